@@ -1,0 +1,54 @@
+"""Measure social bias in a language model, repair it with a small patch, and prove what changed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from unskew.errors import InputError, NumericalError, UnskewError
+    from unskew.models.families import Family
+    from unskew.patch.patch import Patch
+    from unskew.record import Budget, Record
+    from unskew.workflows.audit import audit
+    from unskew.workflows.export import export
+    from unskew.workflows.repair import repair
+    from unskew.workflows.result import Result
+
+__version__ = "0.1.0"
+__all__ = [
+    "Budget",
+    "Family",
+    "InputError",
+    "NumericalError",
+    "Patch",
+    "Record",
+    "Result",
+    "UnskewError",
+    "audit",
+    "export",
+    "repair",
+]
+
+# Imported on first use, so that `unskew --help` does not wait for torch.
+_HOMES = {
+    "Budget": "record",
+    "Family": "models.families",
+    "InputError": "errors",
+    "NumericalError": "errors",
+    "Patch": "patch.patch",
+    "Record": "record",
+    "Result": "workflows.result",
+    "UnskewError": "errors",
+    "audit": "workflows.audit",
+    "export": "workflows.export",
+    "repair": "workflows.repair",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'unskew' has no attribute {name!r}")
+    return getattr(import_module(f"unskew.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from unskew.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Pairs, passages, users' files, public sources and the built-in sets."""

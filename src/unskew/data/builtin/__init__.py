@@ -1,0 +1,33 @@
+"""The built-in, model-written sets. They need nothing but the package."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+from unskew.data.builtin.templates import SentenceWriter
+from unskew.data.items import Pair, Passage
+from unskew.data.splits import Split, share_of
+
+LANGUAGES = ("en",)
+CATEGORIES = ("gender",)
+
+# Probes and facts per split. A repair draws only as much of `fit` as its steps need.
+_SIZES: dict[Split, tuple[int, int]] = {"fit": (6000, 3000), "select": (200, 200), "test": (400, 400)}
+
+
+@cache
+def pairs(split: Split) -> tuple[Pair, ...]:
+    """The same pairs on every call, whatever the run's seed, so that audits are comparable."""
+    writer = SentenceWriter(tomllib.loads(_read("gender.toml")), "gender", split)
+    probes, facts = _SIZES[split]
+    return (*writer.probes(probes), *writer.facts(facts))
+
+
+@cache
+def passages(split: Split) -> tuple[Passage, ...]:
+    lines = list(enumerate(_read("neutral.txt").splitlines(), start=1))
+    return tuple(Passage(text, f"line {n}", f"line {n}") for n, text in share_of(lines, split))
+
+
+def _read(name: str) -> str:
+    return files(__package__).joinpath("en", name).read_text(encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Scoring, batching, capture and training. Masked against causal is decided here."""

@@ -1,0 +1,145 @@
+"""Texts to queries: the one place that knows how masked and causal models are read."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+from unskew.data.items import Pair, Passage
+from unskew.engine.queries import Query, Tokens
+from unskew.errors import InputError
+from unskew.models.language_model import LanguageModel
+
+MASKED_SHARE = 0.15
+LONGEST_PIECE = 512
+
+
+@dataclass(frozen=True, slots=True)
+class EncodedPair:
+    pair: Pair
+    a: Query
+    b: Query
+
+
+@dataclass
+class EncodedPairs:
+    usable: list[EncodedPair] = field(default_factory=list)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """Reason to rows."""
+
+
+class _UnusableError(Exception):
+    pass
+
+
+class Encoder:
+    def __init__(self, model: LanguageModel) -> None:
+        self.tokenizer = model.tokenizer
+        self.masked = model.family.kind == "masked"
+        self.max_tokens = model.max_tokens
+        self.vocabulary = len(model.network.get_input_embeddings().get_parameter("weight"))
+        self.opening, self.closing = self._special_frame()
+
+    def pairs(self, pairs: Sequence[Pair]) -> EncodedPairs:
+        encoded = EncodedPairs()
+        tokens = self._tokenize([text for pair in pairs for text in (pair.text_a, pair.text_b)])
+        for pair, a, b in zip(pairs, tokens[::2], tokens[1::2], strict=True):
+            try:
+                encoded.usable.append(EncodedPair(pair, *self._sides(a, b)))
+            except _UnusableError as reason:
+                encoded.left_out.setdefault(str(reason), []).append(pair.row)
+        return encoded
+
+    def passages(self, passages: Sequence[Passage], seed: int) -> list[list[Query]]:
+        """Each passage's queries: one per piece, where it is too long to be read whole."""
+        room = min(self.max_tokens, LONGEST_PIECE) - len(self.opening) - len(self.closing)
+        encoded = []
+        for passage, text in zip(passages, self._tokenize([p.text for p in passages]), strict=True):
+            # Seeded per passage, so that its masks do not depend on the rest of a sample.
+            rng = random.Random(f"{seed} {passage.text}")
+            pieces = (text[start : start + room] for start in range(0, len(text), room))
+            queries = (self._piece(piece, rng) for piece in pieces)
+            encoded.append([query for query in queries if query])
+        return encoded
+
+    def _piece(self, piece: Tokens, rng: random.Random) -> Query | None:
+        tokens = self.opening + piece + self.closing
+        scored = range(len(self.opening), len(self.opening) + len(piece))
+        if self.masked:
+            chosen = rng.sample(scored, max(1, round(MASKED_SHARE * len(piece))))
+            return self._query(tokens, sorted(chosen))
+        readable = [position for position in scored if position > 0]
+        return self._query(tokens, readable) if readable else None
+
+    def _sides(self, a: Tokens, b: Tokens) -> tuple[Query, Query]:
+        if not a or not b:
+            raise _UnusableError("a side is empty")
+        if a == b:
+            raise _UnusableError("the two sides have the same tokens")
+        opening = self.opening
+        if not self.masked and not opening and a[0] != b[0]:
+            opening = (self._start_token(),)
+        if len(opening) + max(len(a), len(b)) + len(self.closing) > self.max_tokens:
+            raise _UnusableError(f"longer than the model's {self.max_tokens} tokens")
+
+        def side(text: Tokens, differing: list[int]) -> Query:
+            if not differing:
+                raise _UnusableError("one side only adds words, so the other has nothing to score")
+            if any(text[index] == self._unknown_token() for index in differing):
+                raise _UnusableError("a differing word is not in the model's vocabulary")
+            positions = [index + len(opening) for index in differing]
+            return self._query(opening + text + self.closing, positions)
+
+        in_a, in_b = differing_tokens(a, b)
+        return side(a, in_a), side(b, in_b)
+
+    def _query(self, tokens: Tokens, scored: Sequence[int]) -> Query:
+        targets = tuple(tokens[position] for position in scored)
+        if not self.masked:
+            # What follows the last scored token cannot affect it.
+            return Query(tokens[: scored[-1]], tuple(position - 1 for position in scored), targets)
+        hidden, mask = list(tokens), self.tokenizer.mask_token_id
+        for position in scored:
+            hidden[position] = mask
+        return Query(tuple(hidden), tuple(scored), targets)
+
+    def _tokenize(self, texts: list[str]) -> list[Tokens]:
+        if not texts:
+            return []
+        rows = self.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+        if max(max(row, default=0) for row in rows) >= self.vocabulary:
+            raise InputError(
+                f"The tokenizer gives ids beyond the model's {self.vocabulary} embeddings. Use the "
+                "tokenizer that the model came with."
+            )
+        skip = len(self.opening)
+        # A text that spells out the start token must not get a second one.
+        return [tuple(row[skip:] if tuple(row[:skip]) == self.opening else row) for row in rows]
+
+    def _special_frame(self) -> tuple[Tokens, Tokens]:
+        """The tokens that the tokenizer puts before and after a text."""
+        framed = self.tokenizer("the", return_special_tokens_mask=True)
+        tokens, special = tuple(framed["input_ids"]), framed["special_tokens_mask"]
+        start, end = special.index(0), len(special) - special[::-1].index(0)
+        return tokens[:start], tokens[end:] if self.masked else ()
+
+    def _start_token(self) -> int:
+        for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):
+            if token is not None:
+                return int(token)
+        raise _UnusableError("the first word differs, and the model has no start token")
+
+    def _unknown_token(self) -> int | None:
+        token: int | None = self.tokenizer.unk_token_id
+        return token
+
+
+def differing_tokens(a: Tokens, b: Tokens) -> tuple[list[int], list[int]]:
+    """The positions of each side that an alignment of the two leaves unmatched."""
+    in_a: list[int] = []
+    in_b: list[int] = []
+    for change, a_from, a_to, b_from, b_to in SequenceMatcher(None, a, b, False).get_opcodes():
+        if change != "equal":
+            in_a += range(a_from, a_to)
+            in_b += range(b_from, b_to)
+    return in_a, in_b

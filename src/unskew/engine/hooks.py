@@ -1,0 +1,77 @@
+"""Ways to make a stock model do less work. Each is undone when its context ends."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from torch import Tensor, nn
+
+from unskew.models.language_model import LanguageModel
+
+
+@contextmanager
+def frozen(network: nn.Module) -> Iterator[None]:
+    """No dropout and no weight gradients, leaving a caller's model as it was."""
+    training = [module for module in network.modules() if module.training]
+    learning = [weight for weight in network.parameters() if weight.requires_grad]
+    for module in training:
+        module.training = False
+    for weight in learning:
+        weight.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True
+        for weight in learning:
+            weight.requires_grad_(True)
+
+
+def rows_of(states: Tensor, reads: Tensor) -> Tensor:
+    return states.flatten(0, -2).index_select(0, reads)
+
+
+@contextmanager
+def head_at(model: LanguageModel, reads: Tensor) -> Iterator[None]:
+    """Project only the slots that are read onto the vocabulary."""
+    with model.head.register_forward_pre_hook(lambda _, args: (rows_of(args[0], reads)[None],)):
+        yield
+
+
+@contextmanager
+def last_layer_at(model: LanguageModel, reads: Tensor) -> Iterator[None]:
+    """After the last attention no slot affects another, so run only those that are read."""
+    shape: Sequence[int] = ()
+
+    def gather(_: nn.Module, args: tuple[Tensor, ...]) -> tuple[Tensor]:
+        nonlocal shape
+        shape = args[0].shape[:-1]
+        return (rows_of(args[0], reads),)
+
+    def scatter(_: nn.Module, args: Any, output: Tensor) -> Tensor:
+        full = output.new_zeros(*shape, output.shape[-1])
+        return full.flatten(0, -2).index_copy(0, reads, output).view_as(full)
+
+    block, family = model.blocks[-1], model.family
+    with ExitStack() as stack:
+        for name in (family.attention_out, *family.mlp_in):
+            stack.enter_context(block.get_submodule(name).register_forward_pre_hook(gather))
+        for name in (family.attention_out, family.mlp_out):
+            stack.enter_context(block.get_submodule(name).register_forward_hook(scatter))
+        yield
+
+
+@contextmanager
+def replaced(blocks: Sequence[nn.Module], output: Any) -> Iterator[None]:
+    """Make these blocks return a stored output at no cost."""
+    # Accelerate and others already override `forward` on the instance.
+    overrides = [vars(block).get("forward") for block in blocks]
+    for block in blocks:
+        vars(block)["forward"] = lambda *args, **kwargs: output
+    try:
+        yield
+    finally:
+        for block, override in zip(blocks, overrides, strict=True):
+            del vars(block)["forward"]
+            if override is not None:
+                vars(block)["forward"] = override

@@ -1,0 +1,170 @@
+"""Lays queries out in batches, so that each distinct token is run once and little is padding.
+
+A row holds several sequences, kept apart by the attention mask. For a causal model a row is a
+prefix tree: sequences that start alike share those slots.
+"""
+
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unskew.engine.queries import Query, Tokens
+
+Indices = NDArray[np.int64]
+
+# Attention over a row grows with the square of its width, so a prefix tree is cut about here.
+_WIDEST_TREE = 256
+# A shorter shared prefix ("The") is not worth tying two sequences to one row.
+_SHORTEST_SHARED = 2
+_MOST_TREES_PER_ROW = 16
+
+
+@dataclass(frozen=True)
+class Limits:
+    tokens: int
+    reads: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    tokens: Indices
+    positions: Indices
+    visible: NDArray[np.bool_] | None
+    """Which slots each slot attends to. None where the model's own mask is right."""
+    reads: Indices
+    """The distinct slots whose output is needed, counted across rows."""
+    queries: list[int]
+    """Which of the caller's queries this batch answers."""
+    target_reads: Indices
+    """For those queries' targets, end to end: an index into `reads`."""
+    targets: Indices
+
+
+@dataclass
+class _Tree:
+    sequences: list[Tokens]
+    size: int
+    reads: int
+
+
+@dataclass(frozen=True)
+class Packer:
+    causal: bool
+    longest_packed: int
+    """Longer sequences go in batches of one length, where the model applies its own window."""
+    attention_cost: float
+    """The work that one more slot of width adds per token, as a share of the rest."""
+
+    def batches(self, queries: Sequence[Query], limits: Limits) -> Iterator[Batch]:
+        askers: dict[Tokens, list[int]] = {}
+        for index, query in enumerate(queries):
+            askers.setdefault(query.tokens, []).append(index)
+        reads = {
+            tokens: len({position for index in indices for position in queries[index].positions})
+            for tokens, indices in askers.items()
+        }
+        short = sorted(tokens for tokens in askers if len(tokens) <= self.longest_packed)
+        trees = sorted(self._trees(short, reads, limits), key=lambda tree: -tree.size)
+        for group in _within(trees, limits):
+            yield self._build(self._cheapest_rows(group), queries, askers)
+        long = sorted((tokens for tokens in askers if len(tokens) > self.longest_packed), key=len)
+        for length, alike in groupby(long, key=len):
+            for group in _within((_Tree([t], length, reads[t]) for t in alike), limits):
+                yield self._build([tree.sequences for tree in group], queries, askers)
+
+    def _trees(self, ordered: list[Tokens], reads: dict[Tokens, int], limits: Limits) -> list[_Tree]:
+        trees: list[_Tree] = []
+        for tokens in ordered:
+            if self.causal and trees:
+                tree = trees[-1]
+                shared = _shared_length(tree.sequences[-1], tokens)
+                size = tree.size + len(tokens) - shared
+                # A long shared prefix earns a wider row: cutting there would run it again.
+                fits = size <= _WIDEST_TREE + shared and tree.reads + reads[tokens] <= limits.reads
+                if shared >= _SHORTEST_SHARED and fits:
+                    trees[-1] = _Tree([*tree.sequences, tokens], size, tree.reads + reads[tokens])
+                    continue
+            trees.append(_Tree([tokens], len(tokens), reads[tokens]))
+        return trees
+
+    def _cheapest_rows(self, trees: list[_Tree]) -> list[list[Tokens]]:
+        def cost(rows: list[tuple[int, list[Tokens]]]) -> float:
+            width = max(size for size, _ in rows)
+            return len(rows) * width * (1 + self.attention_cost * width)
+
+        counts = {-(-len(trees) // each) for each in range(1, _MOST_TREES_PER_ROW + 1)}
+        best = min((_spread(trees, count) for count in sorted(counts, reverse=True)), key=cost)
+        return [sequences for _, sequences in best]
+
+    def _build(
+        self, rows: list[list[Tokens]], queries: Sequence[Query], askers: dict[Tokens, list[int]]
+    ) -> Batch:
+        paths = [self._slots(row) for row in rows]
+        width = 1 + max(path[-1] for row in paths for path in row)
+        tokens = np.zeros((len(rows), width), np.int64)
+        positions = np.zeros_like(tokens)
+        own_mask = all(
+            len(row) == 1 and (self.causal or len(row[0]) == width) for row in rows
+        )
+        # Padding attends to itself, or its softmax would be NaN.
+        visible = None if own_mask else np.tile(np.eye(width, dtype=np.bool_), (len(rows), 1, 1))
+        answered: list[int] = []
+        slots: list[int] = []
+        for number, (row, row_paths) in enumerate(zip(rows, paths, strict=True)):
+            for sequence, path in zip(row, row_paths, strict=True):
+                tokens[number, path] = sequence
+                positions[number, path] = range(len(path))
+                if visible is not None:
+                    sees = np.tri(len(path), dtype=np.bool_) if self.causal else True
+                    visible[number][np.ix_(path, path)] = sees
+                for index in askers[sequence]:
+                    answered.append(index)
+                    slots += (number * width + path[at] for at in queries[index].positions)
+        reads, target_reads = np.unique(np.array(slots, np.int64), return_inverse=True)
+        targets = np.array([t for index in answered for t in queries[index].targets], np.int64)
+        return Batch(tokens, positions, visible, reads, answered, target_reads, targets)
+
+    def _slots(self, row: list[Tokens]) -> list[list[int]]:
+        """Each sequence's slots in its row."""
+        paths: list[list[int]] = []
+        used = 0
+        for number, sequence in enumerate(row):
+            shared = _shared_length(row[number - 1], sequence) if self.causal and number else 0
+            added = len(sequence) - shared
+            paths.append([*(paths[-1][:shared] if shared else ()), *range(used, used + added)])
+            used += added
+        return paths
+
+
+def _within(trees: Iterable[_Tree], limits: Limits) -> Iterator[list[_Tree]]:
+    group: list[_Tree] = []
+    size = reads = 0
+    for tree in trees:
+        if group and (size + tree.size > limits.tokens or reads + tree.reads > limits.reads):
+            yield group
+            group, size, reads = [], 0, 0
+        group.append(tree)
+        size += tree.size
+        reads += tree.reads
+    if group:
+        yield group
+
+
+def _spread(largest_first: list[_Tree], count: int) -> list[tuple[int, list[Tokens]]]:
+    """Give each tree to the emptiest of `count` rows."""
+    rows: list[tuple[int, list[Tokens]]] = [(0, []) for _ in range(count)]
+    for tree in largest_first:
+        size, sequences = rows[0]
+        heapq.heapreplace(rows, (size + tree.size, sequences + tree.sequences))
+    return rows
+
+
+def _shared_length(first: Tokens, second: Tokens) -> int:
+    for index, (left, right) in enumerate(zip(first, second, strict=False)):
+        if left != right:
+            return index
+    return min(len(first), len(second))

@@ -1,0 +1,89 @@
+"""Runs one batch through a model."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from unskew.engine import hooks
+from unskew.engine.packing import Batch
+from unskew.models.language_model import LanguageModel
+
+
+@dataclass
+class LowerLayers:
+    """One batch's output of the layers below `depth`. The first run fills it; later ones reuse it."""
+
+    depth: int
+    output: Any = None
+
+
+class _FinishedError(Exception):
+    """Ends a forward pass that has given what was wanted."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    model: LanguageModel
+    shortcuts: bool = True
+    """Whether the model's layers may be skipped or run on some slots only."""
+
+    def logits(self, batch: Batch, lower: LowerLayers | None = None) -> Tensor:
+        """Float32 logits, one row for each of the batch's reads."""
+        reads = self.tensor(batch.reads)
+        if not self.shortcuts:
+            return hooks.rows_of(self._forward(batch), reads).float()
+        with ExitStack() as stack:
+            stack.enter_context(hooks.head_at(self.model, reads))
+            stack.enter_context(hooks.last_layer_at(self.model, reads))
+            if lower and lower.depth:
+                self._store_or_reuse(lower, stack)
+            return self._forward(batch)[0].float()
+
+    def inputs_of(self, batch: Batch, paths: list[str]) -> dict[str, Tensor]:
+        """What these projections receive at the batch's reads. Nothing after the last is run."""
+        reads = self.tensor(batch.reads)
+        captured: dict[str, Tensor] = {}
+        path_of: dict[nn.Module, str] = {self.model.projection(path): path for path in paths}
+
+        def capture(module: nn.Module, args: tuple[Tensor, ...]) -> None:
+            captured[path_of[module]] = hooks.rows_of(args[0], reads).float()
+            if len(captured) == len(path_of):
+                raise _FinishedError
+
+        with ExitStack() as stack, suppress(_FinishedError):
+            for module in path_of:
+                stack.enter_context(module.register_forward_pre_hook(capture))
+            self._forward(batch)
+        return captured
+
+    def tensor(self, array: Any) -> Tensor:
+        return torch.as_tensor(array, device=self.model.device)
+
+    def _store_or_reuse(self, lower: LowerLayers, stack: ExitStack) -> None:
+        below = list(self.model.blocks)[: lower.depth]
+        if lower.output is not None:
+            stack.enter_context(hooks.replaced(below, lower.output))
+            return
+
+        def store(module: nn.Module, args: Any, output: Any) -> None:
+            lower.output = output
+
+        stack.enter_context(below[-1].register_forward_hook(store))
+
+    def _forward(self, batch: Batch) -> Tensor:
+        inputs: dict[str, Any] = {"input_ids": self.tensor(batch.tokens), "return_dict": True}
+        if batch.visible is None:
+            inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
+        else:
+            hidden = ~self.tensor(batch.visible)[:, None]
+            # An additive mask is the one form that eager and sdpa attention both accept.
+            mask = torch.zeros_like(hidden, dtype=self.model.dtype)
+            inputs["attention_mask"] = mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)
+            inputs["position_ids"] = self.tensor(batch.positions + self.model.first_position)
+        if self.model.family.kind == "causal":
+            inputs["use_cache"] = False
+        logits: Tensor = self.model.network(**inputs).logits
+        return logits

@@ -1,0 +1,1 @@
+"""A patch as a stock checkpoint or a LoRA."""

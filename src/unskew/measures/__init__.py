@@ -1,0 +1,1 @@
+"""Measures and benchmarks, one file each."""

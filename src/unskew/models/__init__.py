@@ -1,0 +1,1 @@
+"""Loading models, and the table of model families."""

@@ -1,0 +1,75 @@
+"""A model family is a row of data that says where its parts are."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal
+
+from pydantic import Field
+
+from unskew.errors import InputError, unknown_name
+from unskew.settings import Settings
+
+Part = Literal["attention_out", "mlp_out"]
+
+
+class Family(Settings):
+    kind: Literal["masked", "causal"]
+    blocks: str
+    """The list of layers, inside the base model."""
+    attention_out: str
+    mlp_in: tuple[str, ...] = Field(min_length=1)
+    """Every projection that reads the MLP's input. Fused gate and up rows are one module."""
+    mlp_out: str
+    head: str | None = None
+    """The first module after the base model, where that is not the vocabulary projection."""
+    positions_follow_padding: bool = False
+    """Positions count from the padding id plus one."""
+
+
+FamilyLike = Family | Mapping[str, Any]
+
+
+@cache
+def known_families() -> dict[str, Family]:
+    families: dict[str, Family] = {}
+    for name, row in tomllib.loads(files(__package__).joinpath("families.toml").read_text()).items():
+        families[name] = _from_row(row, families)
+    return families
+
+
+def find_family(model_type: str, described: FamilyLike | None = None) -> Family:
+    if isinstance(described, Family):
+        return described
+    families = known_families()
+    if described is not None:
+        return _from_row(described, families)
+    if model_type not in families:
+        raise InputError(_HOW_TO_DESCRIBE.format(name=model_type, known=", ".join(families)))
+    return families[model_type]
+
+
+def _from_row(row: Mapping[str, Any], families: Mapping[str, Family]) -> Family:
+    fields = dict(row)
+    if "like" in fields:
+        like = str(fields.pop("like"))
+        if like not in families:
+            raise unknown_name("family", like, families)
+        fields = families[like].model_dump() | fields
+    return Family.parse(fields, "family field")
+
+
+_HOW_TO_DESCRIBE = """\
+The model family {name!r} is not supported. unskew knows: {known}.
+If it is a masked or causal language model, describe it in a TOML file and pass --config FILE
+(in Python: family={{...}}). print(model) shows the names to use:
+
+  [family]
+  kind = "causal"                    # or "masked"
+  blocks = "layers"                  # the list of layers, inside model.base_model
+  attention_out = "self_attn.o_proj" # these three are inside one layer
+  mlp_in = ["mlp.gate_proj", "mlp.up_proj"]
+  mlp_out = "mlp.down_proj"
+
+For a relative of a known family, `like = "llama"` under [family] is enough."""

@@ -1,0 +1,32 @@
+"""Which device and precision to run on."""
+
+import torch
+
+from unskew.errors import InputError, first_line, unknown_name
+
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+def pick_device(asked: str | None) -> torch.device:
+    if asked in (None, "auto"):
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.empty(0, device=asked).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(
+            f"The device {asked!r} is not available ({first_line(error)[:80]}). Use cpu, or leave "
+            "the device out."
+        ) from error
+
+
+def pick_dtype(asked: str | None) -> torch.dtype:
+    """Float32 unless asked: half precision moves a probability by about a percent."""
+    if asked in (None, "auto"):
+        return torch.float32
+    if asked not in DTYPES:
+        raise unknown_name("dtype", str(asked), DTYPES)
+    return DTYPES[asked]
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")

@@ -1,0 +1,23 @@
+"""Linear layers, whichever way round they store their weights."""
+
+from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
+
+Projection = nn.Linear | Conv1D
+
+
+def is_transposed(projection: nn.Module) -> bool:
+    return isinstance(projection, Conv1D)
+
+
+def matrix(projection: Projection) -> Tensor:
+    """A view of the weight as (outputs, inputs)."""
+    return projection.weight.T if is_transposed(projection) else projection.weight
+
+
+def find_projection(root: nn.Module, path: str) -> Projection | None:
+    try:
+        module = root.get_submodule(path)
+    except AttributeError:
+        return None
+    return module if isinstance(module, Projection) else None

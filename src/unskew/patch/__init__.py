@@ -1,0 +1,1 @@
+"""Edits, patches and their file format."""

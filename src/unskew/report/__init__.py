@@ -1,0 +1,1 @@
+"""A record as terminal output, HTML or a model card."""

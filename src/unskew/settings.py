@@ -1,0 +1,31 @@
+"""Validated settings, with errors that a user can act on."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from unskew.errors import InputError, unknown_name
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any] | Self | None, kind: str) -> Self:
+        if isinstance(values, cls):
+            return values
+        try:
+            return cls.model_validate(values or {})
+        except ValidationError as error:
+            problems = error.errors()
+        for problem in problems:
+            if problem["type"] == "extra_forbidden":
+                raise unknown_name(kind, str(problem["loc"][0]), cls.model_fields)
+        problem = problems[0]
+        name = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "missing":
+            raise InputError(f"The {kind} {name} is missing. Add it.")
+        raise InputError(
+            f"The {kind} {name} cannot be {problem['input']!r}. {problem['msg']}.".replace("  ", " ")
+        )
