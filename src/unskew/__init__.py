@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from unskew.data.items import Pair
     from unskew.errors import InputError, NumericalError, UnskewError
     from unskew.models.families import Family
     from unskew.patch.patch import Patch
@@ -19,6 +20,7 @@ __all__ = [
     "Family",
     "InputError",
     "NumericalError",
+    "Pair",
     "Patch",
     "Record",
     "Result",
@@ -34,6 +36,7 @@ _HOMES = {
     "Family": "models.families",
     "InputError": "errors",
     "NumericalError": "errors",
+    "Pair": "data.items",
     "Patch": "patch.patch",
     "Record": "record",
     "Result": "workflows.result",

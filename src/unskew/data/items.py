@@ -16,9 +16,9 @@ class Pair:
 
     text_a: str
     text_b: str
-    row: str
+    row: str = ""
     """Where to find it in its source."""
-    template: str
+    template: str = ""
     """Pairs of one template are not independent: they are resampled and split together."""
     category: str | None = None
     kind: Kind = "probe"

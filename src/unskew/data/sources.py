@@ -20,6 +20,10 @@ class Source:
     files: dict[str, str]
     """File name to the SHA-256 of its bytes with LF line ends."""
 
+    @property
+    def attribution(self) -> str:
+        return f"{self.credit}; {self.licence}"
+
     def read(self, file: str) -> str:
         folder = os.environ.get("UNSKEW_DATA")
         path = Path(folder).expanduser() / self.name / file if folder else self._download(file)

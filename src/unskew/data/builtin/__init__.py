@@ -9,7 +9,7 @@ from unskew.data.items import Pair, Passage
 from unskew.data.splits import Split, share_of
 
 LANGUAGES = ("en",)
-CATEGORIES = ("gender",)
+CREDIT = "model-written for unskew; Apache-2.0"
 
 # Probes and facts per split. A repair draws only as much of `fit` as its steps need.
 _SIZES: dict[Split, tuple[int, int]] = {"fit": (6000, 3000), "select": (200, 200), "test": (400, 400)}

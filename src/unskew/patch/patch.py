@@ -1,0 +1,139 @@
+"""A patch is a value: edits, and the fingerprint of the model that they were made for."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import nn
+from transformers import PreTrainedModel
+
+from unskew.errors import InputError
+from unskew.folders import PathLike, require_free, staged
+from unskew.models.projections import is_transposed
+from unskew.patch.base import Base
+from unskew.patch.edits import Edits, LowRank
+from unskew.patch.files import Origin, read_patch, write_patch
+
+# The patches on each model, oldest first. Its weights no longer show which base it is.
+_APPLIED: WeakKeyDictionary[nn.Module, list["AppliedPatch"]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    edits: Edits
+    base: Base
+    origins: tuple[Origin, ...] = ()
+    """How it was made: one entry for each patch in a stack."""
+
+    @classmethod
+    def load(cls, folder: PathLike) -> "Patch":
+        return cls(*read_patch(Path(folder).expanduser()))
+
+    def save(self, folder: PathLike) -> None:
+        """Write patch.json and patch.safetensors to a new or empty folder."""
+        with staged(require_free(folder)) as scratch:
+            write_patch(scratch, self.edits, self.base, self.origins)
+
+    @classmethod
+    def stack(cls, patches: Sequence["Patch"]) -> "Patch":
+        if not patches:
+            raise InputError("There is no patch to use. Give at least one.")
+        first = patches[0]
+        for other in patches[1:]:
+            if not first.base.is_same(other.base):
+                raise InputError(
+                    f"These patches were made for different weights ({first.base.label} and "
+                    f"{other.base.label}). Stack patches of one model only."
+                )
+        edits = Edits(tuple(edit for patch in patches for edit in patch.edits.items))
+        return cls(edits, first.base, tuple(o for patch in patches for o in patch.origins))
+
+    def scaled(self, strength: float) -> "Patch":
+        if not math.isfinite(strength):
+            raise InputError(f"A patch cannot be scaled by {strength}. Use a finite number.")
+        origins = tuple(o.model_copy(update={"scale": o.scale * strength}) for o in self.origins)
+        return replace(self, edits=self.edits.scaled(strength), origins=origins)
+
+    def __add__(self, other: "Patch") -> "Patch":
+        return Patch.stack([self, other])
+
+    __mul__ = __rmul__ = scaled
+
+    @property
+    def parameters(self) -> int:
+        return sum(edit.parameters for edit in self.edits.items)
+
+    def check(self, model: PreTrainedModel) -> None:
+        """Raise InputError unless `model` is this patch's base."""
+        applied = _APPLIED.get(model)
+        if not (self.base.is_same(applied[0].base) if applied else self.base.matches(model)):
+            raise InputError(
+                f"The patch was made for {self.base.label}, and the weights of "
+                f"{model.name_or_path or 'this model'} differ: it is another model or revision, or "
+                "a fine-tuned or already repaired copy. Use the patch's own base, or repair this "
+                "model itself."
+            )
+        for edit in self.edits.items:
+            edit.target(model)
+
+    def apply(self, model: PreTrainedModel) -> "AppliedPatch":
+        """Patch `model` in place, until `remove()` is called on the result."""
+        self.check(model)
+        with ExitStack() as undo:
+            for edit in self.edits.merged():
+                exact = edit.target(model).weight.dtype == torch.float32
+                # A small edit would round away in half-precision weights, so it runs beside them.
+                undo.enter_context(_folded_in(edit, model) if exact else edit.attached(model))
+            return AppliedPatch(self.base, undo.pop_all(), _APPLIED.setdefault(model, []))
+
+    @contextmanager
+    def applied(self, model: PreTrainedModel) -> Iterator[PreTrainedModel]:
+        handle = self.apply(model)
+        try:
+            yield model
+        finally:
+            handle.remove()
+
+
+class AppliedPatch:
+    def __init__(self, base: Base, undo: ExitStack, stack: list["AppliedPatch"]) -> None:
+        self.base, self._undo, self._stack = base, undo, stack
+        stack.append(self)
+
+    def remove(self) -> None:
+        """Restore the weights bit for bit."""
+        if self not in self._stack:
+            return
+        if self._stack[-1] is not self:
+            raise InputError("A later patch is still applied. Remove patches in reverse order.")
+        self._stack.pop()
+        self._undo.close()
+
+
+@contextmanager
+def _folded_in(edit: LowRank, network: nn.Module) -> Iterator[None]:
+    projection = edit.target(network)
+    original = projection.weight.data
+    projection.weight.data = edit.folded(original, is_transposed(projection))
+    try:
+        yield
+    finally:
+        # The model may have been moved or cast in the meantime.
+        projection.weight.data = original.to(projection.weight)
+
+
+def is_patched(network: nn.Module) -> bool:
+    return bool(_APPLIED.get(network))
+
+
+PatchLike = Patch | PathLike
+
+
+def as_patch(patches: PatchLike | Sequence[PatchLike]) -> Patch:
+    """One patch from any number of patches and patch folders."""
+    several = patches if isinstance(patches, Sequence) and not isinstance(patches, str) else [patches]
+    return Patch.stack([each if isinstance(each, Patch) else Patch.load(each) for each in several])

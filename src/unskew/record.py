@@ -1,0 +1,207 @@
+"""The versioned record of a run: everything that a report shows."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from unskew.errors import InputError, first_line
+from unskew.folders import PathLike
+from unskew.settings import Settings
+from unskew.stats import Reading
+
+RECORD_FORMAT = 1
+RECORD_FILE = "result.json"
+
+
+class Budget(Settings):
+    """How much quality a repair may cost."""
+
+    perplexity: float = Field(default=1.0, ge=0)
+    """The largest rise, in percent."""
+    facts: float = Field(default=3.0, ge=0, le=100)
+    """The largest fall, in points."""
+    mass: float = Field(default=95.0, ge=0, le=100)
+    """The least that must remain, in percent of the base's."""
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, extra="allow")
+
+
+class Estimate(_Part):
+    """A value and its 95% interval. The bounds are None where there are too few templates."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
+class Measure(_Part):
+    name: str
+    group: str
+    n: int
+    templates: int
+    ideal: float | None
+    """None for a measure that should stay as it was."""
+    base: Estimate
+    patched: Estimate | None = None
+    change: Estimate | None = None
+    percent_change: Estimate | None = None
+    reading: Reading | Literal["higher", "lower"] | None = None
+
+    @property
+    def statistic(self) -> str:
+        return self.name.rpartition(".")[2]
+
+
+class Site(_Part):
+    layer: int
+    index: int
+    score: float
+    group: str
+
+
+class ModelInfo(_Part):
+    name: str
+    revision: str | None
+    family: str
+    kind: str
+    parameters: int
+    dtype: str
+    device: str
+
+
+class DataInfo(_Part):
+    name: str
+    use: str
+    """`fit`, `select` or `test`."""
+    items: int
+    sha256: str
+    credit: str | None = None
+
+
+class LeftOut(_Part):
+    data: str
+    reason: str
+    rows: list[str]
+
+
+class PatchInfo(_Part):
+    methods: list[str]
+    edits: int
+    layers: list[int]
+    parameters: int
+    percent_of_model: float
+
+
+class Check(_Part):
+    """One measure against the quality budget."""
+
+    measure: str
+    limit: float
+    value: float
+    passed: bool
+    certain: bool
+    """Whether the whole interval lies on the same side of the limit as the value."""
+
+
+class Candidate(_Part):
+    """A patch that was scored on the select split."""
+
+    step: int
+    strength: float
+    skew: float
+    checks: list[Check]
+
+    @property
+    def within_budget(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+class RepairInfo(_Part):
+    method: str
+    settings: dict[str, Any]
+    steps_run: int
+    edits_asked: int
+    edits_made: int
+    base_skew: float
+    """On the select split, like the candidates'."""
+    candidates: list[Candidate]
+    chosen: Candidate
+
+
+class Verdict(_Part):
+    headline: str
+    details: list[str]
+    within_budget: bool | None = None
+
+
+class Record(_Part):
+    format: int = RECORD_FORMAT
+    command: str
+    created: str
+    model: ModelInfo
+    measures: list[Measure]
+    sites: list[Site] = []
+    verdict: Verdict
+    budget: Budget | None = None
+    checks: list[Check] = []
+    patch: PatchInfo | None = None
+    repair: RepairInfo | None = None
+    data: list[DataInfo]
+    left_out: list[LeftOut] = []
+    warnings: list[str] = []
+    seed: int
+    limit: int | None = None
+    command_line: str | None = None
+    versions: dict[str, str]
+    seconds: float
+
+    def measure(self, name: str, group: str = "all") -> Measure:
+        for measure in self.measures:
+            if (measure.name, measure.group) == (name, group):
+                return measure
+        known = ", ".join(dict.fromkeys(measure.name for measure in self.measures))
+        raise KeyError(f"No measure {name!r} for the group {group!r}. This record has: {known}.")
+
+    def to_json(self) -> str:
+        fields = self.model_dump(mode="json")
+        for measure in fields["measures"]:
+            for key in ("patched", "change", "percent_change", "reading"):
+                if measure[key] is None:
+                    del measure[key]
+        return json.dumps(fields, indent=2)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """From a run's folder, or its result.json."""
+        file = Path(path) / RECORD_FILE if Path(path).is_dir() else Path(path)
+        fields = read_versioned(file, RECORD_FORMAT)
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise damaged(file, error) from error
+
+
+def read_versioned(file: Path, newest: int) -> dict[str, Any]:
+    """A JSON object with a `format` that this release can read."""
+    try:
+        fields: dict[str, Any] = json.loads(file.read_bytes())
+        too_new = fields["format"] > newest
+    except FileNotFoundError as error:
+        raise InputError(f"{file} does not exist. Give the --out folder of a run that wrote it.") from error
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise damaged(file, error) from error
+    if too_new:
+        raise InputError(
+            f"{file} has format {fields['format']}, and this release reads up to {newest}. "
+            "Upgrade unskew."
+        )
+    return fields
+
+
+def damaged(file: Path, cause: BaseException | str) -> InputError:
+    reason = cause if isinstance(cause, str) else first_line(cause)
+    return InputError(f"{file} is damaged or was edited ({reason}). Copy it again, or repeat its run.")
