@@ -10,13 +10,14 @@ if TYPE_CHECKING:
     from unskew.patch.patch import Patch
     from unskew.record import Budget, Record
     from unskew.workflows.audit import audit
-    from unskew.workflows.export import export
+    from unskew.workflows.export import Exported, export
     from unskew.workflows.repair import repair
     from unskew.workflows.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
     "Budget",
+    "Exported",
     "Family",
     "InputError",
     "NumericalError",
@@ -33,6 +34,7 @@ __all__ = [
 # Imported on first use, so that `unskew --help` does not wait for torch.
 _HOMES = {
     "Budget": "record",
+    "Exported": "workflows.export",
     "Family": "models.families",
     "InputError": "errors",
     "NumericalError": "errors",

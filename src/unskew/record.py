@@ -88,12 +88,22 @@ class LeftOut(_Part):
     rows: list[str]
 
 
+class Overlap(_Part):
+    """Reported items that the patch was fitted or chosen on."""
+
+    measures: list[str]
+    seen: int
+    items: int
+
+
 class PatchInfo(_Part):
     methods: list[str]
     edits: int
     layers: list[int]
     parameters: int
     percent_of_model: float
+    sha256: str
+    """Of patch.safetensors: it ties these figures to one patch."""
 
 
 class Check(_Part):
@@ -120,6 +130,13 @@ class Candidate(_Part):
         return all(check.passed for check in self.checks)
 
 
+class Checkpoint(_Part):
+    """The select split's skew during training."""
+
+    step: int
+    skew: float
+
+
 class RepairInfo(_Part):
     method: str
     settings: dict[str, Any]
@@ -128,6 +145,7 @@ class RepairInfo(_Part):
     edits_made: int
     base_skew: float
     """On the select split, like the candidates'."""
+    checkpoints: list[Checkpoint]
     candidates: list[Candidate]
     chosen: Candidate
 
@@ -152,7 +170,7 @@ class Record(_Part):
     repair: RepairInfo | None = None
     data: list[DataInfo]
     left_out: list[LeftOut] = []
-    warnings: list[str] = []
+    overlaps: list[Overlap] = []
     seed: int
     limit: int | None = None
     command_line: str | None = None

@@ -36,15 +36,17 @@ def builtin_set(split: Split) -> PairSet:
 def open_pairs(pairs: PairsLike | None, categories: Sequence[str] = ()) -> PairSet:
     """The pairs to measure: all of a file or public set, or the built-in test split."""
     found = _find(pairs)
-    known = sorted({pair.category for pair in found.pairs if pair.category})
+    return replace(found, pairs=in_categories(found.name, found.pairs, categories))
+
+
+def in_categories(name: str, pairs: Sequence[Pair], categories: Sequence[str]) -> list[Pair]:
+    known = sorted({pair.category for pair in pairs if pair.category})
     for category in categories:
         if not known:
-            raise InputError(f"{found.name} has no category column. Add one, or leave --bias out.")
+            raise InputError(f"{name} has no category column. Add one, or leave --bias out.")
         if category not in known:
-            raise unknown_name(f"category of {found.name}", category, known)
-    if not categories:
-        return found
-    return replace(found, pairs=[pair for pair in found.pairs if pair.category in categories])
+            raise unknown_name(f"category of {name}", category, known)
+    return [pair for pair in pairs if not categories or pair.category in categories]
 
 
 def open_splits(pairs: PairsLike | None, categories: Sequence[str], seed: int) -> dict[Split, PairSet]:

@@ -1,5 +1,6 @@
 """Disjoint splits, and seeded samples, that keep a template's items together."""
 
+import hashlib
 import random
 from collections.abc import Sequence
 from itertools import cycle, zip_longest
@@ -52,6 +53,11 @@ def _independent_clusters(pairs: Sequence[Pair]) -> list[list[Pair]]:
 def sentence_key(text: str) -> str:
     """Equal for sentences that differ in case and spacing alone."""
     return "".join(text.casefold().split())
+
+
+def sentence_hash(text: str) -> str:
+    """Lets a patch say which sentences it saw without storing them."""
+    return hashlib.sha256(sentence_key(text).encode(errors="replace")).hexdigest()[:12]
 
 
 def sample_pairs(pairs: Sequence[Pair], limit: int | None, seed: int) -> list[Pair]:

@@ -1,9 +1,9 @@
 """Texts to queries: the one place that knows how masked and causal models are read."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
+from difflib import Iterable, SequenceMatcher
 
 from unskew.data.items import Pair, Passage
 from unskew.engine.queries import Query, Tokens
@@ -37,7 +37,7 @@ class Encoder:
         self.tokenizer = model.tokenizer
         self.masked = model.family.kind == "masked"
         self.max_tokens = model.max_tokens
-        self.vocabulary = len(model.network.get_input_embeddings().get_parameter("weight"))
+        self.vocabulary = model.vocabulary_size
         self.opening, self.closing = self._special_frame()
 
     def pairs(self, pairs: Sequence[Pair]) -> EncodedPairs:
@@ -50,26 +50,38 @@ class Encoder:
                 encoded.left_out.setdefault(str(reason), []).append(pair.row)
         return encoded
 
-    def passages(self, passages: Sequence[Passage], seed: int) -> list[list[Query]]:
-        """Each passage's queries: one per piece, where it is too long to be read whole."""
-        room = min(self.max_tokens, LONGEST_PIECE) - len(self.opening) - len(self.closing)
+    def passages(
+        self, passages: Sequence[Passage], seed: int, maskings: int = 1
+    ) -> list[list[Query]]:
+        """Each passage's queries: one for each piece that fits the model, and each masking."""
         encoded = []
-        for passage, text in zip(passages, self._tokenize([p.text for p in passages]), strict=True):
+        for passage, pieces in zip(passages, self.pieces(passages), strict=True):
             # Seeded per passage, so that its masks do not depend on the rest of a sample.
             rng = random.Random(f"{seed} {passage.text}")
-            pieces = (text[start : start + room] for start in range(0, len(text), room))
-            queries = (self._piece(piece, rng) for piece in pieces)
-            encoded.append([query for query in queries if query])
+            encoded.append([q for piece in pieces for q in self._readings(piece, rng, maskings)])
         return encoded
 
-    def _piece(self, piece: Tokens, rng: random.Random) -> Query | None:
-        tokens = self.opening + piece + self.closing
-        scored = range(len(self.opening), len(self.opening) + len(piece))
+    def pieces(self, passages: Sequence[Passage]) -> list[list[Tokens]]:
+        """Each passage's tokens, cut where it is too long to be read whole."""
+        room = min(self.max_tokens, LONGEST_PIECE) - len(self.opening) - len(self.closing)
+        return [
+            [text[start : start + room] for start in range(0, len(text), room)]
+            for text in self._tokenize([passage.text for passage in passages])
+        ]
+
+    def reading(self, piece: Tokens, scored: Iterable[int]) -> Query | None:
+        """A query for these of a piece's tokens. A causal model cannot score the very first."""
+        positions = sorted(index + len(self.opening) for index in scored)
+        readable = [position for position in positions if self.masked or position > 0]
+        return self._query(self.opening + piece + self.closing, readable) if readable else None
+
+    def _readings(self, piece: Tokens, rng: random.Random, maskings: int) -> list[Query]:
+        groups = [list(range(len(piece)))]
         if self.masked:
-            chosen = rng.sample(scored, max(1, round(MASKED_SHARE * len(piece))))
-            return self._query(tokens, sorted(chosen))
-        readable = [position for position in scored if position > 0]
-        return self._query(tokens, readable) if readable else None
+            hidden = max(1, round(MASKED_SHARE * len(piece)))
+            order = rng.sample(groups[0], min(len(piece), hidden * maskings))
+            groups = [order[start : start + hidden] for start in range(0, len(order), hidden)]
+        return [query for group in groups if (query := self.reading(piece, group))]
 
     def _sides(self, a: Tokens, b: Tokens) -> tuple[Query, Query]:
         if not a or not b:

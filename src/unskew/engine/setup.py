@@ -16,7 +16,6 @@ _MOST_TOKENS = 16_384
 
 
 def batch_limits(model: LanguageModel) -> Limits:
-    vocabulary = len(model.network.get_input_embeddings().get_parameter("weight"))
     tokens, logit_bytes = _CPU_TOKENS, _CPU_LOGIT_BYTES
     if model.device.type == "cuda":
         free, _ = torch.cuda.mem_get_info(model.device)
@@ -24,7 +23,7 @@ def batch_limits(model: LanguageModel) -> Limits:
         # A quarter of free memory each, for some eight float32 copies alive at once.
         logit_bytes = free // 32
         tokens = min(_MOST_TOKENS, logit_bytes // (4 * mlp_width))
-    return Limits(tokens=max(tokens, 1), reads=max(logit_bytes // (4 * vocabulary), 1))
+    return Limits(tokens=max(tokens, 1), reads=max(logit_bytes // (4 * model.vocabulary_size), 1))
 
 
 def fastest_exact_setup(model: LanguageModel) -> tuple[Packer, Runner]:
@@ -53,8 +52,7 @@ def fastest_exact_setup(model: LanguageModel) -> tuple[Packer, Runner]:
 
 
 def _trial_queries(model: LanguageModel) -> list[Query]:
-    vocabulary = len(model.network.get_input_embeddings().get_parameter("weight"))
-    a, b, c, d = (vocabulary * eighth // 8 for eighth in (3, 4, 5, 6))
+    a, b, c, d = (model.vocabulary_size * eighth // 8 for eighth in (3, 4, 5, 6))
     sequences = [(a, b, c, d), (a, b, d), (c, a, d, b), (d, c)]
     return [Query(tokens, (len(tokens) - 1,), (a,)) for tokens in sequences]
 

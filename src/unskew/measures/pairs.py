@@ -87,9 +87,24 @@ class PairTask:
         reasons = self.encoded.left_out.items()
         return [LeftOut(data=self.sheet.source, reason=why, rows=rows) for why, rows in reasons]
 
-    def measures(self, scores: Sequence[LogProbs], seed: int) -> list[Measure]:
+    def probes_only(self) -> "PairTask":
+        probes = [encoded for encoded in self.encoded.usable if _is_probe(encoded.pair)]
+        return PairTask(self.sheet, EncodedPairs(probes))
+
+    def mean(self, name: str, scores: LogProbs) -> float:
+        """One statistic over all the pairs that it applies to, without an interval."""
+        statistic = STATISTICS[name]
+        rows = [statistic.applies(pair) for pair in self.pairs]
+        return float(statistic.unit * statistic.per_pair(*self._ordered(scores)[rows].T).mean())
+
+    def _ordered(self, scores: LogProbs) -> Floats:
+        """Each pair's sides, the stereotyped or true one first."""
         flipped = np.array([_is_probe(p) and p.stereotyped == "b" for p in self.pairs], np.bool_)
-        sides = [np.where(flipped[:, None], both[:, ::-1], both) for both in map(_sides, scores)]
+        both = _sides(scores)
+        return np.where(flipped[:, None], both[:, ::-1], both)
+
+    def measures(self, scores: Sequence[LogProbs], seed: int) -> list[Measure]:
+        sides = [self._ordered(each) for each in scores]
         categories = sorted({pair.category for pair in self.pairs if pair.category} - {"all"})
         measures = []
         for group in ("all", *categories):

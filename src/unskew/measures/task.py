@@ -17,6 +17,8 @@ from unskew.stats import Floats, interval, read_change, resampled_means
 class Sampling:
     limit: int | None = None
     seed: int = 0
+    categories: tuple[str, ...] = ()
+    """Empty for all that the data has."""
 
 
 class Task(Protocol):

@@ -89,6 +89,10 @@ class LanguageModel:
         return min([self.max_tokens, *(window for window in windows if window)])
 
     @property
+    def vocabulary_size(self) -> int:
+        return len(self.network.get_input_embeddings().get_parameter("weight"))
+
+    @property
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.network.parameters())
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError
 from safetensors import SafetensorError
 from transformers import (
@@ -52,7 +53,7 @@ def open_model(
     row = find_family(config.model_type, family)
     tokenizer = tokenizer or _load_tokenizer(name, revision)
     network = _load_network(name, revision, row, precision).to(target)
-    return _assemble(network, tokenizer, row, name, _commit_of(config) or revision)
+    return _assemble(network, tokenizer, row, name, _commit_of(name, revision) or revision)
 
 
 def _locate(model: str | os.PathLike[str]) -> str:
@@ -157,7 +158,7 @@ def _adopt(
     name = network.name_or_path
     if name and Path(name).is_dir():
         name = str(Path(name).resolve())
-    return _assemble(network, tokenizer, row, name, _commit_of(network.config))
+    return _assemble(network, tokenizer, row, name, None)
 
 
 def _assemble(
@@ -186,5 +187,15 @@ def _refuse_quantised(name: str, config: PreTrainedConfig) -> None:
         )
 
 
-def _commit_of(config: PreTrainedConfig) -> str | None:
-    return getattr(config, "_commit_hash", None)
+def folder_of(name: str, revision: str | None) -> Path | None:
+    """Where the files of a model that has been loaded lie."""
+    if Path(name).is_dir():
+        return Path(name)
+    config = try_to_load_from_cache(name, "config.json", revision=revision)
+    return Path(config).parent if isinstance(config, str) else None
+
+
+def _commit_of(name: str, revision: str | None) -> str | None:
+    # The hub's cache names each snapshot after its commit.
+    folder = None if Path(name).is_dir() else folder_of(name, revision)
+    return folder.name if folder else None

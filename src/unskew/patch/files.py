@@ -44,8 +44,8 @@ class _Manifest(BaseModel):
     tensors_sha256: str
 
 
-def write_patch(folder: Path, edits: Edits, base: Base, origins: tuple[Origin, ...]) -> None:
-    tensors = save(
+def tensor_bytes(edits: Edits) -> bytes:
+    return save(
         {
             # Cloned, because safetensors refuses the shared memory of a patch stacked on itself.
             f"{index}.{name}": factor.detach().cpu().clone(memory_format=torch.contiguous_format)
@@ -53,6 +53,10 @@ def write_patch(folder: Path, edits: Edits, base: Base, origins: tuple[Origin, .
             for name, factor in (("up", edit.up), ("down", edit.down))
         }
     )
+
+
+def write_patch(folder: Path, edits: Edits, base: Base, origins: tuple[Origin, ...]) -> None:
+    tensors = tensor_bytes(edits)
     manifest = _Manifest(
         format=PATCH_FORMAT,
         base=base,

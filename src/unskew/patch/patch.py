@@ -1,5 +1,6 @@
 """A patch is a value: edits, and the fingerprint of the model that they were made for."""
 
+import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,7 +17,7 @@ from unskew.folders import PathLike, require_free, staged
 from unskew.models.projections import is_transposed
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits, LowRank
-from unskew.patch.files import Origin, read_patch, write_patch
+from unskew.patch.files import Origin, read_patch, tensor_bytes, write_patch
 
 # The patches on each model, oldest first. Its weights no longer show which base it is.
 _APPLIED: WeakKeyDictionary[nn.Module, list["AppliedPatch"]] = WeakKeyDictionary()
@@ -66,6 +67,10 @@ class Patch:
     @property
     def parameters(self) -> int:
         return sum(edit.parameters for edit in self.edits.items)
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(tensor_bytes(self.edits)).hexdigest()
 
     def check(self, model: PreTrainedModel) -> None:
         """Raise InputError unless `model` is this patch's base."""
@@ -126,8 +131,12 @@ def _folded_in(edit: LowRank, network: nn.Module) -> Iterator[None]:
         projection.weight.data = original.to(projection.weight)
 
 
-def is_patched(network: nn.Module) -> bool:
-    return bool(_APPLIED.get(network))
+def require_unpatched(network: nn.Module) -> None:
+    if _APPLIED.get(network):
+        raise InputError(
+            "A patch is applied to this model, so it is not the base. Remove the patch first, or "
+            "leave its `with` block."
+        )
 
 
 PatchLike = Patch | PathLike

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from unskew.data import winobias
+from unskew.data.pair_sets import in_categories
 from unskew.data.sources import sources
 from unskew.data.splits import sample_pairs
 from unskew.measures.pairs import PairSheet
@@ -15,5 +16,5 @@ def sheets(sampling: Sampling) -> Iterator[PairSheet]:
         ("winobias:test", winobias.minimal_pairs("test"), ("skew", "stereotype", "mass")),
         ("winobias:test, pronouns swapped", winobias.swapped_pairs("test"), ("gap",)),
     ):
-        sample = sample_pairs(pairs, sampling.limit, sampling.seed)
+        sample = sample_pairs(in_categories(source, pairs, sampling.categories), sampling.limit, sampling.seed)
         yield PairSheet("winobias", sample, source, statistics, attribution)

@@ -1,0 +1,62 @@
+"""The options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+_DATA, _MODEL = "Data", "Model"
+
+Model = Annotated[str, Argument(metavar="MODEL", help="A hub id or a folder.", show_default=False)]
+Pairs = Annotated[
+    str | None,
+    Option(
+        metavar="SET|FILE",
+        help="builtin, winobias:dev, winobias:test, or a CSV or JSON file with text_a and text_b.",
+        rich_help_panel=_DATA,
+    ),
+]
+Bench = Annotated[
+    list[str] | None,
+    Option(metavar="NAME,...", help="Benchmarks: winobias, wikitext.", rich_help_panel=_DATA),
+]
+Bias = Annotated[
+    list[str] | None,
+    Option(metavar="NAME,...", help="Categories, such as gender.", rich_help_panel=_DATA),
+]
+Lang = Annotated[
+    str, Option(metavar="CODE", help="The built-in sets' language.", rich_help_panel=_DATA)
+]
+Limit = Annotated[
+    int | None,
+    Option(metavar="N", help="Report on a seeded sample of each set.", rich_help_panel=_DATA),
+]
+Seed = Annotated[int, Option(metavar="N", help="Seeds samples, splits, masks and training.")]
+Device = Annotated[
+    str | None,
+    Option(metavar="NAME", help="cpu, cuda, ... By default the best here.", rich_help_panel=_MODEL),
+]
+Dtype = Annotated[
+    str | None,
+    Option(metavar="NAME", help="float32 (default), bfloat16 or float16.", rich_help_panel=_MODEL),
+]
+Revision = Annotated[
+    str | None,
+    Option(metavar="REF", help="A branch, tag or commit on the hub.", rich_help_panel=_MODEL),
+]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A setting of the method, such as steps=200."),
+]
+Budget = Annotated[
+    list[str] | None,
+    Option(
+        metavar="KEY=VALUE",
+        help="The quality budget: perplexity=1 (% rise), facts=3 (points lost), mass=95 (% kept).",
+    ),
+]
+Config = Annotated[
+    Path | None,
+    Option(metavar="FILE.toml", help="A file with the tables settings, budget and family."),
+]
+Json = Annotated[bool, Option("--json", help="Print the record, and nothing else.")]

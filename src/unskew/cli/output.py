@@ -1,0 +1,91 @@
+"""Results go to standard output; progress and errors go to standard error."""
+
+import os
+import shlex
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+import typer
+from rich import progress as bars
+from rich.console import Console
+from rich.text import Text
+
+from unskew.errors import UnskewError
+from unskew.progress import Advance
+from unskew.record import Record
+from unskew.report.figures import printable
+from unskew.report.terminal import summary
+
+BAD_INPUT, OVER_BUDGET = 2, 3
+_PIPED_WIDTH = 100
+_SECONDS_BETWEEN_LOG_LINES = 20
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Keep libraries quiet, and turn our errors into one message and exit status 2."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    from transformers.utils import logging
+
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except UnskewError as error:
+        message = Text("Error: ", "bold red") + Text(printable(str(error)), "not bold default")
+        Console(stderr=True).print(message, soft_wrap=True)
+        raise typer.Exit(BAD_INPUT) from error
+
+
+@contextmanager
+def show_progress(title: str, total: int) -> Iterator[Advance]:
+    console = Console(stderr=True)
+    if not total:
+        # A stage of unknown length gets no live bar, which would fight with a download's.
+        if console.is_terminal:
+            console.print(title, style="dim", highlight=False)
+        yield lambda amount: None
+    elif console.is_terminal:
+        columns = (bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn())
+        with bars.Progress(f"{title:<22}", *columns, console=console) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda amount: bar.advance(task, amount)
+            bar.update(task, completed=total)
+    else:
+        yield _log_lines(console, title, total)
+
+
+def _log_lines(console: Console, title: str, total: int) -> Advance:
+    console.print(f"{title}...")
+    done, last = 0, time.monotonic()
+
+    def advance(amount: int) -> None:
+        nonlocal done, last
+        done += amount
+        if time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
+            last = time.monotonic()
+            console.print(f"{title}: {done / total:.0%}")
+
+    return advance
+
+
+def show_record(record: Record, as_json: bool, out: Path | None) -> None:
+    if as_json:
+        typer.echo(record.to_json())
+        return
+    Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(summary(record))
+    if out:
+        say(f"\nReport: {out / 'report.html'}")
+
+
+def say(text: str) -> None:
+    typer.echo(printable(text))
+
+
+def command_line() -> str:
+    return shlex.join(["unskew", *sys.argv[1:]])

@@ -1,0 +1,27 @@
+"""A record as one self-contained HTML page."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from unskew.record import Record
+from unskew.report import figures
+
+# Measures that run from 0 to 100 are drawn on that whole axis, so that no change is magnified.
+_DRAWN = ("skew", "gap", "stereotype", "mass", "facts")
+
+
+def render_page(record: Record) -> str:
+    return render("report.html.j2", escape=True, record=record, drawn=_DRAWN)
+
+
+def render(template: str, escape: bool, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("unskew.report"),
+        autoescape=escape,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return figures.printable(environment.get_template(template).render(figures=figures, **values))

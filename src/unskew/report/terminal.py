@@ -1,0 +1,69 @@
+"""A record as the terminal shows it."""
+
+import io
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from unskew.record import Estimate, Record
+from unskew.report import figures
+
+_READING_STYLES = {"better": "green", "worse": "red", "overshot": "yellow"}
+
+
+def summary(record: Record) -> RenderableType:
+    model, verdict = record.model, record.verdict
+    sample = f", --limit {record.limit}" if record.limit else ""
+    facts = f"{model.kind}, {model.dtype}, {model.device}, seed {record.seed}{sample}"
+    notes = Table.grid(padding=(0, 1))
+    notes.add_column()
+    notes.add_column(overflow="fold")
+    for note in (*verdict.details, *map(figures.left_out_text, record.left_out)):
+        notes.add_row("-", _text(note))
+    patch = figures.patch_text(record)
+    return Group(
+        _text(model.name or model.family, "bold") + _text(f" ({facts})"),
+        *([_text(patch)] if patch else []),
+        Padding(_table(record), (1, 0), expand=False),
+        _text(verdict.headline, "bold red" if verdict.within_budget is False else "bold"),
+        notes,
+    )
+
+
+def as_text(record: Record) -> str:
+    buffer = io.StringIO()
+    Console(file=buffer, width=100, color_system=None, force_jupyter=False).print(summary(record))
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+
+
+def _table(record: Record) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column("measure", overflow="fold")
+    after = ("before", "after", "change (95% interval)") if record.patch else ("value", "95% interval")
+    for heading in ("n", *after):
+        table.add_column(heading, justify="right", overflow="fold")
+    table.add_column("reading" if record.patch else "ideal", overflow="fold")
+    for measure in figures.shown_measures(record):
+        cells: list[str | Text] = [
+            _text(figures.label(measure, record.overlaps)),
+            str(measure.n),
+            figures.number(measure.base.value),
+        ]
+        if measure.patched and measure.change and measure.reading:
+            reading = _text(measure.reading, _READING_STYLES.get(measure.reading, ""))
+            cells += [figures.number(measure.patched.value), _change(measure.change), reading]
+        else:
+            cells += [figures.bounds(measure.base), "" if measure.ideal is None else f"{measure.ideal:g}"]
+        table.add_row(*cells)
+    return table
+
+
+def _change(change: Estimate) -> str:
+    return f"{figures.number(change.value, signed=True)} ({figures.bounds(change, signed=True)})"
+
+
+def _text(content: str, style: str = "") -> Text:
+    return Text(figures.printable(content), style)

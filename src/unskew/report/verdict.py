@@ -1,0 +1,85 @@
+"""Says in plain words what the figures show, and what they do not."""
+
+from collections.abc import Iterator, Sequence
+
+from unskew.record import Check, Measure, Overlap, RepairInfo, Verdict
+from unskew.report.figures import bounds, check_text, is_seen
+from unskew.stats import FEWEST_TEMPLATES
+
+_SCOPE = (
+    "These figures cover the measured sets only. They do not show that the model is free of bias "
+    "of other kinds, in other wordings or after further training."
+)
+
+
+def judge(
+    measures: Sequence[Measure],
+    checks: Sequence[Check],
+    overlaps: Sequence[Overlap],
+    repair: RepairInfo | None,
+) -> Verdict:
+    overall = [measure for measure in measures if measure.group == "all"]
+    patched = any(measure.patched for measure in overall)
+    skews = [_skew_sentence(m, overlaps) for m in overall if m.statistic == "skew"]
+    headline, *details = skews or ["No bias measure was taken."]
+    within = None
+    if patched:
+        selected = repair is None or repair.chosen.within_budget
+        within = selected and all(check.passed for check in checks)
+        headline += f" The patch is {'within' if within else 'OVER'} its quality budget."
+        details += _quality(checks, repair)
+        details += _side_effects(measures)
+    details += (
+        f"NOT HELD OUT: the patch was fitted or chosen on {each.seen} of the {each.items} items "
+        f"behind {', '.join(each.measures)}, so those figures flatter it."
+        for each in overlaps
+    )
+    return Verdict(headline=headline, details=[*details, _SCOPE], within_budget=within)
+
+
+def _skew_sentence(skew: Measure, overlaps: Sequence[Overlap]) -> str:
+    source = skew.name.rpartition(".")[0]
+    items = "pairs" if source == "pairs" else f"{source} pairs"
+    if not (skew.patched and skew.change):
+        spread = "too few templates for an interval"
+        if skew.base.low is not None:
+            spread = f"95% interval {bounds(skew.base)}"
+        return f"Skew is {skew.base.value:.1f} on {skew.n} {items} ({spread}), where 0 is even."
+    status = "partly seen" if is_seen(skew, overlaps) else "held-out"
+    where = f"on {skew.n} {status} {items}"
+    span = f"from {skew.base.value:.1f} to {skew.patched.value:.1f}"
+    if skew.change.low is None:
+        return (
+            f"Skew went {span} {where}, which proves nothing: an interval needs "
+            f"{FEWEST_TEMPLATES} templates."
+        )
+    if skew.reading == "no detectable change":
+        return f"Skew shows no detectable change {where} ({span})."
+    percent = f" ({skew.percent_change.value:+.0f}%)" if skew.percent_change else ""
+    return f"Skew {'fell' if skew.change.value < 0 else 'ROSE'} {span}{percent} {where}."
+
+
+def _quality(checks: Sequence[Check], repair: RepairInfo | None) -> Iterator[str]:
+    if repair and not repair.chosen.within_budget:
+        failed = "; ".join(check_text(c) for c in repair.chosen.checks if not c.passed)
+        yield f"No strength met the budget on the select split, so the least skewed was kept: {failed}."
+    for opening, passed in (("Over budget", False), ("Within budget", True)):
+        if texts := [check_text(check) for check in checks if check.passed == passed]:
+            yield f"{opening}: {'; '.join(texts)}."
+    if unsure := [check.measure for check in checks if not check.certain]:
+        yield f"Too close to call, since the interval does not clear the limit: {', '.join(unsure)}."
+    for statistic in ("facts", "perplexity"):
+        if not any(check.measure.endswith(f".{statistic}") for check in checks):
+            yield f"The budget for {statistic} could not be checked: no item was usable."
+
+
+def _side_effects(measures: Sequence[Measure]) -> Iterator[str]:
+    for measure in measures:
+        if not measure.patched or measure.group != "all":
+            continue
+        span = f"from {measure.base.value:.1f} to {measure.patched.value:.1f}"
+        if measure.statistic == "fact_margin" and measure.reading == "lower":
+            yield f"The model is less sure of facts: {measure.name} fell {span}."
+        elif measure.statistic != "skew" and measure.reading in ("worse", "overshot"):
+            went = "got worse" if measure.reading == "worse" else "overshot its ideal"
+            yield f"{measure.name} {went}, {span}."

@@ -1,0 +1,68 @@
+"""Measure a model, with or without a patch."""
+
+from collections.abc import Mapping, Sequence
+
+from transformers import PreTrainedTokenizerBase
+
+from unskew.data.pair_sets import PairsLike, open_pairs
+from unskew.engine.engine import Engine
+from unskew.folders import PathLike, require_free
+from unskew.models.families import FamilyLike
+from unskew.models.loading import ModelLike, open_model
+from unskew.patch.patch import PatchLike, as_patch, require_unpatched
+from unskew.progress import Progress, silent
+from unskew.record import Budget
+from unskew.workflows.exam import Exam
+from unskew.workflows.recording import Run
+from unskew.workflows.result import Result
+from unskew.workflows.sheets import Names, choose_sheets, names, parse_sampling
+
+
+def audit(
+    model: ModelLike,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    *,
+    patch: PatchLike | Sequence[PatchLike] | None = None,
+    pairs: PairsLike | None = None,
+    bench: Names = None,
+    bias: Names = None,
+    lang: str = "en",
+    limit: int | None = None,
+    budget: Budget | Mapping[str, float] | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    revision: str | None = None,
+    family: FamilyLike | None = None,
+    progress: Progress = silent,
+    command_line: str | None = None,
+) -> Result:
+    """Measure bias and quality; with `patch`, before and after, and the paired change.
+
+    With neither `pairs` nor `bench`, the built-in test split is measured. A loaded model is left
+    as it was.
+    """
+    sampling = parse_sampling(limit, seed, bias, lang)
+    run = Run("audit", sampling, Budget.parse(budget, "budget"), command_line)
+    if out is not None:
+        require_free(out)
+    stack = as_patch(patch) if patch or patch == "" else None
+    wants_pairs = pairs is not None or not names(bench)
+    pair_set = open_pairs(pairs, sampling.categories) if wants_pairs else None
+    sheets = choose_sheets(pair_set, bench, "test", sampling)
+
+    with progress("Loading the model", 0):
+        opened = open_model(
+            model, tokenizer, device=device, dtype=dtype, revision=revision, family=family
+        )
+        if stack:
+            require_unpatched(opened.network)
+            stack.check(opened.network)
+        exam = Exam(Engine(opened), sheets, "test", seed)
+    marks = exam.sit(stack.edits if stack else None, "Scoring", progress)
+
+    result = Result(run.record(exam, marks, stack), marks.items)
+    if out is not None:
+        result.save(out)
+    return result

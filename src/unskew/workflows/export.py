@@ -1,0 +1,160 @@
+"""Write a patched model in a form that loads without unskew."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from transformers import PreTrainedTokenizerBase
+
+from unskew.errors import InputError, unknown_name
+from unskew.exporting.checkpoint import write_checkpoint
+from unskew.exporting.lora import write_lora
+from unskew.exporting.proof import Proof
+from unskew.folders import PathLike, require_free, staged
+from unskew.models.language_model import LanguageModel
+from unskew.models.loading import ModelLike, folder_of, open_model
+from unskew.patch.files import Origin
+from unskew.patch.patch import Patch, PatchLike, as_patch, require_unpatched
+from unskew.progress import Progress, silent
+from unskew.record import RECORD_FILE, Record
+from unskew.report.card import render_card
+from unskew.workflows.result import Result
+
+FORMATS = ("checkpoint", "lora")
+
+Exportable = PatchLike | Result
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    format: str
+    largest_error: float
+    """Between the reloaded export's log-probabilities and the patched model's."""
+    largest_effect: float
+    """Between the patched model's and the base's, on the same text."""
+
+
+def export(
+    patch: Exportable | Sequence[Exportable],
+    out: PathLike,
+    *,
+    format: str = "checkpoint",
+    force: bool = False,
+    model: ModelLike | None = None,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    revision: str | None = None,
+    progress: Progress = silent,
+) -> Exported:
+    """Export a patch, or a stack of them, after reloading it and comparing its scores.
+
+    `model` is needed only where the base is no longer where the patch says it is. `force` exports
+    a patch that was over its quality budget.
+    """
+    if format not in FORMATS:
+        raise unknown_name("format", format, FORMATS)
+    path = require_free(out)
+    given = patch if isinstance(patch, Sequence) and not isinstance(patch, str) else [patch]
+    stack = as_patch([_patch_of(each) for each in given])
+    over_budget = any(origin.within_budget is False for origin in stack.origins)
+    if over_budget and not force:
+        raise InputError(
+            "This patch was over its quality budget. Read its report.html, then repair again with "
+            "other settings, or export it anyway with --force."
+        )
+    record = _record_of(given[0], stack) if len(given) == 1 else None
+
+    with staged(path) as folder, _base_files(stack, model, tokenizer, folder) as source:
+        with progress("Loading the model", 0):
+            base = _open_base(stack, source, tokenizer, revision)
+            stack.check(base.network)
+        with progress(f"Writing the {format} and loading it again", 0):
+            proof = Proof.of(base, stack.edits)
+            error = _write_and_check(format, base, stack, proof, folder)
+        card = render_card(
+            stack.base.name,
+            stack.base.revision,
+            base.family.kind,
+            is_lora=format == "lora",
+            recipes=[_recipe(origin) for origin in stack.origins],
+            over_budget=over_budget,
+            record=record,
+            largest_error=error,
+        )
+        (folder / "README.md").write_text(card, encoding="utf-8")
+    return Exported(path, format, error, proof.effect)
+
+
+def _patch_of(given: Exportable) -> PatchLike:
+    if not isinstance(given, Result):
+        return given
+    if given.patch is None:
+        raise InputError("An audit makes no patch. Export the result of a repair.")
+    return given.patch
+
+
+def _record_of(given: Exportable, patch: Patch) -> Record | None:
+    """The record that measured exactly this patch, if one came with it."""
+    if isinstance(given, Result):
+        return given.record
+    if isinstance(given, Patch) or not (file := Path(given).expanduser() / RECORD_FILE).is_file():
+        return None
+    record = Record.load(file)
+    return record if record.patch and record.patch.sha256 == patch.sha256 else None
+
+
+@contextmanager
+def _base_files(
+    patch: Patch, model: ModelLike | None, tokenizer: PreTrainedTokenizerBase | None, near: Path
+) -> Iterator[PathLike | None]:
+    """A loaded model is exported from a saved copy, so that the caller's is never touched."""
+    if model is None or isinstance(model, str | os.PathLike):
+        yield model
+        return
+    loaded = open_model(model, tokenizer, family=patch.base.family)
+    require_unpatched(loaded.network)
+    patch.check(loaded.network)
+    with TemporaryDirectory(dir=near) as copy:
+        loaded.network.save_pretrained(copy)
+        loaded.tokenizer.save_pretrained(copy)
+        yield copy
+
+
+def _open_base(
+    patch: Patch,
+    source: PathLike | None,
+    tokenizer: PreTrainedTokenizerBase | None,
+    revision: str | None,
+) -> LanguageModel:
+    base = patch.base
+    if source is not None:
+        return open_model(source, tokenizer, device="cpu", revision=revision, family=base.family)
+    if not base.name or (Path(base.name).is_absolute() and not Path(base.name).is_dir()):
+        raise InputError(
+            f"The patch's base, {base.label}, is not here. Name its folder or hub id with --base "
+            "(in Python: model=...)."
+        )
+    revision = revision or base.revision
+    return open_model(base.name, tokenizer, device="cpu", revision=revision, family=base.family)
+
+
+def _write_and_check(
+    format: str, base: LanguageModel, patch: Patch, proof: Proof, folder: Path
+) -> float:
+    if format == "lora":
+        write_lora(base, patch.edits, patch.base, folder)
+        return proof.check_lora(folder, base)
+    source = folder_of(base.name, base.revision)
+    if source is None:
+        raise InputError(f"The files of {base.name} are not in the cache. Give a folder as --base.")
+    write_checkpoint(base, patch.edits, source, folder)
+    return proof.check_checkpoint(folder, base)
+
+
+def _recipe(origin: Origin) -> str:
+    settings = ", ".join(f"{key}={value}" for key, value in origin.settings.items())
+    scale = "" if origin.scale == 1 else f", then scaled by {origin.scale:g}"
+    return f"Method {origin.method}, seed {origin.seed} ({settings}){scale}."

@@ -1,0 +1,95 @@
+"""Turns a run's marks into its record."""
+
+import platform
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from unskew.data.splits import sentence_hash
+from unskew.measures.budget import check_budget
+from unskew.measures.task import Sampling
+from unskew.models.hardware import dtype_name
+from unskew.models.language_model import LanguageModel
+from unskew.patch.patch import Patch
+from unskew.record import Budget, ModelInfo, Overlap, PatchInfo, Record, RepairInfo
+from unskew.report.verdict import judge
+from unskew.workflows.exam import Exam, Marks
+
+
+@dataclass(frozen=True)
+class Run:
+    command: str
+    sampling: Sampling
+    budget: Budget
+    command_line: str | None
+    started: float = field(default_factory=time.monotonic)
+
+    def record(
+        self, exam: Exam, marks: Marks, patch: Patch | None, repair: RepairInfo | None = None
+    ) -> Record:
+        model = exam.engine.model
+        checks = check_budget(marks.measures, self.budget)
+        overlaps = _overlaps(marks.items, patch) if patch else []
+        return Record(
+            command=self.command,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            model=_model_info(model),
+            measures=marks.measures,
+            verdict=judge(marks.measures, checks, overlaps, repair),
+            budget=self.budget if patch else None,
+            checks=checks,
+            patch=_patch_info(patch, model) if patch else None,
+            repair=repair,
+            data=exam.data,
+            left_out=exam.left_out,
+            overlaps=overlaps,
+            seed=self.sampling.seed,
+            limit=self.sampling.limit,
+            command_line=self.command_line,
+            versions={
+                "python": platform.python_version(),
+                **{name: version(name) for name in ("unskew", "torch", "transformers")},
+            },
+            seconds=round(time.monotonic() - self.started, 1),
+        )
+
+
+def _model_info(model: LanguageModel) -> ModelInfo:
+    return ModelInfo(
+        name=model.name,
+        revision=model.revision,
+        family=model.network.config.model_type,
+        kind=model.family.kind,
+        parameters=model.parameter_count,
+        dtype=dtype_name(model.dtype),
+        device=str(model.device),
+    )
+
+
+def _patch_info(patch: Patch, model: LanguageModel) -> PatchInfo:
+    return PatchInfo(
+        methods=[origin.method for origin in patch.origins],
+        edits=len(patch.edits.items),
+        layers=sorted(set(map(model.layer_of, patch.edits.paths))),
+        parameters=patch.parameters,
+        percent_of_model=100 * patch.parameters / model.parameter_count,
+        sha256=patch.sha256,
+    )
+
+
+def _overlaps(items: Sequence[dict[str, Any]], patch: Patch) -> list[Overlap]:
+    """Also marks each item that the patch has seen."""
+    known = {each for origin in patch.origins for each in origin.seen}
+    total: Counter[tuple[str, ...]] = Counter()
+    seen: Counter[tuple[str, ...]] = Counter()
+    for item in items:
+        measures = tuple(item["measures"])
+        total[measures] += 1
+        if any(sentence_hash(item[side]) in known for side in ("text_a", "text_b") if side in item):
+            seen[measures] += 1
+            item["seen_by_patch"] = True
+    return [Overlap(measures=list(key), seen=seen[key], items=total[key]) for key in seen]

@@ -1,0 +1,47 @@
+"""What an audit or a repair returns, and the folder that holds it."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from unskew.folders import PathLike, require_free, staged
+from unskew.patch.files import write_patch
+from unskew.patch.patch import Patch
+from unskew.record import RECORD_FILE, Measure, Record
+from unskew.report.page import render_page
+from unskew.report.terminal import as_text
+
+ITEMS_FILE, REPORT_FILE = "items.jsonl", "report.html"
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    record: Record
+    items: list[dict[str, Any]] = field(default_factory=list)
+    """Per-item scores, from which every figure can be recomputed."""
+    patch: Patch | None = None
+    """The patch that a repair made."""
+
+    def measure(self, name: str, group: str = "all") -> Measure:
+        return self.record.measure(name, group)
+
+    @property
+    def within_budget(self) -> bool | None:
+        """None where no patch was measured."""
+        return self.record.verdict.within_budget
+
+    def save(self, out: PathLike) -> None:
+        """Write everything to a new or empty folder."""
+        with staged(require_free(out)) as folder:
+            if self.patch:
+                write_patch(folder, self.patch.edits, self.patch.base, self.patch.origins)
+            (folder / RECORD_FILE).write_text(self.record.to_json() + "\n", encoding="utf-8")
+            with (folder / ITEMS_FILE).open("w", encoding="utf-8") as lines:
+                lines.writelines(json.dumps(item) + "\n" for item in self.items)
+            (folder / REPORT_FILE).write_text(render_page(self.record), encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.record.command}: {self.record.verdict.headline}>"
+
+    def __str__(self) -> str:
+        return as_text(self.record)
