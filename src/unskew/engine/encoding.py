@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from difflib import Iterable, SequenceMatcher
+from difflib import SequenceMatcher
 
 from unskew.data.items import Pair, Passage
 from unskew.engine.queries import Query, Tokens

@@ -1,7 +1,7 @@
 """Ways to make a stock model do less work. Each is undone when its context ends."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 from torch import Tensor, nn
@@ -61,17 +61,21 @@ def last_layer_at(model: LanguageModel, reads: Tensor) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def replaced(blocks: Sequence[nn.Module], output: Any) -> Iterator[None]:
+def replaced(blocks: Sequence[nn.Module], output: Any) -> AbstractContextManager[None]:
     """Make these blocks return a stored output at no cost."""
+    return overridden(dict.fromkeys(blocks, lambda *args, **kwargs: output))
+
+
+@contextmanager
+def overridden(forwards: Mapping[nn.Module, Callable[..., Any]]) -> Iterator[None]:
     # Accelerate and others already override `forward` on the instance.
-    overrides = [vars(block).get("forward") for block in blocks]
-    for block in blocks:
-        vars(block)["forward"] = lambda *args, **kwargs: output
+    earlier = {module: vars(module).get("forward") for module in forwards}
+    for module, forward in forwards.items():
+        vars(module)["forward"] = forward
     try:
         yield
     finally:
-        for block, override in zip(blocks, overrides, strict=True):
-            del vars(block)["forward"]
+        for module, override in earlier.items():
+            del vars(module)["forward"]
             if override is not None:
-                vars(block)["forward"] = override
+                vars(module)["forward"] = override

@@ -1,15 +1,17 @@
 """Runs one batch through a model."""
 
 from contextlib import ExitStack, suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from unskew.engine import hooks
+from unskew.engine import hooks, kernels
 from unskew.engine.packing import Batch
 from unskew.models.language_model import LanguageModel
+from unskew.models.projections import Projection
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Runner:
     model: LanguageModel
     shortcuts: bool = True
     """Whether the model's layers may be skipped or run on some slots only."""
+    onednn: Sequence[Projection] = ()
 
     def logits(self, batch: Batch, lower: LowerLayers | None = None) -> Tensor:
         """Float32 logits, one row for each of the batch's reads."""
@@ -85,5 +88,6 @@ class Runner:
             inputs["position_ids"] = self.tensor(batch.positions + self.model.first_position)
         if self.model.family.kind == "causal":
             inputs["use_cache"] = False
-        logits: Tensor = self.model.network(**inputs).logits
+        with kernels.through_onednn(self.onednn):
+            logits: Tensor = self.model.network(**inputs).logits
         return logits

@@ -1,8 +1,10 @@
 """Picks batch sizes, and checks the engine's shortcuts against the model's own forward pass."""
 
+from itertools import product
+
 import torch
 
-from unskew.engine import hooks
+from unskew.engine import hooks, kernels
 from unskew.engine.packing import Limits, Packer
 from unskew.engine.queries import Query
 from unskew.engine.runner import LowerLayers, Runner
@@ -41,13 +43,15 @@ def fastest_exact_setup(model: LanguageModel) -> tuple[Packer, Runner]:
         tolerance = scale * max(1e-3, 16 * torch.finfo(model.dtype).eps)
         # With no cost on width the trial shares one row, which is what must be checked.
         crowded = Packer(causal, model.attention_window, attention_cost=-1e-6)
-        for packer, tried in ((packing, crowded), (one_length, one_length)):
+        fastest = Runner(model, onednn=kernels.eligible(model.network))
+        layouts = ((packing, crowded), (one_length, one_length))
+        for (packer, tried), runner in product(layouts, (fastest, Runner(model))):
             try:
-                found = _trial(tried, Runner(model), queries)
+                found = _trial(tried, runner, queries)
             except (RuntimeError, TypeError, ValueError, IndexError, AssertionError):
                 continue
             if found.shape == expected.shape and (found - expected).abs().max() <= tolerance:
-                return packer, Runner(model)
+                return packer, runner
     return one_length, plain
 
 

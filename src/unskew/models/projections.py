@@ -1,5 +1,7 @@
 """Linear layers, whichever way round they store their weights."""
 
+from typing import TypeGuard
+
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
@@ -8,6 +10,11 @@ Projection = nn.Linear | Conv1D
 
 def is_transposed(projection: nn.Module) -> bool:
     return isinstance(projection, Conv1D)
+
+
+def is_stock_projection(module: nn.Module) -> TypeGuard[Projection]:
+    """Neither a subclass nor overridden, so it does nothing but multiply and add."""
+    return type(module) in (nn.Linear, Conv1D) and "forward" not in vars(module)
 
 
 def matrix(projection: Projection) -> Tensor:

@@ -1,0 +1,61 @@
+"""Runs float32 linear layers through oneDNN on x86 CPUs.
+
+torch sends them to MKL, which on AMD processors leaves the widest vector units idle. oneDNN ships
+with torch, and gives the same products up to twice as fast.
+"""
+
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from unskew.engine import hooks
+from unskew.models.projections import Projection, is_stock_projection, matrix
+
+
+def eligible(network: nn.Module) -> list[Projection]:
+    usable = (
+        platform.machine().lower() in ("x86_64", "amd64")
+        and torch.backends.mkldnn.is_available()
+        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    )
+    return [
+        module
+        for module in (network.modules() if usable else ())
+        if is_stock_projection(module)
+        and module.weight.is_cpu
+        and module.weight.dtype == torch.float32
+    ]
+
+
+def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`inputs @ weight.T + bias`."""
+    result: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return result
+
+
+class _FrozenLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.weight = weight
+        return product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return product(gradient, ctx.weight.T), None, None
+
+
+def _forward(module: Projection, inputs: Tensor) -> Any:
+    if torch.is_grad_enabled() and any(weight.requires_grad for weight in module.parameters()):
+        return type(module).forward(module, inputs)  # type: ignore[arg-type]
+    return _FrozenLinear.apply(inputs, matrix(module), module.bias)
+
+
+@contextmanager
+def through_onednn(modules: Sequence[Projection]) -> Iterator[None]:
+    with hooks.overridden({module: partial(_forward, module) for module in modules}):
+        yield
