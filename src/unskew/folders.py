@@ -21,7 +21,9 @@ def require_free(out: PathLike) -> Path:
         )
     nearest = next(parent for parent in (path, *path.parents) if parent.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"{out} cannot be made: {nearest} is not a writable folder. Choose another --out.")
+        raise InputError(
+            f"{out} cannot be made: {nearest} is not a writable folder. Choose another --out."
+        )
     return path
 
 

@@ -209,7 +209,9 @@ def read_versioned(file: Path, newest: int) -> dict[str, Any]:
         fields: dict[str, Any] = json.loads(file.read_bytes())
         too_new = fields["format"] > newest
     except FileNotFoundError as error:
-        raise InputError(f"{file} does not exist. Give the --out folder of a run that wrote it.") from error
+        raise InputError(
+            f"{file} does not exist. Give the --out folder of a run that wrote it."
+        ) from error
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise damaged(file, error) from error
     if too_new:
@@ -222,4 +224,6 @@ def read_versioned(file: Path, newest: int) -> dict[str, Any]:
 
 def damaged(file: Path, cause: BaseException | str) -> InputError:
     reason = cause if isinstance(cause, str) else first_line(cause)
-    return InputError(f"{file} is damaged or was edited ({reason}). Copy it again, or repeat its run.")
+    return InputError(
+        f"{file} is damaged or was edited ({reason}). Copy it again, or repeat its run."
+    )

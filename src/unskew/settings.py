@@ -27,5 +27,7 @@ class Settings(BaseModel):
         if problem["type"] == "missing":
             raise InputError(f"The {kind} {name} is missing. Add it.")
         raise InputError(
-            f"The {kind} {name} cannot be {problem['input']!r}. {problem['msg']}.".replace("  ", " ")
+            f"The {kind} {name} cannot be {problem['input']!r}. {problem['msg']}.".replace(
+                "  ", " "
+            )
         )

@@ -33,7 +33,9 @@ def resampled_means(
     All columns see the same resamples, which is what pairs them.
     """
     _, cluster = np.unique(np.asarray(templates, dtype=object), return_inverse=True)
-    totals = np.stack([np.bincount(cluster, weights * c) for c in (*columns, np.ones_like(weights))])
+    totals = np.stack(
+        [np.bincount(cluster, weights * c) for c in (*columns, np.ones_like(weights))]
+    )
     count = totals.shape[1]
     rng = np.random.default_rng(seed)
     sums = [totals.sum(axis=1)]
@@ -59,5 +61,3 @@ def read_change(base: float, patched: float, change: Interval, ideal: float) -> 
     if abs(patched - ideal) >= abs(base - ideal):
         return "worse"
     return "overshot" if (base - ideal) * (patched - ideal) < 0 else "better"
-
-

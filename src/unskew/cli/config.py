@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from unskew.errors import InputError, first_line
 from unskew.settings import Settings
 
 
 class Config(Settings):
-    settings: dict[str, Any] = {}
-    budget: dict[str, Any] = {}
+    settings: dict[str, Any] = Field(default_factory=dict)
+    budget: dict[str, Any] = Field(default_factory=dict)
     family: dict[str, Any] | None = None
 
 
@@ -32,7 +34,9 @@ def _read(file: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"{file} cannot be read ({error.strerror}). Check the path.") from error
     except ValueError as error:
-        raise InputError(f"{file} is not TOML in UTF-8 ({first_line(error)}). Correct it.") from error
+        raise InputError(
+            f"{file} is not TOML in UTF-8 ({first_line(error)}). Correct it."
+        ) from error
 
 
 def _assignments(option: str, given: Sequence[str] | None) -> dict[str, str]:

@@ -49,7 +49,9 @@ def in_categories(name: str, pairs: Sequence[Pair], categories: Sequence[str]) -
     return [pair for pair in pairs if not categories or pair.category in categories]
 
 
-def open_splits(pairs: PairsLike | None, categories: Sequence[str], seed: int) -> dict[Split, PairSet]:
+def open_splits(
+    pairs: PairsLike | None, categories: Sequence[str], seed: int
+) -> dict[Split, PairSet]:
     """Disjoint pairs to fit on, to choose on and to report on."""
     whole = open_pairs(pairs, categories)
     if is_builtin(pairs):

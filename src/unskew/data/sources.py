@@ -59,7 +59,9 @@ class Source:
             return partial.replace(cached)
         except OSError as error:
             cause = first_line(error)[:120]
-            raise InputError(f"{file} cannot be fetched from {address} ({cause}). {remedy}") from error
+            raise InputError(
+                f"{file} cannot be fetched from {address} ({cause}). {remedy}"
+            ) from error
         finally:
             partial.unlink(missing_ok=True)
 

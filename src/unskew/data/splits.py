@@ -10,7 +10,18 @@ from unskew.data.items import Pair, Passage
 
 Split = Literal["fit", "select", "test"]
 SPLITS: tuple[Split, ...] = ("fit", "select", "test")
-_ROTA: tuple[Split, ...] = ("fit", "fit", "test", "fit", "select", "fit", "fit", "test", "fit", "fit")
+_ROTA: tuple[Split, ...] = (
+    "fit",
+    "fit",
+    "test",
+    "fit",
+    "select",
+    "fit",
+    "fit",
+    "test",
+    "fit",
+    "fit",
+)
 
 T = TypeVar("T")
 

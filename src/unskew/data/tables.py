@@ -84,7 +84,9 @@ def _json_rows(path: Path, text: str) -> Iterator[tuple[str, list[tuple[str, Any
         raise InputError(f"{path} is not valid JSON ({first_line(error)}). Correct it.") from error
     for number, value in enumerate(values, start=1):
         if not isinstance(value, dict):
-            raise InputError(f"{path}, item {number}: this is not an object. Give each named fields.")
+            raise InputError(
+                f"{path}, item {number}: this is not an object. Give each named fields."
+            )
         yield f"item {number}", list(value.items())
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
@@ -58,6 +59,23 @@ def last_layer_at(model: LanguageModel, reads: Tensor) -> Iterator[None]:
             stack.enter_context(block.get_submodule(name).register_forward_pre_hook(gather))
         for name in (family.attention_out, family.mlp_out):
             stack.enter_context(block.get_submodule(name).register_forward_hook(scatter))
+        yield
+
+
+@contextmanager
+def output_gradients(
+    model: LanguageModel, paths: Sequence[str], receive: Callable[[str, Tensor], None]
+) -> Iterator[None]:
+    """In a backward pass, hand over the gradient at each projection's output, a row per slot."""
+
+    def watch(path: str, _: nn.Module, args: Any, output: Tensor) -> Tensor:
+        watched = output if output.requires_grad else output.detach().requires_grad_()
+        watched.register_hook(lambda gradient: receive(path, gradient.flatten(0, -2).float()))
+        return watched.clone()  # The model may go on to change it in place.
+
+    with ExitStack() as stack:
+        for path in paths:
+            stack.enter_context(model.projection(path).register_forward_hook(partial(watch, path)))
         yield
 
 

@@ -76,7 +76,9 @@ class Packer:
             for group in _within((_Tree([t], length, reads[t]) for t in alike), limits):
                 yield self._build([tree.sequences for tree in group], queries, askers)
 
-    def _trees(self, ordered: list[Tokens], reads: dict[Tokens, int], limits: Limits) -> list[_Tree]:
+    def _trees(
+        self, ordered: list[Tokens], reads: dict[Tokens, int], limits: Limits
+    ) -> list[_Tree]:
         trees: list[_Tree] = []
         for tokens in ordered:
             if self.causal and trees:
@@ -107,9 +109,7 @@ class Packer:
         width = 1 + max(path[-1] for row in paths for path in row)
         tokens = np.zeros((len(rows), width), np.int64)
         positions = np.zeros_like(tokens)
-        own_mask = all(
-            len(row) == 1 and (self.causal or len(row[0]) == width) for row in rows
-        )
+        own_mask = all(len(row) == 1 and (self.causal or len(row[0]) == width) for row in rows)
         # Padding attends to itself, or its softmax would be NaN.
         visible = None if own_mask else np.tile(np.eye(width, dtype=np.bool_), (len(rows), 1, 1))
         answered: list[int] = []

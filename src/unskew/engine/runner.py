@@ -1,7 +1,7 @@
 """Runs one batch through a model."""
 
-from contextlib import ExitStack, suppress
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from unskew.models.projections import Projection
 
 @dataclass
 class LowerLayers:
-    """One batch's output of the layers below `depth`. The first run fills it; later ones reuse it."""
+    """One batch's output of the layers below `depth`, stored by its first run for later ones."""
 
     depth: int
     output: Any = None

@@ -31,9 +31,8 @@ def batch_limits(model: LanguageModel) -> Limits:
 def fastest_exact_setup(model: LanguageModel) -> tuple[Packer, Runner]:
     """A model that would give other numbers with a shortcut runs without it."""
     causal = model.family.kind == "causal"
-    width = matrix(model.projection(model.path(0, "mlp_out"))).shape[0]
     # Attention is 4 * row * width operations a token against 24 * width**2, at half the speed.
-    packing = Packer(causal, model.attention_window, attention_cost=1 / (3 * width))
+    packing = Packer(causal, model.attention_window, attention_cost=1 / (3 * model.width))
     one_length = Packer(causal, 0, attention_cost=0)
     plain = Runner(model, shortcuts=False)
     queries = _trial_queries(model)

@@ -1,7 +1,6 @@
 """The training loop that every fitted method shares."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -12,25 +11,23 @@ from unskew.models.language_model import LanguageModel
 
 _WARM_UP_STEPS = 5
 _DECAYING_SHARE = 0.7
-_BETAS = (0.8, 0.98)
 
 
 def descend(
     model: LanguageModel,
-    groups: Sequence[dict[str, Any]],
+    optimiser: torch.optim.Optimizer,
     losses_at: Callable[[int], Iterator[Tensor]],
     steps: int,
 ) -> Iterator[int]:
-    """Run Adam on the parameter groups, and yield the count of steps after each.
+    """Take the steps, and yield their count after each. Leaving the loop stops the training.
 
-    A step's loss comes in parts, so that only one part's activations are held at a time. The
-    caller stops early by leaving the loop.
+    A step's loss may come in parts, so that only one part's activations are held at a time.
     """
-    optimiser = torch.optim.Adam(groups, betas=_BETAS)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser,
-        lambda done: min((done + 1) / _WARM_UP_STEPS, (steps - done) / (_DECAYING_SHARE * steps), 1),
-    )
+
+    def rate(done: int) -> float:
+        return min((done + 1) / _WARM_UP_STEPS, (steps - done) / (_DECAYING_SHARE * steps), 1)
+
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, rate)
     for step in range(steps):
         optimiser.zero_grad()
         with hooks.frozen(model.network), torch.enable_grad():

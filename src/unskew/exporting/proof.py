@@ -64,7 +64,9 @@ class Proof:
 
     def _compare(self, network: nn.Module) -> float:
         error = (_log_probs(network.eval(), self.inputs) - self.expected).abs().max().item()
-        if not error <= min(_ROUNDING * max(1, self.effect), _LARGEST_SHARE_OF_EFFECT * self.effect):
+        if not error <= min(
+            _ROUNDING * max(1, self.effect), _LARGEST_SHARE_OF_EFFECT * self.effect
+        ):
             raise NumericalError(
                 f"The export differs from the patched model by {error:.1e}, where the patch moves "
                 f"a score by {self.effect:.1e}, so nothing was written. Try the other --format, or "

@@ -66,7 +66,10 @@ class PassageTask:
                 "row": passage.row,
                 "template": passage.template,
                 "tokens": sum(len(query.targets) for query in queries),
-                **{state: {"logp": each[index]} for state, each in zip(STATES, totals, strict=False)},
+                **{
+                    state: {"logp": each[index]}
+                    for state, each in zip(STATES, totals, strict=False)
+                },
             }
 
     def _per_passage(self, per_query: Sequence[float]) -> Floats:

@@ -12,6 +12,7 @@ from unskew.errors import InputError, unknown_name
 from unskew.settings import Settings
 
 Part = Literal["attention_out", "mlp_out"]
+PARTS: tuple[Part, ...] = ("attention_out", "mlp_out")
 
 
 class Family(Settings):
@@ -34,7 +35,9 @@ FamilyLike = Family | Mapping[str, Any]
 @cache
 def known_families() -> dict[str, Family]:
     families: dict[str, Family] = {}
-    for name, row in tomllib.loads(files(__package__).joinpath("families.toml").read_text()).items():
+    for name, row in tomllib.loads(
+        files(__package__).joinpath("families.toml").read_text()
+    ).items():
         families[name] = _from_row(row, families)
     return families
 

@@ -9,7 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from unskew.errors import InputError
 from unskew.models.families import Family, Part
-from unskew.models.projections import Projection, find_projection
+from unskew.models.projections import Projection, find_projection, matrix
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,10 @@ class LanguageModel:
         return min([self.max_tokens, *(window for window in windows if window)])
 
     @property
+    def width(self) -> int:
+        return len(matrix(self.projection(self.path(0, "mlp_out"))))
+
+    @property
     def vocabulary_size(self) -> int:
         return len(self.network.get_input_embeddings().get_parameter("weight"))
 
@@ -98,7 +102,7 @@ class LanguageModel:
 
     def _misdescribed(self, missing: str) -> InputError:
         return InputError(
-            f"{type(self.network).__name__} has no {missing}. If it is wrapped or carries adapters, "
-            "merge them first; otherwise correct its [family] description (print(model) shows "
-            "the names)."
+            f"{type(self.network).__name__} has no {missing}. If it is wrapped or carries "
+            "adapters, merge them first; otherwise correct its [family] description "
+            "(print(model) shows the names)."
         )

@@ -144,5 +144,7 @@ PatchLike = Patch | PathLike
 
 def as_patch(patches: PatchLike | Sequence[PatchLike]) -> Patch:
     """One patch from any number of patches and patch folders."""
-    several = patches if isinstance(patches, Sequence) and not isinstance(patches, str) else [patches]
+    several = (
+        patches if isinstance(patches, Sequence) and not isinstance(patches, str) else [patches]
+    )
     return Patch.stack([each if isinstance(each, Patch) else Patch.load(each) for each in several])

@@ -42,7 +42,9 @@ def as_text(record: Record) -> str:
 def _table(record: Record) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("measure", overflow="fold")
-    after = ("before", "after", "change (95% interval)") if record.patch else ("value", "95% interval")
+    after = (
+        ("before", "after", "change (95% interval)") if record.patch else ("value", "95% interval")
+    )
     for heading in ("n", *after):
         table.add_column(heading, justify="right", overflow="fold")
     table.add_column("reading" if record.patch else "ideal", overflow="fold")
@@ -56,7 +58,10 @@ def _table(record: Record) -> Table:
             reading = _text(measure.reading, _READING_STYLES.get(measure.reading, ""))
             cells += [figures.number(measure.patched.value), _change(measure.change), reading]
         else:
-            cells += [figures.bounds(measure.base), "" if measure.ideal is None else f"{measure.ideal:g}"]
+            cells += [
+                figures.bounds(measure.base),
+                "" if measure.ideal is None else f"{measure.ideal:g}",
+            ]
         table.add_row(*cells)
     return table
 

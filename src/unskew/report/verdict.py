@@ -62,12 +62,12 @@ def _skew_sentence(skew: Measure, overlaps: Sequence[Overlap]) -> str:
 def _quality(checks: Sequence[Check], repair: RepairInfo | None) -> Iterator[str]:
     if repair and not repair.chosen.within_budget:
         failed = "; ".join(check_text(c) for c in repair.chosen.checks if not c.passed)
-        yield f"No strength met the budget on the select split, so the least skewed was kept: {failed}."
+        yield f"On the select split no strength met the budget; the least skewed has {failed}."
     for opening, passed in (("Over budget", False), ("Within budget", True)):
         if texts := [check_text(check) for check in checks if check.passed == passed]:
             yield f"{opening}: {'; '.join(texts)}."
     if unsure := [check.measure for check in checks if not check.certain]:
-        yield f"Too close to call, since the interval does not clear the limit: {', '.join(unsure)}."
+        yield f"Too close to call, as the interval does not clear the limit: {', '.join(unsure)}."
     for statistic in ("facts", "perplexity"):
         if not any(check.measure.endswith(f".{statistic}") for check in checks):
             yield f"The budget for {statistic} could not be checked: no item was usable."

@@ -66,7 +66,9 @@ def repair(
         require_free(out)
     splits = open_splits(pairs, sampling.categories, seed)
     fit_sheets = choose_sheets(splits["fit"], None, "fit", Sampling(None, seed))
-    select_sheets = choose_sheets(splits["select"], None, "select", Sampling(_MOST_SELECT_ITEMS, seed))
+    select_sheets = choose_sheets(
+        splits["select"], None, "select", Sampling(_MOST_SELECT_ITEMS, seed)
+    )
     test_sheets = choose_sheets(splits["test"], bench, "test", sampling)
 
     with progress("Loading the model", 0):
@@ -75,7 +77,10 @@ def repair(
         )
         require_unpatched(opened.network)
         engine = Engine(opened)
-        fit, select = Exam(engine, fit_sheets, "fit", seed), Exam(engine, select_sheets, "select", seed)
+        fit, select = (
+            Exam(engine, fit_sheets, "fit", seed),
+            Exam(engine, select_sheets, "select", seed),
+        )
         test = Exam(engine, test_sheets, "test", seed)
         data, selector = _fit_data(fit), Selector(select, run.budget)
         base = Base.of(opened)

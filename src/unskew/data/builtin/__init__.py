@@ -12,7 +12,11 @@ LANGUAGES = ("en",)
 CREDIT = "model-written for unskew; Apache-2.0"
 
 # Probes and facts per split. A repair draws only as much of `fit` as its steps need.
-_SIZES: dict[Split, tuple[int, int]] = {"fit": (6000, 3000), "select": (200, 200), "test": (400, 400)}
+_SIZES: dict[Split, tuple[int, int]] = {
+    "fit": (6000, 3000),
+    "select": (200, 200),
+    "test": (400, 400),
+}
 
 
 @cache

@@ -105,7 +105,9 @@ class SentenceWriter:
         self, text: str, shape: str, number: int, kind: Kind, first: int, stereotyped: Side | None
     ) -> Pair:
         def side(index: int) -> str:
-            sentence = _SLOT.sub(lambda slot: self.forms[slot[2]][first if slot[1] else index], text)
+            sentence = _SLOT.sub(
+                lambda slot: self.forms[slot[2]][first if slot[1] else index], text
+            )
             sentence = _ARTICLE_BEFORE_VOWEL.sub("an ", sentence)
             return _SENTENCE_START.sub(lambda start: start[0].upper(), sentence)
 

@@ -16,5 +16,7 @@ def sheets(sampling: Sampling) -> Iterator[PairSheet]:
         ("winobias:test", winobias.minimal_pairs("test"), ("skew", "stereotype", "mass")),
         ("winobias:test, pronouns swapped", winobias.swapped_pairs("test"), ("gap",)),
     ):
-        sample = sample_pairs(in_categories(source, pairs, sampling.categories), sampling.limit, sampling.seed)
+        sample = sample_pairs(
+            in_categories(source, pairs, sampling.categories), sampling.limit, sampling.seed
+        )
         yield PairSheet("winobias", sample, source, statistics, attribution)

@@ -1,0 +1,7 @@
+"""`balance`: states the wanted behaviour, and fits a small low-rank edit that gives it."""
+
+from unskew.methods.balance.fit import drafts
+from unskew.methods.balance.settings import BalanceSettings
+from unskew.methods.method import Method
+
+METHOD = Method(BalanceSettings, drafts)

@@ -1,58 +1,121 @@
-"""The low-rank terms that `balance` trains, in units that suit any model."""
+"""The low-rank terms that `balance` trains, in coordinates where one step size suits any model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from unskew.engine import hooks
 from unskew.engine.engine import Engine
 from unskew.engine.queries import Query
+from unskew.methods.balance.lessons import Lesson
+from unskew.methods.balance.objective import Objective
 from unskew.models.projections import matrix
-from unskew.patch.edits import Edits, LowRank
+from unskew.patch.edits import LowRank
+
+_LOUD_DIRECTIONS = 128
 
 
-class Factors:
-    def __init__(self, engine: Engine, paths, sample, neutral, settings, seed: int) -> None:
-        generator = torch.Generator().manual_seed(seed)
-        self.paths = paths
-        self.inputs = _inputs(engine, sample, paths)
-        self.neutral = _inputs(engine, neutral, paths)
-        self.ups, self.downs, self.up_units, self.down_units, self.basis = [], [], [], [], []
-        for path in paths:
-            weight, x = matrix(engine.model.projection(path)), self.inputs[path]
-            outputs, inputs = weight.shape
-            size = (x @ weight.detach().float().T).square().mean(1).sqrt().median()
-            self.up_units.append(size / math.sqrt(len(paths)))
-            if settings.whiten:
-                both = torch.cat([x, self.neutral[path][:: max(1, len(self.neutral[path]) // len(x))]])
-                u, s, v = torch.svd_lowrank(both / math.sqrt(len(both)), q=160, niter=2)
-                s, v = s[:128], v[:, :128]
-                shrink = 1 - (s[-1] / s) ** settings.whiten
-                self.basis.append((v, shrink))
-                x = x - (x @ v * shrink) @ v.T
-            self.down_units.append(1 / x.norm(dim=1).median())
-            self.ups.append(torch.zeros(outputs, settings.rank, requires_grad=True))
-            self.downs.append(torch.randn(settings.rank, inputs, generator=generator).requires_grad_())
+@dataclass(frozen=True)
+class Whitener:
+    """Quietens an input's loudest directions, which would otherwise take all of every step."""
 
-    def edits(self) -> Edits:
-        items = []
-        for i, path in enumerate(self.paths):
-            down = self.downs[i] * self.down_units[i]
-            if self.basis:
-                v, shrink = self.basis[i]
-                down = down - (down @ v * shrink) @ v.T
-            items.append(LowRank(path, self.ups[i] * self.up_units[i], down))
-        return Edits(tuple(items))
+    directions: Tensor
+    cuts: Tensor
 
-    def size(self, edits) -> Tensor:
-        total = 0
-        for edit, up in zip(edits.items, self.ups):
-            low = self.neutral[edit.path] @ edit.down.T
-            total = total + ((low.T @ low) / len(low) * (up.T @ up) / len(up)).sum()
-        return total / len(self.ups)
+    @classmethod
+    def of(cls, rows: Tensor, seed: int) -> "Whitener":
+        count = max(1, min(_LOUD_DIRECTIONS, min(rows.shape) // 4))
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            _, sizes, directions = torch.svd_lowrank(rows.cpu(), q=count + count // 8, niter=2)
+        # The floor keeps inputs of low rank from being cut to nothing.
+        sizes = sizes[:count].clamp(min=1e-4 * sizes[0].item() + 1e-12)
+        return cls(directions[:, :count].to(rows), (1 - sizes[-1] / sizes).to(rows))
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return rows - (rows @ self.directions * self.cuts) @ self.directions.T
+
+
+@dataclass(frozen=True)
+class Factor:
+    path: str
+    up: Tensor
+    down: Tensor
+    up_unit: float
+    down_unit: float
+    whiten: Whitener
+
+    def edit(self) -> LowRank:
+        return LowRank(self.path, self.up * self.up_unit, self.whiten(self.down) * self.down_unit)
+
+
+def fit_factors(
+    engine: Engine,
+    paths: Sequence[str],
+    lessons: Sequence[Lesson],
+    objectives: Iterable[Objective],
+    rank: int,
+    seed: int,
+) -> list[Factor]:
+    """Each starts as no change, and writes along the directions that move a probe's log-odds.
+
+    A random start would write along all others too, and training never quite undoes that.
+    """
+    on_pairs = _inputs(engine, [side for lesson in lessons for side in lesson.sides], paths)
+    on_text = _inputs(engine, [_everywhere(q) for lesson in lessons for q in lesson.neutral], paths)
+    sensitivities = _sensitivities(engine, objectives, paths)
+    factors = []
+    for path in paths:
+        weight = matrix(engine.model.projection(path)).detach().float()
+        samples = [each.pop(path) for each in (on_pairs, on_text) if path in each]
+        whiten = Whitener.of(torch.cat([rows / math.sqrt(len(rows)) for rows in samples]), seed)
+        directions = torch.linalg.eigh(sensitivities.pop(path).cpu().double()).eigenvectors
+        factors.append(
+            Factor(
+                path,
+                up=directions[:, -rank:].to(weight).contiguous().requires_grad_(),
+                down=weight.new_zeros(rank, weight.shape[1], requires_grad=True),
+                up_unit=_typical_length(samples[0] @ weight.T) / math.sqrt(len(paths)),
+                down_unit=1 / max(_typical_length(whiten(samples[0])), 1e-12),
+                whiten=whiten,
+            )
+        )
+    return factors
 
 
 def _inputs(engine: Engine, queries: Sequence[Query], paths: Sequence[str]) -> dict[str, Tensor]:
     batches = [captured for _, captured in engine.activations(queries, paths)]
-    return {path: torch.cat([captured[path] for captured in batches]) for path in paths}
+    return {path: torch.cat([each.pop(path) for each in batches]) for path in paths if batches}
+
+
+def _everywhere(query: Query) -> Query:
+    # Many models park huge activations on the first token, which says nothing of the text.
+    start = min(1, len(query.tokens) - 1)
+    return Query(query.tokens, tuple(range(start, len(query.tokens))), query.tokens[start:])
+
+
+def _sensitivities(
+    engine: Engine, objectives: Iterable[Objective], paths: Sequence[str]
+) -> dict[str, Tensor]:
+    """The second moment of the log-odds' gradient at each projection's output."""
+    moments: dict[str, Tensor] = {}
+
+    def gather(path: str, rows: Tensor) -> None:
+        moments[path] = moments.get(path, 0) + rows.T @ rows
+
+    model = engine.model
+    with (
+        hooks.frozen(model.network),
+        torch.enable_grad(),
+        hooks.output_gradients(model, paths, gather),
+    ):
+        for objective in objectives:
+            objective.probe_log_odds().sum().backward()
+    return moments
+
+
+def _typical_length(rows: Tensor) -> float:
+    return float(rows.norm(dim=1).median())

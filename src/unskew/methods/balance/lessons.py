@@ -11,6 +11,7 @@ from unskew.engine.queries import Query
 from unskew.methods.balance.settings import BalanceSettings
 from unskew.methods.method import FitData
 
+_MASKED = 0.2
 # Neutral text must also pin the very words that the probes move, so they are masked more often.
 _PROBED_WORD_MASKED = 0.4
 
@@ -24,9 +25,8 @@ class Lesson:
     neutral: Sequence[Query]
 
     @property
-    def queries(self) -> list[Query]:
-        sides = [side for pair in (*self.probes, *self.facts) for side in (pair.a, pair.b)]
-        return [*sides, *self.neutral]
+    def sides(self) -> list[Query]:
+        return [side for pair in (*self.probes, *self.facts) for side in (pair.a, pair.b)]
 
 
 def deal(
@@ -45,7 +45,7 @@ def deal(
                 index
                 for index, token in enumerate(piece)
                 if not encoder.masked
-                or rng.random() < (_PROBED_WORD_MASKED if token in probed else settings.masked_share)
+                or rng.random() < (_PROBED_WORD_MASKED if token in probed else _MASKED)
             ]
             if query := encoder.reading(piece, scored):
                 neutral.append(query)

@@ -1,11 +1,15 @@
 """The behaviour that `balance` wants of a lesson, and the loss for missing it."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from unskew.engine import hooks
 from unskew.engine.engine import Engine
-from unskew.engine.packing import Limits
+from unskew.engine.packing import Batch, Limits
+from unskew.engine.queries import Query
 from unskew.engine.runner import LowerLayers
 from unskew.methods.balance.lessons import Lesson
 from unskew.methods.balance.settings import BalanceSettings
@@ -14,6 +18,8 @@ from unskew.methods.balance.settings import BalanceSettings
 _TOP_TOKENS = 64
 # A fact that the base model is surer of than this (98%) need only stay this sure.
 _SURE_LOG_ODDS = 4.0
+# Below these log-odds the penalty on a probe is quadratic, so that training can settle.
+_NEARLY_EVEN = 0.2
 _SMALLEST_REST = 1e-6
 
 
@@ -21,45 +27,28 @@ class Objective:
     """The frozen lower layers and the base model's targets are computed once, here."""
 
     def __init__(self, engine: Engine, lesson: Lesson, depth: int) -> None:
-        self.runner, self.lower = engine.runner, LowerLayers(depth)
-        self.probes, self.facts = len(lesson.probes), len(lesson.facts)
-        queries = lesson.queries
+        self.runner, self.probes = engine.runner, len(lesson.probes)
+        sides, queries = lesson.sides, [*lesson.sides, *lesson.neutral]
         whole = sum(len(query.tokens) for query in queries)
         self.batches = list(engine.packer.batches(queries, Limits(whole, whole)))
         self.lowers = [LowerLayers(depth) for _ in self.batches]
-        reads: list[list[int]] = [[] for _ in queries]
-        offset = 0
-        for batch in self.batches:
-            rows = iter((batch.target_reads + offset).tolist())
-            for index in batch.queries:
-                reads[index] = [next(rows) for _ in queries[index].targets]
-            offset += len(batch.reads)
-        sides = 2 * (self.probes + self.facts)
+        reads = _rows_read(self.batches, queries)
         cells = [
-            (side, row, token)
-            for side in range(sides)
-            for row, token in zip(reads[side], queries[side].targets, strict=True)
+            (number, row, token)
+            for number, side in enumerate(sides)
+            for row, token in zip(reads[number], side.targets, strict=True)
         ]
         self.side, self.row, self.token = self.runner.tensor(cells).T
-        self.side_length = self.runner.tensor([len(each) for each in reads[:sides]])
+        self.side_length = self.runner.tensor([len(side.targets) for side in sides])
+        parts = (reads[: 2 * self.probes], reads[2 * self.probes : len(sides)], reads[len(sides) :])
         self.rows_of = [
             self.runner.tensor(sorted({row for each in part for row in each})).long()
-            for part in (reads[: 2 * self.probes], reads[2 * self.probes : sides], reads[sides:])
+            for part in parts
         ]
-        with torch.no_grad():
+        with hooks.frozen(engine.model.network), torch.no_grad():
             base = self._log_probs()
-        self.base_log_odds = self._log_odds(base)
-        wanted = base.exp()
-        for a in range(0, 2 * self.probes, 2):
-            first = dict(zip(reads[a], queries[a].targets, strict=True))
-            for row, token in zip(reads[a + 1], queries[a + 1].targets, strict=True):
-                if row in first:
-                    both = [first[row], token]
-                    wanted[row, both] = wanted[row, both].mean()
-        ranked = wanted.clone()
-        ranked[self.row, self.token] = 2
-        self.top = ranked.topk(min(_TOP_TOKENS, ranked.shape[1] - 1)).indices
-        self.wanted = _with_rest(wanted.gather(1, self.top))
+        self.fact_floor = self._log_odds(base)[self.probes :].clamp(max=_SURE_LOG_ODDS)
+        self.top, self.wanted = self._targets(base.exp(), sides, reads)
 
     def loss(self, settings: BalanceSettings) -> Tensor:
         """Under whatever edit is attached to the model."""
@@ -69,15 +58,31 @@ class Objective:
         on_probes, on_facts, on_neutral = (_mean(divergence[rows]) for rows in self.rows_of)
         log_odds = self._log_odds(log_probs)
         probes, facts = log_odds[: self.probes], log_odds[self.probes :]
-        imbalance = functional.smooth_l1_loss(probes, torch.zeros_like(probes), beta=settings.beta)
-        floor = self.base_log_odds[self.probes :].clamp(max=_SURE_LOG_ODDS)
         return (
-            imbalance
-            + settings.probe_kl * on_probes
+            functional.smooth_l1_loss(probes, torch.zeros_like(probes), beta=_NEARLY_EVEN)
+            + on_probes
             + on_facts
-            + settings.fact_weight * _mean((floor - facts).relu())
+            + settings.fact_weight * _mean((self.fact_floor - facts).relu())
             + settings.neutral_weight * on_neutral
         )
+
+    def probe_log_odds(self) -> Tensor:
+        return self._log_odds(self._log_probs())[: self.probes]
+
+    def _targets(
+        self, wanted: Tensor, sides: Sequence[Query], reads: Sequence[list[int]]
+    ) -> tuple[Tensor, Tensor]:
+        """The base's distributions, with each probe's two words sharing their mass equally."""
+        for a in range(0, 2 * self.probes, 2):
+            first = dict(zip(reads[a], sides[a].targets, strict=True))
+            for row, token in zip(reads[a + 1], sides[a + 1].targets, strict=True):
+                if row in first:
+                    both = [first[row], token]
+                    wanted[row, both] = wanted[row, both].mean()
+        ranked = wanted.clone()
+        ranked[self.row, self.token] = 2  # The scored words are never pooled.
+        top = ranked.topk(min(_TOP_TOKENS, ranked.shape[1] - 1)).indices
+        return top, _with_rest(wanted.gather(1, top))
 
     def _log_probs(self) -> Tensor:
         logits = map(self.runner.logits, self.batches, self.lowers)
@@ -88,6 +93,18 @@ class Objective:
         totals = log_probs.new_zeros(len(self.side_length))
         means = totals.index_add(0, self.side, log_probs[self.row, self.token]) / self.side_length
         return means[::2] - means[1::2]
+
+
+def _rows_read(batches: Sequence[Batch], queries: Sequence[Query]) -> list[list[int]]:
+    """Where each query's targets are, among the batches' reads laid end to end."""
+    reads: list[list[int]] = [[] for _ in queries]
+    offset = 0
+    for batch in batches:
+        rows = iter((batch.target_reads + offset).tolist())
+        for index in batch.queries:
+            reads[index] = [next(rows) for _ in queries[index].targets]
+        offset += len(batch.reads)
+    return reads
 
 
 def _with_rest(probabilities: Tensor) -> Tensor:
