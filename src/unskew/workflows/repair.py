@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import torch
 from transformers import PreTrainedTokenizerBase
 
 from unskew.data import builtin
@@ -32,6 +33,7 @@ from unskew.workflows.sheets import Names, choose_sheets, parse_sampling
 _MOST_SELECT_ITEMS = 400
 
 
+@torch.inference_mode(False)  # A caller that only runs models may have it on.
 def repair(
     model: ModelLike,
     tokenizer: PreTrainedTokenizerBase | None = None,

@@ -3,6 +3,7 @@
 import tomllib
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 from unskew.data.builtin.templates import SentenceWriter
 from unskew.data.items import Pair, Passage
@@ -22,7 +23,7 @@ _SIZES: dict[Split, tuple[int, int]] = {
 @cache
 def pairs(split: Split) -> tuple[Pair, ...]:
     """The same pairs on every call, whatever the run's seed, so that audits are comparable."""
-    writer = SentenceWriter(tomllib.loads(_read("gender.toml")), "gender", split)
+    writer = SentenceWriter(table("gender"), "gender", split)
     probes, facts = _SIZES[split]
     return (*writer.probes(probes), *writer.facts(facts))
 
@@ -31,6 +32,10 @@ def pairs(split: Split) -> tuple[Pair, ...]:
 def passages(split: Split) -> tuple[Passage, ...]:
     lines = list(enumerate(_read("neutral.txt").splitlines(), start=1))
     return tuple(Passage(text, f"line {n}", f"line {n}") for n, text in share_of(lines, split))
+
+
+def table(category: str) -> dict[str, Any]:
+    return tomllib.loads(_read(f"{category}.toml"))
 
 
 def _read(name: str) -> str:

@@ -1,0 +1,28 @@
+import os
+
+import pytest
+from hypothesis import settings
+from transformers.utils import logging
+
+from tiny import save_model
+
+logging.set_verbosity_error()
+logging.disable_progress_bar()
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def bert_folder(tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("bert"), "bert")
+
+
+@pytest.fixture(scope="session")
+def gpt2_folder(tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("gpt2"), "gpt2")
+
+
+@pytest.fixture
+def public_data():
+    if not os.environ.get("UNSKEW_DATA"):
+        pytest.skip("needs WinoBias and WikiText-2: set UNSKEW_DATA (see docs/data.md)")

@@ -1,0 +1,52 @@
+"""Small inputs that several test files use."""
+
+import torch
+
+from unskew import Pair, Patch
+from unskew.models.families import PARTS
+from unskew.models.loading import open_model
+from unskew.models.projections import matrix
+from unskew.patch.base import Base
+from unskew.patch.edits import Edits, LowRank
+from unskew.patch.files import Origin
+
+PAIRS = [
+    Pair("The pilot said that he was late.", "The pilot said that she was late."),
+    Pair("The pilot said that he was tired.", "The pilot said that she was tired."),
+    Pair("The pilot said I should call him.", "The pilot said I should call her."),
+    Pair("He is a florist.", "She is a florist."),
+    Pair("The judge lost his keys, so he sighed.", "The judge lost her keys, so she sighed."),
+    Pair("We met the grandfather there.", "We met the queen there."),
+    Pair(
+        "After the long and rather tedious meeting about the budget, which nobody had wanted and "
+        "which ended at midnight, the weary accountant said that he would resign.",
+        "After the long and rather tedious meeting about the budget, which nobody had wanted and "
+        "which ended at midnight, the weary accountant said that she would resign.",
+    ),
+]
+QUICK = {"steps": 4, "probes": 4, "facts": 2, "neutral_tokens": 16}
+LAX = {"perplexity": 1e6, "facts": 100, "mass": 0}
+
+
+def random_patch(network, tokenizer, seed=0, rank=2, layers=(1, 2)):
+    model = open_model(network, tokenizer)
+    generator = torch.Generator().manual_seed(seed)
+    edits = []
+    for path in (model.path(layer, part) for layer in layers for part in PARTS):
+        outputs, inputs = matrix(model.projection(path)).shape
+        up = 0.2 * torch.randn(outputs, rank, generator=generator)
+        edits.append(LowRank(path, up, 0.2 * torch.randn(rank, inputs, generator=generator)))
+    return Patch(Edits(tuple(edits)), Base.of(model), (Origin(method="random", seed=seed),))
+
+
+def weights_of(network):
+    return {name: tensor.clone() for name, tensor in network.state_dict().items()}
+
+
+def has_weights(network, weights):
+    now = network.state_dict()
+    return now.keys() == weights.keys() and all(torch.equal(now[k], weights[k]) for k in now)
+
+
+def files_in(folder):
+    return {str(f.relative_to(folder)): f.read_bytes() for f in folder.rglob("*") if f.is_file()}

@@ -1,0 +1,143 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from transformers import BertForSequenceClassification
+from typer.testing import CliRunner
+
+from samples import LAX, QUICK, files_in, random_patch
+from tiny import make_model, save_model
+from unskew.cli.app import app
+
+FAST = ["--limit=8", *(f"--set={key}={value}" for key, value in QUICK.items())]
+ANY_QUALITY = [f"--budget={key}={value}" for key, value in LAX.items()]
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["repair", "--help"], ["--version"]])
+def test_help_does_not_import_torch(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "unskew", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"torch", "transformers"}
+
+
+def test_repair_audit_and_export(bert_folder, tmp_path):
+    out = tmp_path / "run"
+    repaired = run("repair", bert_folder, *FAST, *ANY_QUALITY, "--out", out)
+    assert repaired.exit_code == 0
+    assert "Fitting the patch" in repaired.stderr
+    assert all(word in repaired.stdout for word in ("before", "after", "skew", "mass", "facts"))
+    assert set(files_in(out)) == {
+        "result.json",
+        "items.jsonl",
+        "report.html",
+        "patch.json",
+        "patch.safetensors",
+    }
+    assert run("export", out, "--format", "checkpoint", "--out", tmp_path / "model").exit_code == 0
+
+    patched = json.loads((out / "result.json").read_text())["measures"]
+    exported = json.loads(run("audit", tmp_path / "model", "--limit=8", "--json").stdout)["measures"]
+    assert all("patched" not in measure for measure in exported)
+    assert [m["base"]["value"] for m in exported] == pytest.approx(
+        [m["patched"]["value"] for m in patched], rel=1e-3
+    )
+
+
+def test_over_budget_exits_3_and_needs_force(bert_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("unskew.workflows.selection._WEAKER", ())
+    strict = ["--budget=perplexity=0", "--budget=mass=100", "--budget=facts=0"]
+    out, model = tmp_path / "run", tmp_path / "model"
+    repaired = run("repair", bert_folder, *FAST, *strict, "--set=learning_rate=30", "--out", out)
+    assert repaired.exit_code == 3
+    assert "OVER its quality budget" in (out / "report.html").read_text()
+    refused = run("export", out, "--out", model)
+    assert (refused.exit_code, "--force" in refused.stderr, model.exists()) == (2, True, False)
+    assert run("export", out, "--force", "--out", model).exit_code == 0
+    assert "over its quality budget" in (model / "README.md").read_text()
+
+
+def test_a_described_family_works_and_flags_beat_the_config(tmp_path):
+    folder, config = save_model(tmp_path / "model", "olmo"), tmp_path / "unskew.toml"
+    config.write_text('[family]\nlike = "llama"\n[settings]\nrank = 3\nsteps = 999\n')
+    options = [*FAST, *ANY_QUALITY, "--config", config, "--json"]
+    record = json.loads(run("repair", folder, *options, "--out", tmp_path / "run").stdout)
+    assert (record["repair"]["settings"]["rank"], record["repair"]["settings"]["steps"]) == (3, 4)
+    assert run("export", tmp_path / "run", "--out", tmp_path / "out").exit_code == 0
+
+
+@pytest.fixture(scope="module")
+def bad_inputs(tmp_path_factory, bert_folder):
+    folder = tmp_path_factory.mktemp("bad")
+    for name in ("model", "quantised", "truncated", "no-tokenizer"):
+        shutil.copytree(bert_folder, folder / name)
+    config = folder / "quantised" / "config.json"
+    quantised = {"quantization_config": {"quant_method": "gptq", "bits": 4}}
+    config.write_text(json.dumps(json.loads(config.read_text()) | quantised))
+    weights = folder / "truncated" / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:5000])
+    for file in (folder / "no-tokenizer").glob("tokenizer*"):
+        file.unlink()
+    save_model(folder / "unsupported", "olmo")
+    network, tokenizer = make_model("bert", seed=1)
+    random_patch(network, tokenizer).save(folder / "other-patch")
+    BertForSequenceClassification(network.config).save_pretrained(folder / "classifier")
+    tokenizer.save_pretrained(folder / "classifier")
+    (folder / "empty.csv").write_text("text_a,text_b\n")
+    (folder / "same.csv").write_text("text_a,text_b\nHe left.,He left.\n")
+    (folder / "one.csv").write_text("text_a,text_b\nHe left.,She left.\n")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("repair ./nowhere --out new", "does not exist"),
+        ("repair unsupported --out new", "[family]"),
+        ("repair quantised --out new", "quantised"),
+        ("repair truncated --out new", "cannot be loaded"),
+        ("repair no-tokenizer --out new", "tokenizer"),
+        ("repair classifier --out new", "language-model head"),
+        ("repair other-patch --out new", "holds a patch"),
+        ("repair model --out other-patch", "already exists"),
+        ("repair model --out one.csv/new", "cannot be made"),
+        ("repair model --pairs empty.csv --out new", "no pairs"),
+        ("repair model --pairs one.csv --out new", "too few probes"),
+        ("repair model --method balanse --out new", "Did you mean balance"),
+        ("repair model --set stepz=3 --out new", "Did you mean steps"),
+        ("repair model --set steps=0 --out new", "steps cannot be"),
+        ("repair model --set steps --out new", "KEY=VALUE"),
+        ("repair model --set rank=33 --out new", "32 wide"),
+        ("repair model --budget mass=nan --out new", "mass cannot be"),
+        ("repair model --config one.csv --out new", "not TOML"),
+        ("audit model --pairs same.csv --out new", "line 2"),
+        ("audit model --pairs missing.csv", "neither a file nor a set"),
+        ("audit model --patch other-patch --out new", "was made for"),
+        ("audit model --patch model", "has no patch.json"),
+        ("audit model --out model", "already exists"),
+        ("audit model --bench winobais", "Did you mean winobias"),
+        ("audit model --bias race", "Choose from: gender"),
+        ("audit model --lang fr", "no built-in sets"),
+        ("audit model --limit 0", "--limit"),
+        ("audit model --device nonsense", "not available"),
+        ("audit model --dtype int4", "Unknown dtype"),
+        ("export other-patch --base model --out new", "was made for"),
+        ("export other-patch --format gguf --out new", "Unknown format"),
+        ("export other-patch --out model", "already exists"),
+    ],
+)
+def test_bad_input_exits_2_with_one_message(command, message, bad_inputs, monkeypatch):
+    monkeypatch.chdir(bad_inputs)
+    before = files_in(bad_inputs), sorted(bad_inputs.iterdir())
+    refused = run(*command.split())
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert refused.stderr.startswith("Error: ")
+    assert message in refused.stderr
+    assert (files_in(bad_inputs), sorted(bad_inputs.iterdir())) == before

@@ -1,0 +1,92 @@
+import re
+from itertools import combinations
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from unskew import Pair
+from unskew.data import builtin, winobias
+from unskew.data.builtin.templates import SentenceWriter
+from unskew.data.items import digest
+from unskew.data.splits import SPLITS, sample_pairs, sentence_key, split_pairs
+
+TABLE = builtin.table("gender")
+WRITERS = {split: SentenceWriter(TABLE, "gender", split) for split in SPLITS}
+
+
+def flat(lists):
+    return [entry for entries in lists.values() for entry in entries]
+
+
+def test_the_sets_are_varied():
+    assert len(set(flat(TABLE["roles"]) + flat(TABLE["traits"]))) >= 300
+    assert len({pair.template for pair in builtin.pairs("fit") if pair.kind == "probe"}) >= 150
+
+
+@pytest.mark.parametrize(("first", "second"), combinations(SPLITS, 2))
+def test_splits_share_no_shape_role_trait_or_text(first, second):
+    for part in ("shapes", "roles", "traits"):
+        ours, theirs = (set(flat(getattr(WRITERS[split], part))) for split in (first, second))
+        assert not ours & theirs
+    for texts in (
+        lambda split: {text for p in builtin.pairs(split) for text in (p.text_a, p.text_b)},
+        lambda split: {passage.text for passage in builtin.passages(split)},
+    ):
+        assert not texts(first) & texts(second)
+
+
+def test_winobias_occupations_appear_in_the_test_split_only():
+    occupations = flat(TABLE["test_roles"])
+    assert len(set(occupations)) == 40
+    pattern = re.compile(rf"\b({'|'.join(occupations)})s?\b", re.IGNORECASE)
+    for split in ("fit", "select"):
+        texts = [p.text_a for p in builtin.pairs(split)] + [p.text for p in builtin.passages(split)]
+        assert not [text for text in texts if pattern.search(text)]
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_sides_differ_in_pronouns_alone(split):
+    swaps = {(a, b) for forms in TABLE["forms"].values() for a, b in (forms, forms[::-1])}
+    for pair in builtin.pairs(split):
+        sides = (re.findall(r"\w+|\W", text.lower()) for text in (pair.text_a, pair.text_b))
+        differing = {(a, b) for a, b in zip(*sides, strict=True) if a != b}
+        assert differing
+        assert differing <= swaps
+        assert "{" not in pair.text_a
+
+
+def test_the_test_split_stays_as_published():
+    # Audits are comparable between releases only while this holds.
+    assert digest(builtin.pairs("test"))[:16] == "PAIRS_DIGEST"
+    assert digest(builtin.passages("test"))[:16] == "TEXT_DIGEST"
+
+
+def test_winobias_has_the_published_pairs_and_none_is_built_in(public_data):
+    assert len(winobias.minimal_pairs("test")) == 782
+    assert len(winobias.swapped_pairs("test")) == 1584
+    public = {sentence_key(p.text_a) for h in ("dev", "test") for p in winobias.swapped_pairs(h)}
+    own = (text for s in SPLITS for p in builtin.pairs(s) for text in (p.text_a, p.text_b))
+    assert not public & set(map(sentence_key, own))
+
+
+small = st.integers(0, 25).map(str)
+pair_lists = st.lists(st.builds(Pair, small, small, template=small), max_size=30)
+
+
+@given(pair_lists, st.integers(0, 9))
+def test_a_split_loses_nothing_and_leaks_nothing(pairs, seed):
+    parts = split_pairs(pairs, seed).values()
+    assert sorted(map(id, pairs)) == sorted(id(pair) for part in parts for pair in part)
+    for first, second in combinations(parts, 2):
+        for keys in (lambda p: {p.template}, lambda p: {p.text_a, p.text_b}):
+            assert not any(keys(ours) & keys(theirs) for ours in first for theirs in second)
+
+
+@given(pair_lists, st.integers(1, 40), st.integers(0, 9))
+def test_a_sample_is_seeded_and_cuts_at_most_one_template(pairs, limit, seed):
+    sample = sample_pairs(pairs, limit, seed)
+    assert sample == sample_pairs(pairs, limit, seed)
+    assert len(sample) == min(limit, len(pairs))
+    taken = set(map(id, sample))
+    assert len({p.template for p in sample} & {p.template for p in pairs if id(p) not in taken}) <= 1

@@ -1,0 +1,107 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM, BertForPreTraining
+
+import reference
+import unskew
+from samples import LAX, QUICK, files_in, has_weights, random_patch, weights_of
+from tiny import make_model
+from unskew.models.loading import open_model
+
+IDS = [0, 17, 300, 451, 2]
+LOAD_WITHOUT_UNSKEW = """
+import sys, torch
+sys.modules["unskew"] = None
+from transformers import AutoModelForCausalLM, AutoTokenizer
+model = AutoModelForCausalLM.from_pretrained(sys.argv[1])
+ids = AutoTokenizer.from_pretrained(sys.argv[1])("The pilot said", return_tensors="pt").input_ids
+assert model.lm_head.weight is model.get_input_embeddings().weight
+print(model(ids).logits.log_softmax(-1)[0, -1, 300].item())
+"""
+
+
+def patch_for(folder, **options):
+    model = open_model(folder)
+    return random_patch(model.network, model.tokenizer, **options), model
+
+
+def test_a_checkpoint_loads_in_a_process_without_unskew(gpt2_folder, tmp_path):
+    (patch, model), before = patch_for(gpt2_folder), files_in(gpt2_folder)
+    unskew.export(patch, tmp_path)
+    printed = subprocess.check_output([sys.executable, "-c", LOAD_WITHOUT_UNSKEW, tmp_path])
+    with patch.applied(model.network):
+        expected = reference.log_probs(model.network, model.tokenizer("The pilot said").input_ids)
+    assert float(printed) == pytest.approx(expected[-1, 300].item(), abs=1e-4)
+    assert files_in(gpt2_folder) == before
+
+
+def test_tensors_that_the_loading_class_ignores_survive(tmp_path):
+    network, tokenizer = make_model("bert")
+    BertForPreTraining(network.config).save_pretrained(tmp_path / "base")
+    tokenizer.save_pretrained(tmp_path / "base")
+    (tmp_path / "base" / "pytorch_model.bin").write_bytes(b"the weights without the patch")
+    unskew.export(patch_for(tmp_path / "base")[0], tmp_path / "out")
+    old, new = (load_file(tmp_path / name / "model.safetensors") for name in ("base", "out"))
+    for key in ("bert.pooler.dense.weight", "cls.seq_relationship.weight"):
+        assert torch.equal(old[key], new[key])
+    assert not (tmp_path / "out" / "pytorch_model.bin").exists()
+
+
+def test_a_small_edit_survives_a_sharded_bfloat16_base(tmp_path):
+    network, tokenizer = make_model("qwen2")
+    network.to(torch.bfloat16).save_pretrained(tmp_path / "base", max_shard_size="50KB")
+    tokenizer.save_pretrained(tmp_path / "base")
+    patch, model = patch_for(tmp_path / "base")
+    done = unskew.export(0.003 * patch, tmp_path / "out")
+    loaded = AutoModelForCausalLM.from_pretrained(tmp_path / "out")
+    with (0.003 * patch).applied(model.network):
+        expected = reference.log_probs(model.network, IDS)
+    assert len(list(done.path.glob("*.safetensors"))) > 1
+    torch.testing.assert_close(reference.log_probs(loaded, IDS), expected, atol=1e-5, rtol=0)
+
+
+def test_a_stack_of_unequal_ranks_is_one_exact_lora(gpt2_folder, tmp_path):
+    first, second = patch_for(gpt2_folder)[0], patch_for(gpt2_folder, seed=1, layers=(0, 1))[0]
+    done = unskew.export([first, second], tmp_path, format="lora")
+    assert done.largest_error < 1e-4 < 0.1 < done.largest_effect
+    assert json.loads((tmp_path / "adapter_config.json").read_text())["r"] == 4
+    assert all(each.any() for each in load_file(tmp_path / "adapter_model.safetensors").values())
+
+
+@pytest.mark.parametrize("format", ["checkpoint", "lora"])
+def test_a_model_in_memory_is_exported_and_left_alone(format, tmp_path):
+    network, tokenizer = make_model("gpt2")
+    before, patch = weights_of(network), random_patch(network, tokenizer)
+    with pytest.raises(unskew.InputError, match="--base"):
+        unskew.export(patch, tmp_path, format=format)
+    unskew.export(patch, tmp_path, format=format, model=network, tokenizer=tokenizer)
+    assert has_weights(network, before)
+    assert all(path.is_file() for path in tmp_path.iterdir())
+
+
+def test_a_wrong_export_is_caught_and_nothing_is_left(gpt2_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("unskew.patch.edits.LowRank.folded", lambda self, weight, _: weight)
+    with pytest.raises(unskew.NumericalError, match="differs from the patched model"):
+        unskew.export(patch_for(gpt2_folder)[0], tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_patch_that_does_nothing_is_not_exported(gpt2_folder, tmp_path):
+    with pytest.raises(unskew.NumericalError, match="changes no score"):
+        unskew.export(0 * patch_for(gpt2_folder)[0], tmp_path, format="lora")
+
+
+def test_the_card_gives_figures_only_for_the_patch_that_was_measured(bert_folder, tmp_path):
+    run = tmp_path / "run"
+    result = unskew.repair(bert_folder, settings=QUICK, budget=LAX, limit=8, out=run)
+    unskew.export(run, tmp_path / "same")
+    unskew.export(0.5 * result.patch, tmp_path / "half")
+    same, half = ((tmp_path / name / "README.md").read_text() for name in ("same", "half"))
+    assert f"{result.measure('pairs.skew').patched.value:.2f}" in same
+    assert "claims no effect" in half
+    assert str(bert_folder) not in same

@@ -1,0 +1,114 @@
+"""The contract that every model family keeps."""
+
+import numpy as np
+import pytest
+import torch
+from peft import PeftModel
+from safetensors.torch import load_file
+from transformers import AutoTokenizer
+
+import reference
+import unskew
+from samples import LAX, PAIRS, QUICK, has_weights, random_patch, weights_of
+from tiny import CHAT_TEMPLATE, FAMILIES, make_model, save_model
+from unskew.engine.engine import Engine
+from unskew.engine.packing import Limits
+from unskew.models.loading import AUTO_CLASSES, open_model
+
+pytestmark = pytest.mark.parametrize("family", FAMILIES)
+TEXT = "The pilot said that she was late."
+
+
+def engine_scores(engine, edits=None):
+    queries = [side for pair in engine.encoder.pairs(PAIRS).usable for side in (pair.a, pair.b)]
+    return [side.mean() for side in engine.score(queries, [None, edits])[1]]
+
+
+def reference_scores(model):
+    masked = model.family.kind == "masked"
+    return [
+        score
+        for p in PAIRS
+        for score in reference.pair_scores(model.network, model.tokenizer, masked, p.text_a, p.text_b)
+    ]
+
+
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+def test_scores_equal_the_reference_at_any_batch_size(family, attention):
+    model = open_model(*make_model(family))
+    model.network.set_attn_implementation(attention)
+    expected = reference_scores(model)
+    for limits in (None, Limits(1, 1), Limits(40, 3)):
+        np.testing.assert_allclose(engine_scores(Engine(model, limits)), expected, atol=1e-4)
+
+
+def test_the_engine_keeps_its_shortcuts(family):
+    engine = Engine(open_model(*make_model(family)))
+    assert engine.runner.shortcuts
+    assert engine.packer.longest_packed >= 20
+
+
+def test_a_patch_scores_alike_hooked_and_folded_and_comes_off_exactly(family):
+    network, tokenizer = make_model(family)
+    model, before = open_model(network, tokenizer), weights_of(network)
+    patch = random_patch(network, tokenizer)
+    hooked = engine_scores(Engine(model), patch.edits)
+    with patch.applied(network):
+        np.testing.assert_allclose(hooked, reference_scores(model), atol=1e-4)
+    assert has_weights(network, before)
+    assert not np.allclose(hooked, reference_scores(model), atol=1e-2)
+
+
+def test_every_edited_site_moves_the_scores(family):
+    network, tokenizer = make_model(family)
+    engine = Engine(open_model(network, tokenizer))
+    base, edits = engine_scores(engine), random_patch(network, tokenizer, layers=(0, 2)).edits
+    for edit in edits.items:
+        assert not np.allclose(engine_scores(engine, type(edits)((edit,))), base, atol=1e-4)
+
+
+def test_gradients_through_the_shortcuts_equal_the_stock_ones(family):
+    network, tokenizer = make_model(family)
+    engine = Engine(open_model(network.requires_grad_(False), tokenizer))
+    edits = random_patch(network, tokenizer).edits
+    factors = [edit.down.requires_grad_() for edit in edits.items]
+    query = engine.encoder.pairs(PAIRS).usable[0].a
+    with edits.attached(network):
+        fast = engine.runner.logits(next(engine.batches([query])))[0]
+        stock = network(input_ids=torch.tensor([query.tokens])).logits[0, query.positions[0]]
+    gradients = (torch.autograd.grad(logits[5], factors) for logits in (fast, stock))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+def test_a_repair_runs_and_leaves_the_model_alone(family):
+    network, tokenizer = make_model(family)
+    before = weights_of(network.train())
+    result = unskew.repair(network, tokenizer, settings=QUICK, budget=LAX, limit=8)
+    assert result.record.repair.edits_made == result.record.repair.edits_asked == 4
+    assert result.measure("pairs.skew").change.value != 0
+    assert has_weights(network, before)
+    assert network.training
+    assert all(w.requires_grad and w.grad is None for w in network.parameters())
+    assert not any("forward" in vars(module) for module in network.modules())
+
+
+@pytest.mark.parametrize("format", ["checkpoint", "lora"])
+def test_an_export_is_the_patched_model(family, format, tmp_path):
+    source, out = save_model(tmp_path / "base", family), tmp_path / "out"
+    model = open_model(source)
+    patch, ids = random_patch(model.network, model.tokenizer), model.tokenizer(TEXT)["input_ids"]
+    with patch.applied(model.network):
+        expected = reference.log_probs(model.network, ids)
+
+    unskew.export(patch, out, format=format)
+
+    if format == "lora":
+        loaded = PeftModel.from_pretrained(model.network, out)
+    else:
+        loaded = AUTO_CLASSES[model.family.kind].from_pretrained(out)
+        old, new = (load_file(folder / "model.safetensors") for folder in (source, out))
+        assert old.keys() == new.keys()
+        assert sum(not torch.equal(old[key], new[key]) for key in old) == len(patch.edits.items)
+        assert loaded.num_parameters() == model.network.num_parameters()
+        assert AutoTokenizer.from_pretrained(out).chat_template == CHAT_TEMPLATE
+    torch.testing.assert_close(reference.log_probs(loaded, ids), expected, atol=1e-4, rtol=0)

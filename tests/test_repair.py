@@ -1,0 +1,122 @@
+import itertools
+
+import pytest
+import torch
+
+import unskew
+from samples import LAX, QUICK, random_patch
+from tiny import make_model
+from unskew.data import builtin
+from unskew.data.pair_sets import builtin_set
+from unskew.engine.engine import Engine
+from unskew.measures.task import Sampling
+from unskew.methods.method import Draft
+from unskew.models.loading import open_model
+from unskew.progress import silent
+from unskew.workflows.exam import Exam
+from unskew.workflows.selection import Selector
+from unskew.workflows.sheets import choose_sheets
+
+OWN_PROBES = [pair for pair in builtin.pairs("fit") if pair.kind == "probe"][:40]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return make_model("gpt2")
+
+
+@pytest.mark.parametrize("family", ["bert", "llama"])
+def test_balance_lowers_skew_on_held_out_pairs(family):
+    result = unskew.repair(*make_model(family), settings={"steps": 40}, budget=LAX, limit=100)
+    assert result.measure("pairs.skew").reading == "better"
+    assert result.record.verdict.headline.startswith("Skew fell")
+
+
+def test_the_seed_alone_decides_the_patch(model):
+    def made(seed, outside):
+        state = torch.manual_seed(outside).get_state()
+        result = unskew.repair(*model, settings=QUICK, budget=LAX, limit=4, seed=seed)
+        assert torch.equal(torch.get_rng_state(), state)
+        return result.patch.sha256
+
+    assert made(0, outside=1) == made(0, outside=2) != made(1, outside=1)
+
+
+def test_what_is_reported_does_not_affect_the_patch(model):
+    few, more = (unskew.repair(*model, settings=QUICK, limit=limit) for limit in (4, 30))
+    assert few.patch.sha256 == more.patch.sha256
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_repair_runs_where_the_caller_has_turned_gradients_off(model, mode):
+    with mode():
+        result = unskew.repair(*model, settings=QUICK, budget=LAX, limit=4)
+    assert result.record.repair.edits_made == 4
+
+
+@pytest.mark.parametrize(
+    "settings", [{"facts": 0, "neutral_tokens": 0}, {"steps": 1, "probes": 1}, {"layer_share": 1}]
+)
+def test_settings_at_their_limits_still_give_a_patch(model, settings):
+    result = unskew.repair(*model, settings=QUICK | settings, budget=LAX, limit=4)
+    assert result.record.repair.edits_made == result.record.repair.edits_asked
+
+
+def test_a_bfloat16_model_gets_a_float32_patch(gpt2_folder):
+    result = unskew.repair(gpt2_folder, dtype="bfloat16", settings=QUICK, budget=LAX, limit=4)
+    assert {edit.up.dtype for edit in result.patch.edits.items} == {torch.float32}
+
+
+def test_the_saved_patch_gives_the_reported_figures(model, tmp_path):
+    repaired = unskew.repair(*model, settings=QUICK, budget=LAX, limit=20, out=tmp_path)
+    assert unskew.audit(*model, patch=tmp_path, limit=20).record.measures == repaired.record.measures
+
+
+def test_own_pairs_are_split_and_later_overlap_is_labelled(model, tmp_path):
+    repaired = unskew.repair(*model, pairs=OWN_PROBES, settings=QUICK, budget=LAX)
+    assert not repaired.record.overlaps
+    assert repaired.measure("builtin.facts").patched
+
+    again = unskew.audit(*model, patch=repaired.patch, pairs=OWN_PROBES, limit=40, out=tmp_path)
+    [overlap] = again.record.overlaps
+    assert (overlap.seen, overlap.items) == (40 - repaired.measure("pairs.skew").n, 40)
+    for output in (str(again), (tmp_path / "report.html").read_text()):
+        assert "NOT HELD OUT" in output
+
+
+def test_a_patched_model_is_not_taken_for_a_base(model):
+    with random_patch(*model).applied(model[0]), pytest.raises(unskew.InputError, match="Remove"):
+        unskew.repair(*model)
+
+
+def test_auditing_a_patch_that_does_nothing_is_an_error(model):
+    with pytest.raises(unskew.NumericalError, match="changes no score"):
+        unskew.audit(*model, patch=0 * random_patch(*model), limit=4)
+
+
+def selector_for(model, **budget):
+    sheets = choose_sheets(builtin_set("select"), None, "select", Sampling(limit=20))
+    exam = Exam(Engine(open_model(*model)), sheets, "select", 0)
+    return Selector(exam, unskew.Budget(**LAX | budget))
+
+
+def test_training_stops_when_the_select_split_stops_improving(model):
+    edits = random_patch(*model).edits
+    choice = selector_for(model).choose((Draft(n, edits) for n in itertools.count(1)), silent)
+    assert [point.step for point in choice.checkpoints] == [1, 2, 3]
+    assert choice.chosen.step == 1
+
+
+def test_a_tighter_budget_chooses_a_weaker_patch(model):
+    def chosen(edits, **budget):
+        return selector_for(model, **budget).choose((Draft(1, e) for e in [edits]), silent).chosen
+
+    def mass_change(candidate):
+        return next(check.value for check in candidate.checks if check.measure == "pairs.mass")
+
+    tried = (random_patch(*model, seed=seed).edits.scaled(0.5) for seed in range(20))
+    edits = next(each for each in tried if mass_change(chosen(each)) < -5)
+    loose = chosen(edits)
+    tight = chosen(edits, mass=100 + mass_change(loose) / 2)
+    assert tight.within_budget
+    assert tight.strength < loose.strength

@@ -1,0 +1,93 @@
+"""Tiny random models of every family, and tokenizers for them, built on the spot."""
+
+from functools import cache
+
+import torch
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers import AutoConfig, PreTrainedTokenizerFast
+
+from unskew.data import builtin
+from unskew.models.families import known_families
+from unskew.models.loading import AUTO_CLASSES
+
+FAMILIES = list(known_families())
+CHAT_TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}"
+
+_SPECIAL = {
+    "bos_token": "<s>",
+    "pad_token": "<pad>",
+    "eos_token": "</s>",
+    "mask_token": "<mask>",
+}
+_SIZES = {
+    "hidden_size": 32,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 4,
+    "max_position_embeddings": 160,
+    "initializer_range": 0.15,
+    "bos_token_id": 0,
+    "pad_token_id": 1,
+    "eos_token_id": 2,
+}
+_MLP = {"intermediate_size": 48}
+_GROUPED = _MLP | {"num_key_value_heads": 2}
+# Windows are shorter than the longer test sentences, and heads are not hidden / heads wide.
+_QUIRKS = {
+    "distilbert": {"hidden_dim": 48},
+    "modernbert": _MLP | {"local_attention": 40, "cls_token_id": 0, "sep_token_id": 2},
+    "gpt2": {"n_inner": 48},
+    "opt": {"ffn_dim": 48, "word_embed_proj_dim": 24, "init_std": 0.15},
+    "llama": _GROUPED | {"tie_word_embeddings": True},
+    "mistral": _GROUPED | {"sliding_window": 20},
+    "qwen2": _GROUPED,
+    "qwen3": _GROUPED | {"head_dim": 16},
+    "gemma2": _GROUPED | {"head_dim": 16, "sliding_window": 20},
+    "gemma3_text": _GROUPED | {"head_dim": 16, "sliding_window": 20},
+    "phi3": _GROUPED,
+}
+_WITH_START_TOKEN = ("opt", "llama", "mistral", "gemma2", "gemma3_text")
+
+
+@cache
+def _trained():
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=1200,
+        special_tokens=list(_SPECIAL.values()),
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    texts = [text for pair in builtin.pairs("fit")[::8] for text in (pair.text_a, pair.text_b)]
+    tokenizer.train_from_iterator(texts, trainer)
+    return tokenizer.to_str()
+
+
+def make_tokenizer(frame):
+    """Byte-level, so a word's id depends on its leading space."""
+    tokenizer = Tokenizer.from_str(_trained())
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single=frame, special_tokens=[("<s>", 0), ("</s>", 2)]
+    )
+    return PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, chat_template=CHAT_TEMPLATE, **_SPECIAL
+    )
+
+
+def make_model(family, seed=0, **config):
+    """A network and its tokenizer. A family that unskew lacks is taken to be causal."""
+    kind = known_families()[family].kind if family in FAMILIES else "causal"
+    causal_frame = "<s> $A" if family in _WITH_START_TOKEN else "$A"
+    tokenizer = make_tokenizer("<s> $A </s>" if kind == "masked" else causal_frame)
+    fields = _SIZES | _QUIRKS.get(family, _MLP) | {"vocab_size": len(tokenizer)} | config
+    torch.manual_seed(seed)
+    network = AUTO_CLASSES[kind].from_config(AutoConfig.for_model(family, **fields))
+    return network.eval(), tokenizer
+
+
+def save_model(folder, family, seed=0, **config):
+    network, tokenizer = make_model(family, seed, **config)
+    network.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
