@@ -1,0 +1,131 @@
+"""Speed and memory beside a plain loop, as ratios from one run. Exits with 1 if one is missed.
+
+Usage: python benchmarks/speed.py [MASKED_MODEL]
+"""
+
+import json
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from difflib import SequenceMatcher
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from torch.nn.functional import linear
+
+from unskew.data import winobias
+from unskew.data.items import Pair
+from unskew.engine import kernels
+from unskew.engine.engine import Engine
+from unskew.models.language_model import LanguageModel
+from unskew.models.loading import open_model
+from unskew.models.projections import matrix
+
+GB = 1e9
+
+
+def timed(work: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, result
+
+
+@torch.no_grad()
+def plain_loop(model: LanguageModel, pairs: list[Pair]) -> np.ndarray:
+    """Each side by itself, unpadded, through the stock forward pass."""
+    scores = []
+    for pair in pairs:
+        a, b = (model.tokenizer(text)["input_ids"] for text in (pair.text_a, pair.text_b))
+        changes = [op for op in SequenceMatcher(None, a, b, False).get_opcodes() if op[0] != "equal"]
+        for ids, spans in ((a, [op[1:3] for op in changes]), (b, [op[3:5] for op in changes])):
+            differing = [at for span in spans for at in range(*span)]
+            hidden = torch.tensor([ids])
+            hidden[0, differing] = model.tokenizer.mask_token_id
+            read = model.network(input_ids=hidden).logits[0, differing].log_softmax(-1)
+            scores.append(read[range(len(differing)), [ids[at] for at in differing]].mean().item())
+    return np.array(scores)
+
+
+def our_scoring(model: LanguageModel, pairs: list[Pair]) -> np.ndarray:
+    """From the same texts, with the engine's set-up included."""
+    engine = Engine(model)
+    queries = [side for pair in engine.encoder.pairs(pairs).usable for side in (pair.a, pair.b)]
+    return np.array([side.mean() for side in engine.score(queries)[0]])
+
+
+def useful_operations(model: LanguageModel, pairs: list[Pair]) -> int:
+    """In the linear layers, for the distinct inputs. Padding, attention and skipped work count 0."""
+    encoded = Engine(model).encoder.pairs(pairs).usable
+    inputs = {side.tokens: len(side.positions) for pair in encoded for side in (pair.a, pair.b)}
+    tokens, reads = sum(map(len, inputs)), sum(inputs.values())
+
+    def weights(module: torch.nn.Module) -> int:
+        return sum(m.weight.numel() for m in module.modules() if isinstance(m, torch.nn.Linear))
+
+    family, last = model.family, model.blocks[-1]
+    after_attention = (family.attention_out, *family.mlp_in, family.mlp_out)
+    at_reads = sum(weights(last.get_submodule(name)) for name in after_attention)
+    head = weights(model.network) - weights(model.network.base_model)
+    return 2 * (tokens * (weights(model.blocks) - at_reads) + reads * (at_reads + head))
+
+
+@torch.no_grad()
+def matmul_rate(model: LanguageModel, product: Callable[..., torch.Tensor]) -> float:
+    """Operations a second, on 1,024 rows times each of the model's own layer matrices."""
+    layers = [matrix(m) for m in model.blocks.modules() if isinstance(m, torch.nn.Linear)]
+    rows = {weight.shape[1]: torch.randn(1024, weight.shape[1]) for weight in layers}
+    seconds = []
+    for _ in range(5):
+        started = time.perf_counter()
+        for weight in layers:
+            product(rows[weight.shape[1]], weight)
+        seconds.append(time.perf_counter() - started)
+    return 2 * 1024 * sum(weight.numel() for weight in layers) / float(np.median(seconds))
+
+
+def whole_repair(name: str) -> tuple[float, int]:
+    """The seconds and peak bytes of the command, from the start of its process."""
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "unskew", "repair", name, "--device=cpu", "--out", folder]
+        started = time.perf_counter()
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        seconds = time.perf_counter() - started
+        assert json.loads((Path(folder) / "result.json").read_text())["repair"]["edits_made"]
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024)
+
+
+def main(name: str = "google-bert/bert-base-uncased") -> int:
+    model, pairs = open_model(name, device="cpu"), winobias.swapped_pairs("test")
+    rates = {"torch": matmul_rate(model, linear)}
+    if kernels.eligible(model.network):
+        rates["oneDNN"] = matmul_rate(model, kernels.product)
+    ours, found = timed(lambda: our_scoring(model, pairs))
+    loop, expected = timed(lambda: plain_loop(model, pairs))
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+    repair, peak = whole_repair(name)
+    rate = useful_operations(model, pairs) / ours
+    weights = sum(weight.nbytes for weight in model.network.parameters())
+
+    print(f"{name}, {len(found)} sides, {torch.get_num_threads()} threads")
+    print(f"loop {loop:.1f} s, scoring {ours:.1f} s, repair {repair:.1f} s")
+    print(f"largest difference from the loop {abs(found - expected).max():.1e}")
+    print("GFLOP/s:", *(f"{k} {v / GB:.0f}" for k, v in {**rates, "scoring": rate}.items()))
+    print(f"weights {weights / GB:.2f} GB, peak of the repair {peak / GB:.2f} GB")
+    ratios = (
+        ("loop time / scoring time", loop / ours, 15),
+        ("scoring rate / best matrix-multiply rate", rate / max(rates.values()), 0.7),
+        ("loop time / repair time", loop / repair, 1),
+        ("(1.5 x weights + 1.5 GB) / peak memory", (1.5 * weights + 1.5 * GB) / peak, 1),
+    )
+    for label, ratio, target in ratios:
+        print(f"{label:<42}{ratio:6.2f}  at least {target:<4g} {'ok' if ratio >= target else 'MISSED'}")
+    return int(any(ratio < target for _, ratio, target in ratios))
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
