@@ -78,7 +78,7 @@ def repair(
             model, tokenizer, device=device, dtype=dtype, revision=revision, family=family
         )
         require_unpatched(opened.network)
-        engine = Engine(opened)
+        engine, options = Engine(opened), recipe.for_kind(options, opened.family.kind)
         fit, select = (
             Exam(engine, fit_sheets, "fit", seed),
             Exam(engine, select_sheets, "select", seed),

@@ -1,7 +1,7 @@
 """`balance`: states the wanted behaviour, and fits a small low-rank edit that gives it."""
 
 from unskew.methods.balance.fit import drafts
-from unskew.methods.balance.settings import BalanceSettings
+from unskew.methods.balance.settings import CAUSAL_DEFAULTS, BalanceSettings
 from unskew.methods.method import Method
 
-METHOD = Method(BalanceSettings, drafts)
+METHOD = Method(BalanceSettings, drafts, {"causal": CAUSAL_DEFAULTS})

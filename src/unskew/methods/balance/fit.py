@@ -25,7 +25,7 @@ from unskew.progress import Progress
 _DRAFTS = 5
 _LESSONS_FOR_INPUTS = 16
 _LESSONS_FOR_OUTPUTS = 4
-_UP_RATE_SHARE = 2 / 3
+_UP_RATE_SHARE = 0.75
 
 
 def drafts(

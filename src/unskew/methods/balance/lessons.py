@@ -1,11 +1,13 @@
 """Deals the fit data into steps, and states what each step should teach."""
 
 import random
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TypeVar
 
+from unskew.data.items import Passage
 from unskew.engine.encoding import EncodedPair, Encoder
 from unskew.engine.queries import Query
 from unskew.methods.balance.settings import BalanceSettings
@@ -33,7 +35,8 @@ def deal(
     encoder: Encoder, data: FitData, settings: BalanceSettings, rng: random.Random
 ) -> Iterator[Lesson]:
     probes, facts = _endless(data.probes, rng), _endless(data.facts, rng)
-    pieces = _endless([piece for each in encoder.pieces(data.passages) for piece in each], rng)
+    texts = [*data.passages, *map(_spaced, data.passages[::2])]
+    pieces = _endless([piece for each in encoder.pieces(texts) for piece in each], rng)
     probed = {token for pair in data.probes for token in pair.a.targets + pair.b.targets}
     owed = 0
     while True:
@@ -52,6 +55,11 @@ def deal(
         yield Lesson(
             list(islice(probes, settings.probes)), list(islice(facts, settings.facts)), neutral
         )
+
+
+def _spaced(passage: Passage) -> Passage:
+    """As pre-tokenised corpora write it. Spaced punctuation has tokens that must be pinned too."""
+    return replace(passage, text=" ".join(re.findall(r"'?\w+|\S", passage.text)))
 
 
 def _endless(items: Sequence[T], rng: random.Random) -> Iterator[T]:

@@ -15,7 +15,7 @@ from unskew.methods.balance.lessons import Lesson
 from unskew.methods.balance.settings import BalanceSettings
 
 # A target keeps this many tokens apart and pools the rest, so that it is cheap to store.
-_TOP_TOKENS = 64
+_TOP_TOKENS = 512
 # A fact that the base model is surer of than this (98%) need only stay this sure.
 _SURE_LOG_ODDS = 4.0
 # Below these log-odds the penalty on a probe is quadratic, so that training can settle.
