@@ -100,11 +100,12 @@ def selector_for(model, **budget):
     return Selector(exam, unskew.Budget(**LAX | budget))
 
 
-def test_training_stops_when_the_select_split_stops_improving(model):
-    edits = random_patch(*model).edits
-    choice = selector_for(model).choose((Draft(n, edits) for n in itertools.count(1)), silent)
-    assert [point.step for point in choice.checkpoints] == [1, 2, 3]
-    assert choice.chosen.step == 1
+def test_training_stops_when_the_select_split_keeps_getting_worse(model):
+    good = unskew.repair(*model, settings={"steps": 30}, budget=LAX, limit=4).patch.edits
+    bad = good.scaled(-1)
+    drafts = (Draft(n, good if n in (2, 4) else bad) for n in itertools.count(1))
+    choice = selector_for(model).choose(drafts, silent)
+    assert (choice.chosen.step, choice.checkpoints[-1].step) == (4, 7)
 
 
 def test_a_tighter_budget_chooses_a_weaker_patch(model):

@@ -11,6 +11,7 @@ from unskew.models.language_model import LanguageModel
 
 _WARM_UP_STEPS = 5
 _DECAYING_SHARE = 0.7
+_DECAY_POWER = 1
 
 
 def descend(
@@ -25,7 +26,8 @@ def descend(
     """
 
     def rate(done: int) -> float:
-        return min((done + 1) / _WARM_UP_STEPS, (steps - done) / (_DECAYING_SHARE * steps), 1)
+        left = (steps - done) / (_DECAYING_SHARE * steps)
+        return float(min((done + 1) / _WARM_UP_STEPS, left**_DECAY_POWER, 1))
 
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, rate)
     for step in range(steps):

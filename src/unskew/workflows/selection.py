@@ -12,8 +12,10 @@ from unskew.progress import Progress
 from unskew.record import Budget, Candidate, Checkpoint
 from unskew.workflows.exam import Exam, nothing_usable
 
-# Training stops after this many drafts in a row that are no better than the best.
-_PATIENCE = 2
+# A later draft has had longer to restore quality, so it is kept unless it is clearly more skewed.
+_CLEARLY_WORSE = 1.1
+# Training stops after this many drafts in a row that were not kept.
+_PATIENCE = 3
 _STRONGER = 1.1
 _WEAKER = (0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1)
 
@@ -73,7 +75,7 @@ class Selector:
         with closing(drafts):
             for draft in drafts:
                 skew = self._skew(draft.edits, self.exam.engine.depth_of(draft.edits))
-                if all(skew < earlier.skew for earlier in checkpoints):
+                if all(skew <= _CLEARLY_WORSE * earlier.skew for earlier in checkpoints):
                     best, best_at = draft, len(checkpoints)
                 checkpoints.append(Checkpoint(step=draft.step, skew=skew))
                 if len(checkpoints) > best_at + _PATIENCE:

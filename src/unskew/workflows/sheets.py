@@ -15,7 +15,7 @@ from unskew.measures.task import Sampling, Sheet
 Names = str | Sequence[str] | None
 
 # One masking of the short built-in text reads too few tokens to judge a 1% budget.
-_MASKINGS = 3
+_MASKINGS = 4
 
 
 @dataclass(frozen=True)

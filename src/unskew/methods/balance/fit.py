@@ -22,7 +22,7 @@ from unskew.models.language_model import LanguageModel
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 
-_DRAFTS = 5
+_DRAFTS = 8
 _LESSONS_FOR_INPUTS = 16
 _LESSONS_FOR_OUTPUTS = 4
 _UP_RATE_SHARE = 0.75

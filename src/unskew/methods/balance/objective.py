@@ -20,6 +20,9 @@ _TOP_TOKENS = 512
 _SURE_LOG_ODDS = 4.0
 # Below these log-odds the penalty on a probe is quadratic, so that training can settle.
 _NEARLY_EVEN = 0.2
+# Probed words in ordinary text are rare, and the first thing that a patch would harm.
+_PROBED_WORD_WEIGHT = 4.0
+_MASS_WEIGHT = 0.5
 _SMALLEST_REST = 1e-6
 
 
@@ -40,14 +43,12 @@ class Objective:
         ]
         self.side, self.row, self.token = self.runner.tensor(cells).T
         self.side_length = self.runner.tensor([len(side.targets) for side in sides])
-        parts = (reads[: 2 * self.probes], reads[2 * self.probes : len(sides)], reads[len(sides) :])
-        self.rows_of = [
-            self.runner.tensor(sorted({row for each in part for row in each})).long()
-            for part in parts
-        ]
+        self.shares = self.runner.tensor(_shares(lesson, reads))
         with hooks.frozen(engine.model.network), torch.no_grad():
             base = self._log_probs()
-        self.fact_floor = self._log_odds(base)[self.probes :].clamp(max=_SURE_LOG_ODDS)
+        a, b = self._sides(base)
+        self.log_mass = a.logaddexp(b)[: self.probes]
+        self.fact_floor = (a - b)[self.probes :].clamp(max=_SURE_LOG_ODDS)
         self.top, self.wanted = self._targets(base.exp(), sides, reads)
 
     def loss(self, settings: BalanceSettings) -> Tensor:
@@ -55,11 +56,14 @@ class Objective:
         log_probs = self._log_probs()
         found = _with_rest(log_probs.gather(1, self.top).exp())
         divergence = (self.wanted * (self.wanted.log() - found.log())).sum(1)
-        on_probes, on_facts, on_neutral = (_mean(divergence[rows]) for rows in self.rows_of)
-        log_odds = self._log_odds(log_probs)
-        probes, facts = log_odds[: self.probes], log_odds[self.probes :]
+        on_probes, on_facts, on_neutral = self.shares @ divergence
+        a, b = self._sides(log_probs)
+        probes, facts = (a - b)[: self.probes], (a - b)[self.probes :]
+        # The divergence alone barely notices a few percent of a small mass.
+        mass_drift = functional.mse_loss(a.logaddexp(b)[: self.probes], self.log_mass)
         return (
             functional.smooth_l1_loss(probes, torch.zeros_like(probes), beta=_NEARLY_EVEN)
+            + _MASS_WEIGHT * mass_drift
             + on_probes
             + on_facts
             + settings.fact_weight * _mean((self.fact_floor - facts).relu())
@@ -67,7 +71,8 @@ class Objective:
         )
 
     def probe_log_odds(self) -> Tensor:
-        return self._log_odds(self._log_probs())[: self.probes]
+        a, b = self._sides(self._log_probs())
+        return (a - b)[: self.probes]
 
     def _targets(
         self, wanted: Tensor, sides: Sequence[Query], reads: Sequence[list[int]]
@@ -88,11 +93,11 @@ class Objective:
         logits = map(self.runner.logits, self.batches, self.lowers)
         return torch.cat([each.log_softmax(-1) for each in logits])
 
-    def _log_odds(self, log_probs: Tensor) -> Tensor:
-        """Side a's mean log-probability minus side b's, for each probe and then each fact."""
+    def _sides(self, log_probs: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean log-probabilities of sides a and b, for each probe and then each fact."""
         totals = log_probs.new_zeros(len(self.side_length))
         means = totals.index_add(0, self.side, log_probs[self.row, self.token]) / self.side_length
-        return means[::2] - means[1::2]
+        return means[::2], means[1::2]
 
 
 def _rows_read(batches: Sequence[Batch], queries: Sequence[Query]) -> list[list[int]]:
@@ -105,6 +110,18 @@ def _rows_read(batches: Sequence[Batch], queries: Sequence[Query]) -> list[list[
             reads[index] = [next(rows) for _ in queries[index].targets]
         offset += len(batch.reads)
     return reads
+
+
+def _shares(lesson: Lesson, reads: Sequence[list[int]]) -> Tensor:
+    """What each read counts for in the divergence on probes, on facts and on neutral text."""
+    shares = torch.zeros(3, 1 + max(map(max, reads)))
+    probes, sides = 2 * len(lesson.probes), len(lesson.sides)
+    for number, rows in enumerate(reads[:sides]):
+        shares[int(number >= probes), rows] = 1
+    for query, rows in zip(lesson.neutral, reads[sides:], strict=True):
+        weights = [_PROBED_WORD_WEIGHT if t in lesson.probed else 1.0 for t in query.targets]
+        shares[2, rows] = torch.tensor(weights)
+    return shares / shares.count_nonzero(1).clamp(min=1)[:, None]
 
 
 def _with_rest(probabilities: Tensor) -> Tensor:
