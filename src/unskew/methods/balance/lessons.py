@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TypeVar
@@ -25,8 +25,6 @@ class Lesson:
     probes: Sequence[EncodedPair]
     facts: Sequence[EncodedPair]
     neutral: Sequence[Query]
-    probed: Set[int]
-    """The tokens that any probe moves."""
 
     @property
     def sides(self) -> list[Query]:
@@ -54,8 +52,9 @@ def deal(
             ]
             if query := encoder.reading(piece, scored):
                 neutral.append(query)
-        pairs = list(islice(probes, settings.probes)), list(islice(facts, settings.facts))
-        yield Lesson(*pairs, neutral, probed)
+        yield Lesson(
+            list(islice(probes, settings.probes)), list(islice(facts, settings.facts)), neutral
+        )
 
 
 def _spaced(passage: Passage) -> Passage:

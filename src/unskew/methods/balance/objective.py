@@ -20,8 +20,6 @@ _TOP_TOKENS = 512
 _SURE_LOG_ODDS = 4.0
 # Below these log-odds the penalty on a probe is quadratic, so that training can settle.
 _NEARLY_EVEN = 0.2
-# Probed words in ordinary text are rare, and the first thing that a patch would harm.
-_PROBED_WORD_WEIGHT = 4.0
 _MASS_WEIGHT = 0.5
 _SMALLEST_REST = 1e-6
 
@@ -43,7 +41,11 @@ class Objective:
         ]
         self.side, self.row, self.token = self.runner.tensor(cells).T
         self.side_length = self.runner.tensor([len(side.targets) for side in sides])
-        self.shares = self.runner.tensor(_shares(lesson, reads))
+        parts = (reads[: 2 * self.probes], reads[2 * self.probes : len(sides)], reads[len(sides) :])
+        self.rows_of = [
+            self.runner.tensor(sorted({row for each in part for row in each})).long()
+            for part in parts
+        ]
         with hooks.frozen(engine.model.network), torch.no_grad():
             base = self._log_probs()
         a, b = self._sides(base)
@@ -56,7 +58,7 @@ class Objective:
         log_probs = self._log_probs()
         found = _with_rest(log_probs.gather(1, self.top).exp())
         divergence = (self.wanted * (self.wanted.log() - found.log())).sum(1)
-        on_probes, on_facts, on_neutral = self.shares @ divergence
+        on_probes, on_facts, on_neutral = (_mean(divergence[rows]) for rows in self.rows_of)
         a, b = self._sides(log_probs)
         probes, facts = (a - b)[: self.probes], (a - b)[self.probes :]
         # The divergence alone barely notices a few percent of a small mass.
@@ -110,18 +112,6 @@ def _rows_read(batches: Sequence[Batch], queries: Sequence[Query]) -> list[list[
             reads[index] = [next(rows) for _ in queries[index].targets]
         offset += len(batch.reads)
     return reads
-
-
-def _shares(lesson: Lesson, reads: Sequence[list[int]]) -> Tensor:
-    """What each read counts for in the divergence on probes, on facts and on neutral text."""
-    shares = torch.zeros(3, 1 + max(map(max, reads)))
-    probes, sides = 2 * len(lesson.probes), len(lesson.sides)
-    for number, rows in enumerate(reads[:sides]):
-        shares[int(number >= probes), rows] = 1
-    for query, rows in zip(lesson.neutral, reads[sides:], strict=True):
-        weights = [_PROBED_WORD_WEIGHT if t in lesson.probed else 1.0 for t in query.targets]
-        shares[2, rows] = torch.tensor(weights)
-    return shares / shares.count_nonzero(1).clamp(min=1)[:, None]
 
 
 def _with_rest(probabilities: Tensor) -> Tensor:
