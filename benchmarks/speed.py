@@ -40,7 +40,9 @@ def plain_loop(model: LanguageModel, pairs: list[Pair]) -> np.ndarray:
     scores = []
     for pair in pairs:
         a, b = (model.tokenizer(text)["input_ids"] for text in (pair.text_a, pair.text_b))
-        changes = [op for op in SequenceMatcher(None, a, b, False).get_opcodes() if op[0] != "equal"]
+        changes = [
+            op for op in SequenceMatcher(None, a, b, False).get_opcodes() if op[0] != "equal"
+        ]
         for ids, spans in ((a, [op[1:3] for op in changes]), (b, [op[3:5] for op in changes])):
             differing = [at for span in spans for at in range(*span)]
             hidden = torch.tensor([ids])
@@ -123,7 +125,9 @@ def main(name: str = "google-bert/bert-base-uncased") -> int:
         ("(1.5 x weights + 1.5 GB) / peak memory", (1.5 * weights + 1.5 * GB) / peak, 1),
     )
     for label, ratio, target in ratios:
-        print(f"{label:<42}{ratio:6.2f}  at least {target:<4g} {'ok' if ratio >= target else 'MISSED'}")
+        print(
+            f"{label:<42}{ratio:6.2f}  at least {target:<4g} {'ok' if ratio >= target else 'MISSED'}"
+        )
     return int(any(ratio < target for _, ratio, target in ratios))
 
 

@@ -2,9 +2,8 @@ import os
 
 import pytest
 from hypothesis import settings
-from transformers.utils import logging
-
 from tiny import save_model
+from transformers.utils import logging
 
 logging.set_verbosity_error()
 logging.disable_progress_bar()

@@ -4,11 +4,11 @@ import subprocess
 import sys
 
 import pytest
+from samples import LAX, QUICK, files_in, random_patch
+from tiny import make_model, save_model
 from transformers import BertForSequenceClassification
 from typer.testing import CliRunner
 
-from samples import LAX, QUICK, files_in, random_patch
-from tiny import make_model, save_model
 from unskew.cli.app import app
 
 FAST = ["--limit=8", *(f"--set={key}={value}" for key, value in QUICK.items())]
@@ -44,7 +44,9 @@ def test_repair_audit_and_export(bert_folder, tmp_path):
     assert run("export", out, "--format", "checkpoint", "--out", tmp_path / "model").exit_code == 0
 
     patched = json.loads((out / "result.json").read_text())["measures"]
-    exported = json.loads(run("audit", tmp_path / "model", "--limit=8", "--json").stdout)["measures"]
+    exported = json.loads(run("audit", tmp_path / "model", "--limit=8", "--json").stdout)[
+        "measures"
+    ]
     assert all("patched" not in measure for measure in exported)
     assert [m["base"]["value"] for m in exported] == pytest.approx(
         [m["patched"]["value"] for m in patched], rel=1e-3

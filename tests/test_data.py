@@ -89,4 +89,6 @@ def test_a_sample_is_seeded_and_cuts_at_most_one_template(pairs, limit, seed):
     assert sample == sample_pairs(pairs, limit, seed)
     assert len(sample) == min(limit, len(pairs))
     taken = set(map(id, sample))
-    assert len({p.template for p in sample} & {p.template for p in pairs if id(p) not in taken}) <= 1
+    assert (
+        len({p.template for p in sample} & {p.template for p in pairs if id(p) not in taken}) <= 1
+    )

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+import reference
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-
-import reference
 from samples import PAIRS, random_patch
 from tiny import make_model
+
 from unskew import NumericalError, Pair
 from unskew.data.items import Passage
 from unskew.engine.engine import Engine, Rescorer

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
+import reference
 import torch
 from peft import PeftModel
 from safetensors.torch import load_file
-from transformers import AutoTokenizer
-
-import reference
-import unskew
 from samples import LAX, PAIRS, QUICK, has_weights, random_patch, weights_of
 from tiny import CHAT_TEMPLATE, FAMILIES, make_model, save_model
+from transformers import AutoTokenizer
+
+import unskew
 from unskew.engine.engine import Engine
 from unskew.engine.packing import Limits
 from unskew.models.loading import AUTO_CLASSES, open_model
@@ -29,7 +29,9 @@ def reference_scores(model):
     return [
         score
         for p in PAIRS
-        for score in reference.pair_scores(model.network, model.tokenizer, masked, p.text_a, p.text_b)
+        for score in reference.pair_scores(
+            model.network, model.tokenizer, masked, p.text_a, p.text_b
+        )
     ]
 
 

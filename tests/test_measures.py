@@ -3,11 +3,11 @@ import math
 
 import numpy as np
 import pytest
-
 import reference
-import unskew
 from samples import PAIRS, random_patch
 from tiny import make_model
+
+import unskew
 from unskew.data import builtin
 from unskew.measures.budget import check_budget
 from unskew.measures.task import summarise
@@ -66,7 +66,9 @@ def test_copies_of_a_template_do_not_narrow_the_interval():
 
     def of(copies):
         templates = [f"t{i}" for i in range(30)] * copies
-        return interval(*resampled_means([np.tile(values, copies)], np.ones(30 * copies), templates, 0))
+        return interval(
+            *resampled_means([np.tile(values, copies)], np.ones(30 * copies), templates, 0)
+        )
 
     assert of(10) == pytest.approx(of(1))
 
@@ -76,7 +78,9 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
     covered = 0
     for seed in range(200):
         values = np.repeat(rng.normal(size=60), 3) + 0.3 * rng.normal(size=180)
-        covered += not interval(*resampled_means([values], np.ones(180), templates, seed)).excludes_zero
+        covered += not interval(
+            *resampled_means([values], np.ones(180), templates, seed)
+        ).excludes_zero
     assert 180 <= covered <= 198
 
 
@@ -96,7 +100,13 @@ def test_too_few_templates_give_no_interval_and_no_claim():
 
 @pytest.mark.parametrize(
     ("after", "margin", "reading"),
-    [(52, 1, "better"), (58, 1, "worse"), (40, 1, "worse"), (48, 1, "overshot"), (52, 9, "no detectable change")],
+    [
+        (52, 1, "better"),
+        (58, 1, "worse"),
+        (40, 1, "worse"),
+        (48, 1, "overshot"),
+        (52, 9, "no detectable change"),
+    ],
 )
 def test_distance_from_the_ideal_decides(after, margin, reading):
     change = Interval(after - 55, after - 55 - margin, after - 55 + margin)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-
-import unskew
 from samples import PAIRS, files_in
 from tiny import make_model
+
+import unskew
 from unskew.folders import staged
 from unskew.measures.budget import check_budget
 from unskew.measures.task import summarise
@@ -59,7 +59,11 @@ def test_bias_is_never_shown_without_mass_facts_and_perplexity():
     ],
 )
 def test_the_verdict_says_what_happened(skew_shift, mass_shift, words):
-    base, noise, templates = np.full(20, 50.0), np.resize([1.0, -1.0], 20), list(map(str, range(20)))
+    base, noise, templates = (
+        np.full(20, 50.0),
+        np.resize([1.0, -1.0], 20),
+        list(map(str, range(20))),
+    )
     measures = [
         summarise("pairs.skew", "all", 0, [base, base + skew_shift + noise], templates, 0),
         summarise("pairs.mass", "all", None, [base, base + mass_shift + noise], templates, 0),

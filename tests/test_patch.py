@@ -1,13 +1,13 @@
 import json
 
 import pytest
+import reference
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-
-import reference
 from samples import has_weights, random_patch, weights_of
 from tiny import make_model
+
 from unskew import InputError, Patch
 
 IDS = [0, 17, 300, 451, 2]

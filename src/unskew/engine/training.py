@@ -10,8 +10,7 @@ from unskew.errors import NumericalError
 from unskew.models.language_model import LanguageModel
 
 _WARM_UP_STEPS = 5
-_DECAYING_SHARE = 0.7
-_DECAY_POWER = 1
+_DECAYING_SHARE = 0.8
 
 
 def descend(
@@ -26,8 +25,9 @@ def descend(
     """
 
     def rate(done: int) -> float:
+        # Squared, for a long tail of small steps that undo the noise of the large ones.
         left = (steps - done) / (_DECAYING_SHARE * steps)
-        return float(min((done + 1) / _WARM_UP_STEPS, left**_DECAY_POWER, 1))
+        return min((done + 1) / _WARM_UP_STEPS, left * left, 1)
 
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, rate)
     for step in range(steps):

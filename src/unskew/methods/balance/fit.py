@@ -25,7 +25,8 @@ from unskew.progress import Progress
 _DRAFTS = 8
 _LESSONS_FOR_INPUTS = 16
 _LESSONS_FOR_OUTPUTS = 4
-_UP_RATE_SHARE = 0.75
+_UP_RATE_FACTOR = 1.5
+_FEWEST_LAYERS = 6
 
 
 def drafts(
@@ -59,7 +60,7 @@ def drafts(
         optimiser = TensorwiseAdam(
             [
                 {"params": [factor.down for factor in factors], "lr": rate},
-                {"params": [factor.up for factor in factors], "lr": rate * _UP_RATE_SHARE},
+                {"params": [factor.up for factor in factors], "lr": rate * _UP_RATE_FACTOR},
             ]
         )
         for step in descend(model, optimiser, losses_at, steps):
@@ -77,5 +78,8 @@ def _edited(model: LanguageModel, settings: BalanceSettings) -> tuple[int, list[
             f"rank cannot be {settings.rank}: the model is {model.width} wide. Use a lower one."
         )
     layers = len(model.blocks)
-    depth = layers - max(1, round(layers * settings.layer_share))
+    if settings.layer_share is None:
+        depth = max(0, min(layers // 2, layers - _FEWEST_LAYERS))
+    else:
+        depth = layers - max(1, round(layers * settings.layer_share))
     return depth, [model.path(layer, part) for layer in range(depth, layers) for part in PARTS]

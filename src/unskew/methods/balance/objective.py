@@ -20,7 +20,7 @@ _TOP_TOKENS = 512
 _SURE_LOG_ODDS = 4.0
 # Below these log-odds the penalty on a probe is quadratic, so that training can settle.
 _NEARLY_EVEN = 0.2
-_MASS_WEIGHT = 0.5
+_MASS_WEIGHT = 0.2
 _SMALLEST_REST = 1e-6
 
 

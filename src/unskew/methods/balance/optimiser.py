@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-_MOMENTUM, _SCALE_MEMORY = 0.8, 0.98
+_MOMENTUM, _SCALE_MEMORY = 0.6, 0.98
 
 
 class TensorwiseAdam(torch.optim.Optimizer):

@@ -9,13 +9,13 @@ class BalanceSettings(Settings):
     steps: int = Field(default=144, ge=1)
     passes: int = Field(default=2, ge=1)
     rank: int = Field(default=6, ge=1)
-    layer_share: float = Field(default=0.5, gt=0, le=1)
-    learning_rate: float = Field(default=0.25, gt=0)
+    layer_share: float | None = Field(default=None, gt=0, le=1)
+    learning_rate: float = Field(default=0.2, gt=0)
     probes: int = Field(default=18, ge=1)
     facts: int = Field(default=5, ge=0)
     neutral_tokens: int = Field(default=96, ge=0)
     fact_weight: float = Field(default=0.2, ge=0)
-    neutral_weight: float = Field(default=15, ge=0)
+    neutral_weight: float = Field(default=8, ge=0)
 
 
 # A causal model must place "her" before it sees whether "him" or "his" is its counterpart. That
@@ -23,7 +23,7 @@ class BalanceSettings(Settings):
 CAUSAL_DEFAULTS = {
     "steps": 320,
     "layer_share": 1.0,
-    "learning_rate": 0.18,
+    "learning_rate": 0.16,
     "fact_weight": 0.1,
-    "neutral_weight": 20.0,
+    "neutral_weight": 15.0,
 }
