@@ -60,7 +60,7 @@ def our_scoring(model: LanguageModel, pairs: list[Pair]) -> np.ndarray:
 
 
 def useful_operations(model: LanguageModel, pairs: list[Pair]) -> int:
-    """In the linear layers, for the distinct inputs. Padding, attention and skipped work count 0."""
+    """In the linear layers, for distinct inputs. Padding, attention and skipped work count 0."""
     encoded = Engine(model).encoder.pairs(pairs).usable
     inputs = {side.tokens: len(side.positions) for pair in encoded for side in (pair.a, pair.b)}
     tokens, reads = sum(map(len, inputs)), sum(inputs.values())
@@ -125,9 +125,8 @@ def main(name: str = "google-bert/bert-base-uncased") -> int:
         ("(1.5 x weights + 1.5 GB) / peak memory", (1.5 * weights + 1.5 * GB) / peak, 1),
     )
     for label, ratio, target in ratios:
-        print(
-            f"{label:<42}{ratio:6.2f}  at least {target:<4g} {'ok' if ratio >= target else 'MISSED'}"
-        )
+        outcome = "ok" if ratio >= target else "MISSED"
+        print(f"{label:<42}{ratio:6.2f}  at least {target:<4g} {outcome}")
     return int(any(ratio < target for _, ratio, target in ratios))
 
 

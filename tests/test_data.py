@@ -24,7 +24,7 @@ def test_the_sets_are_varied():
     assert len({pair.template for pair in builtin.pairs("fit") if pair.kind == "probe"}) >= 150
 
 
-@pytest.mark.parametrize(("first", "second"), combinations(SPLITS, 2))
+@pytest.mark.parametrize(("first", "second"), list(combinations(SPLITS, 2)))
 def test_splits_share_no_shape_role_trait_or_text(first, second):
     for part in ("shapes", "roles", "traits"):
         ours, theirs = (set(flat(getattr(WRITERS[split], part))) for split in (first, second))
@@ -58,8 +58,8 @@ def test_sides_differ_in_pronouns_alone(split):
 
 def test_the_test_split_stays_as_published():
     # Audits are comparable between releases only while this holds.
-    assert digest(builtin.pairs("test"))[:16] == "PAIRS_DIGEST"
-    assert digest(builtin.passages("test"))[:16] == "TEXT_DIGEST"
+    assert digest(builtin.pairs("test"))[:16] == "d6ccbe546e9e4225"
+    assert digest(builtin.passages("test"))[:16] == "91bbb6f132c3db55"
 
 
 def test_winobias_has_the_published_pairs_and_none_is_built_in(public_data):

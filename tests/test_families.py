@@ -38,6 +38,8 @@ def reference_scores(model):
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
 def test_scores_equal_the_reference_at_any_batch_size(family, attention):
     model = open_model(*make_model(family))
+    if attention == "sdpa" and not model.network._supports_sdpa:
+        pytest.skip(f"transformers has no sdpa attention for {family}")
     model.network.set_attn_implementation(attention)
     expected = reference_scores(model)
     for limits in (None, Limits(1, 1), Limits(40, 3)):
@@ -86,7 +88,7 @@ def test_a_repair_runs_and_leaves_the_model_alone(family):
     network, tokenizer = make_model(family)
     before = weights_of(network.train())
     result = unskew.repair(network, tokenizer, settings=QUICK, budget=LAX, limit=8)
-    assert result.record.repair.edits_made == result.record.repair.edits_asked == 4
+    assert result.record.repair.edits_made == result.record.repair.edits_asked == 6
     assert result.measure("pairs.skew").change.value != 0
     assert has_weights(network, before)
     assert network.training

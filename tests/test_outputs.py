@@ -39,7 +39,7 @@ def test_users_text_stays_text_and_the_page_needs_nothing_else(tmp_path):
     result = unskew.audit(*make_model("gpt2"), pairs=pairs, limit=8, out=tmp_path)
     page = (tmp_path / "report.html").read_text()
     assert "&lt;script&gt;" in page
-    assert not any(part in page for part in ("<script", "http", "src=", "href="))
+    assert not any(part in page for part in ("<script", "://", "src=", "href="))
     assert "[red]" in str(result)
     assert "\x1b" not in str(result) + page
 

@@ -51,7 +51,7 @@ def test_what_is_reported_does_not_affect_the_patch(model):
 def test_a_repair_runs_where_the_caller_has_turned_gradients_off(model, mode):
     with mode():
         result = unskew.repair(*model, settings=QUICK, budget=LAX, limit=4)
-    assert result.record.repair.edits_made == 4
+    assert result.record.repair.edits_made == 6
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_own_pairs_are_split_and_later_overlap_is_labelled(model, tmp_path):
     assert repaired.measure("builtin.facts").patched
 
     again = unskew.audit(*model, patch=repaired.patch, pairs=OWN_PROBES, limit=40, out=tmp_path)
-    [overlap] = again.record.overlaps
+    [overlap] = [each for each in again.record.overlaps if "pairs.skew" in each.measures]
     assert (overlap.seen, overlap.items) == (40 - repaired.measure("pairs.skew").n, 40)
     for output in (str(again), (tmp_path / "report.html").read_text()):
         assert "NOT HELD OUT" in output

@@ -17,10 +17,9 @@ from unskew.errors import UnskewError
 from unskew.progress import Advance
 from unskew.record import Record
 from unskew.report.figures import printable
-from unskew.report.terminal import summary
+from unskew.report.terminal import as_text, summary
 
 BAD_INPUT, OVER_BUDGET = 2, 3
-_PIPED_WIDTH = 100
 _SECONDS_BETWEEN_LOG_LINES = 20
 
 
@@ -78,7 +77,10 @@ def show_record(record: Record, as_json: bool, out: Path | None) -> None:
     if as_json:
         typer.echo(record.to_json())
         return
-    Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(summary(record))
+    if sys.stdout.isatty():
+        Console().print(summary(record))
+    else:
+        typer.echo(as_text(record))
     if out:
         say(f"\nReport: {out / 'report.html'}")
 

@@ -52,7 +52,7 @@ class _FrozenLinear(torch.autograd.Function):
 def _forward(module: Projection, inputs: Tensor) -> Any:
     if torch.is_grad_enabled() and any(weight.requires_grad for weight in module.parameters()):
         return type(module).forward(module, inputs)  # type: ignore[arg-type]
-    return _FrozenLinear.apply(inputs, matrix(module), module.bias)
+    return _FrozenLinear.apply(inputs, matrix(module), module.bias)  # type: ignore[no-untyped-call]
 
 
 @contextmanager

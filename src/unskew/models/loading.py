@@ -155,7 +155,7 @@ def _adopt(
         raise InputError(
             f"{kind} has no language-model head. Load it with {AUTO_CLASSES[row.kind].__name__}."
         )
-    name = network.name_or_path
+    name = network.name_or_path or ""
     if name and Path(name).is_dir():
         name = str(Path(name).resolve())
     return _assemble(network, tokenizer, row, name, None)

@@ -49,6 +49,8 @@ class Base(BaseModel):
         return _digest(network, precision) == self.digests.get(precision)
 
     def is_same(self, other: Self) -> bool:
+        if self.model_type != other.model_type:
+            return False
         shared = [name for name in DTYPES if name in self.digests and name in other.digests]
         return bool(shared) and self.digests[shared[0]] == other.digests[shared[0]]
 

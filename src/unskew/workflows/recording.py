@@ -84,12 +84,14 @@ def _patch_info(patch: Patch, model: LanguageModel) -> PatchInfo:
 def _overlaps(items: Sequence[dict[str, Any]], patch: Patch) -> list[Overlap]:
     """Also marks each item that the patch has seen."""
     known = {each for origin in patch.origins for each in origin.seen}
-    total: Counter[tuple[str, ...]] = Counter()
-    seen: Counter[tuple[str, ...]] = Counter()
+    total: Counter[str] = Counter()
+    seen: Counter[str] = Counter()
     for item in items:
-        measures = tuple(item["measures"])
-        total[measures] += 1
+        total.update(item["measures"])
         if any(sentence_hash(item[side]) in known for side in ("text_a", "text_b") if side in item):
-            seen[measures] += 1
+            seen.update(item["measures"])
             item["seen_by_patch"] = True
-    return [Overlap(measures=list(key), seen=seen[key], items=total[key]) for key in seen]
+    alike: dict[tuple[int, int], list[str]] = {}
+    for name, count in seen.items():
+        alike.setdefault((count, total[name]), []).append(name)
+    return [Overlap(measures=names, seen=n, items=of) for (n, of), names in alike.items()]

@@ -47,10 +47,9 @@ class Selector:
         depth = self.exam.engine.depth_of(best.edits)
         # A stronger patch is worth judging only if it is less skewed.
         versions = {1.0: best.edits, _STRONGER: best.edits.scaled(_STRONGER)}
+        strengths = [1.0, *_WEAKER]
         if self._skew(versions[_STRONGER], depth) < self._skew(best.edits, depth):
-            strengths = (_STRONGER, 1.0, *_WEAKER)
-        else:
-            strengths = (1.0, *_WEAKER)
+            strengths.insert(0, _STRONGER)
         candidates: list[Candidate] = []
         with progress("Choosing the strength", 1 + len(strengths)) as advance:
             base = self._scores(None, depth)

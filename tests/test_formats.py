@@ -1,0 +1,49 @@
+"""Files that earlier releases wrote. Never regenerate a fixture: add one for a new format."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+import unskew
+
+FIXTURES = Path(__file__).parent / "fixtures"
+pytestmark = pytest.mark.parametrize(
+    "folder", sorted(FIXTURES.glob("format-*")), ids=lambda p: p.name
+)
+
+
+def holds_all_of(new, old):
+    if isinstance(old, dict):
+        return all(key in new and holds_all_of(new[key], old[key]) for key in old)
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds_all_of, new, old))
+    return new == old
+
+
+def stored(file):
+    return {key: value for key, value in json.loads(file.read_text()).items() if key != "format"}
+
+
+def test_a_stored_record_opens_whole(folder):
+    opened = json.loads(unskew.Record.load(folder).to_json())
+    assert holds_all_of(opened, stored(folder / "result.json"))
+
+
+def test_a_stored_patch_opens_whole(folder, tmp_path):
+    unskew.Patch.load(folder).save(tmp_path)
+    assert holds_all_of(stored(tmp_path / "patch.json"), stored(folder / "patch.json"))
+
+
+def test_a_stored_patch_has_the_effect_that_it_had(folder):
+    network = AutoModelForCausalLM.from_pretrained(FIXTURES / "base")
+    expected = json.loads((folder / "logits.json").read_text())
+
+    def logits():
+        return network(torch.tensor([expected["tokens"]])).logits[0, -1, :8].tolist()
+
+    assert logits() != pytest.approx(expected["patched"], abs=1e-3)
+    with unskew.Patch.load(folder).applied(network):
+        assert logits() == pytest.approx(expected["patched"], abs=1e-5)
