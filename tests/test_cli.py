@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,14 @@ def test_help_does_not_import_torch(arguments):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "transformers"}
+
+
+def test_output_survives_an_encoding_that_lacks_a_name(gpt2_folder, tmp_path):
+    folder = shutil.copytree(gpt2_folder, tmp_path / "modèle-模型")
+    command = [sys.executable, "-m", "unskew", "audit", folder, "--limit=4"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, capture_output=True, env=environment, check=True)
+    assert "\\u6a21" in done.stdout.decode("cp1252")
 
 
 def test_repair_audit_and_export(bert_folder, tmp_path):

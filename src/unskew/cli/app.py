@@ -171,4 +171,5 @@ def export(
 
 
 def main() -> None:
+    output.tolerate_narrow_encodings()
     app(prog_name="unskew")

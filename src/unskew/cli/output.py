@@ -1,5 +1,6 @@
 """Results go to standard output; progress and errors go to standard error."""
 
+import io
 import os
 import shlex
 import sys
@@ -21,6 +22,12 @@ from unskew.report.terminal import as_text, summary
 
 BAD_INPUT, OVER_BUDGET = 2, 3
 _SECONDS_BETWEEN_LOG_LINES = 20
+
+
+def tolerate_narrow_encodings() -> None:
+    """A name that the output's encoding lacks must not crash a finished run."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @contextmanager

@@ -36,7 +36,8 @@ def summary(record: Record) -> RenderableType:
 def as_text(record: Record) -> str:
     buffer = io.StringIO()
     Console(file=buffer, width=100, color_system=None, force_jupyter=False).print(summary(record))
-    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+    plain = buffer.getvalue().replace(box.SIMPLE_HEAD.head_row_horizontal, "-")
+    return "\n".join(line.rstrip() for line in plain.splitlines())
 
 
 def _table(record: Record) -> Table:
