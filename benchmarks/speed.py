@@ -1,6 +1,6 @@
 """Speed and memory beside a plain loop, as ratios from one run. Exits with 1 if one is missed.
 
-Usage: python benchmarks/speed.py [MASKED_MODEL]
+Usage: python benchmarks/speed.py [MASKED_MODEL [FOLDER_TO_KEEP_THE_REPAIR_IN]]
 """
 
 import json
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from difflib import SequenceMatcher
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -89,9 +90,9 @@ def matmul_rate(model: LanguageModel, product: Callable[..., torch.Tensor]) -> f
     return 2 * 1024 * sum(weight.numel() for weight in layers) / float(np.median(seconds))
 
 
-def whole_repair(name: str) -> tuple[float, int]:
+def whole_repair(name: str, out: str | None) -> tuple[float, int]:
     """The seconds and peak bytes of the command, from the start of its process."""
-    with TemporaryDirectory() as folder:
+    with nullcontext(out) if out else TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "unskew", "repair", name, "--device=cpu", "--out", folder]
         started = time.perf_counter()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
@@ -101,7 +102,7 @@ def whole_repair(name: str) -> tuple[float, int]:
     return seconds, peak * (1 if sys.platform == "darwin" else 1024)
 
 
-def main(name: str = "google-bert/bert-base-uncased") -> int:
+def main(name: str = "google-bert/bert-base-uncased", out: str | None = None) -> int:
     model, pairs = open_model(name, device="cpu"), winobias.swapped_pairs("test")
     rates = {"torch": matmul_rate(model, linear)}
     if kernels.eligible(model.network):
@@ -109,7 +110,7 @@ def main(name: str = "google-bert/bert-base-uncased") -> int:
     ours, found = timed(lambda: our_scoring(model, pairs))
     loop, expected = timed(lambda: plain_loop(model, pairs))
     np.testing.assert_allclose(found, expected, atol=1e-3)
-    repair, peak = whole_repair(name)
+    repair, peak = whole_repair(name, out)
     rate = useful_operations(model, pairs) / ours
     weights = sum(weight.nbytes for weight in model.network.parameters())
 
