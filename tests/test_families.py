@@ -71,9 +71,12 @@ def test_every_edited_site_moves_the_scores(family):
         assert not np.allclose(engine_scores(engine, type(edits)((edit,))), base, atol=1e-4)
 
 
-def test_gradients_through_the_shortcuts_equal_the_stock_ones(family):
+@pytest.mark.parametrize("cpu", ["AVX2", "AVX512"])
+def test_gradients_through_the_shortcuts_equal_the_stock_ones(family, cpu, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: cpu)
     network, tokenizer = make_model(family)
     engine = Engine(open_model(network.requires_grad_(False), tokenizer))
+    assert bool(engine.runner.onednn) == (cpu == "AVX512" and torch.backends.mkldnn.is_available())
     edits = random_patch(network, tokenizer).edits
     factors = [edit.down.requires_grad_() for edit in edits.items]
     query = engine.encoder.pairs(PAIRS).usable[0].a

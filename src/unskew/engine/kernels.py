@@ -1,10 +1,9 @@
-"""Runs float32 linear layers through oneDNN on x86 CPUs.
+"""Runs float32 linear layers through oneDNN on CPUs with AVX-512.
 
-torch sends them to MKL, which on AMD processors leaves the widest vector units idle. oneDNN ships
-with torch, and gives the same products up to twice as fast.
+torch sends them to MKL, which on AMD processors leaves those vector units idle. oneDNN ships with
+torch, and gives the same products up to twice as fast. Without AVX-512 it is the slower of the two.
 """
 
-import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -19,7 +18,7 @@ from unskew.models.projections import Projection, is_stock_projection, matrix
 
 def eligible(network: nn.Module) -> list[Projection]:
     usable = (
-        platform.machine().lower() in ("x86_64", "amd64")
+        torch.backends.cpu.get_cpu_capability() == "AVX512"
         and torch.backends.mkldnn.is_available()
         and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     )

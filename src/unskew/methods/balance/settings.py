@@ -6,7 +6,7 @@ from unskew.settings import Settings
 
 
 class BalanceSettings(Settings):
-    steps: int = Field(default=144, ge=1)
+    steps: int = Field(default=128, ge=1)
     passes: int = Field(default=2, ge=1)
     rank: int = Field(default=6, ge=1)
     layer_share: float | None = Field(default=None, gt=0, le=1)
