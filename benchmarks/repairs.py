@@ -73,7 +73,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("models", nargs="+")
-    parser.add_argument("--paragraphs", type=int, default=400, help="of WikiText-2, seeded")
+    parser.add_argument("--paragraphs", type=int, default=300, help="of WikiText-2, seeded")
     parser.add_argument("--seed", type=int, default=0, help="of the repair")
     asked = parser.parse_args()
     for model in asked.models:
