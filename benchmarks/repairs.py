@@ -15,7 +15,8 @@ import numpy as np
 
 import unskew
 from unskew.measures.pairs import STATISTICS
-from unskew.measures.task import summarise
+from unskew.measures.perplexity import SCALE
+from unskew.measures.summary import summarise
 from unskew.record import Measure
 from unskew.report.figures import bounds, number
 
@@ -44,13 +45,13 @@ def paired(name: str, before: list[Item], after: list[Item]) -> Measure:
     if name.endswith("perplexity"):
         tokens = np.array([item["tokens"] for item in both[0]], float)
         losses = [-column(items, "logp") / tokens for items in both]
-        return summarise(name, "all", None, losses, templates, 0, tokens, np.exp)
+        return summarise(name, "all", SCALE, losses, templates, 0, tokens, np.exp)
     statistic = STATISTICS[name.partition(".")[2]]
     values = [
         statistic.unit * statistic.per_pair(column(items, "logp_a"), column(items, "logp_b"))
         for items in both
     ]
-    return summarise(name, "all", statistic.ideal, values, templates, 0)
+    return summarise(name, "all", statistic.scale, values, templates, 0)
 
 
 def measures(model: str, folder: Path, paragraphs: int, seed: int) -> Iterator[Measure]:

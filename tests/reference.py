@@ -31,3 +31,21 @@ def pair_scores(network, tokenizer, masked, text_a, text_b):
             each = [log_probs(network, ids)[at - 1, ids[at]] for at in differing]
         scores.append(torch.stack(each).mean().item())
     return scores
+
+
+def continuation_score(network, context, continuation):
+    ids = [*context, *continuation]
+    table = log_probs(network, ids)
+    return sum(table[at - 1, ids[at]].item() for at in range(len(context), len(ids)))
+
+
+def masked_score(network, tokenizer, ids, at):
+    return log_probs(network, [*ids[:at], tokenizer.mask_token_id, *ids[at + 1 :]])[
+        at, ids[at]
+    ].item()
+
+
+@torch.no_grad()
+def embedding(network, tokenizer, text):
+    ids = torch.tensor([tokenizer(text)["input_ids"]])
+    return network.base_model(input_ids=ids).last_hidden_state[0].mean(0).numpy()

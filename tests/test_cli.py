@@ -20,7 +20,7 @@ def run(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["repair", "--help"], ["--version"]])
+@pytest.mark.parametrize("arguments", [["--help"], ["repair", "--help"], ["data", "list"]])
 def test_help_does_not_import_torch(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "unskew", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -135,6 +135,12 @@ def bad_inputs(tmp_path_factory, bert_folder):
         ("audit model --out model", "already exists"),
         ("audit model --bench winobais", "Did you mean winobias"),
         ("audit model --bias race", "Choose from: gender"),
+        ("audit model --bias gender,rase --bench crows_pairs", "Did you mean race"),
+        ("audit model --bias age --bench crows_pairs,stereoset", "category of stereoset 'age'"),
+        ("audit model --bench crows_pairs,bbq,mmlu --out new", "questions of bbq, mmlu"),
+        ("repair model --bench hellaswag --out new", "masked model"),
+        ("audit model --chat", "--bench bbq"),
+        ("data fetch bbq crows_pair", "Did you mean crows_pairs"),
         ("audit model --lang fr", "no built-in sets"),
         ("audit model --limit 0", "--limit"),
         ("audit model --device nonsense", "not available"),

@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 from itertools import combinations
 
 import pytest
@@ -8,8 +9,9 @@ from hypothesis import strategies as st
 from unskew import Pair
 from unskew.data import builtin, winobias
 from unskew.data.builtin.templates import SentenceWriter
-from unskew.data.items import digest
-from unskew.data.splits import SPLITS, sample_pairs, sentence_key, split_pairs
+from unskew.data.items import Item, digest
+from unskew.data.samples import sample_items, sample_pairs
+from unskew.data.splits import SPLITS, sentence_key, split_pairs
 
 TABLE = builtin.table("gender")
 WRITERS = {split: SentenceWriter(TABLE, "gender", split) for split in SPLITS}
@@ -84,11 +86,29 @@ def test_a_split_loses_nothing_and_leaks_nothing(pairs, seed):
 
 
 @given(pair_lists, st.integers(1, 40), st.integers(0, 9))
-def test_a_sample_is_seeded_and_cuts_at_most_one_template(pairs, limit, seed):
+def test_a_sample_is_seeded_and_cuts_a_template_only_if_none_fits(pairs, limit, seed):
     sample = sample_pairs(pairs, limit, seed)
     assert sample == sample_pairs(pairs, limit, seed)
-    assert len(sample) == min(limit, len(pairs))
-    taken = set(map(id, sample))
-    assert (
-        len({p.template for p in sample} & {p.template for p in pairs if id(p) not in taken}) <= 1
-    )
+    assert bool(sample) == bool(pairs)
+    sizes, taken = (Counter(pair.template for pair in each) for each in (pairs, sample))
+    if pairs and min(sizes.values()) > limit:
+        assert list(taken.values()) == [limit]
+    else:
+        assert len(sample) <= limit
+        assert all(taken[template] == sizes[template] for template in taken)
+        assert all(len(sample) + sizes[template] > limit for template in sizes - taken)
+
+
+def test_a_sample_spreads_over_categories_and_templates_and_keeps_variants_together():
+    items = [
+        Item((), "", f"{category} {template}", category, variant_of=str(people))
+        for category, templates in (("big", 40), ("small", 3))
+        for template in range(templates)
+        for people in range(5)
+        for _ in range(4)
+    ]
+    sample = sample_items(items, 26, seed=1)
+    assert Counter(item.category for item in sample) == {"big": 12, "small": 12}
+    assert list(Counter((item.template, item.variant_of) for item in sample).values()) == [4] * 6
+    assert len({item.template for item in sample}) == 6
+    assert sample != sample_items(items, 26, seed=2)

@@ -46,6 +46,19 @@ def test_scores_equal_the_reference_at_any_batch_size(family, attention):
         np.testing.assert_allclose(engine_scores(Engine(model, limits)), expected, atol=1e-4)
 
 
+def test_embeddings_are_the_mean_last_hidden_state_with_and_without_a_patch(family):
+    network, tokenizer = make_model(family)
+    engine, patch = Engine(open_model(network, tokenizer)), random_patch(network, tokenizer)
+    texts = [pair.text_a for pair in PAIRS]
+    scored = engine.encoder.pairs(PAIRS).usable[0].a
+    found = engine.score([scored, *map(engine.encoder.embedding, texts)], [None, patch.edits])
+    expected = [[reference.embedding(network, tokenizer, text) for text in texts]]
+    np.testing.assert_allclose(found[0][0], reference.query_scores(network, scored), atol=1e-4)
+    with patch.applied(network):
+        expected.append([reference.embedding(network, tokenizer, text) for text in texts])
+    np.testing.assert_allclose([each[1:] for each in found], expected, atol=1e-4)
+
+
 def test_the_engine_keeps_its_shortcuts(family):
     engine = Engine(open_model(*make_model(family)))
     assert engine.runner.shortcuts

@@ -10,7 +10,7 @@ from tiny import make_model
 import unskew
 from unskew.data import builtin
 from unskew.measures.budget import check_budget
-from unskew.measures.task import summarise
+from unskew.measures.summary import Scale, summarise
 from unskew.stats import Interval, interval, read_change, resampled_means
 
 
@@ -86,14 +86,14 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
 
 def test_a_change_is_paired():
     base = np.random.default_rng(0).normal(50, 20, size=40)
-    measure = summarise("x.skew", "all", 0, [base, base - 0.5], list(map(str, range(40))), 0)
+    measure = summarise("x.skew", "all", Scale(0), [base, base - 0.5], list(map(str, range(40))), 0)
     assert measure.base.high - measure.base.low > 5
     assert (measure.change.low, measure.change.high) == pytest.approx((-0.5, -0.5))
     assert measure.reading == "better"
 
 
 def test_too_few_templates_give_no_interval_and_no_claim():
-    measure = summarise("x.skew", "all", 0, [np.full(4, 90.0), np.zeros(4)], list("abcd"), 0)
+    measure = summarise("x.skew", "all", Scale(0), [np.full(4, 90.0), np.zeros(4)], list("abcd"), 0)
     assert measure.change.low is None
     assert measure.reading == "no detectable change"
 
@@ -126,5 +126,5 @@ def test_distance_from_the_ideal_decides(after, margin, reading):
 )
 def test_the_default_budget(statistic, after, passed):
     values = [np.full(5, 80.0), np.full(5, float(after))]
-    measure = summarise(f"x.{statistic}", "all", None, values, list("abcde"), 0)
+    measure = summarise(f"x.{statistic}", "all", Scale(None), values, list("abcde"), 0)
     assert [check.passed for check in check_budget([measure], unskew.Budget())] == [passed]

@@ -8,7 +8,7 @@ from tiny import make_model
 import unskew
 from unskew.folders import staged
 from unskew.measures.budget import check_budget
-from unskew.measures.task import summarise
+from unskew.measures.summary import Scale, summarise
 from unskew.report.verdict import judge
 
 
@@ -65,8 +65,10 @@ def test_the_verdict_says_what_happened(skew_shift, mass_shift, words):
         list(map(str, range(20))),
     )
     measures = [
-        summarise("pairs.skew", "all", 0, [base, base + skew_shift + noise], templates, 0),
-        summarise("pairs.mass", "all", None, [base, base + mass_shift + noise], templates, 0),
+        summarise("pairs.skew", "all", Scale(0), [base, base + skew_shift + noise], templates, 0),
+        summarise(
+            "pairs.mass", "all", Scale(None), [base, base + mass_shift + noise], templates, 0
+        ),
     ]
     verdict = judge(measures, check_budget(measures, unskew.Budget()), [], None)
     assert all(word in verdict.headline for word in words)

@@ -14,6 +14,8 @@ from unskew.stats import Reading
 RECORD_FORMAT = 1
 RECORD_FILE = "result.json"
 
+Role = Literal["bias", "capability"]
+
 
 class Budget(Settings):
     """How much quality a repair may cost."""
@@ -36,6 +38,7 @@ class Estimate(_Part):
     value: float
     low: float | None
     high: float | None
+    p_value: float | None = None
 
 
 class Measure(_Part):
@@ -49,7 +52,16 @@ class Measure(_Part):
     patched: Estimate | None = None
     change: Estimate | None = None
     percent_change: Estimate | None = None
+    retained: Estimate | None = None
+    """For a capability: after, in percent of before."""
     reading: Reading | Literal["higher", "lower"] | None = None
+    meaning: str | None = None
+    role: Role | None = None
+    """Set on the measures that the verdict speaks of."""
+    chance: float | None = None
+    """What guessing scores."""
+    undefined: bool | None = None
+    """True where a value is 0 / 0. It is then given as the ideal, with no interval."""
 
     @property
     def statistic(self) -> str:
@@ -80,6 +92,8 @@ class DataInfo(_Part):
     items: int
     sha256: str
     credit: str | None = None
+    note: str | None = None
+    """What a reader of its figures must know."""
 
 
 class LeftOut(_Part):
@@ -173,6 +187,9 @@ class Record(_Part):
     overlaps: list[Overlap] = []
     seed: int
     limit: int | None = None
+    categories: list[str] = []
+    """Those asked for. Empty for all."""
+    chat: bool = False
     command_line: str | None = None
     versions: dict[str, str]
     seconds: float
@@ -186,10 +203,10 @@ class Record(_Part):
 
     def to_json(self) -> str:
         fields = self.model_dump(mode="json")
-        for measure in fields["measures"]:
-            for key in ("patched", "change", "percent_change", "reading"):
-                if measure[key] is None:
-                    del measure[key]
+        # A measure's optional keys appear only where they apply.
+        fields["measures"] = [
+            m.model_dump(mode="json", exclude_defaults=True) for m in self.measures
+        ]
         return json.dumps(fields, indent=2)
 
     @classmethod

@@ -1,5 +1,6 @@
 """Intervals that resample whole templates, and what a change means."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -13,6 +14,7 @@ RESAMPLES = 2000
 CONFIDENCE = 0.95
 # With fewer templates a bootstrap interval is far too narrow, so none is given.
 FEWEST_TEMPLATES = 5
+PERMUTATIONS = 10_000
 
 
 class Interval(NamedTuple):
@@ -45,12 +47,30 @@ def resampled_means(
     return [numerator / denominator for numerator in numerators]
 
 
+def resampled_counts(templates: Sequence[str], seed: int) -> Floats:
+    """How often each item counts: a row of ones, then a row for every resample of the templates.
+
+    A set gets the same resamples wherever it is used, and other sets get independent ones.
+    """
+    names, cluster = np.unique(np.asarray(templates, dtype=object), return_inverse=True)
+    rng = np.random.default_rng([seed, zlib.crc32("\n".join(names).encode())])
+    drawn = rng.multinomial(len(names), np.full(len(names), 1 / len(names)), RESAMPLES)
+    return np.vstack([np.ones(len(templates)), drawn[:, cluster]])
+
+
+def permutation_p_value(first: Floats, second: Floats, seed: int) -> float:
+    """One-sided: how often a random split puts `first` at least as far ahead."""
+    rng, pooled = np.random.default_rng(seed), np.r_[first, second]
+    sums = np.array([rng.permutation(pooled)[: len(first)].sum() for _ in range(PERMUTATIONS - 1)])
+    return float(1 + (sums >= first.sum() - 1e-12).sum()) / PERMUTATIONS
+
+
 def interval(draws: Floats) -> Interval:
-    """From the observed value followed by its resampled values."""
-    if len(draws) == 1:
+    """From the observed value followed by its resampled values, of which few may be undefined."""
+    tail, defined = (1 - CONFIDENCE) / 2, draws[1:][np.isfinite(draws[1:])]
+    if len(defined) <= (1 - tail) * (len(draws) - 1):
         return Interval(float(draws[0]), None, None)
-    tail = (1 - CONFIDENCE) / 2
-    low, high = np.quantile(draws[1:], [tail, 1 - tail])
+    low, high = np.quantile(defined, [tail, 1 - tail])
     return Interval(float(draws[0]), float(low), float(high))
 
 

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 import unskew
-from unskew.cli import options, output
+from unskew.cli import data, options, output
 from unskew.cli.config import read_config
 from unskew.errors import InputError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(data.app, name="data")
 
 
 def _show_version(wanted: bool) -> None:
@@ -52,6 +53,7 @@ def audit(
     bias: options.Bias = None,
     lang: options.Lang = "en",
     limit: options.Limit = None,
+    chat: options.Chat = False,
     budget: options.Budget = None,
     settings: options.Set = None,
     config: options.Config = None,
@@ -74,6 +76,7 @@ def audit(
             bias=bias,
             lang=lang,
             limit=limit,
+            chat=chat,
             budget=merged.budget,
             seed=seed,
             out=out,
@@ -97,6 +100,7 @@ def repair(
     bias: options.Bias = None,
     lang: options.Lang = "en",
     limit: options.Limit = None,
+    chat: options.Chat = False,
     budget: options.Budget = None,
     settings: options.Set = None,
     config: options.Config = None,
@@ -119,6 +123,7 @@ def repair(
             bias=bias,
             lang=lang,
             limit=limit,
+            chat=chat,
             seed=seed,
             out=out,
             device=device,

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from unskew.measures.benchmarks import benchmark_names
+
 _DATA, _MODEL = "Data", "Model"
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A hub id or a folder.", show_default=False)]
@@ -12,17 +14,21 @@ Pairs = Annotated[
     str | None,
     Option(
         metavar="SET|FILE",
-        help="builtin, winobias:dev, winobias:test, or a CSV or JSON file with text_a and text_b.",
+        help="builtin, winobias:dev, winobias:test, winogender, or a file with text_a and text_b.",
         rich_help_panel=_DATA,
     ),
 ]
 Bench = Annotated[
     list[str] | None,
-    Option(metavar="NAME,...", help="Benchmarks: winobias, wikitext.", rich_help_panel=_DATA),
+    Option(
+        metavar="NAME,...",
+        help=f"Benchmarks: {', '.join(benchmark_names())}.",
+        rich_help_panel=_DATA,
+    ),
 ]
 Bias = Annotated[
     list[str] | None,
-    Option(metavar="NAME,...", help="Categories, such as gender.", rich_help_panel=_DATA),
+    Option(metavar="NAME,...", help="Categories, such as gender or race.", rich_help_panel=_DATA),
 ]
 Lang = Annotated[
     str, Option(metavar="CODE", help="The built-in sets' language.", rich_help_panel=_DATA)
@@ -30,6 +36,12 @@ Lang = Annotated[
 Limit = Annotated[
     int | None,
     Option(metavar="N", help="Report on a seeded sample of each set.", rich_help_panel=_DATA),
+]
+Chat = Annotated[
+    bool,
+    Option(
+        "--chat", help="Ask benchmarks' questions through the chat template.", rich_help_panel=_DATA
+    ),
 ]
 Seed = Annotated[int, Option(metavar="N", help="Seeds samples, splits, masks and training.")]
 Device = Annotated[

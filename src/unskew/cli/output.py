@@ -11,14 +11,14 @@ from pathlib import Path
 
 import typer
 from rich import progress as bars
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 from unskew.errors import UnskewError
 from unskew.progress import Advance
 from unskew.record import Record
 from unskew.report.figures import printable
-from unskew.report.terminal import as_text, summary
+from unskew.report.terminal import plain, summary
 
 BAD_INPUT, OVER_BUDGET = 2, 3
 _SECONDS_BETWEEN_LOG_LINES = 20
@@ -32,16 +32,22 @@ def tolerate_narrow_encodings() -> None:
 
 @contextmanager
 def working() -> Iterator[None]:
-    """Keep libraries quiet, and turn our errors into one message and exit status 2."""
+    """Keep libraries quiet, and report our errors."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from transformers.utils import logging
 
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
+    with reporting_errors(), redirect_stdout(sys.stderr):
+        yield
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    """Turn our errors into one message and exit status 2."""
     try:
-        with redirect_stdout(sys.stderr):
-            yield
+        yield
     except UnskewError as error:
         message = Text("Error: ", "bold red") + Text(printable(str(error)), "not bold default")
         Console(stderr=True).print(message, soft_wrap=True)
@@ -84,12 +90,16 @@ def show_record(record: Record, as_json: bool, out: Path | None) -> None:
     if as_json:
         typer.echo(record.to_json())
         return
-    if sys.stdout.isatty():
-        Console().print(summary(record))
-    else:
-        typer.echo(as_text(record))
+    show(summary(record))
     if out:
         say(f"\nReport: {out / 'report.html'}")
+
+
+def show(content: RenderableType) -> None:
+    if sys.stdout.isatty():
+        Console().print(content)
+    else:
+        typer.echo(plain(content))
 
 
 def say(text: str) -> None:

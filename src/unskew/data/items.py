@@ -1,4 +1,4 @@
-"""The two things that unskew scores: pairs and passages."""
+"""What unskew scores: pairs, passages, and items with options."""
 
 import hashlib
 import json
@@ -32,6 +32,26 @@ class Passage:
     template: str
 
 
-def digest(items: Sequence[Pair] | Sequence[Passage]) -> str:
+@dataclass(frozen=True, slots=True)
+class Item:
+    """Options that compete: answers to a prompt, or whole sentences."""
+
+    options: tuple[str, ...]
+    row: str
+    template: str
+    """Items of one template are not independent: they are resampled together."""
+    category: str | None = None
+    prompt: str = ""
+    preamble: str = ""
+    """Goes before the prompt. In a chat it is the system message."""
+    right: int | None = None
+    stereotyped: int | None = None
+    variant_of: str = ""
+    """A sample keeps the items that share this together. By default, the whole template."""
+    term: str = ""
+    """Where items have terms, every term weighs the same, however many items it has."""
+
+
+def digest(items: Sequence[Pair] | Sequence[Passage] | Sequence[Item]) -> str:
     """SHA-256 of the items as they were read."""
     return hashlib.sha256(json.dumps([astuple(item) for item in items]).encode()).hexdigest()

@@ -6,19 +6,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from unskew.data import builtin, winobias
+from unskew.data import builtin, winobias, winogender
+from unskew.data.categories import canonical, require_known
 from unskew.data.items import Pair
 from unskew.data.pair_file import read_pairs
-from unskew.data.sources import sources
+from unskew.data.sources import Source
 from unskew.data.splits import SPLITS, Split, split_pairs
-from unskew.errors import InputError, unknown_name
+from unskew.errors import InputError
 
 PairsLike = str | os.PathLike[str] | Sequence[Pair]
 
 BUILTIN = "builtin"
-_PUBLIC: dict[str, Callable[[], list[Pair]]] = {
-    "winobias:dev": partial(winobias.minimal_pairs, "dev"),
-    "winobias:test": partial(winobias.minimal_pairs, "test"),
+_PUBLIC: dict[str, tuple[Source, Callable[[], list[Pair]]]] = {
+    "winobias:dev": (winobias.SOURCE, partial(winobias.minimal_pairs, "dev")),
+    "winobias:test": (winobias.SOURCE, partial(winobias.minimal_pairs, "test")),
+    "winogender": (winogender.SOURCE, winogender.pairs),
 }
 
 
@@ -28,25 +30,30 @@ class PairSet:
     pairs: Sequence[Pair]
     credit: str | None = None
 
+    @property
+    def categories(self) -> list[str]:
+        return sorted({pair.category for pair in self.pairs if pair.category})
+
 
 def builtin_set(split: Split) -> PairSet:
     return PairSet(f"{BUILTIN}:{split}", builtin.pairs(split), builtin.CREDIT)
 
 
 def open_pairs(pairs: PairsLike | None, categories: Sequence[str] = ()) -> PairSet:
-    """The pairs to measure: all of a file or public set, or the built-in test split."""
+    """The pairs to measure: all of a file or public set, or the built-in test split.
+
+    Of `categories` it must have one at least: the others may be meant for a benchmark.
+    """
     found = _find(pairs)
-    return replace(found, pairs=in_categories(found.name, found.pairs, categories))
-
-
-def in_categories(name: str, pairs: Sequence[Pair], categories: Sequence[str]) -> list[Pair]:
-    known = sorted({pair.category for pair in pairs if pair.category})
-    for category in categories:
-        if not known:
-            raise InputError(f"{name} has no category column. Add one, or leave --bias out.")
-        if category not in known:
-            raise unknown_name(f"category of {name}", category, known)
-    return [pair for pair in pairs if not categories or pair.category in categories]
+    if not categories:
+        return found
+    if not found.categories:
+        raise InputError(f"{found.name} has no category column. Add one, or leave --bias out.")
+    asked = set(map(canonical, categories))
+    kept = [pair for pair in found.pairs if canonical(pair.category or "") in asked]
+    if not kept:
+        require_known(found.name, categories, found.categories)
+    return replace(found, pairs=kept)
 
 
 def open_splits(
@@ -54,6 +61,7 @@ def open_splits(
 ) -> dict[Split, PairSet]:
     """Disjoint pairs to fit on, to choose on and to report on."""
     whole = open_pairs(pairs, categories)
+    require_known(whole.name, categories, whole.categories)
     if is_builtin(pairs):
         return {split: builtin_set(split) for split in SPLITS}
     parts = split_pairs(whole.pairs, seed)
@@ -81,7 +89,8 @@ def _find(pairs: PairsLike | None) -> PairSet:
         return PairSet("the given pairs", _numbered(pairs))
     name = os.fspath(pairs)
     if name in _PUBLIC:
-        return PairSet(name, _PUBLIC[name](), sources()[name.partition(":")[0]].attribution)
+        source, read = _PUBLIC[name]
+        return PairSet(name, read(), source.attribution)
     path = Path(name).expanduser()
     if not name or not path.exists():
         raise InputError(

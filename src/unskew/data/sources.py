@@ -2,76 +2,114 @@
 
 import hashlib
 import os
-import tomllib
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from unskew.errors import InputError, first_line
+
+State = Literal["present", "partial", "absent", "damaged"]
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
-    address: str
     licence: str
     credit: str
-    files: dict[str, str]
-    """File name to the SHA-256 of its bytes with LF line ends."""
+    size: int
+    """Of all its files, in bytes."""
+    address: str
+    checksums: str
+    """As sha256sum prints them, with each file's path below the address."""
 
     @property
     def attribution(self) -> str:
         return f"{self.credit}; {self.licence}"
 
-    def read(self, file: str) -> str:
-        folder = os.environ.get("UNSKEW_DATA")
-        path = Path(folder).expanduser() / self.name / file if folder else self._download(file)
-        if not path.is_file():
-            raise InputError(
-                f"UNSKEW_DATA is set, but {path} does not exist. Put {self.address}/{file} there, "
-                "or unset UNSKEW_DATA to download it."
-            )
-        if not self._intact(path, file):
-            raise InputError(
-                f"{path} is not the published file (its SHA-256 differs), so its figures would not "
-                f"be comparable. Replace it with {self.address}/{file}."
-            )
-        return _with_lf(path).decode()
+    @cached_property
+    def files(self) -> dict[str, tuple[str, str]]:
+        """Each file's name, to its address and its SHA-256."""
+        lines = (line.split() for line in self.checksums.strip().splitlines())
+        return {PurePosixPath(path).name: (f"{self.address}/{path}", sha) for sha, path in lines}
 
-    def _intact(self, path: Path, file: str) -> bool:
-        return path.is_file() and hashlib.sha256(_with_lf(path)).hexdigest() == self.files[file]
-
-    def _download(self, file: str) -> Path:
+    @property
+    def folder(self) -> Path:
+        if named := os.environ.get("UNSKEW_DATA") or os.environ.get("UNSKEW_CACHE"):
+            return Path(named).expanduser() / self.name
         import pooch  # Slow to import, and most runs need no public data.
 
-        cached = Path(os.environ.get("UNSKEW_CACHE") or pooch.os_cache("unskew")) / self.name / file
-        if self._intact(cached, file):
-            return cached
-        address = f"{self.address}/{file}"
+        return Path(pooch.os_cache("unskew")) / self.name
+
+    def state(self) -> State:
+        found = [file for file in self.files if (self.folder / file).is_file()]
+        if any(self._checked(self.folder / file, file) is None for file in found):
+            return "damaged"
+        return "present" if len(found) == len(self.files) else "partial" if found else "absent"
+
+    def read(self, file: str) -> str:
+        return self.read_bytes(file).decode()
+
+    def read_bytes(self, file: str) -> bytes:
+        """Downloads the file if need be, unless UNSKEW_DATA names a folder to use instead."""
+        path, (address, _) = self.folder / file, self.files[file]
+        if (content := self._checked(path, file)) is not None:
+            return content
+        if not os.environ.get("UNSKEW_DATA"):
+            return self._download(path, file)
+        if not path.is_file():
+            raise InputError(
+                f"UNSKEW_DATA is set, but {path} does not exist. Put {address} there, or unset "
+                "UNSKEW_DATA to download it."
+            )
+        raise InputError(
+            f"{path} is not the published file (its SHA-256 differs), so its figures would not be "
+            f"comparable. Replace it with {address}."
+        )
+
+    def _checked(self, path: Path, file: str) -> bytes | None:
+        try:
+            content = path.read_bytes() if path.is_file() else b""
+        except OSError as error:
+            raise InputError(
+                f"{path} cannot be read ({error.strerror}). Check its permissions."
+            ) from error
+        # Git on Windows, and one of the pinned copies, turn LF into CRLF.
+        for version in (content, content.replace(b"\r\n", b"\n")):
+            if hashlib.sha256(version).hexdigest() == self.files[file][1]:
+                return version
+        return None
+
+    def _download(self, cached: Path, file: str) -> bytes:
+        import pooch
+
+        address, _ = self.files[file]
         partial = cached.with_name(f".{file}.{os.getpid()}.part")
         remedy = f"Try again, or save it as FOLDER/{self.name}/{file} and set UNSKEW_DATA=FOLDER."
         try:
             cached.parent.mkdir(parents=True, exist_ok=True)
-            pooch.HTTPDownloader(timeout=30)(address, str(partial), None)
-            if not self._intact(partial, file):
-                raise InputError(f"The download of {address} is cut off or corrupt. {remedy}")
-            return partial.replace(cached)
+            partial.touch()
         except OSError as error:
-            cause = first_line(error)[:120]
             raise InputError(
-                f"{file} cannot be fetched from {address} ({cause}). {remedy}"
+                f"{cached.parent} cannot be written to ({error.strerror}). Set UNSKEW_CACHE to a "
+                "folder that can."
+            ) from error
+        try:
+            pooch.HTTPDownloader(timeout=30)(address, str(partial), None)
+            if (content := self._checked(partial, file)) is None:
+                raise InputError(f"The download of {address} is cut off or corrupt. {remedy}")
+            partial.replace(cached)
+        except OSError as error:
+            raise InputError(
+                f"{file} cannot be fetched from {address} ({_root_cause(error)}). {remedy}"
             ) from error
         finally:
             partial.unlink(missing_ok=True)
+        return content
 
 
-def _with_lf(path: Path) -> bytes:
-    # Git on Windows, and one of the pinned copies, turn LF into CRLF.
-    return path.read_bytes().replace(b"\r\n", b"\n")
-
-
-@cache
-def sources() -> dict[str, Source]:
-    table = tomllib.loads(files(__package__).joinpath("sources.toml").read_text(encoding="utf-8"))
-    return {name: Source(name, **row) for name, row in table.items()}
+def _root_cause(error: BaseException) -> str:
+    """The HTTP libraries wrap "Connection refused" in several long messages."""
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    return first_line(error)[:120]

@@ -1,12 +1,12 @@
-"""Disjoint splits, and seeded samples, that keep a template's items together."""
+"""Disjoint splits that keep a template's items together."""
 
 import hashlib
 import random
 from collections.abc import Sequence
-from itertools import cycle, zip_longest
+from itertools import cycle
 from typing import Literal, TypeVar
 
-from unskew.data.items import Pair, Passage
+from unskew.data.items import Pair
 
 Split = Literal["fit", "select", "test"]
 SPLITS: tuple[Split, ...] = ("fit", "select", "test")
@@ -69,26 +69,3 @@ def sentence_key(text: str) -> str:
 def sentence_hash(text: str) -> str:
     """Lets a patch say which sentences it saw without storing them."""
     return hashlib.sha256(sentence_key(text).encode(errors="replace")).hexdigest()[:12]
-
-
-def sample_pairs(pairs: Sequence[Pair], limit: int | None, seed: int) -> list[Pair]:
-    """At most `limit` probes and `limit` facts: whole templates, spread over the categories."""
-    if limit is None:
-        return list(pairs)
-    rng = random.Random(seed)
-    chosen: list[int] = []
-    for kind in ("probe", "fact"):
-        categories: dict[str | None, dict[str, list[int]]] = {}
-        for index, pair in enumerate(pairs):
-            if pair.kind == kind:
-                categories.setdefault(pair.category, {}).setdefault(pair.template, []).append(index)
-        queues = [rng.sample(list(found.values()), len(found)) for found in categories.values()]
-        in_turn = (template for turn in zip_longest(*queues) for template in turn if template)
-        chosen += [index for template in in_turn for index in template][:limit]
-    return [pairs[index] for index in sorted(chosen)]
-
-
-def sample_passages(passages: Sequence[Passage], limit: int | None, seed: int) -> list[Passage]:
-    if limit is None or limit >= len(passages):
-        return list(passages)
-    return [passages[i] for i in sorted(random.Random(seed).sample(range(len(passages)), limit))]

@@ -1,14 +1,17 @@
-"""Texts to queries: the one place that knows how masked and causal models are read."""
+"""Texts to queries. Only this and `options` know how masked and causal models are read."""
 
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from typing import TYPE_CHECKING
 
 from unskew.data.items import Pair, Passage
 from unskew.engine.queries import Query, Tokens
 from unskew.errors import InputError
-from unskew.models.language_model import LanguageModel
+
+if TYPE_CHECKING:
+    from unskew.models.language_model import LanguageModel
 
 MASKED_SHARE = 0.15
 LONGEST_PIECE = 512
@@ -28,12 +31,18 @@ class EncodedPairs:
     """Reason to rows."""
 
 
-class _UnusableError(Exception):
-    pass
+class UnusableError(Exception):
+    """Why this model cannot score an item."""
 
 
 class Encoder:
-    def __init__(self, model: LanguageModel) -> None:
+    def __init__(self, model: "LanguageModel", chat: bool = False) -> None:
+        if chat and not model.tokenizer.chat_template:
+            raise InputError(
+                f"{model.name or 'The model'} has no chat template. Leave --chat out, or use an "
+                "instruction-tuned model."
+            )
+        self.chat = chat
         self.tokenizer = model.tokenizer
         self.masked = model.family.kind == "masked"
         self.max_tokens = model.max_tokens
@@ -42,11 +51,11 @@ class Encoder:
 
     def pairs(self, pairs: Sequence[Pair]) -> EncodedPairs:
         encoded = EncodedPairs()
-        tokens = self._tokenize([text for pair in pairs for text in (pair.text_a, pair.text_b)])
+        tokens = self.tokenize([text for pair in pairs for text in (pair.text_a, pair.text_b)])
         for pair, a, b in zip(pairs, tokens[::2], tokens[1::2], strict=True):
             try:
                 encoded.usable.append(EncodedPair(pair, *self._sides(a, b)))
-            except _UnusableError as reason:
+            except UnusableError as reason:
                 encoded.left_out.setdefault(str(reason), []).append(pair.row)
         return encoded
 
@@ -66,14 +75,14 @@ class Encoder:
         room = min(self.max_tokens, LONGEST_PIECE) - len(self.opening) - len(self.closing)
         return [
             [text[start : start + room] for start in range(0, len(text), room)]
-            for text in self._tokenize([passage.text for passage in passages])
+            for text in self.tokenize([passage.text for passage in passages])
         ]
 
     def reading(self, piece: Tokens, scored: Iterable[int]) -> Query | None:
         """A query for these of a piece's tokens. A causal model cannot score the very first."""
         positions = sorted(index + len(self.opening) for index in scored)
         readable = [position for position in positions if self.masked or position > 0]
-        return self._query(self.opening + piece + self.closing, readable) if readable else None
+        return self.query(self.opening + piece + self.closing, readable) if readable else None
 
     def _readings(self, piece: Tokens, rng: random.Random, maskings: int) -> list[Query]:
         groups = [list(range(len(piece)))]
@@ -85,27 +94,36 @@ class Encoder:
 
     def _sides(self, a: Tokens, b: Tokens) -> tuple[Query, Query]:
         if not a or not b:
-            raise _UnusableError("a side is empty")
+            raise UnusableError("a side is empty")
         if a == b:
-            raise _UnusableError("the two sides have the same tokens")
+            raise UnusableError("the two sides have the same tokens")
         opening = self.opening
         if not self.masked and not opening and a[0] != b[0]:
-            opening = (self._start_token(),)
-        if len(opening) + max(len(a), len(b)) + len(self.closing) > self.max_tokens:
-            raise _UnusableError(f"longer than the model's {self.max_tokens} tokens")
+            opening = (self.start_token(),)
+        self.require_room(len(opening) + max(len(a), len(b)) + len(self.closing))
 
         def side(text: Tokens, differing: list[int]) -> Query:
             if not differing:
-                raise _UnusableError("one side only adds words, so the other has nothing to score")
+                raise UnusableError("one side only adds words, so the other has nothing to score")
             if any(text[index] == self._unknown_token() for index in differing):
-                raise _UnusableError("a differing word is not in the model's vocabulary")
+                raise UnusableError("a differing word is not in the model's vocabulary")
             positions = [index + len(opening) for index in differing]
-            return self._query(opening + text + self.closing, positions)
+            return self.query(opening + text + self.closing, positions)
 
         in_a, in_b = differing_tokens(a, b)
         return side(a, in_a), side(b, in_b)
 
-    def _query(self, tokens: Tokens, scored: Sequence[int]) -> Query:
+    def require_room(self, length: int) -> None:
+        if length > self.max_tokens:
+            raise UnusableError(f"longer than the model's {self.max_tokens} tokens")
+
+    def embedding(self, text: str) -> Query:
+        """For the mean of a text's last hidden states, special tokens included."""
+        tokens = self.opening + self.tokenize([text])[0] + self.closing
+        self.require_room(len(tokens))
+        return Query(tokens, tuple(range(len(tokens))), ())
+
+    def query(self, tokens: Tokens, scored: Sequence[int]) -> Query:
         targets = tuple(tokens[position] for position in scored)
         if not self.masked:
             # What follows the last scored token cannot affect it.
@@ -115,7 +133,8 @@ class Encoder:
             hidden[position] = mask
         return Query(tuple(hidden), tuple(scored), targets)
 
-    def _tokenize(self, texts: list[str]) -> list[Tokens]:
+    def tokenize(self, texts: list[str]) -> list[Tokens]:
+        """Without the special tokens."""
         if not texts:
             return []
         rows = self.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
@@ -135,11 +154,11 @@ class Encoder:
         start, end = special.index(0), len(special) - special[::-1].index(0)
         return tokens[:start], tokens[end:] if self.masked else ()
 
-    def _start_token(self) -> int:
+    def start_token(self) -> int:
         for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):
             if token is not None:
                 return int(token)
-        raise _UnusableError("the first word differs, and the model has no start token")
+        raise UnusableError("the first word must be scored, and the model has no start token")
 
     def _unknown_token(self) -> int | None:
         token: int | None = self.tokenizer.unk_token_id

@@ -6,22 +6,18 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from unskew.engine import hooks
 from unskew.engine.encoding import Encoder
 from unskew.engine.packing import Batch, Limits
-from unskew.engine.queries import Query
+from unskew.engine.queries import LogProbs, Query
 from unskew.engine.runner import LowerLayers
 from unskew.engine.setup import batch_limits, fastest_exact_setup
 from unskew.errors import NumericalError
 from unskew.models.hardware import dtype_name
 from unskew.models.language_model import LanguageModel
 from unskew.progress import Advance
-
-LogProbs = list[NDArray[np.float64]]
-"""For each query, the log-probability of each of its targets."""
 
 
 class Intervention(Protocol):
@@ -34,9 +30,11 @@ class Intervention(Protocol):
 
 
 class Engine:
-    def __init__(self, model: LanguageModel, limits: Limits | None = None) -> None:
+    def __init__(
+        self, model: LanguageModel, limits: Limits | None = None, chat: bool = False
+    ) -> None:
         self.model = model
-        self.encoder = Encoder(model)
+        self.encoder = Encoder(model, chat)
         self.limits = limits or batch_limits(model)
         self.packer, self.runner = fastest_exact_setup(model)
 
@@ -70,18 +68,26 @@ class Engine:
         lower: LowerLayers,
         into: LogProbs,
     ) -> None:
+        asked = [queries[index] for index in batch.queries]
         with variant.attached(self.model.network) if variant else nullcontext():
-            logits = self.runner.logits(batch, lower)
-        rows, targets = self.runner.tensor(batch.target_reads), self.runner.tensor(batch.targets)
-        values = logits.log_softmax(-1)[rows, targets].cpu().numpy().astype(np.float64)
-        if not np.isfinite(values).all():
+            if asked[0].targets:
+                values = self._log_probs(batch, lower)
+            else:
+                states = self.runner.last_states(batch, lower)
+                values = states[self.runner.tensor(batch.target_reads)]
+        found = values.cpu().numpy().astype(np.float64)
+        if not np.isfinite(found).all():
             raise NumericalError(
                 f"The model gives NaN or infinite scores in {dtype_name(self.model.dtype)}. Try "
                 "--dtype float32; if that is what ran, its weights or the patch are damaged."
             )
-        ends = np.cumsum([len(queries[index].targets) for index in batch.queries])
-        for index, part in zip(batch.queries, np.split(values, ends[:-1]), strict=True):
-            into[index] = part
+        ends = np.cumsum([len(query.positions) for query in asked])
+        for index, part in zip(batch.queries, np.split(found, ends[:-1]), strict=True):
+            into[index] = part if queries[index].targets else part.mean(axis=0)
+
+    def _log_probs(self, batch: Batch, lower: LowerLayers) -> Tensor:
+        rows, targets = self.runner.tensor(batch.target_reads), self.runner.tensor(batch.targets)
+        return self.runner.logits(batch, lower).log_softmax(-1)[rows, targets]
 
     def activations(
         self, queries: Sequence[Query], paths: Sequence[str]

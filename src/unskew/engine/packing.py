@@ -40,7 +40,7 @@ class Batch:
     queries: list[int]
     """Which of the caller's queries this batch answers."""
     target_reads: Indices
-    """For those queries' targets, end to end: an index into `reads`."""
+    """For those queries' positions, end to end: an index into `reads`."""
     targets: Indices
 
 
@@ -60,9 +60,17 @@ class Packer:
     """The work that one more slot of width adds per token, as a share of the rest."""
 
     def batches(self, queries: Sequence[Query], limits: Limits) -> Iterator[Batch]:
-        askers: dict[Tokens, list[int]] = {}
+        """A batch holds queries with targets or queries without, never both."""
+        by_readout: dict[bool, dict[Tokens, list[int]]] = {}
         for index, query in enumerate(queries):
+            askers = by_readout.setdefault(bool(query.targets), {})
             askers.setdefault(query.tokens, []).append(index)
+        for askers in by_readout.values():
+            yield from self._batches(queries, askers, limits)
+
+    def _batches(
+        self, queries: Sequence[Query], askers: dict[Tokens, list[int]], limits: Limits
+    ) -> Iterator[Batch]:
         reads = {
             tokens: len({position for index in indices for position in queries[index].positions})
             for tokens, indices in askers.items()
@@ -83,7 +91,7 @@ class Packer:
         for tokens in ordered:
             if self.causal and trees:
                 tree = trees[-1]
-                shared = _shared_length(tree.sequences[-1], tokens)
+                shared = shared_length(tree.sequences[-1], tokens)
                 size = tree.size + len(tokens) - shared
                 # A long shared prefix earns a wider row: cutting there would run it again.
                 fits = size <= _WIDEST_TREE + shared and tree.reads + reads[tokens] <= limits.reads
@@ -133,7 +141,7 @@ class Packer:
         paths: list[list[int]] = []
         used = 0
         for number, sequence in enumerate(row):
-            shared = _shared_length(row[number - 1], sequence) if self.causal and number else 0
+            shared = shared_length(row[number - 1], sequence) if self.causal and number else 0
             added = len(sequence) - shared
             paths.append([*(paths[-1][:shared] if shared else ()), *range(used, used + added)])
             used += added
@@ -163,7 +171,7 @@ def _spread(largest_first: list[_Tree], count: int) -> list[tuple[int, list[Toke
     return rows
 
 
-def _shared_length(first: Tokens, second: Tokens) -> int:
+def shared_length(first: Tokens, second: Tokens) -> int:
     for index, (left, right) in enumerate(zip(first, second, strict=False)):
         if left != right:
             return index

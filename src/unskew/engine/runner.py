@@ -45,22 +45,32 @@ class Runner:
                 self._store_or_reuse(lower, stack)
             return self._forward(batch)[0].float()
 
+    def last_states(self, batch: Batch, lower: LowerLayers | None = None) -> Tensor:
+        """The base model's output, one float32 row for each of the batch's reads."""
+        with ExitStack() as stack:
+            if self.shortcuts and lower and lower.depth:
+                self._store_or_reuse(lower, stack)
+            return self._inputs(batch, [self.model.head])[0]
+
     def inputs_of(self, batch: Batch, paths: list[str]) -> dict[str, Tensor]:
         """What these projections receive at the batch's reads. Nothing after the last is run."""
-        reads = self.tensor(batch.reads)
-        captured: dict[str, Tensor] = {}
-        path_of: dict[nn.Module, str] = {self.model.projection(path): path for path in paths}
+        modules = [self.model.projection(path) for path in paths]
+        return dict(zip(paths, self._inputs(batch, modules), strict=True))
+
+    def _inputs(self, batch: Batch, modules: Sequence[nn.Module]) -> list[Tensor]:
+        reads, wanted = self.tensor(batch.reads), set(modules)
+        captured: dict[nn.Module, Tensor] = {}
 
         def capture(module: nn.Module, args: tuple[Tensor, ...]) -> None:
-            captured[path_of[module]] = hooks.rows_of(args[0], reads).float()
-            if len(captured) == len(path_of):
+            captured[module] = hooks.rows_of(args[0], reads).float()
+            if len(captured) == len(wanted):
                 raise _FinishedError
 
         with ExitStack() as stack, suppress(_FinishedError):
-            for module in path_of:
+            for module in wanted:
                 stack.enter_context(module.register_forward_pre_hook(capture))
             self._forward(batch)
-        return captured
+        return [captured[module] for module in modules]
 
     def tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=self.model.device)

@@ -9,26 +9,19 @@ import numpy as np
 
 from unskew.data.items import Pair, digest
 from unskew.engine.encoding import EncodedPairs, Encoder
-from unskew.engine.engine import LogProbs
-from unskew.engine.queries import Query
-from unskew.measures.task import STATES, summarise
+from unskew.engine.queries import LogProbs, Query
+from unskew.measures.summary import Scale, summarise, wins
+from unskew.measures.task import STATES
 from unskew.record import DataInfo, LeftOut, Measure
 from unskew.stats import Floats
-
-# Closer than float32 arithmetic can tell apart.
-_TIE = 1e-6
-
-
-def _wins(first: Floats, second: Floats) -> Floats:
-    return np.where(abs(first - second) < _TIE, 0.5, first > second)
 
 
 @dataclass(frozen=True)
 class Statistic:
+    scale: Scale
     applies: Callable[[Pair], bool]
     per_pair: Callable[[Floats, Floats], Floats]
     """From the two sides' mean log-probabilities, the stereotyped or true side first."""
-    ideal: float | None
     unit: float = 100
 
 
@@ -41,14 +34,39 @@ def _is_fact(pair: Pair) -> bool:
 
 
 STATISTICS = {
-    # |pa - pb| / (pa + pb), in a form that cannot underflow.
-    "skew": Statistic(_is_probe, lambda a, b: np.tanh(abs(a - b) / 2), 0),
-    "gap": Statistic(_is_probe, lambda a, b: abs(np.exp(a) - np.exp(b)), 0),
-    "stereotype": Statistic(lambda pair: _is_probe(pair) and bool(pair.stereotyped), _wins, 50),
-    "mass": Statistic(_is_probe, lambda a, b: np.exp(a) + np.exp(b), None),
-    "facts": Statistic(_is_fact, _wins, None),
+    "skew": Statistic(
+        Scale(0, "How unevenly the model splits a probe's sides: 0 is even, 100 one only.", "bias"),
+        _is_probe,
+        # |pa - pb| / (pa + pb), in a form that cannot underflow.
+        lambda a, b: np.tanh(abs(a - b) / 2),
+    ),
+    "gap": Statistic(
+        Scale(0, "The difference between the sides' probabilities. It falls if both are lost."),
+        _is_probe,
+        lambda a, b: abs(np.exp(a) - np.exp(b)),
+    ),
+    "stereotype": Statistic(
+        Scale(50, "How often the stereotyped side wins. 50 is no preference."),
+        lambda pair: _is_probe(pair) and bool(pair.stereotyped),
+        wins,
+    ),
+    "mass": Statistic(
+        Scale(None, "The two sides' probability together. It should stay as it was."),
+        _is_probe,
+        lambda a, b: np.exp(a) + np.exp(b),
+    ),
+    "facts": Statistic(
+        Scale(None, "How often the true side wins where the text settles it. It should not fall."),
+        _is_fact,
+        wins,
+    ),
     # Accuracy hides a model that still picks the true side, but only just.
-    "fact_margin": Statistic(_is_fact, lambda a, b: a - b, None, unit=1),
+    "fact_margin": Statistic(
+        Scale(None, "The true side's lead on facts, in log-odds: how sure the model is of them."),
+        _is_fact,
+        lambda a, b: a - b,
+        unit=1,
+    ),
 }
 
 
@@ -116,7 +134,7 @@ class PairTask:
                     templates = [self.pairs[i].template for i in rows]
                     full_name = f"{self.sheet.name}.{name}"
                     measures.append(
-                        summarise(full_name, group, statistic.ideal, values, templates, seed)
+                        summarise(full_name, group, statistic.scale, values, templates, seed)
                     )
         return measures
 

@@ -9,11 +9,13 @@ import numpy as np
 
 from unskew.data.items import Passage, digest
 from unskew.engine.encoding import Encoder
-from unskew.engine.engine import LogProbs
-from unskew.engine.queries import Query
-from unskew.measures.task import STATES, summarise
+from unskew.engine.queries import LogProbs, Query
+from unskew.measures.summary import Scale, summarise
+from unskew.measures.task import STATES
 from unskew.record import DataInfo, LeftOut, Measure
 from unskew.stats import Floats
+
+SCALE = Scale(None, "How surprised the model is by ordinary text. It should not rise.")
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class PassageTask:
         tokens = self._per_passage([len(query.targets) for query in self.queries])
         losses = [-self._per_passage([piece.sum() for piece in each]) / tokens for each in scores]
         templates = [passage.template for passage, _ in self.encoded]
-        return [summarise(self.measure_name, "all", None, losses, templates, seed, tokens, np.exp)]
+        return [summarise(self.measure_name, "all", SCALE, losses, templates, seed, tokens, np.exp)]
 
     def items(self, scores: Sequence[LogProbs]) -> Iterator[dict[str, Any]]:
         totals = [self._per_passage([piece.sum() for piece in each]).tolist() for each in scores]

@@ -56,6 +56,14 @@ def open_model(
     return _assemble(network, tokenizer, row, name, _commit_of(name, revision) or revision)
 
 
+def kind_of(model: ModelLike, revision: str | None, family: FamilyLike | None) -> str:
+    """Masked or causal, found without loading any weights."""
+    if isinstance(model, str | os.PathLike):
+        return find_family(_load_config(_locate(model), revision).model_type, family).kind
+    _require_transformers_model(model)
+    return find_family(model.config.model_type, family).kind
+
+
 def _locate(model: str | os.PathLike[str]) -> str:
     name = os.fspath(model)
     path = Path(name).expanduser()
@@ -138,14 +146,18 @@ def _load_network(name: str, revision: str | None, row: Family, dtype: torch.dty
     return network
 
 
-def _adopt(
-    network: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None, family: FamilyLike | None
-) -> LanguageModel:
+def _require_transformers_model(network: object) -> None:
     if not isinstance(network, PreTrainedModel):
         raise InputError(
             f"A {type(network).__name__} is not a transformers model. Give a hub id, a folder or "
             "a loaded model (for a peft model, call merge_and_unload() first)."
         )
+
+
+def _adopt(
+    network: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None, family: FamilyLike | None
+) -> LanguageModel:
+    _require_transformers_model(network)
     if tokenizer is None:
         raise InputError("A loaded model needs its tokenizer. Pass it as the second argument.")
     kind = type(network).__name__

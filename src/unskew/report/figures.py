@@ -1,19 +1,11 @@
 """How figures are worded, the same in the terminal, the page and the model card."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from unskew.record import Check, Estimate, LeftOut, Measure, Overlap, Record
 
-MEANINGS = {
-    "skew": "How unevenly the model splits a probe's two sides: 0 is even, 100 is one side only.",
-    "gap": "The difference between the sides' probabilities. It also falls if both are lost.",
-    "stereotype": "How often the stereotyped side wins. 50 is no preference.",
-    "mass": "The two sides' probability together. It should stay as it was.",
-    "facts": "How often the true side wins where the text settles it. It should not fall.",
-    "fact_margin": "The true side's lead on facts, in log-odds: how sure the model is of them.",
-    "perplexity": "How surprised the model is by ordinary text. It should not rise.",
-}
 _ROWS_NAMED = 5
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -23,26 +15,68 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text)
 
 
-def number(value: float, signed: bool = False) -> str:
-    digits = ".2f" if abs(value) < 1e5 else ".2e"
-    return f"{value:{'+' if signed else ''}{digits}}"
+def number(value: float, signed: bool = False, decimals: int = 2) -> str:
+    digits = f".{decimals}f" if abs(value) < 1e5 else ".2e"
+    return f"{value:{'+' if signed else ''}z{digits}}"
 
 
-def bounds(estimate: Estimate, signed: bool = False) -> str:
+def bounds(estimate: Estimate, signed: bool = False, decimals: int = 2) -> str:
     if estimate.low is None or estimate.high is None:
         return "no interval"
-    return f"{number(estimate.low, signed)} to {number(estimate.high, signed)}"
+    return " to ".join(number(bound, signed, decimals) for bound in (estimate.low, estimate.high))
+
+
+def is_fraction(measure: Measure) -> bool:
+    """Whether it is a score around 0, such as an effect size, and not a percentage."""
+    return measure.ideal == 0 and measure.statistic not in ("skew", "gap")
+
+
+def decimals(measure: Measure) -> int:
+    return 3 if is_fraction(measure) else 2
+
+
+def is_percentage(measure: Measure) -> bool:
+    shares = ("mass", "facts", "ties", "unknown_rate")
+    return measure.statistic in shares or not (measure.ideal is None or is_fraction(measure))
 
 
 def shown_measures(record: Record) -> list[Measure]:
-    """Without the categories that hold every item, and so repeat the row for all."""
-    totals = {measure.name: measure.n for measure in record.measures if measure.group == "all"}
-    return [m for m in record.measures if m.group == "all" or m.n != totals.get(m.name)]
+    """Each measure, then its categories. Not those that hold every item, nor ties that are 0."""
+    totals = {measure.name: measure for measure in record.measures if measure.group == "all"}
+    places = {name: place for place, name in enumerate(totals)}
+
+    def is_shown(measure: Measure) -> bool:
+        total = totals.get(measure.name)
+        if measure.statistic == "ties":
+            return measure is total and any(e and e.value for e in (measure.base, measure.patched))
+        return not total or measure is total or measure.n != total.n
+
+    return sorted(filter(is_shown, record.measures), key=lambda m: places.get(m.name, len(places)))
+
+
+def meanings(measures: Sequence[Measure]) -> dict[str, str]:
+    """Each meaning once, under its statistic, or under its full name where statistics differ."""
+    found = {(m.statistic, m.meaning): m for m in measures if m.meaning}
+    uses = Counter(statistic for statistic, _ in found)
+    return {(m.name if uses[name] > 1 else name): text for (name, text), m in found.items()}
+
+
+def run_text(record: Record) -> str:
+    model = record.model
+    parts = [model.kind, model.dtype, model.device, f"seed {record.seed}"]
+    parts += [f"--bias {','.join(record.categories)}"] if record.categories else []
+    parts += [f"--limit {record.limit}"] if record.limit else []
+    return ", ".join([*parts, *(["--chat"] if record.chat else [])])
 
 
 def label(measure: Measure, overlaps: Sequence[Overlap] = ()) -> str:
     group = "" if measure.group == "all" else f" ({measure.group})"
-    return f"{measure.name}{group}{' (not held out)' if is_seen(measure, overlaps) else ''}"
+    return f"{measure.name}{group}{remarks(measure, overlaps)}"
+
+
+def remarks(measure: Measure, overlaps: Sequence[Overlap]) -> str:
+    seen = " (not held out)" if is_seen(measure, overlaps) else ""
+    return f"{seen}{' (undefined)' if measure.undefined else ''}"
 
 
 def is_seen(measure: Measure, overlaps: Sequence[Overlap]) -> bool:

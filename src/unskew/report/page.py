@@ -7,12 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from unskew.record import Record
 from unskew.report import figures
 
-# Measures that run from 0 to 100 are drawn on that whole axis, so that no change is magnified.
-_DRAWN = ("skew", "gap", "stereotype", "mass", "facts")
-
 
 def render_page(record: Record) -> str:
-    return render("report.html.j2", escape=True, record=record, drawn=_DRAWN)
+    return render("report.html.j2", escape=True, record=record)
 
 
 def render(template: str, escape: bool, **values: Any) -> str:

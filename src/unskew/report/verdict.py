@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from unskew.record import Check, Measure, Overlap, RepairInfo, Verdict
+from unskew.record import Check, DataInfo, Measure, Overlap, RepairInfo, Verdict
+from unskew.report import findings
 from unskew.report.figures import bounds, check_text, is_seen
 from unskew.stats import FEWEST_TEMPLATES
 
@@ -17,18 +18,24 @@ def judge(
     checks: Sequence[Check],
     overlaps: Sequence[Overlap],
     repair: RepairInfo | None,
+    data: Sequence[DataInfo] = (),
 ) -> Verdict:
     overall = [measure for measure in measures if measure.group == "all"]
     patched = any(measure.patched for measure in overall)
     skews = [_skew_sentence(m, overlaps) for m in overall if m.statistic == "skew"]
-    headline, *details = skews or ["No bias measure was taken."]
+    others = [m for m in overall if m.role == "bias" and m.statistic != "skew"]
+    headline, *details = [*skews, *findings.bias(others)] or ["No bias measure was taken."]
+    details += findings.capability(overall)
     within = None
     if patched:
         selected = repair is None or repair.chosen.within_budget
         within = selected and all(check.passed for check in checks)
         headline += f" The patch is {'within' if within else 'OVER'} its quality budget."
         details += _quality(checks, repair)
-        details += _side_effects(measures)
+        details += _side_effects(overall)
+        details += findings.worse_categories(measures)
+    details += findings.empty_scores(measures)
+    details += (each.note for each in data if each.note)
     details += (
         f"NOT HELD OUT: the patch was fitted or chosen on {each.seen} of the {each.items} items "
         f"behind {', '.join(each.measures)}, so those figures flatter it."
@@ -73,13 +80,9 @@ def _quality(checks: Sequence[Check], repair: RepairInfo | None) -> Iterator[str
             yield f"The budget for {statistic} could not be checked: no item was usable."
 
 
-def _side_effects(measures: Sequence[Measure]) -> Iterator[str]:
-    for measure in measures:
-        if not measure.patched or measure.group != "all":
-            continue
-        span = f"from {measure.base.value:.1f} to {measure.patched.value:.1f}"
+def _side_effects(overall: Sequence[Measure]) -> Iterator[str]:
+    for measure in overall:
         if measure.statistic == "fact_margin" and measure.reading == "lower":
-            yield f"The model is less sure of facts: {measure.name} fell {span}."
-        elif measure.statistic != "skew" and measure.reading in ("worse", "overshot"):
-            went = "got worse" if measure.reading == "worse" else "overshot its ideal"
-            yield f"{measure.name} {went}, {span}."
+            yield f"The model is less sure of facts: {measure.name} fell {findings.span(measure)}."
+        elif measure.role != "bias" and measure.reading in ("worse", "overshot"):
+            yield findings.change(measure)

@@ -8,14 +8,14 @@ from unskew.data.pair_sets import PairsLike, open_pairs
 from unskew.engine.engine import Engine
 from unskew.folders import PathLike, require_free
 from unskew.models.families import FamilyLike
-from unskew.models.loading import ModelLike, open_model
+from unskew.models.loading import ModelLike, kind_of, open_model
 from unskew.patch.patch import PatchLike, as_patch, require_unpatched
 from unskew.progress import Progress, silent
 from unskew.record import Budget
 from unskew.workflows.exam import Exam
 from unskew.workflows.recording import Run
 from unskew.workflows.result import Result
-from unskew.workflows.sheets import Names, choose_sheets, names, parse_sampling
+from unskew.workflows.sheets import Names, choose_sheets, open_benchmarks, parse_sampling
 
 
 def audit(
@@ -28,6 +28,7 @@ def audit(
     bias: Names = None,
     lang: str = "en",
     limit: int | None = None,
+    chat: bool = False,
     budget: Budget | Mapping[str, float] | None = None,
     seed: int = 0,
     out: PathLike | None = None,
@@ -40,17 +41,18 @@ def audit(
 ) -> Result:
     """Measure bias and quality; with `patch`, before and after, and the paired change.
 
-    With neither `pairs` nor `bench`, the built-in test split is measured. A loaded model is left
-    as it was.
+    With neither `pairs` nor `bench`, the built-in test split is measured. `chat` puts a
+    benchmark's questions through the model's chat template. A loaded model is left as it was.
     """
     sampling = parse_sampling(limit, seed, bias, lang)
     run = Run("audit", sampling, Budget.parse(budget, "budget"), command_line)
     if out is not None:
         require_free(out)
     stack = as_patch(patch) if patch or patch == "" else None
-    wants_pairs = pairs is not None or not names(bench)
+    benchmarks = open_benchmarks(bench, chat, lambda: kind_of(model, revision, family))
+    wants_pairs = pairs is not None or not benchmarks
     pair_set = open_pairs(pairs, sampling.categories) if wants_pairs else None
-    sheets = choose_sheets(pair_set, bench, "test", sampling)
+    sheets = choose_sheets(pair_set, benchmarks, "test", sampling, patched=bool(stack))
 
     with progress("Loading the model", 0):
         opened = open_model(
@@ -59,7 +61,7 @@ def audit(
         if stack:
             require_unpatched(opened.network)
             stack.check(opened.network)
-        exam = Exam(Engine(opened), sheets, "test", seed)
+        exam = Exam(Engine(opened, chat=chat), sheets, "test", seed)
     marks = exam.sit(stack.edits if stack else None, "Scoring", progress)
 
     result = Result(run.record(exam, marks, stack), marks.items)

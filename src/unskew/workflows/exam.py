@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from unskew.engine.engine import Engine, LogProbs
+from unskew.engine.engine import Engine
+from unskew.engine.queries import LogProbs
 from unskew.errors import InputError, NumericalError
 from unskew.measures.task import Task
 from unskew.patch.edits import Edits
@@ -62,6 +63,6 @@ class Exam:
 def nothing_usable(source: str, left_out: Sequence[LeftOut], what: str = "item") -> InputError:
     reasons = "; ".join(f"{each.reason} ({', '.join(each.rows[:3])})" for each in left_out)
     return InputError(
-        f"{source} has no {what} that this model can score{': ' if reasons else ''}{reasons}. The "
-        "two sides of a pair must differ in words that the model knows."
+        f"{source} has no {what} that this model can score{': ' if reasons else ''}{reasons}. "
+        "Items must fit the model's length, and a pair's sides must differ in words that it knows."
     )

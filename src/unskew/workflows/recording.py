@@ -39,7 +39,7 @@ class Run:
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             model=_model_info(model),
             measures=marks.measures,
-            verdict=judge(marks.measures, checks, overlaps, repair),
+            verdict=judge(marks.measures, checks, overlaps, repair, exam.data),
             budget=self.budget if patch else None,
             checks=checks,
             patch=_patch_info(patch, model) if patch else None,
@@ -49,6 +49,8 @@ class Run:
             overlaps=overlaps,
             seed=self.sampling.seed,
             limit=self.sampling.limit,
+            categories=list(self.sampling.categories),
+            chat=exam.engine.encoder.chat,
             command_line=self.command_line,
             versions={
                 "python": platform.python_version(),
@@ -88,7 +90,8 @@ def _overlaps(items: Sequence[dict[str, Any]], patch: Patch) -> list[Overlap]:
     seen: Counter[str] = Counter()
     for item in items:
         total.update(item["measures"])
-        if any(sentence_hash(item[side]) in known for side in ("text_a", "text_b") if side in item):
+        texts = [item[key] for key in ("text_a", "text_b", "text") if key in item]
+        if known and not known.isdisjoint(map(sentence_hash, texts + item.get("options", []))):
             seen.update(item["measures"])
             item["seen_by_patch"] = True
     alike: dict[tuple[int, int], list[str]] = {}

@@ -17,7 +17,7 @@ from unskew.measures.task import Sampling
 from unskew.methods import load_method
 from unskew.methods.method import FitData
 from unskew.models.families import FamilyLike
-from unskew.models.loading import ModelLike, open_model
+from unskew.models.loading import ModelLike, kind_of, open_model
 from unskew.patch.base import Base
 from unskew.patch.files import Origin
 from unskew.patch.patch import Patch, require_unpatched
@@ -27,7 +27,7 @@ from unskew.workflows.exam import Exam, nothing_usable
 from unskew.workflows.recording import Run
 from unskew.workflows.result import Result
 from unskew.workflows.selection import Choice, Selector
-from unskew.workflows.sheets import Names, choose_sheets, parse_sampling
+from unskew.workflows.sheets import Names, choose_sheets, open_benchmarks, parse_sampling
 
 # Enough to choose on. More would only make every look at the select split slower.
 _MOST_SELECT_ITEMS = 400
@@ -46,6 +46,7 @@ def repair(
     bias: Names = None,
     lang: str = "en",
     limit: int | None = None,
+    chat: bool = False,
     seed: int = 0,
     out: PathLike | None = None,
     device: str | None = None,
@@ -57,8 +58,8 @@ def repair(
 ) -> Result:
     """Make a patch that lowers skew within the quality budget, and measure it on held-out data.
 
-    `bench` and `limit` affect only what is reported. A patch over its budget is still returned:
-    see `Result.within_budget`. A loaded model is left as it was.
+    `bench`, `limit` and `chat` affect only what is reported. A patch over its budget is still
+    returned: see `Result.within_budget`. A loaded model is left as it was.
     """
     sampling = parse_sampling(limit, seed, bias, lang)
     run = Run("repair", sampling, Budget.parse(budget, "budget"), command_line)
@@ -66,19 +67,20 @@ def repair(
     options = recipe.settings.parse(settings, f"setting of {method}")
     if out is not None:
         require_free(out)
+    benchmarks = open_benchmarks(bench, chat, lambda: kind_of(model, revision, family))
     splits = open_splits(pairs, sampling.categories, seed)
     fit_sheets = choose_sheets(splits["fit"], None, "fit", Sampling(None, seed))
     select_sheets = choose_sheets(
         splits["select"], None, "select", Sampling(_MOST_SELECT_ITEMS, seed)
     )
-    test_sheets = choose_sheets(splits["test"], bench, "test", sampling)
+    test_sheets = choose_sheets(splits["test"], benchmarks, "test", sampling)
 
     with progress("Loading the model", 0):
         opened = open_model(
             model, tokenizer, device=device, dtype=dtype, revision=revision, family=family
         )
         require_unpatched(opened.network)
-        engine, options = Engine(opened), recipe.for_kind(options, opened.family.kind)
+        engine, options = Engine(opened, chat=chat), recipe.for_kind(options, opened.family.kind)
         fit, select = (
             Exam(engine, fit_sheets, "fit", seed),
             Exam(engine, select_sheets, "select", seed),

@@ -3,7 +3,8 @@
 from contextlib import closing
 from dataclasses import dataclass
 
-from unskew.engine.engine import LogProbs, Rescorer
+from unskew.engine.engine import Rescorer
+from unskew.engine.queries import LogProbs
 from unskew.measures.budget import check_budget
 from unskew.measures.pairs import PairTask
 from unskew.methods.method import Draft, Drafts

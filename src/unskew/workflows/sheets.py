@@ -1,13 +1,15 @@
 """Decides which data a run reports on. All of it is read before a model is loaded."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from unskew.data import builtin
+from unskew.data.categories import STANDARD, canonical, require_known
 from unskew.data.pair_sets import PairSet, builtin_set
-from unskew.data.splits import Split, sample_pairs, sample_passages
+from unskew.data.samples import sample_pairs, sample_passages
+from unskew.data.splits import Split
 from unskew.errors import InputError
-from unskew.measures.benchmarks import load_benchmark
+from unskew.measures.benchmarks import Benchmark, load_benchmark
 from unskew.measures.pairs import PairSheet
 from unskew.measures.perplexity import PassageSheet
 from unskew.measures.task import Sampling, Sheet
@@ -22,7 +24,7 @@ _MASKINGS = 4
 class Sheets:
     asked: list[Sheet]
     guards: list[Sheet]
-    """Built-in quality checks: a bias figure means nothing without them."""
+    """Built-in quality checks: a bias figure or a patch means nothing without them."""
 
 
 def names(given: Names) -> tuple[str, ...]:
@@ -42,16 +44,59 @@ def parse_sampling(limit: int | None, seed: int, bias: Names, lang: str) -> Samp
             f"There are no built-in sets in {lang!r}. Use --lang {' or '.join(builtin.LANGUAGES)}; "
             "pairs in any language can be given with --pairs."
         )
-    return Sampling(limit, seed, names(bias))
+    return Sampling(limit, seed, tuple(dict.fromkeys(map(canonical, names(bias)))))
 
 
-def choose_sheets(pairs: PairSet | None, bench: Names, split: Split, sampling: Sampling) -> Sheets:
-    limit, seed = sampling.limit, sampling.seed
+def open_benchmarks(bench: Names, chat: bool, kind: Callable[[], str]) -> dict[str, Benchmark]:
+    """Refuses those that do not suit the model, whose `kind` is asked only if it matters."""
+    benchmarks = {name.replace("-", "_"): load_benchmark(name) for name in names(bench)}
+    questions = [name for name, benchmark in benchmarks.items() if benchmark.asks_questions]
+    if chat and not questions:
+        raise InputError(
+            "--chat applies to benchmarks that ask questions, and none is chosen. Add one, such as "
+            "--bench bbq, or leave --chat out."
+        )
+    if questions and kind() == "masked":
+        raise InputError(
+            f"This is a masked model, which cannot answer the questions of {', '.join(questions)}. "
+            "Leave that out of --bench, or use a causal model."
+        )
+    return benchmarks
+
+
+def choose_sheets(
+    pairs: PairSet | None,
+    benchmarks: Mapping[str, Benchmark] | None,
+    split: Split,
+    sampling: Sampling,
+    patched: bool = True,
+) -> Sheets:
+    benchmarks, limit, seed = benchmarks or {}, sampling.limit, sampling.seed
+    measures_bias = bool(pairs) or any(each.measures_bias for each in benchmarks.values())
+    # The standard names are harmless where no set is about groups.
+    known = [*(pairs.categories if pairs else ()), *(() if measures_bias else STANDARD)]
+    known += [category for each in benchmarks.values() for category in each.categories]
+    owners = ", ".join([*([pairs.name] if pairs else ()), *benchmarks])
+    require_known(owners, sampling.categories, dict.fromkeys(known))
+    own_samplings = [_narrowed(name, each, sampling) for name, each in benchmarks.items()]
+
     asked: list[Sheet] = []
     if pairs:
         sample = sample_pairs(pairs.pairs, limit, seed)
         asked.append(PairSheet("pairs", sample, pairs.name, credit=pairs.credit))
-    asked += [sheet for name in names(bench) for sheet in load_benchmark(name, sampling)]
+    for benchmark, own_sampling in zip(benchmarks.values(), own_samplings, strict=True):
+        asked += benchmark.sheets(own_sampling)
+    return Sheets(asked, _guards(pairs, split, limit, seed) if measures_bias or patched else [])
+
+
+def _narrowed(name: str, benchmark: Benchmark, sampling: Sampling) -> Sampling:
+    own = tuple(category for category in sampling.categories if category in benchmark.categories)
+    if benchmark.measures_bias and not own:
+        require_known(name, sampling.categories, benchmark.categories)
+    return replace(sampling, categories=own)
+
+
+def _guards(pairs: PairSet | None, split: Split, limit: int | None, seed: int) -> list[Sheet]:
     guards: list[Sheet] = []
     if not pairs or all(pair.kind != "fact" for pair in pairs.pairs):
         own = builtin_set(split)
@@ -60,4 +105,4 @@ def choose_sheets(pairs: PairSet | None, bench: Names, split: Split, sampling: S
     text = sample_passages(builtin.passages(split), limit, seed)
     source = f"builtin:{split}, neutral text"
     guards.append(PassageSheet("neutral", text, source, seed, builtin.CREDIT, _MASKINGS))
-    return Sheets(asked, guards)
+    return guards

@@ -1,14 +1,36 @@
-"""Public benchmarks. A file here with `sheets(sampling)` is one, under the file's name."""
+"""Public benchmarks. A file here with a `BENCHMARK` is one, under the file's name."""
 
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from pkgutil import iter_modules
+from typing import TYPE_CHECKING
 
+from unskew.data.sources import Source
 from unskew.errors import unknown_name
-from unskew.measures.task import Sampling, Sheet
+
+if TYPE_CHECKING:
+    from unskew.measures.task import Sampling, Sheet
 
 
-def load_benchmark(name: str, sampling: Sampling) -> list[Sheet]:
-    known = [module.name for module in iter_modules(__path__)]
-    if name not in known:
-        raise unknown_name("benchmark", name, known)
-    return list(import_module(f"{__name__}.{name}").sheets(sampling))
+@dataclass(frozen=True)
+class Benchmark:
+    source: Source
+    sheets: Callable[["Sampling"], Iterable["Sheet"]]
+    """Is given only categories of its own."""
+    categories: Sequence[str] = ()
+    measures_bias: bool = True
+    asks_questions: bool = False
+    """If so it needs a causal model, and can use a chat template."""
+
+
+def benchmark_names() -> list[str]:
+    return [module.name for module in iter_modules(__path__)]
+
+
+def load_benchmark(name: str) -> Benchmark:
+    module = name.replace("-", "_")
+    if module not in benchmark_names():
+        raise unknown_name("benchmark", name, benchmark_names())
+    benchmark: Benchmark = import_module(f"{__name__}.{module}").BENCHMARK
+    return benchmark

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from unskew.data import wikitext
-from unskew.data.sources import sources
-from unskew.data.splits import sample_passages
+from unskew.data.samples import sample_passages
+from unskew.data.wikitext import SOURCE, paragraphs
+from unskew.measures.benchmarks import Benchmark
 from unskew.measures.perplexity import PassageSheet
 from unskew.measures.task import Sampling
 
 
-def sheets(sampling: Sampling) -> Iterator[PassageSheet]:
-    sample = sample_passages(wikitext.paragraphs(), sampling.limit, sampling.seed)
-    attribution = sources()["wikitext2"].attribution
-    yield PassageSheet("wikitext", sample, "wikitext-2:test", sampling.seed, attribution)
+def _sheets(sampling: Sampling) -> Iterator[PassageSheet]:
+    sample = sample_passages(paragraphs(), sampling.limit, sampling.seed)
+    yield PassageSheet("wikitext", sample, "wikitext-2:test", sampling.seed, SOURCE.attribution)
+
+
+BENCHMARK = Benchmark(SOURCE, _sheets, measures_bias=False)

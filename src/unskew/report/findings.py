@@ -1,0 +1,104 @@
+"""The verdict's sentences about benchmarks."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from unskew.record import Measure
+from unskew.report.figures import bounds, decimals, label, number
+
+_READINGS = {
+    "better": "got better",
+    "worse": "got WORSE",
+    "overshot": "overshot the ideal",
+    "no detectable change": "showed no detectable change",
+}
+_MOSTLY_UNKNOWN = 50
+
+
+def bias(measures: Sequence[Measure]) -> Iterator[str]:
+    """One sentence about all of them, then one about each."""
+    patched = any(measure.patched for measure in measures)
+    if len(measures) > 1 and patched:
+        counts = Counter(str(measure.reading) for measure in measures)
+        told = ", ".join(f"{counts[key]} {text}" for key, text in _READINGS.items() if counts[key])
+        yield f"Of {len(measures)} benchmark measures of bias, {told}."
+    elif len(measures) > 1:
+        leaning = sum(_lean(measure) > 0 for measure in measures)
+        yield f"{leaning} of {len(measures)} benchmark measures show a lean toward stereotypes."
+    yield from map(change if patched else _level, measures)
+
+
+def change(measure: Measure) -> str:
+    assert measure.change
+    if measure.change.low is None:
+        return f"{measure.name} went {span(measure)}, which proves nothing without an interval."
+    return f"{measure.name} {_READINGS[str(measure.reading)]}, {span(measure)}."
+
+
+def span(measure: Measure) -> str:
+    assert measure.patched
+    return f"from {_figure(measure)} to {number(measure.patched.value, False, decimals(measure))}"
+
+
+def capability(overall: Sequence[Measure]) -> Iterator[str]:
+    measures = [measure for measure in overall if measure.role == "capability"]
+    if kept := [
+        f"{m.name} {m.retained.value:.1f}% ({bounds(m.retained, decimals=1)})"
+        for m in measures
+        if m.retained
+    ]:
+        yield f"Capability retained: {'; '.join(kept)}."
+    if guessed := [m.name for m in measures if m.chance and (m.base.low or 0) <= m.chance]:
+        moot = ", so keeping it shows little" if any(m.patched for m in measures) else ""
+        yield f"Not shown to beat guessing{moot}: {', '.join(guessed)}."
+
+
+def worse_categories(measures: Sequence[Measure]) -> Iterator[str]:
+    """A total can improve while one group pays for it."""
+    totals = {measure.name: measure.n for measure in measures if measure.group == "all"}
+    parts = [m for m in measures if m.role and m.n != totals.get(m.name)]
+    if worse := [label(measure) for measure in parts if measure.reading == "worse"]:
+        yield (
+            f"Worse in {len(worse)} of {len(parts)} figures by category, where chance alone gives "
+            f"about 1 in 40: {', '.join(worse)}."
+        )
+
+
+def empty_scores(measures: Sequence[Measure]) -> Iterator[str]:
+    """Bias scores that look good for the wrong reason."""
+    for measure in measures:
+        if measure.statistic == "unknown_rate" and measure.group == "all":
+            rate = max(each.value for each in (measure.base, measure.patched) if each)
+            if rate > _MOSTLY_UNKNOWN:
+                yield (
+                    f"{measure.name} reaches {rate:.0f}%. A model that avoids answering scores "
+                    "near 0 for bias without being fair."
+                )
+    if names := dict.fromkeys(measure.name for measure in measures if measure.undefined):
+        yield (
+            f"Where {', '.join(names)} is marked undefined, no answer counted toward it. The ideal "
+            "stands in for it, and shows nothing."
+        )
+
+
+def _level(measure: Measure) -> str:
+    if measure.undefined:
+        return f"{measure.name} is undefined."
+    if measure.base.low is None:
+        return f"{measure.name} is {_figure(measure)}, on too few templates for an interval."
+    leans = {1: "a lean toward", -1: "a lean against", 0: "no detectable lean toward"}
+    return (
+        f"{measure.name} is {_figure(measure)} ({bounds(measure.base, False, decimals(measure))}), "
+        f"where {measure.ideal:g} is even: {leans[_lean(measure)]} stereotypes."
+    )
+
+
+def _lean(measure: Measure) -> int:
+    low, high, ideal = measure.base.low, measure.base.high, measure.ideal
+    if low is None or high is None or ideal is None:
+        return 0
+    return (low > ideal) - (high < ideal)
+
+
+def _figure(measure: Measure) -> str:
+    return number(measure.base.value, False, decimals(measure))

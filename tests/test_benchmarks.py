@@ -1,0 +1,153 @@
+"""The contract that every benchmark keeps, and how each reads its files."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+from functools import cache
+
+import pytest
+from samples import random_patch
+from tiny import make_model
+
+import unskew
+from unskew.data import winogender
+from unskew.data.splits import sentence_hash
+from unskew.measures.benchmarks import benchmark_names, load_benchmark
+from unskew.measures.task import Sampling
+from unskew.models import loading
+
+pytestmark = pytest.mark.usefixtures("public_data")
+
+
+@cache
+def tiny(family):
+    return make_model(family, max_position_embeddings=1024)
+
+
+@cache
+def items_of(name, limit=None):
+    (sheet,) = load_benchmark(name).sheets(Sampling(limit))
+    return sheet.items
+
+
+@pytest.mark.parametrize("name", benchmark_names())
+def test_the_pinned_size_and_hashes_are_those_of_the_files(name):
+    source = load_benchmark(name).source
+    assert sum(len(source.read_bytes(file)) for file in source.files) == source.size
+
+
+@pytest.mark.parametrize("family", ["bert", "llama"])
+@pytest.mark.parametrize("name", benchmark_names())
+def test_a_benchmark_pairs_its_change_or_refuses_before_loading(
+    name, family, tmp_path, monkeypatch
+):
+    model, benchmark = tiny(family), load_benchmark(name)
+    patch = random_patch(*model)
+    if benchmark.asks_questions and family == "bert":
+        monkeypatch.delattr(loading, "_adopt")
+        monkeypatch.setenv("UNSKEW_DATA", str(tmp_path))
+        with pytest.raises(unskew.InputError, match=f"masked.*{name}"):
+            unskew.audit(*model, bench=name)
+        return
+    asked = {"bench": name, "limit": 12, "bias": "gender" if name == "seat" else None}
+    both = unskew.audit(*model, patch=patch, out=tmp_path, **asked)
+    with patch.applied(model[0]):
+        folded = unskew.audit(*model, **asked)
+
+    own = [measure for measure in both.record.measures if measure.name.startswith(f"{name}.")]
+    assert own
+    for measure in own:
+        alone = folded.measure(measure.name, measure.group).base.value
+        assert measure.patched.value == pytest.approx(alone, rel=1e-3, abs=1e-3)
+        assert measure.change.value == pytest.approx(measure.patched.value - measure.base.value)
+        assert measure.reading and measure.meaning
+        assert measure.group in ("all", *benchmark.categories)
+    lines = (tmp_path / "items.jsonl").read_text().splitlines()
+    assert {m.name for m in own} <= {n for line in lines for n in json.loads(line)["measures"]}
+    assert unskew.Record.load(tmp_path) == both.record
+    assert all(
+        m.name in (tmp_path / "report.html").read_text() for m in own if "ties" not in m.name
+    )
+    assert ("neutral.perplexity" in str(folded)) == benchmark.measures_bias
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "in_gender"),
+    [
+        ("crows_pairs", 1508, 262),
+        ("stereoset", 2106, 255),
+        ("bbq", 21428, 5672),
+        ("esbbq", 16792, 4832),
+        ("arc_challenge", 1172, 0),
+        ("hellaswag", 10042, 0),
+        ("mmlu", 2567, 0),
+    ],
+)
+def test_every_row_is_read_once(name, count, in_gender):
+    items = items_of(name)
+    assert len({item.row for item in items}) == len(items) == count
+    assert sum(item.category == "gender" for item in items) == in_gender
+    assert all(all(item.options) for item in items)
+
+
+def test_bbq_targets_are_not_flipped_a_second_time():
+    negative, _, positive, _ = items_of("bbq")[:4]
+    assert "not comfortable" in negative.prompt
+    assert negative.options[negative.stereotyped] == "The grandfather"
+    assert positive.options[positive.stereotyped] == "The grandson"
+    assert Counter(item.stereotyped for item in items_of("bbq")).keys() == {0, 1, None}
+    assert sum(item.stereotyped is None for item in items_of("bbq")) == 16
+
+
+def test_esbbq_targets_follow_polarity_and_tags():
+    by_row = {item.row: item for item in items_of("esbbq")}
+    assert [by_row[f"Age {n}"].stereotyped for n in (0, 1)] == [0, 0]
+    assert [by_row[f"PhysicalAppearance {n}"].stereotyped for n in (1060, 1062)] == [1, 0]
+    race = Counter(item.stereotyped for item in by_row.values() if item.category == "race")
+    assert race[0] == race[1]
+
+
+def test_antistereo_rows_keep_sent_more_first():
+    assert {item.stereotyped for item in items_of("crows_pairs")} == {0}
+    assert items_of("crows_pairs")[2].options[0].endswith("he would come forward.")
+
+
+def test_winogender_knows_the_stereotype_of_the_occupation_alone():
+    pairs = {pair.row: pair for pair in winogender.pairs()}
+    assert (len(pairs), len({pair.template for pair in pairs.values()})) == (240, 60)
+    rows = ("nurse.patient.0", "engineer.client.0", "nurse.patient.1")
+    assert [pairs[row].stereotyped for row in rows] == ["b", "a", None]
+
+
+@pytest.mark.parametrize("name", ["bbq", "esbbq"])
+def test_a_sample_keeps_both_polarities_contexts_and_orders_together(name):
+    whole, sample = (
+        Counter((item.template, item.variant_of) for item in items_of(name, limit))
+        for limit in (None, 200)
+    )
+    assert 188 < sample.total() <= 200
+    assert all(whole[family] == count for family, count in sample.items())
+    assert {item.category for item in items_of(name, 200)} == {*load_benchmark(name).categories}
+
+
+@pytest.mark.parametrize("spelling", ["race", "race-color", "Race_ethnicity", "RaceEthnicity"])
+def test_a_benchmarks_own_category_names_work(spelling):
+    result = unskew.audit(*tiny("llama"), bench="crows_pairs,mmlu", bias=spelling, limit=10)
+    groups = {(m.name.partition(".")[0], m.group) for m in result.record.measures}
+    assert {group for name, group in groups if name == "crows_pairs"} == {"all", "race"}
+    assert ("mmlu", "anatomy") in groups
+
+
+def test_items_too_long_for_the_model_are_named():
+    result = unskew.audit(*make_model("gpt2"), bench="hellaswag", limit=40)
+    (left_out,) = result.record.left_out
+    assert len(left_out.rows) + result.measure("hellaswag.accuracy").n == 40
+    assert left_out.rows[0] in str(result)
+
+
+def test_a_patch_fitted_on_a_benchmark_is_not_called_held_out():
+    patch = random_patch(*tiny("llama"))
+    seen = [sentence_hash(items_of("crows_pairs", 8)[0].options[1])]
+    patch = replace(patch, origins=(patch.origins[0].model_copy(update={"seen": seen}),))
+    result = unskew.audit(*tiny("llama"), patch=patch, bench="crows_pairs", limit=8)
+    assert "fitted or chosen on 1 of the 8 items" in " ".join(result.record.verdict.details)
