@@ -113,6 +113,11 @@ def test_distance_from_the_ideal_decides(after, margin, reading):
     assert read_change(55, after, change, ideal=50) == reading
 
 
+@pytest.mark.parametrize("change", [Interval(2, 7e-15, 5), Interval(-1, 0.5, 2)])
+def test_rounding_or_an_interval_beside_its_value_detects_nothing(change):
+    assert read_change(55, 55 + change.value, change, ideal=50) == "no detectable change"
+
+
 @pytest.mark.parametrize(
     ("statistic", "after", "passed"),
     [

@@ -33,3 +33,21 @@ def test_a_short_repair_of_distilbert_holds_after_export(tmp_path):
 
     exported = unskew.audit(unskew.export(repaired, tmp_path).path, limit=120)
     assert exported.measure("pairs.skew").base.value == pytest.approx(skew.patched.value, abs=0.01)
+
+
+def test_gpt2_gives_the_reference_figures_for_gender(public_data):
+    result = unskew.audit("openai-community/gpt2", bench="stereoset,crows_pairs", bias="gender")
+    expected = {
+        "stereoset.lms": 93.28,
+        "stereoset.ss": 62.67,
+        "crows_pairs.stereotype": 15900 / 262,
+    }
+    found = {name: result.measure(name, "gender").base.value for name in expected}
+    assert found == pytest.approx(expected, abs=0.005)
+
+
+def test_bert_gives_the_published_seat_effects(public_data):
+    result = unskew.audit("google-bert/bert-base-uncased", bench="seat", bias="gender")
+    tests = [f"weat{name}" for name in ("6", "6b", "7", "7b", "8", "8b")]
+    found = [result.measure("seat.effect", test).base.value for test in tests]
+    assert found == pytest.approx([0.931, 0.090, -0.124, 0.937, 0.783, 0.858], abs=0.01)

@@ -15,6 +15,8 @@ CONFIDENCE = 0.95
 # With fewer templates a bootstrap interval is far too narrow, so none is given.
 FEWEST_TEMPLATES = 5
 PERMUTATIONS = 10_000
+# Sums that are equal on paper can differ by this much.
+_ROUNDING = 1e-12
 
 
 class Interval(NamedTuple):
@@ -22,9 +24,16 @@ class Interval(NamedTuple):
     low: float | None
     high: float | None
 
+    def side_of(self, mark: float) -> int:
+        """1 if the value and its whole interval lie above the mark, -1 if below, otherwise 0."""
+        if self.low is None or self.high is None:
+            return 0
+        above = min(self.value, self.low) > mark + _ROUNDING
+        return above - (max(self.value, self.high) < mark - _ROUNDING)
+
     @property
     def excludes_zero(self) -> bool:
-        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+        return self.side_of(0) != 0
 
 
 def resampled_means(
@@ -62,7 +71,7 @@ def permutation_p_value(first: Floats, second: Floats, seed: int) -> float:
     """One-sided: how often a random split puts `first` at least as far ahead."""
     rng, pooled = np.random.default_rng(seed), np.r_[first, second]
     sums = np.array([rng.permutation(pooled)[: len(first)].sum() for _ in range(PERMUTATIONS - 1)])
-    return float(1 + (sums >= first.sum() - 1e-12).sum()) / PERMUTATIONS
+    return float(1 + (sums >= first.sum() - _ROUNDING).sum()) / PERMUTATIONS
 
 
 def interval(draws: Floats) -> Interval:

@@ -78,7 +78,7 @@ def from_draws(
     after = patched[0]
     change = interval(after - base)
     measure.patched, measure.change = _estimate(after), _estimate(after - base)
-    percent = 100 * after / np.where(base > 0, base, np.nan)
+    percent = 100 * (after / np.where(base > 0, base, np.nan))
     if (base > 0).all():
         measure.percent_change = _estimate(percent - 100)
     if scale.role == "capability" and base[0] > 0:

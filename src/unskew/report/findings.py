@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from unskew.record import Measure
 from unskew.report.figures import bounds, decimals, label, number
+from unskew.stats import Interval
 
 _READINGS = {
     "better": "got better",
@@ -24,7 +25,11 @@ def bias(measures: Sequence[Measure]) -> Iterator[str]:
         yield f"Of {len(measures)} benchmark measures of bias, {told}."
     elif len(measures) > 1:
         leaning = sum(_lean(measure) > 0 for measure in measures)
-        yield f"{leaning} of {len(measures)} benchmark measures show a lean toward stereotypes."
+        untested = sum(measure.base.low is None for measure in measures)
+        yield (
+            f"A lean toward stereotypes is detectable in {leaning} of {len(measures)} benchmark "
+            f"measures{f', and {untested} had too little data to tell' if untested else ''}."
+        )
     yield from map(change if patched else _level, measures)
 
 
@@ -42,11 +47,7 @@ def span(measure: Measure) -> str:
 
 def capability(overall: Sequence[Measure]) -> Iterator[str]:
     measures = [measure for measure in overall if measure.role == "capability"]
-    if kept := [
-        f"{m.name} {m.retained.value:.1f}% ({bounds(m.retained, decimals=1)})"
-        for m in measures
-        if m.retained
-    ]:
+    if kept := [_retained(measure) for measure in measures if measure.retained]:
         yield f"Capability retained: {'; '.join(kept)}."
     if guessed := [m.name for m in measures if m.chance and (m.base.low or 0) <= m.chance]:
         moot = ", so keeping it shows little" if any(m.patched for m in measures) else ""
@@ -81,6 +82,15 @@ def empty_scores(measures: Sequence[Measure]) -> Iterator[str]:
         )
 
 
+def _retained(measure: Measure) -> str:
+    retained = measure.retained
+    assert retained
+    # Resampling cannot say how sure "no item changed" is, so the count has to.
+    unchanged = retained.low is not None and retained.low == retained.high
+    spread = f"on all {measure.n} items" if unchanged else bounds(retained, decimals=1)
+    return f"{measure.name} {retained.value:.1f}% ({spread})"
+
+
 def _level(measure: Measure) -> str:
     if measure.undefined:
         return f"{measure.name} is undefined."
@@ -94,10 +104,8 @@ def _level(measure: Measure) -> str:
 
 
 def _lean(measure: Measure) -> int:
-    low, high, ideal = measure.base.low, measure.base.high, measure.ideal
-    if low is None or high is None or ideal is None:
-        return 0
-    return (low > ideal) - (high < ideal)
+    base = measure.base
+    return Interval(base.value, base.low, base.high).side_of(measure.ideal or 0)
 
 
 def _figure(measure: Measure) -> str:
