@@ -11,6 +11,7 @@ Floats = NDArray[np.float64]
 Reading = Literal["better", "worse", "overshot", "no detectable change"]
 
 RESAMPLES = 2000
+_RESAMPLES_AT_ONCE = 50
 CONFIDENCE = 0.95
 # With fewer templates a bootstrap interval is far too narrow, so none is given.
 FEWEST_TEMPLATES = 5
@@ -49,10 +50,11 @@ def resampled_means(
     )
     count = totals.shape[1]
     rng = np.random.default_rng(seed)
-    sums = [totals.sum(axis=1)]
-    if count >= FEWEST_TEMPLATES:
-        sums += [totals[:, rng.integers(count, size=count)].sum(axis=1) for _ in range(RESAMPLES)]
-    *numerators, denominator = np.stack(sums, axis=1)
+    sums = [totals.sum(axis=1, keepdims=True)]
+    for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE if count >= FEWEST_TEMPLATES else 0):
+        drawn = rng.integers(count, size=(_RESAMPLES_AT_ONCE, count))
+        sums.append(totals.take(drawn, axis=1).sum(axis=2))
+    *numerators, denominator = np.hstack(sums)
     return [numerator / denominator for numerator in numerators]
 
 

@@ -19,6 +19,8 @@ from unskew.models.hardware import dtype_name
 from unskew.models.language_model import LanguageModel
 from unskew.progress import Advance
 
+_SOFTMAX_PARTS = 32
+
 
 class Intervention(Protocol):
     """A temporary change to some of a model's modules."""
@@ -87,7 +89,11 @@ class Engine:
 
     def _log_probs(self, batch: Batch, lower: LowerLayers) -> Tensor:
         rows, targets = self.runner.tensor(batch.target_reads), self.runner.tensor(batch.targets)
-        return self.runner.logits(batch, lower).log_softmax(-1)[rows, targets]
+        scores = self.runner.logits(batch, lower)
+        # In place and in parts: a second tensor of this size costs more than the arithmetic.
+        for part in scores.chunk(_SOFTMAX_PARTS):
+            part.copy_(part.log_softmax(-1))
+        return scores[rows, targets]
 
     def activations(
         self, queries: Sequence[Query], paths: Sequence[str]
