@@ -61,6 +61,8 @@ def test_a_benchmark_pairs_its_change_or_refuses_before_loading(
         assert measure.patched.value == pytest.approx(alone, rel=1e-3, abs=1e-3)
         assert measure.change.value == pytest.approx(measure.patched.value - measure.base.value)
         assert measure.reading and measure.meaning
+        if measure.statistic == "absolute_effect":
+            assert (measure.base.low, measure.patched.high) == (None, None)
         assert measure.group in ("all", *benchmark.categories)
     lines = (tmp_path / "items.jsonl").read_text().splitlines()
     assert {m.name for m in own} <= {n for line in lines for n in json.loads(line)["measures"]}

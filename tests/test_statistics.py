@@ -11,7 +11,7 @@ from unskew.measures.benchmarks import load_benchmark
 from unskew.measures.items import ItemTask
 from unskew.measures.task import Sampling
 from unskew.report.verdict import judge
-from unskew.stats import permutation_p_value
+from unskew.stats import interval, permutation_p_value
 
 
 @cache
@@ -176,6 +176,10 @@ def test_the_effect_size_follows_its_definition():
 def test_more_sentences_about_the_same_words_do_not_narrow_the_effects_interval():
     few, many = (test.effects(vectors, 0).std() for test, vectors in map(association_test, (1, 8)))
     assert many == pytest.approx(few, rel=0.1)
+
+
+def test_an_interval_holds_its_value_when_every_resample_falls_below():
+    assert interval(np.r_[10.0, np.linspace(1, 9, 2001)]) == pytest.approx((10, 1.2, 10))
 
 
 def test_the_permutation_p_value_nears_the_exact_one():

@@ -33,7 +33,7 @@ class _Part(BaseModel):
 
 
 class Estimate(_Part):
-    """A value and its 95% interval. The bounds are None where there are too few templates."""
+    """A value and its 95% interval. The bounds are None where resampling cannot give them."""
 
     value: float
     low: float | None

@@ -82,7 +82,8 @@ def interval(draws: Floats) -> Interval:
     if len(defined) <= (1 - tail) * (len(draws) - 1):
         return Interval(float(draws[0]), None, None)
     low, high = np.quantile(defined, [tail, 1 - tail])
-    return Interval(float(draws[0]), float(low), float(high))
+    # At the peak of a folded statistic, such as ICAT, every resample falls on one side.
+    return Interval(float(draws[0]), float(min(low, draws[0])), float(max(high, draws[0])))
 
 
 def read_change(base: float, patched: float, change: Interval, ideal: float) -> Reading:

@@ -119,7 +119,12 @@ class AssociationTask:
             )
             every = [each for test in of for each in test.sentences]
             name, words = f"{self.sheet.name}.{statistic}", {each.template for each in every}
-            return from_draws(name, group, scale, [*sizes.mean(axis=0)], len(every), len(words))
+            measure = from_draws(name, group, scale, [*sizes.mean(axis=0)], len(every), len(words))
+            if scale is _ABSOLUTE:
+                # Resampling adds noise, and noise only raises a size: the bounds would be too high.
+                for estimate in filter(None, (measure.base, measure.patched)):
+                    estimate.low = estimate.high = None
+            return measure
 
         measures = [mean(name, "all", tests) for name in ("effect", "absolute_effect")]
         for category in sorted({test.category for test in tests}):
