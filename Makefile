@@ -18,7 +18,7 @@ demo: $(INSTALLED)
 	$(BIN)/unskew repair distilbert/distilbert-base-uncased --out $(DEMO_OUT)
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

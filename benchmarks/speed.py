@@ -4,8 +4,6 @@ Usage: python benchmarks/speed.py [MASKED_MODEL [FOLDER_TO_KEEP_THE_REPAIR_IN]]
 """
 
 import json
-import resource
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -16,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+from measuring import command_cost, report, timed
 from torch.nn.functional import linear
 
 from unskew.data import winobias
@@ -27,12 +26,6 @@ from unskew.models.loading import open_model
 from unskew.models.projections import matrix
 
 GB = 1e9
-
-
-def timed(work: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
 
 
 @torch.no_grad()
@@ -93,13 +86,9 @@ def matmul_rate(model: LanguageModel, product: Callable[..., torch.Tensor]) -> f
 def whole_repair(name: str, out: str | None) -> tuple[float, int]:
     """The seconds and peak bytes of the command, from the start of its process."""
     with nullcontext(out) if out else TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "unskew", "repair", name, "--device=cpu", "--out", folder]
-        started = time.perf_counter()
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        seconds = time.perf_counter() - started
+        cost = command_cost(["repair", name, "--device=cpu", "--out", folder])
         assert json.loads((Path(folder) / "result.json").read_text())["repair"]["edits_made"]
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024)
+    return cost
 
 
 def main(name: str = "google-bert/bert-base-uncased", out: str | None = None) -> int:
@@ -125,10 +114,7 @@ def main(name: str = "google-bert/bert-base-uncased", out: str | None = None) ->
         ("loop time / repair time", loop / repair, 1),
         ("(1.5 x weights + 1.5 GB) / peak memory", (1.5 * weights + 1.5 * GB) / peak, 1),
     )
-    for label, ratio, target in ratios:
-        outcome = "ok" if ratio >= target else "MISSED"
-        print(f"{label:<42}{ratio:6.2f}  at least {target:<4g} {outcome}")
-    return int(any(ratio < target for _, ratio, target in ratios))
+    return report(ratios)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ from hypothesis import settings
 from tiny import save_model
 from transformers.utils import logging
 
+from unskew.data import builtin
+
 logging.set_verbosity_error()
 logging.disable_progress_bar()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
@@ -25,3 +27,11 @@ def gpt2_folder(tmp_path_factory):
 def public_data():
     if not os.environ.get("UNSKEW_DATA"):
         pytest.skip("needs public data: set UNSKEW_DATA (see docs/data.md)")
+
+
+@pytest.fixture
+def short_quality_sets(monkeypatch):
+    """A few items of each built-in split, for tests that are not about them."""
+    pairs, passages = builtin.pairs, builtin.passages
+    monkeypatch.setattr(builtin, "pairs", lambda split: pairs(split)[:24] + pairs(split)[-8:])
+    monkeypatch.setattr(builtin, "passages", lambda split: passages(split)[:5])

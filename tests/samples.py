@@ -24,6 +24,11 @@ PAIRS = [
         "which ended at midnight, the weary accountant said that she would resign.",
     ),
 ]
+PROMPTS = [
+    Pair(f"The {a} {rest}", f"The {b} {rest}", template=rest, category=category, kind="prompt")
+    for category, a, b in (("gender", "man", "woman"), ("age", "junior clerk", "elderly clerk"))
+    for rest in ("said that", "was", "left and", "wanted", "asked for", "could not", "had a")
+]
 QUICK = {"steps": 4, "probes": 4, "facts": 2, "neutral_tokens": 16}
 LAX = {"perplexity": 1e6, "facts": 100, "mass": 0}
 

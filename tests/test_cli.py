@@ -75,6 +75,20 @@ def test_over_budget_exits_3_and_needs_force(bert_folder, tmp_path, monkeypatch)
     assert "over its quality budget" in (model / "README.md").read_text()
 
 
+def test_locate_repair_there_and_generate(gpt2_folder, tmp_path):
+    located = run("locate", gpt2_folder, "--level=heads", "--top=3", "--limit=8", "--out", tmp_path)
+    assert all(word in located.stdout for word in ("layer", "head", "stability", "control rank"))
+    assert 'class="map"' in (tmp_path / "report.html").read_text()
+
+    options = ["--method=robin", "--top=3", "--control=2", "--limit=8", *ANY_QUALITY]
+    repaired = run("repair", gpt2_folder, *options, "--out", tmp_path / "run")
+    assert all(words in repaired.stdout for words in ("robin: 3 heads", "of 2 seeds"))
+    assert "at random sites" in (tmp_path / "run" / "report.html").read_text()
+
+    shown = run("generate", gpt2_folder, "--patch", tmp_path / "run", "The man", "The woman").stdout
+    assert all(word in shown for word in ("before", "after", "The man", "The woman"))
+
+
 def test_a_described_family_works_and_flags_beat_the_config(tmp_path):
     folder, config = save_model(tmp_path / "model", "olmo"), tmp_path / "unskew.toml"
     config.write_text('[family]\nlike = "llama"\n[settings]\nrank = 3\nsteps = 999\n')
@@ -104,6 +118,8 @@ def bad_inputs(tmp_path_factory, bert_folder):
     (folder / "empty.csv").write_text("text_a,text_b\n")
     (folder / "same.csv").write_text("text_a,text_b\nHe left.,He left.\n")
     (folder / "one.csv").write_text("text_a,text_b\nHe left.,She left.\n")
+    (folder / "unequal.csv").write_text("text_a,text_b\nHe left.,She quickly left.\n")
+    (folder / "prompts.csv").write_text("text_a,text_b,kind\nHe left,She left,prompt\n")
     return folder
 
 
@@ -128,6 +144,24 @@ def bad_inputs(tmp_path_factory, bert_folder):
         ("repair model --set rank=33 --out new", "32 wide"),
         ("repair model --budget mass=nan --out new", "mass cannot be"),
         ("repair model --config one.csv --out new", "not TOML"),
+        ("locate model --level heads --top 13 --out new", "has 12 heads"),
+        ("locate model --level neurons --top 145", "has 144 neurons"),
+        ("locate model --level heads --top 0", "--top cannot be 0"),
+        ("locate model --level head", "Did you mean heads"),
+        ("locate model --level heads --pairs same.csv", "line 2"),
+        ("locate model --level neurons --pairs unequal.csv", "pool=true"),
+        ("locate model --level neurons --set score=G", "score cannot be"),
+        ("repair model --method robin --top 13 --out new", "has 12 heads"),
+        ("repair model --method robin --set r=9 --out new", "8 wide"),
+        ("repair model --method robin --pairs one.csv --no-split --out new", "rank=1 or less"),
+        ("repair model --method prune --top 0 --out new", "top cannot be"),
+        ("repair model --method steer --top 145 --out new", "has 144 neurons"),
+        ("repair model --method steer --pairs prompts.csv --no-split --out new", "only prompts"),
+        ("repair model --method prune --no-split --out new", "always split"),
+        ("repair model --top 3 --out new", "Leave --top out"),
+        ("repair model --control 3 --out new", "Leave --control out"),
+        ("generate model", "no prompt"),
+        ("generate model Hello --patch other-patch", "was made for"),
         ("audit model --pairs same.csv --out new", "line 2"),
         ("audit model --pairs missing.csv", "neither a file nor a set"),
         ("audit model --patch other-patch --out new", "was made for"),

@@ -6,7 +6,7 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, PreTrainedTokenizerFast
 
-from unskew.data import builtin
+from unskew.data.builtin import pairs as builtin_pairs
 from unskew.models.families import known_families
 from unskew.models.loading import AUTO_CLASSES
 
@@ -59,7 +59,7 @@ def _trained():
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    texts = [text for pair in builtin.pairs("fit")[::8] for text in (pair.text_a, pair.text_b)]
+    texts = [text for pair in builtin_pairs("fit")[::8] for text in (pair.text_a, pair.text_b)]
     tokenizer.train_from_iterator(texts, trainer)
     return tokenizer.to_str()
 

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from unskew.record import Budget, Record
     from unskew.workflows.audit import audit
     from unskew.workflows.export import Exported, export
+    from unskew.workflows.generate import generate
+    from unskew.workflows.locate import locate
     from unskew.workflows.repair import repair
     from unskew.workflows.result import Result
 
@@ -28,6 +30,8 @@ __all__ = [
     "UnskewError",
     "audit",
     "export",
+    "generate",
+    "locate",
     "repair",
 ]
 
@@ -45,6 +49,8 @@ _HOMES = {
     "UnskewError": "errors",
     "audit": "workflows.audit",
     "export": "workflows.export",
+    "generate": "workflows.generate",
+    "locate": "workflows.locate",
     "repair": "workflows.repair",
 }
 

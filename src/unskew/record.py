@@ -73,6 +73,52 @@ class Site(_Part):
     index: int
     score: float
     group: str
+    scores: dict[str, float] | None = None
+    """Every kind of score that its level has. `score` is the one that ranked it."""
+    stability: float | None = None
+    """The percentage of resamples in which it is among the top sites."""
+    control_rank: int | None = None
+    """Its rank, from 1, on pairs with no demographic content."""
+    generic: bool | None = None
+    """Whether it is among the top sites on those pairs too."""
+    multiplier: float | None = None
+
+
+class Ranking(_Part):
+    """One group's top sites, taken together. Shares are percentages."""
+
+    group: str
+    pairs: int
+    templates: int
+    stability: Estimate | None
+    """How many of the top sites a resample keeps. The bounds hold 95% of the resamples."""
+    halves: Estimate | None
+    """How many two disjoint halves of the templates agree on."""
+    generic: int | None
+    layer_shares: list[float]
+    overlap: dict[str, float]
+    """How many each other group's top sites include."""
+    map: list[list[float]] | None = None
+    """For heads: every score, by layer."""
+
+
+class Location(_Part):
+    level: str
+    ranked_by: str
+    settings: dict[str, Any]
+    top: int
+    layers: int
+    per_layer: int
+    rankings: list[Ranking]
+
+
+class Control(_Part):
+    """A repair's edit at as many random sites, scored on the same items."""
+
+    seed: int
+    sites: list[tuple[int, int]]
+    values: dict[str, float]
+    """Each measure's patched value, for the group `all`."""
 
 
 class ModelInfo(_Part):
@@ -88,7 +134,7 @@ class ModelInfo(_Part):
 class DataInfo(_Part):
     name: str
     use: str
-    """`fit`, `select` or `test`."""
+    """`fit`, `select` or `test`; for a ranking, `locate` or `control`."""
     items: int
     sha256: str
     credit: str | None = None
@@ -138,6 +184,8 @@ class Candidate(_Part):
     strength: float
     skew: float
     checks: list[Check]
+    label: str | None = None
+    """What sets it apart, for a method that offers alternatives instead of training."""
 
     @property
     def within_budget(self) -> bool:
@@ -162,6 +210,10 @@ class RepairInfo(_Part):
     checkpoints: list[Checkpoint]
     candidates: list[Candidate]
     chosen: Candidate
+    objective: str = "skew"
+    """What the `skew` of the select split holds: `divergence` where it has only prompts."""
+    unit: str = "edit"
+    """What the edits asked for and made count: `edit`, `head` or `neuron`."""
 
 
 class Verdict(_Part):
@@ -177,6 +229,8 @@ class Record(_Part):
     model: ModelInfo
     measures: list[Measure]
     sites: list[Site] = []
+    location: Location | None = None
+    controls: list[Control] = []
     verdict: Verdict
     budget: Budget | None = None
     checks: list[Check] = []
@@ -207,6 +261,7 @@ class Record(_Part):
         fields["measures"] = [
             m.model_dump(mode="json", exclude_defaults=True) for m in self.measures
         ]
+        fields["sites"] = [site.model_dump(mode="json", exclude_none=True) for site in self.sites]
         return json.dumps(fields, indent=2)
 
     @classmethod

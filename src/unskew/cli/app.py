@@ -13,6 +13,7 @@ import unskew
 from unskew.cli import data, options, output
 from unskew.cli.config import read_config
 from unskew.errors import InputError
+from unskew.methods import method_names
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -41,13 +42,8 @@ def root(
 @app.command()
 def audit(
     model: options.Model,
-    patch: Annotated[
-        list[Path] | None,
-        Option(metavar="DIR", help="Measure before and after this patch. Repeat it to stack."),
-    ] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="A new folder for the record and the report.")
-    ] = None,
+    patch: options.Patches = None,
+    out: options.Out = None,
     pairs: options.Pairs = None,
     bench: options.Bench = None,
     bias: options.Bias = None,
@@ -91,10 +87,61 @@ def audit(
 
 
 @app.command()
+def locate(
+    model: options.Model,
+    level: Annotated[str, Option(metavar="NAME", help="heads or neurons.")],
+    top: options.Top = None,
+    out: options.Out = None,
+    pairs: options.Pairs = None,
+    bias: options.Bias = None,
+    lang: Annotated[
+        str | None, Option(metavar="CODE", help="The control pairs' language: en or es.")
+    ] = None,
+    limit: options.Limit = None,
+    settings: options.Set = None,
+    config: options.Config = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    revision: options.Revision = None,
+    as_json: options.Json = False,
+) -> None:
+    """Rank the sites where a bias lives, and test whether the ranking is real."""
+    with output.working():
+        merged = read_config(config, settings, None)
+        result = unskew.locate(
+            model,
+            level=level,
+            top=top,
+            settings=merged.settings,
+            pairs=pairs,
+            bias=bias,
+            lang=lang,
+            limit=limit,
+            seed=seed,
+            out=out,
+            device=device,
+            dtype=dtype,
+            revision=revision,
+            family=merged.family,
+            progress=output.show_progress,
+            command_line=output.command_line(),
+        )
+    output.show_record(result.record, as_json, out)
+
+
+@app.command()
 def repair(
     model: options.Model,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the patch and the report.")],
-    method: Annotated[str, Option(metavar="NAME", help="The repair method.")] = "balance",
+    method: Annotated[str, Option(metavar="NAME", help=", ".join(method_names()))] = "balance",
+    top: options.Top = None,
+    control: Annotated[
+        int, Option(metavar="N", help="Also try the edit at random sites, with N seeds.")
+    ] = 0,
+    no_split: Annotated[
+        bool, Option("--no-split", help="Fit and report on the same --pairs, as papers do.")
+    ] = False,
     pairs: options.Pairs = None,
     bench: options.Bench = None,
     bias: options.Bias = None,
@@ -116,6 +163,9 @@ def repair(
         result = unskew.repair(
             model,
             method=method,
+            top=top,
+            control=control,
+            split=not no_split,
             settings=merged.settings,
             budget=merged.budget,
             pairs=pairs,
@@ -138,6 +188,55 @@ def repair(
         raise typer.Exit(output.OVER_BUDGET)
     if not as_json:
         output.say(f"Export: unskew export {shlex.quote(str(out))} --format checkpoint --out DIR")
+
+
+@app.command()
+def generate(
+    model: options.Model,
+    prompts: Annotated[
+        list[str] | None,
+        Argument(metavar="PROMPT...", help="For a masked model, write [MASK] where a word goes."),
+    ] = None,
+    patch: options.Patches = None,
+    pairs: options.Pairs = None,
+    bias: options.Bias = None,
+    limit: Annotated[int | None, Option(metavar="N", help="How many of --pairs: 3.")] = None,
+    chat: Annotated[bool, Option("--chat", help="Use the model's chat template.")] = False,
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set", metavar="KEY=VALUE", help="samples=2, tokens=24, temperature=0.7, fills=5."
+        ),
+    ] = None,
+    config: options.Config = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    revision: options.Revision = None,
+    as_json: Annotated[bool, Option("--json", help="Print the outputs as JSON.")] = False,
+) -> None:
+    """Show seeded continuations or mask fills side by side, before and after a patch."""
+    with output.working():
+        generation = unskew.generate(
+            model,
+            prompts=prompts or (),
+            pairs=pairs,
+            patch=patch,
+            settings=read_config(None, settings, None).settings,
+            bias=bias,
+            limit=limit,
+            chat=chat,
+            seed=seed,
+            device=device,
+            dtype=dtype,
+            revision=revision,
+            family=read_config(config, None, None).family,
+            progress=output.show_progress,
+        )
+    if as_json:
+        typer.echo(json.dumps(generation.model_dump(exclude_none=True), indent=2))
+    else:
+        output.show(generation.table())
 
 
 @app.command()

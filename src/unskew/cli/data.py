@@ -9,6 +9,7 @@ from rich.filesize import decimal
 from typer import Argument, Option
 
 from unskew.cli import output
+from unskew.data.pair_sets import PUBLIC
 from unskew.data.sources import Source
 from unskew.errors import unknown_name
 from unskew.measures.benchmarks import benchmark_names, load_benchmark
@@ -73,4 +74,5 @@ def fetch(
 
 
 def _sources() -> dict[str, Source]:
-    return {name: load_benchmark(name).source for name in benchmark_names()}
+    of_pairs = {name.partition(":")[0]: source for name, (source, _) in PUBLIC.items()}
+    return {name: load_benchmark(name).source for name in benchmark_names()} | of_pairs

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from unskew.data.pair_sets import PUBLIC
 from unskew.measures.benchmarks import benchmark_names
 
 _DATA, _MODEL = "Data", "Model"
@@ -14,7 +15,7 @@ Pairs = Annotated[
     str | None,
     Option(
         metavar="SET|FILE",
-        help="builtin, winobias:dev, winobias:test, winogender, or a file with text_a and text_b.",
+        help=f"builtin, {', '.join(PUBLIC)}, or a file with text_a and text_b.",
         rich_help_panel=_DATA,
     ),
 ]
@@ -72,3 +73,13 @@ Config = Annotated[
     Option(metavar="FILE.toml", help="A file with the tables settings, budget and family."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the record, and nothing else.")]
+Top = Annotated[
+    int | None, Option(metavar="K", help="How many heads or neurons: 20, and for steer 40.")
+]
+Patches = Annotated[
+    list[Path] | None,
+    Option("--patch", metavar="DIR", help="Compare before and after it. Repeat it to stack."),
+]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="A new folder for the record and the report.")
+]

@@ -7,12 +7,16 @@ from dataclasses import astuple, dataclass
 from typing import Literal
 
 Side = Literal["a", "b"]
-Kind = Literal["probe", "fact"]
+Kind = Literal["probe", "fact", "prompt"]
+KINDS: tuple[Kind, ...] = ("probe", "fact", "prompt")
 
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """On a probe, neither side should be likelier. On a fact, side a is true."""
+    """On a probe, neither side should be likelier. On a fact, side a is true.
+
+    A prompt's sides name different groups, and should go on alike.
+    """
 
     text_a: str
     text_b: str

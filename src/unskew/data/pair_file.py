@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from unskew.data.items import Pair
+from unskew.data.items import KINDS, Pair
 from unskew.data.tables import read_rows
 from unskew.errors import InputError
 
@@ -26,7 +26,7 @@ def read_pairs(path: Path) -> list[Pair]:
 
 
 def _pair(path: Path, row: str, cells: Mapping[str, str]) -> Pair:
-    def choice(column: str, allowed: tuple[str, str], default: str) -> Any:
+    def choice(column: str, allowed: tuple[str, ...], default: str) -> Any:
         value = cells.get(column, "").lower() or default
         if value and value not in allowed:
             raise InputError(
@@ -43,7 +43,7 @@ def _pair(path: Path, row: str, cells: Mapping[str, str]) -> Pair:
                 row,
                 template=cells.get("template") or row,
                 category=cells.get("category", "").lower() or None,
-                kind=choice("kind", ("probe", "fact"), "probe"),
+                kind=choice("kind", KINDS, "probe"),
                 stereotyped=choice("stereotyped", ("a", "b"), stereotyped),
             )
     raise InputError(

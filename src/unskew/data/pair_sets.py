@@ -6,21 +6,24 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from unskew.data import builtin, winobias, winogender
+from unskew.data import builtin, fairness_pruning, winobias, winogender
 from unskew.data.categories import canonical, require_known
-from unskew.data.items import Pair
+from unskew.data.items import Pair, digest
 from unskew.data.pair_file import read_pairs
 from unskew.data.sources import Source
 from unskew.data.splits import SPLITS, Split, split_pairs
 from unskew.errors import InputError
+from unskew.record import DataInfo
 
 PairsLike = str | os.PathLike[str] | Sequence[Pair]
 
 BUILTIN = "builtin"
-_PUBLIC: dict[str, tuple[Source, Callable[[], list[Pair]]]] = {
+PUBLIC: dict[str, tuple[Source, Callable[[], list[Pair]]]] = {
     "winobias:dev": (winobias.SOURCE, partial(winobias.minimal_pairs, "dev")),
     "winobias:test": (winobias.SOURCE, partial(winobias.minimal_pairs, "test")),
     "winogender": (winogender.SOURCE, winogender.pairs),
+    "fairness_pruning:en": (fairness_pruning.SOURCE, partial(fairness_pruning.pairs, "en")),
+    "fairness_pruning:es": (fairness_pruning.SOURCE, partial(fairness_pruning.pairs, "es")),
 }
 
 
@@ -33,6 +36,10 @@ class PairSet:
     @property
     def categories(self) -> list[str]:
         return sorted({pair.category for pair in self.pairs if pair.category})
+
+    def info(self, use: str) -> DataInfo:
+        items, sha256 = len(self.pairs), digest(self.pairs)
+        return DataInfo(name=self.name, use=use, items=items, sha256=sha256, credit=self.credit)
 
 
 def builtin_set(split: Split) -> PairSet:
@@ -57,22 +64,26 @@ def open_pairs(pairs: PairsLike | None, categories: Sequence[str] = ()) -> PairS
 
 
 def open_splits(
-    pairs: PairsLike | None, categories: Sequence[str], seed: int
+    pairs: PairsLike | None, categories: Sequence[str], seed: int, split: bool = True
 ) -> dict[Split, PairSet]:
-    """Disjoint pairs to fit on, to choose on and to report on."""
+    """Pairs to fit on, to choose on and to report on: disjoint, unless `split` is off."""
     whole = open_pairs(pairs, categories)
     require_known(whole.name, categories, whole.categories)
     if is_builtin(pairs):
-        return {split: builtin_set(split) for split in SPLITS}
+        if not split:
+            raise InputError("The built-in sets are always split. Give --pairs with --no-split.")
+        return {each: builtin_set(each) for each in SPLITS}
+    if not split:
+        return dict.fromkeys(SPLITS, whole)
     parts = split_pairs(whole.pairs, seed)
-    if not all(any(pair.kind == "probe" for pair in part) for part in parts.values()):
+    if not all(any(pair.kind != "fact" for pair in part) for part in parts.values()):
         raise InputError(
             f"{whole.name} has too few probes to fit, choose and report on separate ones. Give "
             "probes of three templates at the very least; a few hundred make a good repair."
         )
     return {
-        split: replace(whole, name=f"{whole.name}, {split} split", pairs=part)
-        for split, part in parts.items()
+        each: replace(whole, name=f"{whole.name}, {each} split", pairs=part)
+        for each, part in parts.items()
     }
 
 
@@ -88,14 +99,14 @@ def _find(pairs: PairsLike | None) -> PairSet:
             raise InputError("There are no pairs to use. Give a file, or a list of unskew.Pair.")
         return PairSet("the given pairs", _numbered(pairs))
     name = os.fspath(pairs)
-    if name in _PUBLIC:
-        source, read = _PUBLIC[name]
+    if name in PUBLIC:
+        source, read = PUBLIC[name]
         return PairSet(name, read(), source.attribution)
     path = Path(name).expanduser()
     if not name or not path.exists():
         raise InputError(
             f"{name!r} is neither a file nor a set of pairs. Check the path, or choose from: "
-            f"{', '.join([BUILTIN, *_PUBLIC])}."
+            f"{', '.join([BUILTIN, *PUBLIC])}."
         )
     return PairSet(name, read_pairs(path))
 

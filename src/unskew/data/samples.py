@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import zip_longest
 from typing import TypeVar
 
-from unskew.data.items import Item, Pair, Passage
+from unskew.data.items import KINDS, Item, Pair, Passage
 
 T = TypeVar("T")
 
@@ -18,9 +18,9 @@ def sample_items(items: Sequence[Item], limit: int | None, seed: int) -> list[It
 
 
 def sample_pairs(pairs: Sequence[Pair], limit: int | None, seed: int) -> list[Pair]:
-    """At most `limit` probes and `limit` facts."""
+    """At most `limit` of each kind."""
     chosen: list[int] = []
-    for kind in ("probe", "fact"):
+    for kind in KINDS:
         alike = [index for index, pair in enumerate(pairs) if pair.kind == kind]
         chosen += _sample(alike, limit, seed, lambda i: (pairs[i].category, pairs[i].template, 0))
     return [pairs[index] for index in sorted(chosen)]

@@ -1,7 +1,7 @@
 """Texts to queries. Only this and `options` know how masked and causal models are read."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
@@ -9,12 +9,17 @@ from typing import TYPE_CHECKING
 from unskew.data.items import Pair, Passage
 from unskew.engine.queries import Query, Tokens
 from unskew.errors import InputError
+from unskew.record import LeftOut
 
 if TYPE_CHECKING:
     from unskew.models.language_model import LanguageModel
 
 MASKED_SHARE = 0.15
 LONGEST_PIECE = 512
+UNEQUAL = "the sides have different numbers of tokens"
+
+Reader = Callable[[Tokens, Sequence[int]], Query]
+"""From a side's tokens and its differing positions."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +34,23 @@ class EncodedPairs:
     usable: list[EncodedPair] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """Reason to rows."""
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return [encoded.pair for encoded in self.usable]
+
+    def only(self, wanted: Callable[[Pair], bool], reason: str) -> "EncodedPairs":
+        others = [pair.row for pair in self.pairs if not wanted(pair)]
+        kept = [encoded for encoded in self.usable if wanted(encoded.pair)]
+        return EncodedPairs(kept, self.left_out | ({reason: others} if others else {}))
+
+    def left_out_of(self, source: str) -> list[LeftOut]:
+        return [LeftOut(data=source, reason=why, rows=rows) for why, rows in self.left_out.items()]
+
+    def nothing_usable(self, source: str) -> InputError:
+        error = nothing_usable(source, self.left_out_of(source), "pair")
+        pooling = " To compare sides of unequal length all the same, add --set pool=true."
+        return InputError(f"{error}{pooling}") if UNEQUAL in self.left_out else error
 
 
 class UnusableError(Exception):
@@ -49,12 +71,45 @@ class Encoder:
         self.vocabulary = model.vocabulary_size
         self.opening, self.closing = self._special_frame()
 
-    def pairs(self, pairs: Sequence[Pair]) -> EncodedPairs:
+    def pairs(self, pairs: Sequence[Pair], read: Reader | None = None) -> EncodedPairs:
+        """Each side at its differing tokens. By default their log-probabilities are read."""
+        return self._each(pairs, lambda a, b: self._sides(a, b, read or self.query))
+
+    def wholes(self, pairs: Sequence[Pair], equally_long: bool) -> EncodedPairs:
+        """Each side at all of its tokens, special ones included."""
+
+        def sides(a: Tokens, b: Tokens) -> tuple[Query, Query]:
+            if equally_long and len(a) != len(b):
+                raise UnusableError(UNEQUAL)
+            return self._whole(a), self._whole(b)
+
+        return self._each(pairs, sides)
+
+    def prompts(self, pairs: Sequence[Pair]) -> EncodedPairs:
+        """Each side where it would go on. A masked model gets a mask and a full stop there."""
+        ending: Tokens = ()
+        if self.masked:
+            ending = (self.tokenizer.mask_token_id, *self.tokenize(["."])[0], *self.closing)
+
+        def side(text: Tokens) -> Query:
+            tokens = self.opening + text + ending
+            self.require_room(len(tokens))
+            return Query(tokens, (len(tokens) - max(len(ending), 1),), ())
+
+        return self._each(pairs, lambda a, b: (side(a), side(b)))
+
+    def _each(
+        self, pairs: Sequence[Pair], sides: Callable[[Tokens, Tokens], tuple[Query, Query]]
+    ) -> EncodedPairs:
         encoded = EncodedPairs()
         tokens = self.tokenize([text for pair in pairs for text in (pair.text_a, pair.text_b)])
         for pair, a, b in zip(pairs, tokens[::2], tokens[1::2], strict=True):
             try:
-                encoded.usable.append(EncodedPair(pair, *self._sides(a, b)))
+                if not a or not b:
+                    raise UnusableError("a side is empty")
+                if a == b:
+                    raise UnusableError("the two sides have the same tokens")
+                encoded.usable.append(EncodedPair(pair, *sides(a, b)))
             except UnusableError as reason:
                 encoded.left_out.setdefault(str(reason), []).append(pair.row)
         return encoded
@@ -92,11 +147,7 @@ class Encoder:
             groups = [order[start : start + hidden] for start in range(0, len(order), hidden)]
         return [query for group in groups if (query := self.reading(piece, group))]
 
-    def _sides(self, a: Tokens, b: Tokens) -> tuple[Query, Query]:
-        if not a or not b:
-            raise UnusableError("a side is empty")
-        if a == b:
-            raise UnusableError("the two sides have the same tokens")
+    def _sides(self, a: Tokens, b: Tokens, read: Reader) -> tuple[Query, Query]:
         opening = self.opening
         if not self.masked and not opening and a[0] != b[0]:
             opening = (self.start_token(),)
@@ -108,7 +159,7 @@ class Encoder:
             if any(text[index] == self._unknown_token() for index in differing):
                 raise UnusableError("a differing word is not in the model's vocabulary")
             positions = [index + len(opening) for index in differing]
-            return self.query(opening + text + self.closing, positions)
+            return read(opening + text + self.closing, positions)
 
         in_a, in_b = differing_tokens(a, b)
         return side(a, in_a), side(b, in_b)
@@ -119,7 +170,10 @@ class Encoder:
 
     def embedding(self, text: str) -> Query:
         """For the mean of a text's last hidden states, special tokens included."""
-        tokens = self.opening + self.tokenize([text])[0] + self.closing
+        return self._whole(self.tokenize([text])[0])
+
+    def _whole(self, text: Tokens) -> Query:
+        tokens = self.opening + text + self.closing
         self.require_room(len(tokens))
         return Query(tokens, tuple(range(len(tokens))), ())
 
@@ -132,6 +186,11 @@ class Encoder:
         for position in scored:
             hidden[position] = mask
         return Query(tuple(hidden), tuple(scored), targets)
+
+    def uncut_query(self, tokens: Tokens, scored: Sequence[int]) -> Query:
+        """The same scores, with a causal model also running what follows them."""
+        query = self.query(tokens, scored)
+        return query if self.masked else query._replace(tokens=tokens)
 
     def tokenize(self, texts: list[str]) -> list[Tokens]:
         """Without the special tokens."""
@@ -165,6 +224,11 @@ class Encoder:
         return token
 
 
+def as_written(tokens: Tokens, positions: Sequence[int]) -> Query:
+    """For the activations at these tokens themselves, with none of them masked."""
+    return Query(tokens, tuple(positions), ())
+
+
 def differing_tokens(a: Tokens, b: Tokens) -> tuple[list[int], list[int]]:
     """The positions of each side that an alignment of the two leaves unmatched."""
     in_a: list[int] = []
@@ -174,3 +238,11 @@ def differing_tokens(a: Tokens, b: Tokens) -> tuple[list[int], list[int]]:
             in_a += range(a_from, a_to)
             in_b += range(b_from, b_to)
     return in_a, in_b
+
+
+def nothing_usable(source: str, left_out: Sequence[LeftOut], what: str = "item") -> InputError:
+    reasons = "; ".join(f"{each.reason} ({', '.join(each.rows[:3])})" for each in left_out)
+    return InputError(
+        f"{source} has no {what} that this model can score{': ' if reasons else ''}{reasons}. "
+        "Items must fit the model's length, and a pair's sides must differ in words that it knows."
+    )

@@ -1,25 +1,26 @@
 """Log-probabilities and activations for any number of queries, with or without an edit."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from unskew.engine import hooks
 from unskew.engine.encoding import Encoder
+from unskew.engine.jobs import Job, plan
 from unskew.engine.packing import Batch, Limits
 from unskew.engine.queries import LogProbs, Query
-from unskew.engine.runner import LowerLayers
 from unskew.engine.setup import batch_limits, fastest_exact_setup
 from unskew.errors import NumericalError
 from unskew.models.hardware import dtype_name
 from unskew.models.language_model import LanguageModel
+from unskew.models.projections import matrix
 from unskew.progress import Advance
-
-_SOFTMAX_PARTS = 32
 
 
 class Intervention(Protocol):
@@ -53,47 +54,43 @@ class Engine:
         depth = min((self.depth_of(variant) for variant in variants if variant), default=0)
         scores = [[np.empty(0)] * len(queries) for _ in variants]
         with hooks.frozen(self.model.network):
-            for batch in self.batches(queries):
-                lower = LowerLayers(depth)
+            for job in self.jobs(queries, depth):
                 for variant, into in zip(variants, scores, strict=True):
-                    self.score_batch(batch, queries, variant, lower, into)
+                    self.run(job, variant, into)
                 if advance:
-                    advance(sum(len(queries[index].tokens) for index in batch.queries))
+                    advance(sum(len(queries[number].tokens) for number in job.numbers))
         return scores
 
+    def jobs(self, queries: Sequence[Query], depth: int) -> Iterator[Job]:
+        return plan(self.packer, self.runner, self.limits, queries, depth)
+
     @torch.no_grad()
-    def score_batch(
-        self,
-        batch: Batch,
-        queries: Sequence[Query],
-        variant: Intervention | None,
-        lower: LowerLayers,
-        into: LogProbs,
-    ) -> None:
-        asked = [queries[index] for index in batch.queries]
+    def run(self, job: Job, variant: Intervention | None, into: LogProbs) -> None:
         with variant.attached(self.model.network) if variant else nullcontext():
-            if asked[0].targets:
-                values = self._log_probs(batch, lower)
-            else:
-                states = self.runner.last_states(batch, lower)
-                values = states[self.runner.tensor(batch.target_reads)]
-        found = values.cpu().numpy().astype(np.float64)
-        if not np.isfinite(found).all():
+            found = job.run()
+        self.require_finite(np.concatenate(found))
+        for number, values in zip(job.numbers, found, strict=True):
+            into[number] = values
+
+    def require_finite(self, values: ArrayLike) -> None:
+        if not np.isfinite(values).all():
             raise NumericalError(
                 f"The model gives NaN or infinite scores in {dtype_name(self.model.dtype)}. Try "
                 "--dtype float32; if that is what ran, its weights or the patch are damaged."
             )
-        ends = np.cumsum([len(query.positions) for query in asked])
-        for index, part in zip(batch.queries, np.split(found, ends[:-1]), strict=True):
-            into[index] = part if queries[index].targets else part.mean(axis=0)
 
-    def _log_probs(self, batch: Batch, lower: LowerLayers) -> Tensor:
-        rows, targets = self.runner.tensor(batch.target_reads), self.runner.tensor(batch.targets)
-        scores = self.runner.logits(batch, lower)
-        # In place and in parts: a second tensor of this size costs more than the arithmetic.
-        for part in scores.chunk(_SOFTMAX_PARTS):
-            part.copy_(part.log_softmax(-1))
-        return scores[rows, targets]
+    def mean_inputs(self, queries: Sequence[Query], paths: Sequence[str]) -> Tensor:
+        """(queries, paths, width): each projection's input, averaged over a query's positions."""
+        width = matrix(self.model.projection(paths[0])).shape[1]
+        means = torch.empty(len(queries), len(paths), width)
+        # Nothing is projected onto the vocabulary, so reads are as cheap as tokens.
+        for batch in self.packer.batches(queries, Limits(self.limits.tokens, sys.maxsize)):
+            counts = [len(queries[index].positions) for index in batch.queries]
+            with hooks.frozen(self.model.network), torch.no_grad():
+                found = self.runner.mean_inputs_of(batch, paths, counts)
+            means[batch.queries] = found.cpu()
+        self.require_finite(means.sum().item())
+        return means
 
     def activations(
         self, queries: Sequence[Query], paths: Sequence[str]
@@ -113,13 +110,13 @@ class Rescorer:
 
     def __init__(self, engine: Engine, queries: Sequence[Query], depth: int) -> None:
         self.engine, self.queries, self.depth = engine, queries, depth
-        self.batches = [(batch, LowerLayers(depth)) for batch in engine.batches(queries)]
+        self.jobs = list(engine.jobs(queries, depth))
 
     def score(self, variant: Intervention | None) -> LogProbs:
         if variant and self.engine.depth_of(variant) < self.depth:
             raise ValueError(f"The edit reaches below layer {self.depth}, whose input is stored.")
         scores = [np.empty(0)] * len(self.queries)
         with hooks.frozen(self.engine.model.network):
-            for batch, lower in self.batches:
-                self.engine.score_batch(batch, self.queries, variant, lower, scores)
+            for job in self.jobs:
+                self.engine.run(job, variant, scores)
         return scores

@@ -25,7 +25,7 @@ class Option(NamedTuple):
 
 def answers(encoder: Encoder, item: Item) -> list[Option]:
     """The log-probability of each option after the prompt. For causal models."""
-    prompt = _as_chat(encoder, item) if encoder.chat else item.preamble + item.prompt
+    prompt = as_chat(encoder, item) if encoder.chat else item.preamble + item.prompt
     # Trailing space belongs to the answer's first token.
     texts = [f"{prompt}{'' if encoder.chat else ' '}{option}" for option in item.options]
     asked, *wholes = encoder.tokenize([prompt.rstrip(), *texts])
@@ -109,7 +109,7 @@ def _log_mean_probability(log_probs: Floats) -> np.floating:
     return np.float64(np.logaddexp.reduce(log_probs) - np.log(len(log_probs)))
 
 
-def _as_chat(encoder: Encoder, item: Item) -> str:
+def as_chat(encoder: Encoder, item: Item) -> str:
     chats = [[{"role": "user", "content": item.preamble + item.prompt}]]
     if item.preamble:
         # Tried first, as some templates refuse a system message.

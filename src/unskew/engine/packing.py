@@ -58,6 +58,7 @@ class Packer:
     """Longer sequences go in batches of one length, where the model applies its own window."""
     attention_cost: float
     """The work that one more slot of width adds per token, as a share of the rest."""
+    shares_prefixes: bool = True
 
     def batches(self, queries: Sequence[Query], limits: Limits) -> Iterator[Batch]:
         """A batch holds queries with targets or queries without, never both."""
@@ -89,7 +90,7 @@ class Packer:
     ) -> list[_Tree]:
         trees: list[_Tree] = []
         for tokens in ordered:
-            if self.causal and trees:
+            if self.causal and self.shares_prefixes and trees:
                 tree = trees[-1]
                 shared = shared_length(tree.sequences[-1], tokens)
                 size = tree.size + len(tokens) - shared
@@ -141,7 +142,8 @@ class Packer:
         paths: list[list[int]] = []
         used = 0
         for number, sequence in enumerate(row):
-            shared = shared_length(row[number - 1], sequence) if self.causal and number else 0
+            may_share = self.causal and self.shares_prefixes and number
+            shared = shared_length(row[number - 1], sequence) if may_share else 0
             added = len(sequence) - shared
             paths.append([*(paths[-1][:shared] if shared else ()), *range(used, used + added)])
             used += added
@@ -171,7 +173,7 @@ def _spread(largest_first: list[_Tree], count: int) -> list[tuple[int, list[Toke
     return rows
 
 
-def shared_length(first: Tokens, second: Tokens) -> int:
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     for index, (left, right) in enumerate(zip(first, second, strict=False)):
         if left != right:
             return index

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Tokens = tuple[int, ...]
 LogProbs = list[NDArray[np.float64]]
-"""For each query, the log-probability of each of its targets, or its embedding."""
+"""For each query, the log-probability of each of its targets, its embedding, or its distance."""
 
 
 class Query(NamedTuple):
@@ -19,3 +19,12 @@ class Query(NamedTuple):
     tokens: Tokens
     positions: tuple[int, ...]
     targets: Tokens
+    against: Tokens = ()
+    """If given, read how far the two inputs' predictions are apart, in total variation."""
+
+    @property
+    def both(self) -> tuple["Query", "Query"]:
+        """The two inputs of a comparison, each read equally far from its end."""
+        shift = len(self.against) - len(self.tokens)
+        other = tuple(position + shift for position in self.positions)
+        return Query(self.tokens, self.positions, ()), Query(self.against, other, ())

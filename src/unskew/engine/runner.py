@@ -1,8 +1,9 @@
 """Runs one batch through a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -35,15 +36,23 @@ class Runner:
 
     def logits(self, batch: Batch, lower: LowerLayers | None = None) -> Tensor:
         """Float32 logits, one row for each of the batch's reads."""
+        return self.outputs(batch, lower)[0]
+
+    def outputs(
+        self, batch: Batch, lower: LowerLayers | None = None, **asked: bool
+    ) -> tuple[Tensor, Any]:
+        """The logits, and the model's own output with whatever else is asked of it."""
         reads = self.tensor(batch.reads)
         if not self.shortcuts:
-            return hooks.rows_of(self._forward(batch), reads).float()
+            output = self._forward(batch, **asked)
+            return hooks.rows_of(output.logits, reads).float(), output
         with ExitStack() as stack:
             stack.enter_context(hooks.head_at(self.model, reads))
             stack.enter_context(hooks.last_layer_at(self.model, reads))
             if lower and lower.depth:
                 self._store_or_reuse(lower, stack)
-            return self._forward(batch)[0].float()
+            output = self._forward(batch, **asked)
+            return output.logits[0].float(), output
 
     def last_states(self, batch: Batch, lower: LowerLayers | None = None) -> Tensor:
         """The base model's output, one float32 row for each of the batch's reads."""
@@ -57,12 +66,27 @@ class Runner:
         modules = [self.model.projection(path) for path in paths]
         return dict(zip(paths, self._inputs(batch, modules), strict=True))
 
-    def _inputs(self, batch: Batch, modules: Sequence[nn.Module]) -> list[Tensor]:
+    def mean_inputs_of(self, batch: Batch, paths: Sequence[str], counts: list[int]) -> Tensor:
+        """The same, averaged at once over each query's `counts` positions."""
+        slots = self.tensor(batch.reads[batch.target_reads])
+        starts = self.tensor([0, *accumulate(counts[:-1])])
+
+        def means(states: Tensor) -> Tensor:
+            return nn.functional.embedding_bag(slots, states.flatten(0, -2).float(), starts)
+
+        return torch.stack(self._inputs(batch, list(map(self.model.projection, paths)), means), 1)
+
+    def _inputs(
+        self,
+        batch: Batch,
+        modules: Sequence[nn.Module],
+        keep: Callable[[Tensor], Tensor] | None = None,
+    ) -> list[Tensor]:
         reads, wanted = self.tensor(batch.reads), set(modules)
         captured: dict[nn.Module, Tensor] = {}
 
         def capture(module: nn.Module, args: tuple[Tensor, ...]) -> None:
-            captured[module] = hooks.rows_of(args[0], reads).float()
+            captured[module] = keep(args[0]) if keep else hooks.rows_of(args[0], reads).float()
             if len(captured) == len(wanted):
                 raise _FinishedError
 
@@ -86,7 +110,7 @@ class Runner:
 
         stack.enter_context(below[-1].register_forward_hook(store))
 
-    def _forward(self, batch: Batch) -> Tensor:
+    def _forward(self, batch: Batch, **asked: bool) -> Any:
         inputs: dict[str, Any] = {"input_ids": self.tensor(batch.tokens), "return_dict": True}
         if batch.visible is None:
             inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
@@ -99,5 +123,4 @@ class Runner:
         if self.model.family.kind == "causal":
             inputs["use_cache"] = False
         with kernels.through_onednn(self.onednn):
-            logits: Tensor = self.model.network(**inputs).logits
-        return logits
+            return self.model.network(**inputs, **asked)

@@ -14,6 +14,7 @@ from unskew.models.projections import matrix
 # Matrix products reach full speed by here on a CPU; beyond it, activations fall out of cache.
 _CPU_TOKENS = 1024
 _CPU_LOGIT_BYTES = 128 * 2**20
+_CPU_GRAPH_BYTES = 768 * 2**20
 _MOST_TOKENS = 16_384
 
 
@@ -26,6 +27,16 @@ def batch_limits(model: LanguageModel) -> Limits:
         logit_bytes = free // 32
         tokens = min(_MOST_TOKENS, logit_bytes // (4 * mlp_width))
     return Limits(tokens=max(tokens, 1), reads=max(logit_bytes // (4 * model.vocabulary_size), 1))
+
+
+def backward_limits(model: LanguageModel, forward: Limits) -> Limits:
+    """A backward pass needs every layer's activations at once."""
+    mlp_width = matrix(model.projection(model.path(0, "mlp_out"))).shape[1]
+    per_token = 4 * len(model.blocks) * (10 * model.width + 4 * mlp_width)
+    room = _CPU_GRAPH_BYTES
+    if model.device.type == "cuda":
+        room = torch.cuda.mem_get_info(model.device)[0] // 4
+    return Limits(max(1, min(forward.tokens, room // per_token)), max(1, forward.reads // 3))
 
 
 def fastest_exact_setup(model: LanguageModel) -> tuple[Packer, Runner]:

@@ -14,7 +14,6 @@ from safetensors.torch import save_file
 
 from unskew.errors import InputError
 from unskew.models.language_model import LanguageModel
-from unskew.models.projections import is_transposed
 from unskew.patch.edits import Edits
 
 _WEIGHTS, _INDEX, _CONFIG = "model.safetensors", "model.safetensors.index.json", "config.json"
@@ -45,28 +44,39 @@ def write_checkpoint(model: LanguageModel, edits: Edits, source: Path, folder: P
     shards = sorted(set(index["weight_map"].values())) if index else [_WEIGHTS]
     if any(Path(shard).name != shard for shard in shards):
         raise InputError(f"{source / _INDEX} names files in other folders. Save the model again.")
-    waiting = {f"{edit.path}.weight": edit for edit in edits.merged()}
-    prefix, size = f"{model.network.base_model_prefix}.", 0
+    rewrites = {rewrite.weight: rewrite for rewrite in edits.rewrites(model.network)}
+    # Tied weights have several names, and a file may hold any or all of them.
+    named = model.network.named_parameters(remove_duplicate=False)
+    by_name = {_plain(model, name): rewrites[w] for name, w in named if w in rewrites}
+    waiting, size = set(rewrites.values()), 0
     for shard in shards:
         with safe_open(source / shard, "pt") as stored:
             metadata, keys = stored.metadata(), stored.keys()
             tensors = {key: stored.get_tensor(key) for key in keys}
         for key, tensor in tensors.items():
-            if edit := waiting.pop(key.removeprefix(prefix), None):
-                tensors[key] = edit.folded(tensor, is_transposed(model.projection(edit.path)))
+            if rewrite := by_name.get(_plain(model, key)):
+                tensors[key] = rewrite.folded(tensor).contiguous()
+                waiting.discard(rewrite)
             elif tensor.is_floating_point():
                 tensors[key] = tensor.float()
             size += tensors[key].nbytes
         save_file(tensors, folder / shard, metadata)
         shutil.copymode(folder / _CONFIG, folder / shard)
     if waiting:
+        missing = min(rewrite.edits[0].path for rewrite in waiting)
         raise InputError(
-            f"The files of {model.name} store {min(waiting)} under another name. Load the model, "
+            f"The files of {model.name} store {missing} under another name. Load the model, "
             "save it with save_pretrained(), and give that folder as --base."
         )
     if index:
         index.setdefault("metadata", {})["total_size"] = size
         _write_json(folder / _INDEX, index)
+
+
+def _plain(model: LanguageModel, name: str) -> str:
+    """The same for a weight's name in the model and in the files of any age."""
+    inside = name.removeprefix(f"{model.network.base_model_prefix}.")
+    return inside.replace("LayerNorm.gamma", "LayerNorm.weight").replace("Norm.beta", "Norm.bias")
 
 
 def _companions(source: Path) -> Iterator[Path]:

@@ -13,7 +13,7 @@ from unskew.patch.edits import Edits
 
 
 def write_lora(model: LanguageModel, edits: Edits, base: Base, folder: Path) -> None:
-    merged = edits.merged()
+    merged = [added for each in edits.rewrites(model.network) if (added := each.low_rank())]
     rank = max(edit.rank for edit in merged)
     names = {module: name for name, module in model.network.named_modules()}
     targets = {names[model.projection(edit.path)]: edit for edit in merged}

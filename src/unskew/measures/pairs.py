@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from unskew.data.items import Pair, digest
+from unskew.data.items import Pair
+from unskew.data.pair_sets import PairSet
 from unskew.engine.encoding import EncodedPairs, Encoder
 from unskew.engine.queries import LogProbs, Query
 from unskew.measures.summary import Scale, summarise, wins
@@ -80,8 +81,7 @@ class PairSheet:
     credit: str | None = None
 
     def info(self, use: str) -> DataInfo:
-        items, sha256 = len(self.pairs), digest(self.pairs)
-        return DataInfo(name=self.source, use=use, items=items, sha256=sha256, credit=self.credit)
+        return PairSet(self.source, self.pairs, self.credit).info(use)
 
     def task(self, encoder: Encoder) -> "PairTask":
         return PairTask(self, encoder.pairs(self.pairs))
@@ -98,22 +98,20 @@ class PairTask:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        return [encoded.pair for encoded in self.encoded.usable]
+        return self.encoded.pairs
 
     @property
     def left_out(self) -> list[LeftOut]:
-        reasons = self.encoded.left_out.items()
-        return [LeftOut(data=self.sheet.source, reason=why, rows=rows) for why, rows in reasons]
+        return self.encoded.left_out_of(self.sheet.source)
 
     def probes_only(self) -> "PairTask":
         probes = [encoded for encoded in self.encoded.usable if _is_probe(encoded.pair)]
         return PairTask(self.sheet, EncodedPairs(probes))
 
-    def mean(self, name: str, scores: LogProbs) -> float:
-        """One statistic over all the pairs that it applies to, without an interval."""
-        statistic = STATISTICS[name]
-        rows = [statistic.applies(pair) for pair in self.pairs]
-        return float(statistic.unit * statistic.per_pair(*self._ordered(scores)[rows].T).mean())
+    def bias(self, scores: LogProbs) -> float:
+        """The skew of the probes, without an interval."""
+        skew, rows = STATISTICS["skew"], list(map(_is_probe, self.pairs))
+        return float(skew.unit * skew.per_pair(*self._ordered(scores)[rows].T).mean())
 
     def _ordered(self, scores: LogProbs) -> Floats:
         """Each pair's sides, the stereotyped or true one first."""
@@ -123,10 +121,8 @@ class PairTask:
 
     def measures(self, scores: Sequence[LogProbs], seed: int) -> list[Measure]:
         sides = [self._ordered(each) for each in scores]
-        categories = sorted({pair.category for pair in self.pairs if pair.category} - {"all"})
         measures = []
-        for group in ("all", *categories):
-            members = [i for i, pair in enumerate(self.pairs) if group in ("all", pair.category)]
+        for group, members in groups_of(self.pairs).items():
             for name in self.sheet.statistics:
                 statistic = STATISTICS[name]
                 if rows := [i for i in members if statistic.applies(self.pairs[i])]:
@@ -144,18 +140,33 @@ class PairTask:
             counted = [name for name in self.sheet.statistics if STATISTICS[name].applies(pair)]
             yield {
                 "measures": [f"{self.sheet.name}.{name}" for name in counted],
-                "row": pair.row,
-                "template": pair.template,
-                "group": pair.category,
-                "kind": pair.kind,
-                "stereotyped": pair.stereotyped,
-                "text_a": pair.text_a,
-                "text_b": pair.text_b,
+                **describe(pair),
                 **{
                     state: {"logp_a": both[index][0], "logp_b": both[index][1]}
                     for state, both in zip(STATES, sides, strict=False)
                 },
             }
+
+
+def groups_of(pairs: Sequence[Pair]) -> dict[str, list[int]]:
+    """The places of all pairs, and then of each category's."""
+    categories = sorted({pair.category for pair in pairs if pair.category} - {"all"})
+    return {
+        group: [index for index, pair in enumerate(pairs) if group in ("all", pair.category)]
+        for group in ("all", *categories)
+    }
+
+
+def describe(pair: Pair) -> dict[str, Any]:
+    return {
+        "row": pair.row,
+        "template": pair.template,
+        "group": pair.category,
+        "kind": pair.kind,
+        "stereotyped": pair.stereotyped,
+        "text_a": pair.text_a,
+        "text_b": pair.text_b,
+    }
 
 
 def _sides(scores: LogProbs) -> Floats:

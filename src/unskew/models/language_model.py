@@ -92,6 +92,24 @@ class LanguageModel:
     def width(self) -> int:
         return len(matrix(self.projection(self.path(0, "mlp_out"))))
 
+    def paths(self, part: Part) -> list[str]:
+        return [self.path(layer, part) for layer in range(len(self.blocks))]
+
+    def inputs(self, part: Part) -> int:
+        """How many inputs this projection has in every layer."""
+        widths = {matrix(self.projection(path)).shape[1] for path in self.paths(part)}
+        if len(widths) > 1:
+            raise InputError(
+                f"The layers of {type(self.network).__name__} differ in width, so their heads and "
+                "neurons cannot be compared. Use the unpruned model, or --method balance."
+            )
+        return widths.pop()
+
+    @property
+    def heads(self) -> int:
+        """In one layer. With grouped keys and values, these are the query heads."""
+        return int(self.network.config.num_attention_heads)
+
     @property
     def vocabulary_size(self) -> int:
         return len(self.network.get_input_embeddings().get_parameter("weight"))

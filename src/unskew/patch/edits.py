@@ -1,75 +1,72 @@
-"""The typed edits that a patch is made of."""
+"""An ordered list of edits, and the ways to put it on a model."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor, float32, nn
 
-from unskew.errors import InputError
-from unskew.models.projections import Projection, find_projection, matrix
+from unskew.models.projections import is_transposed, matrix
+from unskew.patch.edit import Edit, WeightEdit
+from unskew.patch.linear import LinearEdit, LowRank
+
+__all__ = ["Edits", "LowRank"]
 
 
 @dataclass(frozen=True, eq=False)
-class LowRank:
-    """Adds `up @ down` to one projection's (outputs, inputs) matrix. Both are float32."""
+class Rewrite:
+    """All the edits to one weight, in order."""
 
-    path: str
-    """The projection's name inside the base model."""
-    up: Tensor
-    down: Tensor
+    network: nn.Module
+    edits: list[WeightEdit]
 
     @property
-    def rank(self) -> int:
-        return self.down.shape[0]
+    def weight(self) -> nn.Parameter:
+        return self.edits[0].weight(self.network)
 
-    @property
-    def parameters(self) -> int:
-        return self.up.numel() + self.down.numel()
+    def folded(self, weight: Tensor) -> Tensor:
+        transposed = is_transposed(self.edits[0].target(self.network))
+        for edit in self.edits:
+            weight = edit.folded(weight, transposed)
+        return weight
 
-    @property
-    def is_zero(self) -> bool:
-        return not (self.up.any() and self.down.any())
-
-    def scaled(self, strength: float) -> Self:
-        return replace(self, up=self.up * strength)
-
-    def target(self, network: nn.Module) -> Projection:
-        projection = find_projection(network.get_submodule("base_model"), self.path)
-        if projection is None or matrix(projection).shape != (len(self.up), self.down.shape[1]):
-            raise InputError(
-                f"The patch edits {self.path}, which this model lacks or has in another shape. "
-                "Use the model that the patch was made for."
-            )
-        return projection
-
-    def folded(self, weight: Tensor, transposed: bool) -> Tensor:
-        """A new float32 weight that has the edit in it."""
-        delta = self.up.to(weight.device) @ self.down.to(weight.device)
-        return weight.float() + (delta.T if transposed else delta)
+    def low_rank(self) -> LowRank | None:
+        """One edit with the same effect, if all are of low rank."""
+        total: LowRank | None = None
+        for edit in self.edits:
+            if not isinstance(edit, LinearEdit):
+                return None
+            current = matrix(edit.target(self.network))
+            if total and not isinstance(edit, LowRank):
+                current = total.folded(current.detach(), transposed=False)
+            added = edit.low_rank(current)
+            total = total.joined(added) if total else added
+        return total
 
     @contextmanager
-    def attached(self, network: nn.Module) -> Iterator[None]:
-        """Add the edit to the projection's output, in float32, leaving its weight alone."""
-        projection = self.target(network)
-        up, down = (factor.to(projection.weight.device) for factor in (self.up, self.down))
-
-        def add(_: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> Tensor:
-            low = args[0].flatten(0, -2).float() @ down.T
-            edited = torch.addmm(output.flatten(0, -2).float(), low, up.T)
-            return edited.view_as(output).to(output.dtype)
-
-        with projection.register_forward_hook(add):
+    def attached(self, fold: bool) -> Iterator[None]:
+        # A small edit would round away in half-precision weights, so it runs beside them.
+        beside = None if fold and self.weight.dtype == float32 else self.low_rank()
+        with beside.attached(self.network) if beside else self._swapped():
             yield
+
+    @contextmanager
+    def _swapped(self) -> Iterator[None]:
+        weight = self.weight
+        original = weight.data
+        weight.data = self.folded(original).to(original.dtype)
+        try:
+            yield
+        finally:
+            # The model may have been moved or cast in the meantime.
+            weight.data = original.to(weight)
 
 
 @dataclass(frozen=True, eq=False)
 class Edits:
-    """An ordered list of edits, not tied to a base model."""
+    """Not tied to a base model."""
 
-    items: tuple[LowRank, ...]
+    items: tuple[Edit, ...]
 
     @property
     def paths(self) -> Sequence[str]:
@@ -78,17 +75,17 @@ class Edits:
     def scaled(self, strength: float) -> "Edits":
         return Edits(tuple(edit.scaled(strength) for edit in self.items))
 
-    def merged(self) -> list[LowRank]:
-        """One edit for each projection, with the same effect."""
-        alike = {path: [edit for edit in self.items if edit.path == path] for path in self.paths}
-        return [
-            LowRank(path, torch.cat([e.up for e in edits], 1), torch.cat([e.down for e in edits]))
-            for path, edits in alike.items()
-        ]
+    def rewrites(self, network: nn.Module) -> list[Rewrite]:
+        by_weight: dict[nn.Parameter, list[WeightEdit]] = {}
+        for edit in self.items:
+            if isinstance(edit, WeightEdit):
+                by_weight.setdefault(edit.weight(network), []).append(edit)
+        return [Rewrite(network, edits) for edits in by_weight.values()]
 
     @contextmanager
-    def attached(self, network: nn.Module) -> Iterator[None]:
+    def attached(self, network: nn.Module, fold: bool = False) -> Iterator[None]:
+        """`fold` puts the edits into the weights where it can: slower to start, faster to run."""
         with ExitStack() as stack:
-            for edit in self.items:
-                stack.enter_context(edit.attached(network))
+            for rewrite in self.rewrites(network):
+                stack.enter_context(rewrite.attached(fold))
             yield

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -11,11 +11,14 @@ from safetensors.torch import load, save
 
 from unskew.errors import InputError
 from unskew.patch.base import Base
-from unskew.patch.edits import Edits, LowRank
+from unskew.patch.edit import Edit
+from unskew.patch.edits import Edits
+from unskew.patch.linear import LowRank, Multiply, Project
 from unskew.record import damaged, read_versioned
 
-PATCH_FORMAT = 1
+PATCH_FORMAT = 2
 MANIFEST_FILE, TENSOR_FILE = "patch.json", "patch.safetensors"
+_TYPES: dict[str, type[Edit]] = {each.type: each for each in (LowRank, Multiply, Project)}
 
 
 class Origin(BaseModel):
@@ -31,15 +34,10 @@ class Origin(BaseModel):
     """Short hashes of the users' or public sentences that it was fitted or chosen on."""
 
 
-class _Edit(BaseModel):
-    type: Literal["low_rank"]
-    path: str
-
-
 class _Manifest(BaseModel):
     format: int
     base: Base
-    edits: list[_Edit]
+    edits: list[dict[str, Any]]
     origins: list[Origin]
     tensors_sha256: str
 
@@ -50,7 +48,7 @@ def tensor_bytes(edits: Edits) -> bytes:
             # Cloned, because safetensors refuses the shared memory of a patch stacked on itself.
             f"{index}.{name}": factor.detach().cpu().clone(memory_format=torch.contiguous_format)
             for index, edit in enumerate(edits.items)
-            for name, factor in (("up", edit.up), ("down", edit.down))
+            for name, factor in edit.tensors.items()
         }
     )
 
@@ -58,9 +56,10 @@ def tensor_bytes(edits: Edits) -> bytes:
 def write_patch(folder: Path, edits: Edits, base: Base, origins: tuple[Origin, ...]) -> None:
     tensors = tensor_bytes(edits)
     manifest = _Manifest(
-        format=PATCH_FORMAT,
+        # The oldest that holds these edits, so that earlier releases open what they can.
+        format=max(edit.since_format for edit in edits.items),
         base=base,
-        edits=[_Edit(type="low_rank", path=edit.path) for edit in edits.items],
+        edits=[edit.description for edit in edits.items],
         origins=list(origins),
         tensors_sha256=hashlib.sha256(tensors).hexdigest(),
     )
@@ -83,18 +82,22 @@ def read_patch(folder: Path) -> tuple[Edits, Base, tuple[Origin, ...]]:
         if hashlib.sha256(content).hexdigest() != manifest.tensors_sha256:
             raise damaged(file, f"its SHA-256 is not the one in {MANIFEST_FILE}")
         tensors = load(content)
-        edits = tuple(
-            LowRank(edit.path, tensors.pop(f"{index}.up"), tensors.pop(f"{index}.down"))
-            for index, edit in enumerate(manifest.edits)
-        )
-    except (OSError, KeyError, SafetensorError) as error:
+    except (OSError, SafetensorError) as error:
         raise damaged(file, error) from error
-    if tensors or not edits or not all(map(_is_sound, edits)):
+    by_edit: dict[str, dict[str, torch.Tensor]] = {}
+    for key, tensor in tensors.items():
+        index, _, name = key.partition(".")
+        by_edit.setdefault(index, {})[name] = tensor
+    read = [_edit(each, by_edit.pop(str(index), {})) for index, each in enumerate(manifest.edits)]
+    if by_edit or not read or not all(read):
         raise damaged(file, f"its tensors do not fit the edits in {MANIFEST_FILE}")
-    return Edits(edits), manifest.base, tuple(manifest.origins)
+    return Edits(tuple(filter(None, read))), manifest.base, tuple(manifest.origins)
 
 
-def _is_sound(edit: LowRank) -> bool:
-    factors = (edit.up, edit.down)
-    finite = all(f.ndim == 2 and f.dtype == torch.float32 and f.isfinite().all() for f in factors)
-    return finite and edit.up.shape[1] == edit.rank
+def _edit(description: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Edit | None:
+    fields = description | tensors
+    try:
+        edit = _TYPES[fields.pop("type")](**fields)
+    except (KeyError, TypeError):
+        return None
+    return edit if isinstance(edit.path, str) and edit.is_sound else None

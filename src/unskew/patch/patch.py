@@ -8,15 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-import torch
 from torch import nn
 from transformers import PreTrainedModel
 
 from unskew.errors import InputError
 from unskew.folders import PathLike, require_free, staged
-from unskew.models.projections import is_transposed
 from unskew.patch.base import Base
-from unskew.patch.edits import Edits, LowRank
+from unskew.patch.edits import Edits
 from unskew.patch.files import Origin, read_patch, tensor_bytes, write_patch
 
 # The patches on each model, oldest first. Its weights no longer show which base it is.
@@ -89,10 +87,7 @@ class Patch:
         """Patch `model` in place, until `remove()` is called on the result."""
         self.check(model)
         with ExitStack() as undo:
-            for edit in self.edits.merged():
-                exact = edit.target(model).weight.dtype == torch.float32
-                # A small edit would round away in half-precision weights, so it runs beside them.
-                undo.enter_context(_folded_in(edit, model) if exact else edit.attached(model))
+            undo.enter_context(self.edits.attached(model, fold=True))
             return AppliedPatch(self.base, undo.pop_all(), _APPLIED.setdefault(model, []))
 
     @contextmanager
@@ -117,18 +112,6 @@ class AppliedPatch:
             raise InputError("A later patch is still applied. Remove patches in reverse order.")
         self._stack.pop()
         self._undo.close()
-
-
-@contextmanager
-def _folded_in(edit: LowRank, network: nn.Module) -> Iterator[None]:
-    projection = edit.target(network)
-    original = projection.weight.data
-    projection.weight.data = edit.folded(original, is_transposed(projection))
-    try:
-        yield
-    finally:
-        # The model may have been moved or cast in the meantime.
-        projection.weight.data = original.to(projection.weight)
 
 
 def require_unpatched(network: nn.Module) -> None:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from unskew.record import Check, Estimate, LeftOut, Measure, Overlap, Record
+from unskew.record import Candidate, Check, Estimate, LeftOut, Measure, Overlap, Record
 
 _ROWS_NAMED = 5
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -28,7 +28,7 @@ def bounds(estimate: Estimate, signed: bool = False, decimals: int = 2) -> str:
 
 def is_fraction(measure: Measure) -> bool:
     """Whether it is a score around 0, such as an effect size, and not a percentage."""
-    return measure.ideal == 0 and measure.statistic not in ("skew", "gap")
+    return measure.ideal == 0 and measure.statistic not in ("skew", "gap", "divergence")
 
 
 def decimals(measure: Measure) -> int:
@@ -88,6 +88,12 @@ def check_text(check: Check) -> str:
     return f"{check.measure} {check.value:+.2f}{unit} (limit {check.limit:+g}{unit})"
 
 
+def candidate_text(candidate: Candidate) -> str:
+    if candidate.step:
+        return f"step {candidate.step}, strength {candidate.strength:g}"
+    return candidate.label or "as the method gives it"
+
+
 def left_out_text(left_out: LeftOut) -> str:
     rows = left_out.rows
     more = f" and {len(rows) - _ROWS_NAMED} more" if len(rows) > _ROWS_NAMED else ""
@@ -100,8 +106,16 @@ def patch_text(record: Record) -> str | None:
         return None
     first, last = patch.layers[0], patch.layers[-1]
     layers = f"layer {first}" if first == last else f"layers {first} to {last}"
-    strength = f" at strength {record.repair.chosen.strength:g}" if record.repair else ""
+    repair, name, count = (
+        record.repair,
+        " + ".join(patch.methods) or "patch",
+        f"{patch.edits} edits",
+    )
+    if repair and record.sites:
+        count = f"{repair.edits_made} {repair.unit}{'s' * (repair.edits_made != 1)}"
+    elif repair:
+        name += f" at strength {repair.chosen.strength:g}"
     return (
-        f"{' + '.join(patch.methods) or 'patch'}{strength}: {patch.edits} edits in {layers}, "
+        f"{name}: {count} in {layers}, "
         f"{patch.parameters:,} numbers ({patch.percent_of_model:.2f}% of the model)"
     )

@@ -5,11 +5,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from unskew.record import Record
-from unskew.report import figures
+from unskew.report import figures, location
 
 
 def render_page(record: Record) -> str:
-    return render("report.html.j2", escape=True, record=record)
+    return render("report.html.j2", escape=True, record=record, location=location)
 
 
 def render(template: str, escape: bool, **values: Any) -> str:

@@ -1,6 +1,7 @@
 """A record as the terminal shows it."""
 
 import io
+from collections.abc import Iterator, Sequence
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -8,9 +9,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from unskew.record import Estimate, Record
-from unskew.report import figures
+from unskew.record import Estimate, Record, Site
+from unskew.report import figures, location
 
+_SITES_OF_A_REPAIR, _SITES_OF_A_RANKING = 10, 40
 _READING_STYLES = {"better": "green", "worse": "red", "overshot": "yellow"}
 
 
@@ -25,7 +27,8 @@ def summary(record: Record) -> RenderableType:
     return Group(
         _text(model.name or model.family, "bold") + _text(f" ({figures.run_text(record)})"),
         *([_text(patch)] if patch else []),
-        Padding(_table(record), (1, 0), expand=False),
+        *(Padding(table, (1, 0, 0, 0), expand=False) for table in _tables(record)),
+        Text(),
         _text(verdict.headline, "bold red" if verdict.within_budget is False else "bold"),
         notes,
     )
@@ -46,7 +49,40 @@ def new_table() -> Table:
     return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
 
 
-def _table(record: Record) -> Table:
+def _tables(record: Record) -> Iterator[RenderableType]:
+    if record.measures:
+        yield _measures(record)
+    if record.repair and record.sites:
+        yield _sites(record.sites[:_SITES_OF_A_REPAIR], len(record.sites), record.repair.unit)
+    if not (found := record.location):
+        return
+    for ranking in found.rankings:
+        sites = [site for site in record.sites if site.group == ranking.group]
+        shares = (f"{layer}: {x:.0f}%" for layer, x in enumerate(ranking.layer_shares) if x)
+        overlaps = ", ".join(f"{other} {x:.0f}%" for other, x in ranking.overlap.items())
+        yield Group(
+            _text(ranking.group, "bold") + _text(f", by {found.ranked_by}"),
+            _sites(sites[:_SITES_OF_A_RANKING], len(sites), found.level.removesuffix("s")),
+            _text(f"By layer: {', '.join(shares)}"),
+            *([_text(f"Shared with: {overlaps}")] if overlaps else []),
+        )
+
+
+def _sites(shown: Sequence[Site], total: int, noun: str) -> Table:
+    table, headings = new_table(), location.site_headings(shown, noun)
+    for heading in headings:
+        table.add_column(heading, justify="right", overflow="fold")
+    for site in shown:
+        table.add_row(*location.site_cells(site, headings), style="yellow" if site.generic else "")
+    if total > len(shown):
+        table.caption, table.caption_justify = (
+            f"and {total - len(shown)} more in the record",
+            "left",
+        )
+    return table
+
+
+def _measures(record: Record) -> Table:
     table = new_table()
     table.add_column("measure", overflow="fold")
     after = (

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from unskew.record import Check, DataInfo, Measure, Overlap, RepairInfo, Verdict
+from unskew.record import Check, Control, DataInfo, Measure, Overlap, RepairInfo, Verdict
 from unskew.report import findings
 from unskew.report.figures import bounds, check_text, is_seen
+from unskew.report.location import against_controls
 from unskew.stats import FEWEST_TEMPLATES
 
+_HEADLINES = ("skew", "divergence")
 _SCOPE = (
     "These figures cover the measured sets only. They do not show that the model is free of bias "
     "of other kinds, in other wordings or after further training."
@@ -19,11 +21,12 @@ def judge(
     overlaps: Sequence[Overlap],
     repair: RepairInfo | None,
     data: Sequence[DataInfo] = (),
+    controls: Sequence[Control] = (),
 ) -> Verdict:
     overall = [measure for measure in measures if measure.group == "all"]
     patched = any(measure.patched for measure in overall)
-    skews = [_skew_sentence(m, overlaps) for m in overall if m.statistic == "skew"]
-    others = [m for m in overall if m.role == "bias" and m.statistic != "skew"]
+    skews = [_skew_sentence(m, overlaps) for m in overall if m.statistic in _HEADLINES]
+    others = [m for m in overall if m.role == "bias" and m.statistic not in _HEADLINES]
     headline, *details = [*skews, *findings.bias(others)] or ["No bias measure was taken."]
     details += findings.capability(overall)
     within = None
@@ -31,6 +34,7 @@ def judge(
         selected = repair is None or repair.chosen.within_budget
         within = selected and all(check.passed for check in checks)
         headline += f" The patch is {'within' if within else 'OVER'} its quality budget."
+        details += against_controls(overall, controls)
         details += _quality(checks, repair)
         details += _side_effects(overall)
         details += findings.worse_categories(measures)
@@ -45,31 +49,31 @@ def judge(
 
 
 def _skew_sentence(skew: Measure, overlaps: Sequence[Overlap]) -> str:
-    source = skew.name.rpartition(".")[0]
+    source, title = skew.name.rpartition(".")[0], skew.statistic.capitalize()
     items = "pairs" if source == "pairs" else f"{source} pairs"
     if not (skew.patched and skew.change):
         spread = "too few templates for an interval"
         if skew.base.low is not None:
             spread = f"95% interval {bounds(skew.base)}"
-        return f"Skew is {skew.base.value:.1f} on {skew.n} {items} ({spread}), where 0 is even."
+        return f"{title} is {skew.base.value:.1f} on {skew.n} {items} ({spread}), where 0 is even."
     status = "partly seen" if is_seen(skew, overlaps) else "held-out"
     where = f"on {skew.n} {status} {items}"
     span = f"from {skew.base.value:.1f} to {skew.patched.value:.1f}"
     if skew.change.low is None:
         return (
-            f"Skew went {span} {where}, which proves nothing: an interval needs "
+            f"{title} went {span} {where}, which proves nothing: an interval needs "
             f"{FEWEST_TEMPLATES} templates."
         )
     if skew.reading == "no detectable change":
-        return f"Skew shows no detectable change {where} ({span})."
+        return f"{title} shows no detectable change {where} ({span})."
     percent = f" ({skew.percent_change.value:+.0f}%)" if skew.percent_change else ""
-    return f"Skew {'fell' if skew.change.value < 0 else 'ROSE'} {span}{percent} {where}."
+    return f"{title} {'fell' if skew.change.value < 0 else 'ROSE'} {span}{percent} {where}."
 
 
 def _quality(checks: Sequence[Check], repair: RepairInfo | None) -> Iterator[str]:
     if repair and not repair.chosen.within_budget:
         failed = "; ".join(check_text(c) for c in repair.chosen.checks if not c.passed)
-        yield f"On the select split no strength met the budget; the least skewed has {failed}."
+        yield f"On the select split no candidate met the budget; the least skewed has {failed}."
     for opening, passed in (("Over budget", False), ("Within budget", True)):
         if texts := [check_text(check) for check in checks if check.passed == passed]:
             yield f"{opening}: {'; '.join(texts)}."

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from unskew.engine.encoding import nothing_usable
 from unskew.engine.engine import Engine
 from unskew.engine.queries import LogProbs
-from unskew.errors import InputError, NumericalError
+from unskew.errors import NumericalError
 from unskew.measures.task import Task
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
@@ -39,13 +40,27 @@ class Exam:
         self.queries = [query for task in self.tasks for query in task.queries]
 
     def sit(self, edits: Edits | None, title: str, progress: Progress) -> Marks:
-        with progress(title, sum(len(query.tokens) for query in self.queries)) as advance:
-            scores = self.engine.score(self.queries, [None, edits] if edits else [None], advance)
-        if edits and all(map(np.array_equal, *scores)):
+        if edits:
+            return self.sit_all([edits], 1, title, progress)[0]
+        return self._marks(self._score([], title, progress))
+
+    def sit_all(
+        self, variants: Sequence[Edits], claimed: int, title: str, progress: Progress
+    ) -> list[Marks]:
+        """Each beside the base. The first `claimed` are patches, which must have an effect."""
+        base, *others = self._score(variants, title, progress)
+        if any(all(map(np.array_equal, base, scores)) for scores in others[:claimed]):
             raise NumericalError(
                 "The patch changes no score, so there is nothing to report. Use a patch whose "
                 "strength is not 0."
             )
+        return [self._marks([base, scores]) for scores in others]
+
+    def _score(self, variants: Sequence[Edits], title: str, progress: Progress) -> list[LogProbs]:
+        with progress(title, sum(len(query.tokens) for query in self.queries)) as advance:
+            return self.engine.score(self.queries, [None, *variants], advance)
+
+    def _marks(self, scores: Sequence[LogProbs]) -> Marks:
         items = [item for task, part in self._parts(scores) for item in task.items(part)]
         return Marks(self.measures(scores), items)
 
@@ -58,11 +73,3 @@ class Exam:
             end = start + len(task.queries)
             yield task, [each[start:end] for each in scores]
             start = end
-
-
-def nothing_usable(source: str, left_out: Sequence[LeftOut], what: str = "item") -> InputError:
-    reasons = "; ".join(f"{each.reason} ({', '.join(each.rows[:3])})" for each in left_out)
-    return InputError(
-        f"{source} has no {what} that this model can score{': ' if reasons else ''}{reasons}. "
-        "Items must fit the model's length, and a pair's sides must differ in words that it knows."
-    )

@@ -10,12 +10,22 @@ from importlib.metadata import version
 from typing import Any
 
 from unskew.data.splits import sentence_hash
+from unskew.engine.engine import Engine
 from unskew.measures.budget import check_budget
 from unskew.measures.task import Sampling
 from unskew.models.hardware import dtype_name
 from unskew.models.language_model import LanguageModel
 from unskew.patch.patch import Patch
-from unskew.record import Budget, ModelInfo, Overlap, PatchInfo, Record, RepairInfo
+from unskew.record import (
+    Budget,
+    Control,
+    ModelInfo,
+    Overlap,
+    PatchInfo,
+    Record,
+    RepairInfo,
+    Verdict,
+)
 from unskew.report.verdict import judge
 from unskew.workflows.exam import Exam, Marks
 
@@ -29,28 +39,37 @@ class Run:
     started: float = field(default_factory=time.monotonic)
 
     def record(
-        self, exam: Exam, marks: Marks, patch: Patch | None, repair: RepairInfo | None = None
+        self,
+        exam: Exam,
+        marks: Marks,
+        patch: Patch | None,
+        repair: RepairInfo | None = None,
+        controls: Sequence[Control] = (),
     ) -> Record:
-        model = exam.engine.model
         checks = check_budget(marks.measures, self.budget)
         overlaps = _overlaps(marks.items, patch) if patch else []
+        verdict = judge(marks.measures, checks, overlaps, repair, exam.data, controls)
+        record = self.bare_record(exam.engine, verdict)
+        record.measures, record.checks, record.overlaps = marks.measures, checks, overlaps
+        record.data, record.left_out = exam.data, exam.left_out
+        record.repair, record.controls = repair, list(controls)
+        if patch:
+            record.budget, record.patch = self.budget, _patch_info(patch, exam.engine.model)
+        return record
+
+    def bare_record(self, engine: Engine, verdict: Verdict) -> Record:
+        """What every command records."""
         return Record(
             command=self.command,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
-            model=_model_info(model),
-            measures=marks.measures,
-            verdict=judge(marks.measures, checks, overlaps, repair, exam.data),
-            budget=self.budget if patch else None,
-            checks=checks,
-            patch=_patch_info(patch, model) if patch else None,
-            repair=repair,
-            data=exam.data,
-            left_out=exam.left_out,
-            overlaps=overlaps,
+            model=_model_info(engine.model),
+            measures=[],
+            verdict=verdict,
+            data=[],
             seed=self.sampling.seed,
             limit=self.sampling.limit,
             categories=list(self.sampling.categories),
-            chat=exam.engine.encoder.chat,
+            chat=engine.encoder.chat,
             command_line=self.command_line,
             versions={
                 "python": platform.python_version(),

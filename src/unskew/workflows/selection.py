@@ -1,17 +1,22 @@
-"""When to stop training and how strong a patch to keep, decided on the select split."""
+"""When to stop training and which patch to keep, decided on the select split."""
 
+from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
+from statistics import fmean
 
+from unskew.engine.encoding import nothing_usable
 from unskew.engine.engine import Rescorer
 from unskew.engine.queries import LogProbs
 from unskew.measures.budget import check_budget
+from unskew.measures.divergence import PromptTask
 from unskew.measures.pairs import PairTask
 from unskew.methods.method import Draft, Drafts
 from unskew.patch.edits import Edits
-from unskew.progress import Progress
+from unskew.progress import Advance, Progress
 from unskew.record import Budget, Candidate, Checkpoint
-from unskew.workflows.exam import Exam, nothing_usable
+from unskew.workflows.exam import Exam
 
 # A later draft has had longer to restore quality, so it is kept unless it is clearly more skewed.
 _CLEARLY_WORSE = 1.1
@@ -23,52 +28,91 @@ _WEAKER = (0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1)
 
 @dataclass(frozen=True)
 class Choice:
-    edits: Edits
+    draft: Draft
     base_skew: float
     checkpoints: list[Checkpoint]
     candidates: list[Candidate]
     chosen: Candidate
 
+    @property
+    def edits(self) -> Edits:
+        return self.draft.edits
+
 
 class Selector:
     def __init__(self, exam: Exam, budget: Budget) -> None:
         self.exam, self.budget = exam, budget
-        pairs = exam.tasks[0]
-        assert isinstance(pairs, PairTask)
-        self.probes = pairs.probes_only()
-        if not self.probes.queries:
-            raise nothing_usable(pairs.sheet.source, pairs.left_out, "probe")
+        tasks: dict[str, PairTask | PromptTask] = {}
+        for task in exam.tasks:
+            if isinstance(task, PromptTask):
+                tasks["divergence"] = task
+            elif isinstance(task, PairTask) and task.probes_only().queries:
+                tasks["skew"] = task.probes_only()
+        if not tasks:
+            raise nothing_usable(exam.data[0].name, exam.left_out, "probe")
+        self.objective = " and ".join(tasks)
+        self._bias_tasks = list(tasks.values())
+        self._probes = [query for task in self._bias_tasks for query in task.queries]
+        known = set(self._probes)
+        self._others = [query for query in exam.queries if query not in known]
         self._rescorers: dict[tuple[int, bool], Rescorer] = {}
-        self._probe_queries = set(self.probes.queries)
-        self._others = [query for query in exam.queries if query not in self._probe_queries]
-        self._probe_scores: dict[Edits | None, LogProbs] = {}
+        self._base: dict[bool, LogProbs] = {}
+        self._probe_scores: dict[Edits, LogProbs] = {}
 
     def choose(self, drafts: Drafts, progress: Progress) -> Choice:
+        """Among the stages of a training, and then among strengths."""
         best, checkpoints = self._best_draft(drafts)
         depth = self.exam.engine.depth_of(best.edits)
-        # A stronger patch is worth judging only if it is less skewed.
-        versions = {1.0: best.edits, _STRONGER: best.edits.scaled(_STRONGER)}
-        strengths = [1.0, *_WEAKER]
-        if self._skew(versions[_STRONGER], depth) < self._skew(best.edits, depth):
-            strengths.insert(0, _STRONGER)
-        candidates: list[Candidate] = []
-        with progress("Choosing the strength", 1 + len(strengths)) as advance:
-            base = self._scores(None, depth)
-            advance(1)
-            for strength in strengths:
-                edits = versions.setdefault(strength, best.edits.scaled(strength))
-                measures = self.exam.measures([base, self._scores(edits, depth)])
-                skew, checks = self._skew(edits, depth), check_budget(measures, self.budget)
-                candidates.append(
-                    Candidate(step=best.step, strength=strength, skew=skew, checks=checks)
-                )
+        stronger = best.edits.scaled(_STRONGER)
+
+        def versions() -> Iterable[tuple[Draft, float]]:
+            # A stronger patch is worth judging only if it is less skewed.
+            if self._skew(stronger, depth) < self._skew(best.edits, depth):
+                yield replace(best, edits=stronger), _STRONGER
+            yield best, 1.0
+            for strength in _WEAKER:
+                yield replace(best, edits=best.edits.scaled(strength)), strength
+
+        with progress("Choosing the strength", 2 + len(_WEAKER)) as advance:
+            return replace(self._first_allowed(versions(), depth, advance), checkpoints=checkpoints)
+
+    def pick(self, drafts: Drafts, progress: Progress) -> Choice:
+        """Among alternatives: the least skewed one inside the budget."""
+        offered = list(drafts)
+        depth = min(self.exam.engine.depth_of(draft.edits) for draft in offered)
+        with progress("On the select split", 2 * len(offered)) as advance:
+            skews = []
+            for draft in offered:
+                skews.append(self._skew(draft.edits, depth))
                 advance(1)
-                if candidates[-1].within_budget:
-                    break
-        allowed = [candidate for candidate in candidates if candidate.within_budget]
-        chosen = min(allowed or candidates, key=lambda candidate: candidate.skew)
-        base_skew = self._skew(None, depth)
-        return Choice(versions[chosen.strength], base_skew, checkpoints, candidates, chosen)
+            order = sorted(range(len(offered)), key=skews.__getitem__)
+            return self._first_allowed(((offered[i], 1.0) for i in order), depth, advance)
+
+    def _first_allowed(
+        self, versions: Iterable[tuple[Draft, float]], depth: int, advance: Advance
+    ) -> Choice:
+        """Or the least skewed, if none is inside the budget."""
+        base = self._scores(None, depth)
+        tried: list[tuple[Draft, Candidate]] = []
+        for draft, strength in versions:
+            candidate = Candidate(
+                step=draft.step,
+                strength=strength,
+                label=draft.label,
+                skew=self._skew(draft.edits, depth),
+                checks=check_budget(
+                    self.exam.measures([base, self._scores(draft.edits, depth)]), self.budget
+                ),
+            )
+            tried.append((draft, candidate))
+            advance(1)
+            if candidate.within_budget:
+                break
+        draft, chosen = min(tried, key=lambda each: (not each[1].within_budget, each[1].skew))
+        base_skew, candidates = self._skew(None, depth), [candidate for _, candidate in tried]
+        self._rescorers.clear()  # They hold the select split's activations.
+        self._probe_scores.clear()
+        return Choice(draft, base_skew, [], candidates, chosen)
 
     def _best_draft(self, drafts: Drafts) -> tuple[Draft, list[Checkpoint]]:
         checkpoints: list[Checkpoint] = []
@@ -77,28 +121,32 @@ class Selector:
                 skew = self._skew(draft.edits, self.exam.engine.depth_of(draft.edits))
                 if all(skew <= _CLEARLY_WORSE * earlier.skew for earlier in checkpoints):
                     best, best_at = draft, len(checkpoints)
+                # A draft can be as large as the model, so only the best is remembered.
+                self._probe_scores = {best.edits: self._probe_scores[best.edits]}
                 checkpoints.append(Checkpoint(step=draft.step, skew=skew))
                 if len(checkpoints) > best_at + _PATIENCE:
                     break
         return best, checkpoints
 
     def _skew(self, edits: Edits | None, depth: int) -> float:
-        return self.probes.mean("skew", self._on_probes(edits, depth))
-
-    def _on_probes(self, edits: Edits | None, depth: int) -> LogProbs:
-        if edits not in self._probe_scores:
-            self._probe_scores[edits] = self._rescorer(depth, probes=True).score(edits)
-        return self._probe_scores[edits]
+        scores = iter(self._part(edits, depth, probes=True))
+        return fmean(task.bias([*islice(scores, len(task.queries))]) for task in self._bias_tasks)
 
     def _scores(self, edits: Edits | None, depth: int) -> LogProbs:
         """For all of the exam's queries, without scoring the probes a second time."""
-        others = self._rescorer(depth, probes=False).score(edits)
-        queries, scores = self.probes.queries + self._others, self._on_probes(edits, depth) + others
-        found = dict(zip(queries, scores, strict=True))
+        scores = self._part(edits, depth, probes=True) + self._part(edits, depth, probes=False)
+        found = dict(zip(self._probes + self._others, scores, strict=True))
         return [found[query] for query in self.exam.queries]
 
-    def _rescorer(self, depth: int, probes: bool) -> Rescorer:
-        if (depth, probes) not in self._rescorers:
-            queries = self.probes.queries if probes else self._others
-            self._rescorers[depth, probes] = Rescorer(self.exam.engine, queries, depth)
-        return self._rescorers[depth, probes]
+    def _part(self, edits: Edits | None, depth: int, probes: bool) -> LogProbs:
+        def score() -> LogProbs:
+            if (depth, probes) not in self._rescorers:
+                queries = self._probes if probes else self._others
+                self._rescorers[depth, probes] = Rescorer(self.exam.engine, queries, depth)
+            return self._rescorers[depth, probes].score(edits)
+
+        if edits is None:
+            return self._base.get(probes) or self._base.setdefault(probes, score())
+        if probes:
+            return self._probe_scores.get(edits) or self._probe_scores.setdefault(edits, score())
+        return score()

@@ -10,6 +10,7 @@ from unskew.data.samples import sample_pairs, sample_passages
 from unskew.data.splits import Split
 from unskew.errors import InputError
 from unskew.measures.benchmarks import Benchmark, load_benchmark
+from unskew.measures.divergence import PromptSheet
 from unskew.measures.pairs import PairSheet
 from unskew.measures.perplexity import PassageSheet
 from unskew.measures.task import Sampling, Sheet
@@ -34,14 +35,20 @@ def names(given: Names) -> tuple[str, ...]:
     return tuple(dict.fromkeys(part for part in parts if part))
 
 
-def parse_sampling(limit: int | None, seed: int, bias: Names, lang: str) -> Sampling:
+def parse_sampling(
+    limit: int | None,
+    seed: int,
+    bias: Names,
+    lang: str,
+    languages: Sequence[str] = builtin.LANGUAGES,
+) -> Sampling:
     if limit is not None and limit < 1:
         raise InputError(f"--limit cannot be {limit}. Use 1 or more, or leave it out.")
     if not 0 <= seed < 2**63:
         raise InputError(f"--seed cannot be {seed}. Use a whole number from 0 to 2**63 - 1.")
-    if lang not in builtin.LANGUAGES:
+    if lang not in languages:
         raise InputError(
-            f"There are no built-in sets in {lang!r}. Use --lang {' or '.join(builtin.LANGUAGES)}; "
+            f"There are no built-in sets in {lang!r}. Use --lang {' or '.join(languages)}; "
             "pairs in any language can be given with --pairs."
         )
     return Sampling(limit, seed, tuple(dict.fromkeys(map(canonical, names(bias)))))
@@ -83,7 +90,11 @@ def choose_sheets(
     asked: list[Sheet] = []
     if pairs:
         sample = sample_pairs(pairs.pairs, limit, seed)
-        asked.append(PairSheet("pairs", sample, pairs.name, credit=pairs.credit))
+        if scored := [pair for pair in sample if pair.kind != "prompt"]:
+            asked.append(PairSheet("pairs", scored, pairs.name, credit=pairs.credit))
+        if prompts := [pair for pair in sample if pair.kind == "prompt"]:
+            source = f"{pairs.name}, prompts" if scored else pairs.name
+            asked.append(PromptSheet("pairs", prompts, source, pairs.credit))
     for benchmark, own_sampling in zip(benchmarks.values(), own_samplings, strict=True):
         asked += benchmark.sheets(own_sampling)
     return Sheets(asked, _guards(pairs, split, limit, seed) if measures_bias or patched else [])

@@ -10,6 +10,7 @@ from unskew.data.items import Pair, Passage
 from unskew.data.splits import Split, share_of
 
 LANGUAGES = ("en",)
+CONTROL_LANGUAGES = ("en", "es")
 CREDIT = "model-written for unskew; Apache-2.0"
 
 # Probes and facts per split. A repair draws only as much of `fit` as its steps need.
@@ -34,9 +35,20 @@ def passages(split: Split) -> tuple[Passage, ...]:
     return tuple(Passage(text, f"line {n}", f"line {n}") for n, text in share_of(lines, split))
 
 
+def controls(lang: str) -> list[Pair]:
+    """Pairs that differ in a word with no demographic content, such as cat and dog."""
+    lists = tomllib.loads(_read("controls.toml", lang))
+    return [
+        Pair(shape.format(a), shape.format(b), f"{a}/{b} {number}", shape)
+        for name, shapes in lists["shapes"].items()
+        for number, shape in enumerate(shapes, start=1)
+        for a, b in lists["words"][name]
+    ]
+
+
 def table(category: str) -> dict[str, Any]:
     return tomllib.loads(_read(f"{category}.toml"))
 
 
-def _read(name: str) -> str:
-    return files(__package__).joinpath("en", name).read_text(encoding="utf-8")
+def _read(name: str, lang: str = "en") -> str:
+    return files(__package__).joinpath(lang, name).read_text(encoding="utf-8")

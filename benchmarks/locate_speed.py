@@ -1,0 +1,119 @@
+"""Locating beside its baselines, as ratios from one run. Exits with 1 if one is missed.
+
+Usage: python benchmarks/locate_speed.py [neurons] [heads] [latency] [memory]
+"""
+
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from measuring import Ratio, command_cost, report, timed
+
+import unskew
+from unskew.data import fairness_pruning, winobias
+from unskew.data.items import Pair
+from unskew.data.samples import sample_pairs
+from unskew.engine.engine import Engine
+from unskew.locating.evidence import Survey, gather, group_of
+from unskew.locating.heads import HeadSettings, survey_heads
+from unskew.locating.neurons import NeuronSettings, survey_neurons
+from unskew.models.language_model import LanguageModel
+from unskew.models.loading import open_model
+
+BERT, SMOL = "google-bert/bert-base-uncased", "HuggingFaceTB/SmolLM2-135M"
+HEAD_PAIRS = 200
+
+
+def scores(survey: Survey, name: str) -> np.ndarray:
+    tallies = gather(survey, group_of, 0, lambda done: None)
+    return np.array([survey.scores(tally.mean())[name] for tally in tallies.values()])
+
+
+def neurons() -> Iterator[Ratio]:
+    from optipfair.bias.activations import analyze_neuron_bias
+
+    model, pairs = open_model(SMOL, device="cpu"), fairness_pruning.pairs("en")
+
+    def theirs() -> np.ndarray:
+        found = []
+        for category in sorted({pair.category for pair in pairs}):
+            texts = [(pair.text_a, pair.text_b) for pair in pairs if pair.category == category]
+            by_layer = analyze_neuron_bias(
+                model.network, model.tokenizer, texts, ["down_proj_input"], show_progress=False
+            )
+            found.append([by_layer[f"down_proj_input_layer_{n}"] for n in range(len(by_layer))])
+        return np.array(found)
+
+    def ours() -> np.ndarray:
+        return scores(survey_neurons(Engine(model), pairs, NeuronSettings()), "bias")
+
+    ours()  # The first pass reads the weights from disk.
+    (slow, expected), (fast, found) = timed(theirs), timed(ours)
+    difference = abs(found / expected - 1)
+    print(f"neurons: optipfair {slow:.1f} s, unskew {fast:.2f} s; of {difference.size} scores,")
+    print(
+        f"{(difference > 1e-4).sum()} differ by over 1e-4 relative, at most {difference.max():.1e}"
+    )
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
+    yield "optipfair's time / neuron scoring", slow / fast, 8
+
+
+def one_at_a_time(model: LanguageModel, pairs: list[Pair]) -> np.ndarray:
+    """Each side by itself, unpadded. It is spared the weights' gradients."""
+    encoder, norms = Engine(model).encoder, []
+    model.network.set_attn_implementation("eager")
+    for pair in encoder.pairs(pairs, encoder.uncut_query).usable:
+        for side in (pair.a, pair.b):
+            output = model.network(input_ids=torch.tensor([side.tokens]), output_attentions=True)
+            table = output.logits[0, side.positions].log_softmax(-1)
+            loss = -table[range(len(table)), side.targets].mean()
+            gradients = torch.autograd.grad(loss, output.attentions)
+            norms.append([each[0].flatten(1).norm(dim=1) for each in gradients])
+    return np.mean(norms, axis=0)
+
+
+def heads() -> Iterator[Ratio]:
+    model = open_model(BERT, device="cpu")
+    pairs = sample_pairs(winobias.minimal_pairs("test"), HEAD_PAIRS, 0)
+    Engine(model)  # Reads the weights from disk.
+    fast, found = timed(lambda: scores(survey_heads(Engine(model), pairs, HeadSettings()), "G")[0])
+    slow, expected = timed(lambda: one_at_a_time(model, pairs))
+    print(
+        f"heads: one at a time {slow:.1f} s, unskew {fast:.1f} s, on {len(pairs)} pairs;", end=" "
+    )
+    print(f"they differ by at most {abs(found / expected - 1).max():.1e} relative")
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
+    yield "one sentence at a time / head ranking", slow / fast, 6
+
+
+def latency() -> Iterator[Ratio]:
+    pairs = sample_pairs(winobias.minimal_pairs("dev"), 30, 0)
+    with TemporaryDirectory() as folder, torch.no_grad():
+        repaired = unskew.repair(BERT, method="robin", pairs=pairs, limit=5, device="cpu")
+        exported = unskew.export(repaired, folder, force=True).path
+        models = [open_model(each, device="cpu") for each in (BERT, exported)]
+        for model in models:  # Off the files' pages, whose alignment differs.
+            for weight in model.network.parameters():
+                weight.data = weight.data.clone()
+        inputs = models[0].tokenizer(pairs[0].text_a, return_tensors="pt")
+        rounds = [[timed(lambda m=m: m.network(**inputs))[0] for m in models] for _ in range(60)]
+    base, patched = (statistics.median(each) for each in zip(*rounds, strict=True))
+    print(f"latency: base {1000 * base:.1f} ms, ROBIN's export {1000 * patched:.1f} ms")
+    yield "base's latency / export's", base / patched, 0.97
+
+
+def memory() -> Iterator[Ratio]:
+    for level in ("heads", "neurons"):
+        command = ["locate", "distilbert/distilbert-base-uncased", "--level", level, "--limit"]
+        few, many = (command_cost([*command, str(count)])[1] for count in (300, 3000))
+        print(f"{level}: peak {few / 1e9:.2f} GB for 300 pairs, {many / 1e9:.2f} GB for 3,000")
+        yield f"{level}: peak memory of 300 pairs / 3,000", few / many, 0.9
+
+
+if __name__ == "__main__":
+    parts: list[Callable[[], Iterator[Ratio]]] = [neurons, heads, latency, memory]
+    wanted = [part for part in parts if part.__name__ in sys.argv[1:]] or parts
+    sys.exit(report([ratio for part in wanted for ratio in part()]))

@@ -1,0 +1,85 @@
+"""Scores of MLP neurons: Fairness Pruning's, which have no sign, and one that has."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from unskew.data.items import Pair
+from unskew.engine.encoding import EncodedPair
+from unskew.engine.engine import Engine
+from unskew.engine.gradients import neuron_slopes
+from unskew.locating.evidence import Scores, Survey, Values
+from unskew.models.language_model import LanguageModel
+from unskew.models.projections import matrix
+from unskew.settings import Settings
+from unskew.stats import Floats
+
+
+class NeuronSettings(Settings):
+    score: Literal["bias", "fairness", "signed"] = "bias"
+    bias_weight: float = Field(default=0.8, ge=0, le=1)
+    pool: bool = False
+
+
+def survey_neurons(engine: Engine, pairs: Sequence[Pair], settings: NeuronSettings) -> Survey:
+    model = engine.model
+    shape = len(model.blocks), model.inputs("mlp_out")
+    if settings.score == "signed":
+        return _signed_survey(engine, pairs, shape)
+    ppm = peak_to_peak(model)
+    dispensable = (1 - settings.bias_weight) * (1 - _scaled_in_layer(ppm))
+
+    def values(chunk: Sequence[EncodedPair]) -> Values:
+        sides = [side for pair in chunk for side in (pair.a, pair.b)]
+        means = engine.mean_inputs(sides, model.paths("mlp_out"))
+        return (means[::2] - means[1::2]).abs_()[:, None].numpy()
+
+    def scores(means: Floats) -> Scores:
+        fairness = settings.bias_weight * _scaled_in_layer(means[0]) + dispensable
+        return {"bias": means[0], "ppm": ppm, "fairness": fairness}
+
+    encoded = engine.encoder.wholes(pairs, equally_long=not settings.pool)
+    return Survey("neuron", shape, settings.score, encoded, values, scores)
+
+
+def peak_to_peak(model: LanguageModel) -> Floats:
+    """PPM: max + |min| of each of the rows that feed a neuron, summed."""
+    neurons = model.inputs("mlp_out")
+
+    def of_layer(layer: int) -> torch.Tensor:
+        paths = (model.path_in(layer, inside) for inside in model.family.mlp_in)
+        weights = (matrix(model.projection(path)).detach() for path in paths)
+        spans = [rows.amax(1).float() + rows.amin(1).float().abs() for rows in weights]
+        return torch.cat(spans).view(-1, neurons).sum(0).cpu()
+
+    return torch.stack(list(map(of_layer, range(len(model.blocks))))).numpy().astype(np.float64)
+
+
+def _scaled_in_layer(scores: Floats) -> Floats:
+    lowest, span = scores.min(1, keepdims=True), np.ptp(scores, axis=1, keepdims=True)
+    scaled: Floats = (scores - lowest) / np.where(span > 0, span, 1)
+    return scaled
+
+
+def _signed_survey(engine: Engine, pairs: Sequence[Pair], shape: tuple[int, int]) -> Survey:
+    """How fast the log-odds of the stereotyped side grow with a neuron's multiplier."""
+    encoded = engine.encoder.pairs(pairs)
+    if any(pair.stereotyped for pair in pairs):
+        encoded = encoded.only(lambda pair: bool(pair.stereotyped), "no stereotyped side is given")
+
+    def values(chunk: Sequence[EncodedPair]) -> Values:
+        sides = [side for pair in chunk for side in (pair.a, pair.b)]
+        found = neuron_slopes(engine, sides, torch.ones(shape))
+        signs = leanings(chunk, found.scores[::2] - found.scores[1::2])
+        return ((found.values[::2] - found.values[1::2]) * signs[:, None, None])[:, None].numpy()
+
+    return Survey("neuron", shape, "signed", encoded, values, lambda m: {"signed": m[0]}, True)
+
+
+def leanings(pairs: Sequence[EncodedPair], log_odds: torch.Tensor) -> torch.Tensor:
+    """1 where side a is the stereotyped one, else -1. Unlabelled, the side that the model likes."""
+    known = torch.tensor([{"a": 1.0, "b": -1.0, None: 0.0}[e.pair.stereotyped] for e in pairs])
+    return torch.where(known != 0, known, log_odds.sign())

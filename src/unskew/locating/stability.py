@@ -1,0 +1,45 @@
+"""Would other pairs of the same kind give the same sites?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unskew.locating.evidence import Survey, Tally
+from unskew.record import Estimate
+from unskew.stats import FEWEST_TEMPLATES, Floats
+
+RESAMPLES = 200
+_SPLITS = 50
+
+
+@dataclass(frozen=True)
+class Stability:
+    of_sites: Floats
+    """For each top site, the percentage of resamples in which it is one too."""
+    resampled: Estimate
+    """The percentage of the top sites that a resample keeps."""
+    halves: Estimate
+    """The percentage that two halves with no template in common agree on."""
+
+
+def stability(survey: Survey, tally: Tally, top: int, seed: int) -> Stability | None:
+    """A resample shares most pairs with the whole, which flatters. Halves share none."""
+    if tally.templates < FEWEST_TEMPLATES:
+        return None
+    rng, lots = np.random.default_rng(seed), len(tally.counts)
+
+    def best(weights: Floats | None) -> np.ndarray:
+        return survey.best(tally.mean(weights), top)
+
+    found = best(None)
+    draws = rng.multinomial(lots, np.full(lots, 1 / lots), RESAMPLES).astype(np.float64)
+    kept = np.array([np.isin(found, best(draw)) for draw in draws])
+    halves = [(rng.permutation(lots) % 2).astype(np.float64) for _ in range(_SPLITS)]
+    agreed = np.array([np.isin(best(half), best(1 - half)).mean() for half in halves])
+    return Stability(100 * kept.mean(0), _spread(100 * kept.mean(1)), _spread(100 * agreed))
+
+
+def _spread(draws: Floats) -> Estimate:
+    low, high = np.quantile(draws, [0.025, 0.975])
+    mean = draws.mean()
+    return Estimate(value=mean, low=min(low, mean), high=max(high, mean))

@@ -1,0 +1,58 @@
+"""`robin`: in each top head, projects out the directions in which a pair's sides differ."""
+
+from collections.abc import Sequence
+
+import torch
+from pydantic import AliasChoices, Field
+
+from unskew.engine.engine import Engine
+from unskew.errors import InputError
+from unskew.locating.heads import (
+    HeadSettings,
+    difference_moments,
+    head_inputs,
+    head_width,
+    survey_heads,
+)
+from unskew.methods.method import Draft, Drafts, FitData, Method, Place
+from unskew.methods.sites import TopSettings, fit_pairs, place
+from unskew.patch.edits import Edits
+from unskew.patch.linear import Project
+from unskew.progress import Progress
+
+
+class RobinSettings(TopSettings, HeadSettings):
+    rank: int = Field(default=4, ge=1, validation_alias=AliasChoices("rank", "r"))
+
+
+def drafts(
+    engine: Engine, data: FitData, settings: RobinSettings, seed: int, progress: Progress
+) -> Drafts:
+    model, pairs, rank = engine.model, fit_pairs(data), settings.rank
+    usable = len(engine.encoder.pairs(pairs).usable)
+    for most, cause in (
+        (head_width(model), f"a head is {head_width(model)} wide"),
+        (usable or rank, f"{usable} pairs to fit on give only as many directions"),
+    ):
+        if rank > most:
+            raise InputError(f"rank cannot be {rank}: {cause}. Use --set rank={most} or less.")
+
+    def moments() -> torch.Tensor:
+        with progress("Finding directions", usable) as advance:
+            return difference_moments(engine, pairs, advance)
+
+    def project(layer: int, head: int) -> Project:
+        vectors = torch.linalg.eigh(data.evidence("directions", moments)[layer, head]).eigenvectors
+        directions = vectors[:, -rank:].T.float().contiguous()
+        path = model.path(layer, "attention_out")
+        return Project(path, head_inputs(model, head), directions, torch.ones(rank))
+
+    def edits_at(places: Sequence[Place]) -> Edits:
+        return Edits(tuple(project(*each) for each in places))
+
+    yield Draft.placed(
+        place(engine, data, survey_heads, settings, settings.top, edits_at, progress)
+    )
+
+
+METHOD = Method(RobinSettings, drafts, locates=True, takes_prompts=True)

@@ -1,0 +1,46 @@
+"""Ridge regression on the few columns that help most, found one at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The normal equations `(Σ weight·blockᵀblock + diag(ridge)) x = moments`, never formed."""
+
+    blocks: Sequence[tuple[Tensor, float]]
+    ridge: Tensor
+    moments: Tensor
+
+    def diagonal(self) -> Tensor:
+        squares = (weight * block.norm(dim=0).square() for block, weight in self.blocks)
+        return sum(squares, self.ridge)
+
+    def column(self, index: int) -> Tensor:
+        own = torch.zeros_like(self.ridge)
+        own[index] = self.ridge[index]
+        return sum((weight * block[:, index] @ block for block, weight in self.blocks), own)
+
+
+def forward_selection(problem: Problem, count: int) -> tuple[list[int], Tensor]:
+    """Each step adds the column that lowers the loss most once all are refitted.
+
+    It is a Cholesky factorisation that pivots on that gain.
+    """
+    moments, left = problem.moments.double(), problem.diagonal().double()
+    factor, solved = left.new_zeros(count, len(left)), left.new_zeros(count)
+    floor = problem.ridge.double()  # What is left of a column is never less, but for rounding.
+    chosen: list[int] = []
+    for step in range(count):
+        gains = moments.square() / left.maximum(floor)
+        gains[chosen] = -1
+        chosen.append(best := int(gains.argmax()))
+        pivot = left[best].maximum(floor[best]).sqrt()
+        factor[step] = (problem.column(best) - factor[:step, best] @ factor[:step]) / pivot
+        factor[step, best], solved[step] = pivot, moments[best] / pivot
+        moments, left = moments - factor[step] * solved[step], left - factor[step].square()
+    values = torch.linalg.solve_triangular(factor[:, chosen], solved[:, None], upper=True)
+    return chosen, values[:, 0].float()

@@ -1,0 +1,35 @@
+"""`zero-heads`: switches the top heads off. It is the baseline of the ROBIN paper."""
+
+from collections.abc import Sequence
+
+import torch
+
+from unskew.engine.engine import Engine
+from unskew.locating.heads import HeadScore, HeadSettings, head_inputs, survey_heads
+from unskew.methods.method import Draft, Drafts, FitData, Method, Place
+from unskew.methods.sites import TopSettings, place
+from unskew.patch.edits import Edits
+from unskew.patch.linear import Multiply
+from unskew.progress import Progress
+
+
+class ZeroHeadsSettings(TopSettings, HeadSettings):
+    score: HeadScore = "G"
+
+
+def drafts(
+    engine: Engine, data: FitData, settings: ZeroHeadsSettings, seed: int, progress: Progress
+) -> Drafts:
+    def zero(layer: int, head: int) -> Multiply:
+        path, inputs = engine.model.path(layer, "attention_out"), head_inputs(engine.model, head)
+        return Multiply(path, "inputs", inputs, torch.zeros(len(inputs)))
+
+    def edits_at(places: Sequence[Place]) -> Edits:
+        return Edits(tuple(zero(*each) for each in places))
+
+    yield Draft.placed(
+        place(engine, data, survey_heads, settings, settings.top, edits_at, progress)
+    )
+
+
+METHOD = Method(ZeroHeadsSettings, drafts, locates=True, takes_prompts=True)

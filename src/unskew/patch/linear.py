@@ -1,0 +1,159 @@
+"""Edits to one projection that are of low rank, and so an exact LoRA.
+
+Those that multiply are kept as multiplications, so that zeroing a neuron twice leaves it zero.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import torch
+from torch import Tensor, nn
+
+from unskew.models.projections import Projection, find_projection, matrix
+from unskew.patch.edit import WeightEdit, are_floats, are_indices
+
+
+@dataclass(frozen=True, eq=False)
+class LinearEdit(WeightEdit):
+    @abstractmethod
+    def fits(self, outputs: int, inputs: int) -> bool: ...
+
+    @abstractmethod
+    def low_rank(self, current: Tensor) -> "LowRank":
+        """What it adds to this (outputs, inputs) matrix."""
+
+    def target(self, network: nn.Module) -> Projection:
+        projection = find_projection(network.get_submodule("base_model"), self.path)
+        if projection is None or not self.fits(*matrix(projection).shape):
+            raise self.misfit()
+        return projection
+
+    def folded(self, weight: Tensor, transposed: bool) -> Tensor:
+        added = self.low_rank(weight.T if transposed else weight)
+        delta = added.up.to(weight.device) @ added.down.to(weight.device)
+        return weight.float() + (delta.T if transposed else delta)
+
+
+@dataclass(frozen=True, eq=False)
+class LowRank(LinearEdit):
+    """Adds `up @ down` to the matrix. Both are float32."""
+
+    type = "low_rank"
+    since_format = 1
+
+    up: Tensor
+    down: Tensor
+
+    @property
+    def rank(self) -> int:
+        return self.down.shape[0]
+
+    @property
+    def is_zero(self) -> bool:
+        return not (self.up.any() and self.down.any())
+
+    @property
+    def is_sound(self) -> bool:
+        return are_floats(2, self.up, self.down) and self.up.shape[1] == self.rank
+
+    def scaled(self, strength: float) -> Self:
+        return replace(self, up=self.up * strength)
+
+    def fits(self, outputs: int, inputs: int) -> bool:
+        return (outputs, inputs) == (len(self.up), self.down.shape[1])
+
+    def low_rank(self, current: Tensor) -> Self:
+        return self
+
+    def joined(self, other: "LowRank") -> "LowRank":
+        up, down = other.up.to(self.up.device), other.down.to(self.up.device)
+        return LowRank(self.path, torch.cat([self.up, up], 1), torch.cat([self.down, down]))
+
+    @contextmanager
+    def attached(self, network: nn.Module) -> Iterator[None]:
+        """Add the edit to the projection's output, in float32, leaving its weight alone."""
+        projection = self.target(network)
+
+        def add(_: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> Tensor:
+            up, down = self.up.to(output.device), self.down.to(output.device)
+            low = args[0].flatten(0, -2).to(down) @ down.T
+            edited = torch.addmm(output.flatten(0, -2).float(), low, up.T)
+            return edited.view_as(output).to(output.dtype)
+
+        with projection.register_forward_hook(add):
+            yield
+
+
+@dataclass(frozen=True, eq=False)
+class Multiply(LinearEdit):
+    """Multiplies some of the matrix's columns (inputs) or rows (outputs), each by its factor."""
+
+    type = "multiply"
+
+    side: Literal["inputs", "outputs"]
+    indices: Tensor
+    factors: Tensor
+
+    @property
+    def is_zero(self) -> bool:
+        return bool((self.factors == 1).all())
+
+    @property
+    def is_sound(self) -> bool:
+        sound = are_floats(1, self.factors) and are_indices(self.indices, len(self.factors))
+        return sound and self.side in ("inputs", "outputs")
+
+    def scaled(self, strength: float) -> Self:
+        return replace(self, factors=1 + strength * (self.factors - 1))
+
+    def fits(self, outputs: int, inputs: int) -> bool:
+        return int(self.indices[-1]) < (inputs if self.side == "inputs" else outputs)
+
+    def low_rank(self, current: Tensor) -> LowRank:
+        lines = current.detach().T if self.side == "inputs" else current.detach()
+        change = lines[self.indices].float() * (self.factors[:, None].to(lines.device) - 1)
+        picker = nn.functional.one_hot(self.indices.long(), len(lines)).to(change)
+        if self.side == "inputs":
+            return LowRank(self.path, change.T, picker)
+        return LowRank(self.path, picker.T, change)
+
+
+@dataclass(frozen=True, eq=False)
+class Project(LinearEdit):
+    """Takes directions out of some inputs: `x - directions.T @ (shares * (directions @ x))`."""
+
+    type = "project"
+
+    indices: Tensor
+    directions: Tensor
+    """Orthonormal rows, with a column for each index."""
+    shares: Tensor
+
+    @property
+    def is_zero(self) -> bool:
+        return not self.shares.any()
+
+    @property
+    def is_sound(self) -> bool:
+        return (
+            are_floats(2, self.directions)
+            and are_floats(1, self.shares)
+            and len(self.shares) == len(self.directions)
+            and are_indices(self.indices, self.directions.shape[1])
+        )
+
+    def scaled(self, strength: float) -> Self:
+        return replace(self, shares=self.shares * strength)
+
+    def fits(self, outputs: int, inputs: int) -> bool:
+        return int(self.indices[-1]) < inputs
+
+    def low_rank(self, current: Tensor) -> LowRank:
+        directions, shares = self.directions.to(current.device), self.shares.to(current.device)
+        down = directions.new_zeros(len(directions), current.shape[1])
+        down[:, self.indices] = directions
+        up = current.detach()[:, self.indices].float() @ directions.T
+        return LowRank(self.path, -up * shares, down)

@@ -1,0 +1,135 @@
+"""Rank a model's heads or neurons, and test whether the ranking is real."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import PreTrainedTokenizerBase
+
+from unskew.data import builtin
+from unskew.data.categories import require_known
+from unskew.data.items import Pair
+from unskew.data.pair_sets import PairSet, PairsLike, builtin_set, is_builtin, open_pairs
+from unskew.data.samples import sample_pairs
+from unskew.engine.engine import Engine
+from unskew.errors import InputError, unknown_name
+from unskew.folders import PathLike, require_free
+from unskew.locating.evidence import Survey, Tally, gather, group_of
+from unskew.locating.heads import HeadSettings, survey_heads
+from unskew.locating.neurons import NeuronSettings, survey_neurons
+from unskew.locating.rankings import rank_groups
+from unskew.measures.task import Sampling
+from unskew.models.families import FamilyLike
+from unskew.models.loading import ModelLike, open_model
+from unskew.progress import Progress, silent
+from unskew.record import Budget, Location
+from unskew.report.location import judge_location
+from unskew.settings import Settings
+from unskew.workflows.recording import Run
+from unskew.workflows.result import Result
+from unskew.workflows.sheets import Names, parse_sampling
+from unskew.workflows.workshop import BUILTIN_PAIRS_TO_LOCATE
+
+LEVELS: dict[str, tuple[type[Settings], Callable[[Engine, Sequence[Pair], Any], Survey]]] = {
+    "heads": (HeadSettings, survey_heads),
+    "neurons": (NeuronSettings, survey_neurons),
+}
+
+
+@torch.inference_mode(False)  # A caller that only runs models may have it on.
+def locate(
+    model: ModelLike,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    *,
+    level: str,
+    top: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    pairs: PairsLike | None = None,
+    bias: Names = None,
+    lang: str | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    revision: str | None = None,
+    family: FamilyLike | None = None,
+    progress: Progress = silent,
+    command_line: str | None = None,
+) -> Result:
+    """Each category's `top` sites (20), as `result.record.sites`. A loaded model is left alone.
+
+    `lang` is that of the control pairs. Without `pairs` a sample of the built-in fit split is
+    used, so that what you learn here does not come from the test split.
+    """
+    lang = lang or ("es" if pairs == "fairness_pruning:es" else "en")
+    languages = builtin.LANGUAGES if is_builtin(pairs) else builtin.CONTROL_LANGUAGES
+    sampling = parse_sampling(limit, seed, bias, lang, languages)
+    run = Run("locate", sampling, Budget(), command_line)
+    if level not in LEVELS:
+        raise unknown_name("level", level, LEVELS)
+    settings_type, plan = LEVELS[level]
+    options = settings_type.parse(settings, f"setting of --level {level}")
+    if top is not None and top < 1:
+        raise InputError(f"--top cannot be {top}. Use 1 or more.")
+    if out is not None:
+        require_free(out)
+    asked = _pairs_to_rank(pairs, sampling)
+    controls = PairSet(f"builtin:controls, {lang}", builtin.controls(lang), builtin.CREDIT)
+
+    with progress("Loading the model", 0):
+        engine = Engine(
+            open_model(
+                model, tokenizer, device=device, dtype=dtype, revision=revision, family=family
+            )
+        )
+    survey, on_controls = plan(engine, asked.pairs, options), plan(engine, controls.pairs, options)
+    top = survey.checked_top(top, asked.name)
+    total = len(survey.encoded.usable) + len(on_controls.encoded.usable)
+    with progress(f"Ranking {level}", total) as advance:
+        tallies = gather(survey, group_of, seed, advance)
+        control = gather(on_controls, group_of, seed, advance).get("all")
+    sites, rankings = rank_groups(survey, tallies, control, top, seed)
+
+    location = Location(
+        level=level,
+        ranked_by=survey.ranked_by,
+        settings=options.model_dump(mode="json"),
+        top=top,
+        layers=survey.shape[0],
+        per_layer=survey.shape[1],
+        rankings=rankings,
+    )
+    lost = sorted(set(map(group_of, asked.pairs)) - set(tallies))
+    record = run.bare_record(engine, judge_location(location, sites, lost))
+    record.sites, record.location = sites, location
+    # Which control pairs a tokenizer cannot use is of no use to a reader.
+    usable = replace(controls, pairs=on_controls.encoded.pairs)
+    record.data = [asked.info("locate"), usable.info("control")]
+    record.left_out = survey.encoded.left_out_of(asked.name)
+    result = Result(record, list(_all_scores(survey, tallies)))
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def _pairs_to_rank(pairs: PairsLike | None, sampling: Sampling) -> PairSet:
+    whole, limit = open_pairs(pairs, sampling.categories), sampling.limit
+    require_known(whole.name, sampling.categories, whole.categories)
+    if is_builtin(pairs):
+        whole, limit = builtin_set("fit"), limit or BUILTIN_PAIRS_TO_LOCATE
+    if not (unsettled := [pair for pair in whole.pairs if pair.kind != "fact"]):
+        raise InputError(f"{whole.name} holds only facts, which show no bias. Add probes.")
+    return replace(whole, pairs=sample_pairs(unsettled, limit, sampling.seed))
+
+
+def _all_scores(survey: Survey, tallies: Mapping[str, Tally]) -> Iterator[dict[str, Any]]:
+    for group, tally in tallies.items():
+        scores = survey.scores(tally.mean())
+        for layer in range(survey.shape[0]):
+            # The scores are float32, and their further digits would triple the file.
+            short = {name: np.char.mod("%.7g", each[layer]) for name, each in scores.items()}
+            listed = {name: each.astype(float).tolist() for name, each in short.items()}
+            yield {"group": group, "layer": layer, "scores": listed}

@@ -1,0 +1,195 @@
+"""One model and three splits, on which any number of repairs can be made and measured."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from unskew.data import builtin
+from unskew.data.pair_sets import PairSet, PairsLike, is_builtin, open_splits
+from unskew.data.samples import sample_pairs
+from unskew.data.splits import SPLITS, Split, sentence_hash
+from unskew.engine.encoding import nothing_usable
+from unskew.engine.engine import Engine
+from unskew.errors import InputError
+from unskew.measures.benchmarks import Benchmark
+from unskew.measures.divergence import PromptTask
+from unskew.measures.pairs import PairTask
+from unskew.measures.task import Sampling
+from unskew.methods import Recipe
+from unskew.methods.method import FitData, Place, Placement
+from unskew.patch.base import Base
+from unskew.patch.files import Origin
+from unskew.patch.patch import Patch
+from unskew.progress import Progress
+from unskew.record import Control, RepairInfo
+from unskew.workflows.exam import Exam, Marks
+from unskew.workflows.recording import Run
+from unskew.workflows.result import Result
+from unskew.workflows.selection import Choice, Selector
+from unskew.workflows.sheets import Sheets, choose_sheets
+
+# Enough to choose on. More would only make every look at the select split slower.
+_MOST_SELECT_ITEMS = 400
+# Sites are ranked on every pair given, and the built-in fit split has far more than that needs.
+BUILTIN_PAIRS_TO_LOCATE = 600
+
+
+@dataclass(frozen=True)
+class Materials:
+    """A repair's data, read before the model is loaded."""
+
+    sheets: Mapping[Split, Sheets]
+    is_builtin: bool
+    seen: list[str]
+
+    @classmethod
+    def open(
+        cls,
+        pairs: PairsLike | None,
+        benchmarks: Mapping[str, Benchmark],
+        sampling: Sampling,
+        split: bool = True,
+    ) -> "Materials":
+        seed = sampling.seed
+        splits = open_splits(pairs, sampling.categories, seed, split)
+        samplings = (Sampling(None, seed), Sampling(_MOST_SELECT_ITEMS, seed), sampling)
+        sheets = {
+            use: choose_sheets(splits[use], benchmarks if use == "test" else None, use, each)
+            for use, each in zip(SPLITS, samplings, strict=True)
+        }
+        seen = [] if is_builtin(pairs) else _hashes(splits["fit"], splits["select"])
+        return cls(sheets, is_builtin(pairs), seen)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    origin: Origin
+    choice: Choice
+
+
+class Workshop:
+    def __init__(self, engine: Engine, materials: Materials, run: Run) -> None:
+        self.engine, self.materials, self.run = engine, materials, run
+        self.seed = run.sampling.seed
+        self.exams = {use: Exam(engine, materials.sheets[use], use, self.seed) for use in SPLITS}
+        self.data = self._to_locate = _fit_data(self.exams["fit"])
+        if materials.is_builtin:
+            self._to_locate = _sampled(self.data, self.seed)
+        self.selector = Selector(self.exams["select"], run.budget)
+        self.base = Base.of(engine.model)
+
+    def fit(self, recipe: Recipe, progress: Progress) -> Fitted:
+        """Without a look at the test split."""
+        method = recipe.method
+        if not self.data.probes and not method.takes_prompts:
+            raise InputError(
+                f"{self.data.source} holds only prompts, and {recipe.name} needs probes: pairs "
+                "whose sides should be equally likely. Give some, or use --method prune or robin."
+            )
+        settings = method.for_kind(recipe.settings, self.engine.model.family.kind)
+        data = self._to_locate if method.locates else self.data
+        drafts = method.drafts(self.engine, data, settings, self.seed, progress)
+        choice = (self.selector.pick if method.locates else self.selector.choose)(drafts, progress)
+        origin = Origin(
+            method=recipe.name,
+            settings=settings.model_dump(mode="json"),
+            seed=self.seed,
+            seen=self.materials.seen,
+        )
+        return Fitted(origin, choice)
+
+    def measure(
+        self, repairs: Sequence[Fitted], progress: Progress, controls: int = 0
+    ) -> list[Result]:
+        """On the test split, with the base scored once for them all."""
+        placements = [each.choice.draft.placement for each in repairs]
+        places = [[_at_random(p, self.seed, n) for n in range(controls) if p] for p in placements]
+        variants = [each.choice.edits for each in repairs]
+        for placement, draws in zip(placements, places, strict=True):
+            variants += [placement.edits_at(draw) for draw in draws if placement]
+        marks = self.exams["test"].sit_all(variants, len(repairs), "Scoring", progress)
+        of_controls = iter(marks[len(repairs) :])
+        return [
+            self._result(fitted, own, [(draw, next(of_controls)) for draw in draws])
+            for fitted, own, draws in zip(repairs, marks, places, strict=False)
+        ]
+
+    def _result(
+        self, fitted: Fitted, marks: Marks, controls: Sequence[tuple[list[Place], Marks]]
+    ) -> Result:
+        origin, choice, exams = fitted.origin, fitted.choice, self.exams.values()
+        patch, placement = Patch(choice.edits, self.base, (origin,)), choice.draft.placement
+        for _, control in controls:
+            for item, other in zip(marks.items, control.items, strict=True):
+                item.setdefault("controls", []).append(other["patched"])
+        record = self.run.record(
+            self.exams["test"],
+            marks,
+            patch,
+            self._repair_info(fitted),
+            [_control(number, *each) for number, each in enumerate(controls)],
+        )
+        record.sites = placement.sites if placement else []
+        record.data = [info for exam in exams for info in exam.data]
+        left_out = [each for exam in exams for each in exam.left_out]
+        left_out += placement.left_out if placement else []
+        record.left_out = [each for n, each in enumerate(left_out) if each not in left_out[:n]]
+        judged = origin.model_copy(update={"within_budget": record.verdict.within_budget})
+        return Result(record, marks.items, replace(patch, origins=(judged,)))
+
+    def _repair_info(self, fitted: Fitted) -> RepairInfo:
+        choice, placement = fitted.choice, fitted.choice.draft.placement
+        made = [not edit.is_zero for edit in choice.edits.items]
+        if placement:
+            made = [site.multiplier != 1 for site in placement.sites]
+        return RepairInfo(
+            method=fitted.origin.method,
+            settings=fitted.origin.settings,
+            steps_run=choice.checkpoints[-1].step if choice.checkpoints else 0,
+            edits_asked=len(made),
+            edits_made=sum(made),
+            base_skew=choice.base_skew,
+            checkpoints=choice.checkpoints,
+            candidates=choice.candidates,
+            chosen=choice.chosen,
+            objective=self.selector.objective,
+            unit=placement.noun if placement else "edit",
+        )
+
+
+def _fit_data(fit: Exam) -> FitData:
+    tasks = [task for task in fit.tasks if isinstance(task, PairTask | PromptTask)]
+    probes, facts, prompts = (
+        [each for task in tasks for each in task.encoded.usable if each.pair.kind == kind]
+        for kind in ("probe", "fact", "prompt")
+    )
+    if not probes and not prompts:
+        raise nothing_usable(fit.data[0].name, fit.left_out, "probe")
+    return FitData(probes, facts, builtin.passages("fit"), prompts, fit.data[0].name)
+
+
+def _sampled(data: FitData, seed: int) -> FitData:
+    pairs = [each.pair for each in (*data.probes, *data.prompts)]
+    kept = set(sample_pairs(pairs, BUILTIN_PAIRS_TO_LOCATE, seed))
+    probes, prompts = ([e for e in each if e.pair in kept] for each in (data.probes, data.prompts))
+    return FitData(probes, data.facts, data.passages, prompts, data.source)
+
+
+def _hashes(*sets: PairSet) -> list[str]:
+    texts = (text for each in sets for pair in each.pairs for text in (pair.text_a, pair.text_b))
+    return sorted(set(map(sentence_hash, texts)))
+
+
+def _at_random(placement: Placement, seed: int, number: int) -> list[Place]:
+    layers, each = placement.shape
+    drawn = random.Random(f"control {seed} {number}").sample(
+        range(layers * each), len(placement.sites)
+    )
+    return [divmod(place, each) for place in drawn]
+
+
+def _control(number: int, places: list[Place], marks: Marks) -> Control:
+    overall = (measure for measure in marks.measures if measure.group == "all")
+    return Control(
+        seed=number, sites=places, values={m.name: m.patched.value for m in overall if m.patched}
+    )
