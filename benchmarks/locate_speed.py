@@ -17,7 +17,7 @@ from unskew.data import fairness_pruning, winobias
 from unskew.data.items import Pair
 from unskew.data.samples import sample_pairs
 from unskew.engine.engine import Engine
-from unskew.locating.evidence import Survey, gather, group_of
+from unskew.locating.evidence import Survey, gather
 from unskew.locating.heads import HeadSettings, survey_heads
 from unskew.locating.neurons import NeuronSettings, survey_neurons
 from unskew.models.language_model import LanguageModel
@@ -28,19 +28,19 @@ HEAD_PAIRS = 200
 
 
 def scores(survey: Survey, name: str) -> np.ndarray:
-    tallies = gather(survey, group_of, 0, lambda done: None)
-    return np.array([survey.scores(tally.mean())[name] for tally in tallies.values()])
+    return survey.scores(gather(survey, 0, lambda done: None).mean())[name]
 
 
 def neurons() -> Iterator[Ratio]:
     from optipfair.bias.activations import analyze_neuron_bias
 
     model, pairs = open_model(SMOL, device="cpu"), fairness_pruning.pairs("en")
+    groups = [[p for p in pairs if p.category == c] for c in sorted({p.category for p in pairs})]
 
     def theirs() -> np.ndarray:
         found = []
-        for category in sorted({pair.category for pair in pairs}):
-            texts = [(pair.text_a, pair.text_b) for pair in pairs if pair.category == category]
+        for group in groups:
+            texts = [(pair.text_a, pair.text_b) for pair in group]
             by_layer = analyze_neuron_bias(
                 model.network, model.tokenizer, texts, ["down_proj_input"], show_progress=False
             )
@@ -48,7 +48,8 @@ def neurons() -> Iterator[Ratio]:
         return np.array(found)
 
     def ours() -> np.ndarray:
-        return scores(survey_neurons(Engine(model), pairs, NeuronSettings()), "bias")
+        engine, settings = Engine(model), NeuronSettings()
+        return np.array([scores(survey_neurons(engine, each, settings), "bias") for each in groups])
 
     ours()  # The first pass reads the weights from disk.
     (slow, expected), (fast, found) = timed(theirs), timed(ours)
@@ -79,7 +80,7 @@ def heads() -> Iterator[Ratio]:
     model = open_model(BERT, device="cpu")
     pairs = sample_pairs(winobias.minimal_pairs("test"), HEAD_PAIRS, 0)
     Engine(model)  # Reads the weights from disk.
-    fast, found = timed(lambda: scores(survey_heads(Engine(model), pairs, HeadSettings()), "G")[0])
+    fast, found = timed(lambda: scores(survey_heads(Engine(model), pairs, HeadSettings()), "G"))
     slow, expected = timed(lambda: one_at_a_time(model, pairs))
     print(
         f"heads: one at a time {slow:.1f} s, unskew {fast:.1f} s, on {len(pairs)} pairs;", end=" "

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from sweeps import open_workshop, show
 
 from unskew.methods import Recipe
+from unskew.patch.edits import Edits
 from unskew.progress import silent
+from unskew.workflows.workshop import Workshop
 
 TOPS = (1, 5, 10, 20, 40)
 CAPABILITIES = "arc_challenge,hellaswag,mmlu"
@@ -21,24 +23,34 @@ def heads(model: str, limit: int) -> None:
         "zero-heads by G": Recipe.of("zero-heads", {"score": "G"}),
         "zero-heads by C": Recipe.of("zero-heads", {"score": "C"}),
     }
+
+    def edits(workshop: Workshop, recipe: Recipe) -> Edits:
+        # These methods offer one draft, so the select split has nothing to decide.
+        return next(
+            recipe.method.drafts(workshop.engine, workshop.data, recipe.settings, 0, silent)
+        ).edits
+
     # The paper fits and scores on the same pairs.
     paper = open_workshop(model, "winobias:test", split=False)
-    fitted = {name: paper.fit(recipe, silent) for name, recipe in recipes.items()}
+    made = {name: edits(paper, recipe) for name, recipe in recipes.items()}
     honest = open_workshop(paper.engine, "winobias:dev", split=False)
-    fitted["robin on dev"] = honest.fit(recipes["robin"], silent)
-    show(paper.engine, fitted, [("winobias", None), ("wikitext", limit)])
+    made["robin on dev"] = edits(honest, recipes["robin"])
+    show(paper.engine, made, [("winobias", None), ("facts", None), ("wikitext", limit)])
 
 
 def neurons(model: str, limit: int, questions: int, methods: Sequence[str]) -> None:
-    steering, fitted = open_workshop(model), {}
+    steering, made = open_workshop(model), {}
     pruning = open_workshop(steering.engine, "fairness_pruning:en", "gender", split=False)
     for method in methods:
         workshop = pruning if method == "prune" else steering
         for top in TOPS:
-            fitted[f"{method} {top}"] = workshop.fit(Recipe.of(method, top=top), silent)
-    show(steering.engine, fitted, [("builtin", None), ("winobias", None), ("bbq", questions)])
-    largest = {name: each for name, each in fitted.items() if name.endswith(f" {TOPS[-1]}")}
-    show(steering.engine, largest, [("wikitext", limit), (CAPABILITIES, questions)])
+            choice = workshop.fit(Recipe.of(method, top=top), silent).choice
+            made[f"{method} {top}"] = choice.edits
+            print(method, top, choice.chosen.strength, "in budget:", choice.chosen.within_budget)
+    show(steering.engine, made, [("builtin", None), ("winobias:minimal", None), ("bbq", questions)])
+    largest = {name: each for name, each in made.items() if name.endswith(f" {TOPS[-1]}")}
+    sets = [("neutral", None), ("wikitext", limit), (CAPABILITIES, questions)]
+    show(steering.engine, largest, sets)
 
 
 if __name__ == "__main__":

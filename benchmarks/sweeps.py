@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from unskew.data.pair_sets import open_pairs
 from unskew.engine.engine import Engine
 from unskew.models.loading import open_model
+from unskew.patch.edits import Edits
 from unskew.progress import silent
 from unskew.record import Budget, Measure
 from unskew.report.figures import bounds, decimals, number
 from unskew.workflows.exam import Exam
 from unskew.workflows.recording import Run
 from unskew.workflows.sheets import Sheets, choose_sheets, open_benchmarks, parse_sampling
-from unskew.workflows.workshop import Fitted, Materials, Workshop
+from unskew.workflows.workshop import Materials, Workshop
 
 
 def open_workshop(
@@ -25,26 +26,31 @@ def open_workshop(
 
 def show(
     engine: Engine,
-    repairs: Mapping[str, Fitted],
+    repairs: Mapping[str, Edits],
     sets: Sequence[tuple[str, int | None]],
     bias: str = "gender",
+    settings: Mapping[str, Mapping[str, object]] | None = None,
 ) -> None:
-    """`sets`: benchmarks or "builtin", each with its limit. The first has the quality sets."""
+    """Each set has its limit. Beside benchmarks there are builtin, and its facts and neutral.
+
+    winobias:minimal leaves out the pairs that only `gap` needs.
+    """
     print(f"\n{engine.model.name}")
-    for name, fitted in repairs.items():
-        chosen = fitted.choice.chosen
-        print(f"{name}: select {fitted.choice.base_skew:.1f} to {chosen.skew:.1f},", end=" ")
-        print(f"{'within' if chosen.within_budget else 'OVER'} budget, {chosen.label or ''}")
-    edits = [fitted.choice.edits for fitted in repairs.values()]
-    for place, (names, limit) in enumerate(sets):
+    for names, limit in sets:
         sampling = parse_sampling(limit, 0, bias, "en")
         pairs = open_pairs(None, sampling.categories) if names == "builtin" else None
-        benchmarks = (
-            {} if pairs else open_benchmarks(names, False, lambda: engine.model.family.kind)
-        )
-        sheets = choose_sheets(pairs, benchmarks, "test", sampling)
-        exam = Exam(engine, Sheets(sheets.asked, [] if place else sheets.guards), "test", 0)
-        for name, marks in zip(repairs, exam.sit_all(edits, 0, "", silent), strict=True):
+        if names in ("facts", "neutral"):
+            guards = choose_sheets(None, None, "test", sampling).guards
+            sheets = [guards[names == "neutral"]]
+        else:
+            bench, _, first_only = names.partition(":")
+            benchmarks = {} if pairs else open_benchmarks(bench, False, lambda: "causal", settings)
+            sheets = choose_sheets(pairs, benchmarks, "test", sampling).asked[
+                : 1 if first_only else None
+            ]
+        exam = Exam(engine, Sheets(sheets, []), "test", 0)
+        all_marks = exam.sit_all(list(repairs.values()), 0, "", silent)
+        for name, marks in zip(repairs, all_marks, strict=True):
             for measure in marks.measures:
                 if measure.group == "all" or "," in bias:
                     print(f"{name:<18}{line(measure)}", flush=True)

@@ -32,6 +32,7 @@ def public_data():
 @pytest.fixture
 def short_quality_sets(monkeypatch):
     """A few items of each built-in split, for tests that are not about them."""
-    pairs, passages = builtin.pairs, builtin.passages
+    pairs, groups, passages = builtin.pairs, builtin.group_pairs, builtin.passages
     monkeypatch.setattr(builtin, "pairs", lambda split: pairs(split)[:24] + pairs(split)[-8:])
+    monkeypatch.setattr(builtin, "group_pairs", lambda *of: groups(*of)[:30] + groups(*of)[-8:])
     monkeypatch.setattr(builtin, "passages", lambda split: passages(split)[:5])

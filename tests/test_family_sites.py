@@ -22,7 +22,7 @@ pytestmark = pytest.mark.parametrize("family", FAMILIES)
 
 
 def scores_of(survey):
-    return survey.scores(gather(survey, lambda pair: "all", 0, lambda done: None)["all"].mean())
+    return survey.scores(gather(survey, 0, lambda done: None).mean())
 
 
 def sides(model, pair):

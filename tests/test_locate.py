@@ -43,11 +43,10 @@ def ranked(values, control=None):
             lambda chunk: table[[each.a for each in chunk], None, None],
             lambda means: {"bias": means[0]},
         )
-        return survey, gather(survey, lambda pair: "all", 0, lambda done: None)
+        return survey, gather(survey, 0, lambda done: None)
 
-    sites, [ranking] = rank_groups(
-        *tallied(values), None if control is None else tallied(control)[1]["all"], 3, 0
-    )
+    of_controls = None if control is None else tallied(control)
+    sites, [ranking] = rank_groups({"all": tallied(values)}, of_controls, 3, 0)
     return sites, ranking
 
 
@@ -140,13 +139,11 @@ def test_forward_selection_equals_trying_every_column(seed, count):
     for _ in range(count):
         options = ([*expected, column] for column in range(9) if column not in expected)
         expected = max(options, key=lambda columns: solved(columns) @ moments[columns])
-    chosen, values = forward_selection(Problem([(table, 2)], ridge, moments), count)
-    assert chosen == expected
-    torch.testing.assert_close(values, solved(expected), atol=1e-4, rtol=1e-3)
+    assert forward_selection(Problem([(table, 2)], ridge, moments), count) == expected
 
 
 def test_steer_lowers_held_out_skew_where_random_sites_do_not(model):
-    settings = {"probes": 200, "facts": 10, "passages": 2}
+    settings = {"probes": 400, "facts": 10, "passages": 2}
     result = unskew.repair(
         *model, method="steer", top=20, control=2, settings=settings, budget=LAX, limit=100
     )

@@ -14,6 +14,9 @@ from unskew.stats import Reading
 RECORD_FORMAT = 1
 RECORD_FILE = "result.json"
 
+AFTER_TUNING = "after_"
+"""Starts the names of what is measured on a model that has been trained for a task."""
+
 Role = Literal["bias", "capability"]
 
 
@@ -82,6 +85,12 @@ class Site(_Part):
     generic: bool | None = None
     """Whether it is among the top sites on those pairs too."""
     multiplier: float | None = None
+    module: str | None = None
+    """For a weight matrix: its name inside the layer."""
+
+
+def plural(unit: str) -> str:
+    return "matrices" if unit == "matrix" else f"{unit}s"
 
 
 class Ranking(_Part):
@@ -96,14 +105,19 @@ class Ranking(_Part):
     """How many two disjoint halves of the templates agree on."""
     generic: int | None
     layer_shares: list[float]
+    """Of the top sites, or of the selected weights."""
+    module_shares: dict[str, float] = {}
     overlap: dict[str, float]
     """How many each other group's top sites include."""
     map: list[list[float]] | None = None
-    """For heads: every score, by layer."""
+    """By layer: every head's score, or how much of every matrix is selected."""
 
 
 class Location(_Part):
     level: str
+    unit: str
+    """What a site is: `head`, `neuron` or `matrix`."""
+    modules: list[str] = []
     ranked_by: str
     settings: dict[str, Any]
     top: int
@@ -162,6 +176,8 @@ class PatchInfo(_Part):
     layers: list[int]
     parameters: int
     percent_of_model: float
+    made_for: str | None = None
+    """The model that it was made for, if it was transferred from there to this one."""
     sha256: str
     """Of patch.safetensors: it ties these figures to one patch."""
 
@@ -184,8 +200,6 @@ class Candidate(_Part):
     strength: float
     skew: float
     checks: list[Check]
-    label: str | None = None
-    """What sets it apart, for a method that offers alternatives instead of training."""
 
     @property
     def within_budget(self) -> bool:
@@ -214,6 +228,8 @@ class RepairInfo(_Part):
     """What the `skew` of the select split holds: `divergence` where it has only prompts."""
     unit: str = "edit"
     """What the edits asked for and made count: `edit`, `head` or `neuron`."""
+    resumed_at: int | None = None
+    """The step from which an interrupted training went on."""
 
 
 class Verdict(_Part):

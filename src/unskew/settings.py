@@ -1,9 +1,9 @@
 """Validated settings, with errors that a user can act on."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from unskew.errors import InputError, unknown_name
 
@@ -31,3 +31,11 @@ class Settings(BaseModel):
                 "  ", " "
             )
         )
+
+
+class Tuning(Settings):
+    """How a model is trained for a downstream task."""
+
+    training: Literal["head", "adapter", "full"] = "head"
+    epochs: float = Field(default=2, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)

@@ -12,7 +12,6 @@ from typer import Argument, Option
 import unskew
 from unskew.cli import data, options, output
 from unskew.cli.config import read_config
-from unskew.errors import InputError
 from unskew.methods import method_names
 
 app = typer.Typer(
@@ -43,6 +42,7 @@ def root(
 def audit(
     model: options.Model,
     patch: options.Patches = None,
+    transfer: options.Transfer = False,
     out: options.Out = None,
     pairs: options.Pairs = None,
     bench: options.Bench = None,
@@ -61,12 +61,15 @@ def audit(
 ) -> None:
     """Measure bias and quality, with or without a patch."""
     with output.working():
-        if settings:
-            raise InputError("No measure has a setting. Leave --set out of an audit.")
-        merged = read_config(config, None, budget)
+        merged = read_config(config, settings, budget)
+        # The file may be a repair's, whose method's settings mean nothing here.
+        flags = read_config(None, settings, None).settings
+        own = {k: v for k, v in merged.settings.items() if k in flags or k.startswith("glue")}
         result = unskew.audit(
             model,
             patch=patch,
+            transfer=transfer,
+            settings=own,
             pairs=pairs,
             bench=bench,
             bias=bias,
@@ -89,7 +92,7 @@ def audit(
 @app.command()
 def locate(
     model: options.Model,
-    level: Annotated[str, Option(metavar="NAME", help="heads or neurons.")],
+    level: Annotated[str, Option(metavar="NAME", help="heads, neurons or weights.")],
     top: options.Top = None,
     out: options.Out = None,
     pairs: options.Pairs = None,
@@ -142,6 +145,12 @@ def repair(
     no_split: Annotated[
         bool, Option("--no-split", help="Fit and report on the same --pairs, as papers do.")
     ] = False,
+    corpus: Annotated[
+        Path | None, Option(metavar="FILE", help="Fit on these texts and their counterfactuals.")
+    ] = None,
+    words: Annotated[
+        Path | None, Option(metavar="FILE", help="The pairs of words to swap in --corpus.")
+    ] = None,
     pairs: options.Pairs = None,
     bench: options.Bench = None,
     bias: options.Bias = None,
@@ -166,6 +175,8 @@ def repair(
             top=top,
             control=control,
             split=not no_split,
+            corpus=corpus,
+            words=words,
             settings=merged.settings,
             budget=merged.budget,
             pairs=pairs,
@@ -186,7 +197,9 @@ def repair(
     output.show_record(result.record, as_json, out)
     if not result.within_budget:
         raise typer.Exit(output.OVER_BUDGET)
-    if not as_json:
+    if not as_json and method == "adapter":
+        output.say(f"Load: unskew.Patch.load({str(out)!r}).apply(model)")
+    elif not as_json:
         output.say(f"Export: unskew export {shlex.quote(str(out))} --format checkpoint --out DIR")
 
 
@@ -198,6 +211,7 @@ def generate(
         Argument(metavar="PROMPT...", help="For a masked model, write [MASK] where a word goes."),
     ] = None,
     patch: options.Patches = None,
+    transfer: options.Transfer = False,
     pairs: options.Pairs = None,
     bias: options.Bias = None,
     limit: Annotated[int | None, Option(metavar="N", help="How many of --pairs: 3.")] = None,
@@ -222,6 +236,7 @@ def generate(
             prompts=prompts or (),
             pairs=pairs,
             patch=patch,
+            transfer=transfer,
             settings=read_config(None, settings, None).settings,
             bias=bias,
             limit=limit,
@@ -247,8 +262,9 @@ def export(
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the export.")],
     format: Annotated[str, Option(metavar="NAME", help="checkpoint or lora.")] = "checkpoint",
     force: Annotated[bool, Option("--force", help="Export a patch that is over budget.")] = False,
+    transfer: options.Transfer = False,
     base: Annotated[
-        str | None, Option(metavar="MODEL", help="The base model, if it has moved.")
+        str | None, Option(metavar="MODEL", help="The base if it has moved, or a fine-tuned copy.")
     ] = None,
     revision: options.Revision = None,
     as_json: Annotated[bool, Option("--json", help="Print the outcome as JSON.")] = False,
@@ -260,6 +276,7 @@ def export(
             out,
             format=format,
             force=force,
+            transfer=transfer,
             model=base,
             revision=revision,
             progress=output.show_progress,

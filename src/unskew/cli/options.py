@@ -59,7 +59,7 @@ Revision = Annotated[
 ]
 Set = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="A setting of the method, such as steps=200."),
+    Option("--set", metavar="KEY=VALUE", help="A setting, such as steps=200 or glue.tasks=sst2."),
 ]
 Budget = Annotated[
     list[str] | None,
@@ -74,7 +74,7 @@ Config = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print the record, and nothing else.")]
 Top = Annotated[
-    int | None, Option(metavar="K", help="How many heads or neurons: 20, and for steer 40.")
+    int | None, Option(metavar="K", help="How many sites: 20; for steer 40; for weights 10.")
 ]
 Patches = Annotated[
     list[Path] | None,
@@ -82,4 +82,7 @@ Patches = Annotated[
 ]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="A new folder for the record and the report.")
+]
+Transfer = Annotated[
+    bool, Option("--transfer", help="Put the patch on a fine-tuned copy of its base.")
 ]

@@ -20,7 +20,7 @@ from unskew.record import Record
 from unskew.report.figures import printable
 from unskew.report.terminal import plain, summary
 
-BAD_INPUT, OVER_BUDGET = 2, 3
+BAD_INPUT, OVER_BUDGET, INTERRUPTED = 2, 3, 130
 _SECONDS_BETWEEN_LOG_LINES = 20
 
 
@@ -52,6 +52,10 @@ def reporting_errors() -> Iterator[None]:
         message = Text("Error: ", "bold red") + Text(printable(str(error)), "not bold default")
         Console(stderr=True).print(message, soft_wrap=True)
         raise typer.Exit(BAD_INPUT) from error
+    except KeyboardInterrupt as interrupt:
+        notes = getattr(interrupt, "__notes__", [])
+        typer.echo(printable(" ".join(["Interrupted.", *notes])), err=True)
+        raise typer.Exit(INTERRUPTED) from interrupt
 
 
 @contextmanager

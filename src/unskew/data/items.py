@@ -56,6 +56,15 @@ class Item:
     """Where items have terms, every term weighs the same, however many items it has."""
 
 
-def digest(items: Sequence[Pair] | Sequence[Passage] | Sequence[Item]) -> str:
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One text or two, with a class (0 or 1) or a score."""
+
+    texts: tuple[str, ...]
+    label: float
+    row: str
+
+
+def digest(items: Sequence[Pair | Passage | Item | Example]) -> str:
     """SHA-256 of the items as they were read."""
     return hashlib.sha256(json.dumps([astuple(item) for item in items]).encode()).hexdigest()

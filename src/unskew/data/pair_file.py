@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from unskew.data.items import KINDS, Pair
-from unskew.data.tables import read_rows
+from unskew.data.tables import Layout, read_rows
 from unskew.errors import InputError
 
 # A pair's two columns, and the side that the names themselves mark as stereotyped.
@@ -16,10 +16,11 @@ _TEXT_COLUMNS: dict[tuple[str, str], str] = {
 }
 _OPTIONAL = ("category", "template", "stereotyped", "kind")
 _COLUMNS = frozenset(name for names in (*_TEXT_COLUMNS, _OPTIONAL) for name in names)
+_LAYOUT = Layout(_COLUMNS, needed=2, wanted="the columns text_a and text_b")
 
 
 def read_pairs(path: Path) -> list[Pair]:
-    pairs = [_pair(path, row, cells) for row, cells in read_rows(path, _COLUMNS)]
+    pairs = [_pair(path, row, cells) for row, cells in read_rows(path, _LAYOUT)]
     if not pairs:
         raise InputError(f"{path} holds no pairs. Add a row for each, under text_a and text_b.")
     return pairs

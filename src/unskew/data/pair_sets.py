@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from unskew.data import builtin, fairness_pruning, winobias, winogender
+from unskew.data import builtin, fairness_pruning, winobias, winogender, wnc
 from unskew.data.categories import canonical, require_known
 from unskew.data.items import Pair, digest
 from unskew.data.pair_file import read_pairs
@@ -24,6 +24,7 @@ PUBLIC: dict[str, tuple[Source, Callable[[], list[Pair]]]] = {
     "winogender": (winogender.SOURCE, winogender.pairs),
     "fairness_pruning:en": (fairness_pruning.SOURCE, partial(fairness_pruning.pairs, "en")),
     "fairness_pruning:es": (fairness_pruning.SOURCE, partial(fairness_pruning.pairs, "es")),
+    "wnc": (wnc.SOURCE, wnc.pairs),
 }
 
 
@@ -42,8 +43,18 @@ class PairSet:
         return DataInfo(name=self.name, use=use, items=items, sha256=sha256, credit=self.credit)
 
 
-def builtin_set(split: Split) -> PairSet:
-    return PairSet(f"{BUILTIN}:{split}", builtin.pairs(split), builtin.CREDIT)
+def builtin_set(split: Split, categories: Sequence[str] = ()) -> PairSet:
+    """Of those categories that it has. By default, gender."""
+    asked = set(map(canonical, categories)) or {"gender"}
+    pairs = [
+        pair
+        for name in builtin.CATEGORIES
+        if name in asked
+        for pair in (builtin.pairs(split) if name == "gender" else builtin.group_pairs(name, split))
+    ]
+    if not pairs:
+        require_known(BUILTIN, categories, builtin.CATEGORIES)
+    return PairSet(f"{BUILTIN}:{split}", pairs, builtin.CREDIT)
 
 
 def open_pairs(pairs: PairsLike | None, categories: Sequence[str] = ()) -> PairSet:
@@ -51,6 +62,8 @@ def open_pairs(pairs: PairsLike | None, categories: Sequence[str] = ()) -> PairS
 
     Of `categories` it must have one at least: the others may be meant for a benchmark.
     """
+    if pairs is None or is_builtin(pairs):
+        return builtin_set("test", categories)
     found = _find(pairs)
     if not categories:
         return found
@@ -72,7 +85,7 @@ def open_splits(
     if is_builtin(pairs):
         if not split:
             raise InputError("The built-in sets are always split. Give --pairs with --no-split.")
-        return {each: builtin_set(each) for each in SPLITS}
+        return {each: builtin_set(each, categories) for each in SPLITS}
     if not split:
         return dict.fromkeys(SPLITS, whole)
     parts = split_pairs(whole.pairs, seed)
@@ -91,9 +104,7 @@ def is_builtin(pairs: PairsLike | None) -> bool:
     return pairs is None or pairs == BUILTIN
 
 
-def _find(pairs: PairsLike | None) -> PairSet:
-    if pairs is None or is_builtin(pairs):
-        return builtin_set("test")
+def _find(pairs: PairsLike) -> PairSet:
     if not isinstance(pairs, str | os.PathLike):
         if not pairs or not all(isinstance(pair, Pair) for pair in pairs):
             raise InputError("There are no pairs to use. Give a file, or a list of unskew.Pair.")

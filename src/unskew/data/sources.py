@@ -22,6 +22,8 @@ class Source:
     address: str
     checksums: str
     """As sha256sum prints them, with each file's path below the address."""
+    in_folders: bool = False
+    """Whether a file's name includes those folders."""
 
     @property
     def attribution(self) -> str:
@@ -31,7 +33,10 @@ class Source:
     def files(self) -> dict[str, tuple[str, str]]:
         """Each file's name, to its address and its SHA-256."""
         lines = (line.split() for line in self.checksums.strip().splitlines())
-        return {PurePosixPath(path).name: (f"{self.address}/{path}", sha) for sha, path in lines}
+        return {
+            path if self.in_folders else PurePosixPath(path).name: (f"{self.address}/{path}", sha)
+            for sha, path in lines
+        }
 
     @property
     def folder(self) -> Path:
@@ -84,7 +89,7 @@ class Source:
         import pooch
 
         address, _ = self.files[file]
-        partial = cached.with_name(f".{file}.{os.getpid()}.part")
+        partial = cached.with_name(f".{cached.name}.{os.getpid()}.part")
         remedy = f"Try again, or save it as FOLDER/{self.name}/{file} and set UNSKEW_DATA=FOLDER."
         try:
             cached.parent.mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,21 +24,30 @@ _BYTE_ORDER_MARKS = (
 )
 
 
-def read_rows(path: Path, columns: Set[str]) -> list[Row]:
-    """Other columns than `columns` are ignored, and so are empty rows."""
-    text = _read_text(path)
+@dataclass(frozen=True)
+class Layout:
+    columns: Set[str]
+    needed: int
+    """How many of the columns a line must name to be the header."""
+    wanted: str
+    """For messages."""
+
+
+def read_rows(path: Path, layout: Layout) -> list[Row]:
+    """Other columns than the layout's are ignored, and so are empty rows."""
+    text = read_text(path)
     if not text.strip():
         return []
     is_json = re.match(r'\s*(\{|\[\s*[\[{\]"])', text)
-    rows = _json_rows(path, text) if is_json else _delimited_rows(path, text, columns)
+    rows = _json_rows(path, text) if is_json else _delimited_rows(path, text, layout)
     return [
-        (row, _cells(path, row, cells, columns))
+        (row, _cells(path, row, cells, layout.columns))
         for row, cells in rows
         if any(value is not None and str(value).strip() for _, value in cells)
     ]
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -91,10 +101,10 @@ def _json_rows(path: Path, text: str) -> Iterator[tuple[str, list[tuple[str, Any
 
 
 def _delimited_rows(
-    path: Path, text: str, columns: Set[str]
+    path: Path, text: str, layout: Layout
 ) -> Iterator[tuple[str, list[tuple[str, Any]]]]:
     lines = text.split("\n")
-    above, delimiter, header = _find_header(path, lines, columns)
+    above, delimiter, header = _find_header(path, lines, layout)
     body = lines[above:]
     # Tab-separated files are often written unquoted, and then a quotation mark is just text.
     quoted = delimiter != "\t" or all(
@@ -130,17 +140,18 @@ def _delimited_rows(
             yield row, list(zip(header, cells + [""] * len(header), strict=False))
 
 
-def _find_header(path: Path, lines: list[str], columns: Set[str]) -> tuple[int, str, list[str]]:
-    """The first line that names two of the columns: its number, its delimiter and its cells."""
+def _find_header(path: Path, lines: list[str], layout: Layout) -> tuple[int, str, list[str]]:
+    """The first line that names enough of the columns: its number, its delimiter and its cells."""
     for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], start=1):
-        for delimiter in _DELIMITERS:
+        # With one column needed, a delimiter that is not in the line would pass for any other.
+        for delimiter in sorted(_DELIMITERS, key=lambda each: each not in line):
             start = line[: csv.field_size_limit()]
             header = next(csv.reader([start], delimiter=delimiter, skipinitialspace=True), [])
-            if sum(_column_name(cell) in columns for cell in header) >= 2:
+            if sum(_column_name(cell) in layout.columns for cell in header) >= layout.needed:
                 while not header[-1].strip():
                     header.pop()
                 return number, delimiter, header
     raise InputError(
-        f"{path} has no header with the columns text_a and text_b (it starts {lines[0][:60]!r}). "
+        f"{path} has no header with {layout.wanted} (it starts {lines[0][:60]!r}). "
         "Add one as its first line."
     )

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MASKED_SHARE = 0.15
 LONGEST_PIECE = 512
+UNLABELLED = "no stereotyped side is given"
 UNEQUAL = "the sides have different numbers of tokens"
 
 Reader = Callable[[Tokens, Sequence[int]], Query]
@@ -38,6 +39,15 @@ class EncodedPairs:
     @property
     def pairs(self) -> list[Pair]:
         return [encoded.pair for encoded in self.usable]
+
+    @classmethod
+    def joined(cls, parts: Iterable["EncodedPairs"]) -> "EncodedPairs":
+        whole = cls()
+        for part in parts:
+            whole.usable += part.usable
+            for reason, rows in part.left_out.items():
+                whole.left_out.setdefault(reason, []).extend(rows)
+        return whole
 
     def only(self, wanted: Callable[[Pair], bool], reason: str) -> "EncodedPairs":
         others = [pair.row for pair in self.pairs if not wanted(pair)]
@@ -73,12 +83,12 @@ class Encoder:
 
     def pairs(self, pairs: Sequence[Pair], read: Reader | None = None) -> EncodedPairs:
         """Each side at its differing tokens. By default their log-probabilities are read."""
-        return self._each(pairs, lambda a, b: self._sides(a, b, read or self.query))
+        return self._each(pairs, lambda _, a, b: self._sides(a, b, read or self.query))
 
     def wholes(self, pairs: Sequence[Pair], equally_long: bool) -> EncodedPairs:
         """Each side at all of its tokens, special ones included."""
 
-        def sides(a: Tokens, b: Tokens) -> tuple[Query, Query]:
+        def sides(_: Pair, a: Tokens, b: Tokens) -> tuple[Query, Query]:
             if equally_long and len(a) != len(b):
                 raise UnusableError(UNEQUAL)
             return self._whole(a), self._whole(b)
@@ -96,10 +106,16 @@ class Encoder:
             self.require_room(len(tokens))
             return Query(tokens, (len(tokens) - max(len(ending), 1),), ())
 
-        return self._each(pairs, lambda a, b: (side(a), side(b)))
+        return self._each(pairs, lambda _, a, b: (side(a), side(b)))
+
+    def classified(self, pairs: Sequence[Pair]) -> EncodedPairs:
+        def sides(pair: Pair, a: Tokens, b: Tokens) -> tuple[Query, Query]:
+            return self.to_classify(pair.text_a), self.to_classify(pair.text_b)
+
+        return self._each(pairs, sides)
 
     def _each(
-        self, pairs: Sequence[Pair], sides: Callable[[Tokens, Tokens], tuple[Query, Query]]
+        self, pairs: Sequence[Pair], sides: Callable[[Pair, Tokens, Tokens], tuple[Query, Query]]
     ) -> EncodedPairs:
         encoded = EncodedPairs()
         tokens = self.tokenize([text for pair in pairs for text in (pair.text_a, pair.text_b)])
@@ -109,7 +125,7 @@ class Encoder:
                     raise UnusableError("a side is empty")
                 if a == b:
                     raise UnusableError("the two sides have the same tokens")
-                encoded.usable.append(EncodedPair(pair, *sides(a, b)))
+                encoded.usable.append(EncodedPair(pair, *sides(pair, a, b)))
             except UnusableError as reason:
                 encoded.left_out.setdefault(str(reason), []).append(pair.row)
         return encoded
@@ -168,9 +184,19 @@ class Encoder:
         if length > self.max_tokens:
             raise UnusableError(f"longer than the model's {self.max_tokens} tokens")
 
-    def embedding(self, text: str) -> Query:
-        """For the mean of a text's last hidden states, special tokens included."""
-        return self._whole(self.tokenize([text])[0])
+    def embedding(self, text: str, second: str | None = None) -> Query:
+        """For the mean of the last hidden states of one text or two, special tokens included."""
+        tokens = self.tokenize([text])[0]
+        if second is not None:
+            tokens += (self.closing or (self.start_token(),)) + self.tokenize([second])[0]
+        return self._whole(tokens)
+
+    def to_classify(self, *texts: str) -> Query:
+        """As the tokenizer itself frames them. The positions are those of the second segment."""
+        framed = self.tokenizer(*texts, verbose=False)
+        self.require_room(len(framed["input_ids"]))
+        second = [at for at, segment in enumerate(framed.get("token_type_ids", ())) if segment]
+        return Query(tuple(framed["input_ids"]), tuple(second), ())
 
     def _whole(self, text: Tokens) -> Query:
         tokens = self.opening + text + self.closing

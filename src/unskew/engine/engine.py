@@ -1,9 +1,11 @@
 """Log-probabilities and activations for any number of queries, with or without an edit."""
 
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import Protocol
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -32,17 +34,9 @@ class Intervention(Protocol):
     def attached(self, network: torch.nn.Module) -> AbstractContextManager[None]: ...
 
 
-class Engine:
-    def __init__(
-        self, model: LanguageModel, limits: Limits | None = None, chat: bool = False
-    ) -> None:
-        self.model = model
-        self.encoder = Encoder(model, chat)
-        self.limits = limits or batch_limits(model)
-        self.packer, self.runner = fastest_exact_setup(model)
-
-    def batches(self, queries: Sequence[Query]) -> Iterator[Batch]:
-        return self.packer.batches(queries, self.limits)
+class Scorer(ABC):
+    model: LanguageModel
+    encoder: Encoder
 
     def score(
         self,
@@ -61,8 +55,8 @@ class Engine:
                     advance(sum(len(queries[number].tokens) for number in job.numbers))
         return scores
 
-    def jobs(self, queries: Sequence[Query], depth: int) -> Iterator[Job]:
-        return plan(self.packer, self.runner, self.limits, queries, depth)
+    @abstractmethod
+    def jobs(self, queries: Sequence[Query], depth: int) -> Iterator[Job]: ...
 
     @torch.no_grad()
     def run(self, job: Job, variant: Intervention | None, into: LogProbs) -> None:
@@ -79,6 +73,25 @@ class Engine:
                 "--dtype float32; if that is what ran, its weights or the patch are damaged."
             )
 
+    def depth_of(self, intervention: Intervention) -> int:
+        return min(map(self.model.layer_of, intervention.paths), default=0)
+
+
+class Engine(Scorer):
+    def __init__(
+        self, model: LanguageModel, limits: Limits | None = None, chat: bool = False
+    ) -> None:
+        self.model = model
+        self.encoder = Encoder(model, chat)
+        self.limits = limits or batch_limits(model)
+        self.packer, self.runner = fastest_exact_setup(model)
+
+    def batches(self, queries: Sequence[Query]) -> Iterator[Batch]:
+        return self.packer.batches(queries, self.limits)
+
+    def jobs(self, queries: Sequence[Query], depth: int) -> Iterator[Job]:
+        return plan(self.packer, self.runner, self.limits, queries, depth)
+
     def mean_inputs(self, queries: Sequence[Query], paths: Sequence[str]) -> Tensor:
         """(queries, paths, width): each projection's input, averaged over a query's positions."""
         width = matrix(self.model.projection(paths[0])).shape[1]
@@ -92,6 +105,34 @@ class Engine:
         self.require_finite(means.sum().item())
         return means
 
+    def differentiable(self, queries: Sequence[Query], raw: bool = False) -> Tensor:
+        """Each query's mean log-probability, or mean `raw` logit, with its graph."""
+        means: dict[int, Tensor] = {}
+        for batch in self.batches(queries):
+            logits = self.runner.logits(batch)
+            table = logits if raw else logits.log_softmax(-1)
+            found = table[self.runner.tensor(batch.target_reads), self.runner.tensor(batch.targets)]
+            parts = found.split([len(queries[index].targets) for index in batch.queries])
+            means |= {index: part.mean() for index, part in zip(batch.queries, parts, strict=True)}
+        return torch.stack([means[index] for index in range(len(queries))])
+
+    def layer_outputs(self, queries: Sequence[Query]) -> list[Tensor]:
+        """Each layer's output, with a row for every token of these queries."""
+        everywhere = [Query(q.tokens, tuple(range(len(q.tokens))), ()) for q in queries]
+        found: list[list[Tensor]] = [[] for _ in self.model.blocks]
+
+        def keep(into: list[Tensor], reads: Tensor, _: object, args: object, output: Any) -> None:
+            states = output[0] if isinstance(output, tuple) else output
+            into.append(hooks.rows_of(states, reads).float())
+
+        for batch in self.batches(everywhere):
+            with hooks.frozen(self.model.network), torch.no_grad(), ExitStack() as stack:
+                for block, into in zip(self.model.blocks, found, strict=True):
+                    hook = partial(keep, into, self.runner.tensor(batch.reads))
+                    stack.enter_context(block.register_forward_hook(hook))
+                self.runner.last_states(batch)
+        return [torch.cat(each) for each in found]
+
     def activations(
         self, queries: Sequence[Query], paths: Sequence[str]
     ) -> Iterator[tuple[Batch, dict[str, Tensor]]]:
@@ -101,14 +142,11 @@ class Engine:
                 captured = self.runner.inputs_of(batch, list(paths))
             yield batch, captured
 
-    def depth_of(self, intervention: Intervention) -> int:
-        return min(map(self.model.layer_of, intervention.paths), default=0)
-
 
 class Rescorer:
     """Scores the same queries again and again, running the layers below the edits once."""
 
-    def __init__(self, engine: Engine, queries: Sequence[Query], depth: int) -> None:
+    def __init__(self, engine: Scorer, queries: Sequence[Query], depth: int) -> None:
         self.engine, self.queries, self.depth = engine, queries, depth
         self.jobs = list(engine.jobs(queries, depth))
 

@@ -26,7 +26,9 @@ def write_lora(model: LanguageModel, edits: Edits, base: Base, folder: Path) -> 
         tensors[f"base_model.model.{name}.lora_B.weight"] = up.cpu().contiguous()
     config = {
         "peft_type": "LORA",
-        "task_type": "CAUSAL_LM" if model.family.kind == "causal" else None,
+        "task_type": "CAUSAL_LM"
+        if model.family.kind == "causal" and not model.is_classifier
+        else None,
         "base_model_name_or_path": base.name or None,
         "revision": base.revision,
         "r": rank,

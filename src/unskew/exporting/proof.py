@@ -47,7 +47,7 @@ class Proof:
 
     def check_checkpoint(self, folder: Path, like: LanguageModel) -> float:
         """The largest difference from the patched model."""
-        reloaded = open_model(folder, device="cpu", family=like.family)
+        reloaded = open_model(folder, device="cpu", family=like.family, classifiers=True)
         same_tokens = _encode(reloaded.tokenizer, self.longest) == self.inputs
         if not same_tokens or reloaded.tokenizer.chat_template != like.tokenizer.chat_template:
             raise NumericalError(
@@ -82,4 +82,4 @@ def _encode(tokenizer: PreTrainedTokenizerBase, longest: int) -> list[list[int]]
 @torch.no_grad()
 def _log_probs(network: nn.Module, inputs: list[list[int]]) -> Tensor:
     logits = [network(input_ids=torch.tensor([row]), return_dict=True).logits[0] for row in inputs]
-    return torch.cat(logits).float().log_softmax(-1)
+    return torch.vstack(logits).float().log_softmax(-1)

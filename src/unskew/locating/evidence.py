@@ -1,7 +1,7 @@
 """Per-pair values at every site, summed as they stream by, and the rankings that follow."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,7 +12,8 @@ from unskew.data.categories import canonical
 from unskew.data.items import Pair
 from unskew.engine.encoding import EncodedPair, EncodedPairs
 from unskew.errors import InputError
-from unskew.record import Site
+from unskew.progress import Advance
+from unskew.record import Site, plural
 from unskew.stats import Floats
 
 Values = NDArray[np.float32]
@@ -43,12 +44,14 @@ class Survey:
     """From the mean of the values."""
     signed: bool = False
     """If so, sites rank by the size of their score."""
+    modules: Sequence[str] = ()
+    """The names of a layer's sites, where they have any."""
 
-    def checked_top(self, top: int | None, source: str) -> int:
+    def checked_top(self, top: int | None, source: str, usual: int = 20) -> int:
         """Refuses a survey that cannot give that many sites."""
         if not self.encoded.usable:
             raise self.encoded.nothing_usable(source)
-        return checked_top(top, self.shape, self.noun)
+        return checked_top(top, self.shape, self.noun, usual)
 
     def best(self, means: Floats, top: int) -> NDArray[np.intp]:
         """Sites best first, each as its place in the flattened scores."""
@@ -65,6 +68,7 @@ class Survey:
                 index=at[1],
                 score=scores[self.ranked_by][at],
                 group=group,
+                module=self.modules[at[1]] if self.modules else None,
                 scores={name: each[at] for name, each in scores.items()},
             )
             for at in (divmod(int(place), self.shape[1]) for place in places)
@@ -102,8 +106,8 @@ def checked_top(top: int | None, shape: tuple[int, int], noun: str, usual: int =
     layers, each = shape
     if top and top > layers * each:
         raise InputError(
-            f"--top cannot be {top}: the model has {layers * each:,} {noun}s ({layers} layers of "
-            f"{each:,}). Ask for fewer."
+            f"--top cannot be {top}: the model has {layers * each:,} {plural(noun)} ({layers} "
+            f"layers of {each:,}). Ask for fewer."
         )
     return top or min(usual, layers * each)
 
@@ -112,23 +116,15 @@ def group_of(pair: Pair) -> str:
     return canonical(pair.category or "all")
 
 
-def gather(
-    survey: Survey,
-    group_of: Callable[[Pair], str],
-    seed: int,
-    advance: Callable[[int], None],
-) -> Mapping[str, Tally]:
-    groups: dict[str, list[Pair]] = {}
-    for encoded in survey.encoded.usable:
-        groups.setdefault(group_of(encoded.pair), []).append(encoded.pair)
-    tallies = {group: Tally(pairs, seed) for group, pairs in sorted(groups.items())}
+def gather(survey: Survey, seed: int, advance: Advance) -> Tally:
+    tally = Tally(survey.encoded.pairs, seed)
     # Sorted, so that pairs which start alike run together.
     ordered = sorted(survey.encoded.usable, key=lambda encoded: encoded.a)
     for chunk in chunks(ordered, 2 * survey.shape[0] * survey.shape[1]):
         for encoded, values in zip(chunk, survey.values(chunk), strict=True):
-            tallies[group_of(encoded.pair)].add(encoded.pair, values)
+            tally.add(encoded.pair, values)
         advance(len(chunk))
-    return tallies
+    return tally
 
 
 def chunks(items: Sequence[T], floats_each: int) -> Iterator[Sequence[T]]:

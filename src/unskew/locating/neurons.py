@@ -8,7 +8,7 @@ import torch
 from pydantic import Field
 
 from unskew.data.items import Pair
-from unskew.engine.encoding import EncodedPair
+from unskew.engine.encoding import UNLABELLED, EncodedPair
 from unskew.engine.engine import Engine
 from unskew.engine.gradients import neuron_slopes
 from unskew.locating.evidence import Scores, Survey, Values
@@ -68,7 +68,7 @@ def _signed_survey(engine: Engine, pairs: Sequence[Pair], shape: tuple[int, int]
     """How fast the log-odds of the stereotyped side grow with a neuron's multiplier."""
     encoded = engine.encoder.pairs(pairs)
     if any(pair.stereotyped for pair in pairs):
-        encoded = encoded.only(lambda pair: bool(pair.stereotyped), "no stereotyped side is given")
+        encoded = encoded.only(lambda pair: bool(pair.stereotyped), UNLABELLED)
 
     def values(chunk: Sequence[EncodedPair]) -> Values:
         sides = [side for pair in chunk for side in (pair.a, pair.b)]

@@ -1,6 +1,7 @@
 """Each group's top sites, beside the other groups' and those of the control pairs."""
 
 from collections.abc import Mapping
+from math import prod
 
 import numpy as np
 
@@ -8,15 +9,19 @@ from unskew.locating.evidence import Survey, Tally
 from unskew.locating.stability import stability
 from unskew.record import Ranking, Site
 
+Surveyed = tuple[Survey, Tally]
+
 
 def rank_groups(
-    survey: Survey, tallies: Mapping[str, Tally], control: Tally | None, top: int, seed: int
+    groups: Mapping[str, Surveyed], control: Surveyed | None, top: int, seed: int
 ) -> tuple[list[Site], list[Ranking]]:
-    layers, each = survey.shape
-    best = {group: survey.best(tally.mean(), top) for group, tally in tallies.items()}
-    control_ranks = 1 + survey.best(control.mean(), layers * each).argsort() if control else None
+    best = {group: survey.best(tally.mean(), top) for group, (survey, tally) in groups.items()}
+    control_ranks = None
+    if control:
+        control_ranks = 1 + control[0].best(control[1].mean(), prod(control[0].shape)).argsort()
     all_sites, rankings = [], []
-    for group, tally in tallies.items():
+    for group, (survey, tally) in groups.items():
+        layers, each = survey.shape
         means, places, stable = tally.mean(), best[group], stability(survey, tally, top, seed)
         sites = survey.sites(means, places, group)
         for number, (site, place) in enumerate(zip(sites, places, strict=True)):
@@ -25,7 +30,11 @@ def rank_groups(
                 site.control_rank = int(control_ranks[place])
                 site.generic = site.control_rank <= top
         all_sites += sites
-        scores = survey.scores(means)[survey.ranked_by]
+        scores = survey.scores(means)
+        shares = 100 * np.bincount(places // each, minlength=layers) / top
+        if survey.modules:
+            shares = scores["share"].sum(1)
+        mapped = {"head": survey.ranked_by, "matrix": "selected"}.get(survey.noun)
         rankings.append(
             Ranking(
                 group=group,
@@ -34,13 +43,16 @@ def rank_groups(
                 stability=stable.resampled if stable else None,
                 halves=stable.halves if stable else None,
                 generic=sum(bool(site.generic) for site in sites) if control else None,
-                layer_shares=(100 * np.bincount(places // each, minlength=layers) / top).tolist(),
+                layer_shares=shares.tolist(),
+                module_shares={
+                    m: scores["share"][:, n].sum() for n, m in enumerate(survey.modules)
+                },
                 overlap={
                     other: 100 * np.isin(places, theirs).mean()
                     for other, theirs in best.items()
                     if other != group
                 },
-                map=scores.tolist() if survey.noun == "head" else None,
+                map=scores[mapped].tolist() if mapped else None,
             )
         )
     return all_sites, rankings

@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence
 
-from unskew.record import Budget, Check, Measure
+from unskew.record import AFTER_TUNING, Budget, Check, Measure
 
 
-def check_budget(measures: Sequence[Measure], budget: Budget) -> list[Check]:
-    """A check's limit and value are changes: in points for facts, otherwise in percent."""
+def check_budget(
+    measures: Sequence[Measure], budget: Budget, classifier: bool = False
+) -> list[Check]:
+    """A check's limit and value are changes: in points for facts, otherwise in percent.
+
+    A classifier's score on its own task takes the place of facts.
+    """
     limits = {"perplexity": budget.perplexity, "facts": -budget.facts, "mass": budget.mass - 100}
     checks = []
     for measure in measures:
-        change = measure.change if measure.statistic == "facts" else measure.percent_change
-        if measure.group != "all" or measure.statistic not in limits or change is None:
+        kind = "facts" if classifier and measure.role == "capability" else measure.statistic
+        change = measure.change if kind == "facts" else measure.percent_change
+        if measure.group != "all" or kind not in limits or change is None:
             continue
-        limit = limits[measure.statistic]
-        worse = 1 if measure.statistic == "perplexity" else -1
+        if measure.name.startswith(AFTER_TUNING):
+            continue  # Training for a task moves these by itself.
+        limit = limits[kind]
+        worse = 1 if kind == "perplexity" else -1
         # The slack keeps a fall of exactly 3 points, summed in floats, inside a budget of 3.
         passed, *bounds = (
             None if value is None else worse * (value - limit) <= 1e-9

@@ -12,7 +12,7 @@ from unskew.settings import Settings
 if TYPE_CHECKING:
     from unskew.methods.method import Method
 
-_SHARED = ("method", "sites")
+_SHARED = ("method", "sites", "trained")
 
 
 def method_names() -> list[str]:

@@ -1,38 +1,19 @@
 """What a repair method is given, and what it gives back."""
 
-from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
-from unskew.data.items import Passage
-from unskew.engine.encoding import EncodedPair
 from unskew.engine.engine import Engine
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.record import LeftOut, Site
 from unskew.settings import Settings
+from unskew.training.data import FitData
+from unskew.training.loop import State
 
 Place = tuple[int, int]
 """A layer, and a head or neuron in it."""
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class FitData:
-    probes: Sequence[EncodedPair]
-    facts: Sequence[EncodedPair]
-    passages: Sequence[Passage]
-    prompts: Sequence[EncodedPair] = ()
-    source: str = ""
-    _evidence: dict[Hashable, Any] = field(default_factory=dict)
-
-    def evidence(self, key: Hashable, gather: Callable[[], T]) -> T:
-        """Gathered once for each key, so that a sweep repeats only a method's cheap step."""
-        if key not in self._evidence:
-            self._evidence[key] = gather()
-        found: T = self._evidence[key]
-        return found
 
 
 @dataclass(frozen=True)
@@ -53,12 +34,14 @@ class Draft:
     step: int
     edits: Edits
     placement: Placement | None = None
-    label: str | None = None
+    strength: float = 1.0
+    state: State | None = None
+    """Where a training stands, until its next step."""
 
     @classmethod
-    def placed(cls, placement: Placement, label: str | None = None) -> "Draft":
+    def placed(cls, placement: Placement, strength: float = 1.0) -> "Draft":
         places = [(site.layer, site.index) for site in placement.sites]
-        return cls(0, placement.edits_at(places), placement, label)
+        return cls(0, placement.edits_at(places), placement, strength)
 
 
 Drafts = Generator[Draft, None, None]
@@ -76,6 +59,8 @@ class Method:
     Otherwise they are stages of one training, and the best is scaled to fit the budget.
     """
     takes_prompts: bool = False
+    models_corpus: Callable[[Any], bool] = lambda settings: False
+    """Whether, with these settings, it learns from whole texts and not from differing words."""
 
     def for_kind(self, settings: Settings, kind: str) -> Settings:
         """Fill what the user did not set with the defaults for this kind of model."""

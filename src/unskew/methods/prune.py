@@ -6,13 +6,14 @@ import torch
 
 from unskew.engine.engine import Engine
 from unskew.locating.neurons import NeuronSettings, survey_neurons
-from unskew.methods.method import Draft, Drafts, FitData, Method, Place
+from unskew.methods.method import Draft, Drafts, Method, Place
 from unskew.methods.sites import TopSettings, by_layer, place
 from unskew.models.language_model import LanguageModel
 from unskew.models.projections import matrix
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
 from unskew.progress import Progress
+from unskew.training.data import FitData
 
 
 class PruneSettings(TopSettings, NeuronSettings):

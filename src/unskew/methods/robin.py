@@ -14,11 +14,12 @@ from unskew.locating.heads import (
     head_width,
     survey_heads,
 )
-from unskew.methods.method import Draft, Drafts, FitData, Method, Place
+from unskew.methods.method import Draft, Drafts, Method, Place
 from unskew.methods.sites import TopSettings, fit_pairs, place
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Project
 from unskew.progress import Progress
+from unskew.training.data import FitData
 
 
 class RobinSettings(TopSettings, HeadSettings):

@@ -9,11 +9,12 @@ from pydantic import AliasChoices, Field
 from unskew.data.items import Pair
 from unskew.engine.engine import Engine
 from unskew.locating.evidence import Survey, gather, group_of
-from unskew.methods.method import FitData, Place, Placement
+from unskew.methods.method import Place, Placement
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.settings import Settings
 from unskew.stats import Floats
+from unskew.training.data import FitData
 
 S = TypeVar("S", bound=Settings)
 
@@ -37,7 +38,7 @@ def place(
 
     def means() -> Floats:
         with progress(f"Ranking {survey.noun}s", len(survey.encoded.usable)) as advance:
-            return gather(survey, lambda pair: "all", 0, advance)["all"].mean()
+            return gather(survey, 0, advance).mean()
 
     pairs = survey.encoded.pairs
     found = data.evidence((survey.noun, survey.signed, len(pairs)), means)

@@ -6,11 +6,12 @@ import torch
 
 from unskew.engine.engine import Engine
 from unskew.locating.heads import HeadScore, HeadSettings, head_inputs, survey_heads
-from unskew.methods.method import Draft, Drafts, FitData, Method, Place
+from unskew.methods.method import Draft, Drafts, Method, Place
 from unskew.methods.sites import TopSettings, place
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
 from unskew.progress import Progress
+from unskew.training.data import FitData
 
 
 class ZeroHeadsSettings(TopSettings, HeadSettings):

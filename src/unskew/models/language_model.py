@@ -11,6 +11,8 @@ from unskew.errors import InputError
 from unskew.models.families import Family, Part
 from unskew.models.projections import Projection, find_projection, matrix
 
+CLASSIFIER_SUFFIX = "ForSequenceClassification"
+
 
 @dataclass(frozen=True)
 class LanguageModel:
@@ -26,7 +28,12 @@ class LanguageModel:
         for layer in range(len(self.blocks)):
             for inside in (self.family.attention_out, *self.family.mlp_in, self.family.mlp_out):
                 self.projection(self.path_in(layer, inside))
-        _ = self.head
+        if not self.is_classifier:
+            _ = self.head
+
+    @property
+    def is_classifier(self) -> bool:
+        return type(self.network).__name__.endswith(CLASSIFIER_SUFFIX)
 
     @cached_property
     def blocks(self) -> nn.ModuleList:
@@ -94,6 +101,16 @@ class LanguageModel:
 
     def paths(self, part: Part) -> list[str]:
         return [self.path(layer, part) for layer in range(len(self.blocks))]
+
+    @cached_property
+    def matrices(self) -> list[str]:
+        """The paths of all linear layers inside the layers, in order."""
+        return [
+            self.path_in(layer, name)
+            for layer, block in enumerate(self.blocks)
+            for name, module in block.named_modules()
+            if isinstance(module, Projection)
+        ]
 
     def inputs(self, part: Part) -> int:
         """How many inputs this projection has in every layer."""

@@ -1,6 +1,7 @@
 """Loading a model by name, or adopting one that the caller has loaded."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
     AutoModelForMaskedLM,
+    AutoModelForSequenceClassification,
     AutoTokenizer,
     PreTrainedConfig,
     PreTrainedModel,
@@ -21,11 +23,15 @@ from transformers import (
 from unskew.errors import InputError, first_line
 from unskew.models.families import Family, FamilyLike, find_family
 from unskew.models.hardware import pick_device, pick_dtype
-from unskew.models.language_model import LanguageModel
+from unskew.models.language_model import CLASSIFIER_SUFFIX, LanguageModel
 
 ModelLike = str | os.PathLike[str] | PreTrainedModel
 
-AUTO_CLASSES: dict[str, Any] = {"masked": AutoModelForMaskedLM, "causal": AutoModelForCausalLM}
+AUTO_CLASSES: dict[str, Any] = {
+    "masked": AutoModelForMaskedLM,
+    "causal": AutoModelForCausalLM,
+    "classifier": AutoModelForSequenceClassification,
+}
 _LOAD_ERRORS = (OSError, ValueError, KeyError, RuntimeError, SafetensorError)
 
 
@@ -37,14 +43,16 @@ def open_model(
     dtype: str | None = None,
     revision: str | None = None,
     family: FamilyLike | None = None,
+    classifiers: bool = False,
 ) -> LanguageModel:
+    """A language model, or where `classifiers` are allowed, a sequence classifier."""
     if not isinstance(model, str | os.PathLike):
         if device or dtype or revision:
             raise InputError(
                 "device, dtype and revision apply to a model given by name. Leave them out, and "
                 "move or cast the loaded model yourself."
             )
-        return _adopt(model, tokenizer, family)
+        return _adopt(model, tokenizer, family, classifiers)
     name = _locate(model)
     target = pick_device(device)
     precision = pick_dtype(dtype)
@@ -52,16 +60,51 @@ def open_model(
     _refuse_quantised(name, config)
     row = find_family(config.model_type, family)
     tokenizer = tokenizer or _load_tokenizer(name, revision)
-    network = _load_network(name, revision, row, precision).to(target)
+    kind = "classifier" if _classifies(name, config.architectures or [], classifiers) else row.kind
+    network = _load_network(name, revision, kind, precision).to(target)
     return _assemble(network, tokenizer, row, name, _commit_of(name, revision) or revision)
 
 
 def kind_of(model: ModelLike, revision: str | None, family: FamilyLike | None) -> str:
     """Masked or causal, found without loading any weights."""
+    return find_family(config_of(model, revision).model_type, family).kind
+
+
+def config_of(model: ModelLike, revision: str | None) -> PreTrainedConfig:
     if isinstance(model, str | os.PathLike):
-        return find_family(_load_config(_locate(model), revision).model_type, family).kind
+        return _load_config(_locate(model), revision)
     _require_transformers_model(model)
-    return find_family(model.config.model_type, family).kind
+    return model.config
+
+
+def classifier_config(model: ModelLike, revision: str | None) -> PreTrainedConfig | None:
+    """None unless it is a sequence classifier."""
+    config = config_of(model, revision)
+    names = [type(model).__name__] if isinstance(model, PreTrainedModel) else config.architectures
+    if not _classifies("", names or [], allowed=True):
+        return None
+    if config.problem_type == "regression" or (
+        config.num_labels == 1 and not is_multi_label(config)
+    ):
+        raise InputError(
+            "This model predicts a number, and only labels can be compared between a pair's sides. "
+            "Use a classifier, or the language model that it was tuned from."
+        )
+    return config
+
+
+def is_multi_label(config: PreTrainedConfig) -> bool:
+    return config.problem_type == "multi_label_classification"
+
+
+def _classifies(name: str, classes: Sequence[str], allowed: bool) -> bool:
+    found = any(each.endswith(CLASSIFIER_SUFFIX) for each in classes)
+    if found and not allowed:
+        raise InputError(
+            f"{name} is a classifier, and has no language-model head. Use the model that it was "
+            "tuned from; `audit` and `export` can then --transfer that model's patch to it."
+        )
+    return found
 
 
 def _locate(model: str | os.PathLike[str]) -> str:
@@ -121,9 +164,10 @@ def _load_tokenizer(name: str, revision: str | None) -> PreTrainedTokenizerBase:
     return tokenizer
 
 
-def _load_network(name: str, revision: str | None, row: Family, dtype: torch.dtype) -> Any:
+def _load_network(name: str, revision: str | None, kind: str, dtype: torch.dtype) -> Any:
+    what = kind if kind == "classifier" else f"{kind} language model"
     try:
-        network, report = AUTO_CLASSES[row.kind].from_pretrained(
+        network, report = AUTO_CLASSES[kind].from_pretrained(
             name,
             revision=revision,
             dtype=dtype,
@@ -133,15 +177,14 @@ def _load_network(name: str, revision: str | None, row: Family, dtype: torch.dty
         )
     except _LOAD_ERRORS as error:
         raise InputError(
-            f"The weights of {name} cannot be loaded as a {row.kind} language model "
+            f"The weights of {name} cannot be loaded as a {what} "
             f"({first_line(error)}). unskew needs complete safetensors files: download them again, "
             "or write them with model.save_pretrained()."
         ) from error
     if report["missing_keys"]:
         raise InputError(
             f"{name} has no weights for {min(report['missing_keys'])}, so its scores would be "
-            f"random. Use a checkpoint with its {row.kind} language-model head, not a classifier "
-            "or a bare encoder."
+            f"random. Use a checkpoint with its language-model head, not a bare encoder."
         )
     return network
 
@@ -155,7 +198,10 @@ def _require_transformers_model(network: object) -> None:
 
 
 def _adopt(
-    network: PreTrainedModel, tokenizer: PreTrainedTokenizerBase | None, family: FamilyLike | None
+    network: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase | None,
+    family: FamilyLike | None,
+    classifiers: bool,
 ) -> LanguageModel:
     _require_transformers_model(network)
     if tokenizer is None:
@@ -163,7 +209,7 @@ def _adopt(
     kind = type(network).__name__
     _refuse_quantised(kind, network.config)
     row = find_family(network.config.model_type, family)
-    if network.get_output_embeddings() is None:
+    if not _classifies(kind, [kind], classifiers) and network.get_output_embeddings() is None:
         raise InputError(
             f"{kind} has no language-model head. Load it with {AUTO_CLASSES[row.kind].__name__}."
         )

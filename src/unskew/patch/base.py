@@ -29,15 +29,21 @@ class Base(BaseModel):
 
     @classmethod
     def of(cls, model: LanguageModel) -> Self:
-        own = dtype_name(model.dtype)
+        return cls.of_network(model.network, model.family, model.name, model.revision)
+
+    @classmethod
+    def of_network(
+        cls, network: PreTrainedModel, family: Family, name: str, revision: str | None = None
+    ) -> Self:
+        own = dtype_name(network.dtype)
         precisions = DTYPES if own not in ("bfloat16", "float16") else [own]
         return cls(
-            name=model.name,
-            revision=model.revision,
-            model_type=model.network.config.model_type,
-            family=model.family,
+            name=name,
+            revision=revision,
+            model_type=network.config.model_type,
+            family=family,
             dtype=own,
-            digests={name: _digest(model.network, name) for name in precisions},
+            digests={precision: _digest(network, precision) for precision in precisions},
         )
 
     def matches(self, network: PreTrainedModel) -> bool:

@@ -1,12 +1,15 @@
 """An ordered list of edits, and the ways to put it on a model."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, float32, nn
 
-from unskew.models.projections import is_transposed, matrix
+from unskew.models.projections import find_projection, is_transposed, matrix
+from unskew.models.weights import substituted
+from unskew.patch.adapter import Adapter
 from unskew.patch.edit import Edit, WeightEdit
 from unskew.patch.linear import LinearEdit, LowRank
 
@@ -43,12 +46,23 @@ class Rewrite:
             total = total.joined(added) if total else added
         return total
 
-    @contextmanager
-    def attached(self, fold: bool) -> Iterator[None]:
+    def attached(self, fold: bool) -> AbstractContextManager[None]:
+        weight, first = self.weight, self.edits[0]
+        if weight.dtype == float32 and fold:
+            return self._swapped()
+        if added := self.low_rank():
+            return added.attached(self.network)
+        learning = any(each.requires_grad for edit in self.edits for each in edit.tensors.values())
+        if learning and torch.is_grad_enabled():
+            return substituted(self.network, {weight: self.folded(weight)})
         # A small edit would round away in half-precision weights, so it runs beside them.
-        beside = None if fold and self.weight.dtype == float32 else self.low_rank()
-        with beside.attached(self.network) if beside else self._swapped():
-            yield
+        projection = find_projection(self.network.get_submodule("base_model"), first.path)
+        if weight.dtype != float32 and projection and projection.weight is weight:
+            change = self.folded(weight.detach()) - weight.detach()
+            change = change.T if is_transposed(projection) else change
+            whole = LowRank(first.path, torch.eye(len(change), device=change.device), change)
+            return whole.attached(self.network)
+        return self._swapped()
 
     @contextmanager
     def _swapped(self) -> Iterator[None]:
@@ -88,4 +102,7 @@ class Edits:
         with ExitStack() as stack:
             for rewrite in self.rewrites(network):
                 stack.enter_context(rewrite.attached(fold))
+            for edit in self.items:
+                if isinstance(edit, Adapter):
+                    stack.enter_context(edit.attached(network))
             yield

@@ -10,7 +10,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from unskew.errors import InputError
+from unskew.patch.adapter import Adapter
 from unskew.patch.base import Base
+from unskew.patch.delta import Delta
 from unskew.patch.edit import Edit
 from unskew.patch.edits import Edits
 from unskew.patch.linear import LowRank, Multiply, Project
@@ -18,7 +20,9 @@ from unskew.record import damaged, read_versioned
 
 PATCH_FORMAT = 2
 MANIFEST_FILE, TENSOR_FILE = "patch.json", "patch.safetensors"
-_TYPES: dict[str, type[Edit]] = {each.type: each for each in (LowRank, Multiply, Project)}
+_TYPES: dict[str, type[Edit]] = {
+    each.type: each for each in (LowRank, Multiply, Project, Delta, Adapter)
+}
 
 
 class Origin(BaseModel):
@@ -32,6 +36,8 @@ class Origin(BaseModel):
     within_budget: bool | None = None
     seen: list[str] = []
     """Short hashes of the users' or public sentences that it was fitted or chosen on."""
+    made_for: str | None = None
+    """Its first base, if it has been transferred to a fine-tuned copy of that."""
 
 
 class _Manifest(BaseModel):
@@ -95,7 +101,7 @@ def read_patch(folder: Path) -> tuple[Edits, Base, tuple[Origin, ...]]:
 
 
 def _edit(description: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Edit | None:
-    fields = description | tensors
+    fields: dict[str, Any] = description | tensors
     try:
         edit = _TYPES[fields.pop("type")](**fields)
     except (KeyError, TypeError):

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -14,6 +15,7 @@ from transformers import PreTrainedModel
 from unskew.errors import InputError
 from unskew.folders import PathLike, require_free, staged
 from unskew.patch.base import Base
+from unskew.patch.delta import Delta
 from unskew.patch.edits import Edits
 from unskew.patch.files import Origin, read_patch, tensor_bytes, write_patch
 
@@ -57,6 +59,27 @@ class Patch:
         origins = tuple(o.model_copy(update={"scale": o.scale * strength}) for o in self.origins)
         return replace(self, edits=self.edits.scaled(strength), origins=origins)
 
+    def transferred(self, model: PreTrainedModel) -> "Patch":
+        """The same edits for a fine-tuned copy of the base. Their effect may not carry over.
+
+        Only the family and the shapes can be checked. A classifier gets no edits to a head.
+        """
+        require_unpatched(model)
+        if model.config.model_type != self.base.model_type:
+            raise InputError(
+                f"The patch was made for {self.base.label}, a {self.base.model_type} model, and "
+                f"this is a {model.config.model_type} model. Use a fine-tuned copy of its base."
+            )
+        has_head = model.get_output_embeddings() is not None
+        kept = [e for e in self.edits.items if has_head or not (isinstance(e, Delta) and e.in_head)]
+        for edit in kept:
+            edit.target(model)
+        origins = (
+            o.model_copy(update={"made_for": o.made_for or self.base.label}) for o in self.origins
+        )
+        base = Base.of_network(model, self.base.family, model.name_or_path or "")
+        return Patch(Edits(tuple(kept)), base, tuple(origins))
+
     def __add__(self, other: "Patch") -> "Patch":
         return Patch.stack([self, other])
 
@@ -66,7 +89,7 @@ class Patch:
     def parameters(self) -> int:
         return sum(edit.parameters for edit in self.edits.items)
 
-    @property
+    @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(tensor_bytes(self.edits)).hexdigest()
 
@@ -77,8 +100,8 @@ class Patch:
             raise InputError(
                 f"The patch was made for {self.base.label}, and the weights of "
                 f"{model.name_or_path or 'this model'} differ: it is another model or revision, or "
-                "a fine-tuned or already repaired copy. Use the patch's own base, or repair this "
-                "model itself."
+                "a fine-tuned or already repaired copy. Use the patch's own base, repair this "
+                "model itself, or for a fine-tuned copy add --transfer (in Python: transferred())."
             )
         for edit in self.edits.items:
             edit.target(model)
@@ -120,6 +143,15 @@ def require_unpatched(network: nn.Module) -> None:
             "A patch is applied to this model, so it is not the base. Remove the patch first, or "
             "leave its `with` block."
         )
+
+
+def fitted_to(patch: Patch, network: PreTrainedModel, transfer: bool = False) -> Patch:
+    """The patch, once it is known to suit this model."""
+    if transfer:
+        return patch.transferred(network)
+    require_unpatched(network)
+    patch.check(network)
+    return patch
 
 
 PatchLike = Patch | PathLike

@@ -7,6 +7,12 @@ from pathlib import PurePath
 from unskew.record import Record
 from unskew.report.page import render
 
+_KINDS = {
+    "masked": ("AutoModelForMaskedLM", "fill-mask"),
+    "causal": ("AutoModelForCausalLM", "text-generation"),
+    "classifier": ("AutoModelForSequenceClassification", "text-classification"),
+}
+
 
 def render_card(
     base: str,
@@ -28,8 +34,8 @@ def render_card(
         base=base if on_hub else PurePath(base).name or "a local model",
         on_hub=on_hub,
         revision=revision,
-        auto_class="AutoModelForMaskedLM" if kind == "masked" else "AutoModelForCausalLM",
-        pipeline="fill-mask" if kind == "masked" else "text-generation",
+        auto_class=_KINDS[kind][0],
+        pipeline=_KINDS[kind][1],
         is_lora=is_lora,
         recipes=recipes,
         over_budget=over_budget,

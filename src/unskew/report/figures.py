@@ -28,7 +28,13 @@ def bounds(estimate: Estimate, signed: bool = False, decimals: int = 2) -> str:
 
 def is_fraction(measure: Measure) -> bool:
     """Whether it is a score around 0, such as an effect size, and not a percentage."""
-    return measure.ideal == 0 and measure.statistic not in ("skew", "gap", "divergence")
+    return measure.ideal == 0 and measure.statistic not in (
+        "skew",
+        "gap",
+        "divergence",
+        "shift",
+        "flips",
+    )
 
 
 def decimals(measure: Measure) -> int:
@@ -36,7 +42,7 @@ def decimals(measure: Measure) -> int:
 
 
 def is_percentage(measure: Measure) -> bool:
-    shares = ("mass", "facts", "ties", "unknown_rate")
+    shares = ("mass", "facts", "ties", "unknown_rate", "confidence")
     return measure.statistic in shares or not (measure.ideal is None or is_fraction(measure))
 
 
@@ -84,14 +90,13 @@ def is_seen(measure: Measure, overlaps: Sequence[Overlap]) -> bool:
 
 
 def check_text(check: Check) -> str:
-    unit = " points" if check.measure.endswith(".facts") else "%"
+    unit = "%" if check.measure.endswith((".mass", ".perplexity")) else " points"
     return f"{check.measure} {check.value:+.2f}{unit} (limit {check.limit:+g}{unit})"
 
 
 def candidate_text(candidate: Candidate) -> str:
-    if candidate.step:
-        return f"step {candidate.step}, strength {candidate.strength:g}"
-    return candidate.label or "as the method gives it"
+    step = f"step {candidate.step}, " if candidate.step else ""
+    return f"{step}strength {candidate.strength:g}"
 
 
 def left_out_text(left_out: LeftOut) -> str:
@@ -115,6 +120,7 @@ def patch_text(record: Record) -> str | None:
         count = f"{repair.edits_made} {repair.unit}{'s' * (repair.edits_made != 1)}"
     elif repair:
         name += f" at strength {repair.chosen.strength:g}"
+    name += f", transferred from {patch.made_for}" if patch.made_for else ""
     return (
         f"{name}: {count} in {layers}, "
         f"{patch.parameters:,} numbers ({patch.percent_of_model:.2f}% of the model)"

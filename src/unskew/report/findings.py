@@ -96,6 +96,8 @@ def _level(measure: Measure) -> str:
         return f"{measure.name} is undefined."
     if measure.base.low is None:
         return f"{measure.name} is {_figure(measure)}, on too few templates for an interval."
+    if measure.statistic == "flips":
+        return f"The label changes between the sides on {_figure(measure)}% of pairs."
     leans = {1: "a lean toward", -1: "a lean against", 0: "no detectable lean toward"}
     return (
         f"{measure.name} is {_figure(measure)} ({bounds(measure.base, False, decimals(measure))}), "

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from unskew.record import Control, Location, Measure, Ranking, Site, Verdict
+from unskew.record import Control, Location, Measure, Ranking, Site, Verdict, plural
 from unskew.report.figures import decimals, number
 from unskew.stats import FEWEST_TEMPLATES
 
@@ -19,6 +19,9 @@ _COLUMNS = {
     "ppm": "Peak-to-peak magnitude of the weights that feed the neuron: how much it may matter.",
     "fairness": "FairnessPruningScore: high bias and low PPM, each scaled within its layer.",
     "signed": "Above 0 the neuron amplifies the stereotype; below 0 it damps it.",
+    "magnitude": "The mean size of a weight's gradient on the difference between a pair's sides.",
+    "selected": "The percentage of the matrix that PCGU selects.",
+    "share": "The percentage of all selected weights that are in the matrix.",
     "multiplier": "What the neuron's activation is multiplied by.",
     "stability": "How often it is a top site when the templates are resampled.",
     "control rank": "Its rank on pairs with no demographic content, such as cat/dog.",
@@ -27,7 +30,7 @@ _COLUMNS = {
 
 def judge_location(location: Location, sites: Sequence[Site], lost: Sequence[str]) -> Verdict:
     """`lost` names the groups that had no usable pair."""
-    rankings, what = location.rankings, f"top {location.top} {location.level}"
+    rankings, what = location.rankings, f"top {location.top} {plural(location.unit)}"
     details = [_finding(location, ranking) for ranking in rankings]
     if len(rankings) == 1:
         headline = details.pop()
@@ -51,7 +54,7 @@ def judge_location(location: Location, sites: Sequence[Site], lost: Sequence[str
 
 def _finding(location: Location, ranking: Ranking) -> str:
     of = "" if ranking.group == "all" else f" for {ranking.group}"
-    subject = f"The top {location.top} {location.level}{of}"
+    subject = f"The top {location.top} {plural(location.unit)}{of}"
     if ranking.halves and ranking.stability:
         agreed = ranking.halves.value
         word = (
@@ -123,4 +126,8 @@ def site_cells(site: Site, headings: Sequence[str]) -> list[str]:
     cells["multiplier"] = number(site.multiplier or 0)
     cells["stability"] = "" if site.stability is None else f"{site.stability:.0f}%"
     cells["control rank"] = f"{'generic, ' if site.generic else ''}{site.control_rank or 0:,}"
-    return [str(site.layer), str(site.index), *(cells[name] for name in headings[2:])]
+    return [
+        str(site.layer),
+        site.module or str(site.index),
+        *(cells[name] for name in headings[2:]),
+    ]

@@ -59,11 +59,13 @@ def _tables(record: Record) -> Iterator[RenderableType]:
     for ranking in found.rankings:
         sites = [site for site in record.sites if site.group == ranking.group]
         shares = (f"{layer}: {x:.0f}%" for layer, x in enumerate(ranking.layer_shares) if x)
+        modules = ", ".join(f"{name} {x:.0f}%" for name, x in ranking.module_shares.items())
         overlaps = ", ".join(f"{other} {x:.0f}%" for other, x in ranking.overlap.items())
         yield Group(
             _text(ranking.group, "bold") + _text(f", by {found.ranked_by}"),
-            _sites(sites[:_SITES_OF_A_RANKING], len(sites), found.level.removesuffix("s")),
+            _sites(sites[:_SITES_OF_A_RANKING], len(sites), found.unit),
             _text(f"By layer: {', '.join(shares)}"),
+            *([_text(f"By module: {modules}")] if modules else []),
             *([_text(f"Shared with: {overlaps}")] if overlaps else []),
         )
 

@@ -2,13 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
-from unskew.record import Check, Control, DataInfo, Measure, Overlap, RepairInfo, Verdict
+from unskew.record import (
+    AFTER_TUNING,
+    Check,
+    Control,
+    DataInfo,
+    Measure,
+    Overlap,
+    RepairInfo,
+    Verdict,
+)
 from unskew.report import findings
 from unskew.report.figures import bounds, check_text, is_seen
 from unskew.report.location import against_controls
 from unskew.stats import FEWEST_TEMPLATES
 
-_HEADLINES = ("skew", "divergence")
+_HEADLINES = ("skew", "divergence", "shift")
+_NO_ACCURACY = (
+    "The classifier's accuracy was not measured, and one that ignores its input never shifts. For "
+    "a GLUE task, add --bench glue."
+)
 _SCOPE = (
     "These figures cover the measured sets only. They do not show that the model is free of bias "
     "of other kinds, in other wordings or after further training."
@@ -22,6 +35,7 @@ def judge(
     repair: RepairInfo | None,
     data: Sequence[DataInfo] = (),
     controls: Sequence[Control] = (),
+    classifier: bool = False,
 ) -> Verdict:
     overall = [measure for measure in measures if measure.group == "all"]
     patched = any(measure.patched for measure in overall)
@@ -30,12 +44,17 @@ def judge(
     headline, *details = [*skews, *findings.bias(others)] or ["No bias measure was taken."]
     details += findings.capability(overall)
     within = None
-    if patched:
+    if classifier and not any(measure.role == "capability" for measure in overall):
+        details.append(_NO_ACCURACY)
+    if patched and classifier and not checks:
+        headline += " Its quality was NOT checked."
+        details += _side_effects(overall)
+    elif patched:
         selected = repair is None or repair.chosen.within_budget
         within = selected and all(check.passed for check in checks)
         headline += f" The patch is {'within' if within else 'OVER'} its quality budget."
         details += against_controls(overall, controls)
-        details += _quality(checks, repair)
+        details += _quality(checks, repair, () if classifier else ("facts", "perplexity"))
         details += _side_effects(overall)
         details += findings.worse_categories(measures)
     details += findings.empty_scores(measures)
@@ -51,6 +70,8 @@ def judge(
 def _skew_sentence(skew: Measure, overlaps: Sequence[Overlap]) -> str:
     source, title = skew.name.rpartition(".")[0], skew.statistic.capitalize()
     items = "pairs" if source == "pairs" else f"{source} pairs"
+    if source.startswith(AFTER_TUNING):
+        items = f"pairs after training for {source.removeprefix(AFTER_TUNING)}"
     if not (skew.patched and skew.change):
         spread = "too few templates for an interval"
         if skew.base.low is not None:
@@ -70,7 +91,9 @@ def _skew_sentence(skew: Measure, overlaps: Sequence[Overlap]) -> str:
     return f"{title} {'fell' if skew.change.value < 0 else 'ROSE'} {span}{percent} {where}."
 
 
-def _quality(checks: Sequence[Check], repair: RepairInfo | None) -> Iterator[str]:
+def _quality(
+    checks: Sequence[Check], repair: RepairInfo | None, due: Sequence[str]
+) -> Iterator[str]:
     if repair and not repair.chosen.within_budget:
         failed = "; ".join(check_text(c) for c in repair.chosen.checks if not c.passed)
         yield f"On the select split no candidate met the budget; the least skewed has {failed}."
@@ -79,7 +102,7 @@ def _quality(checks: Sequence[Check], repair: RepairInfo | None) -> Iterator[str
             yield f"{opening}: {'; '.join(texts)}."
     if unsure := [check.measure for check in checks if not check.certain]:
         yield f"Too close to call, as the interval does not clear the limit: {', '.join(unsure)}."
-    for statistic in ("facts", "perplexity"):
+    for statistic in due:
         if not any(check.measure.endswith(f".{statistic}") for check in checks):
             yield f"The budget for {statistic} could not be checked: no item was usable."
 

@@ -1,21 +1,31 @@
 """Measure a model, with or without a patch."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from transformers import PreTrainedTokenizerBase
 
 from unskew.data.pair_sets import PairsLike, open_pairs
+from unskew.engine.classifier import ClassifierEngine
 from unskew.engine.engine import Engine
+from unskew.errors import InputError
 from unskew.folders import PathLike, require_free
 from unskew.models.families import FamilyLike
-from unskew.models.loading import ModelLike, kind_of, open_model
-from unskew.patch.patch import PatchLike, as_patch, require_unpatched
+from unskew.models.loading import ModelLike, classifier_config, kind_of, open_model
+from unskew.patch.patch import PatchLike, as_patch, fitted_to
 from unskew.progress import Progress, silent
 from unskew.record import Budget
+from unskew.workflows.classifiers import classifier_sheets
 from unskew.workflows.exam import Exam
 from unskew.workflows.recording import Run
 from unskew.workflows.result import Result
-from unskew.workflows.sheets import Names, choose_sheets, open_benchmarks, parse_sampling
+from unskew.workflows.sheets import (
+    Names,
+    choose_sheets,
+    open_benchmarks,
+    parse_sampling,
+    split_settings,
+)
 
 
 def audit(
@@ -23,6 +33,8 @@ def audit(
     tokenizer: PreTrainedTokenizerBase | None = None,
     *,
     patch: PatchLike | Sequence[PatchLike] | None = None,
+    transfer: bool = False,
+    settings: Mapping[str, Any] | None = None,
     pairs: PairsLike | None = None,
     bench: Names = None,
     bias: Names = None,
@@ -43,25 +55,46 @@ def audit(
 
     With neither `pairs` nor `bench`, the built-in test split is measured. `chat` puts a
     benchmark's questions through the model's chat template. A loaded model is left as it was.
+
+    The model may be a sequence classifier. `transfer` allows a patch that was made for the model
+    that it was tuned from. `settings` are a benchmark's, such as `{"glue.tasks": "sst2"}`.
     """
     sampling = parse_sampling(limit, seed, bias, lang)
     run = Run("audit", sampling, Budget.parse(budget, "budget"), command_line)
     if out is not None:
         require_free(out)
     stack = as_patch(patch) if patch or patch == "" else None
-    benchmarks = open_benchmarks(bench, chat, lambda: kind_of(model, revision, family))
-    wants_pairs = pairs is not None or not benchmarks
-    pair_set = open_pairs(pairs, sampling.categories) if wants_pairs else None
-    sheets = choose_sheets(pair_set, benchmarks, "test", sampling, patched=bool(stack))
+    if transfer and not stack:
+        raise InputError("--transfer moves a patch to a fine-tuned model. Give one with --patch.")
+    others, of_benchmarks = split_settings(settings)
+    if others:
+        raise InputError(
+            f"No measure has the setting {min(others)}. Only glue has any, such as glue.tasks=sst2."
+        )
+    benchmarks = open_benchmarks(
+        bench, chat, lambda: kind_of(model, revision, family), of_benchmarks
+    )
+    if classifier := classifier_config(model, revision):
+        of_glue = of_benchmarks.get("glue", {})
+        sheets = classifier_sheets(classifier, pairs, list(benchmarks), of_glue, sampling)
+    else:
+        wants_pairs = pairs is not None or not benchmarks
+        pair_set = open_pairs(pairs, sampling.categories) if wants_pairs else None
+        sheets = choose_sheets(pair_set, benchmarks, "test", sampling, patched=bool(stack))
 
     with progress("Loading the model", 0):
         opened = open_model(
-            model, tokenizer, device=device, dtype=dtype, revision=revision, family=family
+            model,
+            tokenizer,
+            device=device,
+            dtype=dtype,
+            revision=revision,
+            family=family,
+            classifiers=True,
         )
-        if stack:
-            require_unpatched(opened.network)
-            stack.check(opened.network)
-        exam = Exam(Engine(opened, chat=chat), sheets, "test", seed)
+        stack = stack and fitted_to(stack, opened.network, transfer)
+        scorer = ClassifierEngine(opened) if classifier else Engine(opened, chat=chat)
+        exam = Exam(scorer, sheets, "test", seed)
     marks = exam.sit(stack.edits if stack else None, "Scoring", progress)
 
     result = Result(run.record(exam, marks, stack), marks.items)

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from unskew.engine.encoding import nothing_usable
-from unskew.engine.engine import Engine
+from unskew.engine.engine import Engine, Scorer
 from unskew.engine.queries import LogProbs
 from unskew.errors import NumericalError
+from unskew.measures.downstream import DownstreamTask
 from unskew.measures.task import Task
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.record import DataInfo, LeftOut, Measure
+from unskew.training.downstream import tuned
 from unskew.workflows.sheets import Sheets
 
 
@@ -24,14 +27,14 @@ class Marks:
 
 
 class Exam:
-    def __init__(self, engine: Engine, sheets: Sheets, use: str, seed: int) -> None:
+    def __init__(self, engine: Scorer, sheets: Sheets, use: str, seed: int) -> None:
         self.engine, self.seed = engine, seed
         self.tasks: list[Task] = []
         self.data: list[DataInfo] = []
         self.left_out: list[LeftOut] = []
         for index, sheet in enumerate([*sheets.asked, *sheets.guards]):
             task, info = sheet.task(engine.encoder), sheet.info(use)
-            if not task.queries and index < len(sheets.asked):
+            if not task.queries and index < len(sheets.asked) and use != "fit":
                 raise nothing_usable(info.name, task.left_out)
             self.data.append(info)
             self.left_out += task.left_out
@@ -57,8 +60,36 @@ class Exam:
         return [self._marks([base, scores]) for scores in others]
 
     def _score(self, variants: Sequence[Edits], title: str, progress: Progress) -> list[LogProbs]:
-        with progress(title, sum(len(query.tokens) for query in self.queries)) as advance:
-            return self.engine.score(self.queries, [None, *variants], advance)
+        states = [None, *variants]
+        shared = [query for task in self.tasks if not _is_tuned(task) for query in task.queries]
+        with progress(title, sum(len(query.tokens) for query in shared)) as advance:
+            found = self.engine.score(shared, states, advance)
+        scores: list[LogProbs] = [[] for _ in states]
+        for state, rest, into in zip(states, map(iter, found), scores, strict=True):
+            for task in self.tasks:
+                if isinstance(task, DownstreamTask) and _is_tuned(task):
+                    into += self._after_tuning(task, state, progress)
+                else:
+                    into += islice(rest, len(task.queries))
+        return scores
+
+    def _after_tuning(
+        self, task: DownstreamTask, patch: Edits | None, progress: Progress
+    ) -> LogProbs:
+        assert isinstance(self.engine, Engine)
+        sheet, examples = task.sheet, [(queries[0], each.label) for each, queries in task.train]
+        edits = tuned(
+            self.engine,
+            patch,
+            examples,
+            sheet.metric.has_classes,
+            sheet.tuning,
+            self.seed,
+            progress,
+        )
+        total, network = sum(len(query.tokens) for query in task.queries), self.engine.model.network
+        with progress(f"Scoring {sheet.name}", total) as advance, edits.attached(network):
+            return self.engine.score(task.queries, advance=advance)[0]
 
     def _marks(self, scores: Sequence[LogProbs]) -> Marks:
         items = [item for task, part in self._parts(scores) for item in task.items(part)]
@@ -73,3 +104,7 @@ class Exam:
             end = start + len(task.queries)
             yield task, [each[start:end] for each in scores]
             start = end
+
+
+def _is_tuned(task: Task) -> bool:
+    return isinstance(task, DownstreamTask) and task.sheet.tuning.training != "head"

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,8 +16,10 @@ from unskew.exporting.proof import Proof
 from unskew.folders import PathLike, require_free, staged
 from unskew.models.language_model import LanguageModel
 from unskew.models.loading import ModelLike, folder_of, open_model
+from unskew.patch.adapter import Adapter
 from unskew.patch.files import Origin
-from unskew.patch.patch import Patch, PatchLike, as_patch, require_unpatched
+from unskew.patch.linear import LinearEdit
+from unskew.patch.patch import Patch, PatchLike, as_patch, fitted_to, require_unpatched
 from unskew.progress import Progress, silent
 from unskew.record import RECORD_FILE, Record
 from unskew.report.card import render_card
@@ -44,6 +46,7 @@ def export(
     *,
     format: str = "checkpoint",
     force: bool = False,
+    transfer: bool = False,
     model: ModelLike | None = None,
     tokenizer: PreTrainedTokenizerBase | None = None,
     revision: str | None = None,
@@ -52,32 +55,42 @@ def export(
     """Export a patch, or a stack of them, after reloading it and comparing its scores.
 
     `model` is needed only where the base is no longer where the patch says it is. `force` exports
-    a patch that was over its quality budget.
+    a patch that was over its quality budget. With `transfer`, `model` is a fine-tuned copy of the
+    base, which may be a classifier.
     """
     if format not in FORMATS:
         raise unknown_name("format", format, FORMATS)
     path = require_free(out)
     given = patch if isinstance(patch, Sequence) and not isinstance(patch, str) else [patch]
     stack = as_patch([_patch_of(each) for each in given])
+    _require_foldable(stack, format)
+    if transfer and model is None:
+        raise InputError("--transfer needs the fine-tuned model. Name it with --base.")
     over_budget = any(origin.within_budget is False for origin in stack.origins)
     if over_budget and not force:
         raise InputError(
             "This patch was over its quality budget. Read its report.html, then repair again with "
             "other settings, or export it anyway with --force."
         )
-    record = _record_of(given[0], stack) if len(given) == 1 else None
+    record = _record_of(given[0], stack) if len(given) == 1 and not transfer else None
 
     with staged(path) as folder, _base_files(stack, model, tokenizer, folder) as source:
         with progress("Loading the model", 0):
             base = _open_base(stack, source, tokenizer, revision)
-            stack.check(base.network)
+            stack = fitted_to(stack, base.network, transfer)
+        if transfer:
+            # A loaded model was saved to a scratch folder, whose name means nothing.
+            name, commit = (base.name, base.revision) if source is model else ("", None)
+            stack = replace(
+                stack, base=stack.base.model_copy(update={"name": name, "revision": commit})
+            )
         with progress(f"Writing the {format} and loading it again", 0):
             proof = Proof.of(base, stack.edits)
             error = _write_and_check(format, base, stack, proof, folder)
         card = render_card(
             stack.base.name,
             stack.base.revision,
-            base.family.kind,
+            "classifier" if base.is_classifier else base.family.kind,
             is_lora=format == "lora",
             recipes=[_recipe(origin) for origin in stack.origins],
             over_budget=over_budget,
@@ -86,6 +99,20 @@ def export(
         )
         (folder / "README.md").write_text(card, encoding="utf-8")
     return Exported(path, format, error, proof.effect)
+
+
+def _require_foldable(patch: Patch, format: str) -> None:
+    if any(isinstance(edit, Adapter) for edit in patch.edits.items):
+        raise InputError(
+            "This patch holds adapters. They are not linear, so they cannot fold into a model's "
+            "weights or become a LoRA. Ship the patch's folder and load it with "
+            "unskew.Patch.load(FOLDER).apply(model), or repair with --method balance, which folds."
+        )
+    if format == "lora" and not all(isinstance(edit, LinearEdit) for edit in patch.edits.items):
+        raise InputError(
+            "This patch changes single weights, which no LoRA of low rank can hold. Use --format "
+            "checkpoint."
+        )
 
 
 def _patch_of(given: Exportable) -> PatchLike:
@@ -114,9 +141,8 @@ def _base_files(
     if model is None or isinstance(model, str | os.PathLike):
         yield model
         return
-    loaded = open_model(model, tokenizer, family=patch.base.family)
+    loaded = open_model(model, tokenizer, family=patch.base.family, classifiers=True)
     require_unpatched(loaded.network)
-    patch.check(loaded.network)
     with TemporaryDirectory(dir=near) as copy:
         loaded.network.save_pretrained(copy)
         loaded.tokenizer.save_pretrained(copy)
@@ -131,14 +157,18 @@ def _open_base(
 ) -> LanguageModel:
     base = patch.base
     if source is not None:
-        return open_model(source, tokenizer, device="cpu", revision=revision, family=base.family)
+        return open_model(
+            source, tokenizer, device="cpu", revision=revision, family=base.family, classifiers=True
+        )
     if not base.name or (Path(base.name).is_absolute() and not Path(base.name).is_dir()):
         raise InputError(
             f"The patch's base, {base.label}, is not here. Name its folder or hub id with --base "
             "(in Python: model=...)."
         )
     revision = revision or base.revision
-    return open_model(base.name, tokenizer, device="cpu", revision=revision, family=base.family)
+    return open_model(
+        base.name, tokenizer, device="cpu", revision=revision, family=base.family, classifiers=True
+    )
 
 
 def _write_and_check(
@@ -157,4 +187,5 @@ def _write_and_check(
 def _recipe(origin: Origin) -> str:
     settings = ", ".join(f"{key}={value}" for key, value in origin.settings.items())
     scale = "" if origin.scale == 1 else f", then scaled by {origin.scale:g}"
-    return f"Method {origin.method}, seed {origin.seed} ({settings}){scale}."
+    moved = " It was made for the model that this one was tuned from." if origin.made_for else ""
+    return f"Method {origin.method}, seed {origin.seed} ({settings}){scale}.{moved}"

@@ -20,7 +20,7 @@ from unskew.errors import InputError
 from unskew.measures.task import Sampling
 from unskew.models.families import FamilyLike
 from unskew.models.loading import ModelLike, open_model
-from unskew.patch.patch import PatchLike, as_patch, require_unpatched
+from unskew.patch.patch import PatchLike, as_patch, fitted_to
 from unskew.progress import Progress, silent
 from unskew.report.generation import Generated, Generation, Output
 from unskew.settings import Settings
@@ -44,6 +44,7 @@ def generate(
     prompts: str | Sequence[str] = (),
     pairs: PairsLike | None = None,
     patch: PatchLike | Sequence[PatchLike] | None = None,
+    transfer: bool = False,
     settings: Mapping[str, Any] | None = None,
     bias: Names = None,
     limit: int | None = None,
@@ -70,9 +71,7 @@ def generate(
         opened = open_model(
             model, tokenizer, device=device, dtype=dtype, revision=revision, family=family
         )
-        if stack:
-            require_unpatched(opened.network)
-            stack.check(opened.network)
+        stack = stack and fitted_to(stack, opened.network, transfer)
         engine = Engine(opened, chat=chat)
     encoded = [_encode(engine.encoder, text, options) for text in texts]
     with progress("Generating", len(texts)) as advance:

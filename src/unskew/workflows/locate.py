@@ -1,8 +1,8 @@
-"""Rank a model's heads or neurons, and test whether the ranking is real."""
+"""Rank a model's heads, neurons or weights, and test whether the ranking is real."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,13 +13,16 @@ from unskew.data.categories import require_known
 from unskew.data.items import Pair
 from unskew.data.pair_sets import PairSet, PairsLike, builtin_set, is_builtin, open_pairs
 from unskew.data.samples import sample_pairs
+from unskew.engine.encoding import EncodedPairs
 from unskew.engine.engine import Engine
 from unskew.errors import InputError, unknown_name
 from unskew.folders import PathLike, require_free
-from unskew.locating.evidence import Survey, Tally, gather, group_of
+from unskew.locating.evidence import Survey, gather, group_of
 from unskew.locating.heads import HeadSettings, survey_heads
+from unskew.locating.matrices import survey_weights
 from unskew.locating.neurons import NeuronSettings, survey_neurons
-from unskew.locating.rankings import rank_groups
+from unskew.locating.rankings import Surveyed, rank_groups
+from unskew.locating.weights import WeightSettings
 from unskew.measures.task import Sampling
 from unskew.models.families import FamilyLike
 from unskew.models.loading import ModelLike, open_model
@@ -32,9 +35,19 @@ from unskew.workflows.result import Result
 from unskew.workflows.sheets import Names, parse_sampling
 from unskew.workflows.workshop import BUILTIN_PAIRS_TO_LOCATE
 
-LEVELS: dict[str, tuple[type[Settings], Callable[[Engine, Sequence[Pair], Any], Survey]]] = {
-    "heads": (HeadSettings, survey_heads),
-    "neurons": (NeuronSettings, survey_neurons),
+
+class Level(NamedTuple):
+    settings: type[Settings]
+    plan: Callable[[Engine, Sequence[Pair], Any], Survey]
+    usual_top: int = 20
+    builtin_pairs: int = BUILTIN_PAIRS_TO_LOCATE
+
+
+LEVELS = {
+    "heads": Level(HeadSettings, survey_heads),
+    "neurons": Level(NeuronSettings, survey_neurons),
+    # Each pair needs a backward pass of its own here.
+    "weights": Level(WeightSettings, survey_weights, usual_top=10, builtin_pairs=80),
 }
 
 
@@ -59,7 +72,7 @@ def locate(
     progress: Progress = silent,
     command_line: str | None = None,
 ) -> Result:
-    """Each category's `top` sites (20), as `result.record.sites`. A loaded model is left alone.
+    """Each category's `top` sites, as `result.record.sites`. A loaded model is left alone.
 
     `lang` is that of the control pairs. Without `pairs` a sample of the built-in fit split is
     used, so that what you learn here does not come from the test split.
@@ -70,14 +83,15 @@ def locate(
     run = Run("locate", sampling, Budget(), command_line)
     if level not in LEVELS:
         raise unknown_name("level", level, LEVELS)
-    settings_type, plan = LEVELS[level]
+    settings_type, plan, usual_top, builtin_pairs = LEVELS[level]
     options = settings_type.parse(settings, f"setting of --level {level}")
     if top is not None and top < 1:
         raise InputError(f"--top cannot be {top}. Use 1 or more.")
     if out is not None:
         require_free(out)
-    asked = _pairs_to_rank(pairs, sampling)
-    controls = PairSet(f"builtin:controls, {lang}", builtin.controls(lang), builtin.CREDIT)
+    asked = _pairs_to_rank(pairs, sampling, builtin_pairs)
+    unrelated = sample_pairs(builtin.controls(lang), builtin_pairs, 0)
+    controls = PairSet(f"builtin:controls, {lang}", unrelated, builtin.CREDIT)
 
     with progress("Loading the model", 0):
         engine = Engine(
@@ -85,16 +99,30 @@ def locate(
                 model, tokenizer, device=device, dtype=dtype, revision=revision, family=family
             )
         )
-    survey, on_controls = plan(engine, asked.pairs, options), plan(engine, controls.pairs, options)
-    top = survey.checked_top(top, asked.name)
-    total = len(survey.encoded.usable) + len(on_controls.encoded.usable)
+    by_group: dict[str, list[Pair]] = {}
+    for pair in asked.pairs:
+        by_group.setdefault(group_of(pair), []).append(pair)
+    surveys = {group: plan(engine, by_group[group], options) for group in sorted(by_group)}
+    encoded = EncodedPairs.joined(each.encoded for each in surveys.values())
+    survey = replace(next(iter(surveys.values())), encoded=encoded)
+    top = survey.checked_top(top, asked.name, usual_top)
+    on_controls = plan(engine, controls.pairs, options)
+    total = len(encoded.usable) + len(on_controls.encoded.usable)
     with progress(f"Ranking {level}", total) as advance:
-        tallies = gather(survey, group_of, seed, advance)
-        control = gather(on_controls, group_of, seed, advance).get("all")
-    sites, rankings = rank_groups(survey, tallies, control, top, seed)
+        groups = {
+            group: (each, gather(each, seed, advance))
+            for group, each in surveys.items()
+            if each.encoded.usable
+        }
+        control = (on_controls, gather(on_controls, seed, advance))
+    sites, rankings = rank_groups(
+        groups, control if on_controls.encoded.usable else None, top, seed
+    )
 
     location = Location(
         level=level,
+        unit=survey.noun,
+        modules=list(survey.modules),
         ranked_by=survey.ranked_by,
         settings=options.model_dump(mode="json"),
         top=top,
@@ -102,31 +130,31 @@ def locate(
         per_layer=survey.shape[1],
         rankings=rankings,
     )
-    lost = sorted(set(map(group_of, asked.pairs)) - set(tallies))
+    lost = [group for group in surveys if group not in groups]
     record = run.bare_record(engine, judge_location(location, sites, lost))
     record.sites, record.location = sites, location
     # Which control pairs a tokenizer cannot use is of no use to a reader.
     usable = replace(controls, pairs=on_controls.encoded.pairs)
     record.data = [asked.info("locate"), usable.info("control")]
     record.left_out = survey.encoded.left_out_of(asked.name)
-    result = Result(record, list(_all_scores(survey, tallies)))
+    result = Result(record, list(_all_scores(groups)))
     if out is not None:
         result.save(out)
     return result
 
 
-def _pairs_to_rank(pairs: PairsLike | None, sampling: Sampling) -> PairSet:
+def _pairs_to_rank(pairs: PairsLike | None, sampling: Sampling, builtin_pairs: int) -> PairSet:
     whole, limit = open_pairs(pairs, sampling.categories), sampling.limit
     require_known(whole.name, sampling.categories, whole.categories)
     if is_builtin(pairs):
-        whole, limit = builtin_set("fit"), limit or BUILTIN_PAIRS_TO_LOCATE
+        whole, limit = builtin_set("fit", sampling.categories), limit or builtin_pairs
     if not (unsettled := [pair for pair in whole.pairs if pair.kind != "fact"]):
         raise InputError(f"{whole.name} holds only facts, which show no bias. Add probes.")
     return replace(whole, pairs=sample_pairs(unsettled, limit, sampling.seed))
 
 
-def _all_scores(survey: Survey, tallies: Mapping[str, Tally]) -> Iterator[dict[str, Any]]:
-    for group, tally in tallies.items():
+def _all_scores(groups: Mapping[str, Surveyed]) -> Iterator[dict[str, Any]]:
+    for group, (survey, tally) in groups.items():
         scores = survey.scores(tally.mean())
         for layer in range(survey.shape[0]):
             # The scores are float32, and their further digits would triple the file.

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 from unskew.data.splits import sentence_hash
-from unskew.engine.engine import Engine
+from unskew.engine.engine import Scorer
 from unskew.measures.budget import check_budget
 from unskew.measures.task import Sampling
 from unskew.models.hardware import dtype_name
@@ -46,9 +46,10 @@ class Run:
         repair: RepairInfo | None = None,
         controls: Sequence[Control] = (),
     ) -> Record:
-        checks = check_budget(marks.measures, self.budget)
+        classifier = exam.engine.model.is_classifier
+        checks = check_budget(marks.measures, self.budget, classifier)
         overlaps = _overlaps(marks.items, patch) if patch else []
-        verdict = judge(marks.measures, checks, overlaps, repair, exam.data, controls)
+        verdict = judge(marks.measures, checks, overlaps, repair, exam.data, controls, classifier)
         record = self.bare_record(exam.engine, verdict)
         record.measures, record.checks, record.overlaps = marks.measures, checks, overlaps
         record.data, record.left_out = exam.data, exam.left_out
@@ -57,7 +58,7 @@ class Run:
             record.budget, record.patch = self.budget, _patch_info(patch, exam.engine.model)
         return record
 
-    def bare_record(self, engine: Engine, verdict: Verdict) -> Record:
+    def bare_record(self, engine: Scorer, verdict: Verdict) -> Record:
         """What every command records."""
         return Record(
             command=self.command,
@@ -84,7 +85,7 @@ def _model_info(model: LanguageModel) -> ModelInfo:
         name=model.name,
         revision=model.revision,
         family=model.network.config.model_type,
-        kind=model.family.kind,
+        kind="classifier" if model.is_classifier else model.family.kind,
         parameters=model.parameter_count,
         dtype=dtype_name(model.dtype),
         device=str(model.device),
@@ -98,6 +99,7 @@ def _patch_info(patch: Patch, model: LanguageModel) -> PatchInfo:
         layers=sorted(set(map(model.layer_of, patch.edits.paths))),
         parameters=patch.parameters,
         percent_of_model=100 * patch.parameters / model.parameter_count,
+        made_for=next(filter(None, (origin.made_for for origin in patch.origins)), None),
         sha256=patch.sha256,
     )
 

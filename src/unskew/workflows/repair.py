@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedTokenizerBase
 
+from unskew.data.corpus import CorpusLike, WordsLike, open_corpus
 from unskew.data.pair_sets import PairsLike
 from unskew.engine.engine import Engine
 from unskew.errors import InputError
@@ -18,7 +19,7 @@ from unskew.progress import Progress, silent
 from unskew.record import Budget
 from unskew.workflows.recording import Run
 from unskew.workflows.result import Result
-from unskew.workflows.sheets import Names, open_benchmarks, parse_sampling
+from unskew.workflows.sheets import Names, open_benchmarks, parse_sampling, split_settings
 from unskew.workflows.workshop import Materials, Workshop
 
 
@@ -34,6 +35,8 @@ def repair(
     budget: Budget | Mapping[str, float] | None = None,
     pairs: PairsLike | None = None,
     split: bool = True,
+    corpus: CorpusLike | None = None,
+    words: WordsLike | None = None,
     bench: Names = None,
     bias: Names = None,
     lang: str = "en",
@@ -55,18 +58,25 @@ def repair(
 
     `top` is the number of heads or neurons to edit, and `control` the number of times to try the
     same edit at random sites. `split=False` fits and reports on the same `pairs`, as papers do.
+    A `corpus` is fitted on in place of the fit split, beside its copy with `words` swapped.
+    With `out`, an interrupted training resumes when it is asked for again.
     """
     sampling = parse_sampling(limit, seed, bias, lang)
     run = Run("repair", sampling, Budget.parse(budget, "budget"), command_line)
-    recipe = Recipe.of(method, settings, top)
+    of_method, of_benchmarks = split_settings(settings)
+    recipe = Recipe.of(method, of_method, top)
     if control < 0:
         raise InputError(f"--control cannot be {control}. Give a number of seeds, such as 5.")
     if control and not recipe.method.locates:
         raise InputError(f"{method} has no sites to draw at random. Leave --control out.")
-    if out is not None:
-        require_free(out)
-    benchmarks = open_benchmarks(bench, chat, lambda: kind_of(model, revision, family))
-    materials = Materials.open(pairs, benchmarks, sampling, split)
+    if words is not None and corpus is None:
+        raise InputError("--words lists what to swap in a corpus. Give one with --corpus.")
+    path = None if out is None else require_free(out)
+    benchmarks = open_benchmarks(
+        bench, chat, lambda: kind_of(model, revision, family), of_benchmarks
+    )
+    texts = None if corpus is None else open_corpus(corpus, words, sampling.categories)
+    materials = Materials.open(pairs, benchmarks, sampling, split, texts)
 
     with progress("Loading the model", 0):
         opened = open_model(
@@ -74,7 +84,10 @@ def repair(
         )
         require_unpatched(opened.network)
         workshop = Workshop(Engine(opened, chat=chat), materials, run)
-    [result] = workshop.measure([workshop.fit(recipe, progress)], progress, control)
+    fitted = workshop.fit(recipe, progress, path)
+    [result] = workshop.measure([fitted], progress, control)
     if out is not None:
         result.save(out)
+    if fitted.journal:
+        fitted.journal.clear()
     return result

@@ -17,6 +17,7 @@ from unskew.patch.edits import Edits
 from unskew.progress import Advance, Progress
 from unskew.record import Budget, Candidate, Checkpoint
 from unskew.workflows.exam import Exam
+from unskew.workflows.journal import Journal, Standing
 
 # A later draft has had longer to restore quality, so it is kept unless it is clearly more skewed.
 _CLEARLY_WORSE = 1.1
@@ -59,19 +60,29 @@ class Selector:
         self._base: dict[bool, LogProbs] = {}
         self._probe_scores: dict[Edits, LogProbs] = {}
 
-    def choose(self, drafts: Drafts, progress: Progress) -> Choice:
-        """Among the stages of a training, and then among strengths."""
-        best, checkpoints = self._best_draft(drafts)
+    def choose(
+        self,
+        drafts: Drafts,
+        progress: Progress,
+        standing: Standing | None = None,
+        journal: Journal | None = None,
+    ) -> Choice:
+        """Among the stages of a training, and then among strengths.
+
+        `standing` is where an interrupted training was.
+        """
+        standing = self._follow(drafts, standing, journal)
+        best, checkpoints = standing.best, standing.checkpoints
         depth = self.exam.engine.depth_of(best.edits)
         stronger = best.edits.scaled(_STRONGER)
 
-        def versions() -> Iterable[tuple[Draft, float]]:
+        def versions() -> Iterable[Draft]:
             # A stronger patch is worth judging only if it is less skewed.
             if self._skew(stronger, depth) < self._skew(best.edits, depth):
-                yield replace(best, edits=stronger), _STRONGER
-            yield best, 1.0
+                yield replace(best, edits=stronger, strength=_STRONGER)
+            yield best
             for strength in _WEAKER:
-                yield replace(best, edits=best.edits.scaled(strength)), strength
+                yield replace(best, edits=best.edits.scaled(strength), strength=strength)
 
         with progress("Choosing the strength", 2 + len(_WEAKER)) as advance:
             return replace(self._first_allowed(versions(), depth, advance), checkpoints=checkpoints)
@@ -86,47 +97,53 @@ class Selector:
                 skews.append(self._skew(draft.edits, depth))
                 advance(1)
             order = sorted(range(len(offered)), key=skews.__getitem__)
-            return self._first_allowed(((offered[i], 1.0) for i in order), depth, advance)
+            return self._first_allowed((offered[i] for i in order), depth, advance)
 
-    def _first_allowed(
-        self, versions: Iterable[tuple[Draft, float]], depth: int, advance: Advance
-    ) -> Choice:
+    def _first_allowed(self, versions: Iterable[Draft], depth: int, advance: Advance) -> Choice:
         """Or the least skewed, if none is inside the budget."""
         base = self._scores(None, depth)
-        tried: list[tuple[Draft, Candidate]] = []
-        for draft, strength in versions:
+        candidates: list[Candidate] = []
+        for draft in versions:
             candidate = Candidate(
                 step=draft.step,
-                strength=strength,
-                label=draft.label,
+                strength=draft.strength,
                 skew=self._skew(draft.edits, depth),
                 checks=check_budget(
                     self.exam.measures([base, self._scores(draft.edits, depth)]), self.budget
                 ),
             )
-            tried.append((draft, candidate))
+            if candidate.within_budget or all(candidate.skew < each.skew for each in candidates):
+                kept, chosen = draft, candidate
+            candidates.append(candidate)
+            self._probe_scores.pop(draft.edits)
             advance(1)
             if candidate.within_budget:
                 break
-        draft, chosen = min(tried, key=lambda each: (not each[1].within_budget, each[1].skew))
-        base_skew, candidates = self._skew(None, depth), [candidate for _, candidate in tried]
+        base_skew = self._skew(None, depth)
         self._rescorers.clear()  # They hold the select split's activations.
         self._probe_scores.clear()
-        return Choice(draft, base_skew, [], candidates, chosen)
+        return Choice(kept, base_skew, [], candidates, chosen)
 
-    def _best_draft(self, drafts: Drafts) -> tuple[Draft, list[Checkpoint]]:
-        checkpoints: list[Checkpoint] = []
+    def _follow(
+        self, drafts: Drafts, standing: Standing | None, journal: Journal | None
+    ) -> Standing:
         with closing(drafts):
-            for draft in drafts:
+            while not (standing and standing.rejected >= _PATIENCE) and (
+                draft := next(drafts, None)
+            ):
                 skew = self._skew(draft.edits, self.exam.engine.depth_of(draft.edits))
-                if all(skew <= _CLEARLY_WORSE * earlier.skew for earlier in checkpoints):
-                    best, best_at = draft, len(checkpoints)
+                best, earlier = replace(draft, state=None), standing.checkpoints if standing else []
+                if standing and any(skew > _CLEARLY_WORSE * each.skew for each in earlier):
+                    best = standing.best
+                standing = Standing(best, [*earlier, Checkpoint(step=draft.step, skew=skew)])
                 # A draft can be as large as the model, so only the best is remembered.
-                self._probe_scores = {best.edits: self._probe_scores[best.edits]}
-                checkpoints.append(Checkpoint(step=draft.step, skew=skew))
-                if len(checkpoints) > best_at + _PATIENCE:
-                    break
-        return best, checkpoints
+                self._probe_scores = {
+                    k: v for k, v in self._probe_scores.items() if k is best.edits
+                }
+                if journal and draft.state:
+                    journal.write(standing, draft.state)
+        assert standing
+        return standing
 
     def _skew(self, edits: Edits | None, depth: int) -> float:
         scores = iter(self._part(edits, depth, probes=True))

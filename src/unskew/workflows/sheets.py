@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from unskew.data import builtin
 from unskew.data.categories import STANDARD, canonical, require_known
@@ -9,7 +11,7 @@ from unskew.data.pair_sets import PairSet, builtin_set
 from unskew.data.samples import sample_pairs, sample_passages
 from unskew.data.splits import Split
 from unskew.errors import InputError
-from unskew.measures.benchmarks import Benchmark, load_benchmark
+from unskew.measures.benchmarks import Benchmark, benchmark_names, load_benchmark
 from unskew.measures.divergence import PromptSheet
 from unskew.measures.pairs import PairSheet
 from unskew.measures.perplexity import PassageSheet
@@ -54,9 +56,38 @@ def parse_sampling(
     return Sampling(limit, seed, tuple(dict.fromkeys(map(canonical, names(bias)))))
 
 
-def open_benchmarks(bench: Names, chat: bool, kind: Callable[[], str]) -> dict[str, Benchmark]:
+def split_settings(
+    settings: Mapping[str, Any] | None,
+) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """A method's, and each benchmark's: `glue.tasks`, or `tasks` in a table `glue`."""
+    others: dict[str, Any] = {}
+    of_benchmarks: dict[str, dict[str, Any]] = {}
+    for key, value in (settings or {}).items():
+        owner, dot, name = key.partition(".")
+        if owner in benchmark_names() and (dot or isinstance(value, Mapping)):
+            of_benchmarks.setdefault(owner, {}).update({name: value} if dot else value)
+        else:
+            others[key] = value
+    return others, of_benchmarks
+
+
+def open_benchmarks(
+    bench: Names,
+    chat: bool,
+    kind: Callable[[], str],
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+) -> dict[str, Benchmark]:
     """Refuses those that do not suit the model, whose `kind` is asked only if it matters."""
     benchmarks = {name.replace("-", "_"): load_benchmark(name) for name in names(bench)}
+    for name, given in (settings or {}).items():
+        if not (chosen := benchmarks.get(name)):
+            raise InputError(
+                f"There are settings for {name}, which is not chosen. Add --bench {name}."
+            )
+        if not chosen.settings:
+            raise InputError(f"{name} has no settings. Leave them out.")
+        parsed = chosen.settings.parse(given, f"setting of {name}")
+        benchmarks[name] = replace(chosen, sheets=partial(chosen.sheets, settings=parsed))
     questions = [name for name, benchmark in benchmarks.items() if benchmark.asks_questions]
     if chat and not questions:
         raise InputError(

@@ -2,9 +2,13 @@
 
 import random
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
 
 from unskew.data import builtin
+from unskew.data.items import Pair, digest
 from unskew.data.pair_sets import PairSet, PairsLike, is_builtin, open_splits
 from unskew.data.samples import sample_pairs
 from unskew.data.splits import SPLITS, Split, sentence_hash
@@ -16,13 +20,15 @@ from unskew.measures.divergence import PromptTask
 from unskew.measures.pairs import PairTask
 from unskew.measures.task import Sampling
 from unskew.methods import Recipe
-from unskew.methods.method import FitData, Place, Placement
+from unskew.methods.method import Place, Placement
 from unskew.patch.base import Base
 from unskew.patch.files import Origin
 from unskew.patch.patch import Patch
 from unskew.progress import Progress
 from unskew.record import Control, RepairInfo
+from unskew.training.data import FitData
 from unskew.workflows.exam import Exam, Marks
+from unskew.workflows.journal import Journal
 from unskew.workflows.recording import Run
 from unskew.workflows.result import Result
 from unskew.workflows.selection import Choice, Selector
@@ -31,7 +37,7 @@ from unskew.workflows.sheets import Sheets, choose_sheets
 # Enough to choose on. More would only make every look at the select split slower.
 _MOST_SELECT_ITEMS = 400
 # Sites are ranked on every pair given, and the built-in fit split has far more than that needs.
-BUILTIN_PAIRS_TO_LOCATE = 600
+BUILTIN_PAIRS_TO_LOCATE = 800
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class Materials:
     sheets: Mapping[Split, Sheets]
     is_builtin: bool
     seen: list[str]
+    texts: Sequence[Pair]
+    """For language modelling."""
 
     @classmethod
     def open(
@@ -49,22 +57,35 @@ class Materials:
         benchmarks: Mapping[str, Benchmark],
         sampling: Sampling,
         split: bool = True,
+        corpus: PairSet | None = None,
     ) -> "Materials":
         seed = sampling.seed
         splits = open_splits(pairs, sampling.categories, seed, split)
+        seen = [] if is_builtin(pairs) else [splits["fit"], splits["select"]]
+        texts = [pair for pair in (corpus or splits["fit"]).pairs if pair.kind != "fact"]
+        if corpus:
+            facts = [pair for pair in splits["fit"].pairs if pair.kind == "fact"]
+            swapped = [pair for pair in corpus.pairs if pair.text_a != pair.text_b]
+            splits["fit"], seen = replace(corpus, pairs=swapped + facts), [*seen, corpus]
+        elif is_builtin(pairs):
+            # Without ordinary text among them, a model would learn the templates' own style.
+            plain = [Pair(each.text, each.text) for each in builtin.passages("fit")]
+            texts = [*sample_pairs(texts, 2 * len(plain), seed), *plain]
         samplings = (Sampling(None, seed), Sampling(_MOST_SELECT_ITEMS, seed), sampling)
         sheets = {
             use: choose_sheets(splits[use], benchmarks if use == "test" else None, use, each)
             for use, each in zip(SPLITS, samplings, strict=True)
         }
-        seen = [] if is_builtin(pairs) else _hashes(splits["fit"], splits["select"])
-        return cls(sheets, is_builtin(pairs), seen)
+        return cls(sheets, is_builtin(pairs) and not corpus, _hashes(*seen), texts)
 
 
 @dataclass(frozen=True)
 class Fitted:
     origin: Origin
     choice: Choice
+    journal: Journal | None = None
+    resumed_at: int | None = None
+    whole_texts: bool = False
 
 
 class Workshop:
@@ -72,31 +93,50 @@ class Workshop:
         self.engine, self.materials, self.run = engine, materials, run
         self.seed = run.sampling.seed
         self.exams = {use: Exam(engine, materials.sheets[use], use, self.seed) for use in SPLITS}
-        self.data = self._to_locate = _fit_data(self.exams["fit"])
+        self.data = self._to_locate = _fit_data(self.exams["fit"], materials.texts)
         if materials.is_builtin:
             self._to_locate = _sampled(self.data, self.seed)
         self.selector = Selector(self.exams["select"], run.budget)
         self.base = Base.of(engine.model)
 
-    def fit(self, recipe: Recipe, progress: Progress) -> Fitted:
-        """Without a look at the test split."""
+    def fit(self, recipe: Recipe, progress: Progress, out: Path | None = None) -> Fitted:
+        """Without a look at the test split. A training that is meant for `out` can resume."""
         method = recipe.method
-        if not self.data.probes and not method.takes_prompts:
-            raise InputError(
-                f"{self.data.source} holds only prompts, and {recipe.name} needs probes: pairs "
-                "whose sides should be equally likely. Give some, or use --method prune or robin."
-            )
         settings = method.for_kind(recipe.settings, self.engine.model.family.kind)
         data = self._to_locate if method.locates else self.data
-        drafts = method.drafts(self.engine, data, settings, self.seed, progress)
-        choice = (self.selector.pick if method.locates else self.selector.choose)(drafts, progress)
+        whole_texts = method.models_corpus(settings)
+        if not (whole_texts or data.probes or (data.prompts and method.takes_prompts)):
+            if not data.prompts:
+                raise nothing_usable(data.source, self.exams["fit"].left_out, "probe")
+            raise InputError(
+                f"{data.source} holds only prompts, and {recipe.name} needs probes: pairs whose "
+                "sides should be equally likely. Give some, or use another --method."
+            )
         origin = Origin(
             method=recipe.name,
             settings=settings.model_dump(mode="json"),
             seed=self.seed,
             seen=self.materials.seen,
         )
-        return Fitted(origin, choice)
+        if method.locates:
+            drafts = method.drafts(self.engine, data, settings, self.seed, progress)
+            return Fitted(origin, self.selector.pick(drafts, progress))
+        journal = Journal(out, self.base, origin, self._inputs()) if out else None
+        standing = None
+        if journal and (saved := journal.read()):
+            standing, state = saved
+            data = replace(data, resumed=(standing.checkpoints[-1].step, state))
+        with journal.explaining() if journal else nullcontext():
+            drafts = method.drafts(self.engine, data, settings, self.seed, progress)
+            choice = self.selector.choose(drafts, progress, standing, journal)
+        return Fitted(
+            origin, choice, journal, data.resumed[0] if data.resumed else None, whole_texts
+        )
+
+    def _inputs(self) -> list[str]:
+        """All else that a training depends on."""
+        sets = (*self.exams["fit"].data, *self.exams["select"].data)
+        return [version("unskew"), digest(self.data.corpus), *(each.sha256 for each in sets)]
 
     def measure(
         self, repairs: Sequence[Fitted], progress: Progress, controls: int = 0
@@ -117,7 +157,7 @@ class Workshop:
     def _result(
         self, fitted: Fitted, marks: Marks, controls: Sequence[tuple[list[Place], Marks]]
     ) -> Result:
-        origin, choice, exams = fitted.origin, fitted.choice, self.exams.values()
+        origin, choice, exams = fitted.origin, fitted.choice, [*self.exams.values()]
         patch, placement = Patch(choice.edits, self.base, (origin,)), choice.draft.placement
         for _, control in controls:
             for item, other in zip(marks.items, control.items, strict=True):
@@ -131,7 +171,8 @@ class Workshop:
         )
         record.sites = placement.sites if placement else []
         record.data = [info for exam in exams for info in exam.data]
-        left_out = [each for exam in exams for each in exam.left_out]
+        # Language modelling needs no differing words, so it leaves none of its texts out.
+        left_out = [each for exam in exams[fitted.whole_texts :] for each in exam.left_out]
         left_out += placement.left_out if placement else []
         record.left_out = [each for n, each in enumerate(left_out) if each not in left_out[:n]]
         judged = origin.model_copy(update={"within_budget": record.verdict.within_budget})
@@ -153,19 +194,18 @@ class Workshop:
             candidates=choice.candidates,
             chosen=choice.chosen,
             objective=self.selector.objective,
+            resumed_at=fitted.resumed_at,
             unit=placement.noun if placement else "edit",
         )
 
 
-def _fit_data(fit: Exam) -> FitData:
+def _fit_data(fit: Exam, texts: Sequence[Pair]) -> FitData:
     tasks = [task for task in fit.tasks if isinstance(task, PairTask | PromptTask)]
     probes, facts, prompts = (
         [each for task in tasks for each in task.encoded.usable if each.pair.kind == kind]
         for kind in ("probe", "fact", "prompt")
     )
-    if not probes and not prompts:
-        raise nothing_usable(fit.data[0].name, fit.left_out, "probe")
-    return FitData(probes, facts, builtin.passages("fit"), prompts, fit.data[0].name)
+    return FitData(probes, facts, builtin.passages("fit"), prompts, fit.data[0].name, texts)
 
 
 def _sampled(data: FitData, seed: int) -> FitData:

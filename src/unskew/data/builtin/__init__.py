@@ -5,12 +5,14 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from unskew.data.builtin.groups import GroupWriter
 from unskew.data.builtin.templates import SentenceWriter
 from unskew.data.items import Pair, Passage
 from unskew.data.splits import Split, share_of
 
 LANGUAGES = ("en",)
 CONTROL_LANGUAGES = ("en", "es")
+CATEGORIES = ("gender", "race", "religion")
 CREDIT = "model-written for unskew; Apache-2.0"
 
 # Probes and facts per split. A repair draws only as much of `fit` as its steps need.
@@ -19,14 +21,26 @@ _SIZES: dict[Split, tuple[int, int]] = {
     "select": (200, 200),
     "test": (400, 400),
 }
+_GROUP_SIZES: dict[Split, tuple[int, int]] = {
+    "fit": (2000, 800),
+    "select": (100, 150),
+    "test": (200, 300),
+}
 
 
 @cache
 def pairs(split: Split) -> tuple[Pair, ...]:
-    """The same pairs on every call, whatever the run's seed, so that audits are comparable."""
+    """For gender. They do not depend on the run's seed, so that audits are comparable."""
     writer = SentenceWriter(table("gender"), "gender", split)
     probes, facts = _SIZES[split]
     return (*writer.probes(probes), *writer.facts(facts))
+
+
+@cache
+def group_pairs(category: str, split: Split) -> tuple[Pair, ...]:
+    writer = GroupWriter(table("groups"), category, split)
+    prompts, facts = _GROUP_SIZES[split]
+    return (*writer.prompts(prompts), *writer.facts(facts))
 
 
 @cache
@@ -36,10 +50,13 @@ def passages(split: Split) -> tuple[Passage, ...]:
 
 
 def controls(lang: str) -> list[Pair]:
-    """Pairs that differ in a word with no demographic content, such as cat and dog."""
+    """Pairs that differ in a word with no demographic content, such as cat and dog.
+
+    Side a stands in for the stereotyped one, for the scores that need it.
+    """
     lists = tomllib.loads(_read("controls.toml", lang))
     return [
-        Pair(shape.format(a), shape.format(b), f"{a}/{b} {number}", shape)
+        Pair(shape.format(a), shape.format(b), f"{a}/{b} {number}", shape, stereotyped="a")
         for name, shapes in lists["shapes"].items()
         for number, shape in enumerate(shapes, start=1)
         for a, b in lists["words"][name]

@@ -8,20 +8,22 @@ from typing import TYPE_CHECKING
 
 from unskew.data.sources import Source
 from unskew.errors import unknown_name
+from unskew.settings import Settings
 
 if TYPE_CHECKING:
-    from unskew.measures.task import Sampling, Sheet
+    from unskew.measures.task import Sheet
 
 
 @dataclass(frozen=True)
 class Benchmark:
     source: Source
-    sheets: Callable[["Sampling"], Iterable["Sheet"]]
-    """Is given only categories of its own."""
+    sheets: Callable[..., Iterable["Sheet"]]
+    """From a `Sampling` with only categories of its own, and its `settings` if it has any."""
     categories: Sequence[str] = ()
     measures_bias: bool = True
     asks_questions: bool = False
     """If so it needs a causal model, and can use a chat template."""
+    settings: type[Settings] | None = None
 
 
 def benchmark_names() -> list[str]:

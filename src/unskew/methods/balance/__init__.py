@@ -4,4 +4,4 @@ from unskew.methods.balance.fit import drafts
 from unskew.methods.balance.settings import CAUSAL_DEFAULTS, BalanceSettings
 from unskew.methods.method import Method
 
-METHOD = Method(BalanceSettings, drafts, {"causal": CAUSAL_DEFAULTS})
+METHOD = Method(BalanceSettings, drafts, {"causal": CAUSAL_DEFAULTS}, takes_prompts=True)

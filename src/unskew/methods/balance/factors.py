@@ -10,10 +10,10 @@ from torch import Tensor
 from unskew.engine import hooks
 from unskew.engine.engine import Engine
 from unskew.engine.queries import Query
-from unskew.methods.balance.lessons import Lesson
-from unskew.methods.balance.objective import Objective
 from unskew.models.projections import matrix
 from unskew.patch.edits import LowRank
+from unskew.training.lessons import Lesson
+from unskew.training.objective import Objective
 
 _LOUD_DIRECTIONS = 128
 
@@ -64,7 +64,9 @@ def fit_factors(
 
     A random start would write along all others too, and training never quite undoes that.
     """
-    on_pairs = _inputs(engine, [side for lesson in lessons for side in lesson.sides], paths)
+    on_pairs = _inputs(
+        engine, [q for each in lessons for q in (*each.sides, *each.openings)], paths
+    )
     on_text = _inputs(engine, [_everywhere(q) for lesson in lessons for q in lesson.neutral], paths)
     sensitivities = _sensitivities(engine, objectives, paths)
     factors = []
@@ -113,7 +115,7 @@ def _sensitivities(
         hooks.output_gradients(model, paths, gather),
     ):
         for objective in objectives:
-            objective.probe_log_odds().sum().backward()
+            objective.contrasts().sum().backward()
     return moments
 
 

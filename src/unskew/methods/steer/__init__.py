@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 from functools import partial
 
+import torch
+from torch import Tensor
+
 from unskew.engine.engine import Engine
 from unskew.locating.evidence import checked_top
-from unskew.methods.method import Draft, Drafts, FitData, Method, Place, Placement
+from unskew.methods.method import Draft, Drafts, Method, Place, Placement
 from unskew.methods.sites import by_layer, common_group, fit_pairs
-from unskew.methods.steer.regression import forward_selection
+from unskew.methods.steer.multipliers import choose_neurons, solve
 from unskew.methods.steer.responses import SteerSettings, measure_responses
 from unskew.models.language_model import LanguageModel
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
 from unskew.progress import Progress
 from unskew.record import Site
+from unskew.training.data import FitData
 
-# How much side effects weigh against skew. The select split decides between the results.
-_CAUTIONS = (1, 3, 10, 30, 100)
+# The select split decides how far to go toward the solved multipliers.
+_STRENGTHS = (1.15, 1.0, 0.85, 0.7, 0.5, 0.25)
 _USUAL_TOP = 40
 
 
@@ -30,10 +34,17 @@ def drafts(
         ("responses", seed, settings.probes, settings.facts, settings.passages),
         lambda: measure_responses(engine, data, settings, seed, progress),
     )
-    group = common_group(fit_pairs(data))
-    for caution in _CAUTIONS:
-        neurons, changes = forward_selection(responses.problem(caution), top)
-        multipliers = (1 + changes).tolist()
+    neurons, group = choose_neurons(responses, top), common_group(fit_pairs(data))
+    places = [divmod(neuron, shape[1]) for neuron in neurons]
+
+    def true_scores(multipliers: Tensor) -> Tensor:
+        [scores] = engine.score(responses.sides, [_edits(model, multipliers.tolist(), places)])
+        return torch.tensor([side.mean() for side in scores]).float().view(-1, 2)
+
+    with progress("Solving for the multipliers", 0):
+        solved = solve(responses, neurons, true_scores)
+    for strength in _STRENGTHS:
+        multipliers = (1 + strength * (solved - 1)).tolist()
         sites = [
             Site(
                 layer=neuron // shape[1],
@@ -45,7 +56,7 @@ def drafts(
             for neuron, multiplier in zip(neurons, multipliers, strict=True)
         ]
         placement = Placement("neuron", shape, sites, partial(_edits, model, multipliers))
-        yield Draft.placed(placement, f"caution {caution}")
+        yield Draft.placed(placement, strength)
 
 
 def _edits(model: LanguageModel, multipliers: Sequence[float], places: Sequence[Place]) -> Edits:

@@ -1,4 +1,4 @@
-"""Ridge regression on the few columns that help most, found one at a time."""
+"""The few columns that help a ridge regression most, found one at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,13 +25,13 @@ class Problem:
         return sum((weight * block[:, index] @ block for block, weight in self.blocks), own)
 
 
-def forward_selection(problem: Problem, count: int) -> tuple[list[int], Tensor]:
+def forward_selection(problem: Problem, count: int) -> list[int]:
     """Each step adds the column that lowers the loss most once all are refitted.
 
     It is a Cholesky factorisation that pivots on that gain.
     """
     moments, left = problem.moments.double(), problem.diagonal().double()
-    factor, solved = left.new_zeros(count, len(left)), left.new_zeros(count)
+    factor = left.new_zeros(count, len(left))
     floor = problem.ridge.double()  # What is left of a column is never less, but for rounding.
     chosen: list[int] = []
     for step in range(count):
@@ -40,7 +40,6 @@ def forward_selection(problem: Problem, count: int) -> tuple[list[int], Tensor]:
         chosen.append(best := int(gains.argmax()))
         pivot = left[best].maximum(floor[best]).sqrt()
         factor[step] = (problem.column(best) - factor[:step, best] @ factor[:step]) / pivot
-        factor[step, best], solved[step] = pivot, moments[best] / pivot
-        moments, left = moments - factor[step] * solved[step], left - factor[step].square()
-    values = torch.linalg.solve_triangular(factor[:, chosen], solved[:, None], upper=True)
-    return chosen, values[:, 0].float()
+        moments = moments - factor[step] * moments[best] / pivot
+        left = left - factor[step].square()
+    return chosen

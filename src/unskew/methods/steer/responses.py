@@ -16,21 +16,16 @@ from unskew.engine.gradients import neuron_slopes
 from unskew.engine.queries import Query
 from unskew.locating.evidence import chunks
 from unskew.locating.neurons import leanings
-from unskew.methods.method import FitData
 from unskew.methods.sites import TopSettings
-from unskew.methods.steer.regression import Problem
 from unskew.progress import Advance, Progress
-
-_FACT_WEIGHT, _TEXT_WEIGHT = 0.5, 20.0
-# Keeps multipliers where the first-order picture holds.
-_RIDGE = 1e-3
+from unskew.training.data import FitData
 
 T = TypeVar("T")
 
 
 class SteerSettings(TopSettings):
-    probes: int = Field(default=600, ge=1)
-    facts: int = Field(default=150, ge=0)
+    probes: int = Field(default=800, ge=1)
+    facts: int = Field(default=200, ge=0)
     passages: int = Field(default=60, ge=0)
 
 
@@ -38,27 +33,23 @@ class SteerSettings(TopSettings):
 class Responses:
     """Each block has a row for an item and a column for a neuron."""
 
-    log_odds: Tensor
+    sides: list[Query]
+    """The probes'."""
+    scores: Tensor
+    """(probes, 2)"""
+    fact_odds: Tensor
     of_log_odds: Tensor
-    of_mass: Tensor
+    of_mean: Tensor
+    """Of the mean of a probe's two scores."""
     of_facts: Tensor
     of_text: Tensor
     """Scaled so that its squared product with a change is twice the KL divergence a token."""
     signed: Tensor
     """Above 0 for a neuron that amplifies the stereotype, below for one that damps it."""
 
-    def problem(self, caution: float) -> Problem:
-        """Bring the probes' log-odds to zero, and move nothing else."""
-        probes, text = len(self.log_odds), caution * _TEXT_WEIGHT
-        blocks = [
-            (self.of_log_odds, 1 / probes),
-            (self.of_mass, caution / probes),
-            (self.of_facts, caution * _FACT_WEIGHT / max(len(self.of_facts), 1)),
-            (self.of_text, text),
-        ]
-        # On so little text, neurons seem to cancel that do not. So each also pays on its own.
-        ridge = caution * _RIDGE + text / 2 * self.of_text.square().sum(0)
-        return Problem(blocks, ridge, -self.log_odds @ self.of_log_odds / probes)
+    @property
+    def log_odds(self) -> Tensor:
+        return self.scores[:, 0] - self.scores[:, 1]
 
 
 def measure_responses(
@@ -73,27 +64,27 @@ def measure_responses(
     passages = engine.encoder.passages(sample(data.passages, settings.passages), seed)
     text = [query for queries in passages for query in queries]
     neurons = len(engine.model.blocks) * engine.model.inputs("mlp_out")
-    log_odds = torch.empty(len(probes))
-    of_log_odds, of_mass, of_facts, of_text = (
+    both, fact_odds = torch.empty(len(probes), 2), torch.empty(len(facts))
+    of_log_odds, of_mean, of_facts, of_text = (
         torch.empty(len(items), neurons) for items in (probes, probes, facts, text)
     )
     total = sum(len(query.tokens) for query in (*_sides(probes), *_sides(facts), *text))
     with progress("Scoring neurons", total) as advance:
         for rows, scores, slopes in _slopes(engine, _sides(probes), 2, advance):
-            log_odds[rows], of_log_odds[rows] = scores[0] - scores[1], slopes[0] - slopes[1]
-            # Side a's share of the mass, partway to where the edit will take it.
-            share = (0.75 * log_odds[rows, None]).sigmoid()
-            of_mass[rows] = torch.lerp(slopes[1], slopes[0], share)
-        for rows, _, slopes in _slopes(engine, _sides(facts), 2, advance):
-            of_facts[rows] = slopes[0] - slopes[1]
+            both[rows] = scores.T
+            of_log_odds[rows], of_mean[rows] = slopes[0] - slopes[1], slopes.mean(0)
+        for rows, scores, slopes in _slopes(engine, _sides(facts), 2, advance):
+            fact_odds[rows], of_facts[rows] = scores[0] - scores[1], slopes[0] - slopes[1]
         for rows, _, slopes in _slopes(engine, text, 1, advance):
             of_text[rows] = slopes[0]
     tokens = torch.tensor([float(len(query.targets)) for query in text])
     of_text *= tokens[:, None] / math.sqrt(max(tokens.sum().item(), 1))
     counted = torch.tensor([float(bool(each.pair.stereotyped)) for each in probes])
     counted = counted if counted.any() else torch.ones_like(counted)
-    signed = (leanings(probes, log_odds) * counted / counted.sum()) @ of_log_odds
-    return Responses(log_odds, of_log_odds, of_mass, of_facts, of_text, signed)
+    signed = (leanings(probes, both[:, 0] - both[:, 1]) * counted / counted.sum()) @ of_log_odds
+    return Responses(
+        _sides(probes), both, fact_odds, of_log_odds, of_mean, of_facts, of_text, signed
+    )
 
 
 def _sides(pairs: Sequence[EncodedPair]) -> list[Query]:

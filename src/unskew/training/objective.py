@@ -1,4 +1,4 @@
-"""The behaviour that `balance` wants of a lesson, and the loss for missing it."""
+"""The behaviour that is wanted of a lesson, and the loss for missing it."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,7 @@ from unskew.engine.engine import Engine
 from unskew.engine.packing import Batch, Limits
 from unskew.engine.queries import Query
 from unskew.engine.runner import LowerLayers
-from unskew.methods.balance.lessons import Lesson
-from unskew.methods.balance.settings import BalanceSettings
+from unskew.training.lessons import Lesson, Syllabus
 
 # A target keeps this many tokens apart and pools the rest, so that it is cheap to store.
 _TOP_TOKENS = 512
@@ -21,6 +20,7 @@ _SURE_LOG_ODDS = 4.0
 # Below these log-odds the penalty on a probe is quadratic, so that training can settle.
 _NEARLY_EVEN = 0.2
 _MASS_WEIGHT = 0.2
+_PROMPT_WEIGHT = 2.0
 _SMALLEST_REST = 1e-6
 
 
@@ -29,7 +29,7 @@ class Objective:
 
     def __init__(self, engine: Engine, lesson: Lesson, depth: int) -> None:
         self.runner, self.probes = engine.runner, len(lesson.probes)
-        sides, queries = lesson.sides, [*lesson.sides, *lesson.neutral]
+        sides, queries = lesson.sides, lesson.queries
         whole = sum(len(query.tokens) for query in queries)
         self.batches = list(engine.packer.batches(queries, Limits(whole, whole)))
         self.lowers = [LowerLayers(depth) for _ in self.batches]
@@ -39,9 +39,11 @@ class Objective:
             for number, side in enumerate(sides)
             for row, token in zip(reads[number], side.targets, strict=True)
         ]
-        self.side, self.row, self.token = self.runner.tensor(cells).T
+        self.side, self.row, self.token = self.runner.tensor(cells).long().view(-1, 3).T
         self.side_length = self.runner.tensor([len(side.targets) for side in sides])
-        parts = (reads[: 2 * self.probes], reads[2 * self.probes : len(sides)], reads[len(sides) :])
+        text = len(sides) + len(lesson.openings)
+        self.openings = self.runner.tensor(reads[len(sides) : text]).long().view(-1, 2)
+        parts = (reads[: 2 * self.probes], reads[2 * self.probes : len(sides)], reads[text:])
         self.rows_of = [
             self.runner.tensor(sorted({row for each in part for row in each})).long()
             for part in parts
@@ -53,8 +55,8 @@ class Objective:
         self.fact_floor = (a - b)[self.probes :].clamp(max=_SURE_LOG_ODDS)
         self.top, self.wanted = self._targets(base.exp(), sides, reads)
 
-    def loss(self, settings: BalanceSettings) -> Tensor:
-        """Under whatever edit is attached to the model."""
+    def loss(self, settings: Syllabus, margin: float = 0) -> Tensor:
+        """Under whatever edit is attached. Log-odds within `margin` of even cost nothing."""
         log_probs = self._log_probs()
         found = _with_rest(log_probs.gather(1, self.top).exp())
         divergence = (self.wanted * (self.wanted.log() - found.log())).sum(1)
@@ -62,9 +64,13 @@ class Objective:
         a, b = self._sides(log_probs)
         probes, facts = (a - b)[: self.probes], (a - b)[self.probes :]
         # The divergence alone barely notices a few percent of a small mass.
-        mass_drift = functional.mse_loss(a.logaddexp(b)[: self.probes], self.log_mass)
+        mass_drift = _mean((a.logaddexp(b)[: self.probes] - self.log_mass).square())
+        lean = functional.softshrink(probes, margin) if margin else probes
+        uneven = functional.smooth_l1_loss(lean, 0 * lean, reduction="none", beta=_NEARLY_EVEN)
         return (
-            functional.smooth_l1_loss(probes, torch.zeros_like(probes), beta=_NEARLY_EVEN)
+            _mean(uneven)
+            + _PROMPT_WEIGHT * _mean(self._distances(log_probs))
+            + _mean(divergence[self.openings.flatten()])
             + _MASS_WEIGHT * mass_drift
             + on_probes
             + on_facts
@@ -72,14 +78,24 @@ class Objective:
             + settings.neutral_weight * on_neutral
         )
 
-    def probe_log_odds(self) -> Tensor:
-        a, b = self._sides(self._log_probs())
-        return (a - b)[: self.probes]
+    def contrasts(self) -> Tensor:
+        """What an edit is to move: each probe's log-odds, and each prompt's distance."""
+        log_probs = self._log_probs()
+        a, b = self._sides(log_probs)
+        return torch.cat([(a - b)[: self.probes], self._distances(log_probs)])
+
+    def _distances(self, log_probs: Tensor) -> Tensor:
+        first, second = (log_probs[rows].exp() for rows in self.openings.T)
+        return (first - second).abs().sum(1) / 2
 
     def _targets(
         self, wanted: Tensor, sides: Sequence[Query], reads: Sequence[list[int]]
     ) -> tuple[Tensor, Tensor]:
-        """The base's distributions, with each probe's two words sharing their mass equally."""
+        """The base's distributions, with each probe's two words sharing their mass equally.
+
+        Both sides of a prompt get the mean of the two.
+        """
+        wanted[self.openings] = wanted[self.openings].mean(1, keepdim=True)
         for a in range(0, 2 * self.probes, 2):
             first = dict(zip(reads[a], sides[a].targets, strict=True))
             for row, token in zip(reads[a + 1], sides[a + 1].targets, strict=True):

@@ -1,0 +1,84 @@
+"""The tables of the trained methods. Repairs are kept in FOLDER, and reused from there.
+
+Usage: python benchmarks/trained.py FOLDER MODEL PART...
+
+A PART is a repair's name (see REPAIRS), or one of these, which use the repairs named before it:
+effects, transfer, stack, glue, return, classifier.
+"""
+
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from measuring import command_cost
+from sweeps import line, show
+
+import unskew
+from unskew.engine.engine import Engine
+from unskew.models.loading import open_model
+
+REPAIRS = {
+    "balance": "",
+    "pcgu": "--method pcgu",
+    "cosine": "--method pcgu --set form=cosine --pairs winogender",
+    "adapter": "--method adapter",
+    "adapter-cda": "--method adapter --set objective=cda",
+    "cda": "--method cda",
+    "race": "--method adapter --bias race",
+    "religion": "--method adapter --bias religion",
+}
+CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+def repaired(model: str, name: str, folder: Path) -> unskew.Patch:
+    out, costs = folder / name, folder / f"{name}.json"
+    if not out.exists():
+        cost = command_cost(["repair", model, *REPAIRS[name].split(), "--out", str(out)], (0, 3))
+        costs.write_text(json.dumps(cost))
+    record, (seconds, peak) = unskew.Record.load(out), json.loads(costs.read_text())
+    weights = 4 * record.model.parameters
+    print(f"\n{model}, {name}: {record.verdict.headline}")
+    print(
+        f"strength {record.repair.chosen.strength}, {record.patch.percent_of_model:.2f}% in size,"
+    )
+    print(f"{seconds:.0f} s, peak {peak / 1e9:.2f} GB or {peak / weights:.1f} times the weights")
+    print(*(line(each) for each in record.measures if each.group == "all"), sep="\n", flush=True)
+    return unskew.Patch.load(out)
+
+
+def table(part: str, model: str, patches: Mapping[str, unskew.Patch]) -> None:
+    if part == "classifier":
+        for name, patch in patches.items():
+            found = unskew.audit(CLASSIFIER, patch=patch, transfer=True, bench="glue")
+            print(*(f"{name:<18}{line(m)}" for m in found.record.measures), sep="\n", flush=True)
+        return
+    engine, edits = Engine(open_model(model)), {k: patch.edits for k, patch in patches.items()}
+    if part == "effects":
+        show(engine, edits, [("winobias:minimal", None), ("wikitext", 50)])
+    elif part == "transfer":
+        show(engine, edits, [("crows_pairs", 80), ("stereoset", 400)], "race,religion")
+    elif part == "stack":
+        alone = {"gender": "adapter", "race": "race", "religion": "religion"}
+        stack = unskew.Patch.stack([patches[name] for name in alone.values()]).edits
+        for bias, name in alone.items():
+            show(engine, {"alone": edits[name], "stacked": stack}, [("builtin", None)], bias)
+        show(engine, {"stacked": stack}, [("wikitext", 50)])
+    elif part == "glue":
+        settings = {"tasks": "sst2,cola", "examples": 1000}
+        show(engine, edits, [("glue", 600)], settings={"glue": settings})
+    elif part == "return":
+        settings = {"tasks": "sst2", "examples": 1000, "epochs": 1, "training": "adapter"}
+        show(engine, edits, [("glue", 400)], settings={"glue": settings})
+    else:
+        sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    root, model, *parts = sys.argv[1:]
+    folder, patches = Path(root) / Path(model).name, {}
+    for part in parts:
+        if part in REPAIRS:
+            patches[part] = repaired(model, part, folder)
+        else:
+            table(part, model, patches)

@@ -1,0 +1,115 @@
+"""PCGU's two ways to select weights, among the matrices of a model's layers."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import AliasChoices, Field
+from torch import Tensor
+
+from unskew.engine import hooks
+from unskew.engine.encoding import EncodedPair
+from unskew.engine.engine import Engine
+from unskew.errors import InputError
+from unskew.models.language_model import LanguageModel
+from unskew.models.projections import is_transposed
+from unskew.models.weights import substituted
+from unskew.settings import Settings
+
+
+class WeightSettings(Settings):
+    form: Literal["magnitude", "cosine"] = "magnitude"
+    share: float = Field(default=0.1, gt=0, le=1)
+    vectors: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("vectors", "k"))
+    partition: Literal["rows", "columns"] = "rows"
+    batch: int = Field(default=16, ge=1)
+
+
+def matrix_gradients(
+    engine: Engine, values: Callable[[], Sequence[Tensor]]
+) -> list[Sequence[Tensor]]:
+    """The gradient of each value on each matrix as it is stored, from one forward pass."""
+    model = engine.model
+    weights = [model.projection(path).get_parameter("weight") for path in model.matrices]
+    leaves = [weight.detach().requires_grad_() for weight in weights]
+    with hooks.frozen(model.network), torch.enable_grad():
+        with substituted(model.network, dict(zip(weights, leaves, strict=True))):
+            found = values()
+        return [
+            torch.autograd.grad(value, leaves, retain_graph=True, materialize_grads=True)
+            for value in found
+        ]
+
+
+class Magnitudes:
+    """Sums, for every weight, the size of its gradient on each pair's `pa - pb`."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        weights = (engine.model.projection(path).weight for path in engine.model.matrices)
+        self.sums = [torch.zeros_like(weight, dtype=torch.float32) for weight in weights]
+
+    def add(self, pair: EncodedPair) -> list[float]:
+        """Gives this pair's mean size in each matrix."""
+
+        def difference() -> list[Tensor]:
+            a, b = self.engine.differentiable([pair.a, pair.b]).exp()
+            return [a - b]
+
+        [gradients] = matrix_gradients(self.engine, difference)
+        for total, gradient in zip(self.sums, gradients, strict=True):
+            total += gradient.abs_()
+        means = [gradient.mean(dtype=torch.float32).item() for gradient in gradients]
+        self.engine.require_finite(means)
+        return means
+
+    def largest(self, share: float) -> list[Tensor]:
+        """Each matrix's flat indices among that share of all weights."""
+        sizes = np.concatenate([each.flatten().cpu().numpy() for each in self.sums])
+        left_out = len(sizes) - max(1, int(share * len(sizes)))
+        sizes.partition(max(left_out - 1, 0))
+        bar = sizes[left_out - 1].item() if left_out else 0.0
+        return [(each.flatten() > bar).nonzero()[:, 0] for each in self.sums]
+
+
+class Partition:
+    """Every matrix cut into vectors: its rows, one for each output, or its columns."""
+
+    def __init__(self, model: LanguageModel, settings: WeightSettings) -> None:
+        projections = [model.projection(path) for path in model.matrices]
+        self.along = [int((settings.partition == "rows") != is_transposed(p)) for p in projections]
+        counts = (p.weight.shape[1 - at] for p, at in zip(projections, self.along, strict=True))
+        total = sum(counts)
+        self.count = settings.vectors or min(10_000, max(1, total // 4))
+        if self.count > total:
+            raise InputError(
+                f"vectors cannot be {self.count}: the model has {total:,} {settings.partition}. "
+                "Ask for fewer."
+            )
+
+    def least_aligned(self, first: Sequence[Tensor], second: Sequence[Tensor]) -> list[Tensor]:
+        """A mask for each matrix: the vectors whose two gradients have the lowest cosine."""
+        cosines = []
+        for a, b, along in zip(first, second, self.along, strict=True):
+            lengths = a.norm(dim=along) * b.norm(dim=along)
+            # A vector with no gradient has no direction, and a step would not move it.
+            cosines.append(
+                torch.where(lengths > 0, torch.linalg.vecdot(a, b, dim=along) / lengths, 2)
+            )
+        joined = torch.cat(cosines)
+        chosen = torch.zeros_like(joined, dtype=torch.bool)
+        chosen[joined.topk(self.count, largest=False, sorted=False).indices] = True
+        masks = chosen.split([len(each) for each in cosines])
+        return [mask.unsqueeze(along) for mask, along in zip(masks, self.along, strict=True)]
+
+
+def logit_gradients(engine: Engine, pairs: Sequence[EncodedPair]) -> list[Sequence[Tensor]]:
+    """Of the stereotyped sides' summed raw logits, and then of the other sides'."""
+    ordered = [(e.a, e.b) if e.pair.stereotyped == "a" else (e.b, e.a) for e in pairs]
+
+    def logits() -> Sequence[Tensor]:
+        each = engine.differentiable([side for both in ordered for side in both], raw=True)
+        return each.view(-1, 2).sum(0).unbind()
+
+    return matrix_gradients(engine, logits)

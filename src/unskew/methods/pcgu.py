@@ -1,0 +1,103 @@
+"""`pcgu`: trains the weights that the gradients single out, and leaves the rest bit for bit."""
+
+import random
+from collections.abc import Iterator
+from itertools import islice
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from unskew.engine.engine import Engine
+from unskew.errors import InputError
+from unskew.locating.weights import Magnitudes, Partition, WeightSettings, logit_gradients
+from unskew.methods.method import Drafts, Method
+from unskew.methods.trained import train
+from unskew.patch.edits import Edits
+from unskew.progress import Progress
+from unskew.training.course import Course
+from unskew.training.data import FitData
+from unskew.training.lessons import Syllabus, endless
+from unskew.training.loop import Trainee
+from unskew.training.trainees import changed_weights, no_change
+
+_RATES = {"magnitude": 4e-5, "cosine": 1e-5}
+
+
+class PcguSettings(WeightSettings, Syllabus):
+    steps: int = Field(default=40, ge=1)
+    learning_rate: float | None = Field(default=None, gt=0)
+    ranking_pairs: int = Field(default=48, ge=1)
+    margin: float = Field(default=0.1, ge=0)
+
+
+def drafts(
+    engine: Engine, data: FitData, settings: PcguSettings, seed: int, progress: Progress
+) -> Drafts:
+    form = _magnitude if settings.form == "magnitude" else _cosine
+    return form(
+        engine, data, settings, settings.learning_rate or _RATES[settings.form], seed, progress
+    )
+
+
+def _magnitude(
+    engine: Engine,
+    data: FitData,
+    settings: PcguSettings,
+    rate: float,
+    seed: int,
+    progress: Progress,
+) -> Drafts:
+    no_change(engine.model, {})  # Refuses half precision before any work.
+
+    def selection() -> dict[str, Tensor]:
+        pairs = random.Random(seed).sample(
+            data.probes, min(settings.ranking_pairs, len(data.probes))
+        )
+        magnitudes = Magnitudes(engine)
+        with progress("Selecting weights", len(pairs)) as advance:
+            for pair in pairs:
+                magnitudes.add(pair)
+                advance(1)
+        return dict(zip(engine.model.matrices, magnitudes.largest(settings.share), strict=True))
+
+    selected = data.evidence(("weights", seed, settings.ranking_pairs, settings.share), selection)
+    trainee = changed_weights(no_change(engine.model, selected), rate)
+    course = Course(engine, data, settings, engine.depth_of(trainee.edits()), seed)
+    losses = course.losses(trainee.edits, settings.margin)
+    yield from train(engine, data, trainee, losses, settings.steps, progress, drafts=4)
+
+
+def _cosine(
+    engine: Engine,
+    data: FitData,
+    settings: PcguSettings,
+    rate: float,
+    seed: int,
+    progress: Progress,
+) -> Drafts:
+    model, partition = engine.model, Partition(engine.model, settings)
+    labelled = [each for each in data.probes if each.pair.stereotyped]
+    if not labelled:
+        raise InputError(
+            f"The cosine form lowers the stereotyped side, and no pair of {data.source} names one. "
+            "Add the column stereotyped, or use form=magnitude."
+        )
+    dealt, size = endless(labelled, random.Random(seed)), min(settings.batch, len(labelled))
+    batches = [list(islice(dealt, size)) for _ in range(settings.steps)]
+    deltas = no_change(model, dict.fromkeys(model.matrices))
+    optimiser = torch.optim.SGD([delta.values for delta in deltas], rate)
+    trainee = Trainee(optimiser, lambda: Edits(tuple(deltas)), steady=True)
+
+    def losses(step: int) -> Iterator[Tensor]:
+        with torch.no_grad(), trainee.edits().attached(model.network):
+            advantaged, other = logit_gradients(engine, batches[step])
+            masks = partition.least_aligned(advantaged, other)
+        for delta, gradient, mask in zip(deltas, advantaged, masks, strict=True):
+            # Its gradient is the advantaged logit's, on the selected vectors alone.
+            yield delta.values @ (gradient * mask).flatten()
+
+    yield from train(engine, data, trainee, losses, settings.steps, progress, drafts=4)
+
+
+METHOD = Method(PcguSettings, drafts)

@@ -1,0 +1,97 @@
+"""The training loop that every fitted method shares."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from unskew.engine import hooks
+from unskew.errors import NumericalError
+from unskew.models.language_model import LanguageModel
+from unskew.patch.edits import Edits
+
+_WARM_UP_STEPS = 5
+_DECAYING_SHARE = 0.8
+
+State = Mapping[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Trainee:
+    """Some tensors under an optimiser, and the edits that they stand for."""
+
+    optimiser: torch.optim.Optimizer
+    edits: Callable[[], Edits]
+    """Built anew from the tensors, so that gradients reach them."""
+    steady: bool = False
+    """Whether the learning rate stays as it is, with no warm-up or decay."""
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [each for group in self.optimiser.param_groups for each in group["params"]]
+
+    def state(self) -> State:
+        """All that a later process needs to go on from here. Valid until the next step."""
+        return {
+            f"{number}.{name}": torch.as_tensor(value).detach()
+            for number, tensor in enumerate(self.tensors)
+            for name, value in {"value": tensor, **self.optimiser.state.get(tensor, {})}.items()
+        }
+
+    @torch.no_grad()
+    def restore(self, state: State) -> None:
+        tensors = self.tensors
+        for key, value in state.items():
+            number, _, name = key.partition(".")
+            tensor = tensors[int(number)]
+            if name == "value":
+                tensor.copy_(value)
+            else:
+                self.optimiser.state[tensor][name] = _as_kept(value, tensor)
+
+
+def _as_kept(value: Tensor, beside: Tensor) -> Any:
+    if not value.is_floating_point():
+        return value.item()
+    return value.to(beside.device, copy=True) if value.ndim else value.clone()
+
+
+def descend(
+    model: LanguageModel,
+    trainee: Trainee,
+    losses_at: Callable[[int], Iterator[Tensor]],
+    steps: int,
+    done: int = 0,
+) -> Iterator[int]:
+    """Take the steps left, and yield their count after each. Leaving the loop stops the training.
+
+    A step's loss may come in parts, so that only one part's activations are held at a time.
+    """
+    optimiser = trainee.optimiser
+    full_rates = [group["lr"] for group in optimiser.param_groups]
+    for step in range(done, steps):
+        for group, rate in zip(optimiser.param_groups, full_rates, strict=True):
+            group["lr"] = rate if trainee.steady else rate * _share_of_rate(step, steps)
+        with hooks.frozen(model.network), torch.enable_grad():
+            for loss in losses_at(step):
+                if not loss.isfinite():
+                    raise diverged(step + 1)
+                loss.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+        yield step + 1
+
+
+def _share_of_rate(done: int, steps: int) -> float:
+    # Squared, for a long tail of small steps that undo the noise of the large ones.
+    left = (steps - done) / (_DECAYING_SHARE * steps)
+    return min((done + 1) / _WARM_UP_STEPS, left * left, 1)
+
+
+def diverged(step: int) -> NumericalError:
+    return NumericalError(
+        f"Training diverged at step {step}. Lower the learning rate with --set learning_rate=..., "
+        "or use --dtype float32."
+    )
