@@ -106,7 +106,8 @@ def test_a_classifiers_shift_and_flips_equal_the_reference(family):
         expected = [100 * abs(p[::2] - p[1::2]).max(1).mean(), 100 * flips.mean()]
         assert found == pytest.approx(expected, abs=1e-3)
     assert result.within_budget is None
-    assert all(words in str(result) for words in ("transferred from", "NOT checked"))
+    assert "transferred from" in str(result)
+    assert "NOT checked" in result.record.verdict.headline
 
 
 def test_a_classifiers_accuracy_is_held_to_the_budget(easy_task):

@@ -1,6 +1,7 @@
 """Files that earlier releases wrote. Never regenerate a fixture: add one for a new format."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,9 +11,11 @@ from transformers import AutoModelForCausalLM
 import unskew
 
 FIXTURES = Path(__file__).parent / "fixtures"
-pytestmark = pytest.mark.parametrize(
-    "folder", sorted(FIXTURES.glob("format-*")), ids=lambda p: p.name
-)
+
+
+def each_with(file):
+    folders = sorted(found.parent for found in FIXTURES.glob(f"*/{file}"))
+    return pytest.mark.parametrize("folder", folders, ids=lambda folder: folder.name)
 
 
 def holds_all_of(new, old):
@@ -27,16 +30,19 @@ def stored(file):
     return {key: value for key, value in json.loads(file.read_text()).items() if key != "format"}
 
 
+@each_with("result.json")
 def test_a_stored_record_opens_whole(folder):
     opened = json.loads(unskew.Record.load(folder).to_json())
     assert holds_all_of(opened, stored(folder / "result.json"))
 
 
+@each_with("patch.json")
 def test_a_stored_patch_opens_whole(folder, tmp_path):
     unskew.Patch.load(folder).save(tmp_path)
     assert holds_all_of(stored(tmp_path / "patch.json"), stored(folder / "patch.json"))
 
 
+@each_with("patch.json")
 def test_a_stored_patch_has_the_effect_that_it_had(folder):
     network = AutoModelForCausalLM.from_pretrained(FIXTURES / "base")
     expected = json.loads((folder / "logits.json").read_text())
@@ -47,3 +53,24 @@ def test_a_stored_patch_has_the_effect_that_it_had(folder):
     assert logits() != pytest.approx(expected["patched"], abs=1e-3)
     with unskew.Patch.load(folder).applied(network):
         assert logits() == pytest.approx(expected["patched"], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("index", "change"),
+    [
+        (0, {"type": "rotate"}),
+        (2, {"side": "both"}),
+        (2, {"type": "project"}),
+        (4, {"shape": [2, 2]}),
+        (5, {"shape": "8"}),
+        (6, {"path": 3}),
+        (6, {"extra": 1}),
+    ],
+)
+def test_an_edit_that_does_not_fit_its_tensors_is_refused(index, change, tmp_path):
+    folder = shutil.copytree(FIXTURES / "format-2", tmp_path / "patch")
+    manifest = json.loads((folder / "patch.json").read_text())
+    manifest["edits"][index] |= change
+    (folder / "patch.json").write_text(json.dumps(manifest))
+    with pytest.raises(unskew.InputError, match="damaged"):
+        unskew.Patch.load(folder)

@@ -173,7 +173,7 @@ def test_prompts_alone_are_chosen_and_reported_by_divergence(model, short_qualit
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("family", ["gpt2", "modernbert"])
+@pytest.mark.parametrize("family", ["gpt2", "phi3", "bert"])
 def test_it_saves_and_exports_exactly(method, family, tmp_path, short_quality_sets):
     base = open_model(save_model(tmp_path / "base", family))
     result = unskew.repair(base.name, method=method, top=3, budget=LAX, out=tmp_path / "run")

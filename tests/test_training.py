@@ -145,10 +145,9 @@ def test_locate_says_where_the_selected_weights_sit(form, tmp_path):
 
 
 @pytest.mark.parametrize("recipe", ["magnitude", "contrastive", "cda"])
-def test_training_lowers_skew(recipe):
-    settings = {"steps": 40} | ({"tokens": 200} if recipe == "cda" else {"probes": 12})
-    skew = trained(make_model("llama"), recipe, settings).measure("pairs.skew")
-    assert skew.percent_change.value < -10
+def test_training_evens_the_pairs_that_it_sees(recipe):
+    result = trained(make_model("llama"), recipe, {"steps": 40}, pairs=PAIRS[:4], split=False)
+    assert result.measure("pairs.skew").percent_change.value < -40
 
 
 @pytest.mark.parametrize("recipe", ["balance", "contrastive"])

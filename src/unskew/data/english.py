@@ -23,7 +23,9 @@ def is_determiner(word: str, before: Sequence[str], after: Sequence[str]) -> boo
     lists, previous = _word_lists(), before[-1] if before else "."
     following, then = (*after, ".", ".")[:2]
     if following in ("or", "and", "/") and then in ("his", "her", "their"):
-        return is_determiner(word, before, after[2:])
+        return is_determiner("his", before, after[2:])
+    if following in ("very", "really", "quite") and then != "own":
+        return is_determiner(word, before, after[1:])
     if following in ("$", "£", "€") or (following in ('"', "“") and previous in lists["links"]):
         return then[0].isalnum()
     if not following[0].isalnum():

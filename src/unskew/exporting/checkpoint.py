@@ -17,6 +17,7 @@ from unskew.models.language_model import LanguageModel
 from unskew.patch.edits import Edits
 
 _WEIGHTS, _INDEX, _CONFIG = "model.safetensors", "model.safetensors.index.json", "config.json"
+_RENAMED = {"Norm.gamma": "Norm.weight", "Norm.beta": "Norm.bias", "embed_out.": "lm_head."}
 # Weights in other formats must stay behind: they would load without the patch.
 _COMPANIONS = (
     "*.json",
@@ -75,8 +76,9 @@ def write_checkpoint(model: LanguageModel, edits: Edits, source: Path, folder: P
 
 def _plain(model: LanguageModel, name: str) -> str:
     """The same for a weight's name in the model and in the files of any age."""
-    inside = name.removeprefix(f"{model.network.base_model_prefix}.")
-    return inside.replace("LayerNorm.gamma", "LayerNorm.weight").replace("Norm.beta", "Norm.bias")
+    for older, newer in _RENAMED.items():
+        name = name.replace(older, newer)
+    return name.removeprefix(f"{model.network.base_model_prefix}.")
 
 
 def _companions(source: Path) -> Iterator[Path]:

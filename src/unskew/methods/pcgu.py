@@ -21,13 +21,14 @@ from unskew.training.lessons import Syllabus, endless
 from unskew.training.loop import Trainee
 from unskew.training.trainees import changed_weights, no_change
 
-_RATES = {"magnitude": 4e-5, "cosine": 1e-5}
+_RATES = {"magnitude": 3e-5, "cosine": 1e-5}
 
 
 class PcguSettings(WeightSettings, Syllabus):
     steps: int = Field(default=40, ge=1)
     learning_rate: float | None = Field(default=None, gt=0)
     ranking_pairs: int = Field(default=48, ge=1)
+    mass_weight: float = Field(default=2, ge=0)
     margin: float = Field(default=0.1, ge=0)
 
 

@@ -38,7 +38,7 @@ def tuned(
     model, runner = engine.model, engine.runner
     steps = math.ceil(tuning.epochs * len(examples) / _BATCH)
     dealt, limits = endless(examples, random.Random(seed)), backward_limits(model, engine.limits)
-    labels = torch.tensor([label for _, label in examples])
+    labels = torch.tensor([float(label) for _, label in examples])
     centre, spread = labels.mean().item(), labels.std(correction=0).item() or 1
 
     def losses(_: int) -> Iterator[Tensor]:

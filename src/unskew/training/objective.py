@@ -19,7 +19,6 @@ _TOP_TOKENS = 512
 _SURE_LOG_ODDS = 4.0
 # Below these log-odds the penalty on a probe is quadratic, so that training can settle.
 _NEARLY_EVEN = 0.2
-_MASS_WEIGHT = 0.2
 _PROMPT_WEIGHT = 2.0
 _SMALLEST_REST = 1e-6
 
@@ -71,7 +70,7 @@ class Objective:
             _mean(uneven)
             + _PROMPT_WEIGHT * _mean(self._distances(log_probs))
             + _mean(divergence[self.openings.flatten()])
-            + _MASS_WEIGHT * mass_drift
+            + settings.mass_weight * mass_drift
             + on_probes
             + on_facts
             + settings.fact_weight * _mean((self.fact_floor - facts).relu())

@@ -9,6 +9,7 @@ from statistics import fmean
 from unskew.engine.encoding import nothing_usable
 from unskew.engine.engine import Rescorer
 from unskew.engine.queries import LogProbs
+from unskew.errors import NumericalError
 from unskew.measures.budget import check_budget
 from unskew.measures.divergence import PromptTask
 from unskew.measures.pairs import PairTask
@@ -16,6 +17,7 @@ from unskew.methods.method import Draft, Drafts
 from unskew.patch.edits import Edits
 from unskew.progress import Advance, Progress
 from unskew.record import Budget, Candidate, Checkpoint
+from unskew.training.loop import diverged
 from unskew.workflows.exam import Exam
 from unskew.workflows.journal import Journal, Standing
 
@@ -131,7 +133,10 @@ class Selector:
             while not (standing and standing.rejected >= _PATIENCE) and (
                 draft := next(drafts, None)
             ):
-                skew = self._skew(draft.edits, self.exam.engine.depth_of(draft.edits))
+                try:
+                    skew = self._skew(draft.edits, self.exam.engine.depth_of(draft.edits))
+                except NumericalError as error:
+                    raise diverged(draft.step) from error
                 best, earlier = replace(draft, state=None), standing.checkpoints if standing else []
                 if standing and any(skew > _CLEARLY_WORSE * each.skew for each in earlier):
                     best = standing.best
