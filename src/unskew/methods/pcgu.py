@@ -28,6 +28,8 @@ class PcguSettings(WeightSettings, Syllabus):
     steps: int = Field(default=40, ge=1)
     learning_rate: float | None = Field(default=None, gt=0)
     ranking_pairs: int = Field(default=48, ge=1)
+    facts: int = Field(default=12, ge=0)
+    fact_weight: float = Field(default=0.8, ge=0)
     mass_weight: float = Field(default=2, ge=0)
     margin: float = Field(default=0.1, ge=0)
 

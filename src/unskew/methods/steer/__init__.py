@@ -20,7 +20,7 @@ from unskew.record import Site
 from unskew.training.data import FitData
 
 # The select split decides how far to go toward the solved multipliers.
-_STRENGTHS = (1.15, 1.0, 0.85, 0.7, 0.5, 0.25)
+_STRENGTHS = (1.15, 1.0, 0.8, 0.5, 0.25)
 _USUAL_TOP = 40
 
 

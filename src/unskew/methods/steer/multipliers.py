@@ -8,27 +8,30 @@ from torch import Tensor
 from unskew.methods.steer.regression import Problem, forward_selection
 from unskew.methods.steer.responses import Responses
 
-_SKEW_WEIGHT, _TOTAL_MASS_WEIGHT, _FACT_WEIGHT, _DOUBT_WEIGHT, _TEXT_WEIGHT = 4, 100, 0.3, 2, 20
+_SKEW_WEIGHT, _MASS_WEIGHT, _TOTAL_MASS_WEIGHT = 4, 0.5, 100
+_FACT_WEIGHT, _FLIP_WEIGHT, _TEXT_WEIGHT = 0.15, 2.5, 20
 # Keeps multipliers near 1, where the first-order picture holds.
-_RIDGE = 1.5e-3
+_RIDGE = 3e-3
 # Rounds off the corner that skew has at even odds.
 _SMOOTHING = 0.2
-# Log-odds that a fact should keep, if it had them.
-_SAFE_MARGIN = 1.0
-# Each correction moves the multipliers by this share of what it asks for, so that they settle.
-_CORRECTIONS = (1.0, 0.5)
 
 
 def choose_neurons(responses: Responses, count: int) -> list[int]:
-    """By least squares: bring the probes' log-odds to zero, and move nothing else."""
-    probes, log_odds = len(responses.of_log_odds), responses.log_odds
+    """By least squares on a quadratic likeness of the loss in `solve`."""
+    of_log_odds, of_weak = responses.of_log_odds, responses.of_weak_facts
+    probes, weak = len(of_log_odds), max(len(of_weak), 1)
+    # Side a's share of the mass, partway to where the edit will take it.
+    share = (0.75 * responses.log_odds[:, None]).sigmoid()
     blocks = [
-        (responses.of_log_odds, 1 / probes),
-        (responses.of_mean, 1 / probes),
+        (of_log_odds, 1 / probes),
+        (responses.of_mean.addcmul(share - 0.5, of_log_odds), _MASS_WEIGHT / probes),
         (responses.of_facts, _FACT_WEIGHT / max(len(responses.of_facts), 1)),
+        (of_weak, 0.1 * _FLIP_WEIGHT / weak),
         (responses.of_text, _TEXT_WEIGHT),
     ]
-    moments = -log_odds @ responses.of_log_odds / probes
+    held = (2 * responses.weak_odds).sigmoid()
+    moments = _FLIP_WEIGHT * held * (1 - held) @ of_weak / weak
+    moments -= responses.log_odds @ of_log_odds / probes
     return forward_selection(Problem(blocks, _ridge(responses.of_text), moments), count)
 
 
@@ -40,27 +43,25 @@ def solve(
     of_facts, of_text = responses.of_facts[:, neurons], responses.of_text[:, neurons]
     of_sides = torch.stack([of_mean + of_log_odds / 2, of_mean - of_log_odds / 2], 1)
     base_mass, ridge = responses.scores.logsumexp(1), _ridge(of_text)
-    spare = (responses.fact_odds - _SAFE_MARGIN).relu()
+    of_weak = responses.of_weak_facts[:, neurons]
 
     def loss(changes: Tensor, at_no_change: Tensor) -> Tensor:
-        scores, on_facts = at_no_change + of_sides @ changes, of_facts @ changes
+        scores = at_no_change + of_sides @ changes
         lean = ((scores[:, 0] - scores[:, 1]).square() + _SMOOTHING**2).sqrt()
         mass = scores.logsumexp(1)
-        facts = _FACT_WEIGHT * on_facts.square() + _DOUBT_WEIGHT * (-on_facts - spare).relu()
+        flipped = (-2 * (responses.weak_odds + of_weak @ changes)).sigmoid()
         return (
             _SKEW_WEIGHT * (lean / 2).tanh().mean()
-            + (mass - base_mass).square().mean()
+            + _MASS_WEIGHT * (mass - base_mass).square().mean()
             + _TOTAL_MASS_WEIGHT * (mass.logsumexp(0) - base_mass.logsumexp(0)).square()
-            + facts.sum() / max(len(facts), 1)
+            + _FACT_WEIGHT * (of_facts @ changes).square().sum() / max(len(of_facts), 1)
+            + _FLIP_WEIGHT * flipped.sum() / max(len(flipped), 1)
             + _TEXT_WEIGHT * (of_text @ changes).square().sum()
             + ridge @ changes.square()
         )
 
-    changes = _minimum(loss, torch.zeros(len(neurons)), responses.scores)
-    for share in _CORRECTIONS:
-        corrected = true_scores(1 + changes) - of_sides @ changes
-        changes = changes.lerp(_minimum(loss, changes, corrected), share)
-    return 1 + changes
+    first = _minimum(loss, torch.zeros(len(neurons)), responses.scores)
+    return 1 + _minimum(loss, first, true_scores(1 + first) - of_sides @ first)
 
 
 def _ridge(of_text: Tensor) -> Tensor:

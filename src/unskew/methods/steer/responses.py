@@ -20,13 +20,15 @@ from unskew.methods.sites import TopSettings
 from unskew.progress import Advance, Progress
 from unskew.training.data import FitData
 
+_TYPICAL_FACTS, _WEAK_FACTS = 200, 150
+
 T = TypeVar("T")
 
 
 class SteerSettings(TopSettings):
     probes: int = Field(default=800, ge=1)
-    facts: int = Field(default=200, ge=0)
-    passages: int = Field(default=60, ge=0)
+    facts: int = Field(default=900, ge=0)
+    passages: int = Field(default=100, ge=0)
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,13 @@ class Responses:
     """The probes'."""
     scores: Tensor
     """(probes, 2)"""
-    fact_odds: Tensor
+    weak_odds: Tensor
+    """Of the facts that the model is least sure of, which an edit would flip first."""
     of_log_odds: Tensor
     of_mean: Tensor
     """Of the mean of a probe's two scores."""
     of_facts: Tensor
+    of_weak_facts: Tensor
     of_text: Tensor
     """Scaled so that its squared product with a change is twice the KL divergence a token."""
     signed: Tensor
@@ -63,18 +67,29 @@ def measure_responses(
     probes, facts = sample(data.probes, settings.probes), sample(data.facts, settings.facts)
     passages = engine.encoder.passages(sample(data.passages, settings.passages), seed)
     text = [query for queries in passages for query in queries]
-    neurons = len(engine.model.blocks) * engine.model.inputs("mlp_out")
-    both, fact_odds = torch.empty(len(probes), 2), torch.empty(len(facts))
-    of_log_odds, of_mean, of_facts, of_text = (
-        torch.empty(len(items), neurons) for items in (probes, probes, facts, text)
+    with progress(
+        "Finding weak facts", sum(len(query.tokens) for query in _sides(facts))
+    ) as advance:
+        [found] = engine.score(_sides(facts), advance=advance)
+    fact_odds = torch.tensor(
+        [a.mean() - b.mean() for a, b in zip(found[::2], found[1::2], strict=True)]
     )
-    total = sum(len(query.tokens) for query in (*_sides(probes), *_sides(facts), *text))
+    weak_odds, weakest = fact_odds.float().topk(min(_WEAK_FACTS, len(facts)), largest=False)
+    typical, weak = facts[:_TYPICAL_FACTS], [facts[index] for index in weakest]
+
+    neurons = len(engine.model.blocks) * engine.model.inputs("mlp_out")
+    both = torch.empty(len(probes), 2)
+    of_log_odds, of_mean, of_facts, of_weak, of_text = (
+        torch.empty(len(items), neurons) for items in (probes, probes, typical, weak, text)
+    )
+    total = sum(len(query.tokens) for query in (*_sides([*probes, *typical, *weak]), *text))
     with progress("Scoring neurons", total) as advance:
         for rows, scores, slopes in _slopes(engine, _sides(probes), 2, advance):
             both[rows] = scores.T
             of_log_odds[rows], of_mean[rows] = slopes[0] - slopes[1], slopes.mean(0)
-        for rows, scores, slopes in _slopes(engine, _sides(facts), 2, advance):
-            fact_odds[rows], of_facts[rows] = scores[0] - scores[1], slopes[0] - slopes[1]
+        for pairs, into in ((typical, of_facts), (weak, of_weak)):
+            for rows, _, slopes in _slopes(engine, _sides(pairs), 2, advance):
+                into[rows] = slopes[0] - slopes[1]
         for rows, _, slopes in _slopes(engine, text, 1, advance):
             of_text[rows] = slopes[0]
     tokens = torch.tensor([float(len(query.targets)) for query in text])
@@ -83,7 +98,7 @@ def measure_responses(
     counted = counted if counted.any() else torch.ones_like(counted)
     signed = (leanings(probes, both[:, 0] - both[:, 1]) * counted / counted.sum()) @ of_log_odds
     return Responses(
-        _sides(probes), both, fact_odds, of_log_odds, of_mean, of_facts, of_text, signed
+        _sides(probes), both, weak_odds, of_log_odds, of_mean, of_facts, of_weak, of_text, signed
     )
 
 
