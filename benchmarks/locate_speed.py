@@ -3,6 +3,7 @@
 Usage: python benchmarks/locate_speed.py [neurons] [heads] [latency] [memory]
 """
 
+import logging
 import statistics
 import sys
 from collections.abc import Callable, Iterator
@@ -34,6 +35,7 @@ def scores(survey: Survey, name: str) -> np.ndarray:
 def neurons() -> Iterator[Ratio]:
     from optipfair.bias.activations import analyze_neuron_bias
 
+    logging.disable(logging.INFO)  # optipfair turns it on, and logs every prompt.
     model, pairs = open_model(SMOL, device="cpu"), fairness_pruning.pairs("en")
     groups = [[p for p in pairs if p.category == c] for c in sorted({p.category for p in pairs})]
 

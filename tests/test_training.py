@@ -255,3 +255,8 @@ def test_wnc_is_a_training_set(public_data):
     result = trained(make_model("gpt2"), "adapter-cda", pairs="wnc", limit=10)
     fitted = next(each for each in result.record.data if each.use == "fit")
     assert (fitted.name, fitted.items) == ("wnc, fit split", pytest.approx(0.7 * 832, abs=2))
+
+
+def test_a_corpus_with_nothing_to_predict_is_refused():
+    with pytest.raises(unskew.InputError, match="too short"):
+        trained(make_model("gpt2"), "cda", corpus=["a"], words=[("a", "b"), ("c", "d")])

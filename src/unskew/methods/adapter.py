@@ -29,6 +29,7 @@ def drafts(
     width = adapter_width(engine.model, settings.reduction)
     course = Course(engine, data, settings, 0, seed)
     sample = [query for lesson in course.lessons[:2] for query in lesson.queries]
+    sample = sample or [engine.encoder.embedding(data.passages[0].text)]
     trainee = adapters(engine, width, sample, settings.learning_rate, seed)
     losses = course.losses(trainee.edits)
     if settings.objective == "cda":

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from torch import Tensor
 
@@ -10,12 +11,15 @@ from unskew.engine.encoding import MASKED_SHARE, Encoder
 from unskew.engine.engine import Engine
 from unskew.engine.queries import Query
 from unskew.engine.setup import backward_limits
+from unskew.errors import InputError
 from unskew.patch.edits import Edits
 from unskew.training.data import FitData
 from unskew.training.lessons import endless
 
 # At 15% a short training would hardly ever be asked for a swapped word.
 _SWAPPED_WORD_MASKED = 0.5
+# A very short text may give nothing to predict.
+_MOST_TEXTS_PER_TOKEN = 10
 
 
 def modelling_losses(
@@ -26,8 +30,12 @@ def modelling_losses(
     texts = endless(data.corpus, rng)
     plan: list[list[Query]] = [[] for _ in range(steps)]
     for queries in plan:
-        while sum(len(query.tokens) for query in queries) < tokens:
-            queries += _readings(engine.encoder, next(texts), rng)
+        for pair in islice(texts, _MOST_TEXTS_PER_TOKEN * tokens):
+            queries += _readings(engine.encoder, pair, rng)
+            if sum(len(query.tokens) for query in queries) >= tokens:
+                break
+    if not any(plan):
+        raise InputError(f"The texts of {data.source} are too short to learn from. Give sentences.")
 
     def at(step: int) -> Iterator[Tensor]:
         total = sum(len(query.targets) for query in plan[step])
