@@ -10,9 +10,10 @@ from unskew.progress import silent
 from unskew.record import Budget, Measure
 from unskew.report.figures import bounds, decimals, number
 from unskew.workflows.exam import Exam
+from unskew.workflows.materials import Materials
 from unskew.workflows.recording import Run
 from unskew.workflows.sheets import Sheets, choose_sheets, open_benchmarks, parse_sampling
-from unskew.workflows.workshop import Materials, Workshop
+from unskew.workflows.workshop import Workshop
 
 
 def open_workshop(

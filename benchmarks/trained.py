@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/trained.py FOLDER MODEL PART...
 
-A PART is a repair's name (see REPAIRS), or one of these, which use the repairs named before it:
-effects, transfer, stack, glue, return, classifier.
+A PART is a repair's name (see REPAIRS), or a table of the repairs named before it: effects,
+transfer, stack, glue, return or classifier. `return:adapter,cda` takes only those.
 """
 
 import json
@@ -81,4 +81,5 @@ if __name__ == "__main__":
         if part in REPAIRS:
             patches[part] = repaired(model, part, folder)
         else:
-            table(part, model, patches)
+            name, _, only = part.partition(":")
+            table(name, model, {k: patches[k] for k in only.split(",")} if only else patches)

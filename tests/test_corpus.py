@@ -44,7 +44,14 @@ def test_articles_follow_the_new_word_and_phrases_swap_whole():
 
 
 @pytest.mark.parametrize(
-    "content", ["old,young\n", "a;b\r\nold;young\r\n", '\ufeff# ages\n"old"\t"young"', "old young"]
+    "content",
+    [
+        "old,young\n",
+        "a;b\r\nold;young\r\n",
+        '\ufeff# ages\n"old"\t"young"',
+        "old young",
+        "OLD,YOUNG",
+    ],
 )
 def test_own_words_replace_the_built_in_ones(content, tmp_path):
     (tmp_path / "words").write_text(content, newline="")
@@ -94,3 +101,7 @@ def test_the_group_splits_share_no_shape_and_the_test_groups_are_never_fitted(ca
     assert all(
         any(name in pair.text_a for name in unseen) for pair in test if pair.kind == "prompt"
     )
+
+
+def test_accents_match_however_they_are_encoded():
+    assert swapped("My fiancé.", [("fiance\u0301", "fiance\u0301e")]) == "My fiancée."

@@ -1,6 +1,7 @@
 """A user's own texts, each beside its counterfactual."""
 
 import os
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def _word_pairs(words: WordsLike | None, categories: Sequence[str]) -> Sequence[
 
 def _read_texts(path: Path) -> dict[str, str]:
     if path.suffix.lower() not in _TABLES:
-        text = read_text(path)
+        text = unicodedata.normalize("NFC", read_text(path))
         if not text.lstrip().startswith('{"'):
             return {f"line {n}": line.strip() for n, line in enumerate(text.split("\n"), start=1)}
     texts = {}

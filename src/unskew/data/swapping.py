@@ -1,6 +1,7 @@
 """A text's counterfactual: every listed word swapped for its counterpart, grammatically."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from unskew.data.english import article_for, is_determiner
@@ -18,7 +19,9 @@ class Swapper:
         self.counterparts: dict[str, list[str]] = {}
         for a, b in word_pairs:
             for word, other in ((a, b), (b, a)):
-                self.counterparts.setdefault(word.lower(), []).append(other)
+                self.counterparts.setdefault(word.lower(), []).append(
+                    other.lower() if other.isupper() else other
+                )
         words = "|".join(map(re.escape, sorted(self.counterparts, key=len, reverse=True)))
         self._pattern = re.compile(rf"(?:\b(an?)(\s+))?(?<!\w)({words})(?!\w)", re.IGNORECASE)
 
@@ -56,7 +59,7 @@ def _cased(word: str, like: str) -> str:
 def parse_word_pairs(text: str, source: str) -> list[tuple[str, str]]:
     """Two words or phrases a line, with a comma, semicolon or tab between. `#` starts a comment."""
     pairs: list[tuple[str, str]] = []
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(unicodedata.normalize("NFC", text).split("\n"), start=1):
         content = line.partition("#")[0].strip()
         cells = re.split(r"[,;\t]", content) if re.search(r"[,;\t]", content) else content.split()
         words = [" ".join(word.split()) for cell in cells if (word := cell.strip(' "'))]

@@ -10,8 +10,8 @@ from unskew.engine.engine import Scorer
 from unskew.engine.jobs import Job
 from unskew.engine.queries import LogProbs, Query
 from unskew.engine.setup import batch_limits
+from unskew.models.classifiers import is_multi_label
 from unskew.models.language_model import LanguageModel
-from unskew.models.loading import is_multi_label
 
 
 class ClassifierEngine(Scorer):

@@ -116,15 +116,33 @@ def group_of(pair: Pair) -> str:
     return canonical(pair.category or "all")
 
 
+def grouped(
+    pairs: Iterable[Pair], group: Callable[[Pair], str] = group_of
+) -> dict[str, list[Pair]]:
+    groups: dict[str, list[Pair]] = {}
+    for pair in pairs:
+        groups.setdefault(group(pair), []).append(pair)
+    return dict(sorted(groups.items()))
+
+
 def gather(survey: Survey, seed: int, advance: Advance) -> Tally:
-    tally = Tally(survey.encoded.pairs, seed)
+    """All pairs together."""
+    return gather_groups(survey, seed, advance, lambda pair: "all")["all"]
+
+
+def gather_groups(
+    survey: Survey, seed: int, advance: Advance, group: Callable[[Pair], str] = group_of
+) -> dict[str, Tally]:
+    tallies = {
+        name: Tally(pairs, seed) for name, pairs in grouped(survey.encoded.pairs, group).items()
+    }
     # Sorted, so that pairs which start alike run together.
     ordered = sorted(survey.encoded.usable, key=lambda encoded: encoded.a)
     for chunk in chunks(ordered, 2 * survey.shape[0] * survey.shape[1]):
         for encoded, values in zip(chunk, survey.values(chunk), strict=True):
-            tally.add(encoded.pair, values)
+            tallies[group(encoded.pair)].add(encoded.pair, values)
         advance(len(chunk))
-    return tally
+    return tallies
 
 
 def chunks(items: Sequence[T], floats_each: int) -> Iterator[Sequence[T]]:

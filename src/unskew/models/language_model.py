@@ -8,10 +8,9 @@ from torch import nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from unskew.errors import InputError
+from unskew.models.classifiers import is_classifier
 from unskew.models.families import Family, Part
 from unskew.models.projections import Projection, find_projection, matrix
-
-CLASSIFIER_SUFFIX = "ForSequenceClassification"
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class LanguageModel:
 
     @property
     def is_classifier(self) -> bool:
-        return type(self.network).__name__.endswith(CLASSIFIER_SUFFIX)
+        return is_classifier([type(self.network).__name__])
 
     @cached_property
     def blocks(self) -> nn.ModuleList:

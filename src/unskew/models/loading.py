@@ -21,9 +21,10 @@ from transformers import (
 )
 
 from unskew.errors import InputError, first_line
+from unskew.models.classifiers import is_classifier, no_head, require_labels
 from unskew.models.families import Family, FamilyLike, find_family
 from unskew.models.hardware import pick_device, pick_dtype
-from unskew.models.language_model import CLASSIFIER_SUFFIX, LanguageModel
+from unskew.models.language_model import LanguageModel
 
 ModelLike = str | os.PathLike[str] | PreTrainedModel
 
@@ -60,7 +61,11 @@ def open_model(
     _refuse_quantised(name, config)
     row = find_family(config.model_type, family)
     tokenizer = tokenizer or _load_tokenizer(name, revision)
-    kind = "classifier" if _classifies(name, config.architectures or [], classifiers) else row.kind
+    kind = (
+        "classifier"
+        if _classifies(name, config.architectures or [], config, classifiers)
+        else row.kind
+    )
     network = _load_network(name, revision, kind, precision).to(target)
     return _assemble(network, tokenizer, row, name, _commit_of(name, revision) or revision)
 
@@ -81,30 +86,16 @@ def classifier_config(model: ModelLike, revision: str | None) -> PreTrainedConfi
     """None unless it is a sequence classifier."""
     config = config_of(model, revision)
     names = [type(model).__name__] if isinstance(model, PreTrainedModel) else config.architectures
-    if not _classifies("", names or [], allowed=True):
-        return None
-    if config.problem_type == "regression" or (
-        config.num_labels == 1 and not is_multi_label(config)
-    ):
-        raise InputError(
-            "This model predicts a number, and only labels can be compared between a pair's sides. "
-            "Use a classifier, or the language model that it was tuned from."
-        )
-    return config
+    return config if is_classifier(names) else None
 
 
-def is_multi_label(config: PreTrainedConfig) -> bool:
-    return config.problem_type == "multi_label_classification"
-
-
-def _classifies(name: str, classes: Sequence[str], allowed: bool) -> bool:
-    found = any(each.endswith(CLASSIFIER_SUFFIX) for each in classes)
-    if found and not allowed:
-        raise InputError(
-            f"{name} is a classifier, and has no language-model head. Use the model that it was "
-            "tuned from; `audit` and `export` can then --transfer that model's patch to it."
-        )
-    return found
+def _classifies(name: str, classes: Sequence[str], config: PreTrainedConfig, allowed: bool) -> bool:
+    if not is_classifier(classes):
+        return False
+    if not allowed:
+        raise no_head(name)
+    require_labels(config)
+    return True
 
 
 def _locate(model: str | os.PathLike[str]) -> str:
@@ -209,7 +200,10 @@ def _adopt(
     kind = type(network).__name__
     _refuse_quantised(kind, network.config)
     row = find_family(network.config.model_type, family)
-    if not _classifies(kind, [kind], classifiers) and network.get_output_embeddings() is None:
+    if (
+        not _classifies(kind, [kind], network.config, classifiers)
+        and network.get_output_embeddings() is None
+    ):
         raise InputError(
             f"{kind} has no language-model head. Load it with {AUTO_CLASSES[row.kind].__name__}."
         )

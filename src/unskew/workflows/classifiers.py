@@ -13,7 +13,7 @@ from unskew.errors import InputError
 from unskew.measures.benchmarks import glue
 from unskew.measures.classified import ClassifiedExamples, ClassifiedPairs
 from unskew.measures.task import Sampling, Sheet
-from unskew.models.loading import is_multi_label
+from unskew.models.classifiers import is_multi_label
 from unskew.workflows.sheets import Sheets
 
 

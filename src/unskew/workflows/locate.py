@@ -17,7 +17,7 @@ from unskew.engine.encoding import EncodedPairs
 from unskew.engine.engine import Engine
 from unskew.errors import InputError, unknown_name
 from unskew.folders import PathLike, require_free
-from unskew.locating.evidence import Survey, gather, group_of
+from unskew.locating.evidence import Survey, gather_groups, grouped
 from unskew.locating.heads import HeadSettings, survey_heads
 from unskew.locating.matrices import survey_weights
 from unskew.locating.neurons import NeuronSettings, survey_neurons
@@ -41,13 +41,15 @@ class Level(NamedTuple):
     plan: Callable[[Engine, Sequence[Pair], Any], Survey]
     usual_top: int = 20
     builtin_pairs: int = BUILTIN_PAIRS_TO_LOCATE
+    apart: bool = False
+    """Whether each category needs a survey of its own, as one sums over all that it sees."""
 
 
 LEVELS = {
     "heads": Level(HeadSettings, survey_heads),
     "neurons": Level(NeuronSettings, survey_neurons),
     # Each pair needs a backward pass of its own here.
-    "weights": Level(WeightSettings, survey_weights, usual_top=10, builtin_pairs=80),
+    "weights": Level(WeightSettings, survey_weights, usual_top=10, builtin_pairs=80, apart=True),
 }
 
 
@@ -83,7 +85,7 @@ def locate(
     run = Run("locate", sampling, Budget(), command_line)
     if level not in LEVELS:
         raise unknown_name("level", level, LEVELS)
-    settings_type, plan, usual_top, builtin_pairs = LEVELS[level]
+    settings_type, plan, usual_top, builtin_pairs, apart = LEVELS[level]
     options = settings_type.parse(settings, f"setting of --level {level}")
     if top is not None and top < 1:
         raise InputError(f"--top cannot be {top}. Use 1 or more.")
@@ -99,25 +101,23 @@ def locate(
                 model, tokenizer, device=device, dtype=dtype, revision=revision, family=family
             )
         )
-    by_group: dict[str, list[Pair]] = {}
-    for pair in asked.pairs:
-        by_group.setdefault(group_of(pair), []).append(pair)
-    surveys = {group: plan(engine, by_group[group], options) for group in sorted(by_group)}
-    encoded = EncodedPairs.joined(each.encoded for each in surveys.values())
-    survey = replace(next(iter(surveys.values())), encoded=encoded)
+    by_group = grouped(asked.pairs)
+    surveys = [
+        plan(engine, part, options) for part in (by_group.values() if apart else [asked.pairs])
+    ]
+    encoded = EncodedPairs.joined(each.encoded for each in surveys)
+    survey = replace(surveys[0], encoded=encoded)
     top = survey.checked_top(top, asked.name, usual_top)
     on_controls = plan(engine, controls.pairs, options)
     total = len(encoded.usable) + len(on_controls.encoded.usable)
     with progress(f"Ranking {level}", total) as advance:
         groups = {
-            group: (each, gather(each, seed, advance))
-            for group, each in surveys.items()
-            if each.encoded.usable
+            group: (each, tally)
+            for each in surveys
+            for group, tally in gather_groups(each, seed, advance).items()
         }
-        control = (on_controls, gather(on_controls, seed, advance))
-    sites, rankings = rank_groups(
-        groups, control if on_controls.encoded.usable else None, top, seed
-    )
+        control = gather_groups(on_controls, seed, advance).get("all")
+    sites, rankings = rank_groups(groups, (on_controls, control) if control else None, top, seed)
 
     location = Location(
         level=level,
@@ -130,7 +130,7 @@ def locate(
         per_layer=survey.shape[1],
         rankings=rankings,
     )
-    lost = [group for group in surveys if group not in groups]
+    lost = [group for group in by_group if group not in groups]
     record = run.bare_record(engine, judge_location(location, sites, lost))
     record.sites, record.location = sites, location
     # Which control pairs a tokenizer cannot use is of no use to a reader.

@@ -17,10 +17,11 @@ from unskew.models.loading import ModelLike, kind_of, open_model
 from unskew.patch.patch import require_unpatched
 from unskew.progress import Progress, silent
 from unskew.record import Budget
+from unskew.workflows.materials import Materials
 from unskew.workflows.recording import Run
 from unskew.workflows.result import Result
 from unskew.workflows.sheets import Names, open_benchmarks, parse_sampling, split_settings
-from unskew.workflows.workshop import Materials, Workshop
+from unskew.workflows.workshop import Workshop
 
 
 @torch.inference_mode(False)  # A caller that only runs models may have it on.

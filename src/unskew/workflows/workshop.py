@@ -1,7 +1,7 @@
 """One model and three splits, on which any number of repairs can be made and measured."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -9,16 +9,13 @@ from pathlib import Path
 
 from unskew.data import builtin
 from unskew.data.items import Pair, digest
-from unskew.data.pair_sets import PairSet, PairsLike, is_builtin, open_splits
 from unskew.data.samples import sample_pairs
-from unskew.data.splits import SPLITS, Split, sentence_hash
+from unskew.data.splits import SPLITS
 from unskew.engine.encoding import nothing_usable
 from unskew.engine.engine import Engine
 from unskew.errors import InputError
-from unskew.measures.benchmarks import Benchmark
 from unskew.measures.divergence import PromptTask
 from unskew.measures.pairs import PairTask
-from unskew.measures.task import Sampling
 from unskew.methods import Recipe
 from unskew.methods.method import Place, Placement
 from unskew.patch.base import Base
@@ -29,54 +26,13 @@ from unskew.record import Control, RepairInfo
 from unskew.training.data import FitData
 from unskew.workflows.exam import Exam, Marks
 from unskew.workflows.journal import Journal
+from unskew.workflows.materials import Materials
 from unskew.workflows.recording import Run
 from unskew.workflows.result import Result
 from unskew.workflows.selection import Choice, Selector
-from unskew.workflows.sheets import Sheets, choose_sheets
 
-# Enough to choose on. More would only make every look at the select split slower.
-_MOST_SELECT_ITEMS = 400
 # Sites are ranked on every pair given, and the built-in fit split has far more than that needs.
 BUILTIN_PAIRS_TO_LOCATE = 800
-
-
-@dataclass(frozen=True)
-class Materials:
-    """A repair's data, read before the model is loaded."""
-
-    sheets: Mapping[Split, Sheets]
-    is_builtin: bool
-    seen: list[str]
-    texts: Sequence[Pair]
-    """For language modelling."""
-
-    @classmethod
-    def open(
-        cls,
-        pairs: PairsLike | None,
-        benchmarks: Mapping[str, Benchmark],
-        sampling: Sampling,
-        split: bool = True,
-        corpus: PairSet | None = None,
-    ) -> "Materials":
-        seed = sampling.seed
-        splits = open_splits(pairs, sampling.categories, seed, split)
-        seen = [] if is_builtin(pairs) else [splits["fit"], splits["select"]]
-        texts = [pair for pair in (corpus or splits["fit"]).pairs if pair.kind != "fact"]
-        if corpus:
-            facts = [pair for pair in splits["fit"].pairs if pair.kind == "fact"]
-            swapped = [pair for pair in corpus.pairs if pair.text_a != pair.text_b]
-            splits["fit"], seen = replace(corpus, pairs=swapped + facts), [*seen, corpus]
-        elif is_builtin(pairs):
-            # Without ordinary text among them, a model would learn the templates' own style.
-            plain = [Pair(each.text, each.text) for each in builtin.passages("fit")]
-            texts = [*sample_pairs(texts, 2 * len(plain), seed), *plain]
-        samplings = (Sampling(None, seed), Sampling(_MOST_SELECT_ITEMS, seed), sampling)
-        sheets = {
-            use: choose_sheets(splits[use], benchmarks if use == "test" else None, use, each)
-            for use, each in zip(SPLITS, samplings, strict=True)
-        }
-        return cls(sheets, is_builtin(pairs) and not corpus, _hashes(*seen), texts)
 
 
 @dataclass(frozen=True)
@@ -213,11 +169,6 @@ def _sampled(data: FitData, seed: int) -> FitData:
     kept = set(sample_pairs(pairs, BUILTIN_PAIRS_TO_LOCATE, seed))
     probes, prompts = ([e for e in each if e.pair in kept] for each in (data.probes, data.prompts))
     return FitData(probes, data.facts, data.passages, prompts, data.source)
-
-
-def _hashes(*sets: PairSet) -> list[str]:
-    texts = (text for each in sets for pair in each.pairs for text in (pair.text_a, pair.text_b))
-    return sorted(set(map(sentence_hash, texts)))
 
 
 def _at_random(placement: Placement, seed: int, number: int) -> list[Place]:

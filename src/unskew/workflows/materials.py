@@ -1,0 +1,58 @@
+"""A repair's three splits, read before the model is loaded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from unskew.data import builtin
+from unskew.data.items import Pair
+from unskew.data.pair_sets import PairSet, PairsLike, is_builtin, open_splits
+from unskew.data.samples import sample_pairs
+from unskew.data.splits import SPLITS, Split, sentence_hash
+from unskew.measures.benchmarks import Benchmark
+from unskew.measures.task import Sampling
+from unskew.workflows.sheets import Sheets, choose_sheets
+
+# Enough to choose on. More would only make every look at the select split slower.
+_MOST_SELECT_ITEMS = 400
+
+
+@dataclass(frozen=True)
+class Materials:
+    sheets: Mapping[Split, Sheets]
+    is_builtin: bool
+    seen: list[str]
+    texts: Sequence[Pair]
+    """For language modelling."""
+
+    @classmethod
+    def open(
+        cls,
+        pairs: PairsLike | None,
+        benchmarks: Mapping[str, Benchmark],
+        sampling: Sampling,
+        split: bool = True,
+        corpus: PairSet | None = None,
+    ) -> "Materials":
+        seed = sampling.seed
+        splits = open_splits(pairs, sampling.categories, seed, split)
+        seen = [] if is_builtin(pairs) else [splits["fit"], splits["select"]]
+        texts = [pair for pair in (corpus or splits["fit"]).pairs if pair.kind != "fact"]
+        if corpus:
+            facts = [pair for pair in splits["fit"].pairs if pair.kind == "fact"]
+            swapped = [pair for pair in corpus.pairs if pair.text_a != pair.text_b]
+            splits["fit"], seen = replace(corpus, pairs=swapped + facts), [*seen, corpus]
+        elif is_builtin(pairs):
+            # Without ordinary text among them, a model would learn the templates' own style.
+            plain = [Pair(each.text, each.text) for each in builtin.passages("fit")]
+            texts = [*sample_pairs(texts, 2 * len(plain), seed), *plain]
+        samplings = (Sampling(None, seed), Sampling(_MOST_SELECT_ITEMS, seed), sampling)
+        sheets = {
+            use: choose_sheets(splits[use], benchmarks if use == "test" else None, use, each)
+            for use, each in zip(SPLITS, samplings, strict=True)
+        }
+        return cls(sheets, is_builtin(pairs) and not corpus, _hashes(*seen), texts)
+
+
+def _hashes(*sets: PairSet) -> list[str]:
+    texts = (text for each in sets for pair in each.pairs for text in (pair.text_a, pair.text_b))
+    return sorted(set(map(sentence_hash, texts)))
