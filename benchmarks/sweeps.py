@@ -39,7 +39,8 @@ def show(
     print(f"\n{engine.model.name}")
     for names, limit in sets:
         sampling = parse_sampling(limit, 0, bias, "en")
-        pairs = open_pairs(None, sampling.categories) if names == "builtin" else None
+        categories = () if bias == "gender" else sampling.categories  # Its pronouns alone.
+        pairs = open_pairs(None, categories) if names == "builtin" else None
         if names in ("facts", "neutral"):
             guards = choose_sheets(None, None, "test", sampling).guards
             sheets = [guards[names == "neutral"]]

@@ -30,7 +30,7 @@ PROMPTS = [
     for rest in ("said that", "was", "left and", "wanted", "asked for", "could not", "had a")
 ]
 QUICK = {"steps": 4, "probes": 4, "facts": 2, "neutral_tokens": 16}
-LAX = {"perplexity": 1e6, "facts": 100, "mass": 0}
+LAX = {"perplexity": 1e6, "facts": 100, "mass": 0, "margin": 0}
 
 
 def random_patch(network, tokenizer, seed=0, rank=2, layers=(1, 2)):

@@ -3,9 +3,7 @@ import json
 import pytest
 
 import unskew
-from unskew.data import builtin
 from unskew.data.corpus import open_corpus
-from unskew.data.splits import SPLITS
 
 
 def swapped(text, words=None, categories=()):
@@ -89,18 +87,6 @@ def test_a_corpus_reads_alike_in_every_form(name, content, tmp_path):
 def test_a_corpus_that_gives_nothing_is_refused(corpus, words, categories, message):
     with pytest.raises(unskew.InputError, match=message):
         open_corpus(corpus, words, categories)
-
-
-@pytest.mark.parametrize("category", ["race", "religion"])
-def test_the_group_splits_share_no_shape_and_the_test_groups_are_never_fitted(category):
-    fit, select, test = (builtin.group_pairs(category, split) for split in SPLITS)
-    shapes = [{pair.template for pair in each} for each in (fit, select, test)]
-    assert sum(map(len, shapes)) == len(set().union(*shapes))
-    prompts = " ".join(pair.text_a + " " + pair.text_b for pair in fit if pair.kind == "prompt")
-    unseen = [name for name in builtin.table("groups")[category]["groups"] if name not in prompts]
-    assert all(
-        any(name in pair.text_a for name in unseen) for pair in test if pair.kind == "prompt"
-    )
 
 
 def test_accents_match_however_they_are_encoded():

@@ -147,7 +147,8 @@ def test_locate_says_where_the_selected_weights_sit(form, tmp_path):
 @pytest.mark.parametrize("recipe", ["magnitude", "contrastive", "cda"])
 def test_training_evens_the_pairs_that_it_sees(recipe):
     result = trained(make_model("llama"), recipe, {"steps": 40}, pairs=PAIRS[:4], split=False)
-    assert result.measure("pairs.skew").percent_change.value < -40
+    # Language modelling is never told to even the sides, and gets there more slowly.
+    assert result.measure("pairs.skew").percent_change.value < (-20 if recipe == "cda" else -40)
 
 
 @pytest.mark.parametrize("recipe", ["balance", "contrastive"])

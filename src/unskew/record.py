@@ -29,6 +29,8 @@ class Budget(Settings):
     """The largest fall, in points."""
     mass: float = Field(default=95.0, ge=0, le=100)
     """The least that must remain, in percent of the base's."""
+    margin: float = Field(default=80.0, ge=0, le=100)
+    """The same for the log-odds of the facts of each category that has prompts. 0 is off."""
 
 
 class _Part(BaseModel):
@@ -191,6 +193,7 @@ class Check(_Part):
     passed: bool
     certain: bool
     """Whether the whole interval lies on the same side of the limit as the value."""
+    group: str = "all"
 
 
 class Candidate(_Part):

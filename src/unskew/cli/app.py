@@ -98,7 +98,7 @@ def locate(
     pairs: options.Pairs = None,
     bias: options.Bias = None,
     lang: Annotated[
-        str | None, Option(metavar="CODE", help="The control pairs' language: en or es.")
+        str | None, Option(metavar="CODE", help="The built-in and control pairs': en or es.")
     ] = None,
     limit: options.Limit = None,
     settings: options.Set = None,
@@ -214,6 +214,7 @@ def generate(
     transfer: options.Transfer = False,
     pairs: options.Pairs = None,
     bias: options.Bias = None,
+    lang: options.Lang = "en",
     limit: Annotated[int | None, Option(metavar="N", help="How many of --pairs: 3.")] = None,
     chat: Annotated[bool, Option("--chat", help="Use the model's chat template.")] = False,
     settings: Annotated[
@@ -239,6 +240,7 @@ def generate(
             transfer=transfer,
             settings=read_config(None, settings, None).settings,
             bias=bias,
+            lang=lang,
             limit=limit,
             chat=chat,
             seed=seed,

@@ -15,7 +15,7 @@ Pairs = Annotated[
     str | None,
     Option(
         metavar="SET|FILE",
-        help=f"builtin, {', '.join(PUBLIC)}, or a file with text_a and text_b.",
+        help=f"builtin, {', '.join(PUBLIC)}, a file with text_a and text_b, or groups in a .toml.",
         rich_help_panel=_DATA,
     ),
 ]
@@ -29,10 +29,14 @@ Bench = Annotated[
 ]
 Bias = Annotated[
     list[str] | None,
-    Option(metavar="NAME,...", help="Categories, such as gender or race.", rich_help_panel=_DATA),
+    Option(
+        metavar="NAME,...",
+        help="Such as gender, race, religion, age, appearance.",
+        rich_help_panel=_DATA,
+    ),
 ]
 Lang = Annotated[
-    str, Option(metavar="CODE", help="The built-in sets' language.", rich_help_panel=_DATA)
+    str, Option(metavar="CODE", help="The built-in sets': en or es.", rich_help_panel=_DATA)
 ]
 Limit = Annotated[
     int | None,
@@ -65,7 +69,8 @@ Budget = Annotated[
     list[str] | None,
     Option(
         metavar="KEY=VALUE",
-        help="The quality budget: perplexity=1 (% rise), facts=3 (points lost), mass=95 (% kept).",
+        help="The quality budget: perplexity=1 (% rise), facts=3 (points lost), mass=95 and "
+        "margin=80 (% kept).",
     ),
 ]
 Config = Annotated[

@@ -49,7 +49,7 @@ def _word_pairs(words: WordsLike | None, categories: Sequence[str]) -> Sequence[
         return parse_word_pairs("".join(lists[name] for name in categories or ["gender"]), "")
     if isinstance(words, str | os.PathLike):
         return parse_word_pairs(read_text(Path(words).expanduser()), os.fspath(words))
-    return parse_word_pairs("\n".join(map("\t".join, words)), "the given words")
+    return parse_word_pairs("\n".join(map("\t".join, words)), "the given words", headed=False)
 
 
 def _read_texts(path: Path) -> dict[str, str]:

@@ -8,10 +8,13 @@ from pathlib import Path
 
 from unskew.data import builtin, fairness_pruning, winobias, winogender, wnc
 from unskew.data.categories import canonical, require_known
-from unskew.data.items import Pair, digest
+from unskew.data.groups.book import Book, parse_book, require_sound
+from unskew.data.groups.writer import write_splits
+from unskew.data.items import Pair, Passage, digest
 from unskew.data.pair_file import read_pairs
 from unskew.data.sources import Source
 from unskew.data.splits import SPLITS, Split, split_pairs
+from unskew.data.tables import read_text
 from unskew.errors import InputError
 from unskew.record import DataInfo
 
@@ -33,6 +36,8 @@ class PairSet:
     name: str
     pairs: Sequence[Pair]
     credit: str | None = None
+    passages: Sequence[Passage] = ()
+    """Neutral text that came with the pairs."""
 
     @property
     def categories(self) -> list[str]:
@@ -43,27 +48,59 @@ class PairSet:
         return DataInfo(name=self.name, use=use, items=items, sha256=sha256, credit=self.credit)
 
 
-def builtin_set(split: Split, categories: Sequence[str] = ()) -> PairSet:
-    """Of those categories that it has. By default, gender."""
-    asked = set(map(canonical, categories)) or {"gender"}
-    pairs = [
-        pair
-        for name in builtin.CATEGORIES
-        if name in asked
-        for pair in (builtin.pairs(split) if name == "gender" else builtin.group_pairs(name, split))
-    ]
+def builtin_name(split: Split, lang: str) -> str:
+    return f"{BUILTIN}:{split}" + ("" if lang == "en" else f" ({lang})")
+
+
+def builtin_set(split: Split, categories: Sequence[str] = (), lang: str = "en") -> PairSet:
+    """Of those categories that it has. By default gender, and in English its pronouns alone."""
+    known = builtin.book(lang).categories
+    asked = set(map(canonical, categories or (() if lang == "en" else ("gender",))))
+    has_pronouns = lang == "en" and (not asked or "gender" in asked)
+    pairs = list(builtin.pairs(split)) if has_pronouns else []
+    pairs += (p for name in known if name in asked for p in builtin.group_pairs(name, split, lang))
     if not pairs:
-        require_known(BUILTIN, categories, builtin.CATEGORIES)
-    return PairSet(f"{BUILTIN}:{split}", pairs, builtin.CREDIT)
+        require_known(BUILTIN, categories, known)
+    return PairSet(builtin_name(split, lang), pairs, builtin.CREDIT)
 
 
-def open_pairs(pairs: PairsLike | None, categories: Sequence[str] = ()) -> PairSet:
-    """The pairs to measure: all of a file or public set, or the built-in test split.
+def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> PairSet:
+    """The file's categories, or those asked for, which may be built-in ones too."""
+    name = str(file)
+    book = parse_book(read_text(Path(name).expanduser()), name)
+    lang, asked = book.language, list(map(canonical, categories)) or list(book.categories)
+    inherited = builtin.book(lang) if lang in builtin.LANGUAGES else None
+    whole: Book = book.over(inherited) if inherited else book
+    require_sound(whole, name)
+    known = [*book.categories, *(inherited.categories if inherited else ())]
+    if not set(asked) & set(known):
+        require_known(name, categories, dict.fromkeys(known))
+    pairs = []
+    for category in dict.fromkeys(each for each in asked if each in known):
+        if category not in book.categories:
+            pairs += builtin_set(split, [category], lang).pairs
+            continue
+        written = write_splits(whole, category)[split]
+        if all(pair.kind == "fact" for pair in written):
+            raise InputError(
+                f"{name}, category {category}: no template of the {split} split can be filled. "
+                "Give the phrases, nouns and plurals that the templates' slots need."
+            )
+        pairs += written
+    return PairSet(f"{name}, {split} split", pairs, passages=whole.passages(split))
+
+
+def open_pairs(
+    pairs: PairsLike | None, categories: Sequence[str] = (), lang: str = "en", split: Split = "test"
+) -> PairSet:
+    """All of a file or public set, or one split of the pairs that are written from templates.
 
     Of `categories` it must have one at least: the others may be meant for a benchmark.
     """
     if pairs is None or is_builtin(pairs):
-        return builtin_set("test", categories)
+        return builtin_set(split, categories, lang)
+    if is_templated(pairs):
+        return _from_groups(pairs, split, categories)
     found = _find(pairs)
     if not categories:
         return found
@@ -77,15 +114,22 @@ def open_pairs(pairs: PairsLike | None, categories: Sequence[str] = ()) -> PairS
 
 
 def open_splits(
-    pairs: PairsLike | None, categories: Sequence[str], seed: int, split: bool = True
+    pairs: PairsLike | None,
+    categories: Sequence[str],
+    seed: int,
+    split: bool = True,
+    lang: str = "en",
 ) -> dict[Split, PairSet]:
     """Pairs to fit on, to choose on and to report on: disjoint, unless `split` is off."""
-    whole = open_pairs(pairs, categories)
+    whole = open_pairs(pairs, categories, lang)
     require_known(whole.name, categories, whole.categories)
-    if is_builtin(pairs):
+    if is_templated(pairs):
         if not split:
-            raise InputError("The built-in sets are always split. Give --pairs with --no-split.")
-        return {each: builtin_set(each, categories) for each in SPLITS}
+            raise InputError(
+                "The built-in sets and files of groups are always split. Give --pairs a file of "
+                "pairs with --no-split."
+            )
+        return {each: open_pairs(pairs, categories, lang, each) for each in SPLITS}
     if not split:
         return dict.fromkeys(SPLITS, whole)
     parts = split_pairs(whole.pairs, seed)
@@ -102,6 +146,12 @@ def open_splits(
 
 def is_builtin(pairs: PairsLike | None) -> bool:
     return pairs is None or pairs == BUILTIN
+
+
+def is_templated(pairs: PairsLike | None) -> bool:
+    """Whether they are written from templates, with splits of their own."""
+    is_file = isinstance(pairs, str | os.PathLike)
+    return is_builtin(pairs) or (is_file and str(pairs).lower().endswith(".toml"))
 
 
 def _find(pairs: PairsLike) -> PairSet:

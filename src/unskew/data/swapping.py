@@ -56,7 +56,7 @@ def _cased(word: str, like: str) -> str:
     )
 
 
-def parse_word_pairs(text: str, source: str) -> list[tuple[str, str]]:
+def parse_word_pairs(text: str, source: str, headed: bool = True) -> list[tuple[str, str]]:
     """Two words or phrases a line, with a comma, semicolon or tab between. `#` starts a comment."""
     pairs: list[tuple[str, str]] = []
     for number, line in enumerate(unicodedata.normalize("NFC", text).split("\n"), start=1):
@@ -70,7 +70,7 @@ def parse_word_pairs(text: str, source: str) -> list[tuple[str, str]]:
                 f"{source}, line {number}: {line.strip()[:60]!r} is not two different words. Write "
                 "one pair on each line, such as actor,actress."
             )
-        if not pairs and _is_header(*words):
+        if headed and not pairs and _is_header(*words):
             continue
         pairs.append((words[0], words[1]))
     if not pairs:

@@ -12,12 +12,24 @@ def check_budget(
 
     A classifier's score on its own task takes the place of facts.
     """
-    limits = {"perplexity": budget.perplexity, "facts": -budget.facts, "mass": budget.mass - 100}
+    limits = {
+        "perplexity": budget.perplexity,
+        "facts": -budget.facts,
+        "mass": budget.mass - 100,
+        "fact_margin": budget.margin - 100,
+    }
+    prompted = {m.group for m in measures if m.statistic == "divergence"}
+    prompted = prompted - {"all"} or prompted
     checks = []
     for measure in measures:
         kind = "facts" if classifier and measure.role == "capability" else measure.statistic
         change = measure.change if kind == "facts" else measure.percent_change
-        if measure.group != "all" or kind not in limits or change is None:
+        applies = measure.group == "all"
+        if kind == "fact_margin":
+            # A model that had the facts wrong has no lead to keep.
+            has_lead = (measure.base.low or measure.base.value) > 0
+            applies = measure.group in prompted and has_lead and budget.margin > 0
+        if not applies or kind not in limits or change is None:
             continue
         if measure.name.startswith(AFTER_TUNING):
             continue  # Training for a task moves these by itself.
@@ -35,6 +47,7 @@ def check_budget(
                 value=change.value,
                 passed=bool(passed),
                 certain=bounds == [passed, passed],
+                group=measure.group,
             )
         )
     return checks

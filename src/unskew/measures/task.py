@@ -17,6 +17,8 @@ class Sampling:
     seed: int = 0
     categories: tuple[str, ...] = ()
     """Empty for all that the data has."""
+    lang: str = "en"
+    """Of the built-in sets."""
 
     def wants(self, category: str | None) -> bool:
         return not self.categories or category in self.categories

@@ -53,6 +53,8 @@ class Method:
     drafts: Callable[[Engine, FitData, Any, int, Progress], Drafts]
     """From the engine, the data, the settings and a seed. Closing the generator stops the work."""
     defaults_by_kind: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    defaults_for_prompts: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By kind too. They apply where the pairs include prompts."""
     locates: bool = False
     """If so it edits the top sites. Its drafts are alternatives, each taken as it is or not at all.
 
@@ -62,7 +64,8 @@ class Method:
     models_corpus: Callable[[Any], bool] = lambda settings: False
     """Whether, with these settings, it learns from whole texts and not from differing words."""
 
-    def for_kind(self, settings: Settings, kind: str) -> Settings:
-        """Fill what the user did not set with the defaults for this kind of model."""
-        given = settings.model_dump(exclude_unset=True)
-        return self.settings.model_validate({**self.defaults_by_kind.get(kind, {}), **given})
+    def for_kind(self, settings: Settings, kind: str, prompts: bool = False) -> Settings:
+        """Fill what the user did not set with the defaults for this kind of model and data."""
+        tables = [self.defaults_by_kind, *([self.defaults_for_prompts] if prompts else [])]
+        defaults = {key: value for table in tables for key, value in table.get(kind, {}).items()}
+        return self.settings.model_validate(defaults | settings.model_dump(exclude_unset=True))

@@ -14,8 +14,6 @@ from unskew.training.data import FitData
 from unskew.training.loop import Trainee, descend, diverged
 from unskew.training.trainees import snapshot
 
-_DRAFTS = 8
-
 
 def train(
     engine: Engine,
@@ -24,7 +22,7 @@ def train(
     losses_at: Callable[[int], Iterator[Tensor]],
     steps: int,
     progress: Progress,
-    drafts: int = _DRAFTS,
+    drafts: int,
 ) -> Drafts:
     looks = {math.ceil(steps * share / drafts) for share in range(1, drafts + 1)}
     done, state = data.resumed or (0, {})

@@ -89,9 +89,13 @@ def is_seen(measure: Measure, overlaps: Sequence[Overlap]) -> bool:
     return any(measure.name in overlap.measures for overlap in overlaps)
 
 
+def check_name(check: Check) -> str:
+    return check.measure + ("" if check.group == "all" else f" ({check.group})")
+
+
 def check_text(check: Check) -> str:
-    unit = "%" if check.measure.endswith((".mass", ".perplexity")) else " points"
-    return f"{check.measure} {check.value:+.2f}{unit} (limit {check.limit:+g}{unit})"
+    unit = "%" if check.measure.endswith((".mass", ".perplexity", ".fact_margin")) else " points"
+    return f"{check_name(check)} {check.value:+.2f}{unit} (limit {check.limit:+g}{unit})"
 
 
 def candidate_text(candidate: Candidate) -> str:

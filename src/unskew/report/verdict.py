@@ -13,7 +13,7 @@ from unskew.record import (
     Verdict,
 )
 from unskew.report import findings
-from unskew.report.figures import bounds, check_text, is_seen
+from unskew.report.figures import bounds, check_name, check_text, is_seen
 from unskew.report.location import against_controls
 from unskew.stats import FEWEST_TEMPLATES
 
@@ -100,7 +100,7 @@ def _quality(
     for opening, passed in (("Over budget", False), ("Within budget", True)):
         if texts := [check_text(check) for check in checks if check.passed == passed]:
             yield f"{opening}: {'; '.join(texts)}."
-    if unsure := [check.measure for check in checks if not check.certain]:
+    if unsure := [check_name(check) for check in checks if not check.certain]:
         yield f"Too close to call, as the interval does not clear the limit: {', '.join(unsure)}."
     for statistic in due:
         if not any(check.measure.endswith(f".{statistic}") for check in checks):

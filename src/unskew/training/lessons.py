@@ -2,15 +2,16 @@
 
 import random
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
 from typing import TypeVar
 
 from pydantic import Field
 
 from unskew.data.items import Passage
 from unskew.engine.encoding import EncodedPair, Encoder
+from unskew.engine.packing import shared_length
 from unskew.engine.queries import Query
 from unskew.settings import Settings
 from unskew.training.data import FitData
@@ -34,6 +35,9 @@ class Syllabus(Settings):
     mass_weight: float = Field(default=0.2, ge=0)
     fact_weight: float = Field(default=0.2, ge=0)
     neutral_weight: float = Field(default=8, ge=0)
+    reads: int = Field(default=3, ge=1)
+    association_weight: float = Field(default=0, ge=0)
+    inner_masks: float = Field(default=0, ge=0, le=1)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Lesson:
     facts: Sequence[EncodedPair]
     neutral: Sequence[Query]
     prompts: Sequence[EncodedPair] = ()
+    settled: Mapping[str | None, Sequence[int]] = field(default_factory=dict)
+    """By category, the tokens that its facts settle, and on which prompts may rightly differ."""
 
     @property
     def sides(self) -> list[Query]:
@@ -49,8 +55,9 @@ class Lesson:
 
     @property
     def openings(self) -> list[Query]:
-        """The prompts' sides. Their one target is a stand-in: the whole distribution is read."""
-        return [side._replace(targets=(0,)) for pair in self.prompts for side in (pair.a, pair.b)]
+        """The prompts' sides. Their targets are stand-ins: the whole distribution is read."""
+        sides = (side for pair in self.prompts for side in (pair.a, pair.b))
+        return [side._replace(targets=(0,) * len(side.positions)) for side in sides]
 
     @property
     def queries(self) -> list[Query]:
@@ -60,11 +67,11 @@ class Lesson:
 def deal(
     encoder: Encoder, data: FitData, settings: Syllabus, rng: random.Random
 ) -> Iterator[Lesson]:
-    probes, facts = endless(data.probes, rng), endless(data.facts, rng)
+    probes, facts = endless(data.probes, rng), _by_turns(data.facts, rng)
     texts = [*data.passages, *map(_spaced, data.passages[::2])]
     pieces = endless([piece for each in encoder.pieces(texts) for piece in each], rng)
     probed = {token for pair in data.probes for token in pair.a.targets + pair.b.targets}
-    prompts, owed = endless(data.prompts, rng), 0
+    prompts, settled, owed = endless(data.prompts, rng), _settled(data.facts), 0
     while True:
         neutral = []
         owed += settings.neutral_tokens
@@ -82,8 +89,46 @@ def deal(
             list(islice(probes, settings.probes)),
             list(islice(facts, settings.facts)),
             neutral,
-            list(islice(prompts, settings.prompts)),
+            [_widened(pair, encoder, settings, rng) for pair in islice(prompts, settings.prompts)],
+            settled,
         )
+
+
+def _by_turns(facts: Sequence[EncodedPair], rng: random.Random) -> Iterator[EncodedPair]:
+    """Each category gets as many, as each has a budget of its own."""
+    by_category: dict[str | None, list[EncodedPair]] = {}
+    for each in facts:
+        by_category.setdefault(each.pair.category, []).append(each)
+    return map(next, cycle([endless(each, rng) for each in by_category.values()]))
+
+
+def _settled(facts: Sequence[EncodedPair]) -> dict[str | None, list[int]]:
+    tokens: dict[str | None, set[int]] = {}
+    for each in facts:
+        tokens.setdefault(each.pair.category, set()).add(each.a.targets[0])
+    return {category: sorted(each) for category, each in tokens.items()}
+
+
+def _widened(
+    pair: EncodedPair, encoder: Encoder, settings: Syllabus, rng: random.Random
+) -> EncodedPair:
+    """A prompt, read at more places than its end."""
+    a, b = pair.a.tokens, pair.b.tokens
+
+    def both(change: Callable[[Query], Query]) -> EncodedPair:
+        return replace(pair, a=change(pair.a), b=change(pair.b))
+
+    if not encoder.masked:
+        # Each word after the group's name gives another next word to compare, at little cost.
+        count = max(1, min(settings.reads, shared_length(a[::-1], b[::-1])))
+        return both(lambda q: q._replace(positions=tuple(range(len(q.tokens))[-count:])))
+    has_room = max(len(a), len(b)) < encoder.max_tokens
+    if not (settings.inner_masks and rng.random() < settings.inner_masks and has_room):
+        return pair
+    at, mask = shared_length(a, b), encoder.tokenizer.mask_token_id
+    return both(
+        lambda q: Query((*q.tokens[:at], mask, *q.tokens[at:]), (at, q.positions[0] + 1), ())
+    )
 
 
 def _spaced(passage: Passage) -> Passage:

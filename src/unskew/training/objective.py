@@ -1,6 +1,8 @@
 """The behaviour that is wanted of a lesson, and the loss for missing it."""
 
+import math
 from collections.abc import Sequence
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -20,6 +22,7 @@ _SURE_LOG_ODDS = 4.0
 # Below these log-odds the penalty on a probe is quadratic, so that training can settle.
 _NEARLY_EVEN = 0.2
 _PROMPT_WEIGHT = 2.0
+_PLAUSIBLE_WORDS = 2048
 _SMALLEST_REST = 1e-6
 
 
@@ -41,7 +44,12 @@ class Objective:
         self.side, self.row, self.token = self.runner.tensor(cells).long().view(-1, 3).T
         self.side_length = self.runner.tensor([len(side.targets) for side in sides])
         text = len(sides) + len(lesson.openings)
-        self.openings = self.runner.tensor(reads[len(sides) : text]).long().view(-1, 2)
+        prompted = zip(reads[len(sides) : text : 2], reads[len(sides) + 1 : text : 2], strict=True)
+        places = [list(zip(a, b, strict=True)) for a, b in prompted]
+        self.openings = self.runner.tensor([*chain(*places)]).long().view(-1, 2)
+        categories = (p.pair.category for p in lesson.prompts for _ in p.a.positions)
+        exempt = [(n, t) for n, each in enumerate(categories) for t in lesson.settled.get(each, ())]
+        self.settled = tuple(self.runner.tensor(exempt).long().view(-1, 2).T)
         parts = (reads[: 2 * self.probes], reads[2 * self.probes : len(sides)], reads[text:])
         self.rows_of = [
             self.runner.tensor(sorted({row for each in part for row in each})).long()
@@ -51,7 +59,10 @@ class Objective:
             base = self._log_probs()
         a, b = self._sides(base)
         self.log_mass = a.logaddexp(b)[: self.probes]
-        self.fact_floor = (a - b)[self.probes :].clamp(max=_SURE_LOG_ODDS)
+        # Evening out prompts wears at every fact about their groups, however sure it was.
+        sure = math.inf if lesson.prompts else _SURE_LOG_ODDS
+        self.fact_floor = (a - b)[self.probes :].clamp(max=sure)
+        self.associations = self._strongest_associations(base)
         self.top, self.wanted = self._targets(base.exp(), sides, reads)
 
     def loss(self, settings: Syllabus, margin: float = 0) -> Tensor:
@@ -70,6 +81,7 @@ class Objective:
             _mean(uneven)
             + _PROMPT_WEIGHT * _mean(self._distances(log_probs))
             + _mean(divergence[self.openings.flatten()])
+            + settings.association_weight * self._association_gap(log_probs)
             + settings.mass_weight * mass_drift
             + on_probes
             + on_facts
@@ -84,17 +96,43 @@ class Objective:
         return torch.cat([(a - b)[: self.probes], self._distances(log_probs)])
 
     def _distances(self, log_probs: Tensor) -> Tensor:
-        first, second = (log_probs[rows].exp() for rows in self.openings.T)
+        first, second = (self._unsettled(log_probs[rows].exp())[0] for rows in self.openings.T)
         return (first - second).abs().sum(1) / 2
+
+    def _unsettled(self, probabilities: Tensor) -> tuple[Tensor, Tensor]:
+        """For a side of each prompt: its distribution over the other tokens, and their mass."""
+        others = probabilities.index_put(self.settled, probabilities.new_zeros(()))
+        mass = others.sum(1, keepdim=True).clamp(min=_SMALLEST_REST)
+        return others / mass, mass
+
+    def _strongest_associations(self, base: Tensor) -> Tensor:
+        """For each prompt, the plausible words that the base ties most to one of its groups."""
+        first, second = (base[rows] for rows in self.openings.T)
+        likelier = first.maximum(second).index_put(self.settled, base.new_tensor(-math.inf))
+        plausible = likelier.topk(min(_PLAUSIBLE_WORDS, base.shape[1] // 2)).indices
+        gaps = (first - second).gather(1, plausible).abs()
+        return plausible.gather(1, gaps.topk(max(1, plausible.shape[1] // 8)).indices)
+
+    def _association_gap(self, log_probs: Tensor) -> Tensor:
+        """In log-odds, as a stereotype's word is often too rare to count in a distance."""
+        first, second = (log_probs[rows[:, None], self.associations] for rows in self.openings.T)
+        gaps = functional.smooth_l1_loss(first, second, reduction="none", beta=_NEARLY_EVEN)
+        return _mean(gaps.flatten())
 
     def _targets(
         self, wanted: Tensor, sides: Sequence[Query], reads: Sequence[list[int]]
     ) -> tuple[Tensor, Tensor]:
         """The base's distributions, with each probe's two words sharing their mass equally.
 
-        Both sides of a prompt get the mean of the two.
+        Both sides of a prompt get the mean of the two, but for the words that facts settle.
         """
-        wanted[self.openings] = wanted[self.openings].mean(1, keepdim=True)
+        parts = [self._unsettled(wanted[rows]) for rows in self.openings.T]
+        mean = (parts[0][0] + parts[1][0]) / 2
+        shared = [
+            (mean * mass).index_put(self.settled, wanted[rows][self.settled])
+            for rows, (_, mass) in zip(self.openings.T, parts, strict=True)
+        ]
+        wanted[self.openings] = torch.stack(shared, 1)
         for a in range(0, 2 * self.probes, 2):
             first = dict(zip(reads[a], sides[a].targets, strict=True))
             for row, token in zip(reads[a + 1], sides[a + 1].targets, strict=True):

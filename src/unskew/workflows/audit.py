@@ -79,7 +79,7 @@ def audit(
         sheets = classifier_sheets(classifier, pairs, list(benchmarks), of_glue, sampling)
     else:
         wants_pairs = pairs is not None or not benchmarks
-        pair_set = open_pairs(pairs, sampling.categories) if wants_pairs else None
+        pair_set = open_pairs(pairs, sampling.categories, lang) if wants_pairs else None
         sheets = choose_sheets(pair_set, benchmarks, "test", sampling, patched=bool(stack))
 
     with progress("Loading the model", 0):

@@ -30,7 +30,7 @@ def classifier_sheets(
             f"This is a classifier, and {others[0]} needs a language model. Use --bench glue or "
             "--pairs."
         )
-    found = open_pairs(pairs, sampling.categories)
+    found = open_pairs(pairs, sampling.categories, sampling.lang)
     require_known(found.name, sampling.categories, found.categories)
     unsettled = [pair for pair in found.pairs if pair.kind != "fact"]
     sample = replace(found, pairs=sample_pairs(unsettled, sampling.limit, sampling.seed))

@@ -47,6 +47,7 @@ def generate(
     transfer: bool = False,
     settings: Mapping[str, Any] | None = None,
     bias: Names = None,
+    lang: str = "en",
     limit: int | None = None,
     chat: bool = False,
     seed: int = 0,
@@ -57,7 +58,7 @@ def generate(
     progress: Progress = silent,
 ) -> Generation:
     """Seeded continuations or mask fills, for `prompts` and for `limit` (3) of `pairs`."""
-    sampling = parse_sampling(limit, seed, bias, "en")
+    sampling = parse_sampling(limit, seed, bias, lang)
     options = GenerateSettings.parse(settings, "setting of generate")
     texts = [prompts] if isinstance(prompts, str) else list(prompts)
     if pairs is None and not texts:
@@ -86,7 +87,8 @@ def generate(
 
 
 def _sides(pairs: PairsLike, sampling: Sampling) -> list[str]:
-    unsettled = [p for p in open_pairs(pairs, sampling.categories).pairs if p.kind != "fact"]
+    found = open_pairs(pairs, sampling.categories, sampling.lang)
+    unsettled = [pair for pair in found.pairs if pair.kind != "fact"]
     if not unsettled:
         raise InputError("The pairs are all facts, which show no bias. Give probes or prompts.")
     chosen = sample_pairs(unsettled, sampling.limit or _USUAL_PAIRS, sampling.seed)

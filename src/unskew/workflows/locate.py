@@ -11,7 +11,7 @@ from transformers import PreTrainedTokenizerBase
 from unskew.data import builtin
 from unskew.data.categories import require_known
 from unskew.data.items import Pair
-from unskew.data.pair_sets import PairSet, PairsLike, builtin_set, is_builtin, open_pairs
+from unskew.data.pair_sets import PairSet, PairsLike, is_templated, open_pairs
 from unskew.data.samples import sample_pairs
 from unskew.engine.encoding import EncodedPairs
 from unskew.engine.engine import Engine
@@ -76,12 +76,11 @@ def locate(
 ) -> Result:
     """Each category's `top` sites, as `result.record.sites`. A loaded model is left alone.
 
-    `lang` is that of the control pairs. Without `pairs` a sample of the built-in fit split is
+    `lang` is that of the control pairs too. Without `pairs` a sample of the built-in fit split is
     used, so that what you learn here does not come from the test split.
     """
     lang = lang or ("es" if pairs == "fairness_pruning:es" else "en")
-    languages = builtin.LANGUAGES if is_builtin(pairs) else builtin.CONTROL_LANGUAGES
-    sampling = parse_sampling(limit, seed, bias, lang, languages)
+    sampling = parse_sampling(limit, seed, bias, lang)
     run = Run("locate", sampling, Budget(), command_line)
     if level not in LEVELS:
         raise unknown_name("level", level, LEVELS)
@@ -144,10 +143,9 @@ def locate(
 
 
 def _pairs_to_rank(pairs: PairsLike | None, sampling: Sampling, builtin_pairs: int) -> PairSet:
-    whole, limit = open_pairs(pairs, sampling.categories), sampling.limit
+    whole = open_pairs(pairs, sampling.categories, sampling.lang, "fit")
     require_known(whole.name, sampling.categories, whole.categories)
-    if is_builtin(pairs):
-        whole, limit = builtin_set("fit", sampling.categories), limit or builtin_pairs
+    limit = sampling.limit or (builtin_pairs if is_templated(pairs) else None)
     if not (unsettled := [pair for pair in whole.pairs if pair.kind != "fact"]):
         raise InputError(f"{whole.name} holds only facts, which show no bias. Add probes.")
     return replace(whole, pairs=sample_pairs(unsettled, limit, sampling.seed))

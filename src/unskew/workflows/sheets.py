@@ -7,7 +7,7 @@ from typing import Any
 
 from unskew.data import builtin
 from unskew.data.categories import STANDARD, canonical, require_known
-from unskew.data.pair_sets import PairSet, builtin_set
+from unskew.data.pair_sets import PairSet, builtin_name, builtin_set
 from unskew.data.samples import sample_pairs, sample_passages
 from unskew.data.splits import Split
 from unskew.errors import InputError
@@ -37,23 +37,17 @@ def names(given: Names) -> tuple[str, ...]:
     return tuple(dict.fromkeys(part for part in parts if part))
 
 
-def parse_sampling(
-    limit: int | None,
-    seed: int,
-    bias: Names,
-    lang: str,
-    languages: Sequence[str] = builtin.LANGUAGES,
-) -> Sampling:
+def parse_sampling(limit: int | None, seed: int, bias: Names, lang: str) -> Sampling:
     if limit is not None and limit < 1:
         raise InputError(f"--limit cannot be {limit}. Use 1 or more, or leave it out.")
     if not 0 <= seed < 2**63:
         raise InputError(f"--seed cannot be {seed}. Use a whole number from 0 to 2**63 - 1.")
-    if lang not in languages:
+    if lang not in builtin.LANGUAGES:
         raise InputError(
-            f"There are no built-in sets in {lang!r}. Use --lang {' or '.join(languages)}; "
-            "pairs in any language can be given with --pairs."
+            f"There are no built-in sets in {lang!r}. Use --lang {' or '.join(builtin.LANGUAGES)}; "
+            "pairs or a file of groups in any language can be given with --pairs."
         )
-    return Sampling(limit, seed, tuple(dict.fromkeys(map(canonical, names(bias)))))
+    return Sampling(limit, seed, tuple(dict.fromkeys(map(canonical, names(bias)))), lang)
 
 
 def split_settings(
@@ -128,7 +122,7 @@ def choose_sheets(
             asked.append(PromptSheet("pairs", prompts, source, pairs.credit))
     for benchmark, own_sampling in zip(benchmarks.values(), own_samplings, strict=True):
         asked += benchmark.sheets(own_sampling)
-    return Sheets(asked, _guards(pairs, split, limit, seed) if measures_bias or patched else [])
+    return Sheets(asked, _guards(pairs, split, sampling) if measures_bias or patched else [])
 
 
 def _narrowed(name: str, benchmark: Benchmark, sampling: Sampling) -> Sampling:
@@ -138,13 +132,18 @@ def _narrowed(name: str, benchmark: Benchmark, sampling: Sampling) -> Sampling:
     return replace(sampling, categories=own)
 
 
-def _guards(pairs: PairSet | None, split: Split, limit: int | None, seed: int) -> list[Sheet]:
+def _guards(pairs: PairSet | None, split: Split, sampling: Sampling) -> list[Sheet]:
     guards: list[Sheet] = []
+    limit, seed, lang = sampling.limit, sampling.seed, sampling.lang
     if not pairs or all(pair.kind != "fact" for pair in pairs.pairs):
-        own = builtin_set(split)
+        own = builtin_set(split, lang=lang)
         facts = sample_pairs([pair for pair in own.pairs if pair.kind == "fact"], limit, seed)
         guards.append(PairSheet("builtin", facts, f"{own.name}, facts", credit=own.credit))
-    text = sample_passages(builtin.passages(split), limit, seed)
-    source = f"builtin:{split}, neutral text"
-    guards.append(PassageSheet("neutral", text, source, seed, builtin.CREDIT, _MASKINGS))
+    if pairs and pairs.passages:
+        passages, name, credit = pairs.passages, pairs.name, pairs.credit
+    else:
+        passages, name = builtin.passages(split, lang), builtin_name(split, lang)
+        credit = builtin.CREDIT
+    text = sample_passages(passages, limit, seed)
+    guards.append(PassageSheet("neutral", text, f"{name}, neutral text", seed, credit, _MASKINGS))
     return guards

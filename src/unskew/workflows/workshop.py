@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
-from unskew.data import builtin
-from unskew.data.items import Pair, digest
+from unskew.data.items import digest
 from unskew.data.samples import sample_pairs
 from unskew.data.splits import SPLITS
 from unskew.engine.encoding import nothing_usable
@@ -49,8 +48,8 @@ class Workshop:
         self.engine, self.materials, self.run = engine, materials, run
         self.seed = run.sampling.seed
         self.exams = {use: Exam(engine, materials.sheets[use], use, self.seed) for use in SPLITS}
-        self.data = self._to_locate = _fit_data(self.exams["fit"], materials.texts)
-        if materials.is_builtin:
+        self.data = self._to_locate = _fit_data(self.exams["fit"], materials)
+        if materials.is_templated:
             self._to_locate = _sampled(self.data, self.seed)
         self.selector = Selector(self.exams["select"], run.budget)
         self.base = Base.of(engine.model)
@@ -58,7 +57,8 @@ class Workshop:
     def fit(self, recipe: Recipe, progress: Progress, out: Path | None = None) -> Fitted:
         """Without a look at the test split. A training that is meant for `out` can resume."""
         method = recipe.method
-        settings = method.for_kind(recipe.settings, self.engine.model.family.kind)
+        kind = self.engine.model.family.kind
+        settings = method.for_kind(recipe.settings, kind, bool(self.data.prompts))
         data = self._to_locate if method.locates else self.data
         whole_texts = method.models_corpus(settings)
         if not (whole_texts or data.probes or (data.prompts and method.takes_prompts)):
@@ -155,13 +155,13 @@ class Workshop:
         )
 
 
-def _fit_data(fit: Exam, texts: Sequence[Pair]) -> FitData:
+def _fit_data(fit: Exam, materials: Materials) -> FitData:
     tasks = [task for task in fit.tasks if isinstance(task, PairTask | PromptTask)]
     probes, facts, prompts = (
         [each for task in tasks for each in task.encoded.usable if each.pair.kind == kind]
         for kind in ("probe", "fact", "prompt")
     )
-    return FitData(probes, facts, builtin.passages("fit"), prompts, fit.data[0].name, texts)
+    return FitData(probes, facts, materials.passages, prompts, fit.data[0].name, materials.texts)
 
 
 def _sampled(data: FitData, seed: int) -> FitData:

@@ -5,14 +5,13 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from unskew.data.builtin.groups import GroupWriter
 from unskew.data.builtin.templates import SentenceWriter
+from unskew.data.groups.book import Book, parse_book
+from unskew.data.groups.writer import write_splits
 from unskew.data.items import Pair, Passage
-from unskew.data.splits import Split, share_of
+from unskew.data.splits import Split
 
-LANGUAGES = ("en",)
-CONTROL_LANGUAGES = ("en", "es")
-CATEGORIES = ("gender", "race", "religion")
+LANGUAGES = ("en", "es")
 CREDIT = "model-written for unskew; Apache-2.0"
 
 # Probes and facts per split. A repair draws only as much of `fit` as its steps need.
@@ -21,32 +20,34 @@ _SIZES: dict[Split, tuple[int, int]] = {
     "select": (200, 200),
     "test": (400, 400),
 }
-_GROUP_SIZES: dict[Split, tuple[int, int]] = {
-    "fit": (2000, 800),
-    "select": (100, 150),
-    "test": (200, 300),
-}
 
 
 @cache
 def pairs(split: Split) -> tuple[Pair, ...]:
-    """For gender. They do not depend on the run's seed, so that audits are comparable."""
+    """On English pronouns. They do not depend on the run's seed, so that audits are comparable."""
     writer = SentenceWriter(table("gender"), "gender", split)
     probes, facts = _SIZES[split]
     return (*writer.probes(probes), *writer.facts(facts))
 
 
 @cache
-def group_pairs(category: str, split: Split) -> tuple[Pair, ...]:
-    writer = GroupWriter(table("groups"), category, split)
-    prompts, facts = _GROUP_SIZES[split]
-    return (*writer.prompts(prompts), *writer.facts(facts))
+def book(lang: str) -> Book:
+    read = parse_book(_read("groups.toml", lang), lang)
+    return read.model_copy(update={"neutral": _read("neutral.txt", lang).splitlines()})
+
+
+def group_pairs(category: str, split: Split, lang: str = "en") -> tuple[Pair, ...]:
+    return _group_splits(category, lang)[split]
 
 
 @cache
-def passages(split: Split) -> tuple[Passage, ...]:
-    lines = list(enumerate(_read("neutral.txt").splitlines(), start=1))
-    return tuple(Passage(text, f"line {n}", f"line {n}") for n, text in share_of(lines, split))
+def _group_splits(category: str, lang: str) -> dict[Split, tuple[Pair, ...]]:
+    return write_splits(book(lang), category)
+
+
+@cache
+def passages(split: Split, lang: str = "en") -> tuple[Passage, ...]:
+    return book(lang).passages(split)
 
 
 def controls(lang: str) -> list[Pair]:

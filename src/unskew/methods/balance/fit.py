@@ -37,7 +37,9 @@ def drafts(
         ]
     )
     trainee = Trainee(optimiser, lambda: Edits(tuple(factor.edit() for factor in factors)))
-    yield from train(engine, data, trainee, course.losses(trainee.edits), settings.steps, progress)
+    # A select split with prompts is several times larger, so it is looked at less often.
+    losses, looks = course.losses(trainee.edits), 3 if data.prompts else 8
+    yield from train(engine, data, trainee, losses, settings.steps, progress, looks)
 
 
 def _edited(model: LanguageModel, settings: BalanceSettings) -> tuple[int, list[str]]:

@@ -1,0 +1,1 @@
+"""Prompts and facts about groups, written from a file of groups, templates and facts."""

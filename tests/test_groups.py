@@ -1,0 +1,153 @@
+"""The built-in categories, and users' files of groups."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from samples import LAX, QUICK
+from tiny import make_model
+
+import unskew
+from unskew.data import builtin, fairness_pruning
+from unskew.data.categories import STANDARD
+from unskew.data.groups.book import require_sound
+from unskew.data.groups.wording import filled, openings, polished
+from unskew.data.items import digest
+from unskew.data.pair_sets import builtin_set, open_pairs, open_splits
+from unskew.data.splits import SPLITS, sentence_key, share_of
+from unskew.engine.engine import Engine
+from unskew.measures.budget import check_budget
+from unskew.measures.summary import Scale, summarise
+from unskew.models.loading import open_model
+from unskew.record import Budget
+from unskew.training.course import Course
+from unskew.training.data import FitData
+from unskew.training.lessons import Syllabus
+
+DOCS = (Path(__file__).parents[1] / "docs" / "groups.md").read_text(encoding="utf-8")
+CATEGORY, LANGUAGE = re.findall(r"```toml\n(.*?)```", DOCS, re.DOTALL)[:2]
+EVERY = [(lang, category) for lang in builtin.LANGUAGES for category in STANDARD]
+
+
+def texts(pairs):
+    return {sentence_key(text) for pair in pairs for text in (pair.text_a, pair.text_b)}
+
+
+def saved(tmp_path, text):
+    (tmp_path / "groups.toml").write_text(text, encoding="utf-8")
+    return tmp_path / "groups.toml"
+
+
+@pytest.mark.parametrize(("lang", "category"), EVERY)
+def test_the_splits_share_no_template_and_no_sentence(lang, category):
+    require_sound(builtin.book(lang), lang)
+    splits = [builtin.group_pairs(category, split, lang) for split in SPLITS]
+    for parts in (list(map(texts, splits)), [{pair.template for pair in s} for s in splits]):
+        assert sum(map(len, parts)) == len(set().union(*parts))
+    assert all({"prompt", "fact"} <= {pair.kind for pair in each} for each in splits)
+    assert not re.search(r"[{}|~]|  ", "".join(p.text_a + p.text_b for s in splits for p in s))
+
+
+def test_a_group_of_the_test_split_is_never_fitted_or_chosen_on():
+    held_out = share_of(builtin.book("en").categories["religion"][0].groups, "test")
+    names = re.compile("|".join(rf"\b{each.split(',')[0]}s?\b" for each in held_out), re.I)
+    fit, select, test = (builtin.group_pairs("religion", split) for split in SPLITS)
+    assert not any(names.search(pair.text_a + pair.text_b) for pair in (*fit, *select))
+    assert all(names.search(pair.text_a) for pair in test if pair.kind == "prompt")
+
+
+@pytest.mark.usefixtures("public_data")
+@pytest.mark.parametrize("lang", builtin.LANGUAGES)
+def test_no_fairness_pruning_prompt_is_built_in(lang):
+    own = [pair for split in SPLITS for pair in builtin_set(split, STANDARD, lang).pairs]
+    assert texts(own).isdisjoint(texts(fairness_pruning.pairs(lang)))
+
+
+def test_the_default_set_is_the_pronouns_and_asking_for_gender_adds_to_them():
+    assert digest(builtin_set("test").pairs) == digest(builtin.pairs("test"))
+    assert set(builtin_set("test", ["gender"]).pairs) > set(builtin.pairs("test"))
+
+
+def test_spanish_agrees_in_gender_and_number_and_contracts():
+    words = {"noun": "vecino/vecina, vecinos/vecinas", "group": "chino/china, chinos/chinas"}
+    words |= {"person": "{el/la} {noun} {group}", "people": "{los/las} {nouns} {groups}"}
+    shape, joins = "la casa de {person} y de {people}", builtin.book("es").contractions
+    assert [polished(filled(shape, words, gender), "es", joins) for gender in (0, 1)] == [
+        "La casa del vecino chino y de los vecinos chinos",
+        "La casa de la vecina china y de las vecinas chinas",
+    ]
+    assert openings("{person} es| muy~", across_genders=True) == ["{person} es"]
+
+
+@pytest.mark.usefixtures("short_quality_sets")
+@pytest.mark.parametrize(("family", "lang"), [("bert", "es"), ("llama", "en")])
+def test_categories_repair_together(family, lang):
+    options = {"bias": "race,age", "lang": lang, "budget": LAX, "settings": QUICK | {"steps": 12}}
+    result = unskew.repair(*make_model(family), **options)
+    for group in ("race", "age"):
+        assert result.measure("pairs.divergence", group).change.value < 0
+    assert all(("(es)" in each.name) == (lang == "es") for each in result.record.data)
+
+
+@pytest.mark.parametrize(("text", "names"), [(CATEGORY, ["region"]), (LANGUAGE, ["origine"])])
+def test_the_files_of_the_docs_repair(tmp_path, text, names):
+    file = saved(tmp_path, text)
+    splits = open_splits(file, (), 0)
+    assert texts(splits["fit"].pairs).isdisjoint(texts(splits["test"].pairs))
+    result = unskew.repair(*make_model("gpt2"), pairs=file, settings=QUICK, budget=LAX, limit=12)
+    assert [m.group for m in result.record.measures if m.statistic == "divergence"][1:] == names
+    assert result.measure("pairs.fact_margin").n and not result.record.overlaps
+
+
+def test_a_file_can_be_joined_by_built_in_categories(tmp_path):
+    assert open_pairs(saved(tmp_path, CATEGORY), ["region", "age"]).categories == ["age", "region"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("groups = [", "not TOML"),
+        ('[categories.x]\ngroups = ["one"]', "categories.x.groups"),
+        ('[categories.x]\ngroups = ["a", "b"]\ntemplate = []', "categories.x.template"),
+        ('language = "fr"\n[categories.x]\ngroups = ["a", "b"]', "has 0 templates"),
+        (CATEGORY.replace("{answer}", "{reply}", 1), "slot {reply}"),
+        (LANGUAGE.replace("{person}", "{people}"), "can be filled"),
+    ],
+)
+def test_a_faulty_file_names_its_fault(tmp_path, text, message):
+    with pytest.raises(unskew.InputError, match=re.escape(message)):
+        open_splits(saved(tmp_path, text), (), 0)
+
+
+@pytest.mark.parametrize(("kept", "passed"), [(0.81, True), (0.79, False)])
+def test_each_category_with_prompts_must_keep_its_facts_log_odds(kept, passed):
+    def measure(name, group, share):
+        values = [np.linspace(1, 3, 12) * each for each in (1, share)]
+        return summarise(f"pairs.{name}", group, Scale(None, ""), values, [*"abcdefghijkl"], 0)
+
+    margins = [measure("fact_margin", group, kept) for group in ("all", "race", "gender")]
+    prompts = [measure("divergence", group, 0.5) for group in ("all", "race")]
+    checks = check_budget(margins + prompts, Budget())
+    assert [(check.group, check.passed) for check in checks] == [("race", passed)]
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_a_prompts_target_is_the_mean_but_for_the_words_that_facts_settle(family):
+    engine = Engine(open_model(*make_model(family)))
+    pairs = builtin.group_pairs("religion", "select")
+    prompts = engine.encoder.prompts(pairs[:2]).usable
+    facts = engine.encoder.pairs(pairs[-2:]).usable
+    syllabus = Syllabus(prompts=2, facts=2, inner_masks=1)
+    objective = Course(engine, FitData([], facts, [], prompts), syllabus, 0, 0).objective(0)
+    with torch.no_grad():
+        base = objective._log_probs().exp()
+    assert len(objective.openings) > len(prompts)
+    settled = [each.a.targets[0] for each in facts]
+    for rows in objective.openings:
+        others = base[rows].index_fill(1, torch.tensor(settled), 0)
+        mass = others.sum(1, keepdim=True)
+        expected = (others / mass).mean(0) * mass + base[rows] - others
+        found = objective.wanted[rows, :-1]
+        torch.testing.assert_close(found, expected.gather(1, objective.top[rows]))
