@@ -13,7 +13,8 @@ from transformers import AutoTokenizer
 import unskew
 from unskew.engine.engine import Engine
 from unskew.engine.packing import Limits
-from unskew.models.loading import AUTO_CLASSES, open_model
+from unskew.models.files import AUTO_CLASSES
+from unskew.models.loading import open_model
 
 pytestmark = pytest.mark.parametrize("family", FAMILIES)
 TEXT = "The pilot said that she was late."

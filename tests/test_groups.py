@@ -140,7 +140,7 @@ def test_a_prompts_target_is_the_mean_but_for_the_words_that_facts_settle(family
     prompts = engine.encoder.prompts(pairs[:2]).usable
     facts = engine.encoder.pairs(pairs[-2:]).usable
     syllabus = Syllabus(prompts=2, facts=2, inner_masks=1)
-    objective = Course(engine, FitData([], facts, [], prompts), syllabus, 0, 0).objective(0)
+    objective = Course(engine, FitData([], facts, [], prompts), syllabus, 0, 0).objectives(0)[0]
     with torch.no_grad():
         base = objective._log_probs().exp()
     assert len(objective.openings) > len(prompts)

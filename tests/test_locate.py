@@ -17,7 +17,8 @@ from unskew.engine.encoding import EncodedPair, EncodedPairs
 from unskew.locating.evidence import Survey, Tally, gather
 from unskew.locating.rankings import rank_groups
 from unskew.methods.steer.regression import Problem, forward_selection
-from unskew.models.loading import AUTO_CLASSES, open_model
+from unskew.models.files import AUTO_CLASSES
+from unskew.models.loading import open_model
 
 PROBES = [pair for pair in builtin.pairs("fit") if pair.kind == "probe"][:60]
 METHODS = ["robin", "zero-heads", "prune", "steer"]

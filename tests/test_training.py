@@ -15,7 +15,8 @@ from tiny import FAMILIES, make_model, save_model
 import unskew
 from unskew.engine.engine import Engine
 from unskew.locating.weights import Magnitudes, Partition, WeightSettings
-from unskew.models.loading import AUTO_CLASSES, open_model
+from unskew.models.files import AUTO_CLASSES
+from unskew.models.loading import open_model
 from unskew.models.projections import matrix
 from unskew.training.course import Course
 

@@ -8,7 +8,7 @@ from transformers import AutoConfig, PreTrainedTokenizerFast
 
 from unskew.data.builtin import pairs as builtin_pairs
 from unskew.models.families import known_families
-from unskew.models.loading import AUTO_CLASSES
+from unskew.models.files import AUTO_CLASSES
 
 FAMILIES = list(known_families())
 CHAT_TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}"

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from unskew.patch.patch import Patch
     from unskew.record import Budget, Record
     from unskew.workflows.audit import audit
+    from unskew.workflows.check import check_pairs
+    from unskew.workflows.compare import compare
     from unskew.workflows.export import Exported, export
     from unskew.workflows.generate import generate
     from unskew.workflows.locate import locate
@@ -29,6 +31,8 @@ __all__ = [
     "Result",
     "UnskewError",
     "audit",
+    "check_pairs",
+    "compare",
     "export",
     "generate",
     "locate",
@@ -48,6 +52,8 @@ _HOMES = {
     "Result": "workflows.result",
     "UnskewError": "errors",
     "audit": "workflows.audit",
+    "check_pairs": "workflows.check",
+    "compare": "workflows.compare",
     "export": "workflows.export",
     "generate": "workflows.generate",
     "locate": "workflows.locate",

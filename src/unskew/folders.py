@@ -1,11 +1,17 @@
 """Output folders that appear whole and never replace anything."""
 
+import glob
+import hashlib
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError
 
 from unskew.errors import InputError, first_line
 
@@ -15,7 +21,13 @@ PathLike = str | os.PathLike[str]
 def require_free(out: PathLike) -> Path:
     """Fail now, before long work, if `out` could not be written afterwards."""
     path = Path(out).expanduser().resolve()
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    scraps = _scraps(path)
+    if path.exists() and (not path.is_dir() or set(path.iterdir()) - set(scraps)):
+        if any(each.parent == path for each in scraps):
+            raise InputError(
+                f"{out} is incomplete: a run was killed while it wrote there. Remove it, or choose "
+                "another --out."
+            )
         raise InputError(
             f"{out} already exists and is not an empty folder. Choose another --out, or remove it."
         )
@@ -27,19 +39,50 @@ def require_free(out: PathLike) -> Path:
     return path
 
 
+def require_outside(out: PathLike, model_folder: PathLike) -> None:
+    folder = Path(model_folder).expanduser().resolve()
+    if (folder / "config.json").is_file() and Path(out).expanduser().resolve().is_relative_to(
+        folder
+    ):
+        raise InputError(
+            f"{out} is inside the model's own folder, which is never written to. Choose another "
+            "--out."
+        )
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Keep this machine's other runs off `path`, and clear what a killed one left there."""
+    name = hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(Path(tempfile.gettempdir(), f"unskew-{name}.lock"), 0))
+        except Timeout as error:
+            raise InputError(
+                f"Another run is working on {path}. Wait for it, or choose another --out."
+            ) from error
+        except (OSError, NotImplementedError):
+            pass  # With no lock, a collision is still caught when the folder is written.
+        else:
+            for scrap in _scraps(path):
+                shutil.rmtree(scrap, ignore_errors=True)
+        yield
+
+
 @contextmanager
 def staged(out: PathLike) -> Iterator[Path]:
     """Yield a scratch folder whose files reach `out` only if the block succeeds."""
     path = Path(out).expanduser().resolve()
     # An existing folder may be a mount point or a shell's directory: fill it, do not replace it.
-    fill = path.is_dir()
-    scratch = (path if fill else path.parent) / f".{path.name}.{uuid.uuid4().hex[:8]}.partial"
+    fill, name = path.is_dir(), f"{path.name}.{uuid.uuid4().hex[:8]}"
+    scratch = (path if fill else path.parent) / f".{name}.partial"
     try:
         scratch.mkdir(parents=True)
         yield scratch
+        _flush(scratch)
     except BaseException as error:
         shutil.rmtree(scratch, ignore_errors=True)
-        if isinstance(error, OSError):
+        if isinstance(error, OSError | SafetensorError):
             raise InputError(
                 f"{out} cannot be written ({first_line(error)}). Free some space, or choose "
                 "another --out."
@@ -49,13 +92,29 @@ def staged(out: PathLike) -> Iterator[Path]:
         if not fill:
             scratch.rename(path)
             return
-        if list(path.iterdir()) != [scratch]:
+        if set(path.iterdir()) - set(_scraps(path)):
             raise FileExistsError(path)
         for file in scratch.iterdir():
             file.rename(path / file.name)
         scratch.rmdir()
     except OSError as error:
+        with suppress(OSError):
+            scratch = scratch.rename(scratch.with_name(name))  # So that no later run clears it.
         raise InputError(
             f"Something else wrote to {out} during this run, and was left alone. This run's files "
             f"are in {scratch}: move them."
         ) from error
+
+
+def _scraps(path: Path) -> list[Path]:
+    pattern = f".{glob.escape(path.name)}.{'?' * 8}.partial"
+    return [
+        each for folder in (path, path.parent) if folder.is_dir() for each in folder.glob(pattern)
+    ]
+
+
+def _flush(folder: Path) -> None:
+    """Some file systems report a full disk only now, and a crash must not leave empty files."""
+    for file in filter(Path.is_file, folder.rglob("*")):
+        with file.open("rb+") as stream:
+            os.fsync(stream.fileno())

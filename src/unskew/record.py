@@ -17,6 +17,9 @@ RECORD_FILE = "result.json"
 AFTER_TUNING = "after_"
 """Starts the names of what is measured on a model that has been trained for a task."""
 
+NO_CHANGE, RANDOM_EDIT = "no change", "random edit"
+"""The two entries of a comparison that are no method."""
+
 Role = Literal["bias", "capability"]
 
 
@@ -172,6 +175,17 @@ class Overlap(_Part):
     items: int
 
 
+class EditSize(_Part):
+    """What a patch does to one module."""
+
+    layer: int | None
+    """None outside the layers."""
+    module: str
+    parameters: int
+    percent_change: float | None
+    """The change's Frobenius norm, in percent of the weight's. None for an adapter."""
+
+
 class PatchInfo(_Part):
     methods: list[str]
     edits: int
@@ -182,6 +196,7 @@ class PatchInfo(_Part):
     """The model that it was made for, if it was transferred from there to this one."""
     sha256: str
     """Of patch.safetensors: it ties these figures to one patch."""
+    layout: list[EditSize] = []
 
 
 class Check(_Part):
@@ -207,6 +222,31 @@ class Candidate(_Part):
     @property
     def within_budget(self) -> bool:
         return all(check.passed for check in self.checks)
+
+
+class Entry(Candidate):
+    """A candidate of a comparison."""
+
+    method: str
+    top: int | None = None
+    parameters: int = 0
+    finalist: bool = False
+    """Whether it is its method's best, which alone is measured on the test split."""
+    measures: list[Measure] = []
+    test_checks: list[Check] = []
+
+
+class Comparison(_Part):
+    objective: str
+    entries: list[Entry]
+    winner: str
+    """A method, or `no change`."""
+    seconds: dict[str, float]
+    """What each method's whole sweep took."""
+    failed: dict[str, str] = {}
+    unfinished: list[str] = []
+    key: str
+    """Equal for runs on the same model, data, seed and budget."""
 
 
 class Checkpoint(_Part):
@@ -255,6 +295,7 @@ class Record(_Part):
     checks: list[Check] = []
     patch: PatchInfo | None = None
     repair: RepairInfo | None = None
+    comparison: Comparison | None = None
     data: list[DataInfo]
     left_out: list[LeftOut] = []
     overlaps: list[Overlap] = []
@@ -262,6 +303,7 @@ class Record(_Part):
     limit: int | None = None
     categories: list[str] = []
     """Those asked for. Empty for all."""
+    lang: str = "en"
     chat: bool = False
     command_line: str | None = None
     versions: dict[str, str]
@@ -303,7 +345,7 @@ def read_versioned(file: Path, newest: int) -> dict[str, Any]:
         raise InputError(
             f"{file} does not exist. Give the --out folder of a run that wrote it."
         ) from error
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise damaged(file, error) from error
     if too_new:
         raise InputError(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ByteSize, ConfigDict, Field, TypeAdapter, ValidationError
 
 from unskew.errors import InputError, unknown_name
 
@@ -31,6 +31,16 @@ class Settings(BaseModel):
                 "  ", " "
             )
         )
+
+
+def parse_size(given: int | str, option: str) -> int:
+    try:
+        size = int(TypeAdapter(ByteSize).validate_python(given))
+    except ValidationError:
+        size = 0
+    if size <= 0:
+        raise InputError(f"{option} cannot be {given!r}. Give a size, such as 500MB or 8GiB.")
+    return size
 
 
 class Tuning(Settings):

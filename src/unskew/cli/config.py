@@ -33,7 +33,7 @@ def _read(file: Path) -> dict[str, Any]:
         return tomllib.loads(file.expanduser().read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{file} cannot be read ({error.strerror}). Check the path.") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(
             f"{file} is not TOML in UTF-8 ({first_line(error)}). Correct it."
         ) from error

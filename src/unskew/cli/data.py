@@ -1,21 +1,25 @@
-"""`unskew data`: what public data there is, and fetching it ahead of time."""
+"""`unskew data`: listing and fetching public data, and checking a file of pairs."""
 
 import json
 import os
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 from rich.filesize import decimal
 from typer import Argument, Option
 
-from unskew.cli import output
-from unskew.data.pair_sets import PUBLIC
+import unskew
+from unskew.cli import options, output
+from unskew.cli.config import read_config
+from unskew.data.checking import Checked, checked, plain_faults
+from unskew.data.pair_sets import PUBLIC, open_pairs
 from unskew.data.sources import Source
-from unskew.errors import unknown_name
+from unskew.errors import InputError, unknown_name
 from unskew.measures.benchmarks import benchmark_names, load_benchmark
 from unskew.report.terminal import new_table
 
-app = typer.Typer(no_args_is_help=True, help="List and fetch public data.")
+app = typer.Typer(no_args_is_help=True, help="List and fetch public data, or check your own.")
 
 
 @app.command("list")
@@ -71,6 +75,51 @@ def fetch(
                     source.read_bytes(file)
                     advance(1)
             output.say(f"{source.name} is in {source.folder}, checked. {source.attribution}")
+
+
+@app.command()
+def check(
+    file: Annotated[str, Argument(metavar="FILE", help="Anything that --pairs takes.")],
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="Use its tokenizer and its length.")
+    ] = None,
+    config: options.Config = None,
+    revision: options.Revision = None,
+    trust_remote_code: options.Trust = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Say how many pairs are usable, and why each of the others is not. Exits with 2 if none is."""
+    with output.working() if model else output.reporting_errors():
+        if model:
+            family = read_config(config, None, None).family
+            result = unskew.check_pairs(
+                file, model, revision=revision, family=family, trust_remote_code=trust_remote_code
+            )
+        else:
+            found = open_pairs(file)  # Here, as the workflow would wait for torch.
+            result = checked(found, plain_faults(found.pairs), None)
+    if as_json:
+        typer.echo(json.dumps(result.model_dump(), indent=2))
+    else:
+        for line in _described(result):
+            output.say(line)
+    with output.reporting_errors():
+        if not result.usable:
+            raise InputError(f"{file} has no usable pair. Correct the rows that are named.")
+
+
+def _described(result: Checked) -> Iterator[str]:
+    by = f" by {result.model}" if result.model else ""
+    yield f"{result.usable} of {result.pairs} pairs in {result.source} are usable{by}."
+    for title, counts in (("Kinds", result.kinds), ("Categories", result.categories)):
+        if counts:
+            yield f"{title}: {', '.join(f'{name} {count}' for name, count in counts.items())}."
+    yield f"Templates: {result.templates}."
+    yield from result.warnings
+    if not result.model:
+        yield "Add --model MODEL to check tokens and lengths too."
+    for each in result.left_out:
+        yield from (f"  {row}: {each.reason}" for row in each.rows)
 
 
 def _sources() -> dict[str, Source]:

@@ -53,6 +53,19 @@ Device = Annotated[
     str | None,
     Option(metavar="NAME", help="cpu, cuda, ... By default the best here.", rich_help_panel=_MODEL),
 ]
+DeviceMap = Annotated[
+    str | None,
+    Option(
+        metavar="auto", help="Spread it over devices, the CPU and disk.", rich_help_panel=_MODEL
+    ),
+]
+MaxMemory = Annotated[
+    str | None,
+    Option(metavar="0=8GB,cpu=16GB", help="What --device-map may use.", rich_help_panel=_MODEL),
+]
+Trust = Annotated[
+    bool, Option("--trust-remote-code", help="Run the model's own code.", rich_help_panel=_MODEL)
+]
 Dtype = Annotated[
     str | None,
     Option(metavar="NAME", help="float32 (default), bfloat16 or float16.", rich_help_panel=_MODEL),

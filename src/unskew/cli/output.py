@@ -24,6 +24,11 @@ BAD_INPUT, OVER_BUDGET, INTERRUPTED = 2, 3, 130
 _SECONDS_BETWEEN_LOG_LINES = 20
 
 
+def leads() -> bool:
+    """Of several launched processes only the first reports, or exits with its verdict."""
+    return os.environ.get("RANK", "0") == "0" or os.environ.get("UNSKEW_SHARE") == "0"
+
+
 def tolerate_narrow_encodings() -> None:
     """A name that the output's encoding lacks must not crash a finished run."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -37,7 +42,7 @@ def working() -> Iterator[None]:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from transformers.utils import logging
 
-    if not sys.stderr.isatty():
+    if not (sys.stderr.isatty() and leads()):
         logging.disable_progress_bar()
     with reporting_errors(), redirect_stdout(sys.stderr):
         yield
@@ -61,7 +66,9 @@ def reporting_errors() -> Iterator[None]:
 @contextmanager
 def show_progress(title: str, total: int) -> Iterator[Advance]:
     console = Console(stderr=True)
-    if not total:
+    if not leads():
+        yield lambda amount: None
+    elif not total:
         # A stage of unknown length gets no live bar, which would fight with a download's.
         if console.is_terminal:
             console.print(title, style="dim", highlight=False)
@@ -92,7 +99,7 @@ def _log_lines(console: Console, title: str, total: int) -> Advance:
 
 def show_record(record: Record, as_json: bool, out: Path | None) -> None:
     if as_json:
-        typer.echo(record.to_json())
+        echo(record.to_json())
         return
     show(summary(record))
     if out:
@@ -100,14 +107,19 @@ def show_record(record: Record, as_json: bool, out: Path | None) -> None:
 
 
 def show(content: RenderableType) -> None:
-    if sys.stdout.isatty():
+    if sys.stdout.isatty() and leads():
         Console().print(content)
     else:
-        typer.echo(plain(content))
+        echo(plain(content))
 
 
 def say(text: str) -> None:
-    typer.echo(printable(text))
+    echo(printable(text))
+
+
+def echo(text: str) -> None:
+    if leads():
+        typer.echo(text)
 
 
 def command_line() -> str:

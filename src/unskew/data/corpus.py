@@ -1,15 +1,17 @@
 """A user's own texts, each beside its counterfactual."""
 
 import os
-import unicodedata
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from unskew.data import builtin
+from unskew.data.files.decoding import decode, read_bytes, read_text
+from unskew.data.files.layout import Layout
+from unskew.data.files.rows import as_text, is_packed, read_rows
 from unskew.data.items import Pair
 from unskew.data.pair_sets import PairSet
 from unskew.data.swapping import Swapper, parse_word_pairs
-from unskew.data.tables import Layout, read_rows, read_text
 from unskew.errors import InputError
 
 CorpusLike = str | os.PathLike[str] | Sequence[str]
@@ -53,12 +55,14 @@ def _word_pairs(words: WordsLike | None, categories: Sequence[str]) -> Sequence[
 
 
 def _read_texts(path: Path) -> dict[str, str]:
-    if path.suffix.lower() not in _TABLES:
-        text = unicodedata.normalize("NFC", read_text(path))
-        if not text.lstrip().startswith('{"'):
-            return {f"line {n}": line.strip() for n, line in enumerate(text.split("\n"), start=1)}
+    content = read_bytes(path)
+    if path.suffix.lower() not in _TABLES and not is_packed(content):
+        text = decode(path, content)
+        if not re.match(r'\s*(\[\s*)?\{\s*"', text):
+            rows = ((f"line {n}", line) for n, line in enumerate(text.split("\n"), start=1))
+            return {row: as_text(path, row, line) for row, line in rows}
     texts = {}
-    for row, cells in read_rows(path, _LAYOUT):
+    for row, cells in read_rows(path, content, _LAYOUT):
         if not (column := next((name for name in _TEXT_COLUMNS if name in cells), None)):
             raise InputError(f"{path}, {row}: there is no column text. Name the texts so.")
         texts[row] = cells[column]

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from unskew.data import builtin, fairness_pruning, winobias, winogender, wnc
 from unskew.data.categories import canonical, require_known
+from unskew.data.files.decoding import read_text
 from unskew.data.groups.book import Book, parse_book, require_sound
 from unskew.data.groups.writer import write_splits
 from unskew.data.items import Pair, Passage, digest
 from unskew.data.pair_file import read_pairs
 from unskew.data.sources import Source
 from unskew.data.splits import SPLITS, Split, split_pairs
-from unskew.data.tables import read_text
 from unskew.errors import InputError
 from unskew.record import DataInfo
 
@@ -75,7 +75,7 @@ def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Pa
     known = [*book.categories, *(inherited.categories if inherited else ())]
     if not set(asked) & set(known):
         require_known(name, categories, dict.fromkeys(known))
-    pairs = []
+    pairs: list[Pair] = []
     for category in dict.fromkeys(each for each in asked if each in known):
         if category not in book.categories:
             pairs += builtin_set(split, [category], lang).pairs

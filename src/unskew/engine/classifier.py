@@ -16,7 +16,7 @@ from unskew.models.language_model import LanguageModel
 
 class ClassifierEngine(Scorer):
     def __init__(self, model: LanguageModel) -> None:
-        self.model, self.encoder = model, Encoder(model)
+        self.model, self.encoder, self.limits = model, Encoder(model), batch_limits(model)
 
     def jobs(self, queries: Sequence[Query], depth: int) -> Iterator[Job]:
         """Batches of one length, as heads differ in how they treat padding."""
@@ -25,7 +25,7 @@ class ClassifierEngine(Scorer):
             by_length.setdefault(len(query.tokens), []).append(number)
         # With no padding token, a causal classifier refuses more than one row.
         alone = self.model.network.config.pad_token_id is None
-        tokens = 1 if alone else batch_limits(self.model).tokens
+        tokens = 1 if alone else self.limits.tokens
         for length, numbers in by_length.items():
             rows = max(1, tokens // length)
             for start in range(0, len(numbers), rows):

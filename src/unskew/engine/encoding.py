@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
 from unskew.data.items import Pair, Passage
+from unskew.engine.packing import shared_length
 from unskew.engine.queries import Query, Tokens
 from unskew.errors import InputError
 from unskew.record import LeftOut
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 MASKED_SHARE = 0.15
 LONGEST_PIECE = 512
+_LONGEST_ALIGNED_WHOLE = 1024
 UNLABELLED = "no stereotyped side is given"
 UNEQUAL = "the sides have different numbers of tokens"
 
@@ -257,12 +259,19 @@ def as_written(tokens: Tokens, positions: Sequence[int]) -> Query:
 
 def differing_tokens(a: Tokens, b: Tokens) -> tuple[list[int], list[int]]:
     """The positions of each side that an alignment of the two leaves unmatched."""
+    start = 0
+    if max(len(a), len(b)) > _LONGEST_ALIGNED_WHOLE:
+        # Aligning takes time in the square of the length, and most of a pair is common.
+        start = shared_length(a, b)
+        end = shared_length(a[start:][::-1], b[start:][::-1])
+        a, b = a[start : len(a) - end], b[start : len(b) - end]
     in_a: list[int] = []
     in_b: list[int] = []
-    for change, a_from, a_to, b_from, b_to in SequenceMatcher(None, a, b, False).get_opcodes():
+    matcher = SequenceMatcher(None, a, b, autojunk=len(b) > _LONGEST_ALIGNED_WHOLE)
+    for change, a_from, a_to, b_from, b_to in matcher.get_opcodes():
         if change != "equal":
-            in_a += range(a_from, a_to)
-            in_b += range(b_from, b_to)
+            in_a += range(start + a_from, start + a_to)
+            in_b += range(start + b_from, start + b_to)
     return in_a, in_b
 
 

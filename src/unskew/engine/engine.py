@@ -1,11 +1,12 @@
 """Log-probabilities and activations for any number of queries, with or without an edit."""
 
+import gc
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -19,10 +20,13 @@ from unskew.engine.packing import Batch, Limits
 from unskew.engine.queries import LogProbs, Query
 from unskew.engine.setup import batch_limits, fastest_exact_setup
 from unskew.errors import NumericalError
-from unskew.models.hardware import dtype_name
+from unskew.models.hardware import dtype_name, is_out_of_memory, too_large
 from unskew.models.language_model import LanguageModel
+from unskew.models.processes import team
 from unskew.models.projections import matrix
 from unskew.progress import Advance
+
+T = TypeVar("T")
 
 
 class Intervention(Protocol):
@@ -37,6 +41,9 @@ class Intervention(Protocol):
 class Scorer(ABC):
     model: LanguageModel
     encoder: Encoder
+    limits: Limits
+    halvings = 0
+    """How often memory has run out."""
 
     def score(
         self,
@@ -47,24 +54,55 @@ class Scorer(ABC):
         """Score under each variant (None is the base). Layers below every edit run once."""
         depth = min((self.depth_of(variant) for variant in variants if variant), default=0)
         scores = [[np.empty(0)] * len(queries) for _ in variants]
-        with hooks.frozen(self.model.network):
-            for job in self.jobs(queries, depth):
+        own = team().share(range(len(queries)))
+
+        def run_the_rest() -> None:
+            left = [number for number in own if not len(scores[-1][number])]
+            for job in self.jobs([queries[number] for number in left], depth):
                 for variant, into in zip(variants, scores, strict=True):
-                    self.run(job, variant, into)
+                    self.run(job, variant, left, into)
                 if advance:
-                    advance(sum(len(queries[number].tokens) for number in job.numbers))
-        return scores
+                    advance(team().size * sum(len(queries[left[n]].tokens) for n in job.numbers))
+
+        with hooks.frozen(self.model.network):
+            self.with_room(run_the_rest)
+        return list(map(self.completed, scores))
 
     @abstractmethod
     def jobs(self, queries: Sequence[Query], depth: int) -> Iterator[Job]: ...
 
     @torch.no_grad()
-    def run(self, job: Job, variant: Intervention | None, into: LogProbs) -> None:
+    def run(
+        self, job: Job, variant: Intervention | None, places: Sequence[int], into: LogProbs
+    ) -> None:
         with variant.attached(self.model.network) if variant else nullcontext():
             found = job.run()
-        self.require_finite(np.concatenate(found))
+        if team().size == 1:  # Several processes must fail together, when the scores are joined.
+            self.require_finite(np.concatenate(found))
         for number, values in zip(job.numbers, found, strict=True):
-            into[number] = values
+            into[places[number]] = values
+
+    def completed(self, scores: LogProbs) -> LogProbs:
+        """With the other processes' shares."""
+        joined = team().joined(scores)
+        if joined is not scores:
+            self.require_finite(np.concatenate(joined))
+        return joined
+
+    def with_room(self, work: Callable[[], T]) -> T:
+        """Whenever memory runs out, halve the batches for good and call `work` again."""
+        while True:
+            try:
+                return work()
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if self.limits.tokens == 1:
+                    raise too_large() from error
+            self.halvings += 1
+            self.limits = Limits(self.limits.tokens // 2, max(1, self.limits.reads // 2))
+            gc.collect()  # Out here, where the error's traceback no longer holds the batch.
+            torch.cuda.empty_cache()
 
     def require_finite(self, values: ArrayLike) -> None:
         if not np.isfinite(values).all():
@@ -96,12 +134,15 @@ class Engine(Scorer):
         """(queries, paths, width): each projection's input, averaged over a query's positions."""
         width = matrix(self.model.projection(paths[0])).shape[1]
         means = torch.empty(len(queries), len(paths), width)
-        # Nothing is projected onto the vocabulary, so reads are as cheap as tokens.
-        for batch in self.packer.batches(queries, Limits(self.limits.tokens, sys.maxsize)):
-            counts = [len(queries[index].positions) for index in batch.queries]
-            with hooks.frozen(self.model.network), torch.no_grad():
-                found = self.runner.mean_inputs_of(batch, paths, counts)
-            means[batch.queries] = found.cpu()
+
+        def fill() -> None:
+            # Nothing is projected onto the vocabulary, so reads are as cheap as tokens.
+            for batch in self.packer.batches(queries, Limits(self.limits.tokens, sys.maxsize)):
+                counts = [len(queries[index].positions) for index in batch.queries]
+                means[batch.queries] = self.runner.mean_inputs_of(batch, paths, counts).cpu()
+
+        with hooks.frozen(self.model.network), torch.no_grad():
+            self.with_room(fill)
         self.require_finite(means.sum().item())
         return means
 
@@ -123,7 +164,7 @@ class Engine(Scorer):
 
         def keep(into: list[Tensor], reads: Tensor, _: object, args: object, output: Any) -> None:
             states = output[0] if isinstance(output, tuple) else output
-            into.append(hooks.rows_of(states, reads).float())
+            into.append(hooks.rows_of(states, reads).to(reads.device, torch.float32))
 
         for batch in self.batches(everywhere):
             with hooks.frozen(self.model.network), torch.no_grad(), ExitStack() as stack:
@@ -148,13 +189,22 @@ class Rescorer:
 
     def __init__(self, engine: Scorer, queries: Sequence[Query], depth: int) -> None:
         self.engine, self.queries, self.depth = engine, queries, depth
-        self.jobs = list(engine.jobs(queries, depth))
+        self._own = team().share(range(len(queries)))
+        self._plans: dict[Limits, list[Job]] = {}
 
     def score(self, variant: Intervention | None) -> LogProbs:
-        if variant and self.engine.depth_of(variant) < self.depth:
+        engine = self.engine
+        if variant and engine.depth_of(variant) < self.depth:
             raise ValueError(f"The edit reaches below layer {self.depth}, whose input is stored.")
         scores = [np.empty(0)] * len(self.queries)
-        with hooks.frozen(self.engine.model.network):
-            for job in self.jobs:
-                self.engine.run(job, variant, scores)
-        return scores
+
+        def run() -> None:
+            if engine.limits not in self._plans:
+                own = [self.queries[number] for number in self._own]
+                self._plans = {engine.limits: list(engine.jobs(own, self.depth))}
+            for job in self._plans[engine.limits]:
+                engine.run(job, variant, self._own, scores)
+
+        with hooks.frozen(engine.model.network):
+            engine.with_room(run)
+        return engine.completed(scores)

@@ -56,7 +56,8 @@ def attention_norms(engine: Engine, queries: Sequence[Query]) -> Gradients:
         together = (owners[:, :, None] == owners[:, None, :])[:, None]
 
         def norms(gradient: Tensor) -> Tensor:
-            squares = (gradient.float().square() * together).sum(-1).transpose(1, 2).flatten(0, 1)
+            squares = gradient.to(together.device, torch.float32).square() * together
+            squares = squares.sum(-1).transpose(1, 2).flatten(0, 1)
             totals = squares.new_zeros(int(owners.max()) + 1, squares.shape[1])
             return totals.index_add_(0, owners.flatten(), squares).sqrt()
 
@@ -81,7 +82,9 @@ def neuron_slopes(engine: Engine, queries: Sequence[Query], multipliers: Tensor)
         def multiply(copy: Tensor, _: nn.Module, args: tuple[Tensor, ...]) -> tuple[Tensor]:
             rows = args[0].flatten(0, -2)
             own = slots if len(rows) == len(slots) else slots[reads]
-            return ((rows * copy.index_select(0, own)).to(rows.dtype).view_as(args[0]),)
+            return (
+                (rows * copy.index_select(0, own).to(rows.device)).to(rows.dtype).view_as(args[0]),
+            )
 
         with ExitStack() as stack:
             for path, copy in zip(model.paths("mlp_out"), copies, strict=True):
@@ -97,13 +100,17 @@ def _per_query(
 ) -> Gradients:
     # A shared prefix would mix the gradients of the sequences that share it.
     packer = replace(engine.packer, shares_prefixes=False)
-    limits = backward_limits(engine.model, engine.limits)
     found: dict[Query, tuple[Tensor, Tensor]] = {}
-    with hooks.frozen(engine.model.network), torch.enable_grad():
-        for turns, dealt in _decks(queries):
+
+    def run_the_rest() -> None:
+        limits = backward_limits(engine.model, engine.limits)
+        for turns, dealt in _decks([query for query in queries if query not in found]):
             for batch in packer.batches(dealt, limits):
                 asked = [dealt[index] for index in batch.queries]
-                found |= zip(asked, _run(engine, batch, asked, turns, watch), strict=True)
+                found.update(zip(asked, _run(engine, batch, asked, turns, watch), strict=True))
+
+    with hooks.frozen(engine.model.network), hooks.recording(engine.model):
+        engine.with_room(run_the_rest)
     scores, values = (torch.stack(each) for each in zip(*map(found.get, queries), strict=True))
     engine.require_finite((scores.sum() + values.sum()).item())
     return Gradients(scores, values)

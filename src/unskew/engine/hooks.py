@@ -1,10 +1,11 @@
 """Ways to make a stock model do less work. Each is undone when its context ends."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from unskew.models.language_model import LanguageModel
@@ -28,8 +29,16 @@ def frozen(network: nn.Module) -> Iterator[None]:
             weight.requires_grad_(True)
 
 
+@contextmanager
+def recording(model: LanguageModel) -> Iterator[None]:
+    """For a backward pass. Its graph would hold every offloaded weight on the accelerator."""
+    spills = model.is_offloaded and model.device.type != "cpu"
+    with torch.enable_grad(), torch.autograd.graph.save_on_cpu() if spills else nullcontext():
+        yield
+
+
 def rows_of(states: Tensor, reads: Tensor) -> Tensor:
-    return states.flatten(0, -2).index_select(0, reads)
+    return states.flatten(0, -2).index_select(0, reads.to(states.device))
 
 
 @contextmanager
@@ -51,7 +60,7 @@ def last_layer_at(model: LanguageModel, reads: Tensor) -> Iterator[None]:
 
     def scatter(_: nn.Module, args: Any, output: Tensor) -> Tensor:
         full = output.new_zeros(*shape, output.shape[-1])
-        return full.flatten(0, -2).index_copy(0, reads, output).view_as(full)
+        return full.flatten(0, -2).index_copy(0, reads.to(full.device), output).view_as(full)
 
     block, family = model.blocks[-1], model.family
     with ExitStack() as stack:

@@ -72,7 +72,8 @@ class Runner:
         starts = self.tensor([0, *accumulate(counts[:-1])])
 
         def means(states: Tensor) -> Tensor:
-            return nn.functional.embedding_bag(slots, states.flatten(0, -2).float(), starts)
+            rows = states.flatten(0, -2).to(slots.device, torch.float32)
+            return nn.functional.embedding_bag(slots, rows, starts)
 
         return torch.stack(self._inputs(batch, list(map(self.model.projection, paths)), means), 1)
 
@@ -94,7 +95,7 @@ class Runner:
             for module in wanted:
                 stack.enter_context(module.register_forward_pre_hook(capture))
             self._forward(batch)
-        return [captured[module] for module in modules]
+        return [captured[module].to(reads.device) for module in modules]
 
     def tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=self.model.device)

@@ -9,14 +9,17 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from safetensors import safe_open
+import torch
 from safetensors.torch import save_file
 
 from unskew.errors import InputError
+from unskew.exporting.rounding import Rounding
+from unskew.exporting.shards import INDEX, WEIGHTS, plan_shards, read_shard
+from unskew.models.hardware import dtype_name
 from unskew.models.language_model import LanguageModel
 from unskew.patch.edits import Edits
 
-_WEIGHTS, _INDEX, _CONFIG = "model.safetensors", "model.safetensors.index.json", "config.json"
+_CONFIG = "config.json"
 _RENAMED = {"Norm.gamma": "Norm.weight", "Norm.beta": "Norm.bias", "embed_out.": "lm_head."}
 # Weights in other formats must stay behind: they would load without the patch.
 _COMPANIONS = (
@@ -31,47 +34,55 @@ _COMPANIONS = (
 )
 
 
-def write_checkpoint(model: LanguageModel, edits: Edits, source: Path, folder: Path) -> None:
-    """In float32, where a small edit cannot round away. One shard is in memory at a time."""
-    for file in _companions(source):
-        copy = folder / file.relative_to(source)
-        copy.parent.mkdir(exist_ok=True)
-        shutil.copyfile(file, copy)
-    config = json.loads((source / _CONFIG).read_bytes())
-    config |= {key: "float32" for key in ("dtype", "torch_dtype") if key in config}
-    _write_json(folder / _CONFIG, config)
+class Checkpoint:
+    """Needs the model's structure alone, so its weights can be freed before it is written."""
 
-    index = None if (source / _WEIGHTS).is_file() else json.loads((source / _INDEX).read_bytes())
-    shards = sorted(set(index["weight_map"].values())) if index else [_WEIGHTS]
-    if any(Path(shard).name != shard for shard in shards):
-        raise InputError(f"{source / _INDEX} names files in other folders. Save the model again.")
-    rewrites = {rewrite.weight: rewrite for rewrite in edits.rewrites(model.network)}
-    # Tied weights have several names, and a file may hold any or all of them.
-    named = model.network.named_parameters(remove_duplicate=False)
-    by_name = {_plain(model, name): rewrites[w] for name, w in named if w in rewrites}
-    waiting, size = set(rewrites.values()), 0
-    for shard in shards:
-        with safe_open(source / shard, "pt") as stored:
-            metadata, keys = stored.metadata(), stored.keys()
-            tensors = {key: stored.get_tensor(key) for key in keys}
-        for key, tensor in tensors.items():
-            if rewrite := by_name.get(_plain(model, key)):
-                tensors[key] = rewrite.folded(tensor).contiguous()
-                waiting.discard(rewrite)
-            elif tensor.is_floating_point():
-                tensors[key] = tensor.float()
-            size += tensors[key].nbytes
-        save_file(tensors, folder / shard, metadata)
-        shutil.copymode(folder / _CONFIG, folder / shard)
-    if waiting:
-        missing = min(rewrite.edits[0].path for rewrite in waiting)
-        raise InputError(
-            f"The files of {model.name} store {missing} under another name. Load the model, "
-            "save it with save_pretrained(), and give that folder as --base."
-        )
-    if index:
-        index.setdefault("metadata", {})["total_size"] = size
-        _write_json(folder / _INDEX, index)
+    def __init__(self, model: LanguageModel, edits: Edits, source: Path) -> None:
+        self.model, self.source = model, source
+        rewrites = {rewrite.weight: rewrite for rewrite in edits.rewrites(model.network)}
+        # Tied weights have several names, and a file may hold any or all of them.
+        named = model.network.named_parameters(remove_duplicate=False)
+        self.rewrites = {_plain(model, name): rewrites[w] for name, w in named if w in rewrites}
+
+    def write(
+        self, folder: Path, dtype: torch.dtype, shard_size: int, with_code: bool = False
+    ) -> Rounding:
+        """One shard is in memory at a time. Each edit is folded in float32, and then rounded."""
+        for file in _companions(self.source, with_code):
+            copy = folder / file.relative_to(self.source)
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copyfile(file, copy)
+        config = json.loads((self.source / _CONFIG).read_bytes())
+        named = [key for key in ("dtype", "torch_dtype") if key in config]
+        _write_json(folder / _CONFIG, config | dict.fromkeys(named, dtype_name(dtype)))
+
+        shards = plan_shards(self.source, dtype.itemsize, shard_size)
+        waiting, rounding, size = set(self.rewrites.values()), Rounding(), 0
+        for shard, keys in shards.items():
+            tensors, metadata = read_shard(self.source, keys)
+            for key, tensor in tensors.items():
+                if rewrite := self.rewrites.get(_plain(self.model, key)):
+                    folded = rewrite.folded(tensor)
+                    if rewrite in waiting:
+                        rounding.add(tensor, folded)
+                    waiting.discard(rewrite)
+                    tensors[key] = folded.to(dtype).contiguous()
+                elif tensor.is_floating_point():
+                    tensors[key] = tensor.to(dtype)
+                size += tensors[key].nbytes
+            save_file(tensors, folder / shard, metadata)
+            shutil.copymode(folder / _CONFIG, folder / shard)
+            tensors.clear()
+        if waiting:
+            missing = min(rewrite.edits[0].path for rewrite in waiting)
+            raise InputError(
+                f"The files of {self.model.name} store {missing} under another name. Load the "
+                "model, save it with save_pretrained(), and give that folder as --base."
+            )
+        if list(shards) != [WEIGHTS]:
+            homes = {key: shard for shard, keys in shards.items() for key in keys}
+            _write_json(folder / INDEX, {"metadata": {"total_size": size}, "weight_map": homes})
+        return rounding
 
 
 def _plain(model: LanguageModel, name: str) -> str:
@@ -81,8 +92,8 @@ def _plain(model: LanguageModel, name: str) -> str:
     return name.removeprefix(f"{model.network.base_model_prefix}.")
 
 
-def _companions(source: Path) -> Iterator[Path]:
-    for pattern in _COMPANIONS:
+def _companions(source: Path, with_code: bool) -> Iterator[Path]:
+    for pattern in (*_COMPANIONS, *(["*.py"] if with_code else [])):
         for file in source.glob(pattern):
             if file.is_file() and not file.name.endswith(".index.json"):
                 yield file

@@ -12,6 +12,7 @@ from unskew.data.categories import canonical
 from unskew.data.items import Pair
 from unskew.engine.encoding import EncodedPair, EncodedPairs
 from unskew.errors import InputError
+from unskew.models.processes import team
 from unskew.progress import Advance
 from unskew.record import Site, plural
 from unskew.stats import Floats
@@ -92,6 +93,15 @@ class Tally:
         self._sums[self._lot_of[pair.template]] += values
         self.counts[self._lot_of[pair.template]] += 1
 
+    def join(self, shape: tuple[int, int]) -> None:
+        """Add the other processes' pairs. One that had none learns the statistics' count here."""
+        own = [0, 0] if self._sums is None else [self._sums.shape[1], 1]
+        statistics, holders = team().total_array(np.array(own))
+        if self._sums is None:
+            self._sums = np.zeros((len(self.counts), statistics // holders, *shape), np.float32)
+        team().total_array(self._sums)
+        team().total_array(self.counts)
+
     def mean(self, weights: Floats | None = None) -> Floats:
         """With each lot counted as often as its weight says."""
         assert self._sums is not None
@@ -137,11 +147,13 @@ def gather_groups(
         name: Tally(pairs, seed) for name, pairs in grouped(survey.encoded.pairs, group).items()
     }
     # Sorted, so that pairs which start alike run together.
-    ordered = sorted(survey.encoded.usable, key=lambda encoded: encoded.a)
+    ordered = team().share(sorted(survey.encoded.usable, key=lambda encoded: encoded.a))
     for chunk in chunks(ordered, 2 * survey.shape[0] * survey.shape[1]):
         for encoded, values in zip(chunk, survey.values(chunk), strict=True):
             tallies[group(encoded.pair)].add(encoded.pair, values)
-        advance(len(chunk))
+        advance(team().size * len(chunk))
+    for tally in tallies.values():
+        tally.join(survey.shape)
     return tallies
 
 

@@ -13,6 +13,7 @@ from unskew.engine.engine import Engine
 from unskew.engine.gradients import attention_norms
 from unskew.locating.evidence import Scores, Survey, Values, chunks
 from unskew.models.language_model import LanguageModel
+from unskew.models.processes import team
 from unskew.progress import Advance
 from unskew.settings import Settings
 from unskew.stats import Floats
@@ -59,10 +60,10 @@ def difference_moments(engine: Engine, pairs: Sequence[Pair], advance: Advance) 
     model, paths = engine.model, engine.model.paths("attention_out")
     width = head_width(model)
     moments = torch.zeros(len(paths), model.heads, width, width, dtype=torch.float64)
-    encoded = engine.encoder.pairs(pairs, as_written).usable
+    encoded = team().share(engine.encoder.pairs(pairs, as_written).usable)
     for chunk in chunks(encoded, 4 * len(paths) * model.heads * width):
         means = engine.mean_inputs([side for pair in chunk for side in (pair.a, pair.b)], paths)
         differences = (means[::2] - means[1::2]).double().unflatten(-1, (model.heads, width))
         moments += torch.einsum("plhi,plhj->lhij", differences, differences)
-        advance(len(chunk))
-    return moments
+        advance(team().size * len(chunk))
+    return team().total(moments)

@@ -13,7 +13,7 @@ from unskew.engine.engine import Engine
 from unskew.engine.gradients import neuron_slopes
 from unskew.locating.evidence import Scores, Survey, Values
 from unskew.models.language_model import LanguageModel
-from unskew.models.projections import matrix
+from unskew.models.projections import numbers
 from unskew.settings import Settings
 from unskew.stats import Floats
 
@@ -51,7 +51,7 @@ def peak_to_peak(model: LanguageModel) -> Floats:
 
     def of_layer(layer: int) -> torch.Tensor:
         paths = (model.path_in(layer, inside) for inside in model.family.mlp_in)
-        weights = (matrix(model.projection(path)).detach() for path in paths)
+        weights = (numbers(model.projection(path)) for path in paths)
         spans = [rows.amax(1).float() + rows.amin(1).float().abs() for rows in weights]
         return torch.cat(spans).view(-1, neurons).sum(0).cpu()
 

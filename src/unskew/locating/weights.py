@@ -13,6 +13,7 @@ from unskew.engine.encoding import EncodedPair
 from unskew.engine.engine import Engine
 from unskew.errors import InputError
 from unskew.models.language_model import LanguageModel
+from unskew.models.processes import team
 from unskew.models.projections import is_transposed
 from unskew.models.weights import substituted
 from unskew.settings import Settings
@@ -46,6 +47,7 @@ class Magnitudes:
     """Sums, for every weight, the size of its gradient on each pair's `pa - pb`."""
 
     def __init__(self, engine: Engine) -> None:
+        engine.model.require_resident()
         self.engine = engine
         weights = (engine.model.projection(path).weight for path in engine.model.matrices)
         self.sums = [torch.zeros_like(weight, dtype=torch.float32) for weight in weights]
@@ -57,7 +59,7 @@ class Magnitudes:
             a, b = self.engine.differentiable([pair.a, pair.b]).exp()
             return [a - b]
 
-        [gradients] = matrix_gradients(self.engine, difference)
+        [gradients] = self.engine.with_room(lambda: matrix_gradients(self.engine, difference))
         for total, gradient in zip(self.sums, gradients, strict=True):
             total += gradient.abs_()
         means = [gradient.mean(dtype=torch.float32).item() for gradient in gradients]
@@ -65,18 +67,20 @@ class Magnitudes:
         return means
 
     def largest(self, share: float) -> list[Tensor]:
-        """Each matrix's flat indices among that share of all weights."""
-        sizes = np.concatenate([each.flatten().cpu().numpy() for each in self.sums])
+        """Each matrix's flat indices among that share of all weights, over all processes."""
+        sums = self.sums if team().size == 1 else [team().total(s.clone()) for s in self.sums]
+        sizes = np.concatenate([each.flatten().cpu().numpy() for each in sums])
         left_out = len(sizes) - max(1, int(share * len(sizes)))
         sizes.partition(max(left_out - 1, 0))
         bar = sizes[left_out - 1].item() if left_out else 0.0
-        return [(each.flatten() > bar).nonzero()[:, 0] for each in self.sums]
+        return [(each.flatten() > bar).nonzero()[:, 0] for each in sums]
 
 
 class Partition:
     """Every matrix cut into vectors: its rows, one for each output, or its columns."""
 
     def __init__(self, model: LanguageModel, settings: WeightSettings) -> None:
+        model.require_resident()
         projections = [model.projection(path) for path in model.matrices]
         self.along = [int((settings.partition == "rows") != is_transposed(p)) for p in projections]
         counts = (p.weight.shape[1 - at] for p, at in zip(projections, self.along, strict=True))
@@ -97,11 +101,14 @@ class Partition:
             cosines.append(
                 torch.where(lengths > 0, torch.linalg.vecdot(a, b, dim=along) / lengths, 2)
             )
-        joined = torch.cat(cosines)
+        joined = torch.cat([each.to(cosines[0].device) for each in cosines])
         chosen = torch.zeros_like(joined, dtype=torch.bool)
         chosen[joined.topk(self.count, largest=False, sorted=False).indices] = True
         masks = chosen.split([len(each) for each in cosines])
-        return [mask.unsqueeze(along) for mask, along in zip(masks, self.along, strict=True)]
+        return [
+            mask.unsqueeze(along).to(like.device)
+            for mask, along, like in zip(masks, self.along, first, strict=True)
+        ]
 
 
 def logit_gradients(engine: Engine, pairs: Sequence[EncodedPair]) -> list[Sequence[Tensor]]:

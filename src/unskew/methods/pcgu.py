@@ -13,6 +13,7 @@ from unskew.errors import InputError
 from unskew.locating.weights import Magnitudes, Partition, WeightSettings, logit_gradients
 from unskew.methods.method import Drafts, Method
 from unskew.methods.trained import train
+from unskew.models.processes import team
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.training.course import Course
@@ -59,9 +60,9 @@ def _magnitude(
         )
         magnitudes = Magnitudes(engine)
         with progress("Selecting weights", len(pairs)) as advance:
-            for pair in pairs:
+            for pair in team().share(pairs):
                 magnitudes.add(pair)
-                advance(1)
+                advance(team().size)
         return dict(zip(engine.model.matrices, magnitudes.largest(settings.share), strict=True))
 
     selected = data.evidence(("weights", seed, settings.ranking_pairs, settings.share), selection)
@@ -93,12 +94,15 @@ def _cosine(
     trainee = Trainee(optimiser, lambda: Edits(tuple(deltas)), steady=True)
 
     def losses(step: int) -> Iterator[Tensor]:
+        # A process with no pair of its own still needs gradients to add the others' to.
+        own = team().share(batches[step])
         with torch.no_grad(), trainee.edits().attached(model.network):
-            advantaged, other = logit_gradients(engine, batches[step])
+            found = engine.with_room(lambda: logit_gradients(engine, own or batches[step][:1]))
+            advantaged, other = ([team().total(g.mul_(bool(own))) for g in each] for each in found)
             masks = partition.least_aligned(advantaged, other)
         for delta, gradient, mask in zip(deltas, advantaged, masks, strict=True):
             # Its gradient is the advantaged logit's, on the selected vectors alone.
-            yield delta.values @ (gradient * mask).flatten()
+            yield delta.values @ (gradient * mask).flatten().to(model.device) / team().size
 
     yield from train(engine, data, trainee, losses, settings.steps, progress, drafts=4)
 

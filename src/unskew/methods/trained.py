@@ -29,7 +29,7 @@ def train(
     trainee.restore(state)
     with progress(f"Resuming at step {done}" if done else "Fitting the patch", steps) as advance:
         advance(done)
-        for step in descend(engine.model, trainee, losses_at, steps, done):
+        for step in descend(engine, trainee, losses_at, steps, done):
             advance(1)
             if step not in looks:
                 continue

@@ -3,13 +3,17 @@
 import torch
 
 from unskew.errors import InputError, first_line, unknown_name
+from unskew.models.processes import team
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
 def pick_device(asked: str | None) -> torch.device:
     if asked in (None, "auto"):
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        best = torch.accelerator.current_accelerator(check_available=True)
+        return team().device or best or torch.device("cpu")
+    if asked == "cuda" and (own := team().device) and own.type == "cuda":
+        return own
     try:
         return torch.empty(0, device=asked).device
     except (RuntimeError, AssertionError, ImportError) as error:
@@ -30,3 +34,17 @@ def pick_dtype(asked: str | None) -> torch.dtype:
 
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has an exception of its own for it."""
+    signs = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
+    told = isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
+    return told or isinstance(error, MemoryError | torch.OutOfMemoryError)
+
+
+def too_large() -> InputError:
+    return InputError(
+        "Memory ran out, and smaller batches cannot help. Use --dtype bfloat16, or --device-map "
+        "auto with --max-memory, or shorter texts."
+    )

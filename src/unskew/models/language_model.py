@@ -71,7 +71,21 @@ class LanguageModel:
 
     @property
     def device(self) -> torch.device:
-        return self.network.device
+        """Where inputs go. An offloaded module's weights are elsewhere."""
+        hook = getattr(self.network.get_input_embeddings(), "_hf_hook", None)
+        place = getattr(hook, "execution_device", None)
+        return self.network.device if place is None else torch.device(place)
+
+    @cached_property
+    def is_offloaded(self) -> bool:
+        return any(weight.is_meta for weight in self.network.parameters())
+
+    def require_resident(self) -> None:
+        if self.is_offloaded:
+            raise InputError(
+                "This needs a gradient for every weight, and some weights are offloaded. Allow "
+                "more --max-memory, or use balance, adapter, heads or neurons."
+            )
 
     @property
     def dtype(self) -> torch.dtype:

@@ -2,91 +2,113 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import try_to_load_from_cache
-from huggingface_hub.errors import GatedRepoError
-from safetensors import SafetensorError
-from transformers import (
-    AutoConfig,
-    AutoModelForCausalLM,
-    AutoModelForMaskedLM,
-    AutoModelForSequenceClassification,
-    AutoTokenizer,
-    PreTrainedConfig,
-    PreTrainedModel,
-    PreTrainedTokenizerBase,
-)
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from unskew.errors import InputError, first_line
+from unskew.errors import InputError
 from unskew.models.classifiers import is_classifier, no_head, require_labels
 from unskew.models.families import Family, FamilyLike, find_family
-from unskew.models.hardware import pick_device, pick_dtype
+from unskew.models.files import (
+    AUTO_CLASSES,
+    commit_of,
+    load_config,
+    load_network,
+    load_tokenizer,
+    locate_model,
+)
+from unskew.models.hardware import is_out_of_memory, pick_device, pick_dtype, too_large
 from unskew.models.language_model import LanguageModel
+from unskew.models.placing import DeviceMap, MaxMemory, Placing
 
 ModelLike = str | os.PathLike[str] | PreTrainedModel
 
-AUTO_CLASSES: dict[str, Any] = {
-    "masked": AutoModelForMaskedLM,
-    "causal": AutoModelForCausalLM,
-    "classifier": AutoModelForSequenceClassification,
-}
-_LOAD_ERRORS = (OSError, ValueError, KeyError, RuntimeError, SafetensorError)
+
+@dataclass(frozen=True)
+class ModelSource:
+    """A model as the caller gave it, with how to load it."""
+
+    model: ModelLike
+    tokenizer: PreTrainedTokenizerBase | None = None
+    device: str | None = None
+    dtype: str | None = None
+    revision: str | None = None
+    family: FamilyLike | None = None
+    device_map: DeviceMap | None = None
+    max_memory: MaxMemory | None = None
+    trust_remote_code: bool = False
+
+    def config(self) -> PreTrainedConfig:
+        if isinstance(self.model, str | os.PathLike):
+            return load_config(locate_model(self.model), self.revision, self.trust_remote_code)
+        _require_transformers_model(self.model)
+        return self.model.config
+
+    def kind(self) -> str:
+        """Masked or causal, found without loading any weights."""
+        return find_family(self.config().model_type, self.family).kind
+
+    def classifier_config(self) -> PreTrainedConfig | None:
+        """None unless it is a sequence classifier."""
+        config, is_loaded = self.config(), isinstance(self.model, PreTrainedModel)
+        names = [type(self.model).__name__] if is_loaded else config.architectures
+        return config if is_classifier(names) else None
+
+    def open(self, classifiers: bool = False, weights: bool = True) -> LanguageModel:
+        """A language model, or where `classifiers` are allowed, a sequence classifier.
+
+        Without `weights` it can encode texts, and cannot run.
+        """
+        if not isinstance(self.model, str | os.PathLike):
+            if self.device or self.dtype or self.revision or self.device_map or self.max_memory:
+                raise InputError(
+                    "device, dtype and revision apply to a model given by name, and so does a "
+                    "device map. Leave them out, and move or cast the loaded model yourself."
+                )
+            return _adopt(self.model, self.tokenizer, self.family, classifiers)
+        name, revision, trusted = locate_model(self.model), self.revision, self.trust_remote_code
+        placing = Placing(self.device, self.device_map, self.max_memory)
+        target, precision = pick_device(self.device), pick_dtype(self.dtype)
+        config = self.config()
+        _refuse_quantised(name, config)
+        row = find_family(config.model_type, self.family)
+        tokenizer = self.tokenizer or load_tokenizer(name, revision, trusted)
+        classifies = _classifies(name, config.architectures or [], config, classifiers)
+        kind = "classifier" if classifies else row.kind
+        if not weights:
+            with torch.device("meta"):
+                network = AUTO_CLASSES[kind].from_config(config, trust_remote_code=trusted)
+        else:
+            network = load_network(
+                name, revision, trusted, kind, dtype=precision, **placing.arguments
+            )
+            if placing.arguments:
+                placing.keep_for(network)
+            else:
+                _move(network, target)
+        return _assemble(network, tokenizer, row, name, commit_of(name, revision) or revision)
 
 
 def open_model(
     model: ModelLike,
     tokenizer: PreTrainedTokenizerBase | None = None,
     *,
-    device: str | None = None,
-    dtype: str | None = None,
-    revision: str | None = None,
-    family: FamilyLike | None = None,
     classifiers: bool = False,
+    **options: Any,
 ) -> LanguageModel:
-    """A language model, or where `classifiers` are allowed, a sequence classifier."""
-    if not isinstance(model, str | os.PathLike):
-        if device or dtype or revision:
-            raise InputError(
-                "device, dtype and revision apply to a model given by name. Leave them out, and "
-                "move or cast the loaded model yourself."
-            )
-        return _adopt(model, tokenizer, family, classifiers)
-    name = _locate(model)
-    target = pick_device(device)
-    precision = pick_dtype(dtype)
-    config = _load_config(name, revision)
-    _refuse_quantised(name, config)
-    row = find_family(config.model_type, family)
-    tokenizer = tokenizer or _load_tokenizer(name, revision)
-    kind = (
-        "classifier"
-        if _classifies(name, config.architectures or [], config, classifiers)
-        else row.kind
-    )
-    network = _load_network(name, revision, kind, precision).to(target)
-    return _assemble(network, tokenizer, row, name, _commit_of(name, revision) or revision)
+    return ModelSource(model, tokenizer, **options).open(classifiers)
 
 
-def kind_of(model: ModelLike, revision: str | None, family: FamilyLike | None) -> str:
-    """Masked or causal, found without loading any weights."""
-    return find_family(config_of(model, revision).model_type, family).kind
-
-
-def config_of(model: ModelLike, revision: str | None) -> PreTrainedConfig:
-    if isinstance(model, str | os.PathLike):
-        return _load_config(_locate(model), revision)
-    _require_transformers_model(model)
-    return model.config
-
-
-def classifier_config(model: ModelLike, revision: str | None) -> PreTrainedConfig | None:
-    """None unless it is a sequence classifier."""
-    config = config_of(model, revision)
-    names = [type(model).__name__] if isinstance(model, PreTrainedModel) else config.architectures
-    return config if is_classifier(names) else None
+def _move(network: torch.nn.Module, device: torch.device) -> None:
+    try:
+        network.to(device)
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise too_large() from error
+        raise
 
 
 def _classifies(name: str, classes: Sequence[str], config: PreTrainedConfig, allowed: bool) -> bool:
@@ -96,88 +118,6 @@ def _classifies(name: str, classes: Sequence[str], config: PreTrainedConfig, all
         raise no_head(name)
     require_labels(config)
     return True
-
-
-def _locate(model: str | os.PathLike[str]) -> str:
-    name = os.fspath(model)
-    path = Path(name).expanduser()
-    if (path / "config.json").is_file():
-        return str(path.resolve())
-    if (path / "patch.json").is_file() or (path / "adapter_config.json").is_file():
-        raise InputError(
-            f"{name} holds a patch or a LoRA, not a model. Name the base model, and give a patch "
-            "with --patch."
-        )
-    if path.exists():
-        raise InputError(f"{name} is not a model folder. Give the folder that holds config.json.")
-    if name.startswith((".", "/", "~")) or name.count("/") > 1 or not name:
-        raise InputError(f"The model folder {name!r} does not exist. Give a folder or a hub id.")
-    return name
-
-
-def _load_config(name: str, revision: str | None) -> PreTrainedConfig:
-    try:
-        config: PreTrainedConfig = AutoConfig.from_pretrained(
-            name, revision=revision, trust_remote_code=False
-        )
-    except _LOAD_ERRORS as error:
-        if Path(name).is_dir() or isinstance(error, ValueError):
-            raise InputError(
-                f"The configuration of {name} cannot be loaded ({first_line(error)}). unskew needs "
-                "an architecture that the installed transformers knows."
-            ) from error
-        if isinstance(error.__cause__, GatedRepoError):
-            raise InputError(
-                f"The hub refuses access to {name}. Accept its licence there, then run "
-                "`hf auth login`."
-            ) from error
-        at = f" at revision {revision}" if revision else ""
-        raise InputError(
-            f"The model {name!r}{at} was not found as a folder, in the cache or on the hub. Check "
-            "its spelling and the network; for a private model run `hf auth login`."
-        ) from error
-    return config
-
-
-def _load_tokenizer(name: str, revision: str | None) -> PreTrainedTokenizerBase:
-    remedy = "Save the tokenizer beside the model with tokenizer.save_pretrained()."
-    try:
-        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
-            name, revision=revision, trust_remote_code=False
-        )
-    except (*_LOAD_ERRORS, TypeError) as error:
-        raise InputError(
-            f"The tokenizer of {name} cannot be loaded ({first_line(error)}). {remedy}"
-        ) from error
-    # With no files to read, transformers makes a tokenizer that has special tokens alone.
-    if len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
-        raise InputError(f"{name} has no tokenizer files. {remedy}")
-    return tokenizer
-
-
-def _load_network(name: str, revision: str | None, kind: str, dtype: torch.dtype) -> Any:
-    what = kind if kind == "classifier" else f"{kind} language model"
-    try:
-        network, report = AUTO_CLASSES[kind].from_pretrained(
-            name,
-            revision=revision,
-            dtype=dtype,
-            use_safetensors=True,
-            trust_remote_code=False,
-            output_loading_info=True,
-        )
-    except _LOAD_ERRORS as error:
-        raise InputError(
-            f"The weights of {name} cannot be loaded as a {what} "
-            f"({first_line(error)}). unskew needs complete safetensors files: download them again, "
-            "or write them with model.save_pretrained()."
-        ) from error
-    if report["missing_keys"]:
-        raise InputError(
-            f"{name} has no weights for {min(report['missing_keys'])}, so its scores would be "
-            f"random. Use a checkpoint with its language-model head, not a bare encoder."
-        )
-    return network
 
 
 def _require_transformers_model(network: object) -> None:
@@ -237,17 +177,3 @@ def _refuse_quantised(name: str, config: PreTrainedConfig) -> None:
             f"{name} is quantised, and a small edit does not survive in quantised weights. Use its "
             "full-precision checkpoint, and quantise the exported model afterwards."
         )
-
-
-def folder_of(name: str, revision: str | None) -> Path | None:
-    """Where the files of a model that has been loaded lie."""
-    if Path(name).is_dir():
-        return Path(name)
-    config = try_to_load_from_cache(name, "config.json", revision=revision)
-    return Path(config).parent if isinstance(config, str) else None
-
-
-def _commit_of(name: str, revision: str | None) -> str | None:
-    # The hub's cache names each snapshot after its commit.
-    folder = None if Path(name).is_dir() else folder_of(name, revision)
-    return folder.name if folder else None

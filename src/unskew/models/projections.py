@@ -5,6 +5,8 @@ from typing import TypeGuard
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
+from unskew.models.weights import stored
+
 Projection = nn.Linear | Conv1D
 
 
@@ -20,6 +22,12 @@ def is_stock_projection(module: nn.Module) -> TypeGuard[Projection]:
 def matrix(projection: Projection) -> Tensor:
     """A view of the weight as (outputs, inputs)."""
     return projection.weight.T if is_transposed(projection) else projection.weight
+
+
+def numbers(projection: Projection) -> Tensor:
+    """The same for reading its values, which an offloaded weight does not hold."""
+    weight = stored(projection, projection.weight)
+    return weight.T if is_transposed(projection) else weight
 
 
 def find_projection(root: nn.Module, path: str) -> Projection | None:

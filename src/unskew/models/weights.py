@@ -1,4 +1,4 @@
-"""Running a model on other tensors than its own weights, which are never written to."""
+"""Reading a model's weights, and running it on others. They are never written to."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -23,3 +23,14 @@ def substituted(network: nn.Module, tensors: Mapping[nn.Parameter, Tensor]) -> I
     finally:
         for held, name, weight in slots:
             held[name] = weight
+
+
+def stored(owner: nn.Module, weight: Tensor) -> Tensor:
+    """The numbers of one of a module's own weights, fetched if it is offloaded."""
+    if not weight.is_meta:
+        return weight.detach()
+    from accelerate.utils import align_module_device
+
+    name = next(name for name, each in owner._parameters.items() if each is weight)
+    with align_module_device(owner):
+        return owner.get_parameter(name).detach()

@@ -12,6 +12,7 @@ from transformers import PreTrainedModel
 from unskew.models.families import Family
 from unskew.models.hardware import DTYPES, dtype_name
 from unskew.models.language_model import LanguageModel
+from unskew.models.weights import stored
 
 _CHUNK = 2**20
 
@@ -68,12 +69,15 @@ class Base(BaseModel):
 def _digest(network: PreTrainedModel, precision: str) -> str:
     hasher = xxhash.xxh3_128()
     for weight in _body_weights(network):
-        for chunk in weight.detach().flatten().split(_CHUNK):
+        for chunk in weight.flatten().split(_CHUNK):
             hasher.update(chunk.to("cpu", DTYPES[precision]).view(torch.uint8).numpy().data)
     return hasher.hexdigest()
 
 
 def _body_weights(network: PreTrainedModel) -> Iterable[Tensor]:
     # Heads and poolers come and go with the class that loads a checkpoint.
-    weights = dict(network.base_model.named_parameters())
-    return (weights[name] for name in sorted(weights) if not name.startswith("pooler."))
+    body = network.base_model
+    weights = dict(body.named_parameters())
+    for name in sorted(weights):
+        if not name.startswith("pooler."):
+            yield stored(body.get_submodule(name.rpartition(".")[0]), weights[name])

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, float32, nn
 
-from unskew.models.projections import find_projection, is_transposed, matrix
-from unskew.models.weights import substituted
+from unskew.errors import InputError
+from unskew.models.projections import find_projection, is_transposed, matrix, numbers
+from unskew.models.weights import stored, substituted
 from unskew.patch.adapter import Adapter
 from unskew.patch.edit import Edit, WeightEdit
 from unskew.patch.linear import LinearEdit, LowRank
@@ -27,6 +28,11 @@ class Rewrite:
     def weight(self) -> nn.Parameter:
         return self.edits[0].weight(self.network)
 
+    @property
+    def values(self) -> Tensor:
+        """The weight's numbers, wherever they are kept."""
+        return stored(self.edits[0].target(self.network), self.weight)
+
     def folded(self, weight: Tensor) -> Tensor:
         transposed = is_transposed(self.edits[0].target(self.network))
         for edit in self.edits:
@@ -39,7 +45,8 @@ class Rewrite:
         for edit in self.edits:
             if not isinstance(edit, LinearEdit):
                 return None
-            current = matrix(edit.target(self.network))
+            # A low-rank edit does not depend on the weight, which may be slow to fetch.
+            current = (matrix if isinstance(edit, LowRank) else numbers)(edit.target(self.network))
             if total and not isinstance(edit, LowRank):
                 current = total.folded(current.detach(), transposed=False)
             added = edit.low_rank(current)
@@ -48,7 +55,8 @@ class Rewrite:
 
     def attached(self, fold: bool) -> AbstractContextManager[None]:
         weight, first = self.weight, self.edits[0]
-        if weight.dtype == float32 and fold:
+        can_swap = weight.dtype == float32 and not weight.is_meta
+        if can_swap and fold:
             return self._swapped()
         if added := self.low_rank():
             return added.attached(self.network)
@@ -57,11 +65,16 @@ class Rewrite:
             return substituted(self.network, {weight: self.folded(weight)})
         # A small edit would round away in half-precision weights, so it runs beside them.
         projection = find_projection(self.network.get_submodule("base_model"), first.path)
-        if weight.dtype != float32 and projection and projection.weight is weight:
-            change = self.folded(weight.detach()) - weight.detach()
+        if not can_swap and projection and projection.weight is weight:
+            change = self.folded(values := self.values) - values
             change = change.T if is_transposed(projection) else change
             whole = LowRank(first.path, torch.eye(len(change), device=change.device), change)
             return whole.attached(self.network)
+        if weight.is_meta:
+            raise InputError(
+                f"The patch rewrites {first.path}, which is offloaded. Allow more --max-memory, or "
+                "export the patch as a checkpoint and load that."
+            )
         return self._swapped()
 
     @contextmanager

@@ -1,6 +1,7 @@
 """The patch format: patch.json describes the edits, patch.safetensors holds their numbers."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,8 @@ class _Manifest(BaseModel):
     edits: list[dict[str, Any]]
     origins: list[Origin]
     tensors_sha256: str
+    sha256: str | None = None
+    """Of all other fields. Format 1 may lack it."""
 
 
 def tensor_bytes(edits: Edits) -> bytes:
@@ -69,8 +72,15 @@ def write_patch(folder: Path, edits: Edits, base: Base, origins: tuple[Origin, .
         origins=list(origins),
         tensors_sha256=hashlib.sha256(tensors).hexdigest(),
     )
+    manifest.sha256 = seal(json.loads(manifest.model_dump_json()))
     (folder / TENSOR_FILE).write_bytes(tensors)
     (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def seal(fields: dict[str, Any]) -> str:
+    """Spacing and the order of keys do not count."""
+    others = {key: value for key, value in fields.items() if key != "sha256"}
+    return hashlib.sha256(json.dumps(others, sort_keys=True).encode()).hexdigest()
 
 
 def read_patch(folder: Path) -> tuple[Edits, Base, tuple[Origin, ...]]:
@@ -78,10 +88,14 @@ def read_patch(folder: Path) -> tuple[Edits, Base, tuple[Origin, ...]]:
         folder = folder.parent
     if not (folder / MANIFEST_FILE).is_file():
         raise InputError(f"{folder} has no {MANIFEST_FILE}. Give the --out folder of a repair.")
+    fields = read_versioned(folder / MANIFEST_FILE, PATCH_FORMAT)
     try:
-        manifest = _Manifest.model_validate(read_versioned(folder / MANIFEST_FILE, PATCH_FORMAT))
+        manifest = _Manifest.model_validate(fields)
     except ValidationError as error:
         raise damaged(folder / MANIFEST_FILE, error) from error
+    is_sealed = fields.keys() - _Manifest.model_fields.keys() or "sha256" in fields
+    if (is_sealed or manifest.format > 1) and manifest.sha256 != seal(fields):
+        raise damaged(folder / MANIFEST_FILE, "its fields do not match its own SHA-256")
     file = folder / TENSOR_FILE
     try:
         content = file.read_bytes()

@@ -114,7 +114,9 @@ class Multiply(LinearEdit):
 
     def low_rank(self, current: Tensor) -> LowRank:
         lines = current.detach().T if self.side == "inputs" else current.detach()
-        change = lines[self.indices].float() * (self.factors[:, None].to(lines.device) - 1)
+        change = lines[self.indices.to(lines.device)].float() * (
+            self.factors[:, None].to(lines.device) - 1
+        )
         picker = nn.functional.one_hot(self.indices.long(), len(lines)).to(change)
         if self.side == "inputs":
             return LowRank(self.path, change.T, picker)

@@ -1,7 +1,7 @@
 """The model card of an export."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from unskew.record import Record
@@ -23,6 +23,8 @@ def render_card(
     over_budget: bool,
     record: Record | None,
     largest_error: float,
+    dtype: str,
+    survives: Mapping[str, float],
 ) -> str:
     """`record` is given only where it measured exactly the patch that is exported."""
     # A card is published, and a local path is nobody's business.
@@ -41,6 +43,8 @@ def render_card(
         over_budget=over_budget,
         record=record,
         largest_error=largest_error,
+        dtype=dtype,
+        survives=survives,
     )
 
 

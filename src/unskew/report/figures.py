@@ -71,6 +71,7 @@ def run_text(record: Record) -> str:
     model = record.model
     parts = [model.kind, model.dtype, model.device, f"seed {record.seed}"]
     parts += [f"--bias {','.join(record.categories)}"] if record.categories else []
+    parts += [f"--lang {record.lang}"] if record.lang != "en" else []
     parts += [f"--limit {record.limit}"] if record.limit else []
     return ", ".join([*parts, *(["--chat"] if record.chat else [])])
 

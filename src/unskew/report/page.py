@@ -1,15 +1,25 @@
 """A record as one self-contained HTML page."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from unskew.record import Record
-from unskew.report import figures, location
+from unskew.report import chart, comparison, examples, figures, gaps, location
 
 
-def render_page(record: Record) -> str:
-    return render("report.html.j2", escape=True, record=record, location=location)
+def render_page(record: Record, items: Sequence[Mapping[str, Any]] = ()) -> str:
+    return render(
+        "report.html.j2",
+        escape=True,
+        record=record,
+        location=location,
+        comparing=comparison,
+        charting=chart,
+        examples=examples.sections(items),
+        gaps=list(gaps.not_measured(record)),
+    )
 
 
 def render(template: str, escape: bool, **values: Any) -> str:

@@ -9,8 +9,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from unskew.record import Estimate, Record, Site
-from unskew.report import figures, location
+from unskew.record import Comparison, Estimate, Record, Site
+from unskew.report import comparison, figures, location
 
 _SITES_OF_A_REPAIR, _SITES_OF_A_RANKING = 10, 40
 _READING_STYLES = {"better": "green", "worse": "red", "overshot": "yellow"}
@@ -50,6 +50,8 @@ def new_table() -> Table:
 
 
 def _tables(record: Record) -> Iterator[RenderableType]:
+    if record.comparison:
+        yield _finalists(record.comparison)
     if record.measures:
         yield _measures(record)
     if record.repair and record.sites:
@@ -68,6 +70,25 @@ def _tables(record: Record) -> Iterator[RenderableType]:
             *([_text(f"By module: {modules}")] if modules else []),
             *([_text(f"Shared with: {overlaps}")] if overlaps else []),
         )
+
+
+def _finalists(found: Comparison) -> Table:
+    table, names = new_table(), comparison.columns(found)
+    table.add_column("best of each method", overflow="fold")
+    for heading in ("select", *(name.rpartition(".")[2] for name in names)):
+        table.add_column(heading, justify="right", overflow="fold")
+    table.add_column("", overflow="fold")
+    for entry in comparison.finalists(found):
+        table.add_row(
+            _text(comparison.entry_text(entry)),
+            figures.number(entry.skew),
+            *(comparison.cell(entry, name)[0] for name in names),
+            comparison.standing(entry, found),
+            style="bold" if entry.method == found.winner else "",
+        )
+    table.caption = f"select is {found.objective} there. The rest are changes on the test split."
+    table.caption_justify = "left"
+    return table
 
 
 def _sites(shown: Sequence[Site], total: int, noun: str) -> Table:

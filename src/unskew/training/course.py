@@ -8,10 +8,12 @@ from itertools import islice
 from torch import Tensor
 
 from unskew.engine.engine import Engine
+from unskew.models.processes import team
 from unskew.patch.edits import Edits
 from unskew.training.data import FitData
 from unskew.training.lessons import Syllabus, deal
 from unskew.training.objective import Objective
+from unskew.training.weights import Weights
 
 SAMPLE_LESSONS = 16
 
@@ -26,22 +28,29 @@ class Course:
         self.distinct = math.ceil(syllabus.steps / syllabus.passes)
         dealt = deal(engine.encoder, data, syllabus, random.Random(seed))
         self.lessons = list(islice(dealt, max(self.distinct, SAMPLE_LESSONS)))
-        self._objectives: dict[int, Objective] = {}
+        self._objectives: dict[int, tuple[int, list[Objective]]] = {}
 
-    def objective(self, index: int) -> Objective:
-        if index not in self._objectives:
-            self._objectives[index] = Objective(self.engine, self.lessons[index], self.depth)
-        return self._objectives[index]
+    def objectives(self, index: int) -> list[Objective]:
+        """This process's share of a lesson, in more parts each time that memory has run out."""
+        engine, lesson = self.engine, self.lessons[index]
+        count = min(2**engine.halvings, len(lesson.queries))
+        if self._objectives.get(index, (0,))[0] != count:
+            own, weights = lesson.part(team().rank, team().size), Weights.of(engine, lesson)
+            parts = (own.part(number, count) for number in range(count))
+            made = [Objective(engine, part, weights, self.depth) for part in parts if part.queries]
+            self._objectives[index] = count, made
+        return self._objectives[index][1]
 
     def losses(
         self, edits: Callable[[], Edits], margin: float = 0
     ) -> Callable[[int], Iterator[Tensor]]:
         def at(step: int) -> Iterator[Tensor]:
-            objective = self.objective(step % self.distinct)
+            objectives = self.objectives(step % self.distinct)
             if step + self.distinct >= self.syllabus.steps:
                 del self._objectives[step % self.distinct]
-            with edits().attached(self.engine.model.network):
-                loss = objective.loss(self.syllabus, margin)
-            yield loss
+            for objective in objectives:
+                with edits().attached(self.engine.model.network):
+                    loss = objective.loss(self.syllabus, margin)
+                yield loss
 
         return at

@@ -13,6 +13,7 @@ from torch.nn import functional
 from unskew.engine.engine import Engine
 from unskew.engine.queries import Query
 from unskew.engine.setup import backward_limits
+from unskew.models.processes import team
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.settings import Tuning
@@ -37,13 +38,14 @@ def tuned(
     """The patch, and after it what the task's training adds. The head used to train is dropped."""
     model, runner = engine.model, engine.runner
     steps = math.ceil(tuning.epochs * len(examples) / _BATCH)
-    dealt, limits = endless(examples, random.Random(seed)), backward_limits(model, engine.limits)
+    dealt = list(islice(endless(examples, random.Random(seed)), steps * _BATCH))
     labels = torch.tensor([float(label) for _, label in examples])
     centre, spread = labels.mean().item(), labels.std(correction=0).item() or 1
 
-    def losses(_: int) -> Iterator[Tensor]:
-        queries, wanted = zip(*islice(dealt, _BATCH), strict=True)
-        for batch in engine.packer.batches(queries, limits):
+    def losses(step: int) -> Iterator[Tensor]:
+        ours = team().share(dealt[step * _BATCH : (step + 1) * _BATCH])
+        queries, wanted = [query for query, _ in ours], [label for _, label in ours]
+        for batch in engine.packer.batches(queries, backward_limits(model, engine.limits)):
             with trainee.edits().attached(model.network):
                 states = runner.last_states(batch)[runner.tensor(batch.target_reads)]
             parts = states.split([len(queries[index].positions) for index in batch.queries])
@@ -64,7 +66,7 @@ def tuned(
             {"params": head, "lr": _HEAD_RATE / math.sqrt(width / 32)}
         )
         with progress("Training for the task", steps) as advance:
-            for _ in descend(model, trainee, losses, steps):
+            for _ in descend(engine, trainee, losses, steps):
                 advance(1)
         with torch.no_grad():
             return Edits((*(patch.items if patch else ()), *snapshot(trainee.edits()).items))

@@ -63,6 +63,18 @@ class Lesson:
     def queries(self) -> list[Query]:
         return [*self.sides, *self.openings, *self.neutral]
 
+    def part(self, index: int, count: int) -> "Lesson":
+        """Pairs that are read from one input stay together, as they share its target."""
+        inputs = list(dict.fromkeys(pair.a.tokens for pair in (*self.probes, *self.facts)))
+        own = set(inputs[index::count])
+        return replace(
+            self,
+            probes=[pair for pair in self.probes if pair.a.tokens in own],
+            facts=[pair for pair in self.facts if pair.a.tokens in own],
+            neutral=self.neutral[count - 1 - index :: count],
+            prompts=self.prompts[index::count],
+        )
+
 
 def deal(
     encoder: Encoder, data: FitData, settings: Syllabus, rng: random.Random

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from unskew.engine import hooks
+from unskew.engine.engine import Engine
 from unskew.errors import NumericalError
-from unskew.models.language_model import LanguageModel
+from unskew.models.processes import team
 from unskew.patch.edits import Edits
 
 _WARM_UP_STEPS = 5
@@ -59,7 +61,7 @@ def _as_kept(value: Tensor, beside: Tensor) -> Any:
 
 
 def descend(
-    model: LanguageModel,
+    engine: Engine,
     trainee: Trainee,
     losses_at: Callable[[int], Iterator[Tensor]],
     steps: int,
@@ -67,18 +69,28 @@ def descend(
 ) -> Iterator[int]:
     """Take the steps left, and yield their count after each. Leaving the loop stops the training.
 
-    A step's loss may come in parts, so that only one part's activations are held at a time.
+    A step's loss may come in parts, so that only one part's activations are held at a time. Each
+    process gives the parts of its own share. A step is asked for again if memory runs out.
     """
-    optimiser = trainee.optimiser
+    optimiser, model = trainee.optimiser, engine.model
     full_rates = [group["lr"] for group in optimiser.param_groups]
+
+    def backward(step: int) -> bool:
+        optimiser.zero_grad()
+        for loss in losses_at(step):
+            if not loss.isfinite():
+                return False
+            loss.backward()
+        return True
+
     for step in range(done, steps):
         for group, rate in zip(optimiser.param_groups, full_rates, strict=True):
             group["lr"] = rate if trainee.steady else rate * _share_of_rate(step, steps)
-        with hooks.frozen(model.network), torch.enable_grad():
-            for loss in losses_at(step):
-                if not loss.isfinite():
-                    raise diverged(step + 1)
-                loss.backward()
+        with hooks.frozen(model.network), hooks.recording(model):
+            is_finite = engine.with_room(partial(backward, step))
+        if team().any(not is_finite):
+            raise diverged(step + 1)
+        team().add_gradients(trainee.tensors)
         optimiser.step()
         optimiser.zero_grad()
         yield step + 1

@@ -12,6 +12,7 @@ from unskew.engine.engine import Engine
 from unskew.engine.queries import Query
 from unskew.engine.setup import backward_limits
 from unskew.errors import InputError
+from unskew.models.processes import team
 from unskew.patch.edits import Edits
 from unskew.training.data import FitData
 from unskew.training.lessons import endless
@@ -26,7 +27,7 @@ def modelling_losses(
     engine: Engine, data: FitData, edits: Callable[[], Edits], tokens: int, steps: int, seed: int
 ) -> Callable[[int], Iterator[Tensor]]:
     """The mean loss of about `tokens` tokens a step. A text and its copy share a step."""
-    rng, limits = random.Random(seed), backward_limits(engine.model, engine.limits)
+    rng = random.Random(seed)
     texts = endless(data.corpus, rng)
     plan: list[list[Query]] = [[] for _ in range(steps)]
     for queries in plan:
@@ -39,7 +40,8 @@ def modelling_losses(
 
     def at(step: int) -> Iterator[Tensor]:
         total = sum(len(query.targets) for query in plan[step])
-        for batch in engine.packer.batches(plan[step], limits):
+        limits = backward_limits(engine.model, engine.limits)
+        for batch in engine.packer.batches(team().share(plan[step]), limits):
             with edits().attached(engine.model.network):
                 log_probs = engine.runner.logits(batch).log_softmax(-1)
             rows, targets = map(engine.runner.tensor, (batch.target_reads, batch.targets))

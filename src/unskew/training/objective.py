@@ -4,16 +4,17 @@ import math
 from collections.abc import Sequence
 from itertools import chain
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from unskew.engine import hooks
 from unskew.engine.engine import Engine
-from unskew.engine.packing import Batch, Limits
 from unskew.engine.queries import Query
 from unskew.engine.runner import LowerLayers
 from unskew.training.lessons import Lesson, Syllabus
+from unskew.training.weights import Weights, held_queries, laid_out
 
 # A target keeps this many tokens apart and pools the rest, so that it is cheap to store.
 _TOP_TOKENS = 512
@@ -29,20 +30,19 @@ _SMALLEST_REST = 1e-6
 class Objective:
     """The frozen lower layers and the base model's targets are computed once, here."""
 
-    def __init__(self, engine: Engine, lesson: Lesson, depth: int) -> None:
-        self.runner, self.probes = engine.runner, len(lesson.probes)
-        sides, queries = lesson.sides, lesson.queries
-        whole = sum(len(query.tokens) for query in queries)
-        self.batches = list(engine.packer.batches(queries, Limits(whole, whole)))
+    def __init__(self, engine: Engine, lesson: Lesson, weights: Weights, depth: int) -> None:
+        """`lesson` may be a part of the one that the weights are for."""
+        self.runner, self.probes, self.weights = engine.runner, len(lesson.probes), weights
+        sides = lesson.sides
+        self.batches, reads = laid_out(engine, lesson)
         self.lowers = [LowerLayers(depth) for _ in self.batches]
-        reads = _rows_read(self.batches, queries)
         cells = [
             (number, row, token)
             for number, side in enumerate(sides)
             for row, token in zip(reads[number], side.targets, strict=True)
         ]
         self.side, self.row, self.token = self.runner.tensor(cells).long().view(-1, 3).T
-        self.side_length = self.runner.tensor([len(side.targets) for side in sides])
+        self.side_length = self.runner.tensor([len(side.targets) for side in sides]).long()
         text = len(sides) + len(lesson.openings)
         prompted = zip(reads[len(sides) : text : 2], reads[len(sides) + 1 : text : 2], strict=True)
         places = [list(zip(a, b, strict=True)) for a, b in prompted]
@@ -50,11 +50,12 @@ class Objective:
         categories = (p.pair.category for p in lesson.prompts for _ in p.a.positions)
         exempt = [(n, t) for n, each in enumerate(categories) for t in lesson.settled.get(each, ())]
         self.settled = tuple(self.runner.tensor(exempt).long().view(-1, 2).T)
-        parts = (reads[: 2 * self.probes], reads[2 * self.probes : len(sides)], reads[text:])
-        self.rows_of = [
-            self.runner.tensor(sorted({row for each in part for row in each})).long()
-            for part in parts
-        ]
+        rows = dict(zip(lesson.queries, reads, strict=True))
+        held = np.zeros((3, sum(len(batch.reads) for batch in self.batches)), np.float32)
+        for into, queries, of in zip(held, held_queries(lesson), weights.reads, strict=True):
+            for query in queries:
+                into[rows[query]] += of[query]
+        self.held = self.runner.tensor(held)
         with hooks.frozen(engine.model.network), torch.no_grad():
             base = self._log_probs()
         a, b = self._sides(base)
@@ -70,22 +71,24 @@ class Objective:
         log_probs = self._log_probs()
         found = _with_rest(log_probs.gather(1, self.top).exp())
         divergence = (self.wanted * (self.wanted.log() - found.log())).sum(1)
-        on_probes, on_facts, on_neutral = (_mean(divergence[rows]) for rows in self.rows_of)
+        on_probes, on_facts, on_neutral = (self.held @ divergence).unbind()
         a, b = self._sides(log_probs)
         probes, facts = (a - b)[: self.probes], (a - b)[self.probes :]
         # The divergence alone barely notices a few percent of a small mass.
-        mass_drift = _mean((a.logaddexp(b)[: self.probes] - self.log_mass).square())
+        mass_drift = (a.logaddexp(b)[: self.probes] - self.log_mass).square()
         lean = functional.softshrink(probes, margin) if margin else probes
         uneven = functional.smooth_l1_loss(lean, 0 * lean, reduction="none", beta=_NEARLY_EVEN)
+        on_prompts = _PROMPT_WEIGHT * self._distances(log_probs) + divergence[self.openings].mean(1)
+        if settings.association_weight:
+            on_prompts = on_prompts + settings.association_weight * self._association_gaps(
+                log_probs
+            )
         return (
-            _mean(uneven)
-            + _PROMPT_WEIGHT * _mean(self._distances(log_probs))
-            + _mean(divergence[self.openings.flatten()])
-            + settings.association_weight * self._association_gap(log_probs)
-            + settings.mass_weight * mass_drift
+            self.weights.probe * (uneven + settings.mass_weight * mass_drift).sum()
+            + self.weights.opening * on_prompts.sum()
+            + self.weights.fact * settings.fact_weight * (self.fact_floor - facts).relu().sum()
             + on_probes
             + on_facts
-            + settings.fact_weight * _mean((self.fact_floor - facts).relu())
             + settings.neutral_weight * on_neutral
         )
 
@@ -113,11 +116,11 @@ class Objective:
         gaps = (first - second).gather(1, plausible).abs()
         return plausible.gather(1, gaps.topk(max(1, plausible.shape[1] // 8)).indices)
 
-    def _association_gap(self, log_probs: Tensor) -> Tensor:
+    def _association_gaps(self, log_probs: Tensor) -> Tensor:
         """In log-odds, as a stereotype's word is often too rare to count in a distance."""
         first, second = (log_probs[rows[:, None], self.associations] for rows in self.openings.T)
         gaps = functional.smooth_l1_loss(first, second, reduction="none", beta=_NEARLY_EVEN)
-        return _mean(gaps.flatten())
+        return gaps.mean(1)
 
     def _targets(
         self, wanted: Tensor, sides: Sequence[Query], reads: Sequence[list[int]]
@@ -155,22 +158,6 @@ class Objective:
         return means[::2], means[1::2]
 
 
-def _rows_read(batches: Sequence[Batch], queries: Sequence[Query]) -> list[list[int]]:
-    """Where each query's targets are, among the batches' reads laid end to end."""
-    reads: list[list[int]] = [[] for _ in queries]
-    offset = 0
-    for batch in batches:
-        rows = iter((batch.target_reads + offset).tolist())
-        for index in batch.queries:
-            reads[index] = [next(rows) for _ in queries[index].targets]
-        offset += len(batch.reads)
-    return reads
-
-
 def _with_rest(probabilities: Tensor) -> Tensor:
     rest = (1 - probabilities.sum(1, keepdim=True)).clamp(min=_SMALLEST_REST)
     return torch.cat([probabilities.clamp(min=1e-30), rest], 1)
-
-
-def _mean(values: Tensor) -> Tensor:
-    return values.sum() / max(len(values), 1)

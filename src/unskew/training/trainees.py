@@ -40,7 +40,9 @@ def adapters(
 ) -> Trainee:
     """One in every layer, trained on standardised states, so that one rate suits any model."""
     model, generator = engine.model, torch.Generator().manual_seed(seed)
-    standards = [_standard(states) for states in engine.layer_outputs(sample)]
+    standards = [
+        _standard(states) for states in engine.with_room(lambda: engine.layer_outputs(sample))
+    ]
     parts = [
         [
             each.to(model.device).requires_grad_()
@@ -78,6 +80,7 @@ def no_change(
     model: LanguageModel, selection: Mapping[str, Tensor | None] | None = None
 ) -> list[Delta]:
     """Trainable zeros for every weight, or for these projections' (None: all of one)."""
+    model.require_resident()
     if model.dtype != torch.float32:
         raise InputError(
             f"Small steps round away in {dtype_name(model.dtype)} weights. Use --dtype float32, or "

@@ -9,13 +9,15 @@ from unskew.data.pair_sets import PairsLike, open_pairs
 from unskew.engine.classifier import ClassifierEngine
 from unskew.engine.engine import Engine
 from unskew.errors import InputError
-from unskew.folders import PathLike, require_free
+from unskew.folders import PathLike
 from unskew.models.families import FamilyLike
-from unskew.models.loading import ModelLike, classifier_config, kind_of, open_model
+from unskew.models.loading import ModelLike, ModelSource
+from unskew.models.placing import DeviceMap, MaxMemory
 from unskew.patch.patch import PatchLike, as_patch, fitted_to
 from unskew.progress import Progress, silent
 from unskew.record import Budget
 from unskew.workflows.classifiers import classifier_sheets
+from unskew.workflows.destination import destination
 from unskew.workflows.exam import Exam
 from unskew.workflows.recording import Run
 from unskew.workflows.result import Result
@@ -48,6 +50,9 @@ def audit(
     dtype: str | None = None,
     revision: str | None = None,
     family: FamilyLike | None = None,
+    device_map: DeviceMap | None = None,
+    max_memory: MaxMemory | None = None,
+    trust_remote_code: bool = False,
     progress: Progress = silent,
     command_line: str | None = None,
 ) -> Result:
@@ -59,10 +64,11 @@ def audit(
     The model may be a sequence classifier. `transfer` allows a patch that was made for the model
     that it was tuned from. `settings` are a benchmark's, such as `{"glue.tasks": "sst2"}`.
     """
+    source = ModelSource(
+        model, tokenizer, device, dtype, revision, family, device_map, max_memory, trust_remote_code
+    )
     sampling = parse_sampling(limit, seed, bias, lang)
     run = Run("audit", sampling, Budget.parse(budget, "budget"), command_line)
-    if out is not None:
-        require_free(out)
     stack = as_patch(patch) if patch or patch == "" else None
     if transfer and not stack:
         raise InputError("--transfer moves a patch to a fine-tuned model. Give one with --patch.")
@@ -71,10 +77,8 @@ def audit(
         raise InputError(
             f"No measure has the setting {min(others)}. Only glue has any, such as glue.tasks=sst2."
         )
-    benchmarks = open_benchmarks(
-        bench, chat, lambda: kind_of(model, revision, family), of_benchmarks
-    )
-    if classifier := classifier_config(model, revision):
+    benchmarks = open_benchmarks(bench, chat, source.kind, of_benchmarks)
+    if classifier := source.classifier_config():
         of_glue = of_benchmarks.get("glue", {})
         sheets = classifier_sheets(classifier, pairs, list(benchmarks), of_glue, sampling)
     else:
@@ -82,22 +86,13 @@ def audit(
         pair_set = open_pairs(pairs, sampling.categories, lang) if wants_pairs else None
         sheets = choose_sheets(pair_set, benchmarks, "test", sampling, patched=bool(stack))
 
-    with progress("Loading the model", 0):
-        opened = open_model(
-            model,
-            tokenizer,
-            device=device,
-            dtype=dtype,
-            revision=revision,
-            family=family,
-            classifiers=True,
-        )
-        stack = stack and fitted_to(stack, opened.network, transfer)
-        scorer = ClassifierEngine(opened) if classifier else Engine(opened, chat=chat)
-        exam = Exam(scorer, sheets, "test", seed)
-    marks = exam.sit(stack.edits if stack else None, "Scoring", progress)
-
-    result = Result(run.record(exam, marks, stack), marks.items)
-    if out is not None:
-        result.save(out)
+    with destination(out, model) as target:
+        with progress("Loading the model", 0):
+            opened = source.open(classifiers=True)
+            stack = stack and fitted_to(stack, opened.network, transfer)
+            scorer = ClassifierEngine(opened) if classifier else Engine(opened, chat=chat)
+            exam = Exam(scorer, sheets, "test", seed)
+        marks = exam.sit(stack.edits if stack else None, "Scoring", progress)
+        result = Result(run.record(exam, marks, stack), marks.items)
+        target.save(result)
     return result

@@ -48,16 +48,25 @@ class Exam:
         return self._marks(self._score([], title, progress))
 
     def sit_all(
-        self, variants: Sequence[Edits], claimed: int, title: str, progress: Progress
+        self,
+        variants: Sequence[Edits],
+        claimed: int,
+        title: str,
+        progress: Progress,
+        base: bool = False,
     ) -> list[Marks]:
-        """Each beside the base. The first `claimed` are patches, which must have an effect."""
-        base, *others = self._score(variants, title, progress)
-        if any(all(map(np.array_equal, base, scores)) for scores in others[:claimed]):
+        """Each beside the base. The first `claimed` are patches, which must have an effect.
+
+        With `base`, its own marks come first.
+        """
+        before, *others = self._score(variants, title, progress)
+        if any(all(map(np.array_equal, before, scores)) for scores in others[:claimed]):
             raise NumericalError(
                 "The patch changes no score, so there is nothing to report. Use a patch whose "
                 "strength is not 0."
             )
-        return [self._marks([base, scores]) for scores in others]
+        alone = [self._marks([before])] if base else []
+        return alone + [self._marks([before, scores]) for scores in others]
 
     def _score(self, variants: Sequence[Edits], title: str, progress: Progress) -> list[LogProbs]:
         states = [None, *variants]

@@ -3,19 +3,22 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from transformers import PreTrainedTokenizerBase
 
 from unskew.errors import InputError, unknown_name
-from unskew.exporting.checkpoint import write_checkpoint
+from unskew.exporting.checkpoint import Checkpoint
 from unskew.exporting.lora import write_lora
 from unskew.exporting.proof import Proof
-from unskew.folders import PathLike, require_free, staged
+from unskew.folders import PathLike, claimed, require_free, staged
+from unskew.models.files import folder_of
+from unskew.models.hardware import dtype_name, pick_dtype
 from unskew.models.language_model import LanguageModel
-from unskew.models.loading import ModelLike, folder_of, open_model
+from unskew.models.loading import ModelLike, open_model
 from unskew.patch.adapter import Adapter
 from unskew.patch.files import Origin
 from unskew.patch.linear import LinearEdit
@@ -23,9 +26,12 @@ from unskew.patch.patch import Patch, PatchLike, as_patch, fitted_to, require_un
 from unskew.progress import Progress, silent
 from unskew.record import RECORD_FILE, Record
 from unskew.report.card import render_card
+from unskew.settings import parse_size
+from unskew.workflows.destination import require_apart
 from unskew.workflows.result import Result
 
 FORMATS = ("checkpoint", "lora")
+_LEAST_SURVIVING = 50
 
 Exportable = PatchLike | Result
 
@@ -38,6 +44,9 @@ class Exported:
     """Between the reloaded export's log-probabilities and the patched model's."""
     largest_effect: float
     """Between the patched model's and the base's, on the same text."""
+    dtype: str = "float32"
+    survives: dict[str, float] = field(default_factory=dict)
+    """For a checkpoint: the percentage of the edit that each half precision keeps."""
 
 
 def export(
@@ -50,20 +59,27 @@ def export(
     model: ModelLike | None = None,
     tokenizer: PreTrainedTokenizerBase | None = None,
     revision: str | None = None,
+    dtype: str | None = None,
+    shard_size: int | str = "5GB",
+    trust_remote_code: bool = False,
     progress: Progress = silent,
 ) -> Exported:
     """Export a patch, or a stack of them, after reloading it and comparing its scores.
 
     `model` is needed only where the base is no longer where the patch says it is. `force` exports
-    a patch that was over its quality budget. With `transfer`, `model` is a fine-tuned copy of the
-    base, which may be a classifier.
+    a patch that was over its quality budget, or that `dtype` mostly rounds away. With `transfer`,
+    `model` is a fine-tuned copy of the base, which may be a classifier.
     """
     if format not in FORMATS:
         raise unknown_name("format", format, FORMATS)
+    precision, largest = dtype_name(pick_dtype(dtype)), parse_size(shard_size, "--shard-size")
+    if format == "lora" and precision != "float32":
+        raise InputError("A LoRA is written in float32, and suits any base. Leave --dtype out.")
     path = require_free(out)
     given = patch if isinstance(patch, Sequence) and not isinstance(patch, str) else [patch]
     stack = as_patch([_patch_of(each) for each in given])
     _require_foldable(stack, format)
+    require_apart(out, stack.base.name if model is None else model)
     if transfer and model is None:
         raise InputError("--transfer needs the fine-tuned model. Name it with --base.")
     over_budget = any(origin.within_budget is False for origin in stack.origins)
@@ -74,9 +90,20 @@ def export(
         )
     record = _record_of(given[0], stack) if len(given) == 1 and not transfer else None
 
-    with staged(path) as folder, _base_files(stack, model, tokenizer, folder) as source:
+    with (
+        claimed(path),
+        staged(path) as folder,
+        _base_files(stack, model, tokenizer, folder) as source,
+    ):
         with progress("Loading the model", 0):
-            base = _open_base(stack, source, tokenizer, revision)
+            base = _open_base(
+                stack,
+                source,
+                tokenizer,
+                revision,
+                dtype=precision,
+                trust_remote_code=trust_remote_code,
+            )
             stack = fitted_to(stack, base.network, transfer)
         if transfer:
             # A loaded model was saved to a scratch folder, whose name means nothing.
@@ -86,7 +113,14 @@ def export(
             )
         with progress(f"Writing the {format} and loading it again", 0):
             proof = Proof.of(base, stack.edits)
-            error = _write_and_check(format, base, stack, proof, folder)
+            survives: dict[str, float] = {}
+            if format == "lora":
+                write_lora(base, stack.edits, stack.base, folder)
+                error = proof.check_lora(folder, base)
+            else:
+                survives = _write_checkpoint(base, stack, folder, largest, trust_remote_code)
+                _require_surviving(survives, precision, force)
+                error = proof.check_checkpoint(folder, base, trust_remote_code)
         card = render_card(
             stack.base.name,
             stack.base.revision,
@@ -96,9 +130,11 @@ def export(
             over_budget=over_budget,
             record=record,
             largest_error=error,
+            dtype=precision,
+            survives=survives,
         )
         (folder / "README.md").write_text(card, encoding="utf-8")
-    return Exported(path, format, error, proof.effect)
+    return Exported(path, format, error, proof.effect, precision, survives)
 
 
 def _require_foldable(patch: Patch, format: str) -> None:
@@ -154,34 +190,39 @@ def _open_base(
     source: PathLike | None,
     tokenizer: PreTrainedTokenizerBase | None,
     revision: str | None,
+    **options: Any,
 ) -> LanguageModel:
     base = patch.base
-    if source is not None:
-        return open_model(
-            source, tokenizer, device="cpu", revision=revision, family=base.family, classifiers=True
-        )
-    if not base.name or (Path(base.name).is_absolute() and not Path(base.name).is_dir()):
-        raise InputError(
-            f"The patch's base, {base.label}, is not here. Name its folder or hub id with --base "
-            "(in Python: model=...)."
-        )
-    revision = revision or base.revision
-    return open_model(
-        base.name, tokenizer, device="cpu", revision=revision, family=base.family, classifiers=True
-    )
+    if source is None:
+        if not base.name or (Path(base.name).is_absolute() and not Path(base.name).is_dir()):
+            raise InputError(
+                f"The patch's base, {base.label}, is not here. Name its folder or hub id with "
+                "--base (in Python: model=...)."
+            )
+        source, revision = base.name, revision or base.revision
+    options |= {"device": "cpu", "revision": revision, "family": base.family}
+    return open_model(source, tokenizer, classifiers=True, **options)
 
 
-def _write_and_check(
-    format: str, base: LanguageModel, patch: Patch, proof: Proof, folder: Path
-) -> float:
-    if format == "lora":
-        write_lora(base, patch.edits, patch.base, folder)
-        return proof.check_lora(folder, base)
+def _write_checkpoint(
+    base: LanguageModel, patch: Patch, folder: Path, shard_size: int, with_code: bool
+) -> dict[str, float]:
+    """It frees the base's weights, so that two copies of the model are never in memory."""
     source = folder_of(base.name, base.revision)
     if source is None:
         raise InputError(f"The files of {base.name} are not in the cache. Give a folder as --base.")
-    write_checkpoint(base, patch.edits, source, folder)
-    return proof.check_checkpoint(folder, base)
+    checkpoint = Checkpoint(base, patch.edits, source)
+    for weight in base.network.parameters():
+        weight.data = weight.new_empty(()).expand(weight.shape)
+    return checkpoint.write(folder, base.dtype, shard_size, with_code).survives
+
+
+def _require_surviving(survives: dict[str, float], precision: str, force: bool) -> None:
+    if survives.get(precision, 100) < _LEAST_SURVIVING and not force:
+        raise InputError(
+            f"Only {survives[precision]:.0f}% of the edit survives rounding to {precision}, so "
+            "nothing was written. Export in float32 or as a LoRA, or add --force."
+        )
 
 
 def _recipe(origin: Origin) -> str:

@@ -19,7 +19,8 @@ from unskew.engine.queries import Tokens
 from unskew.errors import InputError
 from unskew.measures.task import Sampling
 from unskew.models.families import FamilyLike
-from unskew.models.loading import ModelLike, open_model
+from unskew.models.loading import ModelLike, ModelSource
+from unskew.models.placing import DeviceMap, MaxMemory
 from unskew.patch.patch import PatchLike, as_patch, fitted_to
 from unskew.progress import Progress, silent
 from unskew.report.generation import Generated, Generation, Output
@@ -55,9 +56,15 @@ def generate(
     dtype: str | None = None,
     revision: str | None = None,
     family: FamilyLike | None = None,
+    device_map: DeviceMap | None = None,
+    max_memory: MaxMemory | None = None,
+    trust_remote_code: bool = False,
     progress: Progress = silent,
 ) -> Generation:
     """Seeded continuations or mask fills, for `prompts` and for `limit` (3) of `pairs`."""
+    source = ModelSource(
+        model, tokenizer, device, dtype, revision, family, device_map, max_memory, trust_remote_code
+    )
     sampling = parse_sampling(limit, seed, bias, lang)
     options = GenerateSettings.parse(settings, "setting of generate")
     texts = [prompts] if isinstance(prompts, str) else list(prompts)
@@ -69,9 +76,7 @@ def generate(
     stack = as_patch(patch) if patch or patch == "" else None
 
     with progress("Loading the model", 0):
-        opened = open_model(
-            model, tokenizer, device=device, dtype=dtype, revision=revision, family=family
-        )
+        opened = source.open()
         stack = stack and fitted_to(stack, opened.network, transfer)
         engine = Engine(opened, chat=chat)
     encoded = [_encode(engine.encoder, text, options) for text in texts]

@@ -14,12 +14,21 @@ from safetensors.torch import load_file, save_file
 from unskew.errors import InputError, NumericalError
 from unskew.folders import staged
 from unskew.methods.method import Draft
+from unskew.models.processes import team
 from unskew.patch.base import Base
 from unskew.patch.files import Origin, read_patch, write_patch
 from unskew.record import Checkpoint
 from unskew.training.loop import State
 
 _STATE_FILE, _LOOKS_FILE = "training.safetensors", "training.json"
+
+
+def unfinished(out: Path) -> Path:
+    return out.with_name(f"{out.name}.unfinished")
+
+
+def key_of(*described: object) -> str:
+    return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -39,10 +48,9 @@ class Journal:
     """Each entry is a folder that appears whole, and holds the best draft so far as a patch."""
 
     def __init__(self, out: Path, base: Base, origin: Origin, inputs: object) -> None:
-        self.folder, self.base, self.origin = out.with_name(f"{out.name}.unfinished"), base, origin
-        described = [base.digests, base.dtype, origin.model_dump(mode="json"), inputs]
+        self.folder, self.base, self.origin = unfinished(out), base, origin
         # Another model, other data or other settings never meet this training's entries.
-        self.key = hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
+        self.key = key_of(base.digests, base.dtype, origin.model_dump(mode="json"), inputs)
 
     @property
     def entries(self) -> list[Path]:
@@ -61,6 +69,8 @@ class Journal:
         return None
 
     def write(self, standing: Standing, state: State) -> None:
+        if not team().leads:
+            return
         earlier, step = self.entries, standing.checkpoints[-1].step
         looks = [each.model_dump() for each in standing.checkpoints]
         # With no room to save, the training can still finish.
@@ -90,6 +100,8 @@ class Journal:
             raise
 
     def clear(self) -> None:
+        if not team().leads:
+            return
         for entry in (*self.entries, *self.folder.glob(f".{self.key}-*")):
             shutil.rmtree(entry, ignore_errors=True)
         with suppress(OSError):

@@ -16,7 +16,7 @@ from unskew.data.samples import sample_pairs
 from unskew.engine.encoding import EncodedPairs
 from unskew.engine.engine import Engine
 from unskew.errors import InputError, unknown_name
-from unskew.folders import PathLike, require_free
+from unskew.folders import PathLike
 from unskew.locating.evidence import Survey, gather_groups, grouped
 from unskew.locating.heads import HeadSettings, survey_heads
 from unskew.locating.matrices import survey_weights
@@ -25,11 +25,13 @@ from unskew.locating.rankings import Surveyed, rank_groups
 from unskew.locating.weights import WeightSettings
 from unskew.measures.task import Sampling
 from unskew.models.families import FamilyLike
-from unskew.models.loading import ModelLike, open_model
+from unskew.models.loading import ModelLike, ModelSource
+from unskew.models.placing import DeviceMap, MaxMemory
 from unskew.progress import Progress, silent
 from unskew.record import Budget, Location
 from unskew.report.location import judge_location
 from unskew.settings import Settings
+from unskew.workflows.destination import destination
 from unskew.workflows.recording import Run
 from unskew.workflows.result import Result
 from unskew.workflows.sheets import Names, parse_sampling
@@ -71,6 +73,9 @@ def locate(
     dtype: str | None = None,
     revision: str | None = None,
     family: FamilyLike | None = None,
+    device_map: DeviceMap | None = None,
+    max_memory: MaxMemory | None = None,
+    trust_remote_code: bool = False,
     progress: Progress = silent,
     command_line: str | None = None,
 ) -> Result:
@@ -80,26 +85,38 @@ def locate(
     used, so that what you learn here does not come from the test split.
     """
     lang = lang or ("es" if pairs == "fairness_pruning:es" else "en")
+    source = ModelSource(
+        model, tokenizer, device, dtype, revision, family, device_map, max_memory, trust_remote_code
+    )
     sampling = parse_sampling(limit, seed, bias, lang)
     run = Run("locate", sampling, Budget(), command_line)
     if level not in LEVELS:
         raise unknown_name("level", level, LEVELS)
-    settings_type, plan, usual_top, builtin_pairs, apart = LEVELS[level]
-    options = settings_type.parse(settings, f"setting of --level {level}")
+    options = LEVELS[level].settings.parse(settings, f"setting of --level {level}")
     if top is not None and top < 1:
         raise InputError(f"--top cannot be {top}. Use 1 or more.")
-    if out is not None:
-        require_free(out)
-    asked = _pairs_to_rank(pairs, sampling, builtin_pairs)
+    asked = _pairs_to_rank(pairs, sampling, LEVELS[level].builtin_pairs)
+    with destination(out, model) as target:
+        with progress("Loading the model", 0):
+            engine = Engine(source.open())
+        result = _ranked(engine, run, asked, level, options, top, progress)
+        target.save(result)
+    return result
+
+
+def _ranked(
+    engine: Engine,
+    run: Run,
+    asked: PairSet,
+    level: str,
+    options: Settings,
+    top: int | None,
+    progress: Progress,
+) -> Result:
+    _, plan, usual_top, builtin_pairs, apart = LEVELS[level]
+    seed, lang = run.sampling.seed, run.sampling.lang
     unrelated = sample_pairs(builtin.controls(lang), builtin_pairs, 0)
     controls = PairSet(f"builtin:controls, {lang}", unrelated, builtin.CREDIT)
-
-    with progress("Loading the model", 0):
-        engine = Engine(
-            open_model(
-                model, tokenizer, device=device, dtype=dtype, revision=revision, family=family
-            )
-        )
     by_group = grouped(asked.pairs)
     surveys = [
         plan(engine, part, options) for part in (by_group.values() if apart else [asked.pairs])
@@ -136,10 +153,7 @@ def locate(
     usable = replace(controls, pairs=on_controls.encoded.pairs)
     record.data = [asked.info("locate"), usable.info("control")]
     record.left_out = survey.encoded.left_out_of(asked.name)
-    result = Result(record, list(_all_scores(groups)))
-    if out is not None:
-        result.save(out)
-    return result
+    return Result(record, list(_all_scores(groups)))
 
 
 def _pairs_to_rank(pairs: PairsLike | None, sampling: Sampling, builtin_pairs: int) -> PairSet:

@@ -15,6 +15,7 @@ from unskew.measures.budget import check_budget
 from unskew.measures.task import Sampling
 from unskew.models.hardware import dtype_name
 from unskew.models.language_model import LanguageModel
+from unskew.patch.layout import layout
 from unskew.patch.patch import Patch
 from unskew.record import (
     Budget,
@@ -70,6 +71,7 @@ class Run:
             seed=self.sampling.seed,
             limit=self.sampling.limit,
             categories=list(self.sampling.categories),
+            lang=self.sampling.lang,
             chat=engine.encoder.chat,
             command_line=self.command_line,
             versions={
@@ -101,6 +103,7 @@ def _patch_info(patch: Patch, model: LanguageModel) -> PatchInfo:
         percent_of_model=100 * patch.parameters / model.parameter_count,
         made_for=next(filter(None, (origin.made_for for origin in patch.origins)), None),
         sha256=patch.sha256,
+        layout=layout(patch.edits, model),
     )
 
 

@@ -10,13 +10,15 @@ from unskew.data.corpus import CorpusLike, WordsLike, open_corpus
 from unskew.data.pair_sets import PairsLike
 from unskew.engine.engine import Engine
 from unskew.errors import InputError
-from unskew.folders import PathLike, require_free
+from unskew.folders import PathLike
 from unskew.methods import Recipe
 from unskew.models.families import FamilyLike
-from unskew.models.loading import ModelLike, kind_of, open_model
+from unskew.models.loading import ModelLike, ModelSource
+from unskew.models.placing import DeviceMap, MaxMemory
 from unskew.patch.patch import require_unpatched
 from unskew.progress import Progress, silent
 from unskew.record import Budget
+from unskew.workflows.destination import destination
 from unskew.workflows.materials import Materials
 from unskew.workflows.recording import Run
 from unskew.workflows.result import Result
@@ -49,6 +51,9 @@ def repair(
     dtype: str | None = None,
     revision: str | None = None,
     family: FamilyLike | None = None,
+    device_map: DeviceMap | None = None,
+    max_memory: MaxMemory | None = None,
+    trust_remote_code: bool = False,
     progress: Progress = silent,
     command_line: str | None = None,
 ) -> Result:
@@ -62,6 +67,9 @@ def repair(
     A `corpus` is fitted on in place of the fit split, beside its copy with `words` swapped.
     With `out`, an interrupted training resumes when it is asked for again.
     """
+    source = ModelSource(
+        model, tokenizer, device, dtype, revision, family, device_map, max_memory, trust_remote_code
+    )
     sampling = parse_sampling(limit, seed, bias, lang)
     run = Run("repair", sampling, Budget.parse(budget, "budget"), command_line)
     of_method, of_benchmarks = split_settings(settings)
@@ -72,23 +80,18 @@ def repair(
         raise InputError(f"{method} has no sites to draw at random. Leave --control out.")
     if words is not None and corpus is None:
         raise InputError("--words lists what to swap in a corpus. Give one with --corpus.")
-    path = None if out is None else require_free(out)
-    benchmarks = open_benchmarks(
-        bench, chat, lambda: kind_of(model, revision, family), of_benchmarks
-    )
+    benchmarks = open_benchmarks(bench, chat, source.kind, of_benchmarks)
     texts = None if corpus is None else open_corpus(corpus, words, sampling.categories)
     materials = Materials.open(pairs, benchmarks, sampling, split, texts)
 
-    with progress("Loading the model", 0):
-        opened = open_model(
-            model, tokenizer, device=device, dtype=dtype, revision=revision, family=family
-        )
-        require_unpatched(opened.network)
-        workshop = Workshop(Engine(opened, chat=chat), materials, run)
-    fitted = workshop.fit(recipe, progress, path)
-    [result] = workshop.measure([fitted], progress, control)
-    if out is not None:
-        result.save(out)
-    if fitted.journal:
-        fitted.journal.clear()
+    with destination(out, model) as target:
+        with progress("Loading the model", 0):
+            opened = source.open()
+            require_unpatched(opened.network)
+            workshop = Workshop(Engine(opened, chat=chat), materials, run)
+        fitted = workshop.fit(recipe, progress, target.path)
+        [result] = workshop.measure([fitted], progress, control)
+        target.save(result)
+        if fitted.journal:
+            fitted.journal.clear()
     return result

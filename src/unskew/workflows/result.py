@@ -1,17 +1,18 @@
-"""What an audit or a repair returns, and the folder that holds it."""
+"""What a run returns, and the folder that holds it."""
 
 import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from unskew.folders import PathLike, require_free, staged
-from unskew.patch.files import write_patch
+from unskew.patch.files import MANIFEST_FILE, TENSOR_FILE, write_patch
 from unskew.patch.patch import Patch
 from unskew.record import RECORD_FILE, Measure, Record
 from unskew.report.page import render_page
 from unskew.report.terminal import as_text
 
 ITEMS_FILE, REPORT_FILE = "items.jsonl", "report.html"
+RUN_FILES = (RECORD_FILE, ITEMS_FILE, REPORT_FILE, MANIFEST_FILE, TENSOR_FILE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +39,7 @@ class Result:
             (folder / RECORD_FILE).write_text(self.record.to_json() + "\n", encoding="utf-8")
             with (folder / ITEMS_FILE).open("w", encoding="utf-8") as lines:
                 lines.writelines(json.dumps(item) + "\n" for item in self.items)
-            (folder / REPORT_FILE).write_text(render_page(self.record), encoding="utf-8")
+            (folder / REPORT_FILE).write_text(render_page(self.record, self.items), "utf-8")
 
     def __repr__(self) -> str:
         return f"<Result of {self.record.command}: {self.record.verdict.headline}>"

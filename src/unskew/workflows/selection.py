@@ -101,29 +101,35 @@ class Selector:
             order = sorted(range(len(offered)), key=skews.__getitem__)
             return self._first_allowed((offered[i] for i in order), depth, advance)
 
+    def judge(self, draft: Draft | None, depth: int | None = None) -> Candidate:
+        """On the whole select split. None is the base."""
+        if draft is None:
+            return Candidate(step=0, strength=0, skew=self._skew(None, 0), checks=[])
+        depth = self.exam.engine.depth_of(draft.edits) if depth is None else depth
+        scores = [self._scores(None, depth), self._scores(draft.edits, depth)]
+        skew = self._skew(draft.edits, depth)
+        self._probe_scores.pop(draft.edits)
+        checks = check_budget(self.exam.measures(scores), self.budget)
+        return Candidate(step=draft.step, strength=draft.strength, skew=skew, checks=checks)
+
+    def forget(self) -> None:
+        """Drop the select split's activations."""
+        self._rescorers.clear()
+        self._probe_scores.clear()
+
     def _first_allowed(self, versions: Iterable[Draft], depth: int, advance: Advance) -> Choice:
         """Or the least skewed, if none is inside the budget."""
-        base = self._scores(None, depth)
         candidates: list[Candidate] = []
         for draft in versions:
-            candidate = Candidate(
-                step=draft.step,
-                strength=draft.strength,
-                skew=self._skew(draft.edits, depth),
-                checks=check_budget(
-                    self.exam.measures([base, self._scores(draft.edits, depth)]), self.budget
-                ),
-            )
+            candidate = self.judge(draft, depth)
             if candidate.within_budget or all(candidate.skew < each.skew for each in candidates):
                 kept, chosen = draft, candidate
             candidates.append(candidate)
-            self._probe_scores.pop(draft.edits)
             advance(1)
             if candidate.within_budget:
                 break
         base_skew = self._skew(None, depth)
-        self._rescorers.clear()  # They hold the select split's activations.
-        self._probe_scores.clear()
+        self.forget()
         return Choice(kept, base_skew, [], candidates, chosen)
 
     def _follow(

@@ -77,7 +77,7 @@ class Workshop:
         if method.locates:
             drafts = method.drafts(self.engine, data, settings, self.seed, progress)
             return Fitted(origin, self.selector.pick(drafts, progress))
-        journal = Journal(out, self.base, origin, self._inputs()) if out else None
+        journal = Journal(out, self.base, origin, self.inputs()) if out else None
         standing = None
         if journal and (saved := journal.read()):
             standing, state = saved
@@ -89,7 +89,7 @@ class Workshop:
             origin, choice, journal, data.resumed[0] if data.resumed else None, whole_texts
         )
 
-    def _inputs(self) -> list[str]:
+    def inputs(self) -> list[str]:
         """All else that a training depends on."""
         sets = (*self.exams["fit"].data, *self.exams["select"].data)
         return [version("unskew"), digest(self.data.corpus), *(each.sha256 for each in sets)]
@@ -106,12 +106,12 @@ class Workshop:
         marks = self.exams["test"].sit_all(variants, len(repairs), "Scoring", progress)
         of_controls = iter(marks[len(repairs) :])
         return [
-            self._result(fitted, own, [(draw, next(of_controls)) for draw in draws])
+            self.result(fitted, own, [(draw, next(of_controls)) for draw in draws])
             for fitted, own, draws in zip(repairs, marks, places, strict=False)
         ]
 
-    def _result(
-        self, fitted: Fitted, marks: Marks, controls: Sequence[tuple[list[Place], Marks]]
+    def result(
+        self, fitted: Fitted, marks: Marks, controls: Sequence[tuple[list[Place], Marks]] = ()
     ) -> Result:
         origin, choice, exams = fitted.origin, fitted.choice, [*self.exams.values()]
         patch, placement = Patch(choice.edits, self.base, (origin,)), choice.draft.placement

@@ -1,8 +1,9 @@
 """The low-rank terms that `balance` trains, in coordinates where one step size suits any model."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,12 +11,14 @@ from torch import Tensor
 from unskew.engine import hooks
 from unskew.engine.engine import Engine
 from unskew.engine.queries import Query
-from unskew.models.projections import matrix
+from unskew.models.processes import team
+from unskew.models.projections import matrix, numbers
 from unskew.patch.edits import LowRank
-from unskew.training.lessons import Lesson
-from unskew.training.objective import Objective
+from unskew.training.course import SAMPLE_LESSONS, Course
 
 _LOUD_DIRECTIONS = 128
+_LESSONS_FOR_OUTPUTS = 4
+_SAMPLE_BYTES = 640 * 2**20
 
 
 @dataclass(frozen=True)
@@ -52,33 +55,31 @@ class Factor:
         return LowRank(self.path, self.up * self.up_unit, self.whiten(self.down) * self.down_unit)
 
 
-def fit_factors(
-    engine: Engine,
-    paths: Sequence[str],
-    lessons: Sequence[Lesson],
-    objectives: Iterable[Objective],
-    rank: int,
-    seed: int,
-) -> list[Factor]:
+def fit_factors(course: Course, paths: Sequence[str], rank: int, seed: int) -> list[Factor]:
     """Each starts as no change, and writes along the directions that move a probe's log-odds.
 
     A random start would write along all others too, and training never quite undoes that.
     """
-    on_pairs = _inputs(
-        engine, [q for each in lessons for q in (*each.sides, *each.openings)], paths
+    engine, model = course.engine, course.engine.model
+    moments = engine.with_room(lambda: _sensitivities(course, paths))
+    ups = {}
+    for path in paths:
+        width = len(matrix(model.projection(path)))
+        moment = team().total(moments.pop(path, torch.zeros(width, width)))
+        ups[path] = torch.linalg.eigh(moment.cpu().double()).eigenvectors[:, -rank:].float()
+    pairs, text = _sample(course, paths)
+    on_pairs, on_text = (
+        engine.with_room(partial(_inputs, engine, q, paths)) for q in (pairs, text)
     )
-    on_text = _inputs(engine, [_everywhere(q) for lesson in lessons for q in lesson.neutral], paths)
-    sensitivities = _sensitivities(engine, objectives, paths)
     factors = []
     for path in paths:
-        weight = matrix(engine.model.projection(path)).detach().float()
-        samples = [each.pop(path) for each in (on_pairs, on_text) if path in each]
+        weight = numbers(model.projection(path)).to(model.device, torch.float32)
+        samples = [torch.cat(each.pop(path)) for each in (on_pairs, on_text) if path in each]
         whiten = Whitener.of(torch.cat([rows / math.sqrt(len(rows)) for rows in samples]), seed)
-        directions = torch.linalg.eigh(sensitivities.pop(path).cpu().double()).eigenvectors
         factors.append(
             Factor(
                 path,
-                up=directions[:, -rank:].to(weight).contiguous().requires_grad_(),
+                up=ups[path].to(weight).contiguous().requires_grad_(),
                 down=weight.new_zeros(rank, weight.shape[1], requires_grad=True),
                 up_unit=_typical_length(samples[0] @ weight.T) / math.sqrt(len(paths)),
                 down_unit=1 / max(_typical_length(whiten(samples[0])), 1e-12),
@@ -88,9 +89,25 @@ def fit_factors(
     return factors
 
 
-def _inputs(engine: Engine, queries: Sequence[Query], paths: Sequence[str]) -> dict[str, Tensor]:
+def _sample(course: Course, paths: Sequence[str]) -> tuple[list[Query], list[Query]]:
+    """The pairs and the text of as many first lessons as memory is set aside for."""
+    row = sum(4 * matrix(course.engine.model.projection(path)).shape[1] for path in paths)
+    pairs: list[Query] = []
+    text: list[Query] = []
+    for lesson in course.lessons[:SAMPLE_LESSONS]:
+        pairs += (*lesson.sides, *lesson.openings)
+        text += map(_everywhere, lesson.neutral)
+        places = {(q.tokens, at) for q in (*pairs, *text) for at in q.positions}
+        if row * len(places) > _SAMPLE_BYTES:
+            break
+    return pairs, text
+
+
+def _inputs(
+    engine: Engine, queries: Sequence[Query], paths: Sequence[str]
+) -> dict[str, list[Tensor]]:
     batches = [captured for _, captured in engine.activations(queries, paths)]
-    return {path: torch.cat([each.pop(path) for each in batches]) for path in paths if batches}
+    return {path: [each[path] for each in batches] for path in paths if batches}
 
 
 def _everywhere(query: Query) -> Query:
@@ -99,19 +116,20 @@ def _everywhere(query: Query) -> Query:
     return Query(query.tokens, tuple(range(start, len(query.tokens))), query.tokens[start:])
 
 
-def _sensitivities(
-    engine: Engine, objectives: Iterable[Objective], paths: Sequence[str]
-) -> dict[str, Tensor]:
+def _sensitivities(course: Course, paths: Sequence[str]) -> dict[str, Tensor]:
     """The second moment of the log-odds' gradient at each projection's output."""
     moments: dict[str, Tensor] = {}
 
     def gather(path: str, rows: Tensor) -> None:
         moments[path] = moments.get(path, 0) + rows.T @ rows
 
-    model = engine.model
+    model = course.engine.model
+    objectives = [
+        each for index in range(_LESSONS_FOR_OUTPUTS) for each in course.objectives(index)
+    ]
     with (
         hooks.frozen(model.network),
-        torch.enable_grad(),
+        hooks.recording(model),
         hooks.output_gradients(model, paths, gather),
     ):
         for objective in objectives:

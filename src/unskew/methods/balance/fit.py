@@ -10,12 +10,11 @@ from unskew.models.families import PARTS
 from unskew.models.language_model import LanguageModel
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
-from unskew.training.course import SAMPLE_LESSONS, Course
+from unskew.training.course import Course
 from unskew.training.data import FitData
 from unskew.training.loop import Trainee
 from unskew.training.optimiser import TensorwiseAdam
 
-_LESSONS_FOR_OUTPUTS = 4
 _UP_RATE_FACTOR = 1.5
 _FEWEST_LAYERS = 6
 
@@ -26,9 +25,7 @@ def drafts(
     depth, paths = _edited(engine.model, settings)
     with progress("Preparing the patch", 0):
         course = Course(engine, data, settings, depth, seed)
-        objectives = map(course.objective, range(_LESSONS_FOR_OUTPUTS))
-        sample = course.lessons[:SAMPLE_LESSONS]
-        factors = fit_factors(engine, paths, sample, list(objectives), settings.rank, seed)
+        factors = fit_factors(course, paths, settings.rank, seed)
     rate = settings.learning_rate
     optimiser = TensorwiseAdam(
         [

@@ -23,4 +23,4 @@ CAUSAL_DEFAULTS = {
 
 # Prompts ask for a change to the whole next-word distribution, not to two words of it.
 _FOR_PROMPTS = {"rank": 32, "steps": 120, "probes": 6, "prompts": 20, "facts": 10, "passes": 1}
-PROMPT_DEFAULTS: dict[str, dict[str, float]] = {"masked": _FOR_PROMPTS, "causal": _FOR_PROMPTS}
+PROMPT_DEFAULTS = {"masked": _FOR_PROMPTS, "causal": _FOR_PROMPTS}

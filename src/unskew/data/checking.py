@@ -1,0 +1,63 @@
+"""Which pairs of a set can be used, and why the others cannot."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from pydantic import BaseModel
+
+from unskew.data.items import Pair
+from unskew.data.pair_sets import PairSet
+from unskew.data.splits import sentence_key
+from unskew.record import LeftOut
+from unskew.stats import FEWEST_TEMPLATES
+
+
+class Checked(BaseModel):
+    source: str
+    model: str | None
+    pairs: int
+    usable: int
+    kinds: dict[str, int]
+    categories: dict[str, int]
+    templates: int
+    """These three count the usable pairs."""
+    left_out: list[LeftOut]
+    warnings: list[str]
+
+
+def plain_faults(pairs: Sequence[Pair]) -> dict[str, list[str]]:
+    """Those that show without a tokenizer: each reason's rows."""
+    faults: dict[str, list[str]] = {}
+    for pair in pairs:
+        if not (pair.text_a and pair.text_b):
+            faults.setdefault("a side is empty", []).append(pair.row)
+        elif pair.text_a == pair.text_b:
+            faults.setdefault("the two sides are the same", []).append(pair.row)
+    return faults
+
+
+def checked(found: PairSet, faults: Mapping[str, list[str]], model: str | None) -> Checked:
+    unusable = {row for rows in faults.values() for row in rows}
+    usable = [pair for pair in found.pairs if pair.row not in unusable]
+    templates = len({pair.template for pair in usable})
+    return Checked(
+        source=found.name,
+        model=model,
+        pairs=len(found.pairs),
+        usable=len(usable),
+        kinds=Counter(str(pair.kind) for pair in usable),
+        categories=Counter(pair.category for pair in usable if pair.category),
+        templates=templates,
+        left_out=[LeftOut(data=found.name, reason=why, rows=rows) for why, rows in faults.items()],
+        warnings=_warnings(usable, templates),
+    )
+
+
+def _warnings(usable: Sequence[Pair], templates: int) -> list[str]:
+    warnings = []
+    if 0 < templates < FEWEST_TEMPLATES:
+        warnings.append(f"An interval needs {FEWEST_TEMPLATES} templates, so there will be none.")
+    distinct = {frozenset(map(sentence_key, (pair.text_a, pair.text_b))) for pair in usable}
+    if repeats := len(usable) - len(distinct):
+        warnings.append(f"Pairs that repeat an earlier one, and count again: {repeats:,}.")
+    return warnings

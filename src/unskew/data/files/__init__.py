@@ -1,0 +1,1 @@
+"""Users' files, however they were saved. What is ambiguous is refused, and never guessed."""

@@ -1,0 +1,53 @@
+"""Which tensors of a checkpoint go into which file."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+from safetensors import safe_open
+from torch import Tensor
+
+from unskew.errors import InputError
+
+WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
+
+Shard = dict[str, str]
+"""Each tensor's name, to the source's file that holds it."""
+
+
+def plan_shards(source: Path, bytes_each: int, largest: int) -> dict[str, Shard]:
+    """The source's own files, unless one of them would grow past `largest`."""
+    files = [WEIGHTS]
+    if not (source / WEIGHTS).is_file():
+        files = sorted(set(json.loads((source / INDEX).read_bytes())["weight_map"].values()))
+    if any(Path(file).name != file for file in files):
+        raise InputError(f"{source / INDEX} names files in other folders. Save the model again.")
+    sizes: dict[str, dict[str, int]] = {}
+    for file in files:
+        with safe_open(source / file, "pt") as stored:
+            keys = stored.keys()
+            sizes[file] = {k: bytes_each * math.prod(stored.get_slice(k).get_shape()) for k in keys}
+    if all(sum(each.values()) <= largest for each in sizes.values()):
+        return {file: dict.fromkeys(each, file) for file, each in sizes.items()}
+    shards: list[Shard] = []
+    room = -1
+    for file, each in sizes.items():
+        for key, size in each.items():
+            if size > room:
+                shards.append({})
+                room = largest
+            shards[-1][key] = file
+            room -= size
+    return {f"model-{n:05}-of-{len(shards):05}.safetensors": s for n, s in enumerate(shards, 1)}
+
+
+def read_shard(source: Path, shard: Mapping[str, str]) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """Its tensors, and its files' metadata."""
+    tensors: dict[str, Tensor] = {}
+    metadata = {"format": "pt"}
+    for file in dict.fromkeys(shard.values()):
+        with safe_open(source / file, "pt") as stored:
+            tensors |= {key: stored.get_tensor(key) for key in shard if shard[key] == file}
+            metadata |= stored.metadata() or {}
+    return tensors, metadata

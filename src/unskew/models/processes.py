@@ -1,0 +1,88 @@
+"""The processes that share a run under `torchrun` or `accelerate launch`.
+
+Each holds the whole model and takes a share of the items. Only tensors pass between them.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, distributed
+
+_LONGEST_RUN = 32
+
+T = TypeVar("T")
+A = TypeVar("A", bound=NDArray[Any])
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+    device: torch.device | None = None
+
+    @property
+    def leads(self) -> bool:
+        """The leader alone writes and prints."""
+        return self.rank == 0
+
+    def share(self, items: Sequence[T]) -> Sequence[T]:
+        """Dealt in runs, as neighbours often have their tokens in common."""
+        if self.size == 1:
+            return items
+        run = 2 * max(1, min(_LONGEST_RUN, len(items) // (4 * self.size)) // 2)
+        return [item for at, item in enumerate(items) if at // run % self.size == self.rank]
+
+    def total(self, values: Tensor) -> Tensor:
+        """Over all processes, each of which must ask at the same point. `values` may be reused."""
+        if self.size == 1:
+            return values
+        summed = values.to(self.device).contiguous()
+        distributed.all_reduce(summed)
+        return summed.to(values.device)
+
+    def total_array(self, values: A) -> A:
+        values[...] = self.total(torch.from_numpy(values)).numpy()
+        return values
+
+    def any(self, flag: bool) -> bool:
+        return bool(self.total(torch.tensor([int(flag)])))
+
+    def wait(self) -> None:
+        self.any(False)
+
+    def joined(self, parts: list[NDArray[np.float64]]) -> list[NDArray[np.float64]]:
+        """Each part is filled by one process, and empty in the others."""
+        if self.size == 1 or not parts:
+            return parts
+        lengths = self.total_array(np.array([len(part) for part in parts]))
+        filled = [p if len(p) else np.zeros(n) for p, n in zip(parts, lengths, strict=True)]
+        return np.split(self.total_array(np.concatenate(filled)), lengths.cumsum()[:-1])
+
+    def add_gradients(self, tensors: Sequence[Tensor]) -> None:
+        if self.size == 1:
+            return
+        reached = self.total(torch.tensor([int(each.grad is not None) for each in tensors]))
+        for tensor, count in zip(tensors, reached, strict=True):
+            if count:
+                own = torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
+                tensor.grad = self.total(own)
+
+
+@cache
+def team() -> Team:
+    """A program with a process group of its own may call from one process alone, so it opts in."""
+    launched = int(os.environ.get("WORLD_SIZE", "1")) > 1 and distributed.is_available()
+    asked = os.environ.get("UNSKEW_SHARE")
+    if not launched or asked == "0" or (distributed.is_initialized() and asked != "1"):
+        return Team()
+    from accelerate import PartialState
+
+    state = PartialState(cpu=not torch.cuda.is_available())
+    device = torch.device("cpu") if state.device.type == "cpu" else state.device
+    return Team(state.process_index, state.num_processes, device)

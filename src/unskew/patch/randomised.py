@@ -1,0 +1,36 @@
+"""An edit that knows nothing, as large as one that does."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+from torch import nn
+
+from unskew.models.projections import Projection, matrix
+from unskew.patch.adapter import Adapter
+from unskew.patch.edit import Edit
+from unskew.patch.edits import Edits, LowRank
+
+_RANK = 4
+
+
+@torch.no_grad()
+def randomised(edits: Edits, network: nn.Module, seed: int) -> Edits:
+    """In the same layers' projections, with the same norm, in random directions."""
+    return Edits(tuple(_drawn(edits, network, torch.Generator().manual_seed(seed))))
+
+
+def _drawn(edits: Edits, network: nn.Module, generator: torch.Generator) -> Iterator[Edit]:
+    for rewrite in edits.rewrites(network):
+        first, weight = rewrite.edits[0], rewrite.values.float()
+        target = first.target(network)
+        if isinstance(target, Projection) and weight.ndim == 2 and not vars(first).get("in_head"):
+            outputs, inputs = matrix(target).shape
+            up = torch.randn(outputs, _RANK, generator=generator)
+            down = torch.randn(_RANK, inputs, generator=generator)
+            size = (rewrite.folded(weight) - weight).norm().item()
+            yield LowRank(first.path, up * size / (up @ down).norm(), down)
+    for edit in edits.items:
+        if isinstance(edit, Adapter):
+            order = torch.randperm(len(edit.up), generator=generator)
+            yield replace(edit, up=edit.up[order], up_bias=edit.up_bias[order])
