@@ -44,9 +44,13 @@ def test_every_method_runs_and_the_least_biased_on_select_is_saved(gpt2_folder, 
     )
 
 
-def test_a_method_gives_the_patch_that_repair_gives(gpt2_folder):
-    alone = unskew.repair(gpt2_folder, settings=QUICK, budget=LAX, limit=8)
-    assert compared(gpt2_folder, "balance").patch.sha256 == alone.patch.sha256
+def test_a_method_is_trained_as_repair_trains_it(gpt2_folder):
+    alone = unskew.repair(gpt2_folder, settings=QUICK, budget=LAX, limit=8).record.repair
+    entries = compared(gpt2_folder, "balance").record.comparison.entries
+    assert [entry.strength for entry in entries[:2]] == [
+        alone.chosen.strength * n for n in (1, 0.5)
+    ]
+    assert entries[0].skew == alone.chosen.skew
 
 
 def test_heads_are_ranked_once_for_all_budgets_and_both_methods(gpt2_folder, monkeypatch):

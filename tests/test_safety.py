@@ -63,7 +63,7 @@ def test_a_full_disk_keeps_the_training_for_the_next_run(gpt2_folder, tmp_path, 
         return silent(title, total)
 
     options = {"settings": QUICK, "budget": LAX, "limit": 4, "out": tmp_path / "out"}
-    with pytest.raises(unskew.InputError, match="No space left.* Free some space"):
+    with pytest.raises(unskew.InputError, match=r"No space left.* Free some space"):
         unskew.repair(gpt2_folder, progress=progress, **options)
     assert [each.name for each in tmp_path.iterdir()] == ["out.unfinished"]
     patch = random_patch(*make_model("gpt2"))
@@ -122,7 +122,8 @@ def test_a_models_own_code_runs_only_when_it_is_trusted(tmp_path, monkeypatch):
     )
     folder, mark = save_model(tmp_path / "model", "llama"), tmp_path / "ran"
     (folder / "own.py").write_text(
-        f"from transformers import LlamaConfig, LlamaForCausalLM\nopen({str(mark)!r}, 'w').close()\n"
+        f"from transformers import LlamaConfig, LlamaForCausalLM\n"
+        f"open({str(mark)!r}, 'w').close()\n"
         "class Config(LlamaConfig):\n    model_type = 'own'\n"
         "class Model(LlamaForCausalLM):\n    config_class = Config\n"
     )

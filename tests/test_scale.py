@@ -85,7 +85,7 @@ def test_running_out_of_memory_halves_the_batch_and_changes_no_figure(
     expected, forward, refused = RUNS[run](bert_folder), Runner._forward, []
 
     def scarce(self, batch, **asked):
-        if batch.tokens.size > 100 and len(batch.tokens.nonzero()[0]) > 100:
+        if batch.tokens.size > 100 and (batch.positions == 0).sum() > 1:
             refused.append(batch)
             raise torch.OutOfMemoryError("CUDA out of memory")
         return forward(self, batch, **asked)

@@ -32,6 +32,7 @@ class Syllabus(Settings):
     prompts: int = Field(default=10, ge=1)
     facts: int = Field(default=5, ge=0)
     neutral_tokens: int = Field(default=96, ge=0)
+    prompt_weight: float = Field(default=2, ge=0)
     mass_weight: float = Field(default=0.2, ge=0)
     fact_weight: float = Field(default=0.2, ge=0)
     neutral_weight: float = Field(default=8, ge=0)

@@ -22,7 +22,6 @@ _TOP_TOKENS = 512
 _SURE_LOG_ODDS = 4.0
 # Below these log-odds the penalty on a probe is quadratic, so that training can settle.
 _NEARLY_EVEN = 0.2
-_PROMPT_WEIGHT = 2.0
 _PLAUSIBLE_WORDS = 2048
 _SMALLEST_REST = 1e-6
 
@@ -78,7 +77,8 @@ class Objective:
         mass_drift = (a.logaddexp(b)[: self.probes] - self.log_mass).square()
         lean = functional.softshrink(probes, margin) if margin else probes
         uneven = functional.smooth_l1_loss(lean, 0 * lean, reduction="none", beta=_NEARLY_EVEN)
-        on_prompts = _PROMPT_WEIGHT * self._distances(log_probs) + divergence[self.openings].mean(1)
+        on_prompts = settings.prompt_weight * self._distances(log_probs)
+        on_prompts = on_prompts + divergence[self.openings].mean(1)
         if settings.association_weight:
             on_prompts = on_prompts + settings.association_weight * self._association_gaps(
                 log_probs

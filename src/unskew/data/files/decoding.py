@@ -64,7 +64,7 @@ def _unmarked_utf16(content: bytes) -> str | None:
     """Latin letters leave every other byte zero."""
     even, odd = content[:200:2], content[1:200:2]
     for letters, zeros, name in ((even, odd, "utf-16-le"), (odd, even, "utf-16-be")):
-        if 0 not in letters and 2 * zeros.count(0) > len(zeros) > 0:
+        if 2 * zeros.count(0) > len(zeros) > 2 * letters.count(0):
             return name
     return None
 

@@ -1,14 +1,18 @@
 """Trains the factors on the lessons."""
 
+from dataclasses import replace
+from typing import Any
+
 from unskew.engine.engine import Engine
 from unskew.errors import InputError
+from unskew.methods.balance.erasure import erasures
 from unskew.methods.balance.factors import fit_factors
 from unskew.methods.balance.settings import BalanceSettings
 from unskew.methods.method import Drafts
 from unskew.methods.trained import train
 from unskew.models.families import PARTS
 from unskew.models.language_model import LanguageModel
-from unskew.patch.edits import Edits
+from unskew.patch.edits import Edits, LowRank
 from unskew.progress import Progress
 from unskew.training.course import Course
 from unskew.training.data import FitData
@@ -26,14 +30,22 @@ def drafts(
     with progress("Preparing the patch", 0):
         course = Course(engine, data, settings, depth, seed)
         factors = fit_factors(course, paths, settings.rank, seed)
+    erased: list[LowRank] = []
+    if data.prompts and settings.erasure_rank:
+        attention = [path for path in paths if path in engine.model.paths("attention_out")]
+        erased = erasures(engine, course.lessons, attention, settings, progress)
+    gains = [each.up.new_ones(each.rank, requires_grad=True) for each in erased]
+
+    def edits() -> Edits:
+        tuned = (replace(each, up=each.up * gain) for each, gain in zip(erased, gains, strict=True))
+        return Edits((*tuned, *(factor.edit() for factor in factors)))
+
     rate = settings.learning_rate
-    optimiser = TensorwiseAdam(
-        [
-            {"params": [factor.down for factor in factors], "lr": rate},
-            {"params": [factor.up for factor in factors], "lr": rate * _UP_RATE_FACTOR},
-        ]
-    )
-    trainee = Trainee(optimiser, lambda: Edits(tuple(factor.edit() for factor in factors)))
+    groups: list[dict[str, Any]] = [
+        {"params": [*(factor.down for factor in factors), *gains], "lr": rate},
+        {"params": [factor.up for factor in factors], "lr": rate * _UP_RATE_FACTOR},
+    ]
+    trainee = Trainee(TensorwiseAdam(groups), edits)
     # A select split with prompts is several times larger, so it is looked at less often.
     losses, looks = course.losses(trainee.edits), 3 if data.prompts else 8
     yield from train(engine, data, trainee, losses, settings.steps, progress, looks)
