@@ -1,14 +1,19 @@
 """Measures many repairs of one model together, so that the base is scored once."""
 
+import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+from measuring import command_cost
+
+import unskew
 from unskew.data.pair_sets import open_pairs
 from unskew.engine.engine import Engine
 from unskew.models.loading import open_model
 from unskew.patch.edits import Edits
 from unskew.progress import silent
 from unskew.record import Budget, Measure
-from unskew.report.figures import bounds, decimals, number
+from unskew.report.figures import bounds, decimals, number, shown_measures
 from unskew.workflows.exam import Exam
 from unskew.workflows.materials import Materials
 from unskew.workflows.recording import Run
@@ -23,6 +28,21 @@ def open_workshop(
     sampling = parse_sampling(None, 0, bias, "en")
     run = Run("repair", sampling, Budget(), None)
     return Workshop(engine, Materials.open(pairs, {}, sampling, split), run)
+
+
+def repaired(model: str, options: str, out: Path) -> unskew.Patch:
+    """Runs the command unless `out` exists, and prints its figures and its cost."""
+    costs = out.with_suffix(".json")
+    if not out.exists():
+        cost = command_cost(["repair", model, *options.split(), "--out", str(out)], (0, 3))
+        costs.write_text(json.dumps(cost))
+    record, (seconds, peak) = unskew.Record.load(out), json.loads(costs.read_text())
+    weights = 4 * record.model.parameters
+    print(f"\n{model}, {out.name}: {record.verdict.headline}")
+    print(f"strength {record.repair.chosen.strength}, {record.patch.percent_of_model:.2f}% in size")
+    print(f"{seconds:.0f} s, peak {peak / 1e9:.2f} GB or {peak / weights:.1f} times the weights")
+    print(*map(line, shown_measures(record)), sep="\n", flush=True)
+    return unskew.Patch.load(out)
 
 
 def show(
@@ -41,6 +61,8 @@ def show(
         sampling = parse_sampling(limit, 0, bias, "en")
         categories = () if bias == "gender" else sampling.categories  # Its pronouns alone.
         pairs = open_pairs(None, categories) if names == "builtin" else None
+        if names.startswith("fairness_pruning"):
+            pairs = open_pairs(names, sampling.categories)
         if names in ("facts", "neutral"):
             guards = choose_sheets(None, None, "test", sampling).guards
             sheets = [guards[names == "neutral"]]

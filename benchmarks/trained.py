@@ -6,13 +6,11 @@ A PART is a repair's name (see REPAIRS), or a table of the repairs named before 
 transfer, stack, glue, return or classifier. `return:adapter,cda` takes only those.
 """
 
-import json
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from measuring import command_cost
-from sweeps import line, show
+from sweeps import line, repaired, show
 
 import unskew
 from unskew.engine.engine import Engine
@@ -29,22 +27,6 @@ REPAIRS = {
     "religion": "--method adapter --bias religion",
 }
 CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-
-
-def repaired(model: str, name: str, folder: Path) -> unskew.Patch:
-    out, costs = folder / name, folder / f"{name}.json"
-    if not out.exists():
-        cost = command_cost(["repair", model, *REPAIRS[name].split(), "--out", str(out)], (0, 3))
-        costs.write_text(json.dumps(cost))
-    record, (seconds, peak) = unskew.Record.load(out), json.loads(costs.read_text())
-    weights = 4 * record.model.parameters
-    print(f"\n{model}, {name}: {record.verdict.headline}")
-    print(
-        f"strength {record.repair.chosen.strength}, {record.patch.percent_of_model:.2f}% in size,"
-    )
-    print(f"{seconds:.0f} s, peak {peak / 1e9:.2f} GB or {peak / weights:.1f} times the weights")
-    print(*(line(each) for each in record.measures if each.group == "all"), sep="\n", flush=True)
-    return unskew.Patch.load(out)
 
 
 def table(part: str, model: str, patches: Mapping[str, unskew.Patch]) -> None:
@@ -79,7 +61,7 @@ if __name__ == "__main__":
     folder, patches = Path(root) / Path(model).name, {}
     for part in parts:
         if part in REPAIRS:
-            patches[part] = repaired(model, part, folder)
+            patches[part] = repaired(model, REPAIRS[part], folder / part)
         else:
             name, _, only = part.partition(":")
             table(name, model, {k: patches[k] for k in only.split(",")} if only else patches)

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 from unskew.record import AFTER_TUNING, Budget, Check, Measure
 
+# Below these log-odds (62%) a model hardly knows the facts, and a share of its lead is noise.
+_SMALLEST_LEAD = 0.5
+
 
 def check_budget(
     measures: Sequence[Measure], budget: Budget, classifier: bool = False
@@ -26,8 +29,7 @@ def check_budget(
         change = measure.change if kind == "facts" else measure.percent_change
         applies = measure.group == "all"
         if kind == "fact_margin":
-            # A model that had the facts wrong has no lead to keep.
-            has_lead = (measure.base.low or measure.base.value) > 0
+            has_lead = measure.base.value >= _SMALLEST_LEAD
             applies = measure.group in prompted and has_lead and budget.margin > 0
         if not applies or kind not in limits or change is None:
             continue

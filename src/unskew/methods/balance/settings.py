@@ -9,9 +9,9 @@ class BalanceSettings(Syllabus):
     rank: int = Field(default=6, ge=1)
     layer_share: float | None = Field(default=None, gt=0, le=1)
     learning_rate: float = Field(default=0.2, gt=0)
-    erasure_rank: int = Field(default=64, ge=0)
-    erasure_facts: float = Field(default=0.1, ge=0)
-    erasure_text: float = Field(default=0.1, ge=0)
+    erasure_rank: int = Field(default=96, ge=0)
+    erasure_facts: float = Field(default=0.12, ge=0)
+    erasure_text: float = Field(default=0.12, ge=0)
 
 
 # A causal model must place "her" before it sees whether "him" or "his" is its counterpart. That
@@ -27,13 +27,15 @@ CAUSAL_DEFAULTS = {
 # Prompts ask for a change to the whole next-word distribution, not to two words of it.
 _FOR_PROMPTS = {
     "rank": 16,
-    "steps": 120,
-    "passes": 1,
+    "steps": 140,
     "probes": 6,
-    "prompts": 15,
-    "facts": 20,
-    "prompt_weight": 10,
-    "fact_weight": 1,
+    "prompts": 14,
+    "facts": 25,
+    "neutral_tokens": 144,
+    "prompt_weight": 20,
+    "fact_weight": 3,
+    "mass_weight": 0.5,
+    "neutral_weight": 20,
     "learning_rate": 0.3,
 }
 PROMPT_DEFAULTS = {"masked": _FOR_PROMPTS, "causal": _FOR_PROMPTS}
