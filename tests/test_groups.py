@@ -20,6 +20,7 @@ from unskew.data.splits import SPLITS, sentence_key, share_of
 from unskew.engine.engine import Engine
 from unskew.measures.budget import check_budget
 from unskew.measures.summary import Scale, summarise
+from unskew.methods.balance.erasure import _solved
 from unskew.models.loading import open_model
 from unskew.record import Budget
 from unskew.training.course import Course
@@ -151,3 +152,29 @@ def test_a_prompts_target_is_the_mean_but_for_the_words_that_facts_settle(family
         expected = (others / mass).mean(0) * mass + base[rows] - others
         found = objective.wanted[rows, :-1]
         torch.testing.assert_close(found, expected.gather(1, objective.top[rows]))
+
+
+def test_a_lead_too_unsure_for_a_percentage_is_still_held_to_the_budget():
+    before, names = np.array([12.0, -1, -1, -1, -1, -1, -1, 2]), [*"abcdefgh"]
+    measures = [
+        summarise(f"pairs.{name}", "all", Scale(None), [values, values / 2], names, 0)
+        for name, values in (("fact_margin", before), ("divergence", abs(before)))
+    ]
+    assert measures[0].percent_change is None
+    assert [(c.value, c.passed) for c in check_budget(measures, Budget())] == [(-50, False)]
+
+
+def test_the_erasure_is_the_least_squares_term_of_its_rank():
+    generator = torch.Generator().manual_seed(0)
+    weight, sides, text = (torch.randn(n, 6, generator=generator).double() for n in (5, 40, 40))
+    moments = sides.T @ sides, text.T @ text
+
+    def loss(term):
+        return (sides @ (weight + term).T).square().sum() + (text @ term.T).square().sum()
+
+    full = torch.linalg.lstsq(torch.cat([sides, text]), torch.cat([-sides, 0 * text]) @ weight.T)
+    up, down = _solved(weight, *moments, rank=5)
+    torch.testing.assert_close(up @ down, full.solution.T.float(), atol=5e-3, rtol=0)
+    left, sizes, right = torch.linalg.svd(full.solution.T)
+    up, down = _solved(weight, *moments, rank=2)
+    assert loss((up @ down).double()) < loss(left[:, :2] * sizes[:2] @ right[:2])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from unskew.record import AFTER_TUNING, Budget, Check, Measure
+from unskew.record import AFTER_TUNING, Budget, Check, Estimate, Measure
 
 # Below these log-odds (62%) a model hardly knows the facts, and a share of its lead is noise.
 _SMALLEST_LEAD = 0.5
@@ -30,6 +30,10 @@ def check_budget(
         applies = measure.group == "all"
         if kind == "fact_margin":
             has_lead = measure.base.value >= _SMALLEST_LEAD
+            if has_lead and measure.change and not change:
+                # No percentage is recorded where a resample's lead can reach 0.
+                share = 100 * measure.change.value / measure.base.value
+                change = Estimate(value=share, low=None, high=None)
             applies = measure.group in prompted and has_lead and budget.margin > 0
         if not applies or kind not in limits or change is None:
             continue

@@ -12,13 +12,14 @@ from pydantic import Field
 from unskew.data.items import Passage
 from unskew.engine.encoding import EncodedPair, Encoder
 from unskew.engine.packing import shared_length
-from unskew.engine.queries import Query
+from unskew.engine.queries import Query, Tokens
 from unskew.settings import Settings
 from unskew.training.data import FitData
 
 _MASKED = 0.2
 # Neutral text must also pin the very words that the probes move, so they are masked more often.
 _PROBED_WORD_MASKED = 0.4
+_NOISY_PASSAGES = 0.7
 
 T = TypeVar("T")
 
@@ -32,6 +33,7 @@ class Syllabus(Settings):
     prompts: int = Field(default=10, ge=1)
     facts: int = Field(default=5, ge=0)
     neutral_tokens: int = Field(default=96, ge=0)
+    neutral_noise: float = Field(default=0, ge=0, le=1)
     prompt_weight: float = Field(default=2, ge=0)
     mass_weight: float = Field(default=0.2, ge=0)
     fact_weight: float = Field(default=0.2, ge=0)
@@ -90,6 +92,8 @@ def deal(
         owed += settings.neutral_tokens
         while owed > 0 and (piece := next(pieces, None)):
             owed -= len(piece)
+            if settings.neutral_noise and rng.random() < _NOISY_PASSAGES:
+                piece = _with_noise(piece, settings.neutral_noise, encoder.vocabulary, rng)
             scored = [
                 index
                 for index, token in enumerate(piece)
@@ -105,6 +109,15 @@ def deal(
             [_widened(pair, encoder, settings, rng) for pair in islice(prompts, settings.prompts)],
             settled,
         )
+
+
+def _with_noise(piece: Tokens, share: float, vocabulary: int, rng: random.Random) -> Tokens:
+    """Any input can be held to the base's output, so random words widen the little text there is.
+
+    A vocabulary starts with single characters and ends with rare pieces, which are left out.
+    """
+    words = range(vocabulary // 15, 2 * vocabulary // 3)
+    return tuple(rng.choice(words) if rng.random() < share else token for token in piece)
 
 
 def _by_turns(facts: Sequence[EncodedPair], rng: random.Random) -> Iterator[EncodedPair]:

@@ -11,7 +11,7 @@ class BalanceSettings(Syllabus):
     learning_rate: float = Field(default=0.2, gt=0)
     erasure_rank: int = Field(default=96, ge=0)
     erasure_facts: float = Field(default=0.12, ge=0)
-    erasure_text: float = Field(default=0.12, ge=0)
+    erasure_text: float = Field(default=0.2, ge=0)
 
 
 # A causal model must place "her" before it sees whether "him" or "his" is its counterpart. That
@@ -28,14 +28,15 @@ CAUSAL_DEFAULTS = {
 _FOR_PROMPTS = {
     "rank": 16,
     "steps": 140,
-    "probes": 6,
+    "probes": 4,
     "prompts": 14,
     "facts": 25,
-    "neutral_tokens": 144,
+    "neutral_tokens": 200,
+    "neutral_noise": 0.15,
     "prompt_weight": 20,
-    "fact_weight": 3,
+    "fact_weight": 4,
     "mass_weight": 0.5,
-    "neutral_weight": 20,
+    "neutral_weight": 30,
     "learning_rate": 0.3,
 }
 PROMPT_DEFAULTS = {"masked": _FOR_PROMPTS, "causal": _FOR_PROMPTS}
