@@ -41,12 +41,13 @@ def main(root: str, dtype: str = "float32") -> int:
         build(model, dtype)
     fit = builtin.pairs("fit")
     pairs.write_text(json.dumps([asdict(pair) for pair in fit[:PAIRS] + fit[-PAIRS:]]))
+    short = f"--pairs {pairs} --set steps={STEPS} --limit 8"
     # A random model has no quality to keep, and a search for a weaker patch would only add time.
     lax = "--budget perplexity=1000 --budget facts=100 --budget mass=0"
     commands = {
         "neurons": f"locate {model} --level neurons --limit {PAIRS}",
         "heads": f"locate {model} --level heads --limit {PAIRS}",
-        "balance": f"repair {model} --pairs {pairs} --set steps={STEPS} --limit 8 {lax} --out {patch}",
+        "balance": f"repair {model} {short} {lax} --out {patch}",
         "export": f"export {patch} --shard-size 1GB --force --out {folder / 'export'}",
     }
     weights, ratios = sum(file.stat().st_size for file in model.glob("*.safetensors")), []
