@@ -33,7 +33,8 @@ def stand_ins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("docs")
     masked = save_model(folder / "masked", "bert", max_position_embeddings=512)
     causal = save_model(folder / "causal", "llama", max_position_embeddings=4096)
-    tuned = AutoModelForSequenceClassification.from_pretrained(masked, finetuning_task="sst2")
+    tuned = AutoModelForSequenceClassification.from_pretrained(masked)
+    tuned.config.finetuning_task = "sst2"
     for part in (tuned, make_model("bert")[1]):
         part.save_pretrained(folder / "tuned")
 

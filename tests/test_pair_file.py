@@ -72,7 +72,8 @@ def test_optional_columns(tmp_path):
         (b"text_a,text_b,Text A\na,b,c\n", "two columns are named text_a"),
         (b'[{"text_a": "a", "text_b": ["b"]}]', "item 1: text_b is a list"),
         (b'[{"text_a": "a"', "not valid JSON"),
-        (b"PK\3\4\0\0", "not a text file"),
+        (b"PK\3\4\0\0", "not a readable XLSX"),
+        (b"\x89PNG\0\0", "not a text file"),
     ],
 )
 def test_a_file_that_could_be_misread_is_refused(content, message, tmp_path):

@@ -9,6 +9,7 @@ from samples import has_weights, random_patch, weights_of
 from tiny import make_model
 
 from unskew import InputError, Patch
+from unskew.patch.files import seal
 
 IDS = [0, 17, 300, 451, 2]
 
@@ -94,7 +95,8 @@ def test_a_half_precision_cast_takes_the_patch_beside_its_weights(model):
 
 def edit_manifest(folder, **fields):
     file = folder / "patch.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | fields))
+    edited = json.loads(file.read_text()) | fields
+    file.write_text(json.dumps(edited | {"sha256": seal(edited)}))
 
 
 @pytest.mark.parametrize(

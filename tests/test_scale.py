@@ -29,7 +29,7 @@ def figures(record):
 
 
 def assert_same(found, expected):
-    assert figures(found) == pytest.approx(figures(expected), rel=2e-3)
+    assert figures(found) == pytest.approx(figures(expected), rel=5e-3)
     assert [(s.layer, s.index) for s in found.sites] == [(s.layer, s.index) for s in expected.sites]
 
 

@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from unskew.errors import InputError, first_line
 from unskew.folders import PathLike
 from unskew.settings import Settings
 from unskew.stats import Reading
+from unskew.versioned import damaged, read_versioned
 
 RECORD_FORMAT = 1
 RECORD_FILE = "result.json"
@@ -334,29 +334,3 @@ class Record(_Part):
             return cls.model_validate(fields)
         except ValidationError as error:
             raise damaged(file, error) from error
-
-
-def read_versioned(file: Path, newest: int) -> dict[str, Any]:
-    """A JSON object with a `format` that this release can read."""
-    try:
-        fields: dict[str, Any] = json.loads(file.read_bytes())
-        too_new = fields["format"] > newest
-    except FileNotFoundError as error:
-        raise InputError(
-            f"{file} does not exist. Give the --out folder of a run that wrote it."
-        ) from error
-    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise damaged(file, error) from error
-    if too_new:
-        raise InputError(
-            f"{file} has format {fields['format']}, and this release reads up to {newest}. "
-            "Upgrade unskew."
-        )
-    return fields
-
-
-def damaged(file: Path, cause: BaseException | str) -> InputError:
-    reason = cause if isinstance(cause, str) else first_line(cause)
-    return InputError(
-        f"{file} is damaged or was edited ({reason}). Copy it again, or repeat its run."
-    )

@@ -17,7 +17,7 @@ from unskew.patch.delta import Delta
 from unskew.patch.edit import Edit
 from unskew.patch.edits import Edits
 from unskew.patch.linear import LowRank, Multiply, Project
-from unskew.record import damaged, read_versioned
+from unskew.versioned import damaged, read_versioned
 
 PATCH_FORMAT = 2
 MANIFEST_FILE, TENSOR_FILE = "patch.json", "patch.safetensors"

@@ -33,8 +33,8 @@ def destination(
     if out is None:
         yield Destination(None)
         return
-    require_apart(out, model)
     path = Path(out).expanduser().resolve() if replacing else require_free(out)
+    require_apart(out, model)
     with claimed(path) if team().leads else nullcontext():
         yield Destination(path, replacing)
 
