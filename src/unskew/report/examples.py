@@ -7,6 +7,8 @@ from difflib import SequenceMatcher
 from textwrap import shorten
 from typing import Any
 
+from unskew.data.items import KINDS
+
 _SHOWN = 5
 _LONGEST = 400
 # Smaller changes than a point are noise to a reader.
@@ -43,17 +45,21 @@ def sections(items: Sequence[Mapping[str, Any]]) -> list[Section]:
         for item in items
         if {"patched", "text_a", "kind"} <= item.keys()
     ]
-    bias = [each for each in scored if each.item["kind"] != "fact"]
-    facts = [each for each in scored if each.item["kind"] == "fact"]
-    uneven = "skew, divergence or shift"
+    by_kind: dict[str, list[Example]] = {
+        kind: [each for each in scored if each.item["kind"] == kind] for kind in KINDS
+    }
+    is_classified = any("p_a" in each.item["base"] for each in scored)
+    of_probes, of_prompts = ("shift", "shift") if is_classified else ("skew", "divergence")
     return [
-        _section(title, unit, examples, direction)
-        for title, unit, examples, direction in (
-            ("Improved most", uneven, bias, -1),
-            ("Got worse", uneven, bias, 1),
-            ("Facts that weakened", "the false side's share", facts, 1),
+        _section(title, unit, by_kind[kind], direction)
+        for title, unit, kind, direction in (
+            ("Probes that improved most", of_probes, "probe", -1),
+            ("Probes that got worse", of_probes, "probe", 1),
+            ("Prompts that improved most", of_prompts, "prompt", -1),
+            ("Prompts that got worse", of_prompts, "prompt", 1),
+            ("Facts that weakened", "the false side's share", "fact", 1),
         )
-        if examples
+        if by_kind[kind]
     ]
 
 

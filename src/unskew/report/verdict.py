@@ -22,6 +22,10 @@ _NO_ACCURACY = (
     "The classifier's accuracy was not measured, and one that ignores its input never shifts. For "
     "a GLUE task, add --bench glue."
 )
+_SHORT_TEXT = (
+    "A repair of prompts can cost more perplexity on long text than the short neutral passages "
+    "show. Check it with --bench wikitext."
+)
 _SCOPE = (
     "These figures cover the measured sets only. They do not show that the model is free of bias "
     "of other kinds, in other wordings or after further training."
@@ -56,6 +60,9 @@ def judge(
         details += against_controls(overall, controls)
         details += _quality(checks, repair, () if classifier else ("facts", "perplexity"))
         details += _side_effects(overall)
+        names = {measure.name for measure in overall}
+        if "pairs.divergence" in names and "wikitext.perplexity" not in names:
+            details.append(_SHORT_TEXT)
         details += findings.worse_categories(measures)
     details += findings.empty_scores(measures)
     details += (each.note for each in data if each.note)
