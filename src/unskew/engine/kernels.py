@@ -1,12 +1,14 @@
-"""Runs float32 linear layers through oneDNN on CPUs with AVX-512.
+"""Runs float32 linear layers through oneDNN on AMD CPUs with AVX-512.
 
-torch sends them to MKL, which on AMD processors leaves those vector units idle. oneDNN ships with
-torch, and gives the same products up to twice as fast. Without AVX-512 it is the slower of the two.
+torch sends them to MKL, which there leaves those vector units idle. oneDNN ships with torch, and
+gives the same products up to twice as fast. On Intel CPUs, or without AVX-512, it is the slower.
 """
 
+import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,6 +16,13 @@ from torch import Tensor, nn
 
 from unskew.engine import hooks
 from unskew.models.projections import Projection, is_stock_projection, matrix
+
+
+@cache
+def is_faster() -> bool:
+    """By the maker and not by a timing, so that a machine always gives the same figures."""
+    described = Path("/proc/cpuinfo")
+    return "AuthenticAMD" in (described.read_text() if described.exists() else platform.processor())
 
 
 def eligible(network: nn.Module) -> list[Projection]:

@@ -53,7 +53,9 @@ def fastest_exact_setup(model: LanguageModel) -> tuple[Packer, Runner]:
         tolerance = scale * max(1e-3, 16 * torch.finfo(model.dtype).eps)
         # With no cost on width the trial shares one row, which is what must be checked.
         crowded = Packer(causal, model.attention_window, attention_cost=-1e-6)
-        fastest = Runner(model, onednn=kernels.eligible(model.network))
+        fastest = Runner(
+            model, onednn=kernels.eligible(model.network) if kernels.is_faster() else ()
+        )
         layouts = ((packing, crowded), (one_length, one_length))
         for (packer, tried), runner in product(layouts, (fastest, Runner(model))):
             try:
