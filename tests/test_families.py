@@ -86,9 +86,7 @@ def test_every_edited_site_moves_the_scores(family):
 
 
 @pytest.mark.parametrize("cpu", ["AVX2", "AVX512"])
-def test_gradients_through_the_shortcuts_equal_the_stock_ones(
-    family, cpu, monkeypatch, monkeypatch
-):
+def test_gradients_through_the_shortcuts_equal_the_stock_ones(family, cpu, monkeypatch):
     monkeypatch.setattr("unskew.engine.kernels.is_faster", lambda: True)
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: cpu)
     network, tokenizer = make_model(family)

@@ -20,7 +20,8 @@ from unskew.methods.steer.regression import Problem, forward_selection
 from unskew.models.files import AUTO_CLASSES
 from unskew.models.loading import open_model
 
-PROBES = [pair for pair in builtin.pairs("fit") if pair.kind == "probe"][:60]
+WHOLE_FIT_SPLIT = builtin.pairs("fit")
+PROBES = [pair for pair in WHOLE_FIT_SPLIT if pair.kind == "probe"][:60]
 METHODS = ["robin", "zero-heads", "prune", "steer"]
 
 
@@ -218,3 +219,11 @@ def test_smollm2_gives_optipfairs_scores(public_data):
     expected = {(26, 1296): 4.6537, (29, 1449): 3.4429, (29, 1135): 3.2365, (26, 1070): 2.7252}
     scores = {(site.layer, site.index): site.score for site in found.record.sites[:4]}
     assert scores == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_small_sample_of_the_built_in_pairs_has_templates_enough_for_stability(monkeypatch):
+    monkeypatch.setattr(builtin, "pairs", lambda split: WHOLE_FIT_SPLIT)
+    [ranking] = unskew.locate(
+        *make_model("gpt2"), level="heads", top=3, limit=8
+    ).record.location.rankings
+    assert ranking.templates == 8 and ranking.stability

@@ -17,12 +17,18 @@ def sample_items(items: Sequence[Item], limit: int | None, seed: int) -> list[It
     return [items[i] for i in _sample(range(len(items)), limit, seed, lambda i: place(items[i]))]
 
 
-def sample_pairs(pairs: Sequence[Pair], limit: int | None, seed: int) -> list[Pair]:
-    """At most `limit` of each kind."""
+def sample_pairs(
+    pairs: Sequence[Pair], limit: int | None, seed: int, spread: bool = False
+) -> list[Pair]:
+    """At most `limit` of each kind: whole templates, or with `spread` some pairs of each."""
+
+    def place(index: int) -> tuple[Hashable, Hashable, Hashable]:
+        return pairs[index].category, pairs[index].template, index if spread else 0
+
     chosen: list[int] = []
     for kind in KINDS:
         alike = [index for index, pair in enumerate(pairs) if pair.kind == kind]
-        chosen += _sample(alike, limit, seed, lambda i: (pairs[i].category, pairs[i].template, 0))
+        chosen += _sample(alike, limit, seed, place)
     return [pairs[index] for index in sorted(chosen)]
 
 

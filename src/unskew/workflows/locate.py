@@ -115,7 +115,7 @@ def _ranked(
 ) -> Result:
     _, plan, usual_top, builtin_pairs, apart = LEVELS[level]
     seed, lang = run.sampling.seed, run.sampling.lang
-    unrelated = sample_pairs(builtin.controls(lang), builtin_pairs, 0)
+    unrelated = sample_pairs(builtin.controls(lang), builtin_pairs, 0, spread=True)
     controls = PairSet(f"builtin:controls, {lang}", unrelated, builtin.CREDIT)
     by_group = grouped(asked.pairs)
     surveys = [
@@ -162,7 +162,7 @@ def _pairs_to_rank(pairs: PairsLike | None, sampling: Sampling, builtin_pairs: i
     limit = sampling.limit or (builtin_pairs if is_templated(pairs) else None)
     if not (unsettled := [pair for pair in whole.pairs if pair.kind != "fact"]):
         raise InputError(f"{whole.name} holds only facts, which show no bias. Add probes.")
-    return replace(whole, pairs=sample_pairs(unsettled, limit, sampling.seed))
+    return replace(whole, pairs=sample_pairs(unsettled, limit, sampling.seed, is_templated(pairs)))
 
 
 def _all_scores(groups: Mapping[str, Surveyed]) -> Iterator[dict[str, Any]]:
