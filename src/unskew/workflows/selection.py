@@ -53,7 +53,7 @@ class Selector:
                 tasks["skew"] = task.probes_only()
         if not tasks:
             raise nothing_usable(exam.data[0].name, exam.left_out, "probe")
-        self.objective = " and ".join(tasks)
+        self.objective = f"{'mean of ' * (len(tasks) > 1)}{' and '.join(tasks)}"
         self._bias_tasks = list(tasks.values())
         self._probes = [query for task in self._bias_tasks for query in task.queries]
         known = set(self._probes)
