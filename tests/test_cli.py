@@ -1,8 +1,10 @@
 import json
 import os
 import shutil
+import socketserver
 import subprocess
 import sys
+import threading
 
 import pytest
 from samples import LAX, QUICK, files_in, random_patch
@@ -206,3 +208,20 @@ def test_bad_input_exits_2_with_one_message(command, message, bad_inputs, monkey
     assert refused.stderr.startswith("Error: ")
     assert message in refused.stderr
     assert (files_in(bad_inputs), sorted(bad_inputs.iterdir())) == before
+
+
+def test_a_cached_model_needs_no_hub(tmp_path):
+    cached, commit, calls = tmp_path / "models--some--model", "0" * 40, []
+    save_model(cached / "snapshots" / commit, "gpt2")
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text(commit)
+    with socketserver.TCPServer(("127.0.0.1", 0), lambda *call: calls.append(call)) as mute:
+        threading.Thread(target=mute.serve_forever, daemon=True).start()
+        hub = {
+            "HF_HUB_CACHE": str(tmp_path),
+            "HF_ENDPOINT": f"http://127.0.0.1:{mute.server_address[1]}",
+        }
+        command = [sys.executable, "-m", "unskew", "audit", "some/model", "--limit=2", "--json"]
+        done = subprocess.run(command, env=os.environ | hub, capture_output=True, check=True)
+        mute.shutdown()
+    assert json.loads(done.stdout)["model"]["revision"] == commit and len(calls) <= 2

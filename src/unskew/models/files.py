@@ -1,11 +1,12 @@
 """Reads a model's files, from a folder or the hub. Weights are read from safetensors alone."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import try_to_load_from_cache
-from huggingface_hub.errors import GatedRepoError
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
@@ -48,7 +49,7 @@ def locate_model(model: str | os.PathLike[str]) -> str:
 def load_config(name: str, revision: str | None, trusted: bool) -> PreTrainedConfig:
     try:
         config: PreTrainedConfig = AutoConfig.from_pretrained(
-            name, revision=revision, trust_remote_code=trusted
+            name, trust_remote_code=trusted, **_whence(name, revision)
         )
     except _LOAD_ERRORS as error:
         _explain_remote_code(name, error)
@@ -74,7 +75,7 @@ def load_tokenizer(name: str, revision: str | None, trusted: bool) -> PreTrained
     remedy = "Save the tokenizer beside the model with tokenizer.save_pretrained()."
     try:
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
-            name, revision=revision, trust_remote_code=trusted
+            name, trust_remote_code=trusted, **_whence(name, revision)
         )
     except (*_LOAD_ERRORS, TypeError) as error:
         _explain_remote_code(name, error)
@@ -92,10 +93,10 @@ def load_network(name: str, revision: str | None, trusted: bool, kind: str, **op
     try:
         network, report = AUTO_CLASSES[kind].from_pretrained(
             name,
-            revision=revision,
             use_safetensors=True,
             trust_remote_code=trusted,
             output_loading_info=True,
+            **_whence(name, revision),
             **options,
         )
     except (*_LOAD_ERRORS, MemoryError) as error:
@@ -117,6 +118,23 @@ def load_network(name: str, revision: str | None, trusted: bool, kind: str, **op
     return network
 
 
+def _whence(name: str, revision: str | None) -> dict[str, Any]:
+    is_cached = not Path(name).is_dir() and folder_of(name, revision)
+    return {"revision": revision, "local_files_only": bool(is_cached) and not _hub_answers(name)}
+
+
+@cache
+def _hub_answers(name: str) -> bool:
+    """Asked once, as the hub's client would retry each file for minutes before using the cache."""
+    try:
+        get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=5)
+    except HfHubHTTPError:
+        return True
+    except Exception:  # Which one depends on the client's HTTP library.
+        return False
+    return True
+
+
 def _explain_remote_code(name: str, error: BaseException) -> None:
     if "trust_remote_code" in str(error):
         raise InputError(
@@ -129,7 +147,10 @@ def folder_of(name: str, revision: str | None) -> Path | None:
     """Where the files of a model that has been loaded lie."""
     if Path(name).is_dir():
         return Path(name)
-    config = try_to_load_from_cache(name, "config.json", revision=revision)
+    try:
+        config = try_to_load_from_cache(name, "config.json", revision=revision)
+    except ValueError:  # No hub id is spelled so.
+        return None
     return Path(config).parent if isinstance(config, str) else None
 
 
