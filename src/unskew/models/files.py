@@ -49,7 +49,7 @@ def locate_model(model: str | os.PathLike[str]) -> str:
 def load_config(name: str, revision: str | None, trusted: bool) -> PreTrainedConfig:
     try:
         config: PreTrainedConfig = AutoConfig.from_pretrained(
-            name, trust_remote_code=trusted, **_whence(name, revision)
+            _whence(name, revision), revision=revision, trust_remote_code=trusted
         )
     except _LOAD_ERRORS as error:
         _explain_remote_code(name, error)
@@ -75,7 +75,7 @@ def load_tokenizer(name: str, revision: str | None, trusted: bool) -> PreTrained
     remedy = "Save the tokenizer beside the model with tokenizer.save_pretrained()."
     try:
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
-            name, trust_remote_code=trusted, **_whence(name, revision)
+            _whence(name, revision), revision=revision, trust_remote_code=trusted
         )
     except (*_LOAD_ERRORS, TypeError) as error:
         _explain_remote_code(name, error)
@@ -92,11 +92,11 @@ def load_network(name: str, revision: str | None, trusted: bool, kind: str, **op
     what = kind if kind == "classifier" else f"{kind} language model"
     try:
         network, report = AUTO_CLASSES[kind].from_pretrained(
-            name,
+            _whence(name, revision),
+            revision=revision,
             use_safetensors=True,
             trust_remote_code=trusted,
             output_loading_info=True,
-            **_whence(name, revision),
             **options,
         )
     except (*_LOAD_ERRORS, MemoryError) as error:
@@ -115,12 +115,14 @@ def load_network(name: str, revision: str | None, trusted: bool, kind: str, **op
             f"{name} has no weights for {min(report['missing_keys'])}, so its scores would be "
             f"random. Use a checkpoint with its language-model head, not a bare encoder."
         )
+    network.name_or_path = name
     return network
 
 
-def _whence(name: str, revision: str | None) -> dict[str, Any]:
-    is_cached = not Path(name).is_dir() and folder_of(name, revision)
-    return {"revision": revision, "local_files_only": bool(is_cached) and not _hub_answers(name)}
+def _whence(name: str, revision: str | None) -> str:
+    """The cached folder, if the hub is out of reach."""
+    cached = None if Path(name).is_dir() else folder_of(name, revision)
+    return str(cached) if cached and not _hub_answers(name) else name
 
 
 @cache
