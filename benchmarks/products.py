@@ -1,6 +1,6 @@
 """Training and scoring through the engine's choice of matrix kernels, beside the other one.
 
-Usage: python benchmarks/kernels.py
+Usage: python benchmarks/products.py
 
 It needs a CPU with AVX-512. Exits with 1 if the choice is the slower.
 """
