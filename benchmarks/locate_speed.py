@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from measuring import Ratio, command_cost, report, timed
+from measuring import Ratio, best_times, command_cost, report, timed
 
 import unskew
 from unskew.data import fairness_pruning, winobias
@@ -55,14 +55,15 @@ def neurons() -> Iterator[Ratio]:
     def ours() -> np.ndarray:
         return scores(survey_neurons(engine, pairs, NeuronSettings()), "bias")
 
-    (slow, expected), (fast, found) = timed(theirs), timed(ours)
+    (slow, expected), (fast, found) = best_times(theirs, ours, 3)
     print(f"with the engine's check of a newly loaded model: {slow / (fast + set_up):.2f} times")
     difference = abs(found / expected - 1)
     print(f"neurons: optipfair {slow:.1f} s, unskew {fast:.2f} s; of {difference.size} scores,")
     print(
         f"{(difference > 1e-4).sum()} differ by over 1e-4 relative, at most {difference.max():.1e}"
     )
-    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
+    print(f"and by at most {abs(found - expected).max():.1e} in absolute terms")
+    yield "scores within 1e-4 relative, in percent", 100 * (difference <= 1e-4).mean(), 100
     yield "optipfair's time / neuron scoring", slow / fast, 8
 
 
@@ -84,8 +85,12 @@ def heads() -> Iterator[Ratio]:
     model = open_model(BERT, device="cpu")
     pairs = sample_pairs(winobias.minimal_pairs("test"), HEAD_PAIRS, 0)
     Engine(model)  # Reads the weights from disk.
-    fast, found = timed(lambda: scores(survey_heads(Engine(model), pairs, HeadSettings()), "G")[0])
-    slow, expected = timed(lambda: one_at_a_time(model, pairs))
+    other = open_model(BERT, device="cpu")  # The baseline changes its model's attention.
+    (fast, found), (slow, expected) = best_times(
+        lambda: scores(survey_heads(Engine(model), pairs, HeadSettings()), "G")[0],
+        lambda: one_at_a_time(other, pairs),
+        2,
+    )
     print(
         f"heads: one at a time {slow:.1f} s, unskew {fast:.1f} s, on {len(pairs)} pairs;", end=" "
     )
