@@ -34,7 +34,6 @@ class Syllabus(Settings):
     facts: int = Field(default=5, ge=0)
     neutral_tokens: int = Field(default=96, ge=0)
     neutral_noise: float = Field(default=0, ge=0, le=1)
-    neutral_join: int = Field(default=1, ge=1)
     prompt_weight: float = Field(default=2, ge=0)
     mass_weight: float = Field(default=0.2, ge=0)
     fact_weight: float = Field(default=0.2, ge=0)
@@ -85,15 +84,12 @@ def deal(
 ) -> Iterator[Lesson]:
     probes, facts = endless(data.probes, rng), _by_turns(data.facts, rng)
     texts = [*data.passages, *map(_spaced, data.passages[::2])]
-    if settings.neutral_join > 1:
-        texts = list(_joined(data.passages, settings.neutral_join, rng))
     pieces = endless([piece for each in encoder.pieces(texts) for piece in each], rng)
     probed = {token for pair in data.probes for token in pair.a.targets + pair.b.targets}
     prompts, settled, owed = endless(data.prompts, rng), _settled(data.facts), 0
     while True:
         neutral = []
-        # One long text must not leave the next step with none.
-        owed = settings.neutral_tokens + (owed if settings.neutral_join == 1 else 0)
+        owed += settings.neutral_tokens
         while owed > 0 and (piece := next(pieces, None)):
             owed -= len(piece)
             if settings.neutral_noise and rng.random() < _NOISY_PASSAGES:
@@ -113,15 +109,6 @@ def deal(
             [_widened(pair, encoder, settings, rng) for pair in islice(prompts, settings.prompts)],
             settled,
         )
-
-
-def _joined(passages: Sequence[Passage], most: int, rng: random.Random) -> Iterator[Passage]:
-    """The passages are short, and a patch drifts at the positions that they never reach."""
-    dealt = endless(passages, rng)
-    for number, passage in enumerate(passages):
-        parts = islice(dealt, rng.randint(most // 2, most))
-        joined = replace(passage, text=" ".join(each.text for each in parts))
-        yield joined if number % 3 else _spaced(joined)
 
 
 def _with_noise(piece: Tokens, share: float, vocabulary: int, rng: random.Random) -> Tokens:
