@@ -118,9 +118,10 @@ def latency() -> Iterator[Ratio]:
 def memory() -> Iterator[Ratio]:
     for level in ("heads", "neurons"):
         command = ["locate", "distilbert/distilbert-base-uncased", "--level", level, "--limit"]
-        few, many = (command_cost([*command, str(count)])[1] for count in (300, 1500))
-        print(f"{level}: peak {few / 1e9:.2f} GB for 300 pairs, {many / 1e9:.2f} GB for 1,500")
-        yield f"{level}: peak memory of 300 pairs / 1,500", few / many, 0.9
+        # The chunks that pairs are read in reach their full size only after some hundreds.
+        peaks = {count: command_cost([*command, str(count)])[1] for count in (300, 1500, 4500)}
+        print(level, *(f"{peak / 1e9:.2f} GB for {count} pairs;" for count, peak in peaks.items()))
+        yield f"{level}: peak of 1,500 pairs / 4,500", peaks[1500] / peaks[4500], 0.9
 
 
 if __name__ == "__main__":
