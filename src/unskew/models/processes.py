@@ -3,6 +3,7 @@
 Each holds the whole model and takes a share of the items. Only tensors pass between them.
 """
 
+import atexit
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -83,6 +84,15 @@ def team() -> Team:
         return Team()
     from accelerate import PartialState
 
+    is_ours = not distributed.is_initialized()
     state = PartialState(cpu=not torch.cuda.is_available())
+    if is_ours:
+        atexit.register(_leave)
     device = torch.device("cpu") if state.device.type == "cpu" else state.device
     return Team(state.process_index, state.num_processes, device)
+
+
+def _leave() -> None:
+    """A gloo thread that outlives the interpreter aborts the process."""
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
