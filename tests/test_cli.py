@@ -225,3 +225,9 @@ def test_a_cached_model_needs_no_hub(tmp_path):
         done = subprocess.run(command, env=os.environ | hub, capture_output=True, check=True)
         mute.shutdown()
     assert json.loads(done.stdout)["model"]["revision"] == commit and len(calls) <= 2
+
+
+def test_a_rank_without_a_launcher_silences_nothing(monkeypatch):
+    monkeypatch.setenv("RANK", "3")
+    monkeypatch.delenv("WORLD_SIZE", raising=False)
+    assert run("--version").stdout.startswith("unskew ")

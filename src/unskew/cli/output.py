@@ -26,7 +26,8 @@ _SECONDS_BETWEEN_LOG_LINES = 20
 
 def leads() -> bool:
     """Of several launched processes only the first reports, or exits with its verdict."""
-    return os.environ.get("RANK", "0") == "0" or os.environ.get("UNSKEW_SHARE") == "0"
+    shares = os.environ.get("WORLD_SIZE", "1") != "1" and os.environ.get("UNSKEW_SHARE") != "0"
+    return not shares or os.environ.get("RANK", "0") == "0"
 
 
 def tolerate_narrow_encodings() -> None:
