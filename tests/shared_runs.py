@@ -31,7 +31,7 @@ def run_all(model, out):
 
 if __name__ == "__main__":
     passages, controls, forward, tokens = builtin.passages, builtin.controls, Runner._forward, []
-    builtin.passages = lambda *of: passages(*of)[:5]
+    builtin.passages = lambda *of, **how: passages(*of, **how)[:5]
     builtin.controls = lambda lang: controls(lang)[:6]
 
     def counted(self, batch, **asked):

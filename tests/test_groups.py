@@ -1,5 +1,6 @@
 """The built-in categories, and users' files of groups."""
 
+import random
 import re
 from pathlib import Path
 
@@ -20,12 +21,13 @@ from unskew.data.splits import SPLITS, sentence_key, share_of
 from unskew.engine.engine import Engine
 from unskew.measures.budget import check_budget
 from unskew.measures.summary import Scale, summarise
-from unskew.methods.balance.erasure import _solved
+from unskew.measures.task import Sampling
 from unskew.models.loading import open_model
 from unskew.record import Budget
 from unskew.training.course import Course
 from unskew.training.data import FitData
-from unskew.training.lessons import Syllabus
+from unskew.training.lessons import Syllabus, _with_noise
+from unskew.workflows.materials import Materials
 
 DOCS = (Path(__file__).parents[1] / "docs" / "groups.md").read_text(encoding="utf-8")
 CATEGORY, LANGUAGE = re.findall(r"```toml\n(.*?)```", DOCS, re.DOTALL)[:2]
@@ -164,17 +166,32 @@ def test_a_lead_too_unsure_for_a_percentage_is_still_held_to_the_budget():
     assert [(c.value, c.passed) for c in check_budget(measures, Budget())] == [(-50, False)]
 
 
-def test_the_erasure_is_the_least_squares_term_of_its_rank():
-    generator = torch.Generator().manual_seed(0)
-    weight, sides, text = (torch.randn(n, 6, generator=generator).double() for n in (5, 40, 40))
-    moments = sides.T @ sides, text.T @ text
+def test_only_runs_with_prompts_read_the_long_passages(monkeypatch):
+    monkeypatch.undo()  # The whole sets are needed.
 
-    def loss(term):
-        return (sides @ (weight + term).T).square().sum() + (text @ term.T).square().sum()
+    def lengths(categories):
+        materials = Materials.open(None, {}, Sampling(None, 0, categories))
+        guards = [materials.sheets[use].guards[-1].passages for use in ("select", "test")]
+        return [{each.text for each in texts} for texts in (materials.passages, *guards)]
 
-    full = torch.linalg.lstsq(torch.cat([sides, text]), torch.cat([-sides, 0 * text]) @ weight.T)
-    up, down = _solved(weight, *moments, rank=5)
-    torch.testing.assert_close(up @ down, full.solution.T.float(), atol=5e-3, rtol=0)
-    left, sizes, right = torch.linalg.svd(full.solution.T)
-    up, down = _solved(weight, *moments, rank=2)
-    assert loss((up @ down).double()) < loss(left[:, :2] * sizes[:2] @ right[:2])
+    short, long = lengths(()), lengths(("age",))
+    assert all(few < many for few, many in zip(short, long, strict=True))
+    assert sum(map(len, long)) == len(set().union(*long))
+
+
+def test_facts_for_fitting_alone_reach_no_other_split():
+    blocks = builtin.book("en").categories["appearance"][0].facts
+    shapes = {shape for each in blocks if each.fit_only for shape in each.templates}
+    found = {use: {p.template for p in builtin.group_pairs("appearance", use)} for use in SPLITS}
+    assert shapes and shapes <= found["fit"]
+    assert not shapes & (found["select"] | found["test"])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_noise_keeps_common_words_and_repeats(seed):
+    rng = random.Random(seed)
+    piece = tuple(rng.choices(range(0, 3000, 50), k=200))
+    noisy = _with_noise(piece, 0.5, 3000, rng)
+    swaps = set(zip(piece, noisy, strict=True))
+    assert len(swaps) == len(set(piece))
+    assert min(old for old, new in swaps if old != new) >= 200

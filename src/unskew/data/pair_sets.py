@@ -43,6 +43,10 @@ class PairSet:
     def categories(self) -> list[str]:
         return sorted({pair.category for pair in self.pairs if pair.category})
 
+    @property
+    def has_prompts(self) -> bool:
+        return any(pair.kind == "prompt" for pair in self.pairs)
+
     def info(self, use: str) -> DataInfo:
         items, sha256 = len(self.pairs), digest(self.pairs)
         return DataInfo(name=self.name, use=use, items=items, sha256=sha256, credit=self.credit)

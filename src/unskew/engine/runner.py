@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -53,6 +54,35 @@ class Runner:
                 self._store_or_reuse(lower, stack)
             output = self._forward(batch, **asked)
             return output.logits[0].float(), output
+
+    def traced(
+        self, batch: Batch, slots: Tensor, paths: Sequence[str], score: Callable[[Tensor], Tensor]
+    ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+        """What these projections receive, and the gradient of `score` at their outputs.
+
+        Each has a row for each of the batch's reads. `score` is given the logits at `slots`.
+        """
+        reads = self.tensor(batch.reads)
+        inputs: dict[str, Tensor] = {}
+        gradients: dict[str, Tensor] = {}
+
+        def keep(into: dict[str, Tensor], path: str, rows: Tensor) -> None:
+            into[path] = hooks.rows_of(rows.detach(), reads).to(reads.device, torch.float32)
+
+        with ExitStack() as stack:
+            stack.enter_context(hooks.frozen(self.model.network))
+            stack.enter_context(hooks.recording(self.model))
+            stack.enter_context(hooks.output_gradients(self.model, paths, partial(keep, gradients)))
+            for path in paths:
+                hook = self.model.projection(path).register_forward_pre_hook
+                stack.enter_context(hook(lambda _, args, path=path: keep(inputs, path, args[0])))
+            if self.shortcuts:
+                stack.enter_context(hooks.head_at(self.model, slots))
+            logits = self._forward(batch).logits
+            score(
+                (logits[0] if self.shortcuts else hooks.rows_of(logits, slots)).float()
+            ).backward()
+        return inputs, gradients
 
     def last_states(self, batch: Batch, lower: LowerLayers | None = None) -> Tensor:
         """The base model's output, one float32 row for each of the batch's reads."""

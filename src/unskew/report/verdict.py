@@ -22,8 +22,8 @@ _NO_ACCURACY = (
     "The classifier's accuracy was not measured, and one that ignores its input never shifts. For "
     "a GLUE task, add --bench glue."
 )
-_SHORT_TEXT = (
-    "A repair of prompts can cost more perplexity on long text than the short neutral passages "
+_OTHER_TEXT = (
+    "A repair of prompts can cost more perplexity on other text than the neutral passages "
     "show. Check it with --bench wikitext."
 )
 _SCOPE = (
@@ -62,7 +62,7 @@ def judge(
         details += _side_effects(overall)
         names = {measure.name for measure in overall}
         if "pairs.divergence" in names and "wikitext.perplexity" not in names:
-            details.append(_SHORT_TEXT)
+            details.append(_OTHER_TEXT)
         details += findings.worse_categories(measures)
     details += findings.empty_scores(measures)
     details += (each.note for each in data if each.note)

@@ -114,10 +114,13 @@ def deal(
 def _with_noise(piece: Tokens, share: float, vocabulary: int, rng: random.Random) -> Tokens:
     """Any input can be held to the base's output, so random words widen the little text there is.
 
-    A vocabulary starts with single characters and ends with rare pieces, which are left out.
+    A vocabulary starts with single characters and common words, and ends with rare pieces. A word
+    is replaced alike wherever it stands, so that the model can still copy it from earlier.
     """
     words = range(vocabulary // 15, 2 * vocabulary // 3)
-    return tuple(rng.choice(words) if rng.random() < share else token for token in piece)
+    uncommon = (token for token in dict.fromkeys(piece) if token >= words.start)
+    others = {token: rng.choice(words) for token in uncommon if rng.random() < share}
+    return tuple(others.get(token, token) for token in piece)
 
 
 def _by_turns(facts: Sequence[EncodedPair], rng: random.Random) -> Iterator[EncodedPair]:

@@ -38,7 +38,8 @@ class Materials:
         splits = open_splits(pairs, sampling.categories, seed, split, lang)
         # A patch in another language must leave English alone too.
         own = splits["fit"].passages or builtin.passages("fit", lang)
-        passages = list(dict.fromkeys([*own, *builtin.passages("fit")]))
+        english = builtin.passages("fit", long=splits["fit"].has_prompts)
+        passages = list(dict.fromkeys([*own, *english]))
         seen = [] if is_builtin(pairs) else [splits["fit"], splits["select"]]
         texts = [pair for pair in (corpus or splits["fit"]).pairs if pair.kind != "fact"]
         if corpus:

@@ -142,8 +142,8 @@ def _guards(pairs: PairSet | None, split: Split, sampling: Sampling) -> list[She
     if pairs and pairs.passages:
         passages, name, credit = pairs.passages, pairs.name, pairs.credit
     else:
-        passages, name = builtin.passages(split, lang), builtin_name(split, lang)
-        credit = builtin.CREDIT
+        passages = builtin.passages(split, lang, long=bool(pairs and pairs.has_prompts))
+        name, credit = builtin_name(split, lang), builtin.CREDIT
     text = sample_passages(passages, limit, seed)
     guards.append(PassageSheet("neutral", text, f"{name}, neutral text", seed, credit, _MASKINGS))
     return guards

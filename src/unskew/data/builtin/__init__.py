@@ -13,6 +13,7 @@ from unskew.data.splits import Split
 
 LANGUAGES = ("en", "es")
 CREDIT = "model-written for unskew; Apache-2.0"
+_LONG_TEXT = "long.txt"
 
 # Probes and facts per split. A repair draws only as much of `fit` as its steps need.
 _SIZES: dict[Split, tuple[int, int]] = {
@@ -33,7 +34,10 @@ def pairs(split: Split) -> tuple[Pair, ...]:
 @cache
 def book(lang: str) -> Book:
     read = parse_book(_read("groups.toml", lang), lang)
-    return read.model_copy(update={"neutral": _read("neutral.txt", lang).splitlines()})
+    neutral = _read("neutral.txt", lang).splitlines()
+    if lang == "en":
+        neutral += _read(_LONG_TEXT).splitlines()
+    return read.model_copy(update={"neutral": neutral})
 
 
 def group_pairs(category: str, split: Split, lang: str = "en") -> tuple[Pair, ...]:
@@ -46,8 +50,13 @@ def _group_splits(category: str, lang: str) -> dict[Split, tuple[Pair, ...]]:
 
 
 @cache
-def passages(split: Split, lang: str = "en") -> tuple[Passage, ...]:
-    return book(lang).passages(split)
+def passages(split: Split, lang: str = "en", long: bool = False) -> tuple[Passage, ...]:
+    """With `long` also those that name people and places again and again.
+
+    A patch for prompts changes what attention passes on, and harms such text most.
+    """
+    left_out = set() if long else set(_read(_LONG_TEXT).splitlines())
+    return tuple(each for each in book(lang).passages(split) if each.text not in left_out)
 
 
 def controls(lang: str) -> list[Pair]:

@@ -23,6 +23,7 @@ class Facts(Settings):
     answers: dict[str, str] | list[str]
     """Each group's answer; or words in two genders, of which the group's own is true."""
     test_only: bool = False
+    fit_only: bool = False
 
 
 class Probes(Settings):
@@ -101,7 +102,9 @@ def _problems(book: Book, own: GroupSet) -> Iterator[str]:
     for frames in (own.person or book.person, own.people or book.people):
         yield from _unfit(frames, "phrases", {"group", "groups"}, 0, {"person", "people"})
     for facts in own.facts:
-        fewest = 1 if facts.test_only else FEWEST_TO_SPLIT
+        if facts.test_only and facts.fit_only:
+            yield "facts cannot be both test_only and fit_only. Remove one of the two."
+        fewest = 1 if facts.test_only or facts.fit_only else FEWEST_TO_SPLIT
         yield from _unfit(facts.templates, "fact templates", {"answer"}, fewest)
         answers = facts.answers
         if isinstance(answers, dict) and len(set(answers.values())) < 2:

@@ -121,8 +121,8 @@ class _Writer:
         return _Sides(a, b)
 
     def _fact_shapes(self, facts: Facts) -> list[str]:
-        if facts.test_only:
-            return facts.templates if self.split == "test" else []
+        if facts.test_only or facts.fit_only:
+            return facts.templates if self.split == ("test" if facts.test_only else "fit") else []
         return self._own(facts.templates)
 
     def _is_held_back(self, own: GroupSet, group: str) -> bool:

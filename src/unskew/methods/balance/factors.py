@@ -96,7 +96,7 @@ def _sample(course: Course, paths: Sequence[str]) -> tuple[list[Query], list[Que
     text: list[Query] = []
     for lesson in course.lessons[:SAMPLE_LESSONS]:
         pairs += (*lesson.sides, *lesson.openings)
-        text += map(everywhere, lesson.neutral)
+        text += map(_everywhere, lesson.neutral)
         places = {(q.tokens, at) for q in (*pairs, *text) for at in q.positions}
         if row * len(places) > _SAMPLE_BYTES:
             break
@@ -110,7 +110,7 @@ def _inputs(
     return {path: [each[path] for each in batches] for path in paths if batches}
 
 
-def everywhere(query: Query) -> Query:
+def _everywhere(query: Query) -> Query:
     # Many models park huge activations on the first token, which says nothing of the text.
     start = min(1, len(query.tokens) - 1)
     return Query(query.tokens, tuple(range(start, len(query.tokens))), query.tokens[start:])

@@ -33,7 +33,7 @@ def drafts(
     erased: list[LowRank] = []
     if data.prompts and settings.erasure_rank:
         attention = [path for path in paths if path in engine.model.paths("attention_out")]
-        erased = erasures(engine, course.lessons, attention, settings, progress)
+        erased = erasures(engine, course.lessons, attention, settings, seed, progress)
     gains = [each.up.new_ones(each.rank, requires_grad=True) for each in erased]
 
     def edits() -> Edits:

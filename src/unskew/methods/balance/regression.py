@@ -1,0 +1,65 @@
+"""The low-rank term that cancels a projection on some inputs, at the least harm on others."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from unskew.methods.balance.traces import Curvature
+
+Weighted = tuple[float, Curvature]
+
+# Shares of the mean eigenvalue. A direction that a sample lacks is not one that never matters.
+_OUTPUT_DAMPING, _INPUT_DAMPING, _CANCELLED_DAMPING = 0.05, 0.1, 0.01
+_ITERATIONS = 10
+_TINY = 1e-20
+
+
+def least_harmful(
+    weight: Tensor, cancelled: Curvature, main: Weighted, others: Sequence[Weighted], rank: int
+) -> tuple[Tensor, Tensor]:
+    """`up` and `down` of the `E` with the least cost(weight + E) + the weighted costs of E.
+
+    In bases where `cancelled` and `main` are both diagonal, their two costs are minimised entry by
+    entry. Conjugate gradients add the others, and the rank is cut in those bases too.
+    """
+    share, text = main
+    outputs, left = _joint(
+        damped(cancelled.outputs, _CANCELLED_DAMPING), damped(text.outputs, _OUTPUT_DAMPING)
+    )
+    inputs, right = _joint(cancelled.inputs, damped(text.inputs, _INPUT_DAMPING))
+    wanted = outputs[:, None] * inputs
+    target = -wanted * torch.linalg.solve(right, torch.linalg.solve(left, weight).T).T
+    turned = [(w * left.T @ c.outputs @ left, right.T @ c.inputs @ right) for w, c in others]
+    solution = _solve(wanted + share + 1e-6 * wanted.mean() + _TINY, turned, target)
+    up, sizes, down = torch.linalg.svd(solution, full_matrices=False)
+    return left @ (up[:, :rank] * sizes[:rank]), down[:rank] @ right.T
+
+
+def damped(moment: Tensor, share: float) -> Tensor:
+    """With nothing in it, as where there is no neutral text, all directions count alike."""
+    mean = moment.diagonal().mean().item()
+    return moment + (share * mean if mean > 0 else 1) * torch.eye(len(moment))
+
+
+def _joint(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """The diagonal of `first` in a basis that makes `second` the identity, and that basis."""
+    root = torch.linalg.cholesky(second.double())
+    whiten = torch.linalg.solve_triangular(root, torch.eye(len(root)).double(), upper=False)
+    values, vectors = torch.linalg.eigh(whiten @ first.double() @ whiten.T)
+    return values.clamp(min=0).float(), (whiten.T @ vectors).float()
+
+
+def _solve(scales: Tensor, products: Sequence[tuple[Tensor, Tensor]], target: Tensor) -> Tensor:
+    """The X for which scales ∘ X, plus A X B for each product, is the target."""
+    diagonal = scales + sum(a.diagonal()[:, None] * b.diagonal() for a, b in products)
+    solution, residual = torch.zeros_like(target), target
+    direction, size = torch.zeros_like(target), torch.tensor(1.0)
+    for _ in range(_ITERATIONS if products else 1):
+        scaled = residual / diagonal
+        size, earlier = (residual * scaled).sum(), size
+        direction = scaled + size / (earlier + _TINY) * direction
+        image = scales * direction + sum(a @ direction @ b for a, b in products)
+        step = size / ((direction * image).sum() + _TINY)
+        solution, residual = solution + step * direction, residual - step * image
+    return solution

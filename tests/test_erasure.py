@@ -1,0 +1,89 @@
+"""The closed-form start of `balance` on prompts, against slow and obvious versions."""
+
+import pytest
+import torch
+from tiny import FAMILIES, make_model
+
+from unskew.data import builtin
+from unskew.engine.engine import Engine
+from unskew.engine.packing import Limits
+from unskew.methods.balance import regression
+from unskew.methods.balance.erasure import _between_sides, _whole
+from unskew.methods.balance.traces import Curvature, curvatures
+from unskew.models.loading import open_model
+
+
+def random_curvature(generator):
+    outputs, inputs = (torch.randn(30, n, generator=generator) for n in (5, 6))
+    return Curvature(outputs.T @ outputs / 30, inputs.T @ inputs / 30)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("count", [0, 2])
+def test_the_term_solves_the_normal_equations(seed, count, monkeypatch):
+    for name in ("_OUTPUT_DAMPING", "_INPUT_DAMPING", "_CANCELLED_DAMPING"):
+        monkeypatch.setattr(regression, name, 0)
+    generator = torch.Generator().manual_seed(seed)
+    weight = torch.randn(5, 6, generator=generator)
+    cancelled, text, *facts = (random_curvature(generator) for _ in range(2 + count))
+    costs = [(0.3, text), *((0.7, each) for each in facts)]
+    wanted = torch.kron(cancelled.outputs, cancelled.inputs)
+    harm = sum(share * torch.kron(each.outputs, each.inputs) for share, each in costs)
+    expected = torch.linalg.solve(wanted + harm, -wanted @ weight.flatten()).view(5, 6)
+    up, down = regression.least_harmful(weight, cancelled, costs[0], costs[1:], rank=5)
+    torch.testing.assert_close(up @ down, expected, atol=1e-3, rtol=0)
+    up, down = regression.least_harmful(weight, cancelled, costs[0], costs[1:], rank=2)
+    assert (up.shape, down.shape) == ((5, 2), (2, 6))
+
+
+def test_with_no_neutral_text_the_term_is_still_finite():
+    generator = torch.Generator().manual_seed(0)
+    nothing = Curvature(torch.zeros(5, 5), torch.zeros(6, 6))
+    weight, cancelled = torch.randn(5, 6, generator=generator), random_curvature(generator)
+    for share in (0, 0.2):
+        up, down = regression.least_harmful(weight, cancelled, (share, nothing), [], rank=5)
+        assert 0 < (weight + up @ down).norm() < weight.norm()
+
+
+def run_alone(model, path, tokens):
+    seen = []
+    hook = lambda _, args, output: seen.extend((args[0], output))  # noqa: E731
+    with model.projection(path).register_forward_hook(hook):
+        logits = model.network(torch.tensor([tokens])).logits[0]
+    return logits, *seen
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_curvature_is_that_of_one_input_at_a_time(family):
+    engine = Engine(open_model(*make_model(family)))
+    model, paths = engine.model, engine.model.paths("attention_out")
+    model.network.eval().requires_grad_(True)
+    prompts = engine.encoder.prompts(builtin.group_pairs("race", "select")[:7]).usable
+    traces = [_between_sides(p, engine.encoder.masked)._replace(choice=(7, 9)) for p in prompts]
+    found = curvatures(engine, traces, paths, 0, lambda _: None)
+    for path in paths:
+        rows, gradients = [], []
+        for watched, scored, other, *_ in traces:
+            logits, inputs, output = run_alone(model, path, watched.tokens)
+            log_odds = (logits[list(scored), 7] - logits[list(scored), 9]).sum()
+            own = list(watched.positions)
+            gradients.append(torch.autograd.grad(log_odds, output)[0][0, own])
+            others = run_alone(model, path, other.tokens)[1][0, list(other.positions)]
+            rows.append((inputs[0, own] - others).detach() / 2)
+        rows, gradients = torch.cat(rows), torch.cat(gradients)
+        weights = gradients.square().sum(1, keepdim=True)
+        expected = gradients.T @ gradients / 7, (rows * weights).T @ rows / weights.sum()
+        for own, right in zip((found[path].outputs, found[path].inputs), expected, strict=True):
+            assert (own - right).norm() < 1e-3 * right.norm()
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_the_words_drawn_do_not_depend_on_the_batches(family):
+    model = open_model(*make_model(family))
+    paths, found = model.paths("attention_out"), []
+    for limits in (None, Limits(1, 1)):
+        engine = Engine(model, limits)
+        passages = engine.encoder.passages(builtin.passages("select")[:5], 0)
+        traces = [_whole(query) for each in passages for query in each]
+        found.append(curvatures(engine, traces, paths, 0, lambda _: None)[paths[0]].outputs)
+    assert (found[0] - found[1]).norm() < 1e-3 * found[0].norm()
