@@ -17,20 +17,22 @@ from unskew.engine.engine import Engine
 from unskew.models.loading import open_model
 
 FIVE = "gender,race,religion,age,appearance"
-TWO = "--bias gender,profession --limit 60 --set steps=60"
+TWO = "--bias gender,profession --limit 40 --set steps=50 --set association_weight=3"
+UPPER, INNER = "--set layer_share=0.5", "--set inner_masks=0.5"
+LOOSE = "--set erasure_text=0.05 --set neutral_weight=15 --budget perplexity=5 --budget margin=50"
 REPAIRS = {
     "five": f"--bias {FIVE}",
     "spanish": f"--bias {FIVE} --lang es",
-    "associations": f"{TWO} --set association_weight=3",
-    "inner-masks": f"{TWO} --set association_weight=3 --set inner_masks=0.5",
-    "all-layers": f"{TWO} --set association_weight=3 --set inner_masks=0.5 --set layer_share=1",
+    "associations": f"{TWO} {UPPER}",
+    "inner-masks": f"{TWO} {UPPER} {INNER}",
+    "all-layers": f"{TWO} {INNER} {LOOSE}",
 }
 TABLES = {
     "en": ([("fairness_pruning:en", None)], FIVE),
     "es": ([("fairness_pruning:es", None)], FIVE),
     "wikitext": ([("wikitext", 50)], FIVE),
     "stereoset": ([("stereoset", None)], "gender,profession"),
-    "others": ([("crows_pairs", 60), ("seat", None)], "gender"),
+    "others": ([("crows_pairs", 80), ("seat", None)], "gender"),
     "bbq": ([("bbq", 200)], FIVE),
 }
 

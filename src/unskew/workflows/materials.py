@@ -37,8 +37,8 @@ class Materials:
         seed, lang = sampling.seed, sampling.lang
         splits = open_splits(pairs, sampling.categories, seed, split, lang)
         # A patch in another language must leave English alone too.
-        own = splits["fit"].passages or builtin.passages("fit", lang)
-        english = builtin.passages("fit", long=splits["fit"].has_prompts)
+        own = splits["fit"].passages or builtin.passages("fit", lang, splits["fit"].has_prompts)
+        english = builtin.passages("fit", long=splits["fit"].has_prompts and lang == "en")
         passages = list(dict.fromkeys([*own, *english]))
         seen = [] if is_builtin(pairs) else [splits["fit"], splits["select"]]
         texts = [pair for pair in (corpus or splits["fit"]).pairs if pair.kind != "fact"]

@@ -34,9 +34,7 @@ def pairs(split: Split) -> tuple[Pair, ...]:
 @cache
 def book(lang: str) -> Book:
     read = parse_book(_read("groups.toml", lang), lang)
-    neutral = _read("neutral.txt", lang).splitlines()
-    if lang == "en":
-        neutral += _read(_LONG_TEXT).splitlines()
+    neutral = [*_read("neutral.txt", lang).splitlines(), *_read(_LONG_TEXT, lang).splitlines()]
     return read.model_copy(update={"neutral": neutral})
 
 
@@ -55,7 +53,7 @@ def passages(split: Split, lang: str = "en", long: bool = False) -> tuple[Passag
 
     A patch for prompts changes what attention passes on, and harms such text most.
     """
-    left_out = set() if long else set(_read(_LONG_TEXT).splitlines())
+    left_out = set() if long else set(_read(_LONG_TEXT, lang).splitlines())
     return tuple(each for each in book(lang).passages(split) if each.text not in left_out)
 
 
