@@ -9,8 +9,12 @@ from unskew.engine.engine import Engine
 from unskew.engine.packing import Limits
 from unskew.methods.balance import regression
 from unskew.methods.balance.erasure import _between_sides, _whole
+from unskew.methods.balance.factors import fit_factors
 from unskew.methods.balance.traces import Curvature, curvatures
 from unskew.models.loading import open_model
+from unskew.training.course import Course
+from unskew.training.data import FitData
+from unskew.training.lessons import Syllabus
 
 
 def random_curvature(generator):
@@ -87,3 +91,27 @@ def test_the_words_drawn_do_not_depend_on_the_batches(family):
         traces = [_whole(query) for each in passages for query in each]
         found.append(curvatures(engine, traces, paths, 0, lambda _: None)[paths[0]].outputs)
     assert (found[0] - found[1]).norm() < 1e-3 * found[0].norm()
+
+
+def test_a_huge_activation_on_the_first_token_is_not_amplified():
+    engine = Engine(open_model(*make_model("llama")))
+    path, pairs = engine.model.paths("mlp_out")[0], builtin.group_pairs("age", "select")
+    data = FitData([], [], builtin.passages("select"), engine.encoder.prompts(pairs[:9]).usable)
+    course = Course(engine, data, Syllabus(steps=2), 0, 0)
+    spike = torch.zeros(engine.model.inputs("mlp_out"))
+    spike[3] = 1e4
+
+    def park(_, args):
+        starts = (args[0].new_zeros(args[0].shape[:-1]) + positions[-1] == 0)[..., None]
+        return (args[0] + starts * spike,)
+
+    positions, forward = [], engine.model.network.forward
+
+    def noting(**inputs):
+        positions.append(inputs.get("position_ids", torch.arange(inputs["input_ids"].shape[1])))
+        return forward(**inputs)
+
+    engine.model.network.forward = noting
+    with engine.model.projection(path).register_forward_pre_hook(park):
+        (factor,) = fit_factors(course, [path], 2, 0)
+    assert factor.whiten(spike).norm() < 0.01 * spike.norm()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -19,6 +20,8 @@ from unskew.training.course import SAMPLE_LESSONS, Course
 _LOUD_DIRECTIONS = 128
 _LESSONS_FOR_OUTPUTS = 4
 _SAMPLE_BYTES = 640 * 2**20
+_MOST_STARTS, _SHARE_OF_STARTS = 128, 0.03
+_HUGE = 10
 
 
 @dataclass(frozen=True)
@@ -67,15 +70,18 @@ def fit_factors(course: Course, paths: Sequence[str], rank: int, seed: int) -> l
         width = len(matrix(model.projection(path)))
         moment = team().total(moments.pop(path, torch.zeros(width, width)))
         ups[path] = torch.linalg.eigh(moment.cpu().double()).eigenvectors[:, -rank:].float()
-    pairs, text = _sample(course, paths)
-    on_pairs, on_text = (
-        engine.with_room(partial(_inputs, engine, q, paths)) for q in (pairs, text)
+    on_pairs, on_text, on_starts = (
+        engine.with_room(partial(_inputs, engine, queries, paths))
+        for queries in (*_sample(course, paths), _starts(course))
     )
     factors = []
     for path in paths:
         weight = numbers(model.projection(path)).to(model.device, torch.float32)
         samples = [torch.cat(each.pop(path)) for each in (on_pairs, on_text) if path in each]
-        whiten = Whitener.of(torch.cat([rows / math.sqrt(len(rows)) for rows in samples]), seed)
+        rows = [each / math.sqrt(len(each)) for each in samples]
+        if path in on_starts:
+            rows.append(_huge(torch.cat(on_starts.pop(path)), _typical_length(samples[-1])))
+        whiten = Whitener.of(torch.cat(rows), seed)
         factors.append(
             Factor(
                 path,
@@ -101,6 +107,21 @@ def _sample(course: Course, paths: Sequence[str]) -> tuple[list[Query], list[Que
         if row * len(places) > _SAMPLE_BYTES:
             break
     return pairs, text
+
+
+def _starts(course: Course) -> list[Query]:
+    """A causal model's first tokens, where prompts call for steps large enough to upset them."""
+    if course.engine.encoder.masked:
+        return []
+    queries = (query for lesson in course.lessons if lesson.prompts for query in lesson.queries)
+    starts = islice(dict.fromkeys(query.tokens[:1] for query in queries), _MOST_STARTS)
+    return [Query(start, (0,), start) for start in starts]
+
+
+def _huge(starts: Tensor, typical: float) -> Tensor:
+    """Unless these are quietened too, a small term turns into a huge one on the first token."""
+    huge = starts[starts.norm(dim=1) > _HUGE * typical]
+    return huge * math.sqrt(_SHARE_OF_STARTS / len(starts))
 
 
 def _inputs(
