@@ -5,6 +5,7 @@ import torch
 from tiny import FAMILIES, make_model
 
 from unskew.data import builtin
+from unskew.engine import hooks
 from unskew.engine.engine import Engine
 from unskew.engine.packing import Limits
 from unskew.methods.balance import regression
@@ -97,7 +98,7 @@ def test_a_huge_activation_on_the_first_token_is_not_amplified():
     engine = Engine(open_model(*make_model("llama")))
     path, pairs = engine.model.paths("mlp_out")[0], builtin.group_pairs("age", "select")
     data = FitData([], [], builtin.passages("select"), engine.encoder.prompts(pairs[:9]).usable)
-    course = Course(engine, data, Syllabus(steps=2), 0, 0)
+    assert not Course(engine, data, Syllabus(steps=2), 0, 0).skips_starts
     spike = torch.zeros(engine.model.inputs("mlp_out"))
     spike[3] = 1e4
 
@@ -113,5 +114,11 @@ def test_a_huge_activation_on_the_first_token_is_not_amplified():
 
     engine.model.network.forward = noting
     with engine.model.projection(path).register_forward_pre_hook(park):
+        course = Course(engine, data, Syllabus(steps=2), 0, 0)
         (factor,) = fit_factors(course, [path], 2, 0)
+        gradients = []
+        with hooks.output_gradients(engine.model, [path], lambda _, rows: gradients.append(rows)):
+            course.objectives(0)[0].contrasts().sum().backward()
+    sizes, starts = gradients[0].norm(dim=1), course.objectives(0)[0].batches[0].positions == 0
+    assert sizes.any() and not sizes[starts.flatten()].any()
     assert factor.whiten(spike).norm() < 0.01 * spike.norm()

@@ -13,6 +13,7 @@ from unskew.patch.edits import Edits
 from unskew.training.data import FitData
 from unskew.training.lessons import Syllabus, deal
 from unskew.training.objective import Objective
+from unskew.training.starts import has_huge_starts
 from unskew.training.weights import Weights
 
 SAMPLE_LESSONS = 16
@@ -28,6 +29,8 @@ class Course:
         self.distinct = math.ceil(syllabus.steps / syllabus.passes)
         dealt = deal(engine.encoder, data, syllabus, random.Random(seed))
         self.lessons = list(islice(dealt, max(self.distinct, SAMPLE_LESSONS)))
+        # Only the long steps that prompts need were seen to upset a first token.
+        self.skips_starts = bool(data.prompts) and has_huge_starts(engine, self.lessons[0].queries)
         self._objectives: dict[int, tuple[int, list[Objective]]] = {}
 
     def objectives(self, index: int) -> list[Objective]:
@@ -37,7 +40,11 @@ class Course:
         if self._objectives.get(index, (0,))[0] != count:
             own, weights = lesson.part(team().rank, team().size), Weights.of(engine, lesson)
             parts = (own.part(number, count) for number in range(count))
-            made = [Objective(engine, part, weights, self.depth) for part in parts if part.queries]
+            made = [
+                Objective(engine, part, weights, self.depth, self.skips_starts)
+                for part in parts
+                if part.queries
+            ]
             self._objectives[index] = count, made
         return self._objectives[index][1]
 

@@ -11,9 +11,11 @@ from torch.nn import functional
 
 from unskew.engine import hooks
 from unskew.engine.engine import Engine
+from unskew.engine.packing import Batch
 from unskew.engine.queries import Query
 from unskew.engine.runner import LowerLayers
 from unskew.training.lessons import Lesson, Syllabus
+from unskew.training.starts import no_gradient_at
 from unskew.training.weights import Weights, held_queries, laid_out
 
 # A target keeps this many tokens apart and pools the rest, so that it is cheap to store.
@@ -29,10 +31,12 @@ _SMALLEST_REST = 1e-6
 class Objective:
     """The frozen lower layers and the base model's targets are computed once, here."""
 
-    def __init__(self, engine: Engine, lesson: Lesson, weights: Weights, depth: int) -> None:
+    def __init__(
+        self, engine: Engine, lesson: Lesson, weights: Weights, depth: int, skips_starts: bool
+    ) -> None:
         """`lesson` may be a part of the one that the weights are for."""
         self.runner, self.probes, self.weights = engine.runner, len(lesson.probes), weights
-        sides = lesson.sides
+        sides, self.skips_starts = lesson.sides, skips_starts
         self.batches, reads = laid_out(engine, lesson)
         self.lowers = [LowerLayers(depth) for _ in self.batches]
         cells = [
@@ -148,8 +152,14 @@ class Objective:
         return top, _with_rest(wanted.gather(1, top))
 
     def _log_probs(self) -> Tensor:
-        logits = map(self.runner.logits, self.batches, self.lowers)
+        logits = map(self._logits, self.batches, self.lowers)
         return torch.cat([each.log_softmax(-1) for each in logits])
+
+    def _logits(self, batch: Batch, lower: LowerLayers) -> Tensor:
+        if not self.skips_starts:
+            return self.runner.logits(batch, lower)
+        with no_gradient_at(self.runner.model, self.runner.tensor(batch.positions == 0)):
+            return self.runner.logits(batch, lower)
 
     def _sides(self, log_probs: Tensor) -> tuple[Tensor, Tensor]:
         """The mean log-probabilities of sides a and b, for each probe and then each fact."""

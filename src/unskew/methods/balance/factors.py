@@ -21,7 +21,7 @@ _LOUD_DIRECTIONS = 128
 _LESSONS_FOR_OUTPUTS = 4
 _SAMPLE_BYTES = 640 * 2**20
 _MOST_STARTS, _SHARE_OF_STARTS = 128, 0.03
-_HUGE = 10
+_LOUD_START = 2
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def fit_factors(course: Course, paths: Sequence[str], rank: int, seed: int) -> l
         samples = [torch.cat(each.pop(path)) for each in (on_pairs, on_text) if path in each]
         rows = [each / math.sqrt(len(each)) for each in samples]
         if path in on_starts:
-            rows.append(_huge(torch.cat(on_starts.pop(path)), _typical_length(samples[-1])))
+            rows.append(_loud(torch.cat(on_starts.pop(path)), _typical_length(samples[-1])))
         whiten = Whitener.of(torch.cat(rows), seed)
         factors.append(
             Factor(
@@ -110,18 +110,17 @@ def _sample(course: Course, paths: Sequence[str]) -> tuple[list[Query], list[Que
 
 
 def _starts(course: Course) -> list[Query]:
-    """A causal model's first tokens, where prompts call for steps large enough to upset them."""
-    if course.engine.encoder.masked:
+    if not course.skips_starts:
         return []
-    queries = (query for lesson in course.lessons if lesson.prompts for query in lesson.queries)
+    queries = (query for lesson in course.lessons for query in lesson.queries)
     starts = islice(dict.fromkeys(query.tokens[:1] for query in queries), _MOST_STARTS)
     return [Query(start, (0,), start) for start in starts]
 
 
-def _huge(starts: Tensor, typical: float) -> Tensor:
+def _loud(starts: Tensor, typical: float) -> Tensor:
     """Unless these are quietened too, a small term turns into a huge one on the first token."""
-    huge = starts[starts.norm(dim=1) > _HUGE * typical]
-    return huge * math.sqrt(_SHARE_OF_STARTS / len(starts))
+    loud = starts[starts.norm(dim=1) > _LOUD_START * typical]
+    return loud * math.sqrt(_SHARE_OF_STARTS / len(starts))
 
 
 def _inputs(

@@ -1,0 +1,49 @@
+"""A causal model's first token, on which some park activations hundreds of times the usual size.
+
+Its gradients then dwarf all others, and a training that follows them ruins the model.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from unskew.engine.engine import Engine
+from unskew.engine.queries import Query
+from unskew.models.language_model import LanguageModel
+
+_HUGE = 20
+_SAMPLE = 8
+
+
+def has_huge_starts(engine: Engine, queries: Sequence[Query]) -> bool:
+    openings = [query.tokens[:_SAMPLE] for query in queries if len(query.tokens) > 1][:_SAMPLE]
+    if engine.encoder.masked or not openings:
+        return False
+    paths = engine.model.paths("mlp_out")
+
+    def sizes(reads: list[Query]) -> Tensor:
+        batches = engine.activations(reads, paths)
+        norms = [torch.stack([rows[path].norm(dim=1) for path in paths]) for _, rows in batches]
+        return torch.cat(norms, 1).median(1).values
+
+    first = engine.with_room(lambda: sizes([Query(each, (0,), ()) for each in openings]))
+    last = engine.with_room(lambda: sizes([Query(each, (len(each) - 1,), ()) for each in openings]))
+    return bool((first > _HUGE * last).any())
+
+
+@contextmanager
+def no_gradient_at(model: LanguageModel, slots: Tensor) -> Iterator[None]:
+    """In any layer. `slots` is a mask of a batch's shape."""
+
+    def cut(_: object, args: object, output: Any) -> Any:
+        states = output[0] if isinstance(output, tuple) else output
+        kept = torch.where(slots.to(states.device)[..., None], states.detach(), states)
+        return (kept, *output[1:]) if isinstance(output, tuple) else kept
+
+    with ExitStack() as stack:
+        for block in model.blocks:
+            stack.enter_context(block.register_forward_hook(cut))
+        yield
