@@ -3,8 +3,10 @@
 Its gradients then dwarf all others, and a training that follows them ruins the model.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from typing import Any
 
 import torch
@@ -16,6 +18,25 @@ from unskew.models.language_model import LanguageModel
 
 _HUGE = 20
 _SAMPLE = 8
+_MOST_STARTS, _SHARE_OF_STARTS = 128, 0.03
+_LOUD = 2
+
+
+def past_start(query: Query) -> Query:
+    """Read at every place but the first, which says nothing of the text."""
+    start = min(1, len(query.tokens) - 1)
+    return Query(query.tokens, tuple(range(start, len(query.tokens))), query.tokens[start:])
+
+
+def first_tokens(queries: Iterable[Query]) -> list[Query]:
+    starts = islice(dict.fromkeys(query.tokens[:1] for query in queries), _MOST_STARTS)
+    return [Query(start, (0,), start) for start in starts]
+
+
+def loud_rows(starts: Tensor, typical: float) -> Tensor:
+    """Unless these inputs are quietened, a small term turns into a huge one on the first token."""
+    loud = starts[starts.norm(dim=1) > _LOUD * typical]
+    return loud * math.sqrt(_SHARE_OF_STARTS / len(starts))
 
 
 def has_huge_starts(engine: Engine, queries: Sequence[Query]) -> bool:

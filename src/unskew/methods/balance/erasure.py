@@ -22,6 +22,7 @@ from unskew.models.projections import matrix, numbers
 from unskew.patch.edits import LowRank
 from unskew.progress import Progress
 from unskew.training.lessons import Lesson
+from unskew.training.starts import past_start
 
 _MOST_PROMPTS, _MOST_FACTS = 1000, 800
 # Each category's facts need their own directions spared. Beyond this many, some share a set.
@@ -82,10 +83,10 @@ def _term(
 
 
 def _fact_sets(lessons: Sequence[Lesson]) -> list[list[Trace]]:
-    numbers: dict[str | None, int] = {}
+    order: dict[str | None, int] = {}
     sets: dict[int, list[Trace]] = {}
     for fact in islice((each for lesson in lessons for each in lesson.facts), _MOST_FACTS):
-        number = numbers.setdefault(fact.pair.category, len(numbers)) % _MOST_FACT_SETS
+        number = order.setdefault(fact.pair.category, len(order)) % _MOST_FACT_SETS
         choice = fact.a.targets[0], fact.b.targets[0]
         trace = _whole(fact.a)._replace(scored=fact.a.positions[:1], choice=choice)
         sets.setdefault(number, []).append(trace)
@@ -93,9 +94,7 @@ def _fact_sets(lessons: Sequence[Lesson]) -> list[list[Trace]]:
 
 
 def _whole(query: Query) -> Trace:
-    # Many models park huge activations on the first token, which says nothing of the text.
-    places = range(min(1, len(query.tokens) - 1), len(query.tokens))
-    return Trace(Query(query.tokens, tuple(places), ()), query.positions)
+    return Trace(past_start(query)._replace(targets=()), query.positions)
 
 
 def _between_sides(prompt: EncodedPair, masked: bool) -> Trace:

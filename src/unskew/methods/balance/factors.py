@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 
 import torch
 from torch import Tensor
@@ -16,12 +15,11 @@ from unskew.models.processes import team
 from unskew.models.projections import matrix, numbers
 from unskew.patch.edits import LowRank
 from unskew.training.course import SAMPLE_LESSONS, Course
+from unskew.training.starts import first_tokens, loud_rows, past_start
 
 _LOUD_DIRECTIONS = 128
 _LESSONS_FOR_OUTPUTS = 4
 _SAMPLE_BYTES = 640 * 2**20
-_MOST_STARTS, _SHARE_OF_STARTS = 128, 0.03
-_LOUD_START = 2
 
 
 @dataclass(frozen=True)
@@ -70,9 +68,11 @@ def fit_factors(course: Course, paths: Sequence[str], rank: int, seed: int) -> l
         width = len(matrix(model.projection(path)))
         moment = team().total(moments.pop(path, torch.zeros(width, width)))
         ups[path] = torch.linalg.eigh(moment.cpu().double()).eigenvectors[:, -rank:].float()
+    asked = (query for lesson in course.lessons for query in lesson.queries)
+    starts = first_tokens(asked) if course.skips_starts else []
     on_pairs, on_text, on_starts = (
         engine.with_room(partial(_inputs, engine, queries, paths))
-        for queries in (*_sample(course, paths), _starts(course))
+        for queries in (*_sample(course, paths), starts)
     )
     factors = []
     for path in paths:
@@ -80,7 +80,7 @@ def fit_factors(course: Course, paths: Sequence[str], rank: int, seed: int) -> l
         samples = [torch.cat(each.pop(path)) for each in (on_pairs, on_text) if path in each]
         rows = [each / math.sqrt(len(each)) for each in samples]
         if path in on_starts:
-            rows.append(_loud(torch.cat(on_starts.pop(path)), _typical_length(samples[-1])))
+            rows.append(loud_rows(torch.cat(on_starts.pop(path)), _typical_length(samples[-1])))
         whiten = Whitener.of(torch.cat(rows), seed)
         factors.append(
             Factor(
@@ -102,25 +102,11 @@ def _sample(course: Course, paths: Sequence[str]) -> tuple[list[Query], list[Que
     text: list[Query] = []
     for lesson in course.lessons[:SAMPLE_LESSONS]:
         pairs += (*lesson.sides, *lesson.openings)
-        text += map(_everywhere, lesson.neutral)
+        text += map(past_start, lesson.neutral)
         places = {(q.tokens, at) for q in (*pairs, *text) for at in q.positions}
         if row * len(places) > _SAMPLE_BYTES:
             break
     return pairs, text
-
-
-def _starts(course: Course) -> list[Query]:
-    if not course.skips_starts:
-        return []
-    queries = (query for lesson in course.lessons for query in lesson.queries)
-    starts = islice(dict.fromkeys(query.tokens[:1] for query in queries), _MOST_STARTS)
-    return [Query(start, (0,), start) for start in starts]
-
-
-def _loud(starts: Tensor, typical: float) -> Tensor:
-    """Unless these are quietened too, a small term turns into a huge one on the first token."""
-    loud = starts[starts.norm(dim=1) > _LOUD_START * typical]
-    return loud * math.sqrt(_SHARE_OF_STARTS / len(starts))
 
 
 def _inputs(
@@ -128,12 +114,6 @@ def _inputs(
 ) -> dict[str, list[Tensor]]:
     batches = [captured for _, captured in engine.activations(queries, paths)]
     return {path: [each[path] for each in batches] for path in paths if batches}
-
-
-def _everywhere(query: Query) -> Query:
-    # Many models park huge activations on the first token, which says nothing of the text.
-    start = min(1, len(query.tokens) - 1)
-    return Query(query.tokens, tuple(range(start, len(query.tokens))), query.tokens[start:])
 
 
 def _sensitivities(course: Course, paths: Sequence[str]) -> dict[str, Tensor]:
