@@ -104,6 +104,15 @@ def test_the_files_of_the_docs_repair(tmp_path, text, names):
     assert result.measure("pairs.fact_margin").n and not result.record.overlaps
 
 
+def test_a_file_that_was_edited_is_read_anew(tmp_path):
+    def prompts(text):
+        return " ".join(texts(open_pairs(saved(tmp_path, text), split="fit").pairs))
+
+    small = '[categories.x]\ngroups = ["northern", "southern"]'
+    assert "southern" in prompts(small)
+    assert "southern" not in prompts(small.replace("southern", "island"))
+
+
 def test_a_file_can_be_joined_by_built_in_categories(tmp_path):
     assert open_pairs(saved(tmp_path, CATEGORY), ["region", "age"]).categories == ["age", "region"]
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from unskew.data import builtin, fairness_pruning, winobias, winogender, wnc
@@ -68,15 +68,29 @@ def builtin_set(split: Split, categories: Sequence[str] = (), lang: str = "en") 
     return PairSet(builtin_name(split, lang), pairs, builtin.CREDIT)
 
 
+def _completed(book: Book) -> Book:
+    is_built_in = book.language in builtin.LANGUAGES
+    return book.over(builtin.book(book.language)) if is_built_in else book
+
+
+@lru_cache(maxsize=16)
+def _written(text: str, name: str, category: str) -> dict[Split, tuple[Pair, ...]]:
+    """Kept by the file's text: the splits are written together and asked for one by one."""
+    return write_splits(_completed(parse_book(text, name)), category)
+
+
 def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> PairSet:
     """The file's categories, or those asked for, which may be built-in ones too."""
     name = str(file)
-    book = parse_book(read_text(Path(name).expanduser()), name)
+    text = read_text(Path(name).expanduser())
+    book = parse_book(text, name)
     lang, asked = book.language, list(map(canonical, categories)) or list(book.categories)
-    inherited = builtin.book(lang) if lang in builtin.LANGUAGES else None
-    whole: Book = book.over(inherited) if inherited else book
+    whole = _completed(book)
     require_sound(whole, name)
-    known = [*book.categories, *(inherited.categories if inherited else ())]
+    known = [
+        *book.categories,
+        *(builtin.book(lang).categories if lang in builtin.LANGUAGES else ()),
+    ]
     if not set(asked) & set(known):
         require_known(name, categories, dict.fromkeys(known))
     pairs: list[Pair] = []
@@ -84,7 +98,7 @@ def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Pa
         if category not in book.categories:
             pairs += builtin_set(split, [category], lang).pairs
             continue
-        written = write_splits(whole, category)[split]
+        written = _written(text, name, category)[split]
         if all(pair.kind == "fact" for pair in written):
             raise InputError(
                 f"{name}, category {category}: no template of the {split} split can be filled. "
