@@ -133,7 +133,9 @@ def test_in_bfloat16_an_edit_stays_float32_and_the_export_says_what_survives(gpt
     assert 50 < done.survives["bfloat16"] < done.survives["float16"] <= 100
     assert f"{done.survives['bfloat16']:.1f}% survives" in (done.path / "README.md").read_text()
     with pytest.raises(unskew.InputError, match="survives rounding to bfloat16"):
-        unskew.export(result.patch * 0.003, tmp_path / "lost", dtype="bfloat16")
+        unskew.export(result.patch * 0.1, tmp_path / "lost", dtype="bfloat16")
+    with pytest.raises(unskew.NumericalError, match="--dtype float32"):
+        unskew.export(result.patch * 1e-12, tmp_path / "lost", dtype="bfloat16")
     assert not (tmp_path / "lost").exists()
 
 

@@ -44,7 +44,8 @@ class Proof:
         if not effect > 0:
             raise NumericalError(
                 "The patch changes no score, or gives NaN, so there is nothing to export. Use a "
-                "sound patch whose strength is not 0."
+                "sound patch whose strength is not 0, and --dtype float32 if it is so weak that "
+                "half precision rounds it away."
             )
         return cls(inputs, after, effect, model.max_tokens, model.dtype == torch.float32)
 

@@ -63,7 +63,8 @@ class Exam:
         if any(all(map(np.array_equal, before, scores)) for scores in others[:claimed]):
             raise NumericalError(
                 "The patch changes no score, so there is nothing to report. Use a patch whose "
-                "strength is not 0."
+                "strength is not 0, and --dtype float32 if it is so weak that half precision "
+                "rounds it away."
             )
         alone = [self._marks([before])] if base else []
         return alone + [self._marks([before, scores]) for scores in others]
