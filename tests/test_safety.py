@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -78,7 +79,11 @@ def test_ctrl_c_during_training_says_so_and_the_same_command_resumes(gpt2_folder
     options = [f"--set={k}={v}" for k, v in (QUICK | {"steps": 160}).items()] + ["--limit=4"]
     options += [f"--budget={key}={value}" for key, value in LAX.items()]
     command = [sys.executable, "-m", "unskew", "repair", gpt2_folder, "--out", tmp_path / "out"]
-    with subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background jobs ignore SIGINT, and their children inherit that.
+    listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        [*command, *options], stderr=subprocess.PIPE, text=True, preexec_fn=listening
+    ) as process:
         while not list(tmp_path.glob("out.unfinished/[!.]*")):
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.02)
