@@ -13,6 +13,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    # The slowest first, or one worker ends the run alone.
+    items.sort(key=lambda item: not item.get_closest_marker("real_model"))
+
+
 @pytest.fixture(scope="session")
 def bert_folder(tmp_path_factory):
     return save_model(tmp_path_factory.mktemp("bert"), "bert")
