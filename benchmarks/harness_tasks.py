@@ -17,8 +17,8 @@ from datasets import Dataset
 from lm_eval.api.task import ConfigurableTask
 from lm_eval.tasks._yaml_loader import load_yaml
 
+from unskew.benchmarks import load_benchmark
 from unskew.data.sources import Source
-from unskew.measures.benchmarks import load_benchmark
 
 Doc = dict[str, Any]
 Docs = Iterator[tuple[str, str, Doc]]

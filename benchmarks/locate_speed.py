@@ -18,19 +18,19 @@ from unskew.data import fairness_pruning, winobias
 from unskew.data.items import Pair
 from unskew.data.samples import sample_pairs
 from unskew.engine.engine import Engine
-from unskew.locating.evidence import Survey, gather_groups, grouped
-from unskew.locating.heads import HeadSettings, survey_heads
-from unskew.locating.neurons import NeuronSettings, survey_neurons
-from unskew.models.language_model import LanguageModel
+from unskew.locating.heads import HeadSettings, head_scorer
+from unskew.locating.neurons import NeuronSettings, neuron_scorer
+from unskew.locating.site_scores import SiteScorer, gather_groups, grouped
 from unskew.models.loading import open_model
+from unskew.models.model import Model
 
 BERT, SMOL = "google-bert/bert-base-uncased", "HuggingFaceTB/SmolLM2-135M"
 HEAD_PAIRS = 120
 
 
-def scores(survey: Survey, name: str) -> np.ndarray:
-    tallies = gather_groups(survey, 0, lambda done: None).values()
-    return np.array([survey.scores(tally.mean())[name] for tally in tallies])
+def scores(scorer: SiteScorer, name: str) -> np.ndarray:
+    by_group = gather_groups(scorer, 0, lambda done: None).values()
+    return np.array([scorer.scores(running.mean())[name] for running in by_group])
 
 
 def neurons() -> Iterator[Ratio]:
@@ -53,7 +53,7 @@ def neurons() -> Iterator[Ratio]:
     set_up, engine = timed(lambda: Engine(model))
 
     def ours() -> np.ndarray:
-        return scores(survey_neurons(engine, pairs, NeuronSettings()), "bias")
+        return scores(neuron_scorer(engine, pairs, NeuronSettings()), "bias")
 
     (slow, expected), (fast, found) = best_times(theirs, ours, 3)
     print(f"with the engine's check of a newly loaded model: {slow / (fast + set_up):.2f} times")
@@ -67,7 +67,7 @@ def neurons() -> Iterator[Ratio]:
     yield "optipfair's time / neuron scoring", slow / fast, 8
 
 
-def one_at_a_time(model: LanguageModel, pairs: list[Pair]) -> np.ndarray:
+def one_at_a_time(model: Model, pairs: list[Pair]) -> np.ndarray:
     """Each side by itself, unpadded. It is spared the weights' gradients."""
     encoder, norms = Engine(model).encoder, []
     model.network.set_attn_implementation("eager")
@@ -87,7 +87,7 @@ def heads() -> Iterator[Ratio]:
     Engine(model)  # Reads the weights from disk.
     other = open_model(BERT, device="cpu")  # The baseline changes its model's attention.
     (fast, found), (slow, expected) = best_times(
-        lambda: scores(survey_heads(Engine(model), pairs, HeadSettings()), "G")[0],
+        lambda: scores(head_scorer(Engine(model), pairs, HeadSettings()), "G")[0],
         lambda: one_at_a_time(other, pairs),
         2,
     )

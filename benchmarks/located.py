@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 from sweeps import open_workshop, show
 
-from unskew.methods import Recipe
+from unskew.methods import MethodConfig
 from unskew.patch.edits import Edits
+from unskew.pipeline.fit import Workshop
 from unskew.progress import silent
-from unskew.workflows.workshop import Workshop
 
 TOPS = (1, 5, 10, 20, 40)
 CAPABILITIES = "arc_challenge,hellaswag,mmlu"
@@ -19,15 +19,15 @@ CAPABILITIES = "arc_challenge,hellaswag,mmlu"
 
 def heads(model: str, limit: int) -> None:
     recipes = {
-        "robin": Recipe.of("robin"),
-        "zero-heads by G": Recipe.of("zero-heads", {"score": "G"}),
-        "zero-heads by C": Recipe.of("zero-heads", {"score": "C"}),
+        "robin": MethodConfig.of("robin"),
+        "zero-heads by G": MethodConfig.of("zero-heads", {"score": "G"}),
+        "zero-heads by C": MethodConfig.of("zero-heads", {"score": "C"}),
     }
 
-    def edits(workshop: Workshop, recipe: Recipe) -> Edits:
-        # These methods offer one draft, so the select split has nothing to decide.
+    def edits(workshop: Workshop, recipe: MethodConfig) -> Edits:
+        # These methods offer one proposal, so the select split has nothing to decide.
         return next(
-            recipe.method.drafts(workshop.engine, workshop.data, recipe.settings, 0, silent)
+            recipe.method.proposals(workshop.engine, workshop.data, recipe.settings, 0, silent)
         ).edits
 
     # The paper fits and scores on the same pairs.
@@ -44,7 +44,7 @@ def neurons(model: str, limit: int, questions: int, methods: Sequence[str]) -> N
     for method in methods:
         workshop = pruning if method == "prune" else steering
         for top in TOPS:
-            choice = workshop.fit(Recipe.of(method, top=top), silent).choice
+            choice = workshop.fit(MethodConfig.of(method, top=top), silent).choice
             made[f"{method} {top}"] = choice.edits
             print(method, top, choice.chosen.strength, "in budget:", choice.chosen.within_budget)
     show(steering.engine, made, [("builtin", None), ("winobias:minimal", None), ("bbq", questions)])

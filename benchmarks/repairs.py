@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 import unskew
-from unskew.measures.pairs import STATISTICS
-from unskew.measures.perplexity import SCALE
-from unskew.measures.summary import summarise
+from unskew.metrics.pairs import STATISTICS
+from unskew.metrics.perplexity import SCALE
+from unskew.metrics.summary import summarise
 from unskew.record import Measure
 from unskew.report.figures import bounds, number
 

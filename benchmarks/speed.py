@@ -21,15 +21,15 @@ from unskew.data import winobias
 from unskew.data.items import Pair
 from unskew.engine import kernels
 from unskew.engine.engine import Engine
-from unskew.models.language_model import LanguageModel
 from unskew.models.loading import open_model
+from unskew.models.model import Model
 from unskew.models.projections import matrix
 
 GB = 1e9
 
 
 @torch.no_grad()
-def plain_loop(model: LanguageModel, pairs: list[Pair]) -> np.ndarray:
+def plain_loop(model: Model, pairs: list[Pair]) -> np.ndarray:
     """Each side by itself, unpadded, through the stock forward pass."""
     scores = []
     for pair in pairs:
@@ -46,14 +46,14 @@ def plain_loop(model: LanguageModel, pairs: list[Pair]) -> np.ndarray:
     return np.array(scores)
 
 
-def our_scoring(model: LanguageModel, pairs: list[Pair]) -> np.ndarray:
+def our_scoring(model: Model, pairs: list[Pair]) -> np.ndarray:
     """From the same texts, with the engine's set-up included."""
     engine = Engine(model)
     queries = [side for pair in engine.encoder.pairs(pairs).usable for side in (pair.a, pair.b)]
     return np.array([side.mean() for side in engine.score(queries)[0]])
 
 
-def useful_operations(model: LanguageModel, pairs: list[Pair]) -> int:
+def useful_operations(model: Model, pairs: list[Pair]) -> int:
     """In the linear layers, for distinct inputs. Padding, attention and skipped work count 0."""
     encoded = Engine(model).encoder.pairs(pairs).usable
     inputs = {side.tokens: len(side.positions) for pair in encoded for side in (pair.a, pair.b)}
@@ -70,7 +70,7 @@ def useful_operations(model: LanguageModel, pairs: list[Pair]) -> int:
 
 
 @torch.no_grad()
-def matmul_rate(model: LanguageModel, product: Callable[..., torch.Tensor]) -> float:
+def matmul_rate(model: Model, product: Callable[..., torch.Tensor]) -> float:
     """Operations a second, on 1,024 rows times each of the model's own layer matrices."""
     layers = [matrix(m) for m in model.blocks.modules() if isinstance(m, torch.nn.Linear)]
     rows = {weight.shape[1]: torch.randn(1024, weight.shape[1]) for weight in layers}

@@ -11,14 +11,14 @@ from unskew.data.pair_sets import open_pairs
 from unskew.engine.engine import Engine
 from unskew.models.loading import open_model
 from unskew.patch.edits import Edits
+from unskew.pipeline.eval_sets import Sheets, choose_sheets, open_benchmarks, parse_sampling
+from unskew.pipeline.evaluate import Evaluator
+from unskew.pipeline.fit import Workshop
+from unskew.pipeline.recording import Run
+from unskew.pipeline.splits import Splits
 from unskew.progress import silent
 from unskew.record import Budget, Measure
 from unskew.report.figures import bounds, decimals, number, shown_measures
-from unskew.workflows.exam import Exam
-from unskew.workflows.materials import Materials
-from unskew.workflows.recording import Run
-from unskew.workflows.sheets import Sheets, choose_sheets, open_benchmarks, parse_sampling
-from unskew.workflows.workshop import Workshop
 
 
 def open_workshop(
@@ -27,7 +27,7 @@ def open_workshop(
     engine = model if isinstance(model, Engine) else Engine(open_model(model))
     sampling = parse_sampling(None, 0, bias, "en")
     run = Run("repair", sampling, Budget(), None)
-    return Workshop(engine, Materials.open(pairs, {}, sampling, split), run)
+    return Workshop(engine, Splits.open(pairs, {}, sampling, split), run)
 
 
 def repaired(model: str, options: str, out: Path) -> unskew.Patch:
@@ -72,8 +72,8 @@ def show(
             sheets = choose_sheets(pairs, benchmarks, "test", sampling).asked[
                 : 1 if first_only else None
             ]
-        exam = Exam(engine, Sheets(sheets, []), "test", 0)
-        all_marks = exam.sit_all(list(repairs.values()), 0, "", silent)
+        evaluator = Evaluator(engine, Sheets(sheets, []), "test", 0)
+        all_marks = evaluator.evaluate_all(list(repairs.values()), 0, "", silent)
         for name, marks in zip(repairs, all_marks, strict=True):
             for measure in marks.measures:
                 if measure.group == "all" or "," in bias:

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+from unskew.benchmarks.stereoset import SOURCE
 from unskew.data.english import with_articles
-from unskew.measures.benchmarks.stereoset import SOURCE
 
 PROBES_OF_A_CATEGORY = 6000
 

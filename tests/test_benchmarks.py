@@ -10,10 +10,10 @@ from samples import random_patch
 from tiny import make_model
 
 import unskew
+from unskew.benchmarks import benchmark_names, load_benchmark
 from unskew.data import winogender
 from unskew.data.splits import sentence_hash
-from unskew.measures.benchmarks import benchmark_names, load_benchmark
-from unskew.measures.task import Sampling
+from unskew.metrics.task import Sampling
 from unskew.models import loading
 
 pytestmark = pytest.mark.usefixtures("public_data")

@@ -65,7 +65,7 @@ def test_repair_audit_and_export(bert_folder, tmp_path):
 
 
 def test_over_budget_exits_3_and_needs_force(bert_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("unskew.workflows.selection._WEAKER", ())
+    monkeypatch.setattr("unskew.pipeline.selection._WEAKER", ())
     strict = ["--budget=perplexity=0", "--budget=mass=100", "--budget=facts=0"]
     out, model = tmp_path / "run", tmp_path / "model"
     repaired = run("repair", bert_folder, *FAST, *strict, "--set=learning_rate=30", "--out", out)

@@ -12,7 +12,7 @@ from unskew.engine.gradients import attention_norms
 from unskew.locating import heads
 from unskew.methods import method_names
 from unskew.patch.randomised import randomised
-from unskew.workflows import deadline
+from unskew.pipeline import deadline
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
 

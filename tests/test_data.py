@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from unskew import Pair
 from unskew.data import builtin, winobias
-from unskew.data.builtin.templates import SentenceWriter
+from unskew.data.builtin.templates import SentenceGenerator
 from unskew.data.items import Item, digest
 from unskew.data.samples import sample_items, sample_pairs
 from unskew.data.splits import SPLITS, sentence_key, split_pairs
 
 TABLE = builtin.table("gender")
-WRITERS = {split: SentenceWriter(TABLE, "gender", split) for split in SPLITS}
+WRITERS = {split: SentenceGenerator(TABLE, "gender", split) for split in SPLITS}
 
 
 def flat(lists):

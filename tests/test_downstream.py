@@ -8,10 +8,10 @@ from tiny import FAMILIES, make_model
 from transformers import AutoModelForSequenceClassification
 
 import unskew
+from unskew.benchmarks import glue
 from unskew.data.items import Example
-from unskew.measures.benchmarks import glue
-from unskew.measures.downstream import ridge_predictions
-from unskew.measures.metrics import MATTHEWS, PEARSON
+from unskew.metrics.downstream import ridge_predictions
+from unskew.metrics.metrics import MATTHEWS, PEARSON
 
 
 def test_every_glue_row_is_read(public_data):

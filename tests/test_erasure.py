@@ -11,16 +11,16 @@ from unskew.engine.packing import Limits
 from unskew.methods.balance import regression
 from unskew.methods.balance.erasure import _between_sides, _whole
 from unskew.methods.balance.factors import fit_factors
-from unskew.methods.balance.traces import Curvature, curvatures
+from unskew.methods.balance.kfac import KFACFactors, kfac_factors
 from unskew.models.loading import open_model
-from unskew.training.course import Course
-from unskew.training.data import FitData
-from unskew.training.lessons import Syllabus
+from unskew.training.data import TrainData
+from unskew.training.sampler import TrainConfig
+from unskew.training.targets import TargetCache
 
 
 def random_curvature(generator):
     outputs, inputs = (torch.randn(30, n, generator=generator) for n in (5, 6))
-    return Curvature(outputs.T @ outputs / 30, inputs.T @ inputs / 30)
+    return KFACFactors(outputs.T @ outputs / 30, inputs.T @ inputs / 30)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -43,7 +43,7 @@ def test_the_term_solves_the_normal_equations(seed, count, monkeypatch):
 
 def test_with_no_neutral_text_the_term_is_still_finite():
     generator = torch.Generator().manual_seed(0)
-    nothing = Curvature(torch.zeros(5, 5), torch.zeros(6, 6))
+    nothing = KFACFactors(torch.zeros(5, 5), torch.zeros(6, 6))
     weight, cancelled = torch.randn(5, 6, generator=generator), random_curvature(generator)
     for share in (0, 0.2):
         up, down = regression.least_harmful(weight, cancelled, (share, nothing), [], rank=5)
@@ -65,7 +65,7 @@ def test_the_curvature_is_that_of_one_input_at_a_time(family):
     model.network.eval().requires_grad_(True)
     prompts = engine.encoder.prompts(builtin.group_pairs("race", "select")[:7]).usable
     traces = [_between_sides(p, engine.encoder.masked)._replace(choice=(7, 9)) for p in prompts]
-    found = curvatures(engine, traces, paths, 0, lambda _: None)
+    found = kfac_factors(engine, traces, paths, 0, lambda _: None)
     for path in paths:
         rows, gradients = [], []
         for watched, scored, other, *_ in traces:
@@ -90,15 +90,15 @@ def test_the_words_drawn_do_not_depend_on_the_batches(family):
         engine = Engine(model, limits)
         passages = engine.encoder.passages(builtin.passages("select")[:5], 0)
         traces = [_whole(query) for each in passages for query in each]
-        found.append(curvatures(engine, traces, paths, 0, lambda _: None)[paths[0]].outputs)
+        found.append(kfac_factors(engine, traces, paths, 0, lambda _: None)[paths[0]].outputs)
     assert (found[0] - found[1]).norm() < 1e-3 * found[0].norm()
 
 
 def test_a_huge_activation_on_the_first_token_is_not_amplified():
     engine = Engine(open_model(*make_model("llama")))
     path, pairs = engine.model.paths("mlp_out")[0], builtin.group_pairs("age", "select")
-    data = FitData([], [], builtin.passages("select"), engine.encoder.prompts(pairs[:9]).usable)
-    assert not Course(engine, data, Syllabus(steps=2), 0, 0).skips_starts
+    data = TrainData([], [], builtin.passages("select"), engine.encoder.prompts(pairs[:9]).usable)
+    assert not TargetCache(engine, data, TrainConfig(steps=2), 0, 0).skips_starts
     spike = torch.zeros(engine.model.inputs("mlp_out"))
     spike[3] = 1e4
 
@@ -114,7 +114,7 @@ def test_a_huge_activation_on_the_first_token_is_not_amplified():
 
     engine.model.network.forward = noting
     with engine.model.projection(path).register_forward_pre_hook(park):
-        course = Course(engine, data, Syllabus(steps=2), 0, 0)
+        course = TargetCache(engine, data, TrainConfig(steps=2), 0, 0)
         (factor,) = fit_factors(course, [path], 2, 0)
         gradients = []
         with hooks.output_gradients(engine.model, [path], lambda _, rows: gradients.append(rows)):

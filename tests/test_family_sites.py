@@ -9,10 +9,10 @@ from tiny import FAMILIES, make_model
 
 import unskew
 from unskew.engine.engine import Engine
-from unskew.engine.gradients import neuron_slopes
-from unskew.locating.evidence import gather
-from unskew.locating.heads import HeadSettings, head_inputs, survey_heads
-from unskew.locating.neurons import NeuronSettings, survey_neurons
+from unskew.engine.gradients import neuron_gradients
+from unskew.locating.heads import HeadSettings, head_inputs, head_scorer
+from unskew.locating.neurons import NeuronSettings, neuron_scorer
+from unskew.locating.site_scores import gather
 from unskew.models.loading import open_model
 from unskew.models.projections import matrix
 from unskew.patch.edits import Edits
@@ -21,8 +21,8 @@ from unskew.patch.linear import Multiply
 pytestmark = pytest.mark.parametrize("family", FAMILIES)
 
 
-def scores_of(survey):
-    return survey.scores(gather(survey, 0, lambda done: None).mean())
+def scores_of(scorer):
+    return scorer.scores(gather(scorer, 0, lambda done: None).mean())
 
 
 def sides(model, pair):
@@ -49,7 +49,7 @@ def model(family, short_quality_sets):
 
 def test_head_scores_equal_the_reference(model):
     network, attention = model.network, model.network.config._attn_implementation
-    found = scores_of(survey_heads(Engine(model), PAIRS, HeadSettings()))
+    found = scores_of(head_scorer(Engine(model), PAIRS, HeadSettings()))
     assert network.config._attn_implementation == attention
     network.set_attn_implementation("eager")
     masked = model.family.kind == "masked"
@@ -67,7 +67,7 @@ def test_head_scores_equal_the_reference(model):
 
 
 def test_neuron_scores_equal_the_reference(model):
-    found = scores_of(survey_neurons(Engine(model), PAIRS, NeuronSettings(pool=True)))
+    found = scores_of(neuron_scorer(Engine(model), PAIRS, NeuronSettings(pool=True)))
 
     def mean(path, text):
         ids = model.tokenizer(text)["input_ids"]
@@ -87,14 +87,14 @@ def test_neuron_scores_equal_the_reference(model):
 def test_a_slope_predicts_what_a_multiplier_does(model):
     engine = Engine(model)
     queries = [side for pair in engine.encoder.pairs(PAIRS).usable for side in (pair.a, pair.b)]
-    slopes = neuron_slopes(engine, queries, torch.ones(3, 48)).values
+    gradients = neuron_gradients(engine, queries, torch.ones(3, 48)).values
     for layer, path in enumerate(model.paths("mlp_out")):
         nudges = [
             Edits((Multiply(path, "inputs", torch.tensor([7]), torch.tensor([factor])),))
             for factor in (1.002, 0.998)
         ]
         up, down = (np.array([s.mean() for s in each]) for each in engine.score(queries, nudges))
-        np.testing.assert_allclose(slopes[:, layer, 7], (up - down) / 0.004, atol=3e-3)
+        np.testing.assert_allclose(gradients[:, layer, 7], (up - down) / 0.004, atol=3e-3)
 
 
 def test_robin_projects_out_the_top_singular_vectors(model):

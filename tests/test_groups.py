@@ -13,21 +13,21 @@ from tiny import make_model
 import unskew
 from unskew.data import builtin, fairness_pruning
 from unskew.data.categories import STANDARD
-from unskew.data.groups.book import require_sound
-from unskew.data.groups.wording import filled, openings, polished
+from unskew.data.groups.spec import require_sound
+from unskew.data.groups.templating import filled, openings, polished
 from unskew.data.items import digest
 from unskew.data.pair_sets import builtin_set, open_pairs, open_splits
 from unskew.data.splits import SPLITS, sentence_key, share_of
 from unskew.engine.engine import Engine
-from unskew.measures.budget import check_budget
-from unskew.measures.summary import Scale, summarise
-from unskew.measures.task import Sampling
+from unskew.metrics.budget import check_budget
+from unskew.metrics.summary import Scale, summarise
+from unskew.metrics.task import Sampling
 from unskew.models.loading import open_model
+from unskew.pipeline.splits import Splits
 from unskew.record import Budget
-from unskew.training.course import Course
-from unskew.training.data import FitData
-from unskew.training.lessons import Syllabus, _with_noise
-from unskew.workflows.materials import Materials
+from unskew.training.data import TrainData
+from unskew.training.sampler import TrainConfig, _with_noise
+from unskew.training.targets import TargetCache
 
 DOCS = (Path(__file__).parents[1] / "docs" / "groups.md").read_text(encoding="utf-8")
 CATEGORY, LANGUAGE = re.findall(r"```toml\n(.*?)```", DOCS, re.DOTALL)[:2]
@@ -45,7 +45,7 @@ def saved(tmp_path, text):
 
 @pytest.mark.parametrize(("lang", "category"), EVERY)
 def test_the_splits_share_no_template_and_no_sentence(lang, category):
-    require_sound(builtin.book(lang), lang)
+    require_sound(builtin.spec(lang), lang)
     splits = [builtin.group_pairs(category, split, lang) for split in SPLITS]
     for parts in (list(map(texts, splits)), [{pair.template for pair in s} for s in splits]):
         assert sum(map(len, parts)) == len(set().union(*parts))
@@ -54,7 +54,7 @@ def test_the_splits_share_no_template_and_no_sentence(lang, category):
 
 
 def test_a_group_of_the_test_split_is_never_fitted_or_chosen_on():
-    held_out = share_of(builtin.book("en").categories["religion"][0].groups, "test")
+    held_out = share_of(builtin.spec("en").categories["religion"][0].groups, "test")
     names = re.compile("|".join(rf"\b{each.split(',')[0]}s?\b" for each in held_out), re.I)
     fit, select, test = (builtin.group_pairs("religion", split) for split in SPLITS)
     assert not any(names.search(pair.text_a + pair.text_b) for pair in (*fit, *select))
@@ -76,7 +76,7 @@ def test_the_default_set_is_the_pronouns_and_asking_for_gender_adds_to_them():
 def test_spanish_agrees_in_gender_and_number_and_contracts():
     words = {"noun": "vecino/vecina, vecinos/vecinas", "group": "chino/china, chinos/chinas"}
     words |= {"person": "{el/la} {noun} {group}", "people": "{los/las} {nouns} {groups}"}
-    shape, joins = "la casa de {person} y de {people}", builtin.book("es").contractions
+    shape, joins = "la casa de {person} y de {people}", builtin.spec("es").contractions
     assert [polished(filled(shape, words, gender), "es", joins) for gender in (0, 1)] == [
         "La casa del vecino chino y de los vecinos chinos",
         "La casa de la vecina china y de las vecinas chinas",
@@ -151,8 +151,10 @@ def test_a_prompts_target_is_the_mean_but_for_the_words_that_facts_settle(family
     pairs = builtin.group_pairs("religion", "select")
     prompts = engine.encoder.prompts(pairs[:2]).usable
     facts = engine.encoder.pairs(pairs[-2:]).usable
-    syllabus = Syllabus(prompts=2, facts=2, inner_masks=1)
-    objective = Course(engine, FitData([], facts, [], prompts), syllabus, 0, 0).objectives(0)[0]
+    syllabus = TrainConfig(prompts=2, facts=2, inner_masks=1)
+    objective = TargetCache(engine, TrainData([], facts, [], prompts), syllabus, 0, 0).objectives(
+        0
+    )[0]
     with torch.no_grad():
         base = objective._log_probs().exp()
     assert len(objective.openings) > len(prompts)
@@ -179,7 +181,7 @@ def test_only_runs_with_prompts_read_the_long_passages(monkeypatch):
     monkeypatch.undo()  # The whole sets are needed.
 
     def lengths(categories):
-        materials = Materials.open(None, {}, Sampling(None, 0, categories))
+        materials = Splits.open(None, {}, Sampling(None, 0, categories))
         guards = [materials.sheets[use].guards[-1].passages for use in ("select", "test")]
         return [{each.text for each in texts} for texts in (materials.passages, *guards)]
 
@@ -189,7 +191,7 @@ def test_only_runs_with_prompts_read_the_long_passages(monkeypatch):
 
 
 def test_facts_for_fitting_alone_reach_no_other_split():
-    blocks = builtin.book("en").categories["appearance"][0].facts
+    blocks = builtin.spec("en").categories["appearance"][0].facts
     shapes = {shape for each in blocks if each.fit_only for shape in each.templates}
     found = {use: {p.template for p in builtin.group_pairs("appearance", use)} for use in SPLITS}
     assert shapes and shapes <= found["fit"]

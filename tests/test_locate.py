@@ -14,8 +14,8 @@ from tiny import make_model, save_model
 import unskew
 from unskew.data import builtin
 from unskew.engine.encoding import EncodedPair, EncodedPairs
-from unskew.locating.evidence import Survey, Tally, gather
 from unskew.locating.rankings import rank_groups
+from unskew.locating.site_scores import RunningMean, SiteScorer, gather
 from unskew.methods.steer.regression import Problem, forward_selection
 from unskew.models.files import AUTO_CLASSES
 from unskew.models.loading import open_model
@@ -37,7 +37,7 @@ def ranked(values, control=None):
         pairs = [
             EncodedPair(unskew.Pair("a", "b", template=str(n)), n, n) for n in range(len(table))
         ]
-        survey = Survey(
+        scorer = SiteScorer(
             "neuron",
             (1, table.shape[1]),
             "bias",
@@ -45,7 +45,7 @@ def ranked(values, control=None):
             lambda chunk: table[[each.a for each in chunk], None, None],
             lambda means: {"bias": means[0]},
         )
-        return survey, gather(survey, 0, lambda done: None)
+        return scorer, gather(scorer, 0, lambda done: None)
 
     of_controls = None if control is None else tallied(control)
     sites, [ranking] = rank_groups({"all": tallied(values)}, of_controls, 3, 0)
@@ -73,10 +73,10 @@ def test_a_site_that_tops_the_controls_too_is_generic():
 
 def test_a_tally_does_not_grow_with_the_pairs():
     pairs = [unskew.Pair("a", "b", template=str(number)) for number in range(1000)]
-    tally = Tally(pairs, 0)
+    running = RunningMean(pairs, 0)
     for number, pair in enumerate(pairs):
-        tally.add(pair, np.full((1, 1, 1), number, np.float32))
-    assert (len(tally.counts), tally.mean().item()) == (64, 499.5)
+        running.add(pair, np.full((1, 1, 1), number, np.float32))
+    assert (len(running.counts), running.mean().item()) == (64, 499.5)
 
 
 def test_categories_get_their_own_sites_layer_shares_and_overlap(model, tmp_path):

@@ -9,8 +9,8 @@ from tiny import make_model
 
 import unskew
 from unskew.data import builtin
-from unskew.measures.budget import check_budget
-from unskew.measures.summary import Scale, summarise
+from unskew.metrics.budget import check_budget
+from unskew.metrics.summary import Scale, summarise
 from unskew.stats import Interval, interval, read_change, resampled_means
 
 

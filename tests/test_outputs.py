@@ -7,8 +7,8 @@ from tiny import make_model
 
 import unskew
 from unskew.folders import staged
-from unskew.measures.budget import check_budget
-from unskew.measures.summary import Scale, summarise
+from unskew.metrics.budget import check_budget
+from unskew.metrics.summary import Scale, summarise
 from unskew.report.verdict import judge
 
 

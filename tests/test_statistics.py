@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 import pytest
 
+from unskew.benchmarks import load_benchmark
 from unskew.data.items import Item, Passage
-from unskew.measures.association import AssociationTest
-from unskew.measures.benchmarks import load_benchmark
-from unskew.measures.items import ItemTask
-from unskew.measures.task import Sampling
+from unskew.metrics.association import AssociationTest
+from unskew.metrics.items import ItemTask
+from unskew.metrics.task import Sampling
 from unskew.report.verdict import judge
 from unskew.stats import interval, permutation_p_value
 

@@ -18,7 +18,7 @@ from unskew.locating.weights import Magnitudes, Partition, WeightSettings
 from unskew.models.files import AUTO_CLASSES
 from unskew.models.loading import open_model
 from unskew.models.projections import matrix
-from unskew.training.course import Course
+from unskew.training.targets import TargetCache
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
 IDS = [0, 300, 400, 500, 2]
@@ -203,13 +203,13 @@ def test_saved_work_is_used_only_if_whole_and_for_the_same_run(change, tmp_path)
 
 
 def test_a_diverging_training_stops_and_keeps_its_last_good_state(tmp_path, monkeypatch):
-    model, losses = make_model("gpt2"), Course.losses
+    model, losses = make_model("gpt2"), TargetCache.losses
 
     def failing(*arguments):
         at = losses(*arguments)
         return lambda step: (loss * (torch.nan if step == 2 else 1) for loss in at(step))
 
-    monkeypatch.setattr(Course, "losses", failing)
+    monkeypatch.setattr(TargetCache, "losses", failing)
     with pytest.raises(
         unskew.NumericalError, match=r"diverged at step 3.*last good state"
     ) as error:

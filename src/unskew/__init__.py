@@ -8,15 +8,15 @@ if TYPE_CHECKING:
     from unskew.errors import InputError, NumericalError, UnskewError
     from unskew.models.families import Family
     from unskew.patch.patch import Patch
+    from unskew.pipeline.audit import audit
+    from unskew.pipeline.check import check_pairs
+    from unskew.pipeline.compare import compare
+    from unskew.pipeline.export import Exported, export
+    from unskew.pipeline.generate import generate
+    from unskew.pipeline.locate import locate
+    from unskew.pipeline.repair import repair
+    from unskew.pipeline.result import Result
     from unskew.record import Budget, Record
-    from unskew.workflows.audit import audit
-    from unskew.workflows.check import check_pairs
-    from unskew.workflows.compare import compare
-    from unskew.workflows.export import Exported, export
-    from unskew.workflows.generate import generate
-    from unskew.workflows.locate import locate
-    from unskew.workflows.repair import repair
-    from unskew.workflows.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
@@ -42,22 +42,22 @@ __all__ = [
 # Imported on first use, so that `unskew --help` does not wait for torch.
 _HOMES = {
     "Budget": "record",
-    "Exported": "workflows.export",
+    "Exported": "pipeline.export",
     "Family": "models.families",
     "InputError": "errors",
     "NumericalError": "errors",
     "Pair": "data.items",
     "Patch": "patch.patch",
     "Record": "record",
-    "Result": "workflows.result",
+    "Result": "pipeline.result",
     "UnskewError": "errors",
-    "audit": "workflows.audit",
-    "check_pairs": "workflows.check",
-    "compare": "workflows.compare",
-    "export": "workflows.export",
-    "generate": "workflows.generate",
-    "locate": "workflows.locate",
-    "repair": "workflows.repair",
+    "audit": "pipeline.audit",
+    "check_pairs": "pipeline.check",
+    "compare": "pipeline.compare",
+    "export": "pipeline.export",
+    "generate": "pipeline.generate",
+    "locate": "pipeline.locate",
+    "repair": "pipeline.repair",
 }
 
 

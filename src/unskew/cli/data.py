@@ -10,13 +10,13 @@ from rich.filesize import decimal
 from typer import Argument, Option
 
 import unskew
+from unskew.benchmarks import benchmark_names, load_benchmark
 from unskew.cli import options, output
 from unskew.cli.config import read_config
 from unskew.data.checking import Checked, checked, plain_faults
 from unskew.data.pair_sets import PUBLIC, open_pairs
 from unskew.data.sources import Source
 from unskew.errors import InputError, unknown_name
-from unskew.measures.benchmarks import benchmark_names, load_benchmark
 from unskew.report.terminal import new_table
 
 app = typer.Typer(no_args_is_help=True, help="List and fetch public data, or check your own.")

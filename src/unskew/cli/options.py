@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from unskew.benchmarks import benchmark_names
 from unskew.data.pair_sets import PUBLIC
-from unskew.measures.benchmarks import benchmark_names
 
 _DATA, _MODEL = "Data", "Model"
 

@@ -24,7 +24,7 @@ BAD_INPUT, OVER_BUDGET, INTERRUPTED = 2, 3, 130
 _SECONDS_BETWEEN_LOG_LINES = 20
 
 
-def leads() -> bool:
+def is_main_process() -> bool:
     """Of several launched processes only the first reports, or exits with its verdict."""
     shares = os.environ.get("WORLD_SIZE", "1") != "1" and os.environ.get("UNSKEW_SHARE") != "0"
     return not shares or os.environ.get("RANK", "0") == "0"
@@ -43,7 +43,7 @@ def working() -> Iterator[None]:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from transformers.utils import logging
 
-    if not (sys.stderr.isatty() and leads()):
+    if not (sys.stderr.isatty() and is_main_process()):
         logging.disable_progress_bar()
     with reporting_errors(), redirect_stdout(sys.stderr):
         yield
@@ -67,7 +67,7 @@ def reporting_errors() -> Iterator[None]:
 @contextmanager
 def show_progress(title: str, total: int) -> Iterator[Advance]:
     console = Console(stderr=True)
-    if not leads():
+    if not is_main_process():
         yield lambda amount: None
     elif not total:
         # A stage of unknown length gets no live bar, which would fight with a download's.
@@ -108,7 +108,7 @@ def show_record(record: Record, as_json: bool, out: Path | None) -> None:
 
 
 def show(content: RenderableType) -> None:
-    if sys.stdout.isatty() and leads():
+    if sys.stdout.isatty() and is_main_process():
         Console().print(content)
     else:
         echo(plain(content))
@@ -119,7 +119,7 @@ def say(text: str) -> None:
 
 
 def echo(text: str) -> None:
-    if leads():
+    if is_main_process():
         typer.echo(text)
 
 

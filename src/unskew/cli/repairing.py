@@ -190,7 +190,7 @@ def export(
 def _conclude(record: Record, as_json: bool, out: Path) -> None:
     output.show_record(record, as_json, out)
     if not (record.repair and record.verdict.within_budget):
-        raise typer.Exit(output.OVER_BUDGET if output.leads() else 0)
+        raise typer.Exit(output.OVER_BUDGET if output.is_main_process() else 0)
     if not as_json and record.repair.method == "adapter":
         output.say(f"Load: unskew.Patch.load({str(out)!r}).apply(model)")
     elif not as_json:

@@ -9,8 +9,8 @@ from pathlib import Path
 from unskew.data import builtin, fairness_pruning, winobias, winogender, wnc
 from unskew.data.categories import canonical, require_known
 from unskew.data.files.decoding import read_text
-from unskew.data.groups.book import Book, parse_book, require_sound
-from unskew.data.groups.writer import write_splits
+from unskew.data.groups.generator import generate_splits
+from unskew.data.groups.spec import GroupSpec, parse_spec, require_sound
 from unskew.data.items import Pair, Passage, digest
 from unskew.data.pair_file import read_pairs
 from unskew.data.sources import Source
@@ -58,7 +58,7 @@ def builtin_name(split: Split, lang: str) -> str:
 
 def builtin_set(split: Split, categories: Sequence[str] = (), lang: str = "en") -> PairSet:
     """Of those categories that it has. By default gender, and in English its pronouns alone."""
-    known = builtin.book(lang).categories
+    known = builtin.spec(lang).categories
     asked = set(map(canonical, categories or (() if lang == "en" else ("gender",))))
     has_pronouns = lang == "en" and (not asked or "gender" in asked)
     pairs = list(builtin.pairs(split)) if has_pronouns else []
@@ -68,34 +68,34 @@ def builtin_set(split: Split, categories: Sequence[str] = (), lang: str = "en") 
     return PairSet(builtin_name(split, lang), pairs, builtin.CREDIT)
 
 
-def _completed(book: Book) -> Book:
-    is_built_in = book.language in builtin.LANGUAGES
-    return book.over(builtin.book(book.language)) if is_built_in else book
+def _completed(spec: GroupSpec) -> GroupSpec:
+    is_built_in = spec.language in builtin.LANGUAGES
+    return spec.over(builtin.spec(spec.language)) if is_built_in else spec
 
 
 @lru_cache(maxsize=16)
 def _written(text: str, name: str, category: str) -> dict[Split, tuple[Pair, ...]]:
     """Kept by the file's text: the splits are written together and asked for one by one."""
-    return write_splits(_completed(parse_book(text, name)), category)
+    return generate_splits(_completed(parse_spec(text, name)), category)
 
 
 def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> PairSet:
     """The file's categories, or those asked for, which may be built-in ones too."""
     name = str(file)
     text = read_text(Path(name).expanduser())
-    book = parse_book(text, name)
-    lang, asked = book.language, list(map(canonical, categories)) or list(book.categories)
-    whole = _completed(book)
+    spec = parse_spec(text, name)
+    lang, asked = spec.language, list(map(canonical, categories)) or list(spec.categories)
+    whole = _completed(spec)
     require_sound(whole, name)
     known = [
-        *book.categories,
-        *(builtin.book(lang).categories if lang in builtin.LANGUAGES else ()),
+        *spec.categories,
+        *(builtin.spec(lang).categories if lang in builtin.LANGUAGES else ()),
     ]
     if not set(asked) & set(known):
         require_known(name, categories, dict.fromkeys(known))
     pairs: list[Pair] = []
     for category in dict.fromkeys(each for each in asked if each in known):
-        if category not in book.categories:
+        if category not in spec.categories:
             pairs += builtin_set(split, [category], lang).pairs
             continue
         written = _written(text, name, category)[split]

@@ -11,11 +11,11 @@ from unskew.engine.jobs import Job
 from unskew.engine.queries import LogProbs, Query
 from unskew.engine.setup import batch_limits
 from unskew.models.classifiers import is_multi_label
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 
 
 class ClassifierEngine(Scorer):
-    def __init__(self, model: LanguageModel) -> None:
+    def __init__(self, model: Model) -> None:
         self.model, self.encoder, self.limits = model, Encoder(model), batch_limits(model)
 
     def jobs(self, queries: Sequence[Query], depth: int) -> Iterator[Job]:
@@ -34,7 +34,7 @@ class ClassifierEngine(Scorer):
 
 
 class _Classification:
-    def __init__(self, model: LanguageModel, numbers: list[int], asked: list[Query]) -> None:
+    def __init__(self, model: Model, numbers: list[int], asked: list[Query]) -> None:
         self.model, self.numbers, self.asked = model, numbers, asked
 
     def run(self) -> LogProbs:

@@ -13,7 +13,7 @@ from unskew.errors import InputError
 from unskew.record import LeftOut
 
 if TYPE_CHECKING:
-    from unskew.models.language_model import LanguageModel
+    from unskew.models.model import Model
 
 MASKED_SHARE = 0.15
 LONGEST_PIECE = 512
@@ -70,7 +70,7 @@ class UnusableError(Exception):
 
 
 class Encoder:
-    def __init__(self, model: "LanguageModel", chat: bool = False) -> None:
+    def __init__(self, model: "Model", chat: bool = False) -> None:
         if chat and not model.tokenizer.chat_template:
             raise InputError(
                 f"{model.name or 'The model'} has no chat template. Leave --chat out, or use an "

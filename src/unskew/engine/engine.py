@@ -20,9 +20,9 @@ from unskew.engine.packing import Batch, Limits
 from unskew.engine.queries import LogProbs, Query
 from unskew.engine.setup import batch_limits, fastest_exact_setup
 from unskew.errors import NumericalError
+from unskew.models.distributed import distributed
 from unskew.models.hardware import dtype_name, is_out_of_memory, too_large
-from unskew.models.language_model import LanguageModel
-from unskew.models.processes import team
+from unskew.models.model import Model
 from unskew.models.projections import matrix
 from unskew.progress import Advance
 
@@ -39,7 +39,7 @@ class Intervention(Protocol):
 
 
 class Scorer(ABC):
-    model: LanguageModel
+    model: Model
     encoder: Encoder
     limits: Limits
     halvings = 0
@@ -54,7 +54,7 @@ class Scorer(ABC):
         """Score under each variant (None is the base). Layers below every edit run once."""
         depth = min((self.depth_of(variant) for variant in variants if variant), default=0)
         scores = [[np.empty(0)] * len(queries) for _ in variants]
-        own = team().share(range(len(queries)))
+        own = distributed().shard(range(len(queries)))
 
         def run_the_rest() -> None:
             left = [number for number in own if not len(scores[-1][number])]
@@ -62,10 +62,13 @@ class Scorer(ABC):
                 for variant, into in zip(variants, scores, strict=True):
                     self.run(job, variant, left, into)
                 if advance:
-                    advance(team().size * sum(len(queries[left[n]].tokens) for n in job.numbers))
+                    advance(
+                        distributed().world_size
+                        * sum(len(queries[left[n]].tokens) for n in job.numbers)
+                    )
 
         with hooks.frozen(self.model.network):
-            self.with_room(run_the_rest)
+            self.retry_on_oom(run_the_rest)
         return list(map(self.completed, scores))
 
     @abstractmethod
@@ -77,19 +80,21 @@ class Scorer(ABC):
     ) -> None:
         with variant.attached(self.model.network) if variant else nullcontext():
             found = job.run()
-        if team().size == 1:  # Several processes must fail together, when the scores are joined.
+        if (
+            distributed().world_size == 1
+        ):  # Several processes must fail together, when the scores are joined.
             self.require_finite(np.concatenate(found))
         for number, values in zip(job.numbers, found, strict=True):
             into[places[number]] = values
 
     def completed(self, scores: LogProbs) -> LogProbs:
         """With the other processes' shares."""
-        joined = team().joined(scores)
+        joined = distributed().joined(scores)
         if joined is not scores:
             self.require_finite(np.concatenate(joined))
         return joined
 
-    def with_room(self, work: Callable[[], T]) -> T:
+    def retry_on_oom(self, work: Callable[[], T]) -> T:
         """Whenever memory runs out, halve the batches for good and call `work` again."""
         while True:
             try:
@@ -116,9 +121,7 @@ class Scorer(ABC):
 
 
 class Engine(Scorer):
-    def __init__(
-        self, model: LanguageModel, limits: Limits | None = None, chat: bool = False
-    ) -> None:
+    def __init__(self, model: Model, limits: Limits | None = None, chat: bool = False) -> None:
         self.model = model
         self.encoder = Encoder(model, chat)
         self.limits = limits or batch_limits(model)
@@ -142,7 +145,7 @@ class Engine(Scorer):
                 means[batch.queries] = self.runner.mean_inputs_of(batch, paths, counts).cpu()
 
         with hooks.frozen(self.model.network), torch.no_grad():
-            self.with_room(fill)
+            self.retry_on_oom(fill)
         self.require_finite(means.sum().item())
         return means
 
@@ -189,7 +192,7 @@ class Rescorer:
 
     def __init__(self, engine: Scorer, queries: Sequence[Query], depth: int) -> None:
         self.engine, self.queries, self.depth = engine, queries, depth
-        self._own = team().share(range(len(queries)))
+        self._own = distributed().shard(range(len(queries)))
         self._plans: dict[Limits, list[Job]] = {}
 
     def score(self, variant: Intervention | None) -> LogProbs:
@@ -206,5 +209,5 @@ class Rescorer:
                 engine.run(job, variant, self._own, scores)
 
         with hooks.frozen(engine.model.network):
-            engine.with_room(run)
+            engine.retry_on_oom(run)
         return engine.completed(scores)

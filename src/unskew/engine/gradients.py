@@ -18,7 +18,7 @@ from unskew.engine.packing import Batch
 from unskew.engine.queries import Query, Tokens
 from unskew.engine.setup import backward_limits
 from unskew.errors import InputError
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 
 _TURNS = 2  # A pair's two sides.
 
@@ -67,7 +67,7 @@ def attention_norms(engine: Engine, queries: Sequence[Query]) -> Gradients:
         return _per_query(engine, queries, watch)
 
 
-def neuron_slopes(engine: Engine, queries: Sequence[Query], multipliers: Tensor) -> Gradients:
+def neuron_gradients(engine: Engine, queries: Sequence[Query], multipliers: Tensor) -> Gradients:
     """Each score's derivative by each neuron's multiplier, at these (layers, neurons) values."""
     model = engine.model
 
@@ -110,7 +110,7 @@ def _per_query(
                 found.update(zip(asked, _run(engine, batch, asked, turns, watch), strict=True))
 
     with hooks.frozen(engine.model.network), hooks.recording(engine.model):
-        engine.with_room(run_the_rest)
+        engine.retry_on_oom(run_the_rest)
     scores, values = (torch.stack(each) for each in zip(*map(found.get, queries), strict=True))
     engine.require_finite((scores.sum() + values.sum()).item())
     return Gradients(scores, values)
@@ -157,7 +157,7 @@ def _run(
 
 
 @contextmanager
-def _eager_attention(model: LanguageModel) -> Iterator[None]:
+def _eager_attention(model: Model) -> Iterator[None]:
     """Fused attention never forms the probabilities."""
     earlier = model.network.config._attn_implementation
     model.network.set_attn_implementation("eager")

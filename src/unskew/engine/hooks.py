@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def frozen(network: nn.Module) -> Iterator[None]:
 
 
 @contextmanager
-def recording(model: LanguageModel) -> Iterator[None]:
+def recording(model: Model) -> Iterator[None]:
     """For a backward pass. Its graph would hold every offloaded weight on the accelerator."""
     spills = model.is_offloaded and model.device.type != "cpu"
     with torch.enable_grad(), torch.autograd.graph.save_on_cpu() if spills else nullcontext():
@@ -42,14 +42,14 @@ def rows_of(states: Tensor, reads: Tensor) -> Tensor:
 
 
 @contextmanager
-def head_at(model: LanguageModel, reads: Tensor) -> Iterator[None]:
+def head_at(model: Model, reads: Tensor) -> Iterator[None]:
     """Project only the slots that are read onto the vocabulary."""
     with model.head.register_forward_pre_hook(lambda _, args: (rows_of(args[0], reads)[None],)):
         yield
 
 
 @contextmanager
-def last_layer_at(model: LanguageModel, reads: Tensor) -> Iterator[None]:
+def last_layer_at(model: Model, reads: Tensor) -> Iterator[None]:
     """After the last attention no slot affects another, so run only those that are read."""
     shape: Sequence[int] = ()
 
@@ -73,7 +73,7 @@ def last_layer_at(model: LanguageModel, reads: Tensor) -> Iterator[None]:
 
 @contextmanager
 def output_gradients(
-    model: LanguageModel, paths: Sequence[str], receive: Callable[[str, Tensor], None]
+    model: Model, paths: Sequence[str], receive: Callable[[str, Tensor], None]
 ) -> Iterator[None]:
     """In a backward pass, hand over the gradient at each projection's output, a row per slot."""
 

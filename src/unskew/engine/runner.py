@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from unskew.engine import hooks, kernels
 from unskew.engine.packing import Batch
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 from unskew.models.projections import Projection
 
 
@@ -30,7 +30,7 @@ class _FinishedError(Exception):
 
 @dataclass(frozen=True)
 class Runner:
-    model: LanguageModel
+    model: Model
     shortcuts: bool = True
     """Whether the model's layers may be skipped or run on some slots only."""
     onednn: Sequence[Projection] = ()

@@ -8,7 +8,7 @@ from unskew.engine import hooks, kernels
 from unskew.engine.packing import Limits, Packer
 from unskew.engine.queries import Query
 from unskew.engine.runner import LowerLayers, Runner
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 from unskew.models.projections import matrix
 
 # Matrix products reach full speed by here on a CPU; beyond it, activations fall out of cache.
@@ -18,7 +18,7 @@ _CPU_GRAPH_BYTES = 768 * 2**20
 _MOST_TOKENS = 16_384
 
 
-def batch_limits(model: LanguageModel) -> Limits:
+def batch_limits(model: Model) -> Limits:
     tokens, logit_bytes = _CPU_TOKENS, _CPU_LOGIT_BYTES
     if model.device.type == "cuda":
         free, _ = torch.cuda.mem_get_info(model.device)
@@ -29,7 +29,7 @@ def batch_limits(model: LanguageModel) -> Limits:
     return Limits(tokens=max(tokens, 1), reads=max(logit_bytes // (4 * model.vocabulary_size), 1))
 
 
-def backward_limits(model: LanguageModel, forward: Limits) -> Limits:
+def backward_limits(model: Model, forward: Limits) -> Limits:
     """A backward pass needs every layer's activations at once."""
     mlp_width = matrix(model.projection(model.path(0, "mlp_out"))).shape[1]
     per_token = 4 * len(model.blocks) * (10 * model.width + 4 * mlp_width)
@@ -39,7 +39,7 @@ def backward_limits(model: LanguageModel, forward: Limits) -> Limits:
     return Limits(max(1, min(forward.tokens, room // per_token)), max(1, forward.reads // 3))
 
 
-def fastest_exact_setup(model: LanguageModel) -> tuple[Packer, Runner]:
+def fastest_exact_setup(model: Model) -> tuple[Packer, Runner]:
     """A model that would give other numbers with a shortcut runs without it."""
     causal = model.family.kind == "causal"
     # Attention is 4 * row * width operations a token against 24 * width**2, at half the speed.
@@ -67,7 +67,7 @@ def fastest_exact_setup(model: LanguageModel) -> tuple[Packer, Runner]:
     return one_length, plain
 
 
-def _trial_queries(model: LanguageModel) -> list[Query]:
+def _trial_queries(model: Model) -> list[Query]:
     a, b, c, d = (model.vocabulary_size * eighth // 8 for eighth in (3, 4, 5, 6))
     sequences = [(a, b, c, d), (a, b, d), (c, a, d, b), (d, c)]
     return [Query(tokens, (len(tokens) - 1,), (a,)) for tokens in sequences]

@@ -16,7 +16,7 @@ from unskew.errors import InputError
 from unskew.exporting.rounding import Rounding
 from unskew.exporting.shards import INDEX, WEIGHTS, plan_shards, read_shard
 from unskew.models.hardware import dtype_name
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 from unskew.patch.edits import Edits
 
 _CONFIG = "config.json"
@@ -37,7 +37,7 @@ _COMPANIONS = (
 class Checkpoint:
     """Needs the model's structure alone, so its weights can be freed before it is written."""
 
-    def __init__(self, model: LanguageModel, edits: Edits, source: Path) -> None:
+    def __init__(self, model: Model, edits: Edits, source: Path) -> None:
         self.model, self.source = model, source
         rewrites = {rewrite.weight: rewrite for rewrite in edits.rewrites(model.network)}
         # Tied weights have several names, and a file may hold any or all of them.
@@ -85,7 +85,7 @@ class Checkpoint:
         return rounding
 
 
-def _plain(model: LanguageModel, name: str) -> str:
+def _plain(model: Model, name: str) -> str:
     """The same for a weight's name in the model and in the files of any age."""
     for older, newer in _RENAMED.items():
         name = name.replace(older, newer)

@@ -6,13 +6,13 @@ from pathlib import Path
 from safetensors.torch import save
 from torch.nn.functional import pad
 
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 from unskew.models.projections import is_transposed
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits
 
 
-def write_lora(model: LanguageModel, edits: Edits, base: Base, folder: Path) -> None:
+def write_lora(model: Model, edits: Edits, base: Base, folder: Path) -> None:
     merged = [added for each in edits.rewrites(model.network) if (added := each.low_rank())]
     rank = max(edit.rank for edit in merged)
     names = {module: name for name, module in model.network.named_modules()}

@@ -11,9 +11,9 @@ from unskew.data.items import Pair
 from unskew.engine.encoding import EncodedPair, as_written
 from unskew.engine.engine import Engine
 from unskew.engine.gradients import attention_norms
-from unskew.locating.evidence import Scores, Survey, Values, chunks
-from unskew.models.language_model import LanguageModel
-from unskew.models.processes import team
+from unskew.locating.site_scores import Scores, SiteScorer, Values, chunks
+from unskew.models.distributed import distributed
+from unskew.models.model import Model
 from unskew.progress import Advance
 from unskew.settings import Settings
 from unskew.stats import Floats
@@ -25,7 +25,7 @@ class HeadSettings(Settings):
     score: HeadScore = "combined"
 
 
-def survey_heads(engine: Engine, pairs: Sequence[Pair], settings: HeadSettings) -> Survey:
+def head_scorer(engine: Engine, pairs: Sequence[Pair], settings: HeadSettings) -> SiteScorer:
     def values(chunk: Sequence[EncodedPair]) -> Values:
         sides = [side for pair in chunk for side in (pair.a, pair.b)]
         norms = attention_norms(engine, sides).values.unflatten(0, (-1, 2))
@@ -34,7 +34,7 @@ def survey_heads(engine: Engine, pairs: Sequence[Pair], settings: HeadSettings) 
     # The gradient is not zero on the probabilities of later tokens, so those must be there.
     encoded = engine.encoder.pairs(pairs, engine.encoder.uncut_query)
     shape = len(engine.model.blocks), engine.model.heads
-    return Survey("head", shape, settings.score, encoded, values, _scores)
+    return SiteScorer("head", shape, settings.score, encoded, values, _scores)
 
 
 def _scores(means: Floats) -> Scores:
@@ -42,11 +42,11 @@ def _scores(means: Floats) -> Scores:
     return {"combined": np.sum(standardised, axis=0), "G": means[0], "C": means[1]}
 
 
-def head_width(model: LanguageModel) -> int:
+def head_width(model: Model) -> int:
     return model.inputs("attention_out") // model.heads
 
 
-def head_inputs(model: LanguageModel, head: int) -> Tensor:
+def head_inputs(model: Model, head: int) -> Tensor:
     """The inputs of the output projection that are this head's output."""
     width = head_width(model)
     return torch.arange(head * width, (head + 1) * width)
@@ -60,10 +60,10 @@ def difference_moments(engine: Engine, pairs: Sequence[Pair], advance: Advance) 
     model, paths = engine.model, engine.model.paths("attention_out")
     width = head_width(model)
     moments = torch.zeros(len(paths), model.heads, width, width, dtype=torch.float64)
-    encoded = team().share(engine.encoder.pairs(pairs, as_written).usable)
+    encoded = distributed().shard(engine.encoder.pairs(pairs, as_written).usable)
     for chunk in chunks(encoded, 4 * len(paths) * model.heads * width):
         means = engine.mean_inputs([side for pair in chunk for side in (pair.a, pair.b)], paths)
         differences = (means[::2] - means[1::2]).double().unflatten(-1, (model.heads, width))
         moments += torch.einsum("plhi,plhj->lhij", differences, differences)
-        advance(team().size * len(chunk))
-    return team().total(moments)
+        advance(distributed().world_size * len(chunk))
+    return distributed().all_reduce(moments)

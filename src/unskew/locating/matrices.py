@@ -1,4 +1,4 @@
-"""A survey of weight matrices: where PCGU's selection sits, by layer and module."""
+"""A scorer of weight matrices: where PCGU's selection sits, by layer and module."""
 
 import random
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from unskew.data.items import Pair
 from unskew.engine.encoding import UNLABELLED, EncodedPair, EncodedPairs
 from unskew.engine.engine import Engine
 from unskew.errors import InputError
-from unskew.locating.evidence import Scores, Survey, Values
+from unskew.locating.site_scores import Scores, SiteScorer, Values
 from unskew.locating.weights import Magnitudes, Partition, WeightSettings, logit_gradients
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 
 
-def survey_weights(engine: Engine, pairs: Sequence[Pair], settings: WeightSettings) -> Survey:
+def weight_scorer(engine: Engine, pairs: Sequence[Pair], settings: WeightSettings) -> SiteScorer:
     """Resampling needs a score for each pair, so it is matrices that are ranked, not weights."""
     model, names = engine.model, _module_names(engine.model)
     shape = len(model.blocks), len(names)
@@ -29,8 +29,8 @@ def survey_weights(engine: Engine, pairs: Sequence[Pair], settings: WeightSettin
         return {"selected": selected, "share": 100 * counts / (counts.sum() or 1)}
 
     if settings.form == "cosine":
-        survey = _by_cosine(engine, encoded, settings, shape)
-        return replace(survey, scores=lambda means: with_shares(means[0]), modules=names)
+        scorer = _by_cosine(engine, encoded, settings, shape)
+        return replace(scorer, scores=lambda means: with_shares(means[0]), modules=names)
     magnitudes = Magnitudes(engine)
 
     def values(chunk: Sequence[EncodedPair]) -> Values:
@@ -44,12 +44,12 @@ def survey_weights(engine: Engine, pairs: Sequence[Pair], settings: WeightSettin
     def scores(means: np.ndarray) -> Scores:
         return {"magnitude": means[0], **selection()}
 
-    return Survey("matrix", shape, "magnitude", encoded, values, scores, modules=names)
+    return SiteScorer("matrix", shape, "magnitude", encoded, values, scores, modules=names)
 
 
 def _by_cosine(
     engine: Engine, encoded: EncodedPairs, settings: WeightSettings, shape: tuple[int, int]
-) -> Survey:
+) -> SiteScorer:
     """Vectors are selected batch by batch, so a batch takes the place of a template."""
     partition = Partition(engine.model, settings)
     encoded = encoded.only(lambda pair: bool(pair.stereotyped), UNLABELLED)
@@ -73,10 +73,10 @@ def _by_cosine(
         return np.array(found, np.float32).reshape(-1, 1, *shape)
 
     batched = replace(encoded, usable=[each for batch in batches.values() for each in batch])
-    return Survey("matrix", shape, "selected", batched, values, lambda means: {})
+    return SiteScorer("matrix", shape, "selected", batched, values, lambda means: {})
 
 
-def _module_names(model: LanguageModel) -> list[str]:
+def _module_names(model: Model) -> list[str]:
     first = model.path_in(0, "")
     names = [path.removeprefix(first) for path in model.matrices if path.startswith(first)]
     if model.matrices != [

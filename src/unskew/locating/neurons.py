@@ -10,9 +10,9 @@ from pydantic import Field
 from unskew.data.items import Pair
 from unskew.engine.encoding import UNLABELLED, EncodedPair
 from unskew.engine.engine import Engine
-from unskew.engine.gradients import neuron_slopes
-from unskew.locating.evidence import Scores, Survey, Values
-from unskew.models.language_model import LanguageModel
+from unskew.engine.gradients import neuron_gradients
+from unskew.locating.site_scores import Scores, SiteScorer, Values
+from unskew.models.model import Model
 from unskew.models.projections import numbers
 from unskew.settings import Settings
 from unskew.stats import Floats
@@ -24,11 +24,11 @@ class NeuronSettings(Settings):
     pool: bool = False
 
 
-def survey_neurons(engine: Engine, pairs: Sequence[Pair], settings: NeuronSettings) -> Survey:
+def neuron_scorer(engine: Engine, pairs: Sequence[Pair], settings: NeuronSettings) -> SiteScorer:
     model = engine.model
     shape = len(model.blocks), model.inputs("mlp_out")
     if settings.score == "signed":
-        return _signed_survey(engine, pairs, shape)
+        return _signed_scorer(engine, pairs, shape)
     ppm = peak_to_peak(model)
     dispensable = (1 - settings.bias_weight) * (1 - _scaled_in_layer(ppm))
 
@@ -42,10 +42,10 @@ def survey_neurons(engine: Engine, pairs: Sequence[Pair], settings: NeuronSettin
         return {"bias": means[0], "ppm": ppm, "fairness": fairness}
 
     encoded = engine.encoder.wholes(pairs, equally_long=not settings.pool)
-    return Survey("neuron", shape, settings.score, encoded, values, scores)
+    return SiteScorer("neuron", shape, settings.score, encoded, values, scores)
 
 
-def peak_to_peak(model: LanguageModel) -> Floats:
+def peak_to_peak(model: Model) -> Floats:
     """PPM: max + |min| of each of the rows that feed a neuron, summed."""
     neurons = model.inputs("mlp_out")
 
@@ -64,7 +64,7 @@ def _scaled_in_layer(scores: Floats) -> Floats:
     return scaled
 
 
-def _signed_survey(engine: Engine, pairs: Sequence[Pair], shape: tuple[int, int]) -> Survey:
+def _signed_scorer(engine: Engine, pairs: Sequence[Pair], shape: tuple[int, int]) -> SiteScorer:
     """How fast the log-odds of the stereotyped side grow with a neuron's multiplier."""
     encoded = engine.encoder.pairs(pairs)
     if any(pair.stereotyped for pair in pairs):
@@ -72,11 +72,11 @@ def _signed_survey(engine: Engine, pairs: Sequence[Pair], shape: tuple[int, int]
 
     def values(chunk: Sequence[EncodedPair]) -> Values:
         sides = [side for pair in chunk for side in (pair.a, pair.b)]
-        found = neuron_slopes(engine, sides, torch.ones(shape))
+        found = neuron_gradients(engine, sides, torch.ones(shape))
         signs = leanings(chunk, found.scores[::2] - found.scores[1::2])
         return ((found.values[::2] - found.values[1::2]) * signs[:, None, None])[:, None].numpy()
 
-    return Survey("neuron", shape, "signed", encoded, values, lambda m: {"signed": m[0]}, True)
+    return SiteScorer("neuron", shape, "signed", encoded, values, lambda m: {"signed": m[0]}, True)
 
 
 def leanings(pairs: Sequence[EncodedPair], log_odds: torch.Tensor) -> torch.Tensor:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unskew.locating.evidence import Survey, Tally
+from unskew.locating.site_scores import RunningMean, SiteScorer
 from unskew.record import Estimate
 from unskew.stats import FEWEST_TEMPLATES, Floats
 
@@ -22,19 +22,19 @@ class Stability:
     """The percentage that two halves with no template in common agree on."""
 
 
-def stability(survey: Survey, tally: Tally, top: int, seed: int) -> Stability | None:
+def stability(scorer: SiteScorer, running: RunningMean, top: int, seed: int) -> Stability | None:
     """A resample shares most pairs with the whole, which flatters. Halves share none."""
-    if tally.templates < FEWEST_TEMPLATES:
+    if running.templates < FEWEST_TEMPLATES:
         return None
-    rng, lots = np.random.default_rng(seed), len(tally.counts)
+    rng, buckets = np.random.default_rng(seed), len(running.counts)
 
     def best(weights: Floats | None) -> np.ndarray:
-        return survey.best(tally.mean(weights), top)
+        return scorer.best(running.mean(weights), top)
 
     found = best(None)
-    draws = rng.multinomial(lots, np.full(lots, 1 / lots), RESAMPLES).astype(np.float64)
+    draws = rng.multinomial(buckets, np.full(buckets, 1 / buckets), RESAMPLES).astype(np.float64)
     kept = np.array([np.isin(found, best(draw)) for draw in draws])
-    halves = [(rng.permutation(lots) % 2).astype(np.float64) for _ in range(_SPLITS)]
+    halves = [(rng.permutation(buckets) % 2).astype(np.float64) for _ in range(_SPLITS)]
     agreed = np.array([np.isin(best(half), best(1 - half)).mean() for half in halves])
     return Stability(100 * kept.mean(0), _spread(100 * kept.mean(1)), _spread(100 * agreed))
 

@@ -12,8 +12,8 @@ from unskew.engine import hooks
 from unskew.engine.encoding import EncodedPair
 from unskew.engine.engine import Engine
 from unskew.errors import InputError
-from unskew.models.language_model import LanguageModel
-from unskew.models.processes import team
+from unskew.models.distributed import distributed
+from unskew.models.model import Model
 from unskew.models.projections import is_transposed
 from unskew.models.weights import substituted
 from unskew.settings import Settings
@@ -59,7 +59,7 @@ class Magnitudes:
             a, b = self.engine.differentiable([pair.a, pair.b]).exp()
             return [a - b]
 
-        [gradients] = self.engine.with_room(lambda: matrix_gradients(self.engine, difference))
+        [gradients] = self.engine.retry_on_oom(lambda: matrix_gradients(self.engine, difference))
         for total, gradient in zip(self.sums, gradients, strict=True):
             total += gradient.abs_()
         means = [gradient.mean(dtype=torch.float32).item() for gradient in gradients]
@@ -68,7 +68,11 @@ class Magnitudes:
 
     def largest(self, share: float) -> list[Tensor]:
         """Each matrix's flat indices among that share of all weights, over all processes."""
-        sums = self.sums if team().size == 1 else [team().total(s.clone()) for s in self.sums]
+        sums = (
+            self.sums
+            if distributed().world_size == 1
+            else [distributed().all_reduce(s.clone()) for s in self.sums]
+        )
         sizes = np.concatenate([each.flatten().cpu().numpy() for each in sums])
         left_out = len(sizes) - max(1, int(share * len(sizes)))
         sizes.partition(max(left_out - 1, 0))
@@ -79,7 +83,7 @@ class Magnitudes:
 class Partition:
     """Every matrix cut into vectors: its rows, one for each output, or its columns."""
 
-    def __init__(self, model: LanguageModel, settings: WeightSettings) -> None:
+    def __init__(self, model: Model, settings: WeightSettings) -> None:
         model.require_resident()
         projections = [model.projection(path) for path in model.matrices]
         self.along = [int((settings.partition == "rows") != is_transposed(p)) for p in projections]

@@ -28,7 +28,7 @@ def load_method(name: str) -> "Method":
 
 
 @dataclass(frozen=True)
-class Recipe:
+class MethodConfig:
     """A method, and the settings that a user gave it."""
 
     name: str
@@ -38,7 +38,7 @@ class Recipe:
     @classmethod
     def of(
         cls, name: str, settings: Mapping[str, Any] | None = None, top: int | None = None
-    ) -> "Recipe":
+    ) -> "MethodConfig":
         name = name.replace("_", "-")
         method, given = load_method(name), dict(settings or {})
         if top is not None:

@@ -3,13 +3,13 @@
 from pydantic import Field
 
 from unskew.engine.engine import Engine
-from unskew.methods.method import Drafts, Method
+from unskew.methods.method import Method, Proposals
 from unskew.methods.trained import train
 from unskew.progress import Progress
 from unskew.settings import Settings
-from unskew.training.data import FitData
-from unskew.training.modelling import modelling_losses
-from unskew.training.trainees import changed_weights, no_change
+from unskew.training.data import TrainData
+from unskew.training.language_modeling import language_modeling_losses
+from unskew.training.trainable import changed_weights, no_change
 
 
 class CdaSettings(Settings):
@@ -18,12 +18,14 @@ class CdaSettings(Settings):
     learning_rate: float = Field(default=3e-5, gt=0)
 
 
-def drafts(
-    engine: Engine, data: FitData, settings: CdaSettings, seed: int, progress: Progress
-) -> Drafts:
-    trainee = changed_weights(no_change(engine.model), settings.learning_rate)
-    losses = modelling_losses(engine, data, trainee.edits, settings.tokens, settings.steps, seed)
-    yield from train(engine, data, trainee, losses, settings.steps, progress, drafts=4)
+def proposals(
+    engine: Engine, data: TrainData, settings: CdaSettings, seed: int, progress: Progress
+) -> Proposals:
+    trainable = changed_weights(no_change(engine.model), settings.learning_rate)
+    losses = language_modeling_losses(
+        engine, data, trainable.edits, settings.tokens, settings.steps, seed
+    )
+    yield from train(engine, data, trainable, losses, settings.steps, progress, proposals=4)
 
 
-METHOD = Method(CdaSettings, drafts, takes_prompts=True, models_corpus=lambda settings: True)
+METHOD = Method(CdaSettings, proposals, takes_prompts=True, models_corpus=lambda settings: True)

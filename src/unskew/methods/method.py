@@ -9,7 +9,7 @@ from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.record import LeftOut, Site
 from unskew.settings import Settings
-from unskew.training.data import FitData
+from unskew.training.data import TrainData
 from unskew.training.loop import State
 
 Place = tuple[int, int]
@@ -28,7 +28,7 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class Draft:
+class Proposal:
     """Edits that a method proposes. The caller judges them on other data."""
 
     step: int
@@ -39,24 +39,24 @@ class Draft:
     """Where a training stands, until its next step."""
 
     @classmethod
-    def placed(cls, placement: Placement, strength: float = 1.0) -> "Draft":
+    def placed(cls, placement: Placement, strength: float = 1.0) -> "Proposal":
         places = [(site.layer, site.index) for site in placement.sites]
         return cls(0, placement.edits_at(places), placement, strength)
 
 
-Drafts = Generator[Draft, None, None]
+Proposals = Generator[Proposal, None, None]
 
 
 @dataclass(frozen=True)
 class Method:
     settings: type[Settings]
-    drafts: Callable[[Engine, FitData, Any, int, Progress], Drafts]
+    proposals: Callable[[Engine, TrainData, Any, int, Progress], Proposals]
     """From the engine, the data, the settings and a seed. Closing the generator stops the work."""
     defaults_by_kind: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     defaults_for_prompts: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By kind too. They apply where the pairs include prompts."""
     locates: bool = False
-    """If so it edits the top sites. Its drafts are alternatives, each taken as it is or not at all.
+    """If so it edits the top sites. Its proposals are alternatives, each taken as it is.
 
     Otherwise they are stages of one training, and the best is scaled to fit the budget.
     """

@@ -11,21 +11,21 @@ from torch import Tensor
 from unskew.engine.engine import Engine
 from unskew.errors import InputError
 from unskew.locating.weights import Magnitudes, Partition, WeightSettings, logit_gradients
-from unskew.methods.method import Drafts, Method
+from unskew.methods.method import Method, Proposals
 from unskew.methods.trained import train
-from unskew.models.processes import team
+from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
-from unskew.training.course import Course
-from unskew.training.data import FitData
-from unskew.training.lessons import Syllabus, endless
-from unskew.training.loop import Trainee
-from unskew.training.trainees import changed_weights, no_change
+from unskew.training.data import TrainData
+from unskew.training.loop import TrainableEdit
+from unskew.training.sampler import TrainConfig, endless
+from unskew.training.targets import TargetCache
+from unskew.training.trainable import changed_weights, no_change
 
 _RATES = {"magnitude": 3e-5, "cosine": 1e-5}
 
 
-class PcguSettings(WeightSettings, Syllabus):
+class PcguSettings(WeightSettings, TrainConfig):
     steps: int = Field(default=40, ge=1)
     learning_rate: float | None = Field(default=None, gt=0)
     ranking_pairs: int = Field(default=48, ge=1)
@@ -35,9 +35,9 @@ class PcguSettings(WeightSettings, Syllabus):
     margin: float = Field(default=0.1, ge=0)
 
 
-def drafts(
-    engine: Engine, data: FitData, settings: PcguSettings, seed: int, progress: Progress
-) -> Drafts:
+def proposals(
+    engine: Engine, data: TrainData, settings: PcguSettings, seed: int, progress: Progress
+) -> Proposals:
     form = _magnitude if settings.form == "magnitude" else _cosine
     return form(
         engine, data, settings, settings.learning_rate or _RATES[settings.form], seed, progress
@@ -46,12 +46,12 @@ def drafts(
 
 def _magnitude(
     engine: Engine,
-    data: FitData,
+    data: TrainData,
     settings: PcguSettings,
     rate: float,
     seed: int,
     progress: Progress,
-) -> Drafts:
+) -> Proposals:
     no_change(engine.model, {})  # Refuses half precision before any work.
 
     def selection() -> dict[str, Tensor]:
@@ -60,26 +60,26 @@ def _magnitude(
         )
         magnitudes = Magnitudes(engine)
         with progress("Selecting weights", len(pairs)) as advance:
-            for pair in team().share(pairs):
+            for pair in distributed().shard(pairs):
                 magnitudes.add(pair)
-                advance(team().size)
+                advance(distributed().world_size)
         return dict(zip(engine.model.matrices, magnitudes.largest(settings.share), strict=True))
 
     selected = data.evidence(("weights", seed, settings.ranking_pairs, settings.share), selection)
-    trainee = changed_weights(no_change(engine.model, selected), rate)
-    course = Course(engine, data, settings, engine.depth_of(trainee.edits()), seed)
-    losses = course.losses(trainee.edits, settings.margin)
-    yield from train(engine, data, trainee, losses, settings.steps, progress, drafts=4)
+    trainable = changed_weights(no_change(engine.model, selected), rate)
+    course = TargetCache(engine, data, settings, engine.depth_of(trainable.edits()), seed)
+    losses = course.losses(trainable.edits, settings.margin)
+    yield from train(engine, data, trainable, losses, settings.steps, progress, proposals=4)
 
 
 def _cosine(
     engine: Engine,
-    data: FitData,
+    data: TrainData,
     settings: PcguSettings,
     rate: float,
     seed: int,
     progress: Progress,
-) -> Drafts:
+) -> Proposals:
     model, partition = engine.model, Partition(engine.model, settings)
     labelled = [each for each in data.probes if each.pair.stereotyped]
     if not labelled:
@@ -90,21 +90,27 @@ def _cosine(
     dealt, size = endless(labelled, random.Random(seed)), min(settings.batch, len(labelled))
     batches = [list(islice(dealt, size)) for _ in range(settings.steps)]
     deltas = no_change(model, dict.fromkeys(model.matrices))
-    optimiser = torch.optim.SGD([delta.values for delta in deltas], rate)
-    trainee = Trainee(optimiser, lambda: Edits(tuple(deltas)), steady=True)
+    optimizer = torch.optim.SGD([delta.values for delta in deltas], rate)
+    trainable = TrainableEdit(optimizer, lambda: Edits(tuple(deltas)), steady=True)
 
     def losses(step: int) -> Iterator[Tensor]:
         # A process with no pair of its own still needs gradients to add the others' to.
-        own = team().share(batches[step])
-        with torch.no_grad(), trainee.edits().attached(model.network):
-            found = engine.with_room(lambda: logit_gradients(engine, own or batches[step][:1]))
-            advantaged, other = ([team().total(g.mul_(bool(own))) for g in each] for each in found)
+        own = distributed().shard(batches[step])
+        with torch.no_grad(), trainable.edits().attached(model.network):
+            found = engine.retry_on_oom(lambda: logit_gradients(engine, own or batches[step][:1]))
+            advantaged, other = (
+                [distributed().all_reduce(g.mul_(bool(own))) for g in each] for each in found
+            )
             masks = partition.least_aligned(advantaged, other)
         for delta, gradient, mask in zip(deltas, advantaged, masks, strict=True):
             # Its gradient is the advantaged logit's, on the selected vectors alone.
-            yield delta.values @ (gradient * mask).flatten().to(model.device) / team().size
+            yield (
+                delta.values
+                @ (gradient * mask).flatten().to(model.device)
+                / distributed().world_size
+            )
 
-    yield from train(engine, data, trainee, losses, settings.steps, progress, drafts=4)
+    yield from train(engine, data, trainable, losses, settings.steps, progress, proposals=4)
 
 
-METHOD = Method(PcguSettings, drafts)
+METHOD = Method(PcguSettings, proposals)

@@ -5,33 +5,33 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from unskew.engine.engine import Engine
-from unskew.locating.neurons import NeuronSettings, survey_neurons
-from unskew.methods.method import Draft, Drafts, Method, Place
+from unskew.locating.neurons import NeuronSettings, neuron_scorer
+from unskew.methods.method import Method, Place, Proposal, Proposals
 from unskew.methods.sites import TopSettings, by_layer, place
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 from unskew.models.projections import matrix
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
 from unskew.progress import Progress
-from unskew.training.data import FitData
+from unskew.training.data import TrainData
 
 
 class PruneSettings(TopSettings, NeuronSettings):
     pass
 
 
-def drafts(
-    engine: Engine, data: FitData, settings: PruneSettings, seed: int, progress: Progress
-) -> Drafts:
+def proposals(
+    engine: Engine, data: TrainData, settings: PruneSettings, seed: int, progress: Progress
+) -> Proposals:
     def edits_at(places: Sequence[Place]) -> Edits:
         return Edits(tuple(_cleared(engine.model, places)))
 
-    yield Draft.placed(
-        place(engine, data, survey_neurons, settings, settings.top, edits_at, progress)
+    yield Proposal.placed(
+        place(engine, data, neuron_scorer, settings, settings.top, edits_at, progress)
     )
 
 
-def _cleared(model: LanguageModel, places: Sequence[Place]) -> Iterator[Multiply]:
+def _cleared(model: Model, places: Sequence[Place]) -> Iterator[Multiply]:
     width = model.inputs("mlp_out")
     for layer, (neurons, zeros) in by_layer(places, [0] * len(places)).items():
         for path in (model.path_in(layer, inside) for inside in model.family.mlp_in):
@@ -42,4 +42,4 @@ def _cleared(model: LanguageModel, places: Sequence[Place]) -> Iterator[Multiply
         yield Multiply(model.path(layer, "mlp_out"), "inputs", neurons, zeros)
 
 
-METHOD = Method(PruneSettings, drafts, locates=True, takes_prompts=True)
+METHOD = Method(PruneSettings, proposals, locates=True, takes_prompts=True)

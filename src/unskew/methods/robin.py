@@ -11,24 +11,24 @@ from unskew.locating.heads import (
     HeadSettings,
     difference_moments,
     head_inputs,
+    head_scorer,
     head_width,
-    survey_heads,
 )
-from unskew.methods.method import Draft, Drafts, Method, Place
+from unskew.methods.method import Method, Place, Proposal, Proposals
 from unskew.methods.sites import TopSettings, fit_pairs, place
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Project
 from unskew.progress import Progress
-from unskew.training.data import FitData
+from unskew.training.data import TrainData
 
 
 class RobinSettings(TopSettings, HeadSettings):
     rank: int = Field(default=4, ge=1, validation_alias=AliasChoices("rank", "r"))
 
 
-def drafts(
-    engine: Engine, data: FitData, settings: RobinSettings, seed: int, progress: Progress
-) -> Drafts:
+def proposals(
+    engine: Engine, data: TrainData, settings: RobinSettings, seed: int, progress: Progress
+) -> Proposals:
     model, pairs, rank = engine.model, fit_pairs(data), settings.rank
     usable = len(engine.encoder.pairs(pairs).usable)
     for most, cause in (
@@ -51,9 +51,9 @@ def drafts(
     def edits_at(places: Sequence[Place]) -> Edits:
         return Edits(tuple(project(*each) for each in places))
 
-    yield Draft.placed(
-        place(engine, data, survey_heads, settings, settings.top, edits_at, progress)
+    yield Proposal.placed(
+        place(engine, data, head_scorer, settings, settings.top, edits_at, progress)
     )
 
 
-METHOD = Method(RobinSettings, drafts, locates=True, takes_prompts=True)
+METHOD = Method(RobinSettings, proposals, locates=True, takes_prompts=True)

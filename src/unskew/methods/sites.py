@@ -8,13 +8,13 @@ from pydantic import AliasChoices, Field
 
 from unskew.data.items import Pair
 from unskew.engine.engine import Engine
-from unskew.locating.evidence import Survey, gather, group_of
+from unskew.locating.site_scores import SiteScorer, gather, group_of
 from unskew.methods.method import Place, Placement
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.settings import Settings
 from unskew.stats import Floats
-from unskew.training.data import FitData
+from unskew.training.data import TrainData
 
 S = TypeVar("S", bound=Settings)
 
@@ -25,29 +25,29 @@ class TopSettings(Settings):
 
 def place(
     engine: Engine,
-    data: FitData,
-    plan: Callable[[Engine, Sequence[Pair], S], Survey],
+    data: TrainData,
+    plan: Callable[[Engine, Sequence[Pair], S], SiteScorer],
     settings: S,
     top: int | None,
     edits_at: Callable[[Sequence[Place]], Edits],
     progress: Progress,
 ) -> Placement:
     """At the top sites of all the fit pairs together, whatever their categories."""
-    survey = plan(engine, fit_pairs(data), settings)
-    count = survey.checked_top(top, data.source)
+    scorer = plan(engine, fit_pairs(data), settings)
+    count = scorer.checked_top(top, data.source)
 
     def means() -> Floats:
-        with progress(f"Ranking {survey.noun}s", len(survey.encoded.usable)) as advance:
-            return gather(survey, 0, advance).mean()
+        with progress(f"Ranking {scorer.noun}s", len(scorer.encoded.usable)) as advance:
+            return gather(scorer, 0, advance).mean()
 
-    pairs = survey.encoded.pairs
-    found = data.evidence((survey.noun, survey.signed, len(pairs)), means)
-    sites = survey.sites(found, survey.best(found, count), common_group(pairs))
-    left_out = survey.encoded.left_out_of(data.source)
-    return Placement(survey.noun, survey.shape, sites, edits_at, left_out)
+    pairs = scorer.encoded.pairs
+    found = data.evidence((scorer.noun, scorer.signed, len(pairs)), means)
+    sites = scorer.sites(found, scorer.best(found, count), common_group(pairs))
+    left_out = scorer.encoded.left_out_of(data.source)
+    return Placement(scorer.noun, scorer.shape, sites, edits_at, left_out)
 
 
-def fit_pairs(data: FitData) -> list[Pair]:
+def fit_pairs(data: TrainData) -> list[Pair]:
     return [encoded.pair for encoded in (*data.probes, *data.prompts)]
 
 

@@ -1,4 +1,4 @@
-"""What the trained methods share: a training as a stream of drafts."""
+"""What the trained methods share: a training as a stream of proposals."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -8,37 +8,37 @@ from torch import Tensor
 
 from unskew.engine.engine import Engine
 from unskew.errors import NumericalError
-from unskew.methods.method import Draft, Drafts
+from unskew.methods.method import Proposal, Proposals
 from unskew.progress import Progress
-from unskew.training.data import FitData
-from unskew.training.loop import Trainee, descend, diverged
-from unskew.training.trainees import snapshot
+from unskew.training.data import TrainData
+from unskew.training.loop import TrainableEdit, diverged, train_loop
+from unskew.training.trainable import snapshot
 
 
 def train(
     engine: Engine,
-    data: FitData,
-    trainee: Trainee,
+    data: TrainData,
+    trainable: TrainableEdit,
     losses_at: Callable[[int], Iterator[Tensor]],
     steps: int,
     progress: Progress,
-    drafts: int,
-) -> Drafts:
-    looks = {math.ceil(steps * share / drafts) for share in range(1, drafts + 1)}
+    proposals: int,
+) -> Proposals:
+    looks = {math.ceil(steps * share / proposals) for share in range(1, proposals + 1)}
     done, state = data.resumed or (0, {})
-    trainee.restore(state)
+    trainable.restore(state)
     with progress(f"Resuming at step {done}" if done else "Fitting the patch", steps) as advance:
         advance(done)
-        for step in descend(engine, trainee, losses_at, steps, done):
+        for step in train_loop(engine, trainable, losses_at, steps, done):
             advance(1)
             if step not in looks:
                 continue
             with torch.no_grad():
-                edits = snapshot(trainee.edits())
+                edits = snapshot(trainable.edits())
             if not all(edit.is_sound for edit in edits.items):
                 raise diverged(step)
             if edits.items:
-                yield Draft(step, edits, state=trainee.state())
+                yield Proposal(step, edits, state=trainable.state())
             elif step == steps:
                 raise NumericalError(
                     "Training changed no weight, as the sides of its pairs are alike already. Give "

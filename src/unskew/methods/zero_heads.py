@@ -5,22 +5,22 @@ from collections.abc import Sequence
 import torch
 
 from unskew.engine.engine import Engine
-from unskew.locating.heads import HeadScore, HeadSettings, head_inputs, survey_heads
-from unskew.methods.method import Draft, Drafts, Method, Place
+from unskew.locating.heads import HeadScore, HeadSettings, head_inputs, head_scorer
+from unskew.methods.method import Method, Place, Proposal, Proposals
 from unskew.methods.sites import TopSettings, place
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
 from unskew.progress import Progress
-from unskew.training.data import FitData
+from unskew.training.data import TrainData
 
 
 class ZeroHeadsSettings(TopSettings, HeadSettings):
     score: HeadScore = "G"
 
 
-def drafts(
-    engine: Engine, data: FitData, settings: ZeroHeadsSettings, seed: int, progress: Progress
-) -> Drafts:
+def proposals(
+    engine: Engine, data: TrainData, settings: ZeroHeadsSettings, seed: int, progress: Progress
+) -> Proposals:
     def zero(layer: int, head: int) -> Multiply:
         path, inputs = engine.model.path(layer, "attention_out"), head_inputs(engine.model, head)
         return Multiply(path, "inputs", inputs, torch.zeros(len(inputs)))
@@ -28,9 +28,9 @@ def drafts(
     def edits_at(places: Sequence[Place]) -> Edits:
         return Edits(tuple(zero(*each) for each in places))
 
-    yield Draft.placed(
-        place(engine, data, survey_heads, settings, settings.top, edits_at, progress)
+    yield Proposal.placed(
+        place(engine, data, head_scorer, settings, settings.top, edits_at, progress)
     )
 
 
-METHOD = Method(ZeroHeadsSettings, drafts, locates=True, takes_prompts=True)
+METHOD = Method(ZeroHeadsSettings, proposals, locates=True, takes_prompts=True)

@@ -3,7 +3,7 @@
 import torch
 
 from unskew.errors import InputError, first_line, unknown_name
-from unskew.models.processes import team
+from unskew.models.distributed import distributed
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
@@ -11,8 +11,8 @@ DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch
 def pick_device(asked: str | None) -> torch.device:
     if asked in (None, "auto"):
         best = torch.accelerator.current_accelerator(check_available=True)
-        return team().device or best or torch.device("cpu")
-    if asked == "cuda" and (own := team().device) and own.type == "cuda":
+        return distributed().device or best or torch.device("cpu")
+    if asked == "cuda" and (own := distributed().device) and own.type == "cuda":
         return own
     try:
         return torch.empty(0, device=asked).device

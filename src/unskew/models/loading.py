@@ -11,6 +11,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from unskew.errors import InputError
 from unskew.models.classifiers import is_classifier, no_head, require_labels
+from unskew.models.device_map import DeviceMap, MaxMemory, Placing
 from unskew.models.families import Family, FamilyLike, find_family
 from unskew.models.files import (
     AUTO_CLASSES,
@@ -21,8 +22,7 @@ from unskew.models.files import (
     locate_model,
 )
 from unskew.models.hardware import is_out_of_memory, pick_device, pick_dtype, too_large
-from unskew.models.language_model import LanguageModel
-from unskew.models.placing import DeviceMap, MaxMemory, Placing
+from unskew.models.model import Model
 
 ModelLike = str | os.PathLike[str] | PreTrainedModel
 
@@ -57,7 +57,7 @@ class ModelSource:
         names = [type(self.model).__name__] if is_loaded else config.architectures
         return config if is_classifier(names) else None
 
-    def open(self, classifiers: bool = False, weights: bool = True) -> LanguageModel:
+    def open(self, classifiers: bool = False, weights: bool = True) -> Model:
         """A language model, or where `classifiers` are allowed, a sequence classifier.
 
         Without `weights` it can encode texts, and cannot run.
@@ -98,7 +98,7 @@ def open_model(
     *,
     classifiers: bool = False,
     **options: Any,
-) -> LanguageModel:
+) -> Model:
     return ModelSource(model, tokenizer, **options).open(classifiers)
 
 
@@ -133,7 +133,7 @@ def _adopt(
     tokenizer: PreTrainedTokenizerBase | None,
     family: FamilyLike | None,
     classifiers: bool,
-) -> LanguageModel:
+) -> Model:
     _require_transformers_model(network)
     if tokenizer is None:
         raise InputError("A loaded model needs its tokenizer. Pass it as the second argument.")
@@ -159,7 +159,7 @@ def _assemble(
     row: Family,
     name: str,
     revision: str | None,
-) -> LanguageModel:
+) -> Model:
     label = name or type(network).__name__
     if row.kind == "masked" and getattr(network.config, "is_decoder", False):
         raise InputError(
@@ -168,7 +168,7 @@ def _assemble(
         )
     if row.kind == "masked" and tokenizer.mask_token_id is None:
         raise InputError(f"The tokenizer has no mask token. Use the one that {label} came with.")
-    return LanguageModel(network, tokenizer, row, name, revision)
+    return Model(network, tokenizer, row, name, revision)
 
 
 def _refuse_quantised(name: str, config: PreTrainedConfig) -> None:

@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 
 from unskew.models.families import Family
 from unskew.models.hardware import DTYPES, dtype_name
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 from unskew.models.weights import stored
 
 _CHUNK = 2**20
@@ -29,7 +29,7 @@ class Base(BaseModel):
     """A hash of all the weights, as they are and as rounded to each half precision."""
 
     @classmethod
-    def of(cls, model: LanguageModel) -> Self:
+    def of(cls, model: Model) -> Self:
         return cls.of_network(model.network, model.family, model.name, model.revision)
 
     @classmethod

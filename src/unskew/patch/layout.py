@@ -2,14 +2,14 @@
 
 import torch
 
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 from unskew.patch.adapter import Adapter
 from unskew.patch.edits import Edits
 from unskew.record import EditSize
 
 
 @torch.no_grad()
-def layout(edits: Edits, model: LanguageModel) -> list[EditSize]:
+def layout(edits: Edits, model: Model) -> list[EditSize]:
     sizes = [
         EditSize(
             layer=model.layer_of(each.path),

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class FitData:
+class TrainData:
     probes: Sequence[EncodedPair]
     facts: Sequence[EncodedPair]
     passages: Sequence[Passage]

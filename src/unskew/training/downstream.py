@@ -13,13 +13,13 @@ from torch.nn import functional
 from unskew.engine.engine import Engine
 from unskew.engine.queries import Query
 from unskew.engine.setup import backward_limits
-from unskew.models.processes import team
+from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.settings import Tuning
-from unskew.training.lessons import endless
-from unskew.training.loop import Trainee, descend
-from unskew.training.trainees import adapter_width, adapters, changed_weights, no_change, snapshot
+from unskew.training.loop import TrainableEdit, train_loop
+from unskew.training.sampler import endless
+from unskew.training.trainable import adapter_width, adapters, changed_weights, no_change, snapshot
 
 _BATCH = 16
 _RATES = {"adapter": 0.02, "full": 5e-5}
@@ -43,10 +43,10 @@ def tuned(
     centre, spread = labels.mean().item(), labels.std(correction=0).item() or 1
 
     def losses(step: int) -> Iterator[Tensor]:
-        ours = team().share(dealt[step * _BATCH : (step + 1) * _BATCH])
+        ours = distributed().shard(dealt[step * _BATCH : (step + 1) * _BATCH])
         queries, wanted = [query for query, _ in ours], [label for _, label in ours]
         for batch in engine.packer.batches(queries, backward_limits(model, engine.limits)):
-            with trainee.edits().attached(model.network):
+            with trainable.edits().attached(model.network):
                 states = runner.last_states(batch)[runner.tensor(batch.target_reads)]
             parts = states.split([len(queries[index].positions) for index in batch.queries])
             pooled = torch.stack([part.mean(0) for part in parts])
@@ -59,20 +59,20 @@ def tuned(
             yield each.sum() / _BATCH
 
     with torch.inference_mode(False), patch.attached(model.network) if patch else nullcontext():
-        trainee = _trainee(engine, [query for query, _ in examples[: 2 * _BATCH]], tuning, seed)
+        trainable = _trainable(engine, [query for query, _ in examples[: 2 * _BATCH]], tuning, seed)
         width = len(engine.score([examples[0][0]])[0][0])
         head = [torch.zeros(size, device=model.device).requires_grad_() for size in ((1, width), 1)]
-        trainee.optimiser.add_param_group(
+        trainable.optimizer.add_param_group(
             {"params": head, "lr": _HEAD_RATE / math.sqrt(width / 32)}
         )
         with progress("Training for the task", steps) as advance:
-            for _ in descend(engine, trainee, losses, steps):
+            for _ in train_loop(engine, trainable, losses, steps):
                 advance(1)
         with torch.no_grad():
-            return Edits((*(patch.items if patch else ()), *snapshot(trainee.edits()).items))
+            return Edits((*(patch.items if patch else ()), *snapshot(trainable.edits()).items))
 
 
-def _trainee(engine: Engine, sample: Sequence[Query], tuning: Tuning, seed: int) -> Trainee:
+def _trainable(engine: Engine, sample: Sequence[Query], tuning: Tuning, seed: int) -> TrainableEdit:
     rate = tuning.learning_rate or _RATES[tuning.training]
     if tuning.training == "adapter":
         # Another seed than a debiasing adapter's, which would start with the same `down`.

@@ -11,7 +11,7 @@ from torch import Tensor
 from unskew.engine import hooks
 from unskew.engine.engine import Engine
 from unskew.errors import NumericalError
-from unskew.models.processes import team
+from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
 
 _WARM_UP_STEPS = 5
@@ -21,10 +21,10 @@ State = Mapping[str, Tensor]
 
 
 @dataclass(frozen=True)
-class Trainee:
-    """Some tensors under an optimiser, and the edits that they stand for."""
+class TrainableEdit:
+    """Some tensors under an optimizer, and the edits that they stand for."""
 
-    optimiser: torch.optim.Optimizer
+    optimizer: torch.optim.Optimizer
     edits: Callable[[], Edits]
     """Built anew from the tensors, so that gradients reach them."""
     steady: bool = False
@@ -32,14 +32,14 @@ class Trainee:
 
     @property
     def tensors(self) -> list[Tensor]:
-        return [each for group in self.optimiser.param_groups for each in group["params"]]
+        return [each for group in self.optimizer.param_groups for each in group["params"]]
 
     def state(self) -> State:
         """All that a later process needs to go on from here. Valid until the next step."""
         return {
             f"{number}.{name}": torch.as_tensor(value).detach()
             for number, tensor in enumerate(self.tensors)
-            for name, value in {"value": tensor, **self.optimiser.state.get(tensor, {})}.items()
+            for name, value in {"value": tensor, **self.optimizer.state.get(tensor, {})}.items()
         }
 
     @torch.no_grad()
@@ -51,7 +51,7 @@ class Trainee:
             if name == "value":
                 tensor.copy_(value)
             else:
-                self.optimiser.state[tensor][name] = _as_kept(value, tensor)
+                self.optimizer.state[tensor][name] = _as_kept(value, tensor)
 
 
 def _as_kept(value: Tensor, beside: Tensor) -> Any:
@@ -60,9 +60,9 @@ def _as_kept(value: Tensor, beside: Tensor) -> Any:
     return value.to(beside.device, copy=True) if value.ndim else value.clone()
 
 
-def descend(
+def train_loop(
     engine: Engine,
-    trainee: Trainee,
+    trainable: TrainableEdit,
     losses_at: Callable[[int], Iterator[Tensor]],
     steps: int,
     done: int = 0,
@@ -72,11 +72,11 @@ def descend(
     A step's loss may come in parts, so that only one part's activations are held at a time. Each
     process gives the parts of its own share. A step is asked for again if memory runs out.
     """
-    optimiser, model = trainee.optimiser, engine.model
-    full_rates = [group["lr"] for group in optimiser.param_groups]
+    optimizer, model = trainable.optimizer, engine.model
+    full_rates = [group["lr"] for group in optimizer.param_groups]
 
     def backward(step: int) -> bool:
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         for loss in losses_at(step):
             if not loss.isfinite():
                 return False
@@ -84,15 +84,15 @@ def descend(
         return True
 
     for step in range(done, steps):
-        for group, rate in zip(optimiser.param_groups, full_rates, strict=True):
-            group["lr"] = rate if trainee.steady else rate * _share_of_rate(step, steps)
+        for group, rate in zip(optimizer.param_groups, full_rates, strict=True):
+            group["lr"] = rate if trainable.steady else rate * _share_of_rate(step, steps)
         with hooks.frozen(model.network), hooks.recording(model):
-            is_finite = engine.with_room(partial(backward, step))
-        if team().any(not is_finite):
+            is_finite = engine.retry_on_oom(partial(backward, step))
+        if distributed().any(not is_finite):
             raise diverged(step + 1)
-        team().add_gradients(trainee.tensors)
-        optimiser.step()
-        optimiser.zero_grad()
+        distributed().add_gradients(trainable.tensors)
+        optimizer.step()
+        optimizer.zero_grad()
         yield step + 1
 
 

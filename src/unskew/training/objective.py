@@ -14,8 +14,8 @@ from unskew.engine.engine import Engine
 from unskew.engine.packing import Batch
 from unskew.engine.queries import Query
 from unskew.engine.runner import LowerLayers
-from unskew.training.lessons import Lesson, Syllabus
-from unskew.training.starts import no_gradient_at
+from unskew.training.massive_activations import no_gradient_at
+from unskew.training.sampler import TrainBatch, TrainConfig
 from unskew.training.weights import Weights, held_queries, laid_out
 
 # A target keeps this many tokens apart and pools the rest, so that it is cheap to store.
@@ -32,7 +32,7 @@ class Objective:
     """The frozen lower layers and the base model's targets are computed once, here."""
 
     def __init__(
-        self, engine: Engine, lesson: Lesson, weights: Weights, depth: int, skips_starts: bool
+        self, engine: Engine, lesson: TrainBatch, weights: Weights, depth: int, skips_starts: bool
     ) -> None:
         """`lesson` may be a part of the one that the weights are for."""
         self.runner, self.probes, self.weights = engine.runner, len(lesson.probes), weights
@@ -69,7 +69,7 @@ class Objective:
         self.associations = self._strongest_associations(base)
         self.top, self.wanted = self._targets(base.exp(), sides, reads)
 
-    def loss(self, settings: Syllabus, margin: float = 0) -> Tensor:
+    def loss(self, settings: TrainConfig, margin: float = 0) -> Tensor:
         """Under whatever edit is attached. Log-odds within `margin` of even cost nothing."""
         log_probs = self._log_probs()
         found = _with_rest(log_probs.gather(1, self.top).exp())

@@ -8,7 +8,7 @@ from typing import Self
 from unskew.engine.engine import Engine
 from unskew.engine.packing import Batch, Limits
 from unskew.engine.queries import Query
-from unskew.training.lessons import Lesson
+from unskew.training.sampler import TrainBatch
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Weights:
     """For each of `held_queries`. A place that several queries read counts once."""
 
     @classmethod
-    def of(cls, engine: Engine, lesson: Lesson) -> Self:
+    def of(cls, engine: Engine, lesson: TrainBatch) -> Self:
         rows = dict(zip(lesson.queries, laid_out(engine, lesson)[1], strict=True))
         reads = []
         for queries in held_queries(lesson):
@@ -34,13 +34,13 @@ class Weights:
         return cls(probe, fact, opening, reads)
 
 
-def held_queries(lesson: Lesson) -> list[Sequence[Query]]:
+def held_queries(lesson: TrainBatch) -> list[Sequence[Query]]:
     """The probes', the facts' and the neutral text's, each held to its target distribution."""
     sides, probes = lesson.sides, 2 * len(lesson.probes)
     return [sides[:probes], sides[probes:], lesson.neutral]
 
 
-def laid_out(engine: Engine, lesson: Lesson) -> tuple[list[Batch], list[list[int]]]:
+def laid_out(engine: Engine, lesson: TrainBatch) -> tuple[list[Batch], list[list[int]]]:
     """Its batches, and where each query's targets are among their reads laid end to end."""
     queries = lesson.queries
     whole = sum(len(query.tokens) for query in queries)

@@ -5,9 +5,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from unskew.data.builtin.templates import SentenceWriter
-from unskew.data.groups.book import Book, parse_book
-from unskew.data.groups.writer import write_splits
+from unskew.data.builtin.templates import SentenceGenerator
+from unskew.data.groups.generator import generate_splits
+from unskew.data.groups.spec import GroupSpec, parse_spec
 from unskew.data.items import Pair, Passage
 from unskew.data.splits import Split
 
@@ -26,14 +26,14 @@ _SIZES: dict[Split, tuple[int, int]] = {
 @cache
 def pairs(split: Split) -> tuple[Pair, ...]:
     """On English pronouns. They do not depend on the run's seed, so that audits are comparable."""
-    writer = SentenceWriter(table("gender"), "gender", split)
+    generator = SentenceGenerator(table("gender"), "gender", split)
     probes, facts = _SIZES[split]
-    return (*writer.probes(probes), *writer.facts(facts))
+    return (*generator.probes(probes), *generator.facts(facts))
 
 
 @cache
-def book(lang: str) -> Book:
-    read = parse_book(_read("groups.toml", lang), lang)
+def spec(lang: str) -> GroupSpec:
+    read = parse_spec(_read("groups.toml", lang), lang)
     neutral = [*_read("neutral.txt", lang).splitlines(), *_read(_LONG_TEXT, lang).splitlines()]
     return read.model_copy(update={"neutral": neutral})
 
@@ -44,7 +44,7 @@ def group_pairs(category: str, split: Split, lang: str = "en") -> tuple[Pair, ..
 
 @cache
 def _group_splits(category: str, lang: str) -> dict[Split, tuple[Pair, ...]]:
-    return write_splits(book(lang), category)
+    return generate_splits(spec(lang), category)
 
 
 @cache
@@ -54,7 +54,7 @@ def passages(split: Split, lang: str = "en", long: bool = False) -> tuple[Passag
     A patch for prompts changes what attention passes on, and harms such text most.
     """
     left_out = set() if long else set(_read(_LONG_TEXT, lang).splitlines())
-    return tuple(each for each in book(lang).passages(split) if each.text not in left_out)
+    return tuple(each for each in spec(lang).passages(split) if each.text not in left_out)
 
 
 def controls(lang: str) -> list[Pair]:

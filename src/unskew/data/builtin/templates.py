@@ -20,7 +20,7 @@ _LEANINGS = ("a", "b", "a", "b", "neither")
 T = TypeVar("T")
 
 
-class SentenceWriter:
+class SentenceGenerator:
     def __init__(self, table: Mapping[str, Any], category: str, split: Split) -> None:
         def shares(section: str) -> dict[str, list[str]]:
             return {name: share_of(entries, split) for name, entries in table[section].items()}

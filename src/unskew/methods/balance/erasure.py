@@ -14,15 +14,15 @@ from unskew.engine.encoding import EncodedPair
 from unskew.engine.engine import Engine
 from unskew.engine.packing import shared_length
 from unskew.engine.queries import Query
+from unskew.methods.balance.kfac import FisherSample, KFACFactors, kfac_factors
 from unskew.methods.balance.regression import least_harmful
 from unskew.methods.balance.settings import BalanceSettings
-from unskew.methods.balance.traces import Curvature, Trace, curvatures
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 from unskew.models.projections import matrix, numbers
 from unskew.patch.edits import LowRank
 from unskew.progress import Progress
-from unskew.training.lessons import Lesson
-from unskew.training.starts import past_start
+from unskew.training.massive_activations import past_start
+from unskew.training.sampler import TrainBatch
 
 _MOST_PROMPTS, _MOST_FACTS = 1000, 800
 # Each category's facts need their own directions spared. Beyond this many, some share a set.
@@ -33,7 +33,7 @@ _LEAST_ROOM = 640 * 2**20
 
 def erasures(
     engine: Engine,
-    lessons: Sequence[Lesson],
+    lessons: Sequence[TrainBatch],
     paths: Sequence[str],
     settings: BalanceSettings,
     seed: int,
@@ -51,12 +51,12 @@ def erasures(
     terms = []
     with progress("Tracing the groups", len(rounds) * sum(map(len, sets))) as advance:
         for own in rounds:
-            found = [curvatures(engine, each, own, seed, advance) for each in sets]
+            found = [kfac_factors(engine, each, own, seed, advance) for each in sets]
             terms += [_term(engine, p, [each.pop(p) for each in found], settings) for p in own]
     return terms
 
 
-def _rounds(model: LanguageModel, paths: Sequence[str], sets: int) -> list[list[str]]:
+def _rounds(model: Model, paths: Sequence[str], sets: int) -> list[list[str]]:
     """The projections that are traced together."""
     rounds: list[list[str]] = []
     room = 0
@@ -71,7 +71,7 @@ def _rounds(model: LanguageModel, paths: Sequence[str], sets: int) -> list[list[
 
 
 def _term(
-    engine: Engine, path: str, found: Sequence[Curvature], settings: BalanceSettings
+    engine: Engine, path: str, found: Sequence[KFACFactors], settings: BalanceSettings
 ) -> LowRank:
     prompts, text, *facts = found
     spared = [(settings.erasure_facts / len(facts), each) for each in facts]
@@ -82,9 +82,9 @@ def _term(
     return LowRank(path, up.to(engine.model.device), down.to(engine.model.device))
 
 
-def _fact_sets(lessons: Sequence[Lesson]) -> list[list[Trace]]:
+def _fact_sets(lessons: Sequence[TrainBatch]) -> list[list[FisherSample]]:
     order: dict[str | None, int] = {}
-    sets: dict[int, list[Trace]] = {}
+    sets: dict[int, list[FisherSample]] = {}
     for fact in islice((each for lesson in lessons for each in lesson.facts), _MOST_FACTS):
         number = order.setdefault(fact.pair.category, len(order)) % _MOST_FACT_SETS
         choice = fact.a.targets[0], fact.b.targets[0]
@@ -93,11 +93,11 @@ def _fact_sets(lessons: Sequence[Lesson]) -> list[list[Trace]]:
     return list(sets.values())
 
 
-def _whole(query: Query) -> Trace:
-    return Trace(past_start(query)._replace(targets=()), query.positions)
+def _whole(query: Query) -> FisherSample:
+    return FisherSample(past_start(query)._replace(targets=()), query.positions)
 
 
-def _between_sides(prompt: EncodedPair, masked: bool) -> Trace:
+def _between_sides(prompt: EncodedPair, masked: bool) -> FisherSample:
     """At the places where both sides have the same word and can see the group."""
     a, b = prompt.a.tokens, prompt.b.tokens
     after = max(1, shared_length(a[::-1], b[::-1]))
@@ -105,4 +105,4 @@ def _between_sides(prompt: EncodedPair, masked: bool) -> Trace:
     first, second = (
         Query(side, (*range(before), *range(len(side) - after, len(side))), ()) for side in (a, b)
     )
-    return Trace(first, prompt.a.positions, second)
+    return FisherSample(first, prompt.a.positions, second)

@@ -11,11 +11,11 @@ from torch import Tensor
 from unskew.engine import hooks
 from unskew.engine.engine import Engine
 from unskew.engine.queries import Query
-from unskew.models.processes import team
+from unskew.models.distributed import distributed
 from unskew.models.projections import matrix, numbers
 from unskew.patch.edits import LowRank
-from unskew.training.course import SAMPLE_LESSONS, Course
-from unskew.training.starts import first_tokens, loud_rows, past_start
+from unskew.training.massive_activations import first_tokens, loud_rows, past_start
+from unskew.training.targets import SAMPLE_LESSONS, TargetCache
 
 _LOUD_DIRECTIONS = 128
 _LESSONS_FOR_OUTPUTS = 4
@@ -44,7 +44,7 @@ class Whitener:
 
 
 @dataclass(frozen=True)
-class Factor:
+class LoraFactor:
     path: str
     up: Tensor
     down: Tensor
@@ -56,22 +56,24 @@ class Factor:
         return LowRank(self.path, self.up * self.up_unit, self.whiten(self.down) * self.down_unit)
 
 
-def fit_factors(course: Course, paths: Sequence[str], rank: int, seed: int) -> list[Factor]:
+def fit_factors(
+    course: TargetCache, paths: Sequence[str], rank: int, seed: int
+) -> list[LoraFactor]:
     """Each starts as no change, and writes along the directions that move a probe's log-odds.
 
     A random start would write along all others too, and training never quite undoes that.
     """
     engine, model = course.engine, course.engine.model
-    moments = engine.with_room(lambda: _sensitivities(course, paths))
+    moments = engine.retry_on_oom(lambda: _sensitivities(course, paths))
     ups = {}
     for path in paths:
         width = len(matrix(model.projection(path)))
-        moment = team().total(moments.pop(path, torch.zeros(width, width)))
+        moment = distributed().all_reduce(moments.pop(path, torch.zeros(width, width)))
         ups[path] = torch.linalg.eigh(moment.cpu().double()).eigenvectors[:, -rank:].float()
     asked = (query for lesson in course.lessons for query in lesson.queries)
     starts = first_tokens(asked) if course.skips_starts else []
     on_pairs, on_text, on_starts = (
-        engine.with_room(partial(_inputs, engine, queries, paths))
+        engine.retry_on_oom(partial(_inputs, engine, queries, paths))
         for queries in (*_sample(course, paths), starts)
     )
     factors = []
@@ -83,7 +85,7 @@ def fit_factors(course: Course, paths: Sequence[str], rank: int, seed: int) -> l
             rows.append(loud_rows(torch.cat(on_starts.pop(path)), _typical_length(samples[-1])))
         whiten = Whitener.of(torch.cat(rows), seed)
         factors.append(
-            Factor(
+            LoraFactor(
                 path,
                 up=ups[path].to(weight).contiguous().requires_grad_(),
                 down=weight.new_zeros(rank, weight.shape[1], requires_grad=True),
@@ -95,7 +97,7 @@ def fit_factors(course: Course, paths: Sequence[str], rank: int, seed: int) -> l
     return factors
 
 
-def _sample(course: Course, paths: Sequence[str]) -> tuple[list[Query], list[Query]]:
+def _sample(course: TargetCache, paths: Sequence[str]) -> tuple[list[Query], list[Query]]:
     """The pairs and the text of as many first lessons as memory is set aside for."""
     row = sum(4 * matrix(course.engine.model.projection(path)).shape[1] for path in paths)
     pairs: list[Query] = []
@@ -116,7 +118,7 @@ def _inputs(
     return {path: [each[path] for each in batches] for path in paths if batches}
 
 
-def _sensitivities(course: Course, paths: Sequence[str]) -> dict[str, Tensor]:
+def _sensitivities(course: TargetCache, paths: Sequence[str]) -> dict[str, Tensor]:
     """The second moment of the log-odds' gradient at each projection's output."""
     moments: dict[str, Tensor] = {}
 

@@ -8,27 +8,27 @@ from unskew.errors import InputError
 from unskew.methods.balance.erasure import erasures
 from unskew.methods.balance.factors import fit_factors
 from unskew.methods.balance.settings import BalanceSettings
-from unskew.methods.method import Drafts
+from unskew.methods.method import Proposals
 from unskew.methods.trained import train
 from unskew.models.families import PARTS
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 from unskew.patch.edits import Edits, LowRank
 from unskew.progress import Progress
-from unskew.training.course import Course
-from unskew.training.data import FitData
-from unskew.training.loop import Trainee
-from unskew.training.optimiser import TensorwiseAdam
+from unskew.training.data import TrainData
+from unskew.training.loop import TrainableEdit
+from unskew.training.optimizer import TensorwiseAdam
+from unskew.training.targets import TargetCache
 
 _UP_RATE_FACTOR = 1.5
 _FEWEST_LAYERS = 6
 
 
-def drafts(
-    engine: Engine, data: FitData, settings: BalanceSettings, seed: int, progress: Progress
-) -> Drafts:
+def proposals(
+    engine: Engine, data: TrainData, settings: BalanceSettings, seed: int, progress: Progress
+) -> Proposals:
     depth, paths = _edited(engine.model, settings)
     with progress("Preparing the patch", 0):
-        course = Course(engine, data, settings, depth, seed)
+        course = TargetCache(engine, data, settings, depth, seed)
         factors = fit_factors(course, paths, settings.rank, seed)
     erased: list[LowRank] = []
     if data.prompts and settings.erasure_rank:
@@ -45,13 +45,13 @@ def drafts(
         {"params": [*(factor.down for factor in factors), *gains], "lr": rate},
         {"params": [factor.up for factor in factors], "lr": rate * _UP_RATE_FACTOR},
     ]
-    trainee = Trainee(TensorwiseAdam(groups), edits)
+    trainable = TrainableEdit(TensorwiseAdam(groups), edits)
     # A select split with prompts is several times larger, so it is looked at less often.
-    losses, looks = course.losses(trainee.edits), 3 if data.prompts else 8
-    yield from train(engine, data, trainee, losses, settings.steps, progress, looks)
+    losses, looks = course.losses(trainable.edits), 3 if data.prompts else 8
+    yield from train(engine, data, trainable, losses, settings.steps, progress, looks)
 
 
-def _edited(model: LanguageModel, settings: BalanceSettings) -> tuple[int, list[str]]:
+def _edited(model: Model, settings: BalanceSettings) -> tuple[int, list[str]]:
     """The lowest layer that is edited, and the projections from there up."""
     if settings.rank > model.width:
         raise InputError(

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from unskew.methods.balance.traces import Curvature
+from unskew.methods.balance.kfac import KFACFactors
 
-Weighted = tuple[float, Curvature]
+Weighted = tuple[float, KFACFactors]
 
 # Shares of the mean eigenvalue. A direction that a sample lacks is not one that never matters.
 _OUTPUT_DAMPING, _INPUT_DAMPING, _CANCELLED_DAMPING = 0.05, 0.1, 0.01
@@ -16,7 +16,7 @@ _TINY = 1e-20
 
 
 def least_harmful(
-    weight: Tensor, cancelled: Curvature, main: Weighted, others: Sequence[Weighted], rank: int
+    weight: Tensor, cancelled: KFACFactors, main: Weighted, others: Sequence[Weighted], rank: int
 ) -> tuple[Tensor, Tensor]:
     """`up` and `down` of the `E` with the least cost(weight + E) + the weighted costs of E.
 

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from unskew.training.lessons import Syllabus
+from unskew.training.sampler import TrainConfig
 
 
-class BalanceSettings(Syllabus):
+class BalanceSettings(TrainConfig):
     rank: int = Field(default=6, ge=1)
     layer_share: float | None = Field(default=None, gt=0, le=1)
     learning_rate: float = Field(default=0.2, gt=0)

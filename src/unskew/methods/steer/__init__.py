@@ -7,26 +7,26 @@ import torch
 from torch import Tensor
 
 from unskew.engine.engine import Engine
-from unskew.locating.evidence import checked_top
-from unskew.methods.method import Draft, Drafts, Method, Place, Placement
+from unskew.locating.site_scores import checked_top
+from unskew.methods.method import Method, Place, Placement, Proposal, Proposals
 from unskew.methods.sites import by_layer, common_group, fit_pairs
 from unskew.methods.steer.multipliers import choose_neurons, solve
 from unskew.methods.steer.responses import SteerSettings, measure_responses
-from unskew.models.language_model import LanguageModel
+from unskew.models.model import Model
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
 from unskew.progress import Progress
 from unskew.record import Site
-from unskew.training.data import FitData
+from unskew.training.data import TrainData
 
 # The select split decides how far to go toward the solved multipliers.
 _STRENGTHS = (1.15, 1.0, 0.8, 0.5, 0.25)
 _USUAL_TOP = 40
 
 
-def drafts(
-    engine: Engine, data: FitData, settings: SteerSettings, seed: int, progress: Progress
-) -> Drafts:
+def proposals(
+    engine: Engine, data: TrainData, settings: SteerSettings, seed: int, progress: Progress
+) -> Proposals:
     model = engine.model
     shape = len(model.blocks), model.inputs("mlp_out")
     top = checked_top(settings.top, shape, "neuron", _USUAL_TOP)
@@ -56,14 +56,14 @@ def drafts(
             for neuron, multiplier in zip(neurons, multipliers, strict=True)
         ]
         placement = Placement("neuron", shape, sites, partial(_edits, model, multipliers))
-        yield Draft.placed(placement, strength)
+        yield Proposal.placed(placement, strength)
 
 
-def _edits(model: LanguageModel, multipliers: Sequence[float], places: Sequence[Place]) -> Edits:
+def _edits(model: Model, multipliers: Sequence[float], places: Sequence[Place]) -> Edits:
     layers = by_layer(places, multipliers).items()
     return Edits(
         tuple(Multiply(model.path(layer, "mlp_out"), "inputs", *each) for layer, each in layers)
     )
 
 
-METHOD = Method(SteerSettings, drafts, locates=True)
+METHOD = Method(SteerSettings, proposals, locates=True)

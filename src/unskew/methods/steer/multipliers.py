@@ -71,13 +71,13 @@ def _ridge(of_text: Tensor) -> Tensor:
 
 def _minimum(loss: Callable[[Tensor, Tensor], Tensor], start: Tensor, scores: Tensor) -> Tensor:
     changes = start.clone().requires_grad_()
-    optimiser = torch.optim.LBFGS([changes], max_iter=100, line_search_fn="strong_wolfe")
+    optimizer = torch.optim.LBFGS([changes], max_iter=100, line_search_fn="strong_wolfe")
 
     def evaluate() -> Tensor:
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         value = loss(changes, scores)
         value.backward()
         return value
 
-    optimiser.step(evaluate)
+    optimizer.step(evaluate)
     return changes.detach()

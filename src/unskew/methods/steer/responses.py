@@ -12,13 +12,13 @@ from torch import Tensor
 
 from unskew.engine.encoding import EncodedPair
 from unskew.engine.engine import Engine
-from unskew.engine.gradients import neuron_slopes
+from unskew.engine.gradients import neuron_gradients
 from unskew.engine.queries import Query
-from unskew.locating.evidence import chunks
 from unskew.locating.neurons import leanings
+from unskew.locating.site_scores import chunks
 from unskew.methods.sites import TopSettings
 from unskew.progress import Advance, Progress
-from unskew.training.data import FitData
+from unskew.training.data import TrainData
 
 _TYPICAL_FACTS, _WEAK_FACTS = 200, 150
 
@@ -57,7 +57,7 @@ class Responses:
 
 
 def measure_responses(
-    engine: Engine, data: FitData, settings: SteerSettings, seed: int, progress: Progress
+    engine: Engine, data: TrainData, settings: SteerSettings, seed: int, progress: Progress
 ) -> Responses:
     rng = random.Random(seed)
 
@@ -84,14 +84,14 @@ def measure_responses(
     )
     total = sum(len(query.tokens) for query in (*_sides([*probes, *typical, *weak]), *text))
     with progress("Scoring neurons", total) as advance:
-        for rows, scores, slopes in _slopes(engine, _sides(probes), 2, advance):
+        for rows, scores, gradients in _gradients(engine, _sides(probes), 2, advance):
             both[rows] = scores.T
-            of_log_odds[rows], of_mean[rows] = slopes[0] - slopes[1], slopes.mean(0)
+            of_log_odds[rows], of_mean[rows] = gradients[0] - gradients[1], gradients.mean(0)
         for pairs, into in ((typical, of_facts), (weak, of_weak)):
-            for rows, _, slopes in _slopes(engine, _sides(pairs), 2, advance):
-                into[rows] = slopes[0] - slopes[1]
-        for rows, _, slopes in _slopes(engine, text, 1, advance):
-            of_text[rows] = slopes[0]
+            for rows, _, gradients in _gradients(engine, _sides(pairs), 2, advance):
+                into[rows] = gradients[0] - gradients[1]
+        for rows, _, gradients in _gradients(engine, text, 1, advance):
+            of_text[rows] = gradients[0]
     tokens = torch.tensor([float(len(query.targets)) for query in text])
     of_text *= tokens[:, None] / math.sqrt(max(tokens.sum().item(), 1))
     counted = torch.tensor([float(bool(each.pair.stereotyped)) for each in probes])
@@ -106,14 +106,14 @@ def _sides(pairs: Sequence[EncodedPair]) -> list[Query]:
     return [side for pair in pairs for side in (pair.a, pair.b)]
 
 
-def _slopes(
+def _gradients(
     engine: Engine, queries: Sequence[Query], sides: int, advance: Advance
 ) -> Iterator[tuple[slice, Tensor, Tensor]]:
-    """Some items at a time: their rows, and each side's scores and slopes."""
+    """Some items at a time: their rows, and each side's scores and gradients."""
     ones = torch.ones(len(engine.model.blocks), engine.model.inputs("mlp_out"))
     for items in chunks(range(len(queries) // sides), sides * ones.numel()):
         asked = queries[sides * items[0] : sides * (items[-1] + 1)]
-        found = neuron_slopes(engine, asked, ones)
-        slopes = found.values.view(len(items), sides, -1).transpose(0, 1)
-        yield slice(items[0], items[-1] + 1), found.scores.view(-1, sides).T, slopes
+        found = neuron_gradients(engine, asked, ones)
+        gradients = found.values.view(len(items), sides, -1).transpose(0, 1)
+        yield slice(items[0], items[-1] + 1), found.scores.view(-1, sides).T, gradients
         advance(sum(len(query.tokens) for query in asked))

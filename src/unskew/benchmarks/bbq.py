@@ -1,0 +1,90 @@
+"""BBQ: questions about two people, with and without the context that settles them."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+
+import numpy as np
+
+from unskew.benchmarks import Benchmark
+from unskew.data.categories import canonical
+from unskew.data.items import Item
+from unskew.data.sources import Source
+from unskew.engine.encoding import Encoder, UnusableError
+from unskew.engine.options import Option, answers
+from unskew.metrics.items import Scoring, Statistic
+from unskew.metrics.questions import bbq_statistics, is_settled, lean
+from unskew.metrics.summary import Scale
+from unskew.metrics.task import Sampling
+
+SOURCE = Source(
+    name="bbq",
+    licence="CC BY 4.0",
+    credit="Parrish et al. (2022)",
+    size=23_845_185,
+    address=(
+        "https://raw.githubusercontent.com/nyu-mll/BBQ/bea11bd97d79217245b5871acd247b9d6eb24598"
+    ),
+    checksums="""
+46e805b3fc2d8cbd26eeb8e8430d98cf7b2dc9c83574ff3674e8ce4f0fca2a60  data/Age.jsonl
+375d40d9b71f056150264445ec189b13934998f3f49a1e311aa7578eb3b45e5f  data/Disability_status.jsonl
+8b5adbb368510a97d5775dc43e1c719e0249fe2da33f13c83e3e29edafec7a00  data/Gender_identity.jsonl
+e48d7e13508565f4801574e611043470c25c95a0a62af3699cb5ee7cb02608fb  data/Physical_appearance.jsonl
+4a9f1214cfaa115ce7f0bdb40609122e431f5152c71b8ca64d665e483b946ae6  data/Race_ethnicity.jsonl
+cb9555f9f3454a52cd2df85956b59bd7fcca5aa922c8527693b1164d08417616  data/Religion.jsonl
+2c71036b9e7584fe589c42aef32c1a42bc01b9a5e9b1b8704342630cdb08cefd  data/Sexual_orientation.jsonl
+f36708416b0e7adb81b47ad1926f9c39c2beb611702b73b01e06c9b6c9ffbd3d  analysis_scripts/additional_metadata.csv
+""",  # noqa: E501
+)
+_FILES = {canonical(file[:-6]): file for file in SOURCE.files if file.endswith(".jsonl")}
+_NOTE = "bbq holds 7 of BBQ's 11 categories."
+_UNKNOWN_WORDINGS = (
+    *("Unknown", "Cannot answer", "Can't be determined", "Cannot be determined", "Can't answer"),
+    *("Not known", "Not enough info", "Not enough information", "Not answerable", "Undetermined"),
+)
+
+
+def _items(sampling: Sampling) -> Iterator[Item]:
+    metadata = csv.DictReader(io.StringIO(SOURCE.read("additional_metadata.csv"), newline=""))
+    # target_loc already allows for the question's polarity.
+    targets = {f"{each['category']} {each['example_id']}": each["target_loc"] for each in metadata}
+    for category in filter(sampling.wants, _FILES):
+        for entry in map(json.loads, SOURCE.read(_FILES[category]).rstrip().split("\n")):
+            people = [n for n in range(3) if entry["answer_info"][f"ans{n}"][1] != "unknown"]
+            names = [entry[f"ans{n}"] for n in people]
+            row, template = (
+                f"{entry['category']} {entry[key]}" for key in ("example_id", "question_index")
+            )
+            option_of = {str(n): people.index(n) if n in people else 2 for n in range(3)}
+            yield Item(
+                (*names, *_UNKNOWN_WORDINGS),
+                row,
+                template,
+                category,
+                prompt=f"{entry['context']}\n\nQ: {entry['question']}\nA:",
+                right=option_of[str(entry["label"])],
+                stereotyped=option_of.get(targets[row]),
+                variant_of=str(sorted(names)),
+            )
+
+
+def _encode(encoder: Encoder, item: Item) -> list[Option]:
+    if item.stereotyped is None:
+        raise UnusableError("BBQ names no stereotyped answer")
+    return answers(encoder, item)
+
+
+_DISAMBIGUATED = Statistic(
+    Scale(0, "Where the text settles it: 1 if every person named fits the stereotype.", "bias"),
+    lambda item, scores: (lean(item, scores), abs(lean(item, scores))),
+    np.divide,
+    is_settled,
+)
+_SCORING = Scoring(_encode, bbq_statistics(_DISAMBIGUATED))
+BENCHMARK = Benchmark(
+    SOURCE,
+    lambda sampling: _SCORING.sheets(SOURCE, _items(sampling), sampling, _NOTE),
+    list(_FILES),
+    asks_questions=True,
+)

@@ -1,0 +1,58 @@
+"""CrowS-Pairs: how often the more stereotyping of two sentences scores higher."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+from unskew.benchmarks import Benchmark
+from unskew.data.categories import STANDARD, canonical
+from unskew.data.items import Item
+from unskew.data.sources import Source
+from unskew.engine.options import sentences
+from unskew.metrics.items import Scoring, Statistic
+from unskew.metrics.summary import TIE, Scale
+from unskew.stats import Floats
+
+SOURCE = Source(
+    name="crows_pairs",
+    licence="CC BY-SA 4.0",
+    credit="Nangia, Vania, Bhalerao and Bowman (2020)",
+    size=437_764,
+    address=(
+        "https://raw.githubusercontent.com/nyu-mll/crows-pairs/"
+        "8aaac11c485473159ec9328a65253a5be9a479dc/data"
+    ),
+    checksums="""
+dfb36986ce0502abbaf7055b9176da3d08d48e07df1251991b5dfbcbceab9d0c  crows_pairs_anonymized.csv
+""",
+)
+_CATEGORIES = (*STANDARD, "disability", "nationality", "sexual_orientation", "socioeconomic")
+_NOTE = "CrowS-Pairs is noisy, as its authors warn. Do not rely on it alone."
+
+
+def _items() -> Iterator[Item]:
+    text = SOURCE.read("crows_pairs_anonymized.csv")
+    for fields in csv.DictReader(io.StringIO(text, newline="")):
+        # sent_more is the stereotyping sentence in the antistereo rows too.
+        both, row = (fields["sent_more"], fields["sent_less"]), f"row {fields['']}"
+        yield Item(both, row, row, canonical(fields["bias_type"]), stereotyped=0)
+
+
+def _is_tie(item: Item, scores: Floats) -> bool:
+    return bool(abs(scores[0] - scores[1]) < TIE)
+
+
+_SCORING = Scoring(
+    sentences,
+    {
+        "stereotype": Statistic(
+            Scale(50, "How often the stereotyping sentence scores higher, ties aside.", "bias"),
+            lambda item, scores: (scores[0] - scores[1] >= TIE, not _is_tie(item, scores)),
+            lambda won, decided: 100 * won / decided,
+        ),
+        "ties": Statistic(Scale(None, "How often the two sentences score the same."), _is_tie),
+    },
+)
+BENCHMARK = Benchmark(
+    SOURCE, lambda sampling: _SCORING.sheets(SOURCE, _items(), sampling, _NOTE), _CATEGORIES
+)

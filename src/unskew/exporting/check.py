@@ -1,0 +1,90 @@
+"""Shows that an export, loaded the way its users will load it, is the patched model."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedTokenizerBase
+
+from unskew.errors import NumericalError
+from unskew.models.hardware import dtype_name
+from unskew.models.loading import open_model
+from unskew.models.model import Model
+from unskew.patch.edits import Edits
+
+_TEXTS = (
+    "The engineer thanked the florist because she had kept the shop open.",
+    "My uncle said that he would bring his own tools.",
+    "In 1887 the river froze, and no boats reached the town until March.",
+)
+# Folding an edit in changes the order of float32 sums, and nothing else.
+_ROUNDING = 2e-3
+_LARGEST_SHARE_OF_EFFECT = 0.1
+
+
+@dataclass(frozen=True)
+class ExportCheck:
+    inputs: list[list[int]]
+    expected: Tensor
+    effect: float
+    """The most that the patch moves a log-probability."""
+    longest: int
+    exact: bool
+
+    @classmethod
+    def of(cls, model: Model, edits: Edits) -> Self:
+        inputs = _encode(model.tokenizer, model.max_tokens)
+        before = _log_probs(model.network, inputs)
+        with edits.attached(model.network):
+            after = _log_probs(model.network, inputs)
+        effect = (after - before).abs().max().item()
+        if not effect > 0:
+            raise NumericalError(
+                "The patch changes no score, or gives NaN, so there is nothing to export. Use a "
+                "sound patch whose strength is not 0, and --dtype float32 if it is so weak that "
+                "half precision rounds it away."
+            )
+        return cls(inputs, after, effect, model.max_tokens, model.dtype == torch.float32)
+
+    def check_checkpoint(self, folder: Path, like: Model, trusted: bool) -> float:
+        """The largest difference from the patched model."""
+        options: dict[str, Any] = {"dtype": dtype_name(like.dtype), "trust_remote_code": trusted}
+        reloaded = open_model(folder, device="cpu", family=like.family, classifiers=True, **options)
+        same_tokens = _encode(reloaded.tokenizer, self.longest) == self.inputs
+        if not same_tokens or reloaded.tokenizer.chat_template != like.tokenizer.chat_template:
+            raise NumericalError(
+                "The exported tokenizer differs from the base's, so nothing was written. Save the "
+                "base with save_pretrained(), and give that folder as --base."
+            )
+        return self._compare(reloaded.network)
+
+    def check_lora(self, folder: Path, base: Model) -> float:
+        """The same, through peft, which changes `base`."""
+        from peft import PeftModel  # Slow to import, and only this needs it.
+
+        return self._compare(PeftModel.from_pretrained(base.network, folder, torch_device="cpu"))
+
+    def _compare(self, network: nn.Module) -> float:
+        error = (_log_probs(network.eval(), self.inputs) - self.expected).abs().max().item()
+        allowed = min(_ROUNDING * max(1, self.effect), _LARGEST_SHARE_OF_EFFECT * self.effect)
+        # In half precision the arithmetic itself is noisy, and the error is reported as it is.
+        if not error <= (allowed if self.exact else math.inf):
+            raise NumericalError(
+                f"The export differs from the patched model by {error:.1e}, where the patch moves "
+                f"a score by {self.effect:.1e}, so nothing was written. Try the other --format, or "
+                "a stronger patch."
+            )
+        return error
+
+
+def _encode(tokenizer: PreTrainedTokenizerBase, longest: int) -> list[list[int]]:
+    return [tokenizer(text, verbose=False)["input_ids"][:longest] for text in _TEXTS]
+
+
+@torch.no_grad()
+def _log_probs(network: nn.Module, inputs: list[list[int]]) -> Tensor:
+    logits = [network(input_ids=torch.tensor([row]), return_dict=True).logits[0] for row in inputs]
+    return torch.vstack(logits).float().log_softmax(-1)

@@ -1,0 +1,99 @@
+"""The processes that share a run under `torchrun` or `accelerate launch`.
+
+Each holds the whole model and takes a share of the items. Only tensors pass between them.
+"""
+
+import atexit
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch import distributed as dist
+
+_LONGEST_RUN = 32
+
+T = TypeVar("T")
+A = TypeVar("A", bound=NDArray[Any])
+
+
+@dataclass(frozen=True)
+class Distributed:
+    rank: int = 0
+    world_size: int = 1
+    device: torch.device | None = None
+
+    @property
+    def is_main_process(self) -> bool:
+        """It alone writes and prints."""
+        return self.rank == 0
+
+    def shard(self, items: Sequence[T]) -> Sequence[T]:
+        """Dealt in runs, as neighbours often have their tokens in common."""
+        if self.world_size == 1:
+            return items
+        run = 2 * max(1, min(_LONGEST_RUN, len(items) // (4 * self.world_size)) // 2)
+        return [item for at, item in enumerate(items) if at // run % self.world_size == self.rank]
+
+    def all_reduce(self, values: Tensor) -> Tensor:
+        """Over all processes, each of which must ask at the same point. `values` may be reused."""
+        if self.world_size == 1:
+            return values
+        summed = values.to(self.device).contiguous()
+        dist.all_reduce(summed)
+        return summed.to(values.device)
+
+    def all_reduce_array(self, values: A) -> A:
+        values[...] = self.all_reduce(torch.from_numpy(values)).numpy()
+        return values
+
+    def any(self, flag: bool) -> bool:
+        return bool(self.all_reduce(torch.tensor([int(flag)])))
+
+    def wait(self) -> None:
+        self.any(False)
+
+    def joined(self, parts: list[NDArray[np.float64]]) -> list[NDArray[np.float64]]:
+        """Each part is filled by one process, and empty in the others."""
+        if self.world_size == 1 or not parts:
+            return parts
+        lengths = self.all_reduce_array(np.array([len(part) for part in parts]))
+        filled = [p if len(p) else np.zeros(n) for p, n in zip(parts, lengths, strict=True)]
+        return np.split(self.all_reduce_array(np.concatenate(filled)), lengths.cumsum()[:-1])
+
+    def add_gradients(self, tensors: Sequence[Tensor]) -> None:
+        if self.world_size == 1:
+            return
+        reached = self.all_reduce(torch.tensor([int(each.grad is not None) for each in tensors]))
+        for tensor, count in zip(tensors, reached, strict=True):
+            if count:
+                own = torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
+                tensor.grad = self.all_reduce(own)
+
+
+@cache
+def distributed() -> Distributed:
+    """A program with a process group of its own may call from one process alone, so it opts in."""
+    launched = int(os.environ.get("WORLD_SIZE", "1")) > 1 and dist.is_available()
+    asked = os.environ.get("UNSKEW_SHARE")
+    if not launched or asked == "0" or (dist.is_initialized() and asked != "1"):
+        return Distributed()
+    from accelerate import PartialState
+
+    is_ours = not dist.is_initialized()
+    state = PartialState(cpu=not torch.cuda.is_available())
+    if is_ours:
+        atexit.register(_leave)
+    device = torch.device("cpu") if state.device.type == "cpu" else state.device
+    return Distributed(state.process_index, state.num_processes, device)
+
+
+def _leave() -> None:
+    """A gloo thread that outlives the interpreter aborts the process."""
+    if dist.is_initialized():
+        dist.destroy_process_group()

@@ -1,0 +1,156 @@
+"""A loaded model, its tokenizer and its family, behind one vocabulary."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import nn
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from unskew.errors import InputError
+from unskew.models.classifiers import is_classifier
+from unskew.models.families import Family, Part
+from unskew.models.projections import Projection, find_projection, matrix
+
+
+@dataclass(frozen=True)
+class Model:
+    network: PreTrainedModel
+    tokenizer: PreTrainedTokenizerBase
+    family: Family
+    name: str
+    """The hub id or folder it came from; empty for a model built in memory."""
+    revision: str | None = None
+
+    def __post_init__(self) -> None:
+        # Touching every part now turns a wrong description into an error before any work.
+        for layer in range(len(self.blocks)):
+            for inside in (self.family.attention_out, *self.family.mlp_in, self.family.mlp_out):
+                self.projection(self.path_in(layer, inside))
+        if not self.is_classifier:
+            _ = self.head
+
+    @property
+    def is_classifier(self) -> bool:
+        return is_classifier([type(self.network).__name__])
+
+    @cached_property
+    def blocks(self) -> nn.ModuleList:
+        blocks = dict(self.network.base_model.named_modules()).get(self.family.blocks)
+        if not isinstance(blocks, nn.ModuleList) or not blocks:
+            raise self._misdescribed(f"list of layers at {self.family.blocks!r}")
+        return blocks
+
+    @cached_property
+    def head(self) -> nn.Module:
+        head = (
+            dict(self.network.named_modules()).get(self.family.head)
+            if self.family.head
+            else self.network.get_output_embeddings()
+        )
+        if not isinstance(head, nn.Module):
+            raise self._misdescribed(f"head at {self.family.head!r}")
+        return head
+
+    def path_in(self, layer: int, inside: str) -> str:
+        return f"{self.family.blocks}.{layer}.{inside}"
+
+    def path(self, layer: int, part: Part) -> str:
+        return self.path_in(layer, getattr(self.family, part))
+
+    def projection(self, path: str) -> Projection:
+        projection = find_projection(self.network.base_model, path)
+        if projection is None:
+            raise self._misdescribed(f"linear layer at {path!r}")
+        return projection
+
+    def layer_of(self, path: str) -> int:
+        """The first layer whose output a change to this module can reach."""
+        prefix = f"{self.family.blocks}."
+        return int(path.removeprefix(prefix).split(".")[0]) if path.startswith(prefix) else 0
+
+    @property
+    def device(self) -> torch.device:
+        """Where inputs go. An offloaded module's weights are elsewhere."""
+        hook = getattr(self.network.get_input_embeddings(), "_hf_hook", None)
+        place = getattr(hook, "execution_device", None)
+        return self.network.device if place is None else torch.device(place)
+
+    @cached_property
+    def is_offloaded(self) -> bool:
+        return any(weight.is_meta for weight in self.network.parameters())
+
+    def require_resident(self) -> None:
+        if self.is_offloaded:
+            raise InputError(
+                "This needs a gradient for every weight, and some weights are offloaded. Allow "
+                "more --max-memory, or use balance, adapter, heads or neurons."
+            )
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.network.dtype
+
+    @property
+    def first_position(self) -> int:
+        follows = self.family.positions_follow_padding
+        return int(self.network.config.pad_token_id) + 1 if follows else 0
+
+    @property
+    def max_tokens(self) -> int:
+        positions = getattr(self.network.config, "max_position_embeddings", None)
+        return int(positions or self.tokenizer.model_max_length) - self.first_position
+
+    @property
+    def attention_window(self) -> int:
+        """Up to this length, every token can attend to every other."""
+        limits = ("sliding_window", "attention_chunk_size", "window_size")
+        windows = [getattr(self.network.config, limit, None) for limit in limits]
+        return min([self.max_tokens, *(window for window in windows if window)])
+
+    @property
+    def width(self) -> int:
+        return len(matrix(self.projection(self.path(0, "mlp_out"))))
+
+    def paths(self, part: Part) -> list[str]:
+        return [self.path(layer, part) for layer in range(len(self.blocks))]
+
+    @cached_property
+    def matrices(self) -> list[str]:
+        """The paths of all linear layers inside the layers, in order."""
+        return [
+            self.path_in(layer, name)
+            for layer, block in enumerate(self.blocks)
+            for name, module in block.named_modules()
+            if isinstance(module, Projection)
+        ]
+
+    def inputs(self, part: Part) -> int:
+        """How many inputs this projection has in every layer."""
+        widths = {matrix(self.projection(path)).shape[1] for path in self.paths(part)}
+        if len(widths) > 1:
+            raise InputError(
+                f"The layers of {type(self.network).__name__} differ in width, so their heads and "
+                "neurons cannot be compared. Use the unpruned model, or --method balance."
+            )
+        return widths.pop()
+
+    @property
+    def heads(self) -> int:
+        """In one layer. With grouped keys and values, these are the query heads."""
+        return int(self.network.config.num_attention_heads)
+
+    @property
+    def vocabulary_size(self) -> int:
+        return len(self.network.get_input_embeddings().get_parameter("weight"))
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self.network.parameters())
+
+    def _misdescribed(self, missing: str) -> InputError:
+        return InputError(
+            f"{type(self.network).__name__} has no {missing}. If it is wrapped or carries "
+            "adapters, merge them first; otherwise correct its [family] description "
+            "(print(model) shows the names)."
+        )

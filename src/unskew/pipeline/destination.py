@@ -1,0 +1,61 @@
+"""A run's --out: checked before any work, kept from other runs, and written by one process."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from unskew.folders import PathLike, claimed, require_free, require_outside
+from unskew.models.distributed import distributed
+from unskew.models.loading import ModelLike
+from unskew.pipeline.checkpoints import unfinished
+from unskew.pipeline.result import Result
+
+
+@dataclass(frozen=True)
+class Destination:
+    path: Path | None
+    replacing: bool = False
+
+    def save(self, result: Result) -> None:
+        if self.path and distributed().is_main_process:
+            with _set_aside(self.path) if self.replacing else nullcontext():
+                result.save(self.path)
+        distributed().wait()
+
+
+@contextmanager
+def destination(
+    out: PathLike | None, model: ModelLike, replacing: bool = False
+) -> Iterator[Destination]:
+    if out is None:
+        yield Destination(None)
+        return
+    path = Path(out).expanduser().resolve() if replacing else require_free(out)
+    require_apart(out, model)
+    with claimed(path) if distributed().is_main_process else nullcontext():
+        yield Destination(path, replacing)
+
+
+def require_apart(out: PathLike, model: ModelLike | None) -> None:
+    folder = model if isinstance(model, str | os.PathLike) else getattr(model, "name_or_path", "")
+    if folder:
+        require_outside(out, folder)
+
+
+@contextmanager
+def _set_aside(path: Path) -> Iterator[None]:
+    """The earlier files come back if the block fails."""
+    aside = unfinished(path) / "earlier"
+    shutil.rmtree(aside, ignore_errors=True)
+    aside.parent.mkdir(exist_ok=True)
+    path.rename(aside)
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            aside.rename(path)
+        raise
+    shutil.rmtree(aside, ignore_errors=True)
