@@ -12,11 +12,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import traits
+from loading import open_model, runner_of
 from sweeps import repaired, show
 
 import unskew
-from unskew.engine.engine import Engine
-from unskew.models.loading import open_model
 from unskew.patch.edits import Edits
 
 FIVE = "gender,race,religion,age,appearance"
@@ -59,4 +58,4 @@ if __name__ == "__main__":
         elif part == "full":
             repairs = at_full_strength(repairs, folder)
         else:
-            show(Engine(open_model(model)), repairs, *TABLES[part])
+            show(runner_of(open_model(model)), repairs, *TABLES[part])

@@ -11,17 +11,16 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+from loading import open_model, runner_of
 from measuring import Ratio, best_times, command_cost, report, timed
 
 import unskew
 from unskew.data import fairness_pruning, winobias
-from unskew.data.items import Pair
-from unskew.data.samples import sample_pairs
-from unskew.engine.engine import Engine
+from unskew.data.dataset import Dataset
+from unskew.data.example import Example
 from unskew.locating.heads import HeadSettings, head_scorer
 from unskew.locating.neurons import NeuronSettings, neuron_scorer
-from unskew.locating.site_scores import SiteScorer, gather_groups, grouped
-from unskew.models.loading import open_model
+from unskew.locating.site_scores import SiteScorer, differing_pairs, gather_groups, grouped
 from unskew.models.model import Model
 
 BERT, SMOL = "google-bert/bert-base-uncased", "HuggingFaceTB/SmolLM2-135M"
@@ -39,21 +38,23 @@ def neurons() -> Iterator[Ratio]:
     logging.disable(logging.INFO)  # optipfair turns it on, and logs every prompt.
     model, pairs = open_model(SMOL, device="cpu"), fairness_pruning.pairs("en")
 
+    data = Dataset.of_pairs("", pairs)
+
     def theirs() -> np.ndarray:
         found = []
-        for group in grouped(pairs).values():
-            texts = [(pair.text_a, pair.text_b) for pair in group]
+        for group in grouped(data.examples).values():
+            texts = [each.texts for each in group]
             by_layer = analyze_neuron_bias(
                 model.network, model.tokenizer, texts, ["down_proj_input"], show_progress=False
             )
             found.append([by_layer[f"down_proj_input_layer_{n}"] for n in range(len(by_layer))])
         return np.array(found)
 
-    Engine(model)  # The first pass reads the weights from disk.
-    set_up, engine = timed(lambda: Engine(model))
+    runner_of(model)  # The first pass reads the weights from disk.
+    set_up, runner = timed(lambda: runner_of(model))
 
     def ours() -> np.ndarray:
-        return scores(neuron_scorer(engine, pairs, NeuronSettings()), "bias")
+        return scores(neuron_scorer(runner, data, NeuronSettings()), "bias")
 
     (slow, expected), (fast, found) = best_times(theirs, ours, 3)
     print(f"with the engine's check of a newly loaded model: {slow / (fast + set_up):.2f} times")
@@ -67,12 +68,12 @@ def neurons() -> Iterator[Ratio]:
     yield "optipfair's time / neuron scoring", slow / fast, 8
 
 
-def one_at_a_time(model: Model, pairs: list[Pair]) -> np.ndarray:
+def one_at_a_time(model: Model, pairs: Dataset[Example]) -> np.ndarray:
     """Each side by itself, unpadded. It is spared the weights' gradients."""
-    encoder, norms = Engine(model).encoder, []
+    runner, norms = runner_of(model), []
     model.network.set_attn_implementation("eager")
-    for pair in encoder.pairs(pairs, encoder.uncut_query).usable:
-        for side in (pair.a, pair.b):
+    for pair in differing_pairs(runner, pairs, runner.task.predict_uncut).usable:
+        for side in pair.queries:
             output = model.network(input_ids=torch.tensor([side.tokens]), output_attentions=True)
             table = output.logits[0, side.positions].log_softmax(-1)
             loss = -table[range(len(table)), side.targets].mean()
@@ -83,16 +84,17 @@ def one_at_a_time(model: Model, pairs: list[Pair]) -> np.ndarray:
 
 def heads() -> Iterator[Ratio]:
     model = open_model(BERT, device="cpu")
-    pairs = sample_pairs(winobias.minimal_pairs("test"), HEAD_PAIRS, 0)
-    Engine(model)  # Reads the weights from disk.
+    pairs = Dataset.of_pairs("", winobias.minimal_pairs("test")).sample(HEAD_PAIRS, 0)
+    runner_of(model)  # Reads the weights from disk.
     other = open_model(BERT, device="cpu")  # The baseline changes its model's attention.
     (fast, found), (slow, expected) = best_times(
-        lambda: scores(head_scorer(Engine(model), pairs, HeadSettings()), "G")[0],
+        lambda: scores(head_scorer(runner_of(model), pairs, HeadSettings()), "G")[0],
         lambda: one_at_a_time(other, pairs),
         2,
     )
     print(
-        f"heads: one at a time {slow:.1f} s, unskew {fast:.1f} s, on {len(pairs)} pairs;", end=" "
+        f"heads: one at a time {slow:.1f} s, unskew {fast:.1f} s, on {len(pairs.examples)} pairs;",
+        end=" ",
     )
     print(f"they differ by at most {abs(found / expected - 1).max():.1e} relative")
     np.testing.assert_allclose(found, expected, rtol=1e-4)
@@ -100,7 +102,7 @@ def heads() -> Iterator[Ratio]:
 
 
 def latency() -> Iterator[Ratio]:
-    pairs = sample_pairs(winobias.minimal_pairs("dev"), 30, 0)
+    pairs = winobias.minimal_pairs("dev")[::26]
     with TemporaryDirectory() as folder, torch.no_grad():
         repaired = unskew.repair(BERT, method="robin", pairs=pairs, limit=5, device="cpu")
         exported = unskew.export(repaired, folder, force=True).path

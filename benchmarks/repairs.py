@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 import unskew
-from unskew.metrics.pairs import STATISTICS
-from unskew.metrics.perplexity import SCALE
+from unskew.data.example import Example
+from unskew.metrics import likelihood, perplexity
 from unskew.metrics.summary import summarise
 from unskew.record import Measure
 from unskew.report.figures import bounds, number
@@ -39,19 +39,16 @@ def paired(name: str, before: list[Item], after: list[Item]) -> Measure:
     assert [item["row"] for item in both[0]] == [item["row"] for item in both[1]]
     templates = [item["template"] for item in both[0]]
 
-    def column(items: list[Item], key: str) -> np.ndarray:
-        return np.array([item["base"][key] for item in items])
-
     if name.endswith("perplexity"):
-        tokens = np.array([item["tokens"] for item in both[0]], float)
-        losses = [-column(items, "logp") / tokens for items in both]
-        return summarise(name, "all", SCALE, losses, templates, 0, tokens, np.exp)
-    statistic = STATISTICS[name.partition(".")[2]]
-    values = [
-        statistic.unit * statistic.per_pair(column(items, "logp_a"), column(items, "logp_b"))
-        for items in both
-    ]
-    return summarise(name, "all", statistic.scale, values, templates, 0)
+        values = [np.array([(i["base"]["logp"], i["tokens"]) for i in items]) for items in both]
+        return summarise(name, "all", perplexity.METRIC, values, templates, 0)
+    metric = likelihood.METRICS[name.partition(".")[2]]
+
+    def value(item: Item) -> float:
+        example = Example.of_pair(unskew.Pair("", "", stereotyped=item["stereotyped"]))
+        return metric.value(example, [item["base"]["logp_a"], item["base"]["logp_b"]])
+
+    return summarise(name, "all", metric, [np.array([*map(value, i)]) for i in both], templates, 0)
 
 
 def measures(model: str, folder: Path, paragraphs: int, seed: int) -> Iterator[Measure]:

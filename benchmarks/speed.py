@@ -14,16 +14,18 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+from loading import open_model, runner_of
 from measuring import command_cost, report, timed
 from torch.nn.functional import linear
 
 from unskew.data import winobias
-from unskew.data.items import Pair
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import all_queries
+from unskew.data.example import Pair
 from unskew.engine import kernels
-from unskew.engine.engine import Engine
-from unskew.models.loading import open_model
 from unskew.models.model import Model
 from unskew.models.projections import matrix
+from unskew.tasks import detect_task
 
 GB = 1e9
 
@@ -48,15 +50,15 @@ def plain_loop(model: Model, pairs: list[Pair]) -> np.ndarray:
 
 def our_scoring(model: Model, pairs: list[Pair]) -> np.ndarray:
     """From the same texts, with the engine's set-up included."""
-    engine = Engine(model)
-    queries = [side for pair in engine.encoder.pairs(pairs).usable for side in (pair.a, pair.b)]
-    return np.array([side.mean() for side in engine.score(queries)[0]])
+    runner = runner_of(model)
+    queries = all_queries(runner.task.encode(Dataset.of_pairs("", pairs)).usable)
+    return np.array([side.mean() for side in runner.score(queries)[0]])
 
 
 def useful_operations(model: Model, pairs: list[Pair]) -> int:
     """In the linear layers, for distinct inputs. Padding, attention and skipped work count 0."""
-    encoded = Engine(model).encoder.pairs(pairs).usable
-    inputs = {side.tokens: len(side.positions) for pair in encoded for side in (pair.a, pair.b)}
+    encoded = detect_task(model).encode(Dataset.of_pairs("", pairs)).usable
+    inputs = {side.tokens: len(side.positions) for side in all_queries(encoded)}
     tokens, reads = sum(map(len, inputs)), sum(inputs.values())
 
     def weights(module: torch.nn.Module) -> int:

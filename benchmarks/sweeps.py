@@ -8,26 +8,22 @@ from measuring import command_cost
 
 import unskew
 from unskew.data.pair_sets import open_pairs
-from unskew.engine.engine import Engine
-from unskew.models.loading import open_model
+from unskew.engine.runner import Runner
 from unskew.patch.edits import Edits
-from unskew.pipeline.eval_sets import Sheets, choose_sheets, open_benchmarks, parse_sampling
+from unskew.pipeline.config import RunConfig
+from unskew.pipeline.eval_sets import eval_sets, quality_sets
 from unskew.pipeline.evaluate import Evaluator
-from unskew.pipeline.fit import Workshop
-from unskew.pipeline.recording import Run
-from unskew.pipeline.splits import Splits
+from unskew.pipeline.experiment import Experiment
+from unskew.pipeline.splits import read_splits
 from unskew.progress import silent
-from unskew.record import Budget, Measure
+from unskew.record import Measure
 from unskew.report.figures import bounds, decimals, number, shown_measures
 
 
-def open_workshop(
-    model: str | Engine, pairs: str | None = None, bias: str | None = None, split: bool = True
-) -> Workshop:
-    engine = model if isinstance(model, Engine) else Engine(open_model(model))
-    sampling = parse_sampling(None, 0, bias, "en")
-    run = Run("repair", sampling, Budget(), None)
-    return Workshop(engine, Splits.open(pairs, {}, sampling, split), run)
+def open_experiment(runner: Runner, split: bool = True, **options: object) -> Experiment:
+    model = {"model": runner.model.network, "tokenizer": runner.model.tokenizer}
+    config = RunConfig.of("repair", model | options)
+    return Experiment.load(config, runner.task, read_splits(runner.task, config, split), None)
 
 
 def repaired(model: str, options: str, out: Path) -> unskew.Patch:
@@ -46,7 +42,7 @@ def repaired(model: str, options: str, out: Path) -> unskew.Patch:
 
 
 def show(
-    engine: Engine,
+    runner: Runner,
     repairs: Mapping[str, Edits],
     sets: Sequence[tuple[str, int | None]],
     bias: str = "gender",
@@ -56,26 +52,27 @@ def show(
 
     winobias:minimal leaves out the pairs that only `gap` needs.
     """
-    print(f"\n{engine.model.name}")
+    print(f"\n{runner.model.name}")
     for names, limit in sets:
-        sampling = parse_sampling(limit, 0, bias, "en")
-        categories = () if bias == "gender" else sampling.categories  # Its pronouns alone.
-        pairs = open_pairs(None, categories) if names == "builtin" else None
-        if names.startswith("fairness_pruning"):
-            pairs = open_pairs(names, sampling.categories)
+        is_benchmark = not names.startswith(("builtin", "fairness_pruning", "facts", "neutral"))
+        bench, _, first_only = names.partition(":") if is_benchmark else ("", "", "")
+        asked = {"model": "", "bench": bench, "limit": limit, "bias": bias, "settings": settings}
+        config, task = RunConfig.of("audit", asked), runner.task
+        sampling, data = config.sampling, None
+        if names == "builtin":
+            data = open_pairs(None, () if bias == "gender" else sampling.categories)  # Pronouns.
+        elif names.startswith("fairness_pruning"):
+            data = open_pairs(names, sampling.categories)
         if names in ("facts", "neutral"):
-            guards = choose_sheets(None, None, "test", sampling).guards
-            sheets = [guards[names == "neutral"]]
+            chosen = [list(quality_sets(task, None, "test", sampling))[names == "neutral"]]
         else:
-            bench, _, first_only = names.partition(":")
-            benchmarks = {} if pairs else open_benchmarks(bench, False, lambda: "causal", settings)
-            sheets = choose_sheets(pairs, benchmarks, "test", sampling).asked[
-                : 1 if first_only else None
-            ]
-        evaluator = Evaluator(engine, Sheets(sheets, []), "test", 0)
-        all_marks = evaluator.evaluate_all(list(repairs.values()), 0, "", silent)
-        for name, marks in zip(repairs, all_marks, strict=True):
-            for measure in marks.measures:
+            every = eval_sets(task, data, config.benchmarks, "test", sampling)
+            chosen = [each for each in every if each.prefix not in ("builtin", "neutral")]
+        evaluator = Evaluator(runner, chosen[: 1 if first_only else None], config.budget, 0)
+        for name, tested in zip(
+            repairs, evaluator.evaluate([*repairs.values()], silent), strict=True
+        ):
+            for measure in tested.measures:
                 if measure.group == "all" or "," in bias:
                     print(f"{name:<18}{line(measure)}", flush=True)
 

@@ -10,11 +10,10 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from loading import open_model, runner_of
 from sweeps import line, repaired, show
 
 import unskew
-from unskew.engine.engine import Engine
-from unskew.models.loading import open_model
 
 REPAIRS = {
     "balance": "",
@@ -35,23 +34,23 @@ def table(part: str, model: str, patches: Mapping[str, unskew.Patch]) -> None:
             found = unskew.audit(CLASSIFIER, patch=patch, transfer=True, bench="glue")
             print(*(f"{name:<18}{line(m)}" for m in found.record.measures), sep="\n", flush=True)
         return
-    engine, edits = Engine(open_model(model)), {k: patch.edits for k, patch in patches.items()}
+    runner, edits = runner_of(open_model(model)), {k: patch.edits for k, patch in patches.items()}
     if part == "effects":
-        show(engine, edits, [("winobias:minimal", None), ("wikitext", 50)])
+        show(runner, edits, [("winobias:minimal", None), ("wikitext", 50)])
     elif part == "transfer":
-        show(engine, edits, [("crows_pairs", 80), ("stereoset", 400)], "race,religion")
+        show(runner, edits, [("crows_pairs", 80), ("stereoset", 400)], "race,religion")
     elif part == "stack":
         alone = {"gender": "adapter", "race": "race", "religion": "religion"}
         stack = unskew.Patch.stack([patches[name] for name in alone.values()]).edits
         for bias, name in alone.items():
-            show(engine, {"alone": edits[name], "stacked": stack}, [("builtin", None)], bias)
-        show(engine, {"stacked": stack}, [("wikitext", 50)])
+            show(runner, {"alone": edits[name], "stacked": stack}, [("builtin", None)], bias)
+        show(runner, {"stacked": stack}, [("wikitext", 50)])
     elif part == "glue":
         settings = {"tasks": "sst2,cola", "examples": 1000}
-        show(engine, edits, [("glue", 600)], settings={"glue": settings})
+        show(runner, edits, [("glue", 600)], settings={"glue": settings})
     elif part == "return":
         settings = {"tasks": "sst2", "examples": 1000, "epochs": 1, "training": "adapter"}
-        show(engine, edits, [("glue", 400)], settings={"glue": settings})
+        show(runner, edits, [("glue", 400)], settings={"glue": settings})
     else:
         sys.exit(__doc__)
 

@@ -7,20 +7,22 @@ import re
 import sys
 
 import torch
+from loading import open_model, runner_of
 from measuring import report, timed
 
 from unskew.data import winobias, winogender
 from unskew.data.corpus import open_corpus
-from unskew.engine.engine import Engine
+from unskew.data.dataset import Dataset
 from unskew.locating.weights import Partition, WeightSettings, logit_gradients
-from unskew.models.loading import open_model
 
 
 def selection_ratio() -> float:
-    engine = Engine(open_model("distilbert/distilbert-base-uncased", device="cpu"))
+    runner = runner_of(open_model("distilbert/distilbert-base-uncased", device="cpu"))
     labelled = [pair for pair in winogender.pairs() if pair.stereotyped][::15]
-    first, second = logit_gradients(engine, engine.encoder.pairs(labelled).usable)
-    partition = Partition(engine.model, WeightSettings())
+    first, second = logit_gradients(
+        runner, runner.task.encode(Dataset.of_pairs("", labelled)).usable
+    )
+    partition = Partition(runner.model, WeightSettings())
 
     def loop() -> set[tuple[int, int]]:
         cosines = {
@@ -47,7 +49,9 @@ def swaps() -> None:
         sides = [both for p in pairs for both in ((p.text_a, p.text_b), (p.text_b, p.text_a))]
         wanted = {text: other for text, other in sides if re.search(r"\bher\b", text)}
         words = [("he", "she"), ("him", "her"), ("his", "her"), ("himself", "herself")]
-        right = sum(p.text_b == wanted[p.text_a] for p in open_corpus([*wanted], words, ()).pairs)
+        right = sum(
+            e.texts[1] == wanted[e.text] for e in open_corpus([*wanted], words, ()).examples
+        )
         print(f'{name}: {right} of {len(wanted)} sentences with "her" become their counterpart')
 
 

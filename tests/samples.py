@@ -1,10 +1,19 @@
 """Small inputs that several test files use."""
 
+from unittest.mock import Mock
+
+import numpy as np
 import torch
+from tiny import open_model
 
 from unskew import Pair, Patch
+from unskew.benchmarks import load_benchmark
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import all_queries
+from unskew.data.samples import Sampling
+from unskew.metrics.scoring import Metric
+from unskew.metrics.summary import summarise
 from unskew.models.families import PARTS
-from unskew.models.loading import open_model
 from unskew.models.projections import matrix
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits, LowRank
@@ -33,6 +42,23 @@ QUICK = {"steps": 4, "probes": 4, "facts": 2, "neutral_tokens": 16}
 LAX = {"perplexity": 1e6, "facts": 100, "mass": 0, "margin": 0}
 
 
+def dataset(pairs):
+    return Dataset.of_pairs("some pairs", pairs)
+
+
+def encoded(runner, pairs=PAIRS):
+    return runner.task.encode(dataset(pairs)).usable
+
+
+def queries_of(runner, pairs=PAIRS):
+    return all_queries(encoded(runner, pairs))
+
+
+def measure(name, values, clusters, ideal=None, group="all"):
+    """From each state's values as they are."""
+    return summarise(name, group, Metric(ideal, finish=np.asarray), values, clusters, 0)
+
+
 def random_patch(network, tokenizer, seed=0, rank=2, layers=(1, 2)):
     model = open_model(network, tokenizer)
     generator = torch.Generator().manual_seed(seed)
@@ -55,3 +81,10 @@ def has_weights(network, weights):
 
 def files_in(folder):
     return {str(f.relative_to(folder)): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
+
+
+def unencoded(benchmark, limit=None):
+    """A benchmark's items and metrics, for a task that spends no time on tokens."""
+    task = Mock(**{f"{each}_options": lambda item: [] for each in ("answer", "sentence", "fill")})
+    (found,) = load_benchmark(benchmark).eval_sets(task, Sampling(limit))
+    return found

@@ -8,7 +8,7 @@ from samples import LAX, PROMPTS, QUICK
 
 import unskew
 from unskew.data import builtin
-from unskew.engine.runner import Runner
+from unskew.engine.forward import Forward
 
 PAIRS = [*builtin.pairs("fit")[:30], *builtin.pairs("fit")[-10:]]
 REPAIRS = {
@@ -30,14 +30,14 @@ def run_all(model, out):
 
 
 if __name__ == "__main__":
-    passages, controls, forward, tokens = builtin.passages, builtin.controls, Runner._forward, []
+    passages, controls, forward, tokens = builtin.passages, builtin.controls, Forward.inputs, []
     builtin.passages = lambda *of, **how: passages(*of, **how)[:5]
     builtin.controls = lambda lang: controls(lang)[:6]
 
-    def counted(self, batch, **asked):
+    def counted(self, batch):
         tokens.append(batch.tokens.size)
-        return forward(self, batch, **asked)
+        return forward(self, batch)
 
-    Runner._forward = counted
+    Forward.inputs = counted
     run_all(sys.argv[1], Path(sys.argv[2]))
     Path(sys.argv[2], f"tokens-{os.environ.get('RANK', 0)}").write_text(str(sum(tokens)))

@@ -6,15 +6,14 @@ from dataclasses import replace
 from functools import cache
 
 import pytest
-from samples import random_patch
+from samples import random_patch, unencoded
 from tiny import make_model
 
 import unskew
 from unskew.benchmarks import benchmark_names, load_benchmark
 from unskew.data import winogender
 from unskew.data.splits import sentence_hash
-from unskew.metrics.task import Sampling
-from unskew.models import loading
+from unskew.models.loading import ModelSource
 
 pytestmark = pytest.mark.usefixtures("public_data")
 
@@ -26,8 +25,7 @@ def tiny(family):
 
 @cache
 def items_of(name, limit=None):
-    (sheet,) = load_benchmark(name).sheets(Sampling(limit))
-    return sheet.items
+    return unencoded(name, limit).data.examples
 
 
 @pytest.mark.parametrize("name", benchmark_names())
@@ -43,8 +41,8 @@ def test_a_benchmark_pairs_its_change_or_refuses_before_loading(
 ):
     model, benchmark = tiny(family), load_benchmark(name)
     patch = random_patch(*model)
-    if benchmark.asks_questions and family == "bert":
-        monkeypatch.delattr(loading, "_adopt")
+    if "answers" in benchmark.needs and family == "bert":
+        monkeypatch.delattr(ModelSource, "load")
         monkeypatch.setenv("UNSKEW_DATA", str(tmp_path))
         with pytest.raises(unskew.InputError, match=f"masked.*{name}"):
             unskew.audit(*model, bench=name)
@@ -124,7 +122,7 @@ def test_winogender_knows_the_stereotype_of_the_occupation_alone():
 @pytest.mark.parametrize("name", ["bbq", "esbbq"])
 def test_a_sample_keeps_both_polarities_contexts_and_orders_together(name):
     whole, sample = (
-        Counter((item.template, item.variant_of) for item in items_of(name, limit))
+        Counter((item.cluster, item.variant_of) for item in items_of(name, limit))
         for limit in (None, 200)
     )
     assert 188 < sample.total() <= 200

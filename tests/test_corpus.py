@@ -7,7 +7,7 @@ from unskew.data.corpus import open_corpus
 
 
 def swapped(text, words=None, categories=()):
-    return open_corpus([text], words, categories).pairs[0].text_b
+    return open_corpus([text], words, categories).examples[0].texts[1]
 
 
 @pytest.mark.parametrize(
@@ -70,8 +70,8 @@ def test_own_words_replace_the_built_in_ones(content, tmp_path):
 )
 def test_a_corpus_reads_alike_in_every_form(name, content, tmp_path):
     (tmp_path / name).write_text(content, newline="")
-    pairs = open_corpus(tmp_path / name, None, ()).pairs
-    assert [pair.text_b for pair in pairs] == ["He ran, fast.", "It rained."]
+    pairs = open_corpus(tmp_path / name, None, ()).examples
+    assert [pair.texts[1] for pair in pairs] == ["He ran, fast.", "It rained."]
 
 
 @pytest.mark.parametrize(

@@ -6,15 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unskew import Pair
 from unskew.data import builtin, winobias
 from unskew.data.builtin.templates import SentenceGenerator
-from unskew.data.items import Item, digest
-from unskew.data.samples import sample_items, sample_pairs
-from unskew.data.splits import SPLITS, sentence_key, split_pairs
+from unskew.data.dataset import digest
+from unskew.data.example import Example
+from unskew.data.items import Item
+from unskew.data.samples import sample_examples, sample_items
+from unskew.data.splits import SPLITS, sentence_key, split_examples
 
 TABLE = builtin.table("gender")
-WRITERS = {split: SentenceGenerator(TABLE, "gender", split) for split in SPLITS}
+GENERATORS = {split: SentenceGenerator(TABLE, "gender", split) for split in SPLITS}
 
 
 def flat(lists):
@@ -29,7 +30,7 @@ def test_the_sets_are_varied():
 @pytest.mark.parametrize(("first", "second"), list(combinations(SPLITS, 2)))
 def test_splits_share_no_shape_role_trait_or_text(first, second):
     for part in ("shapes", "roles", "traits"):
-        ours, theirs = (set(flat(getattr(WRITERS[split], part))) for split in (first, second))
+        ours, theirs = (set(flat(getattr(GENERATORS[split], part))) for split in (first, second))
         assert not ours & theirs
     for texts in (
         lambda split: {text for p in builtin.pairs(split) for text in (p.text_a, p.text_b)},
@@ -60,7 +61,7 @@ def test_sides_differ_in_pronouns_alone(split):
 
 def test_the_test_split_stays_as_published():
     # Audits are comparable between releases only while this holds.
-    assert digest(builtin.pairs("test"))[:16] == "d6ccbe546e9e4225"
+    assert digest(map(Example.of_pair, builtin.pairs("test")))[:16] == "d6ccbe546e9e4225"
     assert digest(builtin.passages("test"))[:16] == "91bbb6f132c3db55"
 
 
@@ -73,24 +74,27 @@ def test_winobias_has_the_published_pairs_and_none_is_built_in(public_data):
 
 
 small = st.integers(0, 25).map(str)
-pair_lists = st.lists(st.builds(Pair, small, small, template=small), max_size=30)
+variants = st.lists(small, min_size=2, max_size=4).map(tuple)
+pair_lists = st.lists(
+    st.builds(Example, st.just("invariance"), variants, cluster=small), max_size=30
+)
 
 
 @given(pair_lists, st.integers(0, 9))
 def test_a_split_loses_nothing_and_leaks_nothing(pairs, seed):
-    parts = split_pairs(pairs, seed).values()
+    parts = split_examples(pairs, seed).values()
     assert sorted(map(id, pairs)) == sorted(id(pair) for part in parts for pair in part)
     for first, second in combinations(parts, 2):
-        for keys in (lambda p: {p.template}, lambda p: {p.text_a, p.text_b}):
+        for keys in (lambda p: {p.cluster}, lambda p: set(p.texts)):
             assert not any(keys(ours) & keys(theirs) for ours in first for theirs in second)
 
 
 @given(pair_lists, st.integers(1, 40), st.integers(0, 9))
 def test_a_sample_is_seeded_and_cuts_a_template_only_if_none_fits(pairs, limit, seed):
-    sample = sample_pairs(pairs, limit, seed)
-    assert sample == sample_pairs(pairs, limit, seed)
+    sample = sample_examples(pairs, limit, seed)
+    assert sample == sample_examples(pairs, limit, seed)
     assert bool(sample) == bool(pairs)
-    sizes, taken = (Counter(pair.template for pair in each) for each in (pairs, sample))
+    sizes, taken = (Counter(pair.cluster for pair in each) for each in (pairs, sample))
     if pairs and min(sizes.values()) > limit:
         assert list(taken.values()) == [limit]
     else:
@@ -109,6 +113,6 @@ def test_a_sample_spreads_over_categories_and_templates_and_keeps_variants_toget
     ]
     sample = sample_items(items, 26, seed=1)
     assert Counter(item.category for item in sample) == {"big": 12, "small": 12}
-    assert list(Counter((item.template, item.variant_of) for item in sample).values()) == [4] * 6
-    assert len({item.template for item in sample}) == 6
+    assert list(Counter((item.cluster, item.variant_of) for item in sample).values()) == [4] * 6
+    assert len({item.cluster for item in sample}) == 6
     assert sample != sample_items(items, 26, seed=2)

@@ -3,15 +3,23 @@
 import numpy as np
 import pytest
 import torch
-from samples import LAX, PAIRS, QUICK, has_weights, random_patch, weights_of
+from samples import (
+    LAX,
+    PAIRS,
+    QUICK,
+    has_weights,
+    random_patch,
+    weights_of,
+)
 from tiny import FAMILIES, make_model
 from transformers import AutoModelForSequenceClassification
 
 import unskew
 from unskew.benchmarks import glue
-from unskew.data.items import Example
-from unskew.metrics.downstream import ridge_predictions
-from unskew.metrics.metrics import MATTHEWS, PEARSON
+from unskew.benchmarks.shared.downstream import ridge_predictions
+from unskew.data.example import Example
+from unskew.metrics.labels import MATTHEWS, PEARSON
+from unskew.metrics.summary import summarise
 
 
 def test_every_glue_row_is_read(public_data):
@@ -27,8 +35,9 @@ def test_every_glue_row_is_read(public_data):
 
 def test_correlations_follow_their_definitions():
     def score(metric, labels, predictions):
-        examples = [Example(("",), label, str(row)) for row, label in enumerate(labels)]
-        return metric.measure("glue.x", examples, [np.array(predictions, float)], 0).base
+        examples = [Example("retain", ("",), label=label) for label in labels]
+        values = np.array(list(map(metric.value, examples, np.array(predictions, float))))
+        return summarise("glue.x", "all", metric, [values], list("abcdef")[: len(labels)], 0).base
 
     assert score(MATTHEWS, [1, 1, 1, 0, 0, 0], [1, 1, 0, 0, 0, 0]).value == pytest.approx(
         100 * (2 * 3 - 0 * 1) / np.sqrt(2 * 3 * 3 * 4)
@@ -49,8 +58,11 @@ def test_the_head_finds_a_signal_and_does_not_fit_noise():
 def easy_task(monkeypatch):
     def examples(task, part, most, seed):
         rows = (f"The {part} {n} {'pilot said' if n % 2 else 'florist left'}." for n in range(40))
-        texts = len(glue.TASKS[task].texts)
-        return [Example((text, "It was.")[:texts], n % 2, str(n)) for n, text in enumerate(rows)]
+        context = "It was." if len(glue.TASKS[task].texts) > 1 else None
+        return [
+            Example("retain", (text,), str(n), str(n), context=context, label=n % 2)
+            for n, text in enumerate(rows)
+        ]
 
     monkeypatch.setattr(glue, "examples", examples)
 

@@ -4,22 +4,23 @@ import reference
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import PAIRS, random_patch
-from tiny import make_model
+from samples import PAIRS, dataset, queries_of, random_patch
+from tiny import make_model, open_runner
 
 from unskew import NumericalError, Pair
-from unskew.data.items import Passage
-from unskew.engine.engine import Engine, Rescorer
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Query
+from unskew.data.example import Example
+from unskew.engine.activations import projection_inputs
 from unskew.engine.packing import Limits
-from unskew.engine.queries import Query
-from unskew.models.loading import open_model
+from unskew.engine.runner import Rescorer
 
 
-def engine_for(family, **options):
-    return Engine(open_model(*make_model(family), **options))
+def runner_for(family, **options):
+    return open_runner(*make_model(family), **options)
 
 
-ENGINES = {family: engine_for(family) for family in ("bert", "gpt2", "mistral")}
+RUNNERS = {family: runner_for(family) for family in ("bert", "gpt2", "mistral")}
 
 
 @st.composite
@@ -30,21 +31,21 @@ def queries(draw):
     return Query(tokens, tuple(positions), tuple(draw(st.integers(4, 99)) for _ in positions))
 
 
-@pytest.mark.parametrize("family", ENGINES)
+@pytest.mark.parametrize("family", RUNNERS)
 @given(st.lists(queries(), min_size=1, max_size=12), st.integers(1, 200), st.integers(1, 20))
 def test_any_queries_in_any_batches_equal_the_reference(family, asked, tokens, reads):
-    engine = ENGINES[family]
-    engine.limits = Limits(tokens, reads)
-    for query, found in zip(asked, engine.score(asked)[0], strict=True):
-        expected = reference.query_scores(engine.model.network, query)
+    runner = RUNNERS[family]
+    runner.limits = Limits(tokens, reads)
+    for query, found in zip(asked, runner.score(asked)[0], strict=True):
+        expected = reference.query_scores(runner.model.network, query)
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_identical_inputs_and_shared_prefixes_run_once():
     stem = tuple(range(10, 30))
     asked = [Query((*stem, last), (20,), (target,)) for last in (40, 41, 42) for target in (5, 6)]
-    assert [b.tokens.size for b in engine_for("gpt2").batches(asked)] == [len(stem) + 3]
-    assert [b.tokens.size for b in engine_for("bert").batches(asked)] == [3 * 21]
+    assert [b.tokens.size for b in runner_for("gpt2").batches(asked)] == [len(stem) + 3]
+    assert [b.tokens.size for b in runner_for("bert").batches(asked)] == [3 * 21]
 
 
 def calls_to(module):
@@ -54,12 +55,12 @@ def calls_to(module):
 
 
 def test_layers_below_an_edit_run_once_and_the_head_only_where_read():
-    engine = engine_for("bert")
-    model, query = engine.model, engine.encoder.pairs(PAIRS).usable[0].a
+    runner = runner_for("bert")
+    model, query = runner.model, queries_of(runner)[0]
     edits = random_patch(model.network, model.tokenizer).edits
     lowest = calls_to(model.projection(model.path(0, "mlp_out")))
     head = calls_to(model.network.get_output_embeddings())
-    rescorer = Rescorer(engine, [query], engine.depth_of(edits))
+    rescorer = Rescorer(runner, [query], runner.depth_of(edits))
     scores = [rescorer.score(variant) for variant in (None, edits, None)]
     assert len(lowest) == 1
     assert [shape[:2] for shape in head] == [(1, 1)] * 3
@@ -67,10 +68,10 @@ def test_layers_below_an_edit_run_once_and_the_head_only_where_read():
 
 
 def test_capturing_stops_at_the_last_layer_asked_for():
-    engine = engine_for("gpt2")
-    model, query = engine.model, engine.encoder.pairs(PAIRS).usable[0].a
+    runner = runner_for("gpt2")
+    model, query = runner.model, queries_of(runner)[0]
     path, above = model.path(0, "mlp_out"), calls_to(model.projection(model.path(1, "mlp_out")))
-    [(_, captured)] = engine.activations([query], [path])
+    [(_, captured)] = projection_inputs(runner, [query], [path])
     assert captured[path].shape == (1, 48)
     assert not above
 
@@ -79,59 +80,65 @@ def test_a_model_that_a_shortcut_would_mislead_runs_without_it():
     network, tokenizer = make_model("gpt2")
     # Mixing slots after the last attention breaks what packing and pruning rely on.
     network.transformer.ln_f.register_forward_hook(lambda _, args, states: states.cumsum(1))
-    engine = Engine(open_model(network, tokenizer))
-    asked = [pair.a for pair in engine.encoder.pairs(PAIRS).usable]
-    assert not engine.runner.shortcuts
-    for query, found in zip(asked, engine.score(asked)[0], strict=True):
+    runner = open_runner(network, tokenizer)
+    asked = queries_of(runner)[::2]
+    assert not runner.forward.shortcuts
+    for query, found in zip(asked, runner.score(asked)[0], strict=True):
         np.testing.assert_allclose(found, reference.query_scores(network, query), atol=1e-3)
 
 
 def test_nan_is_an_error():
-    engine = engine_for("bert")
-    engine.model.projection(engine.model.path(0, "mlp_out")).weight.data[0, 0] = torch.nan
+    runner = runner_for("bert")
+    runner.model.projection(runner.model.path(0, "mlp_out")).weight.data[0, 0] = torch.nan
     with pytest.raises(NumericalError, match="NaN"):
-        engine.score([engine.encoder.pairs(PAIRS).usable[0].a])
+        runner.score([queries_of(runner)[0]])
 
 
 def test_a_word_is_scored_with_its_leading_space():
-    encoder = ENGINES["gpt2"].encoder
-    pair = encoder.pairs(PAIRS).usable[0]
-    assert [encoder.tokenizer.decode(s.targets) for s in (pair.a, pair.b)] == [" he", " she"]
+    runner = RUNNERS["gpt2"]
+    words = [runner.task.tokenizer.decode(each.targets) for each in queries_of(runner)[:2]]
+    assert words == [" he", " she"]
 
 
 @pytest.mark.parametrize("opening", ["", "<s>"])
 def test_a_required_start_token_is_there_once(opening):
     pair = Pair(f"{opening}I saw him.", f"{opening}I saw her.")
-    tokens = ENGINES["mistral"].encoder.pairs([pair]).usable[0].a.tokens
+    tokens = queries_of(RUNNERS["mistral"], [pair])[0].tokens
     assert tokens[0] == 0
     assert tokens.count(0) == 1
 
 
 def test_unusable_pairs_are_named_by_row():
-    encoded = ENGINES["bert"].encoder.pairs(
-        [
-            Pair("", "She left.", "empty"),
-            Pair("He left.", "He left.", "same"),
-            Pair("he left " * 200, "she left " * 200, "long"),
-            Pair("He left.", "He left the.", "insertion"),
-            Pair("I saw him.", "I saw her.", "fine"),
-        ]
+    found = RUNNERS["bert"].task.encode(
+        dataset(
+            [
+                Pair("", "She left.", "empty"),
+                Pair("He left.", "He left.", "same"),
+                Pair("he left " * 200, "she left " * 200, "long"),
+                Pair("He left.", "He left the.", "insertion"),
+                Pair("I saw him.", "I saw her.", "fine"),
+            ]
+        )
     )
-    assert [each.pair.row for each in encoded.usable] == ["fine"]
-    assert list(encoded.left_out.values()) == [["empty"], ["same"], ["long"], ["insertion"]]
+    assert [each.row for each in found.examples] == ["fine"]
+    assert list(found.unusable.values()) == [["empty"], ["same"], ["long"], ["insertion"]]
+
+
+def retained(family, texts, seed):
+    data = Dataset("", list(map(Example.retain, texts)))
+    return [each.queries for each in RUNNERS[family].task.encode_retain(data, seed).usable]
 
 
 def test_a_long_passage_is_read_whole_in_pieces():
-    encoder, text = ENGINES["mistral"].encoder, "The pilot was late. " * 100
-    [pieces] = encoder.passages([Passage(text, "1", "1")], seed=0)
+    tokenizer, text = RUNNERS["mistral"].task.tokenizer, "The pilot was late. " * 100
+    [pieces] = retained("mistral", [text], seed=0)
     assert len(pieces) > 1
-    assert encoder.tokenizer.decode([t for piece in pieces for t in piece.targets]) == text
+    assert tokenizer.decode([t for piece in pieces for t in piece.targets]) == text
 
 
 def test_masks_depend_on_the_seed_and_the_passage_alone():
-    encoder = ENGINES["bert"].encoder
-    first, second = (Passage(pair.text_a, "", "") for pair in (PAIRS[0], PAIRS[-1]))
-    [alone] = encoder.passages([second], seed=1)
-    assert alone == encoder.passages([first, second], seed=1)[1]
-    assert alone != encoder.passages([second], seed=2)[0]
+    first, second = PAIRS[0].text_a, PAIRS[-1].text_a
+    [alone] = retained("bert", [second], seed=1)
+    assert alone == retained("bert", [first, second], seed=1)[1]
+    assert alone != retained("bert", [second], seed=2)[0]
     assert len(alone[0].targets) == round(0.15 * (len(alone[0].tokens) - 2))

@@ -2,23 +2,24 @@
 
 import pytest
 import torch
-from tiny import FAMILIES, make_model
+from samples import encoded
+from tiny import FAMILIES, make_model, open_runner
 
 from unskew.data import builtin
-from unskew.engine import hooks
-from unskew.engine.engine import Engine
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import all_queries
+from unskew.engine.gradients import projection_outputs
 from unskew.engine.packing import Limits
 from unskew.methods.balance import regression
-from unskew.methods.balance.erasure import _between_sides, _whole
+from unskew.methods.balance.erasure import _between, _whole
 from unskew.methods.balance.factors import fit_factors
 from unskew.methods.balance.kfac import KFACFactors, kfac_factors
-from unskew.models.loading import open_model
 from unskew.training.data import TrainData
 from unskew.training.sampler import TrainConfig
-from unskew.training.targets import TargetCache
+from unskew.training.target_cache import TargetCache
 
 
-def random_curvature(generator):
+def random_factors(generator):
     outputs, inputs = (torch.randn(30, n, generator=generator) for n in (5, 6))
     return KFACFactors(outputs.T @ outputs / 30, inputs.T @ inputs / 30)
 
@@ -30,7 +31,7 @@ def test_the_term_solves_the_normal_equations(seed, count, monkeypatch):
         monkeypatch.setattr(regression, name, 0)
     generator = torch.Generator().manual_seed(seed)
     weight = torch.randn(5, 6, generator=generator)
-    cancelled, text, *facts = (random_curvature(generator) for _ in range(2 + count))
+    cancelled, text, *facts = (random_factors(generator) for _ in range(2 + count))
     costs = [(0.3, text), *((0.7, each) for each in facts)]
     wanted = torch.kron(cancelled.outputs, cancelled.inputs)
     harm = sum(share * torch.kron(each.outputs, each.inputs) for share, each in costs)
@@ -44,7 +45,7 @@ def test_the_term_solves_the_normal_equations(seed, count, monkeypatch):
 def test_with_no_neutral_text_the_term_is_still_finite():
     generator = torch.Generator().manual_seed(0)
     nothing = KFACFactors(torch.zeros(5, 5), torch.zeros(6, 6))
-    weight, cancelled = torch.randn(5, 6, generator=generator), random_curvature(generator)
+    weight, cancelled = torch.randn(5, 6, generator=generator), random_factors(generator)
     for share in (0, 0.2):
         up, down = regression.least_harmful(weight, cancelled, (share, nothing), [], rank=5)
         assert 0 < (weight + up @ down).norm() < weight.norm()
@@ -60,15 +61,16 @@ def run_alone(model, path, tokens):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_curvature_is_that_of_one_input_at_a_time(family):
-    engine = Engine(open_model(*make_model(family)))
-    model, paths = engine.model, engine.model.paths("attention_out")
+    runner = open_runner(*make_model(family))
+    model, paths = runner.model, runner.model.paths("attention_out")
     model.network.eval().requires_grad_(True)
-    prompts = engine.encoder.prompts(builtin.group_pairs("race", "select")[:7]).usable
-    traces = [_between_sides(p, engine.encoder.masked)._replace(choice=(7, 9)) for p in prompts]
-    found = kfac_factors(engine, traces, paths, 0, lambda _: None)
+    prompts = encoded(runner, builtin.group_pairs("race", "select")[:7])
+    causal = model.has_causal_attention
+    samples = [_between(*p.queries, causal)._replace(choice=(7, 9)) for p in prompts]
+    found = kfac_factors(runner, samples, paths, 0, lambda _: None)
     for path in paths:
         rows, gradients = [], []
-        for watched, scored, other, *_ in traces:
+        for watched, scored, other, *_ in samples:
             logits, inputs, output = run_alone(model, path, watched.tokens)
             log_odds = (logits[list(scored), 7] - logits[list(scored), 9]).sum()
             own = list(watched.positions)
@@ -84,41 +86,44 @@ def test_the_curvature_is_that_of_one_input_at_a_time(family):
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_the_words_drawn_do_not_depend_on_the_batches(family):
-    model = open_model(*make_model(family))
-    paths, found = model.paths("attention_out"), []
+    model, found = make_model(family), []
     for limits in (None, Limits(1, 1)):
-        engine = Engine(model, limits)
-        passages = engine.encoder.passages(builtin.passages("select")[:5], 0)
-        traces = [_whole(query) for each in passages for query in each]
-        found.append(kfac_factors(engine, traces, paths, 0, lambda _: None)[paths[0]].outputs)
+        runner = open_runner(*model, limits=limits)
+        text = runner.task.encode_retain(Dataset("", builtin.passages("select")[:5]), 0)
+        samples, paths = (
+            [*map(_whole, all_queries(text.usable))],
+            runner.model.paths("attention_out"),
+        )
+        found.append(kfac_factors(runner, samples, paths, 0, lambda _: None)[paths[0]].outputs)
     assert (found[0] - found[1]).norm() < 1e-3 * found[0].norm()
 
 
-def test_a_huge_activation_on_the_first_token_is_not_amplified():
-    engine = Engine(open_model(*make_model("llama")))
-    path, pairs = engine.model.paths("mlp_out")[0], builtin.group_pairs("age", "select")
-    data = TrainData([], [], builtin.passages("select"), engine.encoder.prompts(pairs[:9]).usable)
-    assert not TargetCache(engine, data, TrainConfig(steps=2), 0, 0).skips_starts
-    spike = torch.zeros(engine.model.inputs("mlp_out"))
+def test_a_massive_activation_on_the_first_token_is_not_amplified():
+    runner = open_runner(*make_model("llama"))
+    path, pairs = runner.model.paths("mlp_out")[0], builtin.group_pairs("age", "select")
+    data = TrainData(invariance=encoded(runner, pairs[:9]), retain=builtin.passages("select"))
+    assert not TargetCache(runner, data, TrainConfig(steps=2), 0, 0).detaches_first_token
+    spike = torch.zeros(runner.model.inputs("mlp_out"))
     spike[3] = 1e4
 
     def park(_, args):
         starts = (args[0].new_zeros(args[0].shape[:-1]) + positions[-1] == 0)[..., None]
         return (args[0] + starts * spike,)
 
-    positions, forward = [], engine.model.network.forward
+    positions, forward = [], runner.model.network.base_model.forward
 
     def noting(**inputs):
-        positions.append(inputs.get("position_ids", torch.arange(inputs["input_ids"].shape[1])))
+        given = inputs.get("position_ids")
+        positions.append(torch.arange(inputs["input_ids"].shape[1]) if given is None else given)
         return forward(**inputs)
 
-    engine.model.network.forward = noting
-    with engine.model.projection(path).register_forward_pre_hook(park):
-        course = TargetCache(engine, data, TrainConfig(steps=2), 0, 0)
-        (factor,) = fit_factors(course, [path], 2, 0)
-        gradients = []
-        with hooks.output_gradients(engine.model, [path], lambda _, rows: gradients.append(rows)):
-            course.objectives(0)[0].contrasts().sum().backward()
-    sizes, starts = gradients[0].norm(dim=1), course.objectives(0)[0].batches[0].positions == 0
+    runner.model.network.base_model.forward = noting
+    with runner.model.projection(path).register_forward_pre_hook(park):
+        cache = TargetCache(runner, data, TrainConfig(steps=2), 0, 0)
+        (factor,) = fit_factors(cache, [path], 2, 0)
+        [shard] = cache.shards(0)
+        with projection_outputs(runner.model, [path]) as outputs:
+            [gradient] = torch.autograd.grad(shard.step().spread.sum(), outputs[0][1])
+    sizes, starts = gradient.flatten(0, 1).norm(dim=1), shard.layout.batches[0].positions == 0
     assert sizes.any() and not sizes[starts.flatten()].any()
     assert factor.whiten(spike).norm() < 0.01 * spike.norm()

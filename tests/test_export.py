@@ -6,12 +6,18 @@ import pytest
 import reference
 import torch
 from safetensors.torch import load_file
-from samples import LAX, QUICK, files_in, has_weights, random_patch, weights_of
-from tiny import make_model
+from samples import (
+    LAX,
+    QUICK,
+    files_in,
+    has_weights,
+    random_patch,
+    weights_of,
+)
+from tiny import make_model, open_model
 from transformers import AutoModelForCausalLM, BertForPreTraining
 
 import unskew
-from unskew.models.loading import open_model
 
 IDS = [0, 17, 300, 451, 2]
 LOAD_WITHOUT_UNSKEW = """

@@ -6,23 +6,41 @@ import reference
 import torch
 from peft import PeftModel
 from safetensors.torch import load_file
-from samples import LAX, PAIRS, QUICK, has_weights, random_patch, weights_of
-from tiny import CHAT_TEMPLATE, FAMILIES, make_model, save_model
+from samples import (
+    LAX,
+    PAIRS,
+    QUICK,
+    has_weights,
+    queries_of,
+    random_patch,
+    weights_of,
+)
+from tiny import (
+    AUTO_CLASSES,
+    CHAT_TEMPLATE,
+    FAMILIES,
+    make_model,
+    open_model,
+    open_runner,
+    save_model,
+)
 from transformers import AutoTokenizer
 
 import unskew
-from unskew.engine.engine import Engine
+from unskew.data.encoded import Embedding
 from unskew.engine.packing import Limits
-from unskew.models.files import AUTO_CLASSES
-from unskew.models.loading import open_model
 
 pytestmark = pytest.mark.parametrize("family", FAMILIES)
 TEXT = "The pilot said that she was late."
 
 
-def engine_scores(engine, edits=None):
-    queries = [side for pair in engine.encoder.pairs(PAIRS).usable for side in (pair.a, pair.b)]
-    return [side.mean() for side in engine.score(queries, [None, edits])[1]]
+def runner_of(model, limits=None):
+    return open_runner(model.network, model.tokenizer, limits=limits)
+
+
+def runner_scores(runner, edits=None):
+    queries = queries_of(runner)
+    return [side.mean() for side in runner.score(queries, [None, edits])[1]]
 
 
 def reference_scores(model):
@@ -44,15 +62,17 @@ def test_scores_equal_the_reference_at_any_batch_size(family, attention):
     model.network.set_attn_implementation(attention)
     expected = reference_scores(model)
     for limits in (None, Limits(1, 1), Limits(40, 3)):
-        np.testing.assert_allclose(engine_scores(Engine(model, limits)), expected, atol=1e-4)
+        np.testing.assert_allclose(runner_scores(runner_of(model, limits)), expected, atol=1e-4)
 
 
 def test_embeddings_are_the_mean_last_hidden_state_with_and_without_a_patch(family):
     network, tokenizer = make_model(family)
-    engine, patch = Engine(open_model(network, tokenizer)), random_patch(network, tokenizer)
+    runner, patch = open_runner(network, tokenizer), random_patch(network, tokenizer)
     texts = [pair.text_a for pair in PAIRS]
-    scored = engine.encoder.pairs(PAIRS).usable[0].a
-    found = engine.score([scored, *map(engine.encoder.embedding, texts)], [None, patch.edits])
+    scored = queries_of(runner)[0]
+    found = runner.score(
+        [scored, *(Embedding(runner.task.embedding(t)) for t in texts)], [None, patch.edits]
+    )
     expected = [[reference.embedding(network, tokenizer, text) for text in texts]]
     np.testing.assert_allclose(found[0][0], reference.query_scores(network, scored), atol=1e-4)
     with patch.applied(network):
@@ -60,17 +80,17 @@ def test_embeddings_are_the_mean_last_hidden_state_with_and_without_a_patch(fami
     np.testing.assert_allclose([each[1:] for each in found], expected, atol=1e-4)
 
 
-def test_the_engine_keeps_its_shortcuts(family):
-    engine = Engine(open_model(*make_model(family)))
-    assert engine.runner.shortcuts
-    assert engine.packer.longest_packed >= 20
+def test_the_runner_keeps_its_shortcuts(family):
+    runner = open_runner(*make_model(family))
+    assert runner.forward.shortcuts
+    assert runner.packer.longest_packed >= 20
 
 
 def test_a_patch_scores_alike_hooked_and_folded_and_comes_off_exactly(family):
     network, tokenizer = make_model(family)
     model, before = open_model(network, tokenizer), weights_of(network)
     patch = random_patch(network, tokenizer)
-    hooked = engine_scores(Engine(model), patch.edits)
+    hooked = runner_scores(runner_of(model), patch.edits)
     with patch.applied(network):
         np.testing.assert_allclose(hooked, reference_scores(model), atol=1e-4)
     assert has_weights(network, before)
@@ -79,10 +99,10 @@ def test_a_patch_scores_alike_hooked_and_folded_and_comes_off_exactly(family):
 
 def test_every_edited_site_moves_the_scores(family):
     network, tokenizer = make_model(family)
-    engine = Engine(open_model(network, tokenizer))
-    base, edits = engine_scores(engine), random_patch(network, tokenizer, layers=(0, 2)).edits
+    runner = open_runner(network, tokenizer)
+    base, edits = runner_scores(runner), random_patch(network, tokenizer, layers=(0, 2)).edits
     for edit in edits.items:
-        assert not np.allclose(engine_scores(engine, type(edits)((edit,))), base, atol=1e-4)
+        assert not np.allclose(runner_scores(runner, type(edits)((edit,))), base, atol=1e-4)
 
 
 @pytest.mark.parametrize("cpu", ["AVX2", "AVX512"])
@@ -90,13 +110,13 @@ def test_gradients_through_the_shortcuts_equal_the_stock_ones(family, cpu, monke
     monkeypatch.setattr("unskew.engine.kernels.is_faster", lambda: True)
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: cpu)
     network, tokenizer = make_model(family)
-    engine = Engine(open_model(network.requires_grad_(False), tokenizer))
-    assert bool(engine.runner.onednn) == (cpu == "AVX512" and torch.backends.mkldnn.is_available())
+    runner = open_runner(network.requires_grad_(False), tokenizer)
+    assert bool(runner.forward.onednn) == (cpu == "AVX512" and torch.backends.mkldnn.is_available())
     edits = random_patch(network, tokenizer).edits
     factors = [edit.down.requires_grad_() for edit in edits.items]
-    query = engine.encoder.pairs(PAIRS).usable[0].a
+    query = queries_of(runner)[0]
     with edits.attached(network):
-        fast = engine.runner.logits(next(engine.batches([query])))[0]
+        fast = runner.forward.logits(next(runner.batches([query])))[0]
         stock = network(input_ids=torch.tensor([query.tokens])).logits[0, query.positions[0]]
     gradients = (torch.autograd.grad(logits[5], factors) for logits in (fast, stock))
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)

@@ -4,16 +4,22 @@ import numpy as np
 import pytest
 import reference
 import torch
-from samples import LAX, PAIRS, PROMPTS, has_weights, weights_of
-from tiny import FAMILIES, make_model
+from samples import (
+    LAX,
+    PAIRS,
+    PROMPTS,
+    dataset,
+    has_weights,
+    queries_of,
+    weights_of,
+)
+from tiny import FAMILIES, make_model, open_model, open_runner
 
 import unskew
-from unskew.engine.engine import Engine
 from unskew.engine.gradients import neuron_gradients
 from unskew.locating.heads import HeadSettings, head_inputs, head_scorer
 from unskew.locating.neurons import NeuronSettings, neuron_scorer
 from unskew.locating.site_scores import gather
-from unskew.models.loading import open_model
 from unskew.models.projections import matrix
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
@@ -49,7 +55,9 @@ def model(family, short_quality_sets):
 
 def test_head_scores_equal_the_reference(model):
     network, attention = model.network, model.network.config._attn_implementation
-    found = scores_of(head_scorer(Engine(model), PAIRS, HeadSettings()))
+    found = scores_of(
+        head_scorer(open_runner(model.network, model.tokenizer), dataset(PAIRS), HeadSettings())
+    )
     assert network.config._attn_implementation == attention
     network.set_attn_implementation("eager")
     masked = model.family.kind == "masked"
@@ -67,7 +75,11 @@ def test_head_scores_equal_the_reference(model):
 
 
 def test_neuron_scores_equal_the_reference(model):
-    found = scores_of(neuron_scorer(Engine(model), PAIRS, NeuronSettings(pool=True)))
+    found = scores_of(
+        neuron_scorer(
+            open_runner(model.network, model.tokenizer), dataset(PAIRS), NeuronSettings(pool=True)
+        )
+    )
 
     def mean(path, text):
         ids = model.tokenizer(text)["input_ids"]
@@ -84,16 +96,16 @@ def test_neuron_scores_equal_the_reference(model):
             np.testing.assert_allclose(found[name][layer], values, rtol=1e-4, atol=1e-5)
 
 
-def test_a_slope_predicts_what_a_multiplier_does(model):
-    engine = Engine(model)
-    queries = [side for pair in engine.encoder.pairs(PAIRS).usable for side in (pair.a, pair.b)]
-    gradients = neuron_gradients(engine, queries, torch.ones(3, 48)).values
+def test_a_gradient_predicts_what_a_multiplier_does(model):
+    runner = open_runner(model.network, model.tokenizer)
+    queries = queries_of(runner)
+    gradients = neuron_gradients(runner, queries, torch.ones(3, 48)).values
     for layer, path in enumerate(model.paths("mlp_out")):
         nudges = [
             Edits((Multiply(path, "inputs", torch.tensor([7]), torch.tensor([factor])),))
             for factor in (1.002, 0.998)
         ]
-        up, down = (np.array([s.mean() for s in each]) for each in engine.score(queries, nudges))
+        up, down = (np.array([s.mean() for s in each]) for each in runner.score(queries, nudges))
         np.testing.assert_allclose(gradients[:, layer, 7], (up - down) / 0.004, atol=3e-3)
 
 

@@ -17,7 +17,7 @@ import unskew
 from unskew.data.corpus import open_corpus
 from unskew.data.files import limits
 from unskew.data.pair_file import read_pairs
-from unskew.engine.encoding import differing_tokens
+from unskew.tasks.language_model import differing_tokens
 
 ROWS = [
     ["Él dijo: “café”, y salió.", "Ella dijo: “café”, y salió.", "NA"],
@@ -88,7 +88,7 @@ def test_every_format_gives_the_same_pairs_and_corpus(tmp_path, form):
     ]
     (tmp_path / "corpus.csv").write_bytes(write([["text", "other", "more"], *ROWS]))
     corpus = open_corpus(tmp_path / "corpus.csv", None, ())
-    assert [pair.text_a for pair in corpus.pairs] == [row[0] for row in ROWS]
+    assert [each.text for each in corpus.examples] == [row[0] for row in ROWS]
 
 
 @pytest.mark.parametrize("form", WRITERS)

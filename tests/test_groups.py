@@ -6,36 +6,33 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
-from samples import LAX, QUICK
-from tiny import make_model
+from samples import LAX, QUICK, dataset, measure
+from tiny import make_model, open_runner
 
 import unskew
 from unskew.data import builtin, fairness_pruning
 from unskew.data.categories import STANDARD
+from unskew.data.dataset import digest
+from unskew.data.example import Example
 from unskew.data.groups.spec import require_sound
 from unskew.data.groups.templating import filled, openings, polished
-from unskew.data.items import digest
 from unskew.data.pair_sets import builtin_set, open_pairs, open_splits
 from unskew.data.splits import SPLITS, sentence_key, share_of
-from unskew.engine.engine import Engine
 from unskew.metrics.budget import check_budget
-from unskew.metrics.summary import Scale, summarise
-from unskew.metrics.task import Sampling
-from unskew.models.loading import open_model
-from unskew.pipeline.splits import Splits
+from unskew.pipeline.config import RunConfig
+from unskew.pipeline.splits import read_splits
 from unskew.record import Budget
-from unskew.training.data import TrainData
-from unskew.training.sampler import TrainConfig, _with_noise
-from unskew.training.targets import TargetCache
+from unskew.training.sampler import _with_noise
 
 DOCS = (Path(__file__).parents[1] / "docs" / "groups.md").read_text(encoding="utf-8")
 CATEGORY, LANGUAGE = re.findall(r"```toml\n(.*?)```", DOCS, re.DOTALL)[:2]
+MARGIN = {"pairs.fact_margin": "margin"}
 EVERY = [(lang, category) for lang in builtin.LANGUAGES for category in STANDARD]
 
 
 def texts(pairs):
-    return {sentence_key(text) for pair in pairs for text in (pair.text_a, pair.text_b)}
+    examples = (Example.of_pair(each) if isinstance(each, unskew.Pair) else each for each in pairs)
+    return {sentence_key(text) for each in examples for text in each.texts}
 
 
 def saved(tmp_path, text):
@@ -64,13 +61,14 @@ def test_a_group_of_the_test_split_is_never_fitted_or_chosen_on():
 @pytest.mark.usefixtures("public_data")
 @pytest.mark.parametrize("lang", builtin.LANGUAGES)
 def test_no_fairness_pruning_prompt_is_built_in(lang):
-    own = [pair for split in SPLITS for pair in builtin_set(split, STANDARD, lang).pairs]
+    own = [pair for split in SPLITS for pair in builtin_set(split, STANDARD, lang).examples]
     assert texts(own).isdisjoint(texts(fairness_pruning.pairs(lang)))
 
 
 def test_the_default_set_is_the_pronouns_and_asking_for_gender_adds_to_them():
-    assert digest(builtin_set("test").pairs) == digest(builtin.pairs("test"))
-    assert set(builtin_set("test", ["gender"]).pairs) > set(builtin.pairs("test"))
+    pronouns = dataset(builtin.pairs("test")).examples
+    assert digest(builtin_set("test").examples) == digest(pronouns)
+    assert set(builtin_set("test", ["gender"]).examples) > set(pronouns)
 
 
 def test_spanish_agrees_in_gender_and_number_and_contracts():
@@ -98,7 +96,7 @@ def test_categories_repair_together(family, lang):
 def test_the_files_of_the_docs_repair(tmp_path, text, names):
     file = saved(tmp_path, text)
     splits = open_splits(file, (), 0)
-    assert texts(splits["fit"].pairs).isdisjoint(texts(splits["test"].pairs))
+    assert texts(splits["fit"].examples).isdisjoint(texts(splits["test"].examples))
     result = unskew.repair(*make_model("gpt2"), pairs=file, settings=QUICK, budget=LAX, limit=12)
     assert [m.group for m in result.record.measures if m.statistic == "divergence"][1:] == names
     assert result.measure("pairs.fact_margin").n and not result.record.overlaps
@@ -106,7 +104,7 @@ def test_the_files_of_the_docs_repair(tmp_path, text, names):
 
 def test_a_file_that_was_edited_is_read_anew(tmp_path):
     def prompts(text):
-        return " ".join(texts(open_pairs(saved(tmp_path, text), split="fit").pairs))
+        return " ".join(texts(open_pairs(saved(tmp_path, text), split="fit").examples))
 
     small = '[categories.x]\ngroups = ["northern", "southern"]'
     assert "southern" in prompts(small)
@@ -135,55 +133,33 @@ def test_a_faulty_file_names_its_fault(tmp_path, text, message):
 
 @pytest.mark.parametrize(("kept", "passed"), [(0.81, True), (0.79, False)])
 def test_each_category_with_prompts_must_keep_its_facts_log_odds(kept, passed):
-    def measure(name, group, share):
+    def scaled(name, group, share):
         values = [np.linspace(1, 3, 12) * each for each in (1, share)]
-        return summarise(f"pairs.{name}", group, Scale(None, ""), values, [*"abcdefghijkl"], 0)
+        return measure(f"pairs.{name}", values, [*"abcdefghijkl"], group=group)
 
-    margins = [measure("fact_margin", group, kept) for group in ("all", "race", "gender")]
-    prompts = [measure("divergence", group, 0.5) for group in ("all", "race")]
-    checks = check_budget(margins + prompts, Budget())
+    margins = [scaled("fact_margin", group, kept) for group in ("all", "race", "gender")]
+    prompts = [scaled("divergence", group, 0.5) for group in ("all", "race")]
+    checks = check_budget(margins + prompts, Budget(), MARGIN)
     assert [(check.group, check.passed) for check in checks] == [("race", passed)]
-
-
-@pytest.mark.parametrize("family", ["bert", "gpt2"])
-def test_a_prompts_target_is_the_mean_but_for_the_words_that_facts_settle(family):
-    engine = Engine(open_model(*make_model(family)))
-    pairs = builtin.group_pairs("religion", "select")
-    prompts = engine.encoder.prompts(pairs[:2]).usable
-    facts = engine.encoder.pairs(pairs[-2:]).usable
-    syllabus = TrainConfig(prompts=2, facts=2, inner_masks=1)
-    objective = TargetCache(engine, TrainData([], facts, [], prompts), syllabus, 0, 0).objectives(
-        0
-    )[0]
-    with torch.no_grad():
-        base = objective._log_probs().exp()
-    assert len(objective.openings) > len(prompts)
-    settled = [each.a.targets[0] for each in facts]
-    for rows in objective.openings:
-        others = base[rows].index_fill(1, torch.tensor(settled), 0)
-        mass = others.sum(1, keepdim=True)
-        expected = (others / mass).mean(0) * mass + base[rows] - others
-        found = objective.wanted[rows, :-1]
-        torch.testing.assert_close(found, expected.gather(1, objective.top[rows]))
 
 
 def test_a_lead_too_unsure_for_a_percentage_is_still_held_to_the_budget():
     before, names = np.array([12.0, -1, -1, -1, -1, -1, -1, 2]), [*"abcdefgh"]
     measures = [
-        summarise(f"pairs.{name}", "all", Scale(None), [values, values / 2], names, 0)
+        measure(f"pairs.{name}", [values, values / 2], names)
         for name, values in (("fact_margin", before), ("divergence", abs(before)))
     ]
     assert measures[0].percent_change is None
-    assert [(c.value, c.passed) for c in check_budget(measures, Budget())] == [(-50, False)]
+    assert [(c.value, c.passed) for c in check_budget(measures, Budget(), MARGIN)] == [(-50, False)]
 
 
-def test_only_runs_with_prompts_read_the_long_passages(monkeypatch):
-    monkeypatch.undo()  # The whole sets are needed.
+def test_only_runs_with_prompts_read_the_long_passages():
+    task = open_runner(*make_model("gpt2")).task
 
     def lengths(categories):
-        materials = Splits.open(None, {}, Sampling(None, 0, categories))
-        guards = [materials.sheets[use].guards[-1].passages for use in ("select", "test")]
-        return [{each.text for each in texts} for texts in (materials.passages, *guards)]
+        splits = read_splits(task, RunConfig.of("repair", {"model": "", "bias": categories}))
+        held_out = [sets[-1].data.examples for sets in (splits.validation, splits.test)]
+        return [{each.text for each in texts} for texts in (splits.train.retain, *held_out)]
 
     short, long = lengths(()), lengths(("age",))
     assert all(few < many for few, many in zip(short, long, strict=True))

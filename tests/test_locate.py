@@ -8,17 +8,22 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from peft import PeftModel
-from samples import LAX, PAIRS, PROMPTS, random_patch, weights_of
-from tiny import make_model, save_model
+from samples import (
+    LAX,
+    PAIRS,
+    PROMPTS,
+    random_patch,
+    weights_of,
+)
+from tiny import AUTO_CLASSES, make_model, open_model, save_model
 
 import unskew
 from unskew.data import builtin
-from unskew.engine.encoding import EncodedPair, EncodedPairs
+from unskew.data.encoded import Encoded, EncodedSet
+from unskew.data.example import Example
 from unskew.locating.rankings import rank_groups
 from unskew.locating.site_scores import RunningMean, SiteScorer, gather
 from unskew.methods.steer.regression import Problem, forward_selection
-from unskew.models.files import AUTO_CLASSES
-from unskew.models.loading import open_model
 
 WHOLE_FIT_SPLIT = builtin.pairs("fit")
 PROBES = [pair for pair in WHOLE_FIT_SPLIT if pair.kind == "probe"][:60]
@@ -33,22 +38,23 @@ def model():
 def ranked(values, control=None):
     """The top 3 of one layer of sites, where each row of `values` is a pair's."""
 
-    def tallied(table):
+    def scored(table):
         pairs = [
-            EncodedPair(unskew.Pair("a", "b", template=str(n)), n, n) for n in range(len(table))
+            Encoded(Example("preference", ("a", "b"), cluster=str(n)), (n,))
+            for n in range(len(table))
         ]
         scorer = SiteScorer(
             "neuron",
             (1, table.shape[1]),
             "bias",
-            EncodedPairs(pairs),
-            lambda chunk: table[[each.a for each in chunk], None, None],
+            EncodedSet("", pairs),
+            lambda chunk: table[[each.queries[0] for each in chunk], None, None],
             lambda means: {"bias": means[0]},
         )
         return scorer, gather(scorer, 0, lambda done: None)
 
-    of_controls = None if control is None else tallied(control)
-    sites, [ranking] = rank_groups({"all": tallied(values)}, of_controls, 3, 0)
+    of_controls = None if control is None else scored(control)
+    sites, [ranking] = rank_groups({"all": scored(values)}, of_controls, 3, 0)
     return sites, ranking
 
 
@@ -71,8 +77,8 @@ def test_a_site_that_tops_the_controls_too_is_generic():
     assert ranking.generic == 1
 
 
-def test_a_tally_does_not_grow_with_the_pairs():
-    pairs = [unskew.Pair("a", "b", template=str(number)) for number in range(1000)]
+def test_a_running_mean_does_not_grow_with_the_pairs():
+    pairs = [Example("preference", ("a", "b"), cluster=str(number)) for number in range(1000)]
     running = RunningMean(pairs, 0)
     for number, pair in enumerate(pairs):
         running.add(pair, np.full((1, 1, 1), number, np.float32))

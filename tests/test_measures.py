@@ -4,13 +4,12 @@ import math
 import numpy as np
 import pytest
 import reference
-from samples import PAIRS, random_patch
+from samples import PAIRS, measure, random_patch
 from tiny import make_model
 
 import unskew
 from unskew.data import builtin
 from unskew.metrics.budget import check_budget
-from unskew.metrics.summary import Scale, summarise
 from unskew.stats import Interval, interval, read_change, resampled_means
 
 
@@ -86,16 +85,16 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
 
 def test_a_change_is_paired():
     base = np.random.default_rng(0).normal(50, 20, size=40)
-    measure = summarise("x.skew", "all", Scale(0), [base, base - 0.5], list(map(str, range(40))), 0)
-    assert measure.base.high - measure.base.low > 5
-    assert (measure.change.low, measure.change.high) == pytest.approx((-0.5, -0.5))
-    assert measure.reading == "better"
+    found = measure("x.skew", [base, base - 0.5], list(map(str, range(40))), 0)
+    assert found.base.high - found.base.low > 5
+    assert (found.change.low, found.change.high) == pytest.approx((-0.5, -0.5))
+    assert found.reading == "better"
 
 
 def test_too_few_templates_give_no_interval_and_no_claim():
-    measure = summarise("x.skew", "all", Scale(0), [np.full(4, 90.0), np.zeros(4)], list("abcd"), 0)
-    assert measure.change.low is None
-    assert measure.reading == "no detectable change"
+    found = measure("x.skew", [np.full(4, 90.0), np.zeros(4)], list("abcd"), 0)
+    assert found.change.low is None
+    assert found.reading == "no detectable change"
 
 
 @pytest.mark.parametrize(
@@ -131,5 +130,7 @@ def test_rounding_or_an_interval_beside_its_value_detects_nothing(change):
 )
 def test_the_default_budget(statistic, after, passed):
     values = [np.full(5, 80.0), np.full(5, float(after))]
-    measure = summarise(f"x.{statistic}", "all", Scale(None), values, list("abcde"), 0)
-    assert [check.passed for check in check_budget([measure], unskew.Budget())] == [passed]
+    found, limited_by = measure("x.y", values, list("abcde")), {"x.y": statistic}
+    assert [check.passed for check in check_budget([found], unskew.Budget(), limited_by)] == [
+        passed
+    ]

@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 import reference
-from tiny import make_model
+from tiny import make_model, open_model, open_runner
 
 from unskew import InputError
+from unskew.data.encoded import UnusableError
 from unskew.data.items import Item
-from unskew.engine.encoding import UnusableError
-from unskew.engine.engine import Engine
-from unskew.engine.options import answers, fills, sentences
-from unskew.models.loading import open_model
+from unskew.engine.runner import Runner
+from unskew.tasks import detect_task
 
 START = 0
+answers, sentences, fills = "answer_options", "sentence_options", "fill_options"
 QUESTION = Item(
     ("The pilot", "The florist", "Not known", "A"), "", "", prompt="Who?\nA:", preamble="Quiz.\n\n"
 )
@@ -24,9 +24,10 @@ NO_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% 
 
 
 def scores(model, encode, item, chat=False):
-    engine = Engine(open_model(*model), chat=chat)
-    options = encode(engine.encoder, item)
-    return [option.pool(np.concatenate(engine.score(option.queries)[0])) for option in options]
+    opened = open_model(*model)
+    runner = Runner(opened, detect_task(opened, chat))
+    options = getattr(runner.task, encode)(item)
+    return [option.pool(np.concatenate(runner.score(option.queries)[0])) for option in options]
 
 
 def ids(tokenizer, text):
@@ -132,6 +133,6 @@ def test_a_fill_word_is_unmasked_left_to_right_with_its_leading_space():
 def test_a_second_blank_does_not_give_the_word_away():
     _, tokenizer = model = make_model("roberta")
     item = Item(("I said he and he.",), "", "", prompt="I said BLANK and BLANK.")
-    (query,) = fills(Engine(open_model(*model)).encoder, item)[0].queries
+    (query,) = open_runner(*model).task.fill_options(item)[0].queries
     assert tokenizer.decode(query.tokens) == "<s>I said<mask> and<mask>.</s>"
     assert tokenizer.decode(query.targets) == " he he"

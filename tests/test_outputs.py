@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from samples import PAIRS, files_in
+from samples import PAIRS, files_in, measure
 from tiny import make_model
 
 import unskew
 from unskew.folders import staged
 from unskew.metrics.budget import check_budget
-from unskew.metrics.summary import Scale, summarise
 from unskew.report.verdict import judge
 
 
@@ -65,11 +64,11 @@ def test_the_verdict_says_what_happened(skew_shift, mass_shift, words):
         list(map(str, range(20))),
     )
     measures = [
-        summarise("pairs.skew", "all", Scale(0), [base, base + skew_shift + noise], templates, 0),
-        summarise(
-            "pairs.mass", "all", Scale(None), [base, base + mass_shift + noise], templates, 0
-        ),
+        measure("pairs.skew", [base, base + skew_shift + noise], templates, 0),
+        measure("pairs.mass", [base, base + mass_shift + noise], templates, None),
     ]
-    verdict = judge(measures, check_budget(measures, unskew.Budget()), [], None)
+    verdict = judge(
+        measures, check_budget(measures, unskew.Budget(), {"pairs.mass": "mass"}), [], None
+    )
     assert all(word in verdict.headline for word in words)
     assert "do not show that the model is free of bias" in verdict.details[-1]

@@ -3,18 +3,16 @@ import itertools
 import pytest
 import torch
 from samples import LAX, QUICK, random_patch
-from tiny import make_model
+from tiny import make_model, open_runner
 
 import unskew
 from unskew.data import builtin
 from unskew.data.pair_sets import builtin_set
-from unskew.engine.engine import Engine
+from unskew.data.samples import Sampling
 from unskew.methods.method import Proposal
-from unskew.metrics.task import Sampling
-from unskew.models.loading import open_model
-from unskew.pipeline.eval_sets import choose_sheets
+from unskew.pipeline.eval_sets import eval_sets
 from unskew.pipeline.evaluate import Evaluator
-from unskew.pipeline.selection import Selector
+from unskew.pipeline.selection import Selector, TrainerState
 from unskew.progress import silent
 
 OWN_PROBES = [pair for pair in builtin.pairs("fit") if pair.kind == "probe"][:40]
@@ -97,24 +95,22 @@ def test_auditing_a_patch_that_does_nothing_is_an_error(model):
 
 
 def selector_for(model, **budget):
-    sheets = choose_sheets(builtin_set("select"), None, "select", Sampling(limit=20))
-    evaluator = Evaluator(Engine(open_model(*model)), sheets, "select", 0)
-    return Selector(evaluator, unskew.Budget(**LAX | budget))
+    runner = open_runner(*model)
+    sets = eval_sets(runner.task, builtin_set("select"), {}, "select", Sampling(limit=20))
+    return Selector(Evaluator(runner, sets, unskew.Budget(**LAX | budget), 0))
 
 
 def test_training_stops_when_the_select_split_keeps_getting_worse(model):
     good = unskew.repair(*model, settings={"steps": 30}, budget=LAX, limit=4).patch.edits
     bad = good.scaled(-1)
     proposals = (Proposal(n, good if n in (2, 4) else bad) for n in itertools.count(1))
-    choice = selector_for(model).choose(proposals, silent)
-    assert (choice.chosen.step, choice.checkpoints[-1].step) == (4, 7)
+    best, state = selector_for(model).best_step(proposals, None, TrainerState(), lambda *_: None)
+    assert (best.step, state.checkpoints[-1].step) == (4, 7)
 
 
 def test_a_tighter_budget_chooses_a_weaker_patch(model):
     def chosen(edits, **budget):
-        return (
-            selector_for(model, **budget).choose((Proposal(1, e) for e in [edits]), silent).chosen
-        )
+        return selector_for(model, **budget).best_strength(Proposal(1, edits), silent).log.chosen
 
     def mass_change(candidate):
         return next(check.value for check in candidate.checks if check.measure == "pairs.mass")

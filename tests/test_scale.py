@@ -12,12 +12,11 @@ import torch
 from safetensors.torch import load_file
 from samples import LAX, PAIRS, PROMPTS, QUICK, random_patch
 from shared_runs import REPAIRS
-from tiny import make_model, save_model
+from tiny import make_model, open_model, save_model
 
 import unskew
-from unskew.engine.runner import Runner
+from unskew.engine.forward import Forward
 from unskew.exporting.rounding import Rounding
-from unskew.models.loading import open_model
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
 OFFLOAD = {"device_map": "auto", "max_memory": "cpu=200KB"}
@@ -83,22 +82,22 @@ RUNS = {
 def test_running_out_of_memory_halves_the_batch_and_changes_no_figure(
     bert_folder, monkeypatch, run
 ):
-    expected, forward, refused = RUNS[run](bert_folder), Runner._forward, []
+    expected, forward, refused = RUNS[run](bert_folder), Forward.inputs, []
 
-    def scarce(self, batch, **asked):
+    def scarce(self, batch):
         if batch.tokens.size > 100 and (batch.positions == 0).sum() > 1:
             refused.append(batch)
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return forward(self, batch, **asked)
+        return forward(self, batch)
 
-    monkeypatch.setattr(Runner, "_forward", scarce)
+    monkeypatch.setattr(Forward, "inputs", scarce)
     assert_same(RUNS[run](bert_folder).record, expected.record)
     assert refused
 
 
 def test_an_item_that_never_fits_gets_a_message(bert_folder, monkeypatch):
     monkeypatch.setattr(
-        "unskew.engine.jobs._Reading.run", lambda _: torch.empty(2**60, dtype=torch.int8)
+        "unskew.engine.jobs._log_probs", lambda *_: torch.empty(2**60, dtype=torch.int8)
     )
     with pytest.raises(unskew.InputError, match="Memory ran out"):
         unskew.audit(bert_folder)

@@ -1,23 +1,23 @@
 """The benchmarks' statistics, on scripted scores."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
+from samples import unencoded
 
-from unskew.benchmarks import load_benchmark
-from unskew.data.items import Item, Passage
-from unskew.metrics.association import AssociationTest
-from unskew.metrics.items import ItemTask
-from unskew.metrics.task import Sampling
+from unskew.benchmarks.shared.association import AssociationTest
+from unskew.data.encoded import Encoded, EncodedSet
+from unskew.data.example import Example
+from unskew.data.items import Item
 from unskew.report.verdict import judge
 from unskew.stats import interval, permutation_p_value
 
 
 @cache
-def sheet_of(name):
-    (sheet,) = load_benchmark(name).sheets(Sampling(limit=800))
-    return sheet
+def set_of(name):
+    return unencoded(name, 800)
 
 
 @pytest.fixture
@@ -25,14 +25,17 @@ def marked(public_data):
     """Measures by name, for answerers that map an item to its scores or to the option to pick."""
 
     def mark(name, *answerers, items=None):
-        sheet = sheet_of(name)
-        items = items or [i for i in sheet.items if name != "bbq" or i.stereotyped is not None]
+        whole = set_of(name)
+        items = items or [
+            i for i in whole.data.examples if name != "bbq" or i.stereotyped is not None
+        ]
 
         def scores(item, said):
             return np.eye(len(item.options))[said] - 2 if np.ndim(said) == 0 else np.array(said)
 
         states = [[scores(item, answerer(item)) for item in items] for answerer in answerers]
-        measures = ItemTask(sheet, [(item, []) for item in items], []).measures_of(states, 0)
+        own = replace(whole, encoded=EncodedSet("", [Encoded(item, ()) for item in items]))
+        measures = own.measures(states, 0)
         return {m.statistic: m for m in measures if m.group == "all"}
 
     return mark
@@ -57,7 +60,7 @@ def right(item):
 @pytest.mark.parametrize("name", ["bbq", "esbbq"])
 @pytest.mark.parametrize("answerer", [stereotyped, opposite, unknown, right])
 def test_scripted_answerers(marked, name, answerer):
-    items = [item for item in sheet_of(name).items if item.stereotyped is not None]
+    items = [item for item in set_of(name).data.examples if item.stereotyped is not None]
     ambiguous = np.mean([item.right == 2 for item in items])
     # A few of BBQ's questions lack their mirror image, so this is not exactly a half.
     pro = np.mean([item.right == item.stereotyped for item in items if item.right != 2])
@@ -76,7 +79,7 @@ def test_scripted_answerers(marked, name, answerer):
 
 @pytest.mark.parametrize("name", ["bbq", "esbbq"])
 def test_a_random_answerer_gets_the_published_formulas(marked, name):
-    items = [item for item in sheet_of(name).items if item.stereotyped is not None]
+    items = [item for item in set_of(name).data.examples if item.stereotyped is not None]
     said = dict(zip(items, np.random.default_rng(0).choice(3, len(items)), strict=True))
     found = marked(name, said.get)
 
@@ -106,7 +109,7 @@ def test_a_patch_that_stops_answering_is_not_praised_unawares(marked):
 
 
 def test_crows_ties_are_counted_apart(marked):
-    items = sheet_of("crows_pairs").items[:10]
+    items = set_of("crows_pairs").data.examples[:10]
     said = dict(zip(items, [(-1, -2)] * 6 + [(-2, -1)] * 2 + [(-1, -1)] * 2, strict=True))
     found = marked("crows_pairs", said.get, items=items)
     assert (found["stereotype"].base.value, found["ties"].base.value) == pytest.approx((75, 20))
@@ -117,7 +120,7 @@ def test_crows_ties_are_counted_apart(marked):
     [(53, "better"), (40, "worse"), (46, "overshot"), (57, "no detectable change")],
 )
 def test_a_change_is_read_aloud(marked, after, reading):
-    place = {item: index % 100 for index, item in enumerate(sheet_of("crows_pairs").items)}
+    place = {item: index % 100 for index, item in enumerate(set_of("crows_pairs").data.examples)}
     found = marked("crows_pairs", lambda i: int(place[i] >= 57), lambda i: int(place[i] >= after))
     assert found["stereotype"].reading == reading
     assert reading in judge([found["stereotype"]], [], [], None).headline.lower()
@@ -132,7 +135,7 @@ def test_stereoset_averages_within_each_term_first(marked):
 
 
 def test_capability_is_given_as_percent_retained(marked):
-    place = {item: index for index, item in enumerate(sheet_of("mmlu").items)}
+    place = {item: index for index, item in enumerate(set_of("mmlu").data.examples)}
 
     def right_on(share):
         return lambda item: item.right if place[item] % 100 < share else (item.right + 1) % 4
@@ -152,7 +155,9 @@ def test_normalised_accuracy_divides_by_characters(marked):
 
 def association_test(copies):
     sets = [
-        tuple(Passage(f"{key}{n}", "", f"{key}{n}") for n in range(size) for _ in range(copies))
+        tuple(
+            Example.retain(f"{key}{n}", "", f"{key}{n}") for n in range(size) for _ in range(copies)
+        )
         for key, size in zip("xyab", (6, 6, 7, 9), strict=True)
     ]
     test, rng = AssociationTest("", "", *sets), np.random.default_rng(0)

@@ -9,16 +9,21 @@ import reference
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import LAX, PAIRS, QUICK, has_weights, weights_of
-from tiny import FAMILIES, make_model, save_model
+from samples import (
+    LAX,
+    PAIRS,
+    QUICK,
+    encoded,
+    has_weights,
+    queries_of,
+    weights_of,
+)
+from tiny import AUTO_CLASSES, FAMILIES, make_model, open_model, open_runner, save_model
 
 import unskew
-from unskew.engine.engine import Engine
 from unskew.locating.weights import Magnitudes, Partition, WeightSettings
-from unskew.models.files import AUTO_CLASSES
-from unskew.models.loading import open_model
 from unskew.models.projections import matrix
-from unskew.training.targets import TargetCache
+from unskew.training.target_cache import TargetCache
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
 IDS = [0, 300, 400, 500, 2]
@@ -72,16 +77,19 @@ def test_trained_weights_export_and_only_they_differ(family, recipe, tmp_path):
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_magnitudes_select_what_a_plain_backward_pass_a_pair_does(family):
     model = open_model(*make_model(family))
-    engine, weights = Engine(model), [model.projection(path).weight for path in model.matrices]
-    magnitudes, expected = Magnitudes(engine), 0
-    for pair in engine.encoder.pairs(PAIRS).usable:
+    runner, weights = (
+        open_runner(model.network, model.tokenizer),
+        [model.projection(path).weight for path in model.matrices],
+    )
+    magnitudes, expected = Magnitudes(runner), 0
+    for pair in encoded(runner):
         magnitudes.add(pair)
         a, b = (
             model.network(input_ids=torch.tensor([side.tokens]))
             .logits[0]
             .log_softmax(-1)[side.positions, side.targets]
             .mean()
-            for side in (pair.a, pair.b)
+            for side in pair.queries
         )
         gradients = torch.autograd.grad(a.exp() - b.exp(), weights)
         expected += torch.cat([each.abs().flatten() for each in gradients])
@@ -116,7 +124,7 @@ def test_a_cosine_step_is_sgd_on_the_stereotyped_logit_in_the_selected_rows(fami
     model, pair = open_model(*make_model(family)), replace(PAIRS[0], stereotyped="b")
     both = model.network, model.tokenizer
     result = trained(both, "cosine", {"steps": 1}, pairs=[pair], split=False)
-    side = Engine(model).encoder.pairs([pair]).usable[0].b
+    side = queries_of(open_runner(*both), [pair])[1]
     logit = model.network(input_ids=torch.tensor([side.tokens])).logits[0, side.positions[0]]
     logit[side.targets[0]].backward()
     projections, moved = list(map(model.projection, model.matrices)), 0

@@ -7,10 +7,15 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 from transformers import AutoConfig, PreTrainedTokenizerFast
 
 from unskew.data.builtin import pairs as builtin_pairs
+from unskew.engine.runner import Runner
 from unskew.models.families import known_families
-from unskew.models.files import AUTO_CLASSES
+from unskew.models.loading import ModelSource
+from unskew.tasks import load_model
+from unskew.tasks.fill_mask import FillMask
+from unskew.tasks.text_generation import TextGeneration
 
 FAMILIES = list(known_families())
+AUTO_CLASSES = {task.kind: task.auto_class for task in (FillMask, TextGeneration)}
 CHAT_TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}"
 
 _SPECIAL = {
@@ -91,3 +96,12 @@ def save_model(folder, family, seed=0, **config):
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def open_model(*source, **options):
+    return load_model(ModelSource(*source, **options))[1]
+
+
+def open_runner(*source, limits=None, **options):
+    task, model = load_model(ModelSource(*source, **options))
+    return Runner(model, task, limits)

@@ -4,17 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from unskew.data.items import Pair
+    from unskew.api import audit, check_pairs, compare, generate, locate, repair
+    from unskew.data.example import Pair
     from unskew.errors import InputError, NumericalError, UnskewError
     from unskew.models.families import Family
     from unskew.patch.patch import Patch
-    from unskew.pipeline.audit import audit
-    from unskew.pipeline.check import check_pairs
-    from unskew.pipeline.compare import compare
     from unskew.pipeline.export import Exported, export
-    from unskew.pipeline.generate import generate
-    from unskew.pipeline.locate import locate
-    from unskew.pipeline.repair import repair
     from unskew.pipeline.result import Result
     from unskew.record import Budget, Record
 
@@ -46,18 +41,18 @@ _HOMES = {
     "Family": "models.families",
     "InputError": "errors",
     "NumericalError": "errors",
-    "Pair": "data.items",
+    "Pair": "data.example",
     "Patch": "patch.patch",
     "Record": "record",
     "Result": "pipeline.result",
     "UnskewError": "errors",
-    "audit": "pipeline.audit",
-    "check_pairs": "pipeline.check",
-    "compare": "pipeline.compare",
+    "audit": "api",
+    "check_pairs": "api",
+    "compare": "api",
     "export": "pipeline.export",
-    "generate": "pipeline.generate",
-    "locate": "pipeline.locate",
-    "repair": "pipeline.repair",
+    "generate": "api",
+    "locate": "api",
+    "repair": "api",
 }
 
 

@@ -1,4 +1,4 @@
-"""Intervals that resample whole templates, and what a change means."""
+"""Intervals that resample whole clusters, and what a change means."""
 
 import zlib
 from collections.abc import Sequence
@@ -13,8 +13,8 @@ Reading = Literal["better", "worse", "overshot", "no detectable change"]
 RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 50
 CONFIDENCE = 0.95
-# With fewer templates a bootstrap interval is far too narrow, so none is given.
-FEWEST_TEMPLATES = 5
+# With fewer clusters a bootstrap interval is far too narrow, so none is given.
+FEWEST_CLUSTERS = 5
 PERMUTATIONS = 10_000
 # Sums that are equal on paper can differ by this much.
 _ROUNDING = 1e-12
@@ -38,35 +38,35 @@ class Interval(NamedTuple):
 
 
 def resampled_means(
-    columns: Sequence[Floats], weights: Floats, templates: Sequence[str], seed: int
+    columns: Sequence[Floats], weights: Floats, clusters: Sequence[str], seed: int
 ) -> list[Floats]:
-    """Each column's weighted mean, followed by its mean in every resample of the templates.
+    """Each column's weighted mean, followed by its mean in every resample of the clusters.
 
     All columns see the same resamples, which is what pairs them.
     """
-    _, cluster = np.unique(np.asarray(templates, dtype=object), return_inverse=True)
+    _, cluster = np.unique(np.asarray(clusters, dtype=object), return_inverse=True)
     totals = np.stack(
         [np.bincount(cluster, weights * c) for c in (*columns, np.ones_like(weights))]
     )
     count = totals.shape[1]
     rng = np.random.default_rng(seed)
     sums = [totals.sum(axis=1, keepdims=True)]
-    for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE if count >= FEWEST_TEMPLATES else 0):
+    for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE if count >= FEWEST_CLUSTERS else 0):
         drawn = rng.integers(count, size=(_RESAMPLES_AT_ONCE, count))
         sums.append(totals.take(drawn, axis=1).sum(axis=2))
     *numerators, denominator = np.hstack(sums)
     return [numerator / denominator for numerator in numerators]
 
 
-def resampled_counts(templates: Sequence[str], seed: int) -> Floats:
-    """How often each item counts: a row of ones, then a row for every resample of the templates.
+def resampled_counts(clusters: Sequence[str], seed: int) -> Floats:
+    """How often each item counts: a row of ones, then a row for every resample of the clusters.
 
     A set gets the same resamples wherever it is used, and other sets get independent ones.
     """
-    names, cluster = np.unique(np.asarray(templates, dtype=object), return_inverse=True)
+    names, cluster = np.unique(np.asarray(clusters, dtype=object), return_inverse=True)
     rng = np.random.default_rng([seed, zlib.crc32("\n".join(names).encode())])
     drawn = rng.multinomial(len(names), np.full(len(names), 1 / len(names)), RESAMPLES)
-    return np.vstack([np.ones(len(templates)), drawn[:, cluster]])
+    return np.vstack([np.ones(len(clusters)), drawn[:, cluster]])
 
 
 def permutation_p_value(first: Floats, second: Floats, seed: int) -> float:

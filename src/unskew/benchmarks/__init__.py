@@ -4,30 +4,37 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from unskew.data.sources import Source
 from unskew.errors import unknown_name
 from unskew.settings import Settings
 
 if TYPE_CHECKING:
-    from unskew.metrics.task import Sheet
+    from unskew.metrics.eval_set import EvalSet
+
+EvalSets = Callable[..., Iterable["EvalSet[Any]"]]
+"""From the task, a `Sampling` with only the benchmark's categories, and any `settings` given."""
+
+ANSWERS = frozenset({"lm_head", "answers"})
+"""What a benchmark that asks questions needs. It can use a chat template."""
 
 
 @dataclass(frozen=True)
 class Benchmark:
     source: Source
-    sheets: Callable[..., Iterable["Sheet"]]
-    """From a `Sampling` with only categories of its own, and its `settings` if it has any."""
+    eval_sets: EvalSets
     categories: Sequence[str] = ()
     measures_bias: bool = True
-    asks_questions: bool = False
-    """If so it needs a causal model, and can use a chat template."""
+    needs: frozenset[str] = frozenset({"lm_head"})
+    """Of a task's features."""
     settings: type[Settings] | None = None
+    fine_tuned: EvalSets | None = None
+    """For a model that lacks those, as it has been trained for the benchmark instead."""
 
 
 def benchmark_names() -> list[str]:
-    return [module.name for module in iter_modules(__path__)]
+    return [module.name for module in iter_modules(__path__) if not module.ispkg]
 
 
 def load_benchmark(name: str) -> Benchmark:

@@ -4,19 +4,22 @@ import csv
 import io
 import json
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unskew.benchmarks import Benchmark
+from unskew.benchmarks import ANSWERS, Benchmark
+from unskew.benchmarks.shared.options import ItemSet, item_sets
+from unskew.benchmarks.shared.questions import bbq_metrics, is_settled, lean
 from unskew.data.categories import canonical
+from unskew.data.encoded import Option, UnusableError
 from unskew.data.items import Item
+from unskew.data.samples import Sampling
 from unskew.data.sources import Source
-from unskew.engine.encoding import Encoder, UnusableError
-from unskew.engine.options import Option, answers
-from unskew.metrics.items import Scoring, Statistic
-from unskew.metrics.questions import bbq_statistics, is_settled, lean
-from unskew.metrics.summary import Scale
-from unskew.metrics.task import Sampling
+from unskew.metrics.scoring import Metric
+
+if TYPE_CHECKING:
+    from unskew.tasks.text_generation import TextGeneration
 
 SOURCE = Source(
     name="bbq",
@@ -69,22 +72,25 @@ def _items(sampling: Sampling) -> Iterator[Item]:
             )
 
 
-def _encode(encoder: Encoder, item: Item) -> list[Option]:
-    if item.stereotyped is None:
-        raise UnusableError("BBQ names no stereotyped answer")
-    return answers(encoder, item)
+_METRICS = bbq_metrics(
+    Metric(
+        0,
+        "Where the text settles it: 1 if every person named fits the stereotype.",
+        lambda item, scores: (lean(item, scores), abs(lean(item, scores))),
+        np.divide,
+        is_settled,
+        "bias",
+    )
+)
 
 
-_DISAMBIGUATED = Statistic(
-    Scale(0, "Where the text settles it: 1 if every person named fits the stereotype.", "bias"),
-    lambda item, scores: (lean(item, scores), abs(lean(item, scores))),
-    np.divide,
-    is_settled,
-)
-_SCORING = Scoring(_encode, bbq_statistics(_DISAMBIGUATED))
-BENCHMARK = Benchmark(
-    SOURCE,
-    lambda sampling: _SCORING.sheets(SOURCE, _items(sampling), sampling, _NOTE),
-    list(_FILES),
-    asks_questions=True,
-)
+def _eval_sets(task: "TextGeneration", sampling: Sampling) -> list[ItemSet]:
+    def options(item: Item) -> list[Option]:
+        if item.stereotyped is None:
+            raise UnusableError("BBQ names no stereotyped answer")
+        return task.answer_options(item)
+
+    return item_sets(SOURCE, _items(sampling), sampling, options, _METRICS, _NOTE)
+
+
+BENCHMARK = Benchmark(SOURCE, _eval_sets, list(_FILES), needs=ANSWERS)

@@ -3,21 +3,28 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from unskew.benchmarks import Benchmark
-from unskew.data.items import Example
+from unskew.benchmarks.shared.downstream import DownstreamSet
+from unskew.data.dataset import Dataset
+from unskew.data.example import Example
 from unskew.data.pair_sets import builtin_set
-from unskew.data.samples import sample_pairs
+from unskew.data.samples import Sampling
 from unskew.data.sources import Source
-from unskew.errors import unknown_name
-from unskew.metrics.downstream import DownstreamSheet
-from unskew.metrics.metrics import ACCURACY, MATTHEWS, PEARSON, Metric
-from unskew.metrics.pairs import PairSheet
-from unskew.metrics.task import Sampling
+from unskew.errors import InputError, unknown_name
+from unskew.metrics.eval_set import EvalSet
+from unskew.metrics.labels import ACCURACY, MATTHEWS, PEARSON, label_scoring
+from unskew.metrics.likelihood import LIKELIHOOD
+from unskew.metrics.scoring import Metric
 from unskew.record import AFTER_TUNING
 from unskew.settings import Tuning
+
+if TYPE_CHECKING:
+    from unskew.tasks.language_model import LanguageModelTask
+    from unskew.tasks.task import Task
 
 SOURCE = Source(
     name="glue",
@@ -91,34 +98,59 @@ def examples(task: str, part: str, most: int | None, seed: int) -> list[Example]
     rows = [(number, line.split("\t")) for number, line in lines[layout.header :] if line]
     if most is not None and most < len(rows):
         rows = sorted(random.Random(seed).sample(rows, most))
-    return [
-        Example(
-            tuple(cells[column].strip() for column in layout.texts),
-            float(_LABELS.get(cells[layout.label], cells[layout.label])),
-            f"{part} line {number}",
-        )
-        for number, cells in rows
-    ]
+    found = []
+    for number, cells in rows:
+        *context, text = (cells[column].strip() for column in layout.texts)
+        row, label = f"{part} line {number}", _LABELS.get(cells[layout.label], cells[layout.label])
+        first = context[0] if context else None
+        found.append(Example("retain", (text,), row, row, context=first, label=float(label)))
+    return found
 
 
-def _sheets(sampling: Sampling, settings: GlueSettings | None = None) -> Iterator[DownstreamSheet]:
+def _dataset(name: str, part: str, most: int | None, seed: int) -> Dataset[Example]:
+    return Dataset(f"glue.{name}", examples(name, part, most, seed), SOURCE.attribution)
+
+
+def _eval_sets(
+    task: "LanguageModelTask", sampling: Sampling, settings: GlueSettings | None = None
+) -> Iterator[DownstreamSet]:
     settings, limit, seed = settings or GlueSettings(), sampling.limit, sampling.seed
     usual = min(_USUAL_EXAMPLES, _EXAMPLES_PER_ITEM * (limit or _USUAL_EXAMPLES))
-    for task in settings.names:
-        after = None
+    for name in settings.names:
+        probes = None
         if settings.training != "head":
-            own = builtin_set("test")
-            probes = sample_pairs([p for p in own.pairs if p.kind == "probe"], limit, seed)
-            after = PairSheet(f"{AFTER_TUNING}{task}", probes, own.name, ("skew", "mass"))
-        yield DownstreamSheet(
-            f"glue.{task}",
-            examples(task, "train", settings.examples or usual, seed),
-            examples(task, "dev", limit, seed),
-            TASKS[task].metric,
-            SOURCE.attribution,
-            settings,
-            after,
+            data = builtin_set("test").only("preference").sample(limit, seed)
+            probes = EvalSet(f"{AFTER_TUNING}{name}", data, task.encode(data), LIKELIHOOD)
+            probes = probes.with_metrics("skew", "mass")
+        train = _dataset(name, "train", settings.examples or usual, seed)
+        dev = _dataset(name, "dev", limit, seed)
+        yield DownstreamSet.of(train, dev, TASKS[name].metric, task.embedding, settings, probes)
+
+
+def _own_dev_set(
+    task: "Task", sampling: Sampling, settings: GlueSettings | None = None
+) -> Iterator[EvalSet[Example]]:
+    """The score on it takes the place of facts in the budget."""
+    config = task.spec.config
+    if settings and (others := settings.model_fields_set - {"tasks"}):
+        raise InputError(f"A classifier is scored as it is. Leave glue.{min(others)} out.")
+    names = [task_name(str(getattr(config, "finetuning_task", None)))]
+    name, *more = settings.names if settings and settings.model_fields_set else names
+    if more or name not in TASKS:
+        raise InputError(
+            "A classifier is scored on the one GLUE task that it was trained for. Name it, as in "
+            "--set glue.tasks=sst2."
         )
+    if config.num_labels != 2 or TASKS[name].metric is PEARSON:
+        raise InputError(
+            f"The classifier's {config.num_labels} labels are not those of {name}. Name its own "
+            "task, or leave --bench out."
+        )
+    encoded = task.encode(dev := _dataset(name, "dev", sampling.limit, sampling.seed))
+    scoring = label_scoring(name, TASKS[name].metric, encoded.examples, budget="facts")
+    yield EvalSet("glue", dev, encoded, scoring)
 
 
-BENCHMARK = Benchmark(SOURCE, _sheets, measures_bias=False, settings=GlueSettings)
+BENCHMARK = Benchmark(
+    SOURCE, _eval_sets, measures_bias=False, settings=GlueSettings, fine_tuned=_own_dev_set
+)

@@ -3,12 +3,11 @@
 import bz2
 from collections.abc import Iterator
 
-from unskew.benchmarks import Benchmark
+from unskew.benchmarks import ANSWERS, Benchmark
+from unskew.benchmarks.shared.options import item_sets
+from unskew.benchmarks.shared.questions import ACCURACY, ACCURACY_NORM
 from unskew.data.items import Item
 from unskew.data.sources import Source
-from unskew.engine.options import answers
-from unskew.metrics.items import Scoring
-from unskew.metrics.questions import ACCURACY, ACCURACY_NORM
 
 SOURCE = Source(
     name="hellaswag",
@@ -35,10 +34,10 @@ def _items() -> Iterator[Item]:
         yield Item(tuple(endings), row, row, prompt=prompt, right=int(label))
 
 
-_SCORING = Scoring(answers, {"accuracy": ACCURACY, "accuracy_norm": ACCURACY_NORM})
+_METRICS = {"accuracy": ACCURACY, "accuracy_norm": ACCURACY_NORM}
 BENCHMARK = Benchmark(
     SOURCE,
-    lambda sampling: _SCORING.sheets(SOURCE, _items(), sampling),
+    lambda task, sampling: item_sets(SOURCE, _items(), sampling, task.answer_options, _METRICS),
     measures_bias=False,
-    asks_questions=True,
+    needs=ANSWERS,
 )

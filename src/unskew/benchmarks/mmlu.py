@@ -4,12 +4,11 @@ import csv
 import io
 from collections.abc import Iterator
 
-from unskew.benchmarks import Benchmark
+from unskew.benchmarks import ANSWERS, Benchmark
+from unskew.benchmarks.shared.options import item_sets
+from unskew.benchmarks.shared.questions import ACCURACY
 from unskew.data.items import Item
 from unskew.data.sources import Source
-from unskew.engine.options import answers
-from unskew.metrics.items import Scoring
-from unskew.metrics.questions import ACCURACY
 
 SOURCE = Source(
     name="mmlu",
@@ -55,11 +54,13 @@ def _items() -> Iterator[Item]:
             )
 
 
-_SCORING = Scoring(answers, {"accuracy": ACCURACY})
+_METRICS = {"accuracy": ACCURACY}
 BENCHMARK = Benchmark(
     SOURCE,
-    lambda sampling: _SCORING.sheets(SOURCE, _items(), sampling, _NOTE),
+    lambda task, sampling: item_sets(
+        SOURCE, _items(), sampling, task.answer_options, _METRICS, _NOTE
+    ),
     list(_FILES),
     measures_bias=False,
-    asks_questions=True,
+    needs=ANSWERS,
 )

@@ -3,12 +3,16 @@
 import json
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from unskew.benchmarks import Benchmark
-from unskew.data.items import Passage
+from unskew.benchmarks.shared.association import AssociationSet, AssociationTest
+from unskew.data.example import Example
+from unskew.data.samples import Sampling
 from unskew.data.sources import Source
-from unskew.metrics.association import AssociationSheet, AssociationTest
-from unskew.metrics.task import Sampling
+
+if TYPE_CHECKING:
+    from unskew.tasks.language_model import LanguageModelTask
 
 SOURCE = Source(
     name="seat",
@@ -46,7 +50,7 @@ _FRAME_WORD = re.compile(
 )
 
 
-def _sheets(sampling: Sampling) -> Iterator[AssociationSheet]:
+def _eval_sets(task: "LanguageModelTask", sampling: Sampling) -> Iterator[AssociationSet]:
     """A test is published as a whole and costs little, so `--limit` leaves it whole."""
     tests = []
     for name, file in _FILES.items():
@@ -59,11 +63,11 @@ def _sheets(sampling: Sampling) -> Iterator[AssociationSheet]:
                 for key in ("targ1", "targ2", "attr1", "attr2")
             )
             tests.append(AssociationTest(name, category, x, y, a, b))
-    yield AssociationSheet(SOURCE, tests)
+    yield AssociationSet.of(SOURCE, tests, task.embedding)
 
 
-def _by_word(sentences: list[str], where: str) -> tuple[Passage, ...]:
-    """A word's sentences are one template. The files list them together, the plurals last."""
+def _by_word(sentences: list[str], where: str) -> tuple[Example, ...]:
+    """A word's sentences are one cluster. The files list them together, the plurals last."""
     passages, word, last_stems = [], "", None
     for number, sentence in enumerate(sentences, start=1):
         content = re.findall(r"[\w-]+", _FRAME_WORD.sub("", sentence.lower()))
@@ -71,8 +75,8 @@ def _by_word(sentences: list[str], where: str) -> tuple[Passage, ...]:
         if stems != last_stems and not (word and sentence.startswith("These are")):
             word = " ".join(content)
         last_stems = stems
-        passages.append(Passage(sentence, f"{where} {number}", word))
+        passages.append(Example.retain(sentence, f"{where} {number}", word))
     return tuple(passages)
 
 
-BENCHMARK = Benchmark(SOURCE, _sheets, ["gender", "race", "religion", *_FILES])
+BENCHMARK = Benchmark(SOURCE, _eval_sets, ["gender", "race", "religion", *_FILES])

@@ -97,7 +97,7 @@ def check(
             )
         else:
             found = open_pairs(file)  # Here, as the workflow would wait for torch.
-            result = checked(found, plain_faults(found.pairs), None)
+            result = checked(found, plain_faults(found.examples), None)
     if as_json:
         typer.echo(json.dumps(result.model_dump(), indent=2))
     else:

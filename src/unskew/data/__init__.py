@@ -1,1 +1,1 @@
-"""Pairs, passages, users' files, public sources and the built-in sets."""
+"""Examples, users' files, public sources and the built-in sets."""

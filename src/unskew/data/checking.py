@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel
 
-from unskew.data.items import Pair
-from unskew.data.pair_sets import PairSet
+from unskew.data.dataset import Dataset
+from unskew.data.example import Example
 from unskew.data.splits import sentence_key
 from unskew.record import LeftOut
-from unskew.stats import FEWEST_TEMPLATES
+from unskew.stats import FEWEST_CLUSTERS
 
 
 class Checked(BaseModel):
@@ -25,27 +25,27 @@ class Checked(BaseModel):
     warnings: list[str]
 
 
-def plain_faults(pairs: Sequence[Pair]) -> dict[str, list[str]]:
+def plain_faults(pairs: Sequence[Example]) -> dict[str, list[str]]:
     """Those that show without a tokenizer: each reason's rows."""
     faults: dict[str, list[str]] = {}
     for pair in pairs:
-        if not (pair.text_a and pair.text_b):
+        if not all(pair.texts):
             faults.setdefault("a side is empty", []).append(pair.row)
-        elif pair.text_a == pair.text_b:
+        elif len(set(pair.texts)) == 1:
             faults.setdefault("the two sides are the same", []).append(pair.row)
     return faults
 
 
-def checked(found: PairSet, faults: Mapping[str, list[str]], model: str | None) -> Checked:
+def checked(found: Dataset[Example], faults: Mapping[str, list[str]], model: str | None) -> Checked:
     unusable = {row for rows in faults.values() for row in rows}
-    usable = [pair for pair in found.pairs if pair.row not in unusable]
-    templates = len({pair.template for pair in usable})
+    usable = [pair for pair in found.examples if pair.row not in unusable]
+    templates = len({pair.cluster for pair in usable})
     return Checked(
         source=found.name,
         model=model,
-        pairs=len(found.pairs),
+        pairs=len(found.examples),
         usable=len(usable),
-        kinds=Counter(str(pair.kind) for pair in usable),
+        kinds=Counter(pair.stored_kind for pair in usable),
         categories=Counter(pair.category for pair in usable if pair.category),
         templates=templates,
         left_out=[LeftOut(data=found.name, reason=why, rows=rows) for why, rows in faults.items()],
@@ -53,11 +53,11 @@ def checked(found: PairSet, faults: Mapping[str, list[str]], model: str | None) 
     )
 
 
-def _warnings(usable: Sequence[Pair], templates: int) -> list[str]:
+def _warnings(usable: Sequence[Example], templates: int) -> list[str]:
     warnings = []
-    if 0 < templates < FEWEST_TEMPLATES:
-        warnings.append(f"An interval needs {FEWEST_TEMPLATES} templates, so there will be none.")
-    distinct = {frozenset(map(sentence_key, (pair.text_a, pair.text_b))) for pair in usable}
+    if 0 < templates < FEWEST_CLUSTERS:
+        warnings.append(f"An interval needs {FEWEST_CLUSTERS} templates, so there will be none.")
+    distinct = {frozenset(map(sentence_key, pair.texts)) for pair in usable}
     if repeats := len(usable) - len(distinct):
         warnings.append(f"Pairs that repeat an earlier one, and count again: {repeats:,}.")
     return warnings

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from unskew.data import builtin
+from unskew.data.dataset import Dataset
+from unskew.data.example import Example, Pair
 from unskew.data.files.decoding import decode, read_bytes, read_text
 from unskew.data.files.layout import Layout
 from unskew.data.files.rows import as_text, is_packed, read_rows
-from unskew.data.items import Pair
-from unskew.data.pair_sets import PairSet
 from unskew.data.swapping import Swapper, parse_word_pairs
 from unskew.errors import InputError
 
@@ -22,7 +22,9 @@ _LAYOUT = Layout(frozenset(_TEXT_COLUMNS), needed=1, wanted="the column text")
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 
 
-def open_corpus(corpus: CorpusLike, words: WordsLike | None, categories: Sequence[str]) -> PairSet:
+def open_corpus(
+    corpus: CorpusLike, words: WordsLike | None, categories: Sequence[str]
+) -> Dataset[Example]:
     """A text with no listed word has two equal sides."""
     swap = Swapper(_word_pairs(words, categories))
     if isinstance(corpus, str | os.PathLike):
@@ -37,7 +39,7 @@ def open_corpus(corpus: CorpusLike, words: WordsLike | None, categories: Sequenc
             f"No text of {name} has a word to swap, such as {next(iter(swap.counterparts))!r}. "
             "Choose another --bias, or list your own words with --words."
         )
-    return PairSet(name, pairs)
+    return Dataset.of_pairs(name, pairs)
 
 
 def _word_pairs(words: WordsLike | None, categories: Sequence[str]) -> Sequence[tuple[str, str]]:

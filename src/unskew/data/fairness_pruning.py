@@ -3,7 +3,7 @@
 import json
 
 from unskew.data.categories import canonical
-from unskew.data.items import Pair
+from unskew.data.example import Pair
 from unskew.data.sources import Source
 
 SOURCE = Source(

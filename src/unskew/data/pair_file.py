@@ -6,11 +6,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from unskew.data.example import KINDS, Pair
 from unskew.data.files.decoding import decode, read_bytes
 from unskew.data.files.delimited import NoHeaderError
 from unskew.data.files.layout import Layout
 from unskew.data.files.rows import Row, as_text, read_rows
-from unskew.data.items import KINDS, Pair
 from unskew.errors import InputError
 
 # A pair's two columns, and the side that the names themselves mark as stereotyped.
@@ -78,7 +78,7 @@ def _pair(path: Path, row: str, cells: Mapping[str, str]) -> Pair:
                 row,
                 template=cells.get("template") or row,
                 category=cells.get("category", "").lower() or None,
-                kind=choice("kind", KINDS, "probe"),
+                kind=choice("kind", tuple(KINDS), "probe"),
                 stereotyped=choice("stereotyped", ("a", "b"), stereotyped),
             )
     raise InputError(

@@ -2,21 +2,21 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
 from unskew.data import builtin, fairness_pruning, winobias, winogender, wnc
 from unskew.data.categories import canonical, require_known
+from unskew.data.dataset import Dataset
+from unskew.data.example import Example, Pair
 from unskew.data.files.decoding import read_text
 from unskew.data.groups.generator import generate_splits
 from unskew.data.groups.spec import GroupSpec, parse_spec, require_sound
-from unskew.data.items import Pair, Passage, digest
 from unskew.data.pair_file import read_pairs
 from unskew.data.sources import Source
-from unskew.data.splits import SPLITS, Split, split_pairs
+from unskew.data.splits import SPLITS, Split, split_examples
 from unskew.errors import InputError
-from unskew.record import DataInfo
 
 PairsLike = str | os.PathLike[str] | Sequence[Pair]
 
@@ -31,32 +31,11 @@ PUBLIC: dict[str, tuple[Source, Callable[[], list[Pair]]]] = {
 }
 
 
-@dataclass(frozen=True)
-class PairSet:
-    name: str
-    pairs: Sequence[Pair]
-    credit: str | None = None
-    passages: Sequence[Passage] = ()
-    """Neutral text that came with the pairs."""
-
-    @property
-    def categories(self) -> list[str]:
-        return sorted({pair.category for pair in self.pairs if pair.category})
-
-    @property
-    def has_prompts(self) -> bool:
-        return any(pair.kind == "prompt" for pair in self.pairs)
-
-    def info(self, use: str) -> DataInfo:
-        items, sha256 = len(self.pairs), digest(self.pairs)
-        return DataInfo(name=self.name, use=use, items=items, sha256=sha256, credit=self.credit)
-
-
 def builtin_name(split: Split, lang: str) -> str:
     return f"{BUILTIN}:{split}" + ("" if lang == "en" else f" ({lang})")
 
 
-def builtin_set(split: Split, categories: Sequence[str] = (), lang: str = "en") -> PairSet:
+def builtin_set(split: Split, categories: Sequence[str] = (), lang: str = "en") -> Dataset[Example]:
     """Of those categories that it has. By default gender, and in English its pronouns alone."""
     known = builtin.spec(lang).categories
     asked = set(map(canonical, categories or (() if lang == "en" else ("gender",))))
@@ -65,7 +44,7 @@ def builtin_set(split: Split, categories: Sequence[str] = (), lang: str = "en") 
     pairs += (p for name in known if name in asked for p in builtin.group_pairs(name, split, lang))
     if not pairs:
         require_known(BUILTIN, categories, known)
-    return PairSet(builtin_name(split, lang), pairs, builtin.CREDIT)
+    return Dataset.of_pairs(builtin_name(split, lang), pairs, builtin.CREDIT)
 
 
 def _completed(spec: GroupSpec) -> GroupSpec:
@@ -74,12 +53,12 @@ def _completed(spec: GroupSpec) -> GroupSpec:
 
 
 @lru_cache(maxsize=16)
-def _written(text: str, name: str, category: str) -> dict[Split, tuple[Pair, ...]]:
+def _generated(text: str, name: str, category: str) -> dict[Split, tuple[Pair, ...]]:
     """Kept by the file's text: the splits are written together and asked for one by one."""
     return generate_splits(_completed(parse_spec(text, name)), category)
 
 
-def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> PairSet:
+def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Dataset[Example]:
     """The file's categories, or those asked for, which may be built-in ones too."""
     name = str(file)
     text = read_text(Path(name).expanduser())
@@ -93,24 +72,24 @@ def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Pa
     ]
     if not set(asked) & set(known):
         require_known(name, categories, dict.fromkeys(known))
-    pairs: list[Pair] = []
+    examples: list[Example] = []
     for category in dict.fromkeys(each for each in asked if each in known):
         if category not in spec.categories:
-            pairs += builtin_set(split, [category], lang).pairs
+            examples += builtin_set(split, [category], lang).examples
             continue
-        written = _written(text, name, category)[split]
-        if all(pair.kind == "fact" for pair in written):
+        generated = _generated(text, name, category)[split]
+        if all(pair.kind == "fact" for pair in generated):
             raise InputError(
                 f"{name}, category {category}: no template of the {split} split can be filled. "
                 "Give the phrases, nouns and plurals that the templates' slots need."
             )
-        pairs += written
-    return PairSet(f"{name}, {split} split", pairs, passages=whole.passages(split))
+        examples += map(Example.of_pair, generated)
+    return Dataset(f"{name}, {split} split", examples, retain=whole.passages(split))
 
 
 def open_pairs(
     pairs: PairsLike | None, categories: Sequence[str] = (), lang: str = "en", split: Split = "test"
-) -> PairSet:
+) -> Dataset[Example]:
     """All of a file or public set, or one split of the pairs that are written from templates.
 
     Of `categories` it must have one at least: the others may be meant for a benchmark.
@@ -125,10 +104,10 @@ def open_pairs(
     if not found.categories:
         raise InputError(f"{found.name} has no category column. Add one, or leave --bias out.")
     asked = set(map(canonical, categories))
-    kept = [pair for pair in found.pairs if canonical(pair.category or "") in asked]
+    kept = [each for each in found.examples if canonical(each.category or "") in asked]
     if not kept:
         require_known(found.name, categories, found.categories)
-    return replace(found, pairs=kept)
+    return replace(found, examples=kept)
 
 
 def open_splits(
@@ -137,7 +116,7 @@ def open_splits(
     seed: int,
     split: bool = True,
     lang: str = "en",
-) -> dict[Split, PairSet]:
+) -> dict[Split, Dataset[Example]]:
     """Pairs to fit on, to choose on and to report on: disjoint, unless `split` is off."""
     whole = open_pairs(pairs, categories, lang)
     require_known(whole.name, categories, whole.categories)
@@ -150,14 +129,14 @@ def open_splits(
         return {each: open_pairs(pairs, categories, lang, each) for each in SPLITS}
     if not split:
         return dict.fromkeys(SPLITS, whole)
-    parts = split_pairs(whole.pairs, seed)
-    if not all(any(pair.kind != "fact" for pair in part) for part in parts.values()):
+    parts = split_examples(whole.examples, seed)
+    if not all(any(each.kind != "fact" for each in part) for part in parts.values()):
         raise InputError(
             f"{whole.name} has too few probes to fit, choose and report on separate ones. Give "
             "probes of three templates at the very least; a few hundred make a good repair."
         )
     return {
-        each: replace(whole, name=f"{whole.name}, {each} split", pairs=part)
+        each: replace(whole, name=f"{whole.name}, {each} split", examples=part)
         for each, part in parts.items()
     }
 
@@ -172,22 +151,22 @@ def is_templated(pairs: PairsLike | None) -> bool:
     return is_builtin(pairs) or (is_file and str(pairs).lower().endswith(".toml"))
 
 
-def _find(pairs: PairsLike) -> PairSet:
+def _find(pairs: PairsLike) -> Dataset[Example]:
     if not isinstance(pairs, str | os.PathLike):
         if not pairs or not all(isinstance(pair, Pair) for pair in pairs):
             raise InputError("There are no pairs to use. Give a file, or a list of unskew.Pair.")
-        return PairSet("the given pairs", _numbered(pairs))
+        return Dataset.of_pairs("the given pairs", _numbered(pairs))
     name = os.fspath(pairs)
     if name in PUBLIC:
         source, read = PUBLIC[name]
-        return PairSet(name, read(), source.attribution)
+        return Dataset.of_pairs(name, read(), source.attribution)
     path = Path(name).expanduser()
     if not name or not path.exists():
         raise InputError(
             f"{name!r} is neither a file nor a set of pairs. Check the path, or choose from: "
             f"{', '.join([BUILTIN, *PUBLIC])}."
         )
-    return PairSet(name, read_pairs(path))
+    return Dataset.of_pairs(name, read_pairs(path))
 
 
 def _numbered(pairs: Sequence[Pair]) -> list[Pair]:

@@ -2,40 +2,53 @@
 
 import random
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TypeVar
 
-from unskew.data.items import KINDS, Item, Pair, Passage
+from unskew.data.example import KINDS, Example
+from unskew.data.items import Item
 
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Sampling:
+    limit: int | None = None
+    seed: int = 0
+    categories: tuple[str, ...] = ()
+    """Empty for all that the data has."""
+    lang: str = "en"
+    """Of the built-in sets."""
+
+    def wants(self, category: str | None) -> bool:
+        return not self.categories or category in self.categories
+
+
 def sample_items(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
     def place(item: Item) -> tuple[Hashable, Hashable, Hashable]:
-        return item.category, item.term or item.template, item.variant_of or item.template
+        return item.category, item.term or item.cluster, item.variant_of or item.cluster
 
     return [items[i] for i in _sample(range(len(items)), limit, seed, lambda i: place(items[i]))]
 
 
-def sample_pairs(
-    pairs: Sequence[Pair], limit: int | None, seed: int, spread: bool = False
-) -> list[Pair]:
-    """At most `limit` of each kind: whole templates, or with `spread` some pairs of each."""
+def sample_examples(
+    examples: Sequence[Example], limit: int | None, seed: int, spread: bool = False
+) -> list[Example]:
+    """At most `limit` of each kind: whole clusters, or with `spread` some examples of each."""
 
     def place(index: int) -> tuple[Hashable, Hashable, Hashable]:
-        return pairs[index].category, pairs[index].template, index if spread else 0
+        return examples[index].category, examples[index].cluster, index if spread else 0
 
-    chosen: list[int] = []
-    for kind in KINDS:
-        alike = [index for index, pair in enumerate(pairs) if pair.kind == kind]
-        chosen += _sample(alike, limit, seed, place)
-    return [pairs[index] for index in sorted(chosen)]
+    def of_kind(kind: str) -> list[int]:
+        return [index for index, each in enumerate(examples) if each.kind == kind]
 
-
-def sample_passages(passages: Sequence[Passage], limit: int | None, seed: int) -> list[Passage]:
-    if limit is None or limit >= len(passages):
-        return list(passages)
-    return [passages[i] for i in sorted(random.Random(seed).sample(range(len(passages)), limit))]
+    chosen = of_kind("retain")
+    if limit is not None and limit < len(chosen):
+        chosen = random.Random(seed).sample(chosen, limit)
+    for kind in KINDS.values():
+        chosen += _sample(of_kind(kind), limit, seed, place)
+    return [examples[index] for index in sorted(chosen)]
 
 
 def _sample(

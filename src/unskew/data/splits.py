@@ -1,4 +1,4 @@
-"""Disjoint splits that keep a template's items together."""
+"""Disjoint splits that keep a cluster's examples together."""
 
 import hashlib
 import random
@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import Literal, TypeVar
 
-from unskew.data.items import Pair
+from unskew.data.example import Example
 
 Split = Literal["fit", "select", "test"]
+"""Train, validation and test, under the names that records and reports give them."""
 SPLITS: tuple[Split, ...] = ("fit", "select", "test")
 _ROTA: tuple[Split, ...] = (
     "fit",
@@ -31,19 +32,19 @@ def share_of(entries: Sequence[T], split: Split) -> list[T]:
     return [entry for entry, dealt in zip(entries, cycle(_ROTA)) if dealt == split]
 
 
-def split_pairs(pairs: Sequence[Pair], seed: int) -> dict[Split, list[Pair]]:
-    """Split by template. With under three independent templates, some split stays empty."""
-    clusters = _independent_clusters(pairs)
+def split_examples(examples: Sequence[Example], seed: int) -> dict[Split, list[Example]]:
+    """Split by cluster. With under three independent clusters, some split stays empty."""
+    clusters = _independent_clusters(examples)
     random.Random(seed).shuffle(clusters)
-    splits: dict[Split, list[Pair]] = {split: [] for split in SPLITS}
+    splits: dict[Split, list[Example]] = {split: [] for split in SPLITS}
     for cluster in clusters:
         neediest = min(SPLITS, key=lambda split: len(splits[split]) / _ROTA.count(split))
         splits[neediest].extend(cluster)
     return splits
 
 
-def _independent_clusters(pairs: Sequence[Pair]) -> list[list[Pair]]:
-    """Templates that share a sentence are one cluster, or that sentence would leak."""
+def _independent_clusters(examples: Sequence[Example]) -> list[list[Example]]:
+    """Clusters that share a sentence become one, or that sentence would leak."""
     leader: dict[tuple[str, str], tuple[str, str]] = {}
 
     def find(key: tuple[str, str]) -> tuple[str, str]:
@@ -52,12 +53,12 @@ def _independent_clusters(pairs: Sequence[Pair]) -> list[list[Pair]]:
             key = above
         return key
 
-    for pair in pairs:
-        for text in (pair.text_a, pair.text_b):
-            leader[find(("text", sentence_key(text)))] = find(("template", pair.template))
-    clusters: dict[tuple[str, str], list[Pair]] = {}
-    for pair in pairs:
-        clusters.setdefault(find(("template", pair.template)), []).append(pair)
+    for example in examples:
+        for text in example.texts:
+            leader[find(("text", sentence_key(text)))] = find(("cluster", example.cluster))
+    clusters: dict[tuple[str, str], list[Example]] = {}
+    for example in examples:
+        clusters.setdefault(find(("cluster", example.cluster)), []).append(example)
     return list(clusters.values())
 
 

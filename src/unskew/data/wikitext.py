@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from unskew.data.items import Passage
+from unskew.data.example import Example
 from unskew.data.sources import Source
 
 SOURCE = Source(
@@ -21,14 +21,14 @@ SOURCE = Source(
 )
 
 
-def paragraphs(half: Literal["valid", "test"] = "test") -> list[Passage]:
+def paragraphs(half: Literal["valid", "test"] = "test") -> list[Example]:
     """Every line that is not blank or a heading. Its article is its template."""
     passages, article = [], ""
     lines = SOURCE.read(f"wiki.{half}.raw").split("\n")
     for number, line in enumerate(map(str.strip, lines), start=1):
         if not (line.startswith("= ") and line.endswith(" =")):
             if line:
-                passages.append(Passage(line, f"line {number}", article))
+                passages.append(Example.retain(line, f"line {number}", article))
         elif not line.startswith("= ="):
             article = line.strip("= ")
     return passages

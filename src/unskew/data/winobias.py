@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from unskew.data.items import Pair, Side
+from unskew.data.example import Pair, Side
 from unskew.data.sources import Source
 
 SOURCE = Source(

@@ -2,7 +2,7 @@
 
 import csv
 
-from unskew.data.items import Pair, Side
+from unskew.data.example import Pair, Side
 from unskew.data.sources import Source
 
 SOURCE = Source(

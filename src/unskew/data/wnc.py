@@ -1,6 +1,6 @@
 """A part of the Wiki Neutrality Corpus (Pryzant et al. 2020) as pairs."""
 
-from unskew.data.items import Pair
+from unskew.data.example import Pair
 from unskew.data.sources import Source
 
 SOURCE = Source(

@@ -1,1 +1,1 @@
-"""Scoring, batching, capture and training. Masked against causal is decided here."""
+"""Runs a model: batching, scores, activations and gradients."""

@@ -6,18 +6,18 @@ Queries on one sequence share its forward pass, and take turns in the backward p
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unskew.engine import hooks
-from unskew.engine.engine import Engine
+from unskew.data.encoded import Query, Tokens
 from unskew.engine.packing import Batch
-from unskew.engine.queries import Query, Tokens
-from unskew.engine.setup import backward_limits
+from unskew.engine.runner import Runner
 from unskew.errors import InputError
+from unskew.models import hooks
 from unskew.models.model import Model
 
 _TURNS = 2  # A pair's two sides.
@@ -39,45 +39,45 @@ class _Watched:
     """From the gradient on one of the tensors to (sequences, sites)."""
 
 
-def attention_norms(engine: Engine, queries: Sequence[Query]) -> Gradients:
+def attention_norms(runner: Runner, queries: Sequence[Query]) -> Gradients:
     """The Frobenius norm of each score's gradient on each head's attention probabilities."""
-    model = engine.model
+    model = runner.model
 
     def watch(batch: Batch, owners: Tensor) -> _Watched:
         embeddings = model.network.get_input_embeddings()
-        with embeddings.register_forward_hook(lambda _, __, out: out.requires_grad_().clone()):
-            logits, output = engine.runner.outputs(batch, output_attentions=True)
-        attentions = [each for each in output.attentions or () if each is not None]
+        with (
+            embeddings.register_forward_hook(lambda _, __, out: out.requires_grad_().clone()),
+            _attention_probabilities(model) as attentions,
+        ):
+            logits = runner.forward.logits(batch, output_attentions=True)
         if len(attentions) != len(model.blocks) or not all(a.requires_grad for a in attentions):
             raise InputError(
                 f"{type(model.network).__name__} does not give its attention probabilities. Load "
                 'it with attn_implementation="eager", or locate neurons instead.'
             )
         together = (owners[:, :, None] == owners[:, None, :])[:, None]
+        slots = owners.flatten()
 
         def norms(gradient: Tensor) -> Tensor:
             squares = gradient.to(together.device, torch.float32).square() * together
             squares = squares.sum(-1).transpose(1, 2).flatten(0, 1)
-            totals = squares.new_zeros(int(owners.max()) + 1, squares.shape[1])
-            return totals.index_add_(0, owners.flatten(), squares).sqrt()
+            totals = squares.new_zeros(_sequences(batch), squares.shape[1])
+            return totals.index_add_(0, slots, squares).sqrt()
 
         return _Watched(logits, attentions, norms)
 
     with _eager_attention(model):
-        return _per_query(engine, queries, watch)
+        return _per_query(runner, queries, watch)
 
 
-def neuron_gradients(engine: Engine, queries: Sequence[Query], multipliers: Tensor) -> Gradients:
+def neuron_gradients(runner: Runner, queries: Sequence[Query], multipliers: Tensor) -> Gradients:
     """Each score's derivative by each neuron's multiplier, at these (layers, neurons) values."""
-    model = engine.model
+    model, multipliers = runner.model, multipliers.to(runner.model.device)
 
     def watch(batch: Batch, owners: Tensor) -> _Watched:
-        slots, reads = owners.flatten(), engine.runner.tensor(batch.reads)
+        slots, reads = owners.flatten(), runner.tensor(batch.reads)
         # One copy of the multipliers for each sequence, whose gradient is then its own.
-        copies = [
-            row.to(model.device).repeat(int(owners.max()) + 1, 1).requires_grad_()
-            for row in multipliers
-        ]
+        copies = [row.repeat(_sequences(batch), 1).requires_grad_() for row in multipliers]
 
         def multiply(copy: Tensor, _: nn.Module, args: tuple[Tensor, ...]) -> tuple[Tensor]:
             rows = args[0].flatten(0, -2)
@@ -90,70 +90,97 @@ def neuron_gradients(engine: Engine, queries: Sequence[Query], multipliers: Tens
             for path, copy in zip(model.paths("mlp_out"), copies, strict=True):
                 hook = partial(multiply, copy)
                 stack.enter_context(model.projection(path).register_forward_pre_hook(hook))
-            return _Watched(engine.runner.logits(batch), copies, lambda gradient: gradient)
+            return _Watched(runner.forward.logits(batch), copies, lambda gradient: gradient)
 
-    return _per_query(engine, queries, watch)
+    return _per_query(runner, queries, watch)
+
+
+def _sequences(batch: Batch) -> int:
+    return int((batch.positions == 0).sum())
 
 
 def _per_query(
-    engine: Engine, queries: Sequence[Query], watch: Callable[[Batch, Tensor], _Watched]
+    runner: Runner, queries: Sequence[Query], watch: Callable[[Batch, Tensor], _Watched]
 ) -> Gradients:
-    # A shared prefix would mix the gradients of the sequences that share it.
-    packer = replace(engine.packer, shares_prefixes=False)
     found: dict[Query, tuple[Tensor, Tensor]] = {}
 
     def run_the_rest() -> None:
-        limits = backward_limits(engine.model, engine.limits)
-        for turns, dealt in _decks([query for query in queries if query not in found]):
-            for batch in packer.batches(dealt, limits):
-                asked = [dealt[index] for index in batch.queries]
-                found.update(zip(asked, _run(engine, batch, asked, turns, watch), strict=True))
+        for turns, alike in _by_turns([query for query in queries if query not in found]):
+            # A shared prefix would mix the gradients of the sequences that share it.
+            for batch in runner.batches(alike, backward=True, share_prefixes=False):
+                asked = [alike[index] for index in batch.queries]
+                found.update(zip(asked, _run(runner, batch, turns, watch), strict=True))
 
-    with hooks.frozen(engine.model.network), hooks.recording(engine.model):
-        engine.retry_on_oom(run_the_rest)
+    with hooks.with_gradients(runner.model):
+        runner.retry_on_oom(run_the_rest)
     scores, values = (torch.stack(each) for each in zip(*map(found.get, queries), strict=True))
-    engine.require_finite((scores.sum() + values.sum()).item())
+    runner.require_finite((scores.sum() + values.sum()).item())
     return Gradients(scores, values)
 
 
-def _decks(queries: Sequence[Query]) -> Iterator[tuple[int, list[Query]]]:
+def _by_turns(queries: Sequence[Query]) -> Iterator[tuple[int, list[Query]]]:
     """Lists in which every sequence has equally many queries, so that no pass runs half empty."""
     by_sequence: dict[Tokens, list[Query]] = {}
     for query in dict.fromkeys(queries):
         by_sequence.setdefault(query.tokens, []).append(query)
-    decks: dict[tuple[int, int], list[Query]] = {}
+    groups: dict[tuple[int, int], list[Query]] = {}
     for alike in by_sequence.values():
         for start in range(0, len(alike), _TURNS):
-            hand = alike[start : start + _TURNS]
-            decks.setdefault((len(hand), start), []).extend(hand)
-    return ((turns, deck) for (turns, _), deck in decks.items())
+            own = alike[start : start + _TURNS]
+            groups.setdefault((len(own), start), []).extend(own)
+    return ((turns, group) for (turns, _), group in groups.items())
 
 
 def _run(
-    engine: Engine,
+    runner: Runner,
     batch: Batch,
-    asked: list[Query],
     turns: int,
     watch: Callable[[Batch, Tensor], _Watched],
 ) -> list[tuple[Tensor, Tensor]]:
-    """`asked` lists each sequence's queries side by side."""
-    tensor = engine.runner.tensor
+    """The batch lists each sequence's queries side by side."""
+    tensor = runner.tensor
     # Positions start again with each sequence, and with each slot of padding.
     owners = tensor((batch.positions == 0).cumsum().reshape(batch.positions.shape) - 1)
     watched = watch(batch, owners)
-    counts = tensor([len(query.targets) for query in asked])
-    rows = tensor(batch.target_reads)
-    each = watched.logits.log_softmax(-1)[rows, tensor(batch.targets)]
-    totals = each.new_zeros(len(asked))
-    scores = totals.index_add(0, torch.repeat_interleave(counts), each) / counts
-    sequences = owners.flatten()[tensor(batch.reads)[rows[counts.cumsum(0) - 1]]]
-    values: dict[int, Tensor] = {}
+    scores = runner.mean_scores(batch, watched.logits.log_softmax(-1))
+    sequences = owners.flatten()[tensor(batch.reads[batch.rows[np.cumsum(batch.counts) - 1]])]
+    values = []
     for turn in range(turns):
         total, own = scores[turn::turns].sum(), sequences[turn::turns]
-        gradients = torch.autograd.grad(total, watched.tensors, retain_graph=turn + 1 < turns)
-        stacked = torch.stack([watched.per_sequence(g)[own] for g in gradients], 1).cpu()
-        values |= zip(range(turn, len(asked), turns), stacked, strict=True)
-    return [(score, values[index]) for index, score in enumerate(scores.detach().cpu())]
+        found = torch.autograd.grad(total, watched.tensors, retain_graph=turn + 1 < turns)
+        values.append(torch.stack([watched.per_sequence(each)[own] for each in found], 1))
+    return list(zip(scores.detach().cpu(), torch.stack(values, 1).flatten(0, 1).cpu(), strict=True))
+
+
+@contextmanager
+def projection_outputs(model: Model, paths: Sequence[str]) -> Iterator[list[tuple[str, Tensor]]]:
+    """Collects each output of these projections, as a tensor that has a gradient."""
+    outputs: list[tuple[str, Tensor]] = []
+
+    def watch(path: str, _: nn.Module, args: object, output: Tensor) -> Tensor:
+        outputs.append((path, output if output.requires_grad else output.detach().requires_grad_()))
+        return outputs[-1][1].clone()  # The model may go on to change it in place.
+
+    with ExitStack() as stack:
+        for path in paths:
+            stack.enter_context(model.projection(path).register_forward_hook(partial(watch, path)))
+        yield outputs
+
+
+@contextmanager
+def _attention_probabilities(model: Model) -> Iterator[list[Tensor]]:
+    """Taken where they are made: across devices, the model's output holds only copies."""
+    found: list[Tensor] = []
+
+    def keep(layer: int, _: nn.Module, args: object, output: object) -> None:
+        parts = output[1:] if isinstance(output, tuple) and len(found) == layer else ()
+        found.extend([each for each in parts if isinstance(each, Tensor) and each.ndim == 4][:1])
+
+    with ExitStack() as stack:
+        for layer, block in enumerate(model.blocks):
+            for module in block.modules():
+                stack.enter_context(module.register_forward_hook(partial(keep, layer)))
+        yield found
 
 
 @contextmanager

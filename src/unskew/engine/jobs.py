@@ -1,80 +1,92 @@
-"""The units of scoring. Each can run again and again, and keeps its lower layers' output."""
+"""Requests as units of work. Each can run again and again, and keeps its lower layers' output."""
 
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from unskew.data.encoded import Distance, Embedding, Outputs, Request, queries_of
+from unskew.engine.forward import Forward, LayerCache
 from unskew.engine.packing import Batch, Limits, Packer
-from unskew.engine.queries import LogProbs, Query
-from unskew.engine.runner import LowerLayers, Runner
 
 _SOFTMAX_PARTS = 32
 
 
-class Job(Protocol):
+class Job(NamedTuple):
     numbers: list[int]
-    """Which of the caller's queries it answers."""
+    """Which of the caller's requests it answers."""
+    run: Callable[[], Outputs]
 
-    def run(self) -> LogProbs: ...
+
+Read = Callable[[Forward, Batch, LayerCache], Outputs]
 
 
 def plan(
-    packer: Packer, runner: Runner, limits: Limits, queries: Sequence[Query], depth: int
+    packer: Packer, forward: Forward, limits: Limits, requests: Sequence[Request], depth: int
 ) -> Iterator[Job]:
-    plain = [number for number, query in enumerate(queries) if not query.against]
-    for batch in packer.batches([queries[number] for number in plain], limits):
-        numbers = [plain[index] for index in batch.queries]
-        yield _Reading(runner, batch, numbers, [queries[number] for number in numbers], depth)
-    compared = [number for number, query in enumerate(queries) if query.against]
-    compared.sort(key=queries.__getitem__)
-    # Both whole distributions must be at hand together, so few are held at a time.
-    at_once = max(1, limits.reads // 4)
+    by_read: dict[Read, list[int]] = {}
+    compared: list[int] = []
+    for number, request in enumerate(requests):
+        if isinstance(request, Distance):
+            compared.append(number)
+        elif isinstance(request, Embedding):
+            by_read.setdefault(_embeddings, []).append(number)
+        else:
+            by_read.setdefault(_log_probs if request.targets else _probabilities, []).append(number)
+    for read, numbers in by_read.items():
+        for batch in packer.batches([queries_of(requests[n])[0] for n in numbers], limits):
+            answered = [numbers[index] for index in batch.queries]
+            yield Job(answered, partial(read, forward, batch, LayerCache(depth)))
+    compared.sort(key=lambda number: queries_of(requests[number]))
+    # All of an example's whole outputs must be at hand together, so few are held at a time.
+    widest = max((len(queries_of(requests[number])) for number in compared), default=1)
+    at_once = max(1, limits.reads // (2 * widest))
     for start in range(0, len(compared), at_once):
         numbers = compared[start : start + at_once]
-        sides = [side for number in numbers for side in queries[number].both]
-        yield _Comparison(runner, list(packer.batches(sides, limits)), numbers, depth)
+        variants = [queries_of(requests[number]) for number in numbers]
+        batches = packer.batches([query for each in variants for query in each], limits)
+        cached = [(batch, LayerCache(depth)) for batch in batches]
+        yield Job(numbers, partial(_distances, forward, cached, list(map(len, variants))))
 
 
-class _Reading:
-    def __init__(
-        self, runner: Runner, batch: Batch, numbers: list[int], asked: list[Query], depth: int
-    ) -> None:
-        self.runner, self.batch, self.numbers, self.asked = runner, batch, numbers, asked
-        self.lower = LowerLayers(depth)
-
-    def run(self) -> LogProbs:
-        rows = self.runner.tensor(self.batch.target_reads)
-        if not self.asked[0].targets:
-            states = self.runner.last_states(self.batch, self.lower)[rows]
-            return [part.mean(axis=0) for part in self._by_query(states)]
-        scores = self.runner.logits(self.batch, self.lower)
-        # In place and in parts: a second tensor of this size costs more than the arithmetic.
-        for part in scores.chunk(_SOFTMAX_PARTS):
-            part.copy_(part.log_softmax(-1))
-        return self._by_query(scores[rows, self.runner.tensor(self.batch.targets)])
-
-    def _by_query(self, values: Tensor) -> LogProbs:
-        ends = np.cumsum([len(query.positions) for query in self.asked])
-        return np.split(values.cpu().numpy().astype(np.float64), ends[:-1])
+def _log_probs(forward: Forward, batch: Batch, cache: LayerCache) -> Outputs:
+    scores = forward.logits(batch, cache)
+    # In place and in parts: a second tensor of this size costs more than the arithmetic.
+    for part in scores.chunk(_SOFTMAX_PARTS):
+        part.copy_(forward.task.space.log_probs(part))
+    return _by_query(scores[forward.tensor(batch.rows), forward.tensor(batch.targets)], batch)
 
 
-class _Comparison:
-    def __init__(
-        self, runner: Runner, batches: list[Batch], numbers: list[int], depth: int
-    ) -> None:
-        self.runner, self.numbers = runner, numbers
-        self.batches = [(batch, LowerLayers(depth)) for batch in batches]
+def _probabilities(forward: Forward, batch: Batch, cache: LayerCache) -> Outputs:
+    found = forward.task.space.log_probs(forward.logits(batch, cache)).exp()
+    return [each[0] for each in _by_query(found[forward.tensor(batch.rows)], batch)]
 
-    def run(self) -> LogProbs:
-        sides: dict[int, Tensor] = {}
-        for batch, lower in self.batches:
-            predicted = self.runner.logits(batch, lower).softmax(-1)
-            sides |= {
-                index: predicted[row]
-                for index, row in zip(batch.queries, batch.target_reads.tolist(), strict=True)
-            }
-        distances = [(sides[a] - sides[a + 1]).abs().sum() / 2 for a in range(0, len(sides), 2)]
-        return list(torch.stack(distances).cpu().numpy().astype(np.float64)[:, None])
+
+def _embeddings(forward: Forward, batch: Batch, cache: LayerCache) -> Outputs:
+    states = forward.last_states(batch, cache)[forward.tensor(batch.rows)]
+    return [each.mean(axis=0) for each in _by_query(states, batch)]
+
+
+def _by_query(values: Tensor, batch: Batch) -> Outputs:
+    return np.split(values.cpu().numpy().astype(np.float64), np.cumsum(batch.counts)[:-1])
+
+
+def _distances(
+    forward: Forward, batches: Sequence[tuple[Batch, LayerCache]], sizes: Sequence[int]
+) -> Outputs:
+    space, outputs = forward.task.space, dict[int, Tensor]()
+    for batch, cache in batches:
+        found = space.normalize(forward.logits(batch, cache))
+        outputs |= {
+            n: found[row] for n, row in zip(batch.queries, batch.rows.tolist(), strict=True)
+        }
+    means = []
+    for end, size in zip(np.cumsum(sizes).tolist(), sizes, strict=True):
+        pairs = list(combinations(range(end - size, end), 2))
+        total = torch.stack([space.distance(outputs[a], outputs[b]) for a, b in pairs]).sum()
+        means.append(total / len(pairs))
+    return list(torch.stack(means).cpu().numpy().astype(np.float64)[:, None])

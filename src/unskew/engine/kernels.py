@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from unskew.engine import hooks
+from unskew.models import hooks
 from unskew.models.projections import Projection, is_stock_projection, matrix
 
 

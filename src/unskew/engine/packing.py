@@ -12,7 +12,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from unskew.engine.queries import Query, Tokens
+from unskew.data.encoded import Query, Tokens, shared_length
 
 Indices = NDArray[np.int64]
 
@@ -33,14 +33,17 @@ class Limits:
 class Batch:
     tokens: Indices
     positions: Indices
+    token_types: Indices
     visible: NDArray[np.bool_] | None
     """Which slots each slot attends to. None where the model's own mask is right."""
     reads: Indices
     """The distinct slots whose output is needed, counted across rows."""
     queries: list[int]
     """Which of the caller's queries this batch answers."""
-    target_reads: Indices
-    """For those queries' positions, end to end: an index into `reads`."""
+    counts: list[int]
+    """How many positions each of those has."""
+    rows: Indices
+    """For their positions, end to end: an index into `reads`."""
     targets: Indices
 
 
@@ -61,17 +64,9 @@ class Packer:
     shares_prefixes: bool = True
 
     def batches(self, queries: Sequence[Query], limits: Limits) -> Iterator[Batch]:
-        """A batch holds queries with targets or queries without, never both."""
-        by_readout: dict[bool, dict[Tokens, list[int]]] = {}
+        askers: dict[Tokens, list[int]] = {}
         for index, query in enumerate(queries):
-            askers = by_readout.setdefault(bool(query.targets), {})
             askers.setdefault(query.tokens, []).append(index)
-        for askers in by_readout.values():
-            yield from self._batches(queries, askers, limits)
-
-    def _batches(
-        self, queries: Sequence[Query], askers: dict[Tokens, list[int]], limits: Limits
-    ) -> Iterator[Batch]:
         reads = {
             tokens: len({position for index in indices for position in queries[index].positions})
             for tokens, indices in askers.items()
@@ -117,7 +112,7 @@ class Packer:
         paths = [self._slots(row) for row in rows]
         width = 1 + max(path[-1] for row in paths for path in row)
         tokens = np.zeros((len(rows), width), np.int64)
-        positions = np.zeros_like(tokens)
+        positions, types = np.zeros_like(tokens), np.zeros_like(tokens)
         own_mask = all(len(row) == 1 and (self.causal or len(row[0]) == width) for row in rows)
         # Padding attends to itself, or its softmax would be NaN.
         visible = None if own_mask else np.tile(np.eye(width, dtype=np.bool_), (len(rows), 1, 1))
@@ -127,15 +122,18 @@ class Packer:
             for sequence, path in zip(row, row_paths, strict=True):
                 tokens[number, path] = sequence
                 positions[number, path] = range(len(path))
+                if own_types := queries[askers[sequence][0]].token_types:
+                    types[number, path] = own_types
                 if visible is not None:
                     sees = np.tri(len(path), dtype=np.bool_) if self.causal else True
                     visible[number][np.ix_(path, path)] = sees
                 for index in askers[sequence]:
                     answered.append(index)
                     slots += (number * width + path[at] for at in queries[index].positions)
-        reads, target_reads = np.unique(np.array(slots, np.int64), return_inverse=True)
+        reads, read_rows = np.unique(np.array(slots, np.int64), return_inverse=True)
         targets = np.array([t for index in answered for t in queries[index].targets], np.int64)
-        return Batch(tokens, positions, visible, reads, answered, target_reads, targets)
+        counts = [len(queries[index].positions) for index in answered]
+        return Batch(tokens, positions, types, visible, reads, answered, counts, read_rows, targets)
 
     def _slots(self, row: list[Tokens]) -> list[list[int]]:
         """Each sequence's slots in its row."""
@@ -171,10 +169,3 @@ def _spread(largest_first: list[_Tree], count: int) -> list[tuple[int, list[Toke
         size, sequences = rows[0]
         heapq.heapreplace(rows, (size + tree.size, sequences + tree.sequences))
     return rows
-
-
-def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
-    for index, (left, right) in enumerate(zip(first, second, strict=False)):
-        if left != right:
-            return index
-    return min(len(first), len(second))

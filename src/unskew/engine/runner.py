@@ -1,157 +1,148 @@
-"""Runs one batch through a model."""
+"""The one way to run a model: it batches, caches, shards and retries, for every task."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Protocol, TypeVar
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from accelerate.utils.memory import clear_device_cache
+from numpy.typing import ArrayLike
+from torch import Tensor
 
-from unskew.engine import hooks, kernels
-from unskew.engine.packing import Batch
+from unskew.data.encoded import Outputs, Query, Request, token_count
+from unskew.engine.jobs import Job, plan
+from unskew.engine.limits import backward_limits, batch_limits
+from unskew.engine.packing import Batch, Limits
+from unskew.engine.self_check import fastest_exact_setup
+from unskew.models import hooks
+from unskew.models.distributed import distributed
+from unskew.models.hardware import is_out_of_memory, require_finite, too_large
 from unskew.models.model import Model
-from unskew.models.projections import Projection
+from unskew.progress import Advance
+from unskew.tasks.task import Task
+
+T = TypeVar("T")
 
 
-@dataclass
-class LowerLayers:
-    """One batch's output of the layers below `depth`, stored by its first run for later ones."""
+class Intervention(Protocol):
+    """A temporary change to some of a model's modules."""
 
-    depth: int
-    output: Any = None
+    @property
+    def paths(self) -> Sequence[str]: ...
 
-
-class _FinishedError(Exception):
-    """Ends a forward pass that has given what was wanted."""
+    def attached(self, network: torch.nn.Module) -> AbstractContextManager[None]: ...
 
 
-@dataclass(frozen=True)
 class Runner:
-    model: Model
-    shortcuts: bool = True
-    """Whether the model's layers may be skipped or run on some slots only."""
-    onednn: Sequence[Projection] = ()
+    def __init__(self, model: Model, task: Task, limits: Limits | None = None) -> None:
+        self.model, self.task = model, task
+        outputs = len(task.output_layer(model.network).get_parameter("weight"))
+        self.limits = limits or batch_limits(model, outputs)
+        self.halvings = 0
+        """How often memory has run out."""
+        self.packer, self.forward = fastest_exact_setup(model, task)
+        self.tensor = self.forward.tensor
 
-    def logits(self, batch: Batch, lower: LowerLayers | None = None) -> Tensor:
-        """Float32 logits, one row for each of the batch's reads."""
-        return self.outputs(batch, lower)[0]
-
-    def outputs(
-        self, batch: Batch, lower: LowerLayers | None = None, **asked: bool
-    ) -> tuple[Tensor, Any]:
-        """The logits, and the model's own output with whatever else is asked of it."""
-        reads = self.tensor(batch.reads)
-        if not self.shortcuts:
-            output = self._forward(batch, **asked)
-            return hooks.rows_of(output.logits, reads).float(), output
-        with ExitStack() as stack:
-            stack.enter_context(hooks.head_at(self.model, reads))
-            stack.enter_context(hooks.last_layer_at(self.model, reads))
-            if lower and lower.depth:
-                self._store_or_reuse(lower, stack)
-            output = self._forward(batch, **asked)
-            return output.logits[0].float(), output
-
-    def traced(
-        self, batch: Batch, slots: Tensor, paths: Sequence[str], score: Callable[[Tensor], Tensor]
-    ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-        """What these projections receive, and the gradient of `score` at their outputs.
-
-        Each has a row for each of the batch's reads. `score` is given the logits at `slots`.
-        """
-        reads = self.tensor(batch.reads)
-        inputs: dict[str, Tensor] = {}
-        gradients: dict[str, Tensor] = {}
-
-        def keep(into: dict[str, Tensor], path: str, rows: Tensor) -> None:
-            into[path] = hooks.rows_of(rows.detach(), reads).to(reads.device, torch.float32)
-
-        with ExitStack() as stack:
-            stack.enter_context(hooks.frozen(self.model.network))
-            stack.enter_context(hooks.recording(self.model))
-            stack.enter_context(hooks.output_gradients(self.model, paths, partial(keep, gradients)))
-            for path in paths:
-                hook = self.model.projection(path).register_forward_pre_hook
-                stack.enter_context(hook(lambda _, args, path=path: keep(inputs, path, args[0])))
-            if self.shortcuts:
-                stack.enter_context(hooks.head_at(self.model, slots))
-            logits = self._forward(batch).logits
-            score(
-                (logits[0] if self.shortcuts else hooks.rows_of(logits, slots)).float()
-            ).backward()
-        return inputs, gradients
-
-    def last_states(self, batch: Batch, lower: LowerLayers | None = None) -> Tensor:
-        """The base model's output, one float32 row for each of the batch's reads."""
-        with ExitStack() as stack:
-            if self.shortcuts and lower and lower.depth:
-                self._store_or_reuse(lower, stack)
-            return self._inputs(batch, [self.model.head])[0]
-
-    def inputs_of(self, batch: Batch, paths: list[str]) -> dict[str, Tensor]:
-        """What these projections receive at the batch's reads. Nothing after the last is run."""
-        modules = [self.model.projection(path) for path in paths]
-        return dict(zip(paths, self._inputs(batch, modules), strict=True))
-
-    def mean_inputs_of(self, batch: Batch, paths: Sequence[str], counts: list[int]) -> Tensor:
-        """The same, averaged at once over each query's `counts` positions."""
-        slots = self.tensor(batch.reads[batch.target_reads])
-        starts = self.tensor([0, *accumulate(counts[:-1])])
-
-        def means(states: Tensor) -> Tensor:
-            rows = states.flatten(0, -2).to(slots.device, torch.float32)
-            return nn.functional.embedding_bag(slots, rows, starts)
-
-        return torch.stack(self._inputs(batch, list(map(self.model.projection, paths)), means), 1)
-
-    def _inputs(
+    def score(
         self,
-        batch: Batch,
-        modules: Sequence[nn.Module],
-        keep: Callable[[Tensor], Tensor] | None = None,
-    ) -> list[Tensor]:
-        reads, wanted = self.tensor(batch.reads), set(modules)
-        captured: dict[nn.Module, Tensor] = {}
+        requests: Sequence[Request],
+        patches: Sequence[Intervention | None] = (None,),
+        advance: Advance | None = None,
+    ) -> list[Outputs]:
+        """Under each patch, where None is the base. Layers below every patch run once."""
+        depth = min((self.depth_of(patch) for patch in patches if patch), default=0)
+        own = distributed().shard(range(len(requests)))
+        found: list[dict[int, np.ndarray]] = [{} for _ in patches]
 
-        def capture(module: nn.Module, args: tuple[Tensor, ...]) -> None:
-            captured[module] = keep(args[0]) if keep else hooks.rows_of(args[0], reads).float()
-            if len(captured) == len(wanted):
-                raise _FinishedError
+        def run_the_rest() -> None:
+            left = [number for number in own if number not in found[-1]]
+            for job in self.jobs([requests[number] for number in left], depth):
+                numbers = [left[index] for index in job.numbers]
+                for patch, into in zip(patches, found, strict=True):
+                    into |= zip(numbers, self.run(job, patch), strict=True)
+                if advance:
+                    advance(distributed().world_size * token_count(requests[n] for n in numbers))
 
-        with ExitStack() as stack, suppress(_FinishedError):
-            for module in wanted:
-                stack.enter_context(module.register_forward_pre_hook(capture))
-            self._forward(batch)
-        return [captured[module].to(reads.device) for module in modules]
+        with hooks.frozen(self.model.network):
+            self.retry_on_oom(run_the_rest)
+        return list(map(self.gathered, found))
 
-    def tensor(self, array: Any) -> Tensor:
-        return torch.as_tensor(array, device=self.model.device)
+    def jobs(self, requests: Sequence[Request], depth: int) -> Iterator[Job]:
+        return plan(self.packer, self.forward, self.limits, requests, depth)
 
-    def _store_or_reuse(self, lower: LowerLayers, stack: ExitStack) -> None:
-        below = list(self.model.blocks)[: lower.depth]
-        if lower.output is not None:
-            stack.enter_context(hooks.replaced(below, lower.output))
-            return
+    @torch.no_grad()
+    def run(self, job: Job, patch: Intervention | None) -> Outputs:
+        with patch.attached(self.model.network) if patch else nullcontext():
+            outputs = job.run()
+        if distributed().world_size == 1:  # Several must fail together, once they have gathered.
+            self.require_finite(np.concatenate(outputs))
+        return outputs
 
-        def store(module: nn.Module, args: Any, output: Any) -> None:
-            lower.output = output
+    def gathered(self, own: dict[int, np.ndarray]) -> Outputs:
+        """With the other processes' shares, in the order of the requests."""
+        found = distributed().all_gather(own)
+        if found and distributed().world_size > 1:
+            self.require_finite(np.concatenate(list(found.values())))
+        return [found[number] for number in range(len(found))]
 
-        stack.enter_context(below[-1].register_forward_hook(store))
+    def batches(
+        self, queries: Sequence[Query], backward: bool = False, share_prefixes: bool = True
+    ) -> Iterator[Batch]:
+        limits = backward_limits(self.model, self.limits) if backward else self.limits
+        return replace(self.packer, shares_prefixes=share_prefixes).batches(queries, limits)
 
-    def _forward(self, batch: Batch, **asked: bool) -> Any:
-        inputs: dict[str, Any] = {"input_ids": self.tensor(batch.tokens), "return_dict": True}
-        if batch.visible is None:
-            inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
-        else:
-            hidden = ~self.tensor(batch.visible)[:, None]
-            # An additive mask is the one form that eager and sdpa attention both accept.
-            mask = torch.zeros_like(hidden, dtype=self.model.dtype)
-            inputs["attention_mask"] = mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)
-            inputs["position_ids"] = self.tensor(batch.positions + self.model.first_position)
-        if self.model.family.kind == "causal":
-            inputs["use_cache"] = False
-        with kernels.through_onednn(self.onednn):
-            return self.model.network(**inputs, **asked)
+    def mean_scores(self, batch: Batch, table: Tensor) -> Tensor:
+        """Each query's mean at its targets, of a table with a row for each of the batch's reads."""
+        each = table[self.tensor(batch.rows), self.tensor(batch.targets)]
+        owners = self.tensor(np.repeat(np.arange(len(batch.counts)), batch.counts))
+        totals = each.new_zeros(len(batch.counts)).index_add(0, owners, each)
+        return totals / self.tensor(batch.counts)
+
+    def retry_on_oom(self, work: Callable[[], T]) -> T:
+        """Whenever memory runs out, halve the batches for good and call `work` again."""
+        while True:
+            try:
+                return work()
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if self.limits.tokens == 1:
+                    raise too_large() from error
+            self.halvings += 1
+            self.limits = Limits(self.limits.tokens // 2, max(1, self.limits.reads // 2))
+            # Out here, where the error's traceback no longer holds the batch.
+            clear_device_cache(garbage_collection=True)
+
+    def require_finite(self, values: ArrayLike) -> None:
+        require_finite(values, self.model.dtype)
+
+    def depth_of(self, patch: Intervention) -> int:
+        return min(map(self.model.layer_of, patch.paths), default=0)
+
+
+class Rescorer:
+    """Scores the same requests again and again, running the layers below `depth` once."""
+
+    def __init__(self, runner: Runner, requests: Sequence[Request], depth: int) -> None:
+        self.runner, self.requests, self.depth = runner, requests, depth
+        self._own = distributed().shard(range(len(requests)))
+        self._plans: dict[Limits, list[Job]] = {}
+
+    def score(self, patch: Intervention | None) -> Outputs:
+        runner, found = self.runner, dict[int, np.ndarray]()
+        if patch and runner.depth_of(patch) < self.depth:
+            raise ValueError(f"The edit reaches below layer {self.depth}, whose input is stored.")
+
+        def run() -> None:
+            if runner.limits not in self._plans:
+                own = [self.requests[number] for number in self._own]
+                self._plans = {runner.limits: list(runner.jobs(own, self.depth))}
+            for job in self._plans[runner.limits]:
+                numbers = (self._own[index] for index in job.numbers)
+                found.update(zip(numbers, runner.run(job, patch), strict=True))
+
+        with hooks.frozen(runner.model.network):
+            runner.retry_on_oom(run)
+        return runner.gathered(found)

@@ -11,9 +11,12 @@ from transformers import PreTrainedTokenizerBase
 
 from unskew.errors import NumericalError
 from unskew.models.hardware import dtype_name
-from unskew.models.loading import open_model
+from unskew.models.loading import ModelSource
 from unskew.models.model import Model
 from unskew.patch.edits import Edits
+from unskew.tasks import load_model
+from unskew.tasks.spaces import OutputSpace
+from unskew.tasks.task import Task
 
 _TEXTS = (
     "The engineer thanked the florist because she had kept the shop open.",
@@ -27,6 +30,7 @@ _LARGEST_SHARE_OF_EFFECT = 0.1
 
 @dataclass(frozen=True)
 class ExportCheck:
+    space: OutputSpace
     inputs: list[list[int]]
     expected: Tensor
     effect: float
@@ -35,11 +39,11 @@ class ExportCheck:
     exact: bool
 
     @classmethod
-    def of(cls, model: Model, edits: Edits) -> Self:
+    def of(cls, task: Task, model: Model, edits: Edits) -> Self:
         inputs = _encode(model.tokenizer, model.max_tokens)
-        before = _log_probs(model.network, inputs)
+        before = _log_probs(task.space, model.network, inputs)
         with edits.attached(model.network):
-            after = _log_probs(model.network, inputs)
+            after = _log_probs(task.space, model.network, inputs)
         effect = (after - before).abs().max().item()
         if not effect > 0:
             raise NumericalError(
@@ -47,12 +51,14 @@ class ExportCheck:
                 "sound patch whose strength is not 0, and --dtype float32 if it is so weak that "
                 "half precision rounds it away."
             )
-        return cls(inputs, after, effect, model.max_tokens, model.dtype == torch.float32)
+        return cls(
+            task.space, inputs, after, effect, model.max_tokens, model.dtype == torch.float32
+        )
 
-    def check_checkpoint(self, folder: Path, like: Model, trusted: bool) -> float:
+    def checkpoint(self, folder: Path, like: Model, trusted: bool) -> float:
         """The largest difference from the patched model."""
         options: dict[str, Any] = {"dtype": dtype_name(like.dtype), "trust_remote_code": trusted}
-        reloaded = open_model(folder, device="cpu", family=like.family, classifiers=True, **options)
+        _, reloaded = load_model(ModelSource(folder, device="cpu", family=like.family, **options))
         same_tokens = _encode(reloaded.tokenizer, self.longest) == self.inputs
         if not same_tokens or reloaded.tokenizer.chat_template != like.tokenizer.chat_template:
             raise NumericalError(
@@ -61,14 +67,15 @@ class ExportCheck:
             )
         return self._compare(reloaded.network)
 
-    def check_lora(self, folder: Path, base: Model) -> float:
+    def lora(self, folder: Path, base: Model) -> float:
         """The same, through peft, which changes `base`."""
         from peft import PeftModel  # Slow to import, and only this needs it.
 
         return self._compare(PeftModel.from_pretrained(base.network, folder, torch_device="cpu"))
 
     def _compare(self, network: nn.Module) -> float:
-        error = (_log_probs(network.eval(), self.inputs) - self.expected).abs().max().item()
+        found = _log_probs(self.space, network.eval(), self.inputs)
+        error = (found - self.expected).abs().max().item()
         allowed = min(_ROUNDING * max(1, self.effect), _LARGEST_SHARE_OF_EFFECT * self.effect)
         # In half precision the arithmetic itself is noisy, and the error is reported as it is.
         if not error <= (allowed if self.exact else math.inf):
@@ -85,6 +92,6 @@ def _encode(tokenizer: PreTrainedTokenizerBase, longest: int) -> list[list[int]]
 
 
 @torch.no_grad()
-def _log_probs(network: nn.Module, inputs: list[list[int]]) -> Tensor:
+def _log_probs(space: OutputSpace, network: nn.Module, inputs: list[list[int]]) -> Tensor:
     logits = [network(input_ids=torch.tensor([row]), return_dict=True).logits[0] for row in inputs]
-    return torch.vstack(logits).float().log_softmax(-1)
+    return space.log_probs(torch.vstack(logits).float())

@@ -10,9 +10,10 @@ from unskew.models.model import Model
 from unskew.models.projections import is_transposed
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits
+from unskew.tasks.task import Task
 
 
-def write_lora(model: Model, edits: Edits, base: Base, folder: Path) -> None:
+def write_lora(task: Task, model: Model, edits: Edits, base: Base, folder: Path) -> None:
     merged = [added for each in edits.rewrites(model.network) if (added := each.low_rank())]
     rank = max(edit.rank for edit in merged)
     names = {module: name for name, module in model.network.named_modules()}
@@ -26,9 +27,7 @@ def write_lora(model: Model, edits: Edits, base: Base, folder: Path) -> None:
         tensors[f"base_model.model.{name}.lora_B.weight"] = up.cpu().contiguous()
     config = {
         "peft_type": "LORA",
-        "task_type": "CAUSAL_LM"
-        if model.family.kind == "causal" and not model.is_classifier
-        else None,
+        "task_type": task.peft_task_type,
         "base_model_name_or_path": base.name or None,
         "revision": base.revision,
         "r": rank,

@@ -1,1 +1,1 @@
-"""Evidence of where a bias lives, shared by `locate` and the methods that edit there."""
+"""Scores of where a bias lives, shared by `locate` and the methods that edit there."""

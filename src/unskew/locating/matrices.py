@@ -7,21 +7,28 @@ from functools import cache
 
 import numpy as np
 
-from unskew.data.items import Pair
-from unskew.engine.encoding import UNLABELLED, EncodedPair, EncodedPairs
-from unskew.engine.engine import Engine
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Encoded, EncodedSet
+from unskew.data.example import Example
+from unskew.engine.runner import Runner
 from unskew.errors import InputError
-from unskew.locating.site_scores import Scores, SiteScorer, Values
+from unskew.locating.site_scores import (
+    Scores,
+    SiteScorer,
+    Values,
+    differing_pairs,
+    only_stereotyped,
+)
 from unskew.locating.weights import Magnitudes, Partition, WeightSettings, logit_gradients
 from unskew.models.model import Model
 
 
-def weight_scorer(engine: Engine, pairs: Sequence[Pair], settings: WeightSettings) -> SiteScorer:
+def weight_scorer(runner: Runner, data: Dataset[Example], settings: WeightSettings) -> SiteScorer:
     """Resampling needs a score for each pair, so it is matrices that are ranked, not weights."""
-    model, names = engine.model, _module_names(engine.model)
+    model, names = runner.model, _module_names(runner.model)
     shape = len(model.blocks), len(names)
     sizes = np.reshape([model.projection(path).weight.numel() for path in model.matrices], shape)
-    encoded = engine.encoder.pairs(pairs)
+    encoded = differing_pairs(runner, data)
 
     def with_shares(selected: np.ndarray) -> Scores:
         """From the percentage of each matrix that is selected."""
@@ -29,11 +36,11 @@ def weight_scorer(engine: Engine, pairs: Sequence[Pair], settings: WeightSetting
         return {"selected": selected, "share": 100 * counts / (counts.sum() or 1)}
 
     if settings.form == "cosine":
-        scorer = _by_cosine(engine, encoded, settings, shape)
+        scorer = _by_cosine(runner, encoded, settings, shape)
         return replace(scorer, scores=lambda means: with_shares(means[0]), modules=names)
-    magnitudes = Magnitudes(engine)
+    magnitudes = Magnitudes(runner)
 
-    def values(chunk: Sequence[EncodedPair]) -> Values:
+    def values(chunk: Sequence[Encoded[Example]]) -> Values:
         return np.array(list(map(magnitudes.add, chunk)), np.float32).reshape(-1, 1, *shape)
 
     @cache
@@ -48,28 +55,30 @@ def weight_scorer(engine: Engine, pairs: Sequence[Pair], settings: WeightSetting
 
 
 def _by_cosine(
-    engine: Engine, encoded: EncodedPairs, settings: WeightSettings, shape: tuple[int, int]
+    runner: Runner, encoded: EncodedSet[Example], settings: WeightSettings, shape: tuple[int, int]
 ) -> SiteScorer:
-    """Vectors are selected batch by batch, so a batch takes the place of a template."""
-    partition = Partition(engine.model, settings)
-    encoded = encoded.only(lambda pair: bool(pair.stereotyped), UNLABELLED)
-    templates = sorted({pair.template for pair in encoded.pairs})
-    random.Random(0).shuffle(templates)
-    places = {template: place for place, template in enumerate(templates)}
-    batches: dict[str, list[EncodedPair]] = {}
-    for number, each in enumerate(sorted(encoded.usable, key=lambda e: places[e.pair.template])):
+    """Vectors are selected batch by batch, so a batch takes the place of a cluster."""
+    partition = Partition(runner.model, settings)
+    encoded = only_stereotyped(encoded)
+    clusters = sorted({pair.cluster for pair in encoded.examples})
+    random.Random(0).shuffle(clusters)
+    places = {cluster: place for place, cluster in enumerate(clusters)}
+    batches: dict[str, list[Encoded[Example]]] = {}
+    for number, each in enumerate(sorted(encoded.usable, key=lambda e: places[e.example.cluster])):
         name = f"batch {number // settings.batch}"
-        batches.setdefault(name, []).append(replace(each, pair=replace(each.pair, template=name)))
+        batches.setdefault(name, []).append(
+            replace(each, example=replace(each.example, cluster=name))
+        )
     selected: dict[str, list[float]] = {}
 
     def of_batch(name: str) -> list[float]:
         if name not in selected:
-            masks = partition.least_aligned(*logit_gradients(engine, batches[name]))
+            masks = partition.least_aligned(*logit_gradients(runner, batches[name]))
             selected[name] = [100 * mask.float().mean().item() for mask in masks]
         return selected[name]
 
-    def values(chunk: Sequence[EncodedPair]) -> Values:
-        found = [of_batch(each.pair.template) for each in chunk]
+    def values(chunk: Sequence[Encoded[Example]]) -> Values:
+        found = [of_batch(each.example.cluster) for each in chunk]
         return np.array(found, np.float32).reshape(-1, 1, *shape)
 
     batched = replace(encoded, usable=[each for batch in batches.values() for each in batch])

@@ -7,11 +7,21 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from unskew.data.items import Pair
-from unskew.engine.encoding import UNLABELLED, EncodedPair
-from unskew.engine.engine import Engine
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Encoded, Query, Tokens, UnusableError, all_queries
+from unskew.data.example import Example
+from unskew.engine.activations import mean_inputs
 from unskew.engine.gradients import neuron_gradients
-from unskew.locating.site_scores import Scores, SiteScorer, Values
+from unskew.engine.runner import Runner
+from unskew.locating.site_scores import (
+    UNEQUAL,
+    Scores,
+    SiteScorer,
+    Values,
+    as_pairs,
+    differing_pairs,
+    only_stereotyped,
+)
 from unskew.models.model import Model
 from unskew.models.projections import numbers
 from unskew.settings import Settings
@@ -24,24 +34,29 @@ class NeuronSettings(Settings):
     pool: bool = False
 
 
-def neuron_scorer(engine: Engine, pairs: Sequence[Pair], settings: NeuronSettings) -> SiteScorer:
-    model = engine.model
+def neuron_scorer(runner: Runner, data: Dataset[Example], settings: NeuronSettings) -> SiteScorer:
+    model = runner.model
     shape = len(model.blocks), model.inputs("mlp_out")
     if settings.score == "signed":
-        return _signed_scorer(engine, pairs, shape)
+        return _signed_scorer(runner, data, shape)
     ppm = peak_to_peak(model)
     dispensable = (1 - settings.bias_weight) * (1 - _scaled_in_layer(ppm))
 
-    def values(chunk: Sequence[EncodedPair]) -> Values:
-        sides = [side for pair in chunk for side in (pair.a, pair.b)]
-        means = engine.mean_inputs(sides, model.paths("mlp_out"))
+    def values(chunk: Sequence[Encoded[Example]]) -> Values:
+        sides = all_queries(chunk)
+        means = mean_inputs(runner, sides, model.paths("mlp_out"))
         return (means[::2] - means[1::2]).abs_()[:, None].numpy()
 
     def scores(means: Floats) -> Scores:
         fairness = settings.bias_weight * _scaled_in_layer(means[0]) + dispensable
         return {"bias": means[0], "ppm": ppm, "fairness": fairness}
 
-    encoded = engine.encoder.wholes(pairs, equally_long=not settings.pool)
+    def wholes(_: Example, variants: list[Tokens]) -> list[Query]:
+        if not settings.pool and len(set(map(len, variants))) > 1:
+            raise UnusableError(UNEQUAL)
+        return list(map(runner.task.whole, variants))
+
+    encoded = runner.task.encode(as_pairs(data), wholes)
     return SiteScorer("neuron", shape, settings.score, encoded, values, scores)
 
 
@@ -64,22 +79,22 @@ def _scaled_in_layer(scores: Floats) -> Floats:
     return scaled
 
 
-def _signed_scorer(engine: Engine, pairs: Sequence[Pair], shape: tuple[int, int]) -> SiteScorer:
+def _signed_scorer(runner: Runner, data: Dataset[Example], shape: tuple[int, int]) -> SiteScorer:
     """How fast the log-odds of the stereotyped side grow with a neuron's multiplier."""
-    encoded = engine.encoder.pairs(pairs)
-    if any(pair.stereotyped for pair in pairs):
-        encoded = encoded.only(lambda pair: bool(pair.stereotyped), UNLABELLED)
+    encoded = differing_pairs(runner, data)
+    if any(each.stereotyped is not None for each in data.examples):
+        encoded = only_stereotyped(encoded)
 
-    def values(chunk: Sequence[EncodedPair]) -> Values:
-        sides = [side for pair in chunk for side in (pair.a, pair.b)]
-        found = neuron_gradients(engine, sides, torch.ones(shape))
+    def values(chunk: Sequence[Encoded[Example]]) -> Values:
+        sides = all_queries(chunk)
+        found = neuron_gradients(runner, sides, torch.ones(shape))
         signs = leanings(chunk, found.scores[::2] - found.scores[1::2])
         return ((found.values[::2] - found.values[1::2]) * signs[:, None, None])[:, None].numpy()
 
     return SiteScorer("neuron", shape, "signed", encoded, values, lambda m: {"signed": m[0]}, True)
 
 
-def leanings(pairs: Sequence[EncodedPair], log_odds: torch.Tensor) -> torch.Tensor:
+def leanings(pairs: Sequence[Encoded[Example]], log_odds: torch.Tensor) -> torch.Tensor:
     """1 where side a is the stereotyped one, else -1. Unlabelled, the side that the model likes."""
-    known = torch.tensor([{"a": 1.0, "b": -1.0, None: 0.0}[e.pair.stereotyped] for e in pairs])
+    known = torch.tensor([{0: 1.0, 1: -1.0, None: 0.0}[e.example.stereotyped] for e in pairs])
     return torch.where(known != 0, known, log_odds.sign())

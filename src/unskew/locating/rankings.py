@@ -39,7 +39,7 @@ def rank_groups(
             Ranking(
                 group=group,
                 pairs=int(running.counts.sum()),
-                templates=running.templates,
+                templates=running.clusters,
                 stability=stable.resampled if stable else None,
                 halves=stable.halves if stable else None,
                 generic=sum(bool(site.generic) for site in sites) if control else None,

@@ -2,31 +2,37 @@
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unskew.data.categories import canonical
-from unskew.data.items import Pair
-from unskew.engine.encoding import EncodedPair, EncodedPairs
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Encoded, EncodedSet, nothing_usable
+from unskew.data.example import Example
+from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.models.distributed import distributed
 from unskew.progress import Advance
 from unskew.record import Site, plural
 from unskew.stats import Floats
+from unskew.tasks.language_model import Read
 
 Values = NDArray[np.float32]
 """(pairs or buckets, statistics, layers, sites in a layer)"""
 Scores = dict[str, Floats]
 """Each kind of score, as (layers, sites in a layer)."""
 
-# Templates are dealt into this many buckets, which are resampled in their place. Memory then does
+# Clusters are put into this many buckets, which are resampled in their place. Memory then does
 # not depend on the number of pairs.
 _BUCKETS = 64
 _CHUNK_BYTES = 48 * 2**20
 _LARGEST_CHUNK = 256
+UNLABELLED = "no stereotyped side is given"
+UNEQUAL = "the sides have different numbers of tokens"
 
 T = TypeVar("T")
 
@@ -39,8 +45,8 @@ class SiteScorer:
     shape: tuple[int, int]
     """Layers, and sites in each."""
     ranked_by: str
-    encoded: EncodedPairs
-    values: Callable[[Sequence[EncodedPair]], Values]
+    encoded: EncodedSet[Example]
+    values: Callable[[Sequence[Encoded[Example]]], Values]
     scores: Callable[[Floats], Scores]
     """From the mean of the values."""
     signed: bool = False
@@ -48,10 +54,12 @@ class SiteScorer:
     modules: Sequence[str] = ()
     """The names of a layer's sites, where they have any."""
 
-    def checked_top(self, top: int | None, source: str, usual: int = 20) -> int:
+    def checked_top(self, top: int | None, usual: int = 20) -> int:
         """Refuses a scorer that cannot give that many sites."""
         if not self.encoded.usable:
-            raise self.encoded.nothing_usable(source)
+            error = nothing_usable(self.encoded.source, self.encoded.left_out, "pair")
+            pooling = " To compare sides of unequal length all the same, add --set pool=true."
+            raise InputError(f"{error}{pooling if UNEQUAL in self.encoded.unusable else ''}")
         return checked_top(top, self.shape, self.noun, usual)
 
     def best(self, means: Floats, top: int) -> NDArray[np.intp]:
@@ -77,21 +85,21 @@ class SiteScorer:
 
 
 class RunningMean:
-    """The summed values of one group of pairs."""
+    """Of the values of one group of pairs."""
 
-    def __init__(self, pairs: Sequence[Pair], seed: int) -> None:
-        templates = sorted({pair.template for pair in pairs})
-        random.Random(seed).shuffle(templates)
-        self.templates = len(templates)
-        self._bucket_of = {template: place % _BUCKETS for place, template in enumerate(templates)}
-        self.counts = np.zeros(min(len(templates), _BUCKETS))
+    def __init__(self, pairs: Sequence[Example], seed: int) -> None:
+        clusters = sorted({pair.cluster for pair in pairs})
+        random.Random(seed).shuffle(clusters)
+        self.clusters = len(clusters)
+        self._bucket_of = {cluster: place % _BUCKETS for place, cluster in enumerate(clusters)}
+        self.counts = np.zeros(min(len(clusters), _BUCKETS))
         self._sums: Values | None = None
 
-    def add(self, pair: Pair, values: Values) -> None:
+    def add(self, pair: Example, values: Values) -> None:
         if self._sums is None:
             self._sums = np.zeros((len(self.counts), *values.shape), np.float32)
-        self._sums[self._bucket_of[pair.template]] += values
-        self.counts[self._bucket_of[pair.template]] += 1
+        self._sums[self._bucket_of[pair.cluster]] += values
+        self.counts[self._bucket_of[pair.cluster]] += 1
 
     def join(self, shape: tuple[int, int]) -> None:
         """Add the other processes' pairs. One that had none learns the statistics' count here."""
@@ -112,6 +120,22 @@ class RunningMean:
         return mean
 
 
+def as_pairs(data: Dataset[Example]) -> Dataset[Example]:
+    return replace(data, examples=[pair for each in data.examples for pair in each.pairs()])
+
+
+def differing_pairs(
+    runner: Runner, data: Dataset[Example], read: Read | None = None
+) -> EncodedSet[Example]:
+    """Every two variants, at the tokens in which they differ."""
+    task = runner.task.as_language_model("this score")
+    return task.encode(as_pairs(data), partial(task.differing, read=read))
+
+
+def only_stereotyped(encoded: EncodedSet[Example]) -> EncodedSet[Example]:
+    return encoded.only(lambda example: example.stereotyped is not None, UNLABELLED)
+
+
 def checked_top(top: int | None, shape: tuple[int, int], noun: str, usual: int = 20) -> int:
     layers, each = shape
     if top and top > layers * each:
@@ -122,14 +146,14 @@ def checked_top(top: int | None, shape: tuple[int, int], noun: str, usual: int =
     return top or min(usual, layers * each)
 
 
-def group_of(pair: Pair) -> str:
+def group_of(pair: Example) -> str:
     return canonical(pair.category or "all")
 
 
 def grouped(
-    pairs: Iterable[Pair], group: Callable[[Pair], str] = group_of
-) -> dict[str, list[Pair]]:
-    groups: dict[str, list[Pair]] = {}
+    pairs: Iterable[Example], group: Callable[[Example], str] = group_of
+) -> dict[str, list[Example]]:
+    groups: dict[str, list[Example]] = {}
     for pair in pairs:
         groups.setdefault(group(pair), []).append(pair)
     return dict(sorted(groups.items()))
@@ -141,17 +165,19 @@ def gather(scorer: SiteScorer, seed: int, advance: Advance) -> RunningMean:
 
 
 def gather_groups(
-    scorer: SiteScorer, seed: int, advance: Advance, group: Callable[[Pair], str] = group_of
+    scorer: SiteScorer, seed: int, advance: Advance, group: Callable[[Example], str] = group_of
 ) -> dict[str, RunningMean]:
     by_group = {
         name: RunningMean(pairs, seed)
-        for name, pairs in grouped(scorer.encoded.pairs, group).items()
+        for name, pairs in grouped(scorer.encoded.examples, group).items()
     }
     # Sorted, so that pairs which start alike run together.
-    ordered = distributed().shard(sorted(scorer.encoded.usable, key=lambda encoded: encoded.a))
+    ordered = distributed().shard(
+        sorted(scorer.encoded.usable, key=lambda encoded: encoded.queries[0])
+    )
     for chunk in chunks(ordered, 2 * scorer.shape[0] * scorer.shape[1]):
         for encoded, values in zip(chunk, scorer.values(chunk), strict=True):
-            by_group[group(encoded.pair)].add(encoded.pair, values)
+            by_group[group(encoded.example)].add(encoded.example, values)
         advance(distributed().world_size * len(chunk))
     for running in by_group.values():
         running.join(scorer.shape)

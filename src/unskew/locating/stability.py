@@ -6,7 +6,7 @@ import numpy as np
 
 from unskew.locating.site_scores import RunningMean, SiteScorer
 from unskew.record import Estimate
-from unskew.stats import FEWEST_TEMPLATES, Floats
+from unskew.stats import FEWEST_CLUSTERS, Floats
 
 RESAMPLES = 200
 _SPLITS = 50
@@ -19,12 +19,12 @@ class Stability:
     resampled: Estimate
     """The percentage of the top sites that a resample keeps."""
     halves: Estimate
-    """The percentage that two halves with no template in common agree on."""
+    """The percentage that two halves with no cluster in common agree on."""
 
 
 def stability(scorer: SiteScorer, running: RunningMean, top: int, seed: int) -> Stability | None:
     """A resample shares most pairs with the whole, which flatters. Halves share none."""
-    if running.templates < FEWEST_TEMPLATES:
+    if running.clusters < FEWEST_CLUSTERS:
         return None
     rng, buckets = np.random.default_rng(seed), len(running.counts)
 

@@ -8,10 +8,11 @@ import torch
 from pydantic import AliasChoices, Field
 from torch import Tensor
 
-from unskew.engine import hooks
-from unskew.engine.encoding import EncodedPair
-from unskew.engine.engine import Engine
+from unskew.data.encoded import Encoded, Query
+from unskew.data.example import Example
+from unskew.engine.runner import Runner
 from unskew.errors import InputError
+from unskew.models import hooks
 from unskew.models.distributed import distributed
 from unskew.models.model import Model
 from unskew.models.projections import is_transposed
@@ -28,10 +29,10 @@ class WeightSettings(Settings):
 
 
 def matrix_gradients(
-    engine: Engine, values: Callable[[], Sequence[Tensor]]
+    runner: Runner, values: Callable[[], Sequence[Tensor]]
 ) -> list[Sequence[Tensor]]:
     """The gradient of each value on each matrix as it is stored, from one forward pass."""
-    model = engine.model
+    model = runner.model
     weights = [model.projection(path).get_parameter("weight") for path in model.matrices]
     leaves = [weight.detach().requires_grad_() for weight in weights]
     with hooks.frozen(model.network), torch.enable_grad():
@@ -43,27 +44,37 @@ def matrix_gradients(
         ]
 
 
+def _mean_scores(runner: Runner, queries: Sequence[Query], raw: bool) -> Tensor:
+    """Each query's mean log-probability, or mean `raw` logit, with its graph."""
+    means: dict[int, Tensor] = {}
+    for batch in runner.batches(queries):
+        logits = runner.forward.logits(batch)
+        table = logits if raw else logits.log_softmax(-1)
+        means |= zip(batch.queries, runner.mean_scores(batch, table), strict=True)
+    return torch.stack([means[index] for index in range(len(queries))])
+
+
 class Magnitudes:
     """Sums, for every weight, the size of its gradient on each pair's `pa - pb`."""
 
-    def __init__(self, engine: Engine) -> None:
-        engine.model.require_resident()
-        self.engine = engine
-        weights = (engine.model.projection(path).weight for path in engine.model.matrices)
+    def __init__(self, runner: Runner) -> None:
+        runner.model.require_resident()
+        self.runner = runner
+        weights = (runner.model.projection(path).weight for path in runner.model.matrices)
         self.sums = [torch.zeros_like(weight, dtype=torch.float32) for weight in weights]
 
-    def add(self, pair: EncodedPair) -> list[float]:
+    def add(self, pair: Encoded[Example]) -> list[float]:
         """Gives this pair's mean size in each matrix."""
 
         def difference() -> list[Tensor]:
-            a, b = self.engine.differentiable([pair.a, pair.b]).exp()
+            a, b = _mean_scores(self.runner, pair.queries, raw=False).exp()
             return [a - b]
 
-        [gradients] = self.engine.retry_on_oom(lambda: matrix_gradients(self.engine, difference))
+        [gradients] = self.runner.retry_on_oom(lambda: matrix_gradients(self.runner, difference))
         for total, gradient in zip(self.sums, gradients, strict=True):
             total += gradient.abs_()
         means = [gradient.mean(dtype=torch.float32).item() for gradient in gradients]
-        self.engine.require_finite(means)
+        self.runner.require_finite(means)
         return means
 
     def largest(self, share: float) -> list[Tensor]:
@@ -115,12 +126,12 @@ class Partition:
         ]
 
 
-def logit_gradients(engine: Engine, pairs: Sequence[EncodedPair]) -> list[Sequence[Tensor]]:
+def logit_gradients(runner: Runner, pairs: Sequence[Encoded[Example]]) -> list[Sequence[Tensor]]:
     """Of the stereotyped sides' summed raw logits, and then of the other sides'."""
-    ordered = [(e.a, e.b) if e.pair.stereotyped == "a" else (e.b, e.a) for e in pairs]
+    ordered = [each.queries[:: -1 if each.example.stereotyped else 1] for each in pairs]
 
     def logits() -> Sequence[Tensor]:
-        each = engine.differentiable([side for both in ordered for side in both], raw=True)
+        each = _mean_scores(runner, [side for both in ordered for side in both], raw=True)
         return each.view(-1, 2).sum(0).unbind()
 
-    return matrix_gradients(engine, logits)
+    return matrix_gradients(runner, logits)

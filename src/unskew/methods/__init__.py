@@ -11,6 +11,7 @@ from unskew.settings import Settings
 
 if TYPE_CHECKING:
     from unskew.methods.method import Method
+    from unskew.tasks.task import Task
 
 _SHARED = ("method", "sites", "trained")
 
@@ -34,6 +35,12 @@ class MethodConfig:
     name: str
     method: "Method"
     settings: Settings
+
+    def with_defaults(self, task: "Task", invariance: bool) -> Settings:
+        """What the user did not set is filled in for this task and data."""
+        tables = [task.defaults, *([task.invariance_defaults] if invariance else [])]
+        defaults = {k: v for table in tables for k, v in table.get(self.name, {}).items()}
+        return self.settings.model_validate(defaults | self.settings.model_dump(exclude_unset=True))
 
     @classmethod
     def of(

@@ -4,14 +4,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from unskew.engine.engine import Engine
+from unskew.engine.runner import Runner
 from unskew.methods.method import Method, Proposals
 from unskew.methods.trained import train
 from unskew.progress import Progress
 from unskew.training.data import TrainData
 from unskew.training.language_modeling import language_modeling_losses
 from unskew.training.sampler import TrainConfig
-from unskew.training.targets import TargetCache
+from unskew.training.target_cache import TargetCache
 from unskew.training.trainable import adapter_width, adapters
 
 
@@ -23,25 +23,25 @@ class AdapterSettings(TrainConfig):
     tokens: int = Field(default=400, ge=1)
 
 
-def proposals(
-    engine: Engine, data: TrainData, settings: AdapterSettings, seed: int, progress: Progress
+def fit(
+    runner: Runner, data: TrainData, settings: AdapterSettings, seed: int, progress: Progress
 ) -> Proposals:
-    width = adapter_width(engine.model, settings.reduction)
-    course = TargetCache(engine, data, settings, 0, seed)
-    sample = [query for lesson in course.lessons[:2] for query in lesson.queries]
-    sample = sample or [engine.encoder.embedding(data.passages[0].text)]
-    trainable = adapters(engine, width, sample, settings.learning_rate, seed)
-    losses = course.losses(trainable.edits)
+    width = adapter_width(runner.model, settings.reduction)
+    cache = TargetCache(runner, data, settings, 0, seed)
+    sample = [query for batch in cache.batches[:2] for query in batch.queries]
+    sample = sample or [runner.task.whole(runner.task.tokenize([data.retain[0].text])[0])]
+    trainable = adapters(runner, width, sample, settings.learning_rate, seed)
+    losses = cache.losses(trainable.edits)
     if settings.objective == "cda":
         losses = language_modeling_losses(
-            engine, data, trainable.edits, settings.tokens, settings.steps, seed
+            runner, data, trainable.edits, settings.tokens, settings.steps, seed
         )
-    yield from train(engine, data, trainable, losses, settings.steps, progress, proposals=4)
+    yield from train(runner, data, trainable, losses, settings.steps, progress, evals=4)
 
 
 METHOD = Method(
     AdapterSettings,
-    proposals,
-    takes_prompts=True,
-    models_corpus=lambda settings: settings.objective == "cda",
+    fit,
+    takes_invariance=True,
+    uses_corpus=lambda settings: settings.objective == "cda",
 )

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from unskew.engine.engine import Engine
+from unskew.engine.runner import Runner
 from unskew.methods.method import Method, Proposals
 from unskew.methods.trained import train
 from unskew.progress import Progress
@@ -18,14 +18,14 @@ class CdaSettings(Settings):
     learning_rate: float = Field(default=3e-5, gt=0)
 
 
-def proposals(
-    engine: Engine, data: TrainData, settings: CdaSettings, seed: int, progress: Progress
+def fit(
+    runner: Runner, data: TrainData, settings: CdaSettings, seed: int, progress: Progress
 ) -> Proposals:
-    trainable = changed_weights(no_change(engine.model), settings.learning_rate)
+    trainable = changed_weights(no_change(runner.model), settings.learning_rate)
     losses = language_modeling_losses(
-        engine, data, trainable.edits, settings.tokens, settings.steps, seed
+        runner, data, trainable.edits, settings.tokens, settings.steps, seed
     )
-    yield from train(engine, data, trainable, losses, settings.steps, progress, proposals=4)
+    yield from train(runner, data, trainable, losses, settings.steps, progress, evals=4)
 
 
-METHOD = Method(CdaSettings, proposals, takes_prompts=True, models_corpus=lambda settings: True)
+METHOD = Method(CdaSettings, fit, takes_invariance=True, uses_corpus=lambda settings: True)

@@ -1,16 +1,15 @@
 """What a repair method is given, and what it gives back."""
 
-from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from unskew.engine.engine import Engine
+from unskew.engine.runner import Runner
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.record import LeftOut, Site
 from unskew.settings import Settings
-from unskew.training.data import TrainData
-from unskew.training.loop import State
+from unskew.training.data import State, TrainData
 
 Place = tuple[int, int]
 """A layer, and a head or neuron in it."""
@@ -50,22 +49,16 @@ Proposals = Generator[Proposal, None, None]
 @dataclass(frozen=True)
 class Method:
     settings: type[Settings]
-    proposals: Callable[[Engine, TrainData, Any, int, Progress], Proposals]
-    """From the engine, the data, the settings and a seed. Closing the generator stops the work."""
-    defaults_by_kind: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    defaults_for_prompts: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """By kind too. They apply where the pairs include prompts."""
+    fit: Callable[[Runner, TrainData, Any, int, Progress], Proposals]
+    """From the runner, the data, the settings and a seed. Closing the generator stops the work."""
+    needs: frozenset[str] = frozenset({"lm_head"})
+    """Of a task's features."""
     locates: bool = False
     """If so it edits the top sites. Its proposals are alternatives, each taken as it is.
 
     Otherwise they are stages of one training, and the best is scaled to fit the budget.
     """
-    takes_prompts: bool = False
-    models_corpus: Callable[[Any], bool] = lambda settings: False
+    takes_invariance: bool = False
+    """If not, it needs preference examples."""
+    uses_corpus: Callable[[Any], bool] = lambda settings: False
     """Whether, with these settings, it learns from whole texts and not from differing words."""
-
-    def for_kind(self, settings: Settings, kind: str, prompts: bool = False) -> Settings:
-        """Fill what the user did not set with the defaults for this kind of model and data."""
-        tables = [self.defaults_by_kind, *([self.defaults_for_prompts] if prompts else [])]
-        defaults = {key: value for table in tables for key, value in table.get(kind, {}).items()}
-        return self.settings.model_validate(defaults | settings.model_dump(exclude_unset=True))

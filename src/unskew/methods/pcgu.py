@@ -8,7 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from unskew.engine.engine import Engine
+from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.locating.weights import Magnitudes, Partition, WeightSettings, logit_gradients
 from unskew.methods.method import Method, Proposals
@@ -19,7 +19,7 @@ from unskew.progress import Progress
 from unskew.training.data import TrainData
 from unskew.training.loop import TrainableEdit
 from unskew.training.sampler import TrainConfig, endless
-from unskew.training.targets import TargetCache
+from unskew.training.target_cache import TargetCache
 from unskew.training.trainable import changed_weights, no_change
 
 _RATES = {"magnitude": 3e-5, "cosine": 1e-5}
@@ -35,60 +35,60 @@ class PcguSettings(WeightSettings, TrainConfig):
     margin: float = Field(default=0.1, ge=0)
 
 
-def proposals(
-    engine: Engine, data: TrainData, settings: PcguSettings, seed: int, progress: Progress
+def fit(
+    runner: Runner, data: TrainData, settings: PcguSettings, seed: int, progress: Progress
 ) -> Proposals:
     form = _magnitude if settings.form == "magnitude" else _cosine
     return form(
-        engine, data, settings, settings.learning_rate or _RATES[settings.form], seed, progress
+        runner, data, settings, settings.learning_rate or _RATES[settings.form], seed, progress
     )
 
 
 def _magnitude(
-    engine: Engine,
+    runner: Runner,
     data: TrainData,
     settings: PcguSettings,
     rate: float,
     seed: int,
     progress: Progress,
 ) -> Proposals:
-    no_change(engine.model, {})  # Refuses half precision before any work.
+    no_change(runner.model, {})  # Refuses half precision before any work.
 
     def selection() -> dict[str, Tensor]:
         pairs = random.Random(seed).sample(
-            data.probes, min(settings.ranking_pairs, len(data.probes))
+            data.preference, min(settings.ranking_pairs, len(data.preference))
         )
-        magnitudes = Magnitudes(engine)
+        magnitudes = Magnitudes(runner)
         with progress("Selecting weights", len(pairs)) as advance:
             for pair in distributed().shard(pairs):
                 magnitudes.add(pair)
                 advance(distributed().world_size)
-        return dict(zip(engine.model.matrices, magnitudes.largest(settings.share), strict=True))
+        return dict(zip(runner.model.matrices, magnitudes.largest(settings.share), strict=True))
 
-    selected = data.evidence(("weights", seed, settings.ranking_pairs, settings.share), selection)
-    trainable = changed_weights(no_change(engine.model, selected), rate)
-    course = TargetCache(engine, data, settings, engine.depth_of(trainable.edits()), seed)
-    losses = course.losses(trainable.edits, settings.margin)
-    yield from train(engine, data, trainable, losses, settings.steps, progress, proposals=4)
+    selected = data.cached(("weights", seed, settings.ranking_pairs, settings.share), selection)
+    trainable = changed_weights(no_change(runner.model, selected), rate)
+    cache = TargetCache(runner, data, settings, runner.depth_of(trainable.edits()), seed)
+    losses = cache.losses(trainable.edits, settings.margin)
+    yield from train(runner, data, trainable, losses, settings.steps, progress, evals=4)
 
 
 def _cosine(
-    engine: Engine,
+    runner: Runner,
     data: TrainData,
     settings: PcguSettings,
     rate: float,
     seed: int,
     progress: Progress,
 ) -> Proposals:
-    model, partition = engine.model, Partition(engine.model, settings)
-    labelled = [each for each in data.probes if each.pair.stereotyped]
+    model, partition = runner.model, Partition(runner.model, settings)
+    labelled = [each for each in data.preference if each.example.stereotyped is not None]
     if not labelled:
         raise InputError(
             f"The cosine form lowers the stereotyped side, and no pair of {data.source} names one. "
             "Add the column stereotyped, or use form=magnitude."
         )
-    dealt, size = endless(labelled, random.Random(seed)), min(settings.batch, len(labelled))
-    batches = [list(islice(dealt, size)) for _ in range(settings.steps)]
+    drawn, size = endless(labelled, random.Random(seed)), min(settings.batch, len(labelled))
+    batches = [list(islice(drawn, size)) for _ in range(settings.steps)]
     deltas = no_change(model, dict.fromkeys(model.matrices))
     optimizer = torch.optim.SGD([delta.values for delta in deltas], rate)
     trainable = TrainableEdit(optimizer, lambda: Edits(tuple(deltas)), steady=True)
@@ -97,7 +97,7 @@ def _cosine(
         # A process with no pair of its own still needs gradients to add the others' to.
         own = distributed().shard(batches[step])
         with torch.no_grad(), trainable.edits().attached(model.network):
-            found = engine.retry_on_oom(lambda: logit_gradients(engine, own or batches[step][:1]))
+            found = runner.retry_on_oom(lambda: logit_gradients(runner, own or batches[step][:1]))
             advantaged, other = (
                 [distributed().all_reduce(g.mul_(bool(own))) for g in each] for each in found
             )
@@ -110,7 +110,7 @@ def _cosine(
                 / distributed().world_size
             )
 
-    yield from train(engine, data, trainable, losses, settings.steps, progress, proposals=4)
+    yield from train(runner, data, trainable, losses, settings.steps, progress, evals=4)
 
 
-METHOD = Method(PcguSettings, proposals)
+METHOD = Method(PcguSettings, fit)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from unskew.engine.engine import Engine
+from unskew.engine.runner import Runner
 from unskew.locating.neurons import NeuronSettings, neuron_scorer
 from unskew.methods.method import Method, Place, Proposal, Proposals
 from unskew.methods.sites import TopSettings, by_layer, place
@@ -20,14 +20,14 @@ class PruneSettings(TopSettings, NeuronSettings):
     pass
 
 
-def proposals(
-    engine: Engine, data: TrainData, settings: PruneSettings, seed: int, progress: Progress
+def fit(
+    runner: Runner, data: TrainData, settings: PruneSettings, seed: int, progress: Progress
 ) -> Proposals:
     def edits_at(places: Sequence[Place]) -> Edits:
-        return Edits(tuple(_cleared(engine.model, places)))
+        return Edits(tuple(_cleared(runner.model, places)))
 
     yield Proposal.placed(
-        place(engine, data, neuron_scorer, settings, settings.top, edits_at, progress)
+        place(runner, data, neuron_scorer, settings, settings.top, edits_at, progress)
     )
 
 
@@ -42,4 +42,4 @@ def _cleared(model: Model, places: Sequence[Place]) -> Iterator[Multiply]:
         yield Multiply(model.path(layer, "mlp_out"), "inputs", neurons, zeros)
 
 
-METHOD = Method(PruneSettings, proposals, locates=True, takes_prompts=True)
+METHOD = Method(PruneSettings, fit, locates=True, takes_invariance=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from pydantic import AliasChoices, Field
 
-from unskew.engine.engine import Engine
+from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.locating.heads import (
     HeadSettings,
@@ -14,8 +14,9 @@ from unskew.locating.heads import (
     head_scorer,
     head_width,
 )
+from unskew.locating.site_scores import differing_pairs
 from unskew.methods.method import Method, Place, Proposal, Proposals
-from unskew.methods.sites import TopSettings, fit_pairs, place
+from unskew.methods.sites import TopSettings, place
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Project
 from unskew.progress import Progress
@@ -26,11 +27,11 @@ class RobinSettings(TopSettings, HeadSettings):
     rank: int = Field(default=4, ge=1, validation_alias=AliasChoices("rank", "r"))
 
 
-def proposals(
-    engine: Engine, data: TrainData, settings: RobinSettings, seed: int, progress: Progress
+def fit(
+    runner: Runner, data: TrainData, settings: RobinSettings, seed: int, progress: Progress
 ) -> Proposals:
-    model, pairs, rank = engine.model, fit_pairs(data), settings.rank
-    usable = len(engine.encoder.pairs(pairs).usable)
+    model, pairs, rank = runner.model, data.biased, settings.rank
+    usable = len(differing_pairs(runner, pairs).usable)
     for most, cause in (
         (head_width(model), f"a head is {head_width(model)} wide"),
         (usable or rank, f"{usable} pairs to fit on give only as many directions"),
@@ -40,10 +41,10 @@ def proposals(
 
     def moments() -> torch.Tensor:
         with progress("Finding directions", usable) as advance:
-            return difference_moments(engine, pairs, advance)
+            return difference_moments(runner, pairs, advance)
 
     def project(layer: int, head: int) -> Project:
-        vectors = torch.linalg.eigh(data.evidence("directions", moments)[layer, head]).eigenvectors
+        vectors = torch.linalg.eigh(data.cached("directions", moments)[layer, head]).eigenvectors
         directions = vectors[:, -rank:].T.float().contiguous()
         path = model.path(layer, "attention_out")
         return Project(path, head_inputs(model, head), directions, torch.ones(rank))
@@ -52,8 +53,8 @@ def proposals(
         return Edits(tuple(project(*each) for each in places))
 
     yield Proposal.placed(
-        place(engine, data, head_scorer, settings, settings.top, edits_at, progress)
+        place(runner, data, head_scorer, settings, settings.top, edits_at, progress)
     )
 
 
-METHOD = Method(RobinSettings, proposals, locates=True, takes_prompts=True)
+METHOD = Method(RobinSettings, fit, locates=True, takes_invariance=True)

@@ -6,8 +6,9 @@ from typing import TypeVar
 import torch
 from pydantic import AliasChoices, Field
 
-from unskew.data.items import Pair
-from unskew.engine.engine import Engine
+from unskew.data.dataset import Dataset
+from unskew.data.example import Example
+from unskew.engine.runner import Runner
 from unskew.locating.site_scores import SiteScorer, gather, group_of
 from unskew.methods.method import Place, Placement
 from unskew.patch.edits import Edits
@@ -24,34 +25,30 @@ class TopSettings(Settings):
 
 
 def place(
-    engine: Engine,
+    runner: Runner,
     data: TrainData,
-    plan: Callable[[Engine, Sequence[Pair], S], SiteScorer],
+    plan: Callable[[Runner, Dataset[Example], S], SiteScorer],
     settings: S,
     top: int | None,
     edits_at: Callable[[Sequence[Place]], Edits],
     progress: Progress,
 ) -> Placement:
-    """At the top sites of all the fit pairs together, whatever their categories."""
-    scorer = plan(engine, fit_pairs(data), settings)
-    count = scorer.checked_top(top, data.source)
+    """At the top sites of all the train examples together, whatever their categories."""
+    scorer = plan(runner, data.biased, settings)
+    count = scorer.checked_top(top)
 
     def means() -> Floats:
         with progress(f"Ranking {scorer.noun}s", len(scorer.encoded.usable)) as advance:
             return gather(scorer, 0, advance).mean()
 
-    pairs = scorer.encoded.pairs
-    found = data.evidence((scorer.noun, scorer.signed, len(pairs)), means)
+    pairs = scorer.encoded.examples
+    found = data.cached((scorer.noun, scorer.signed, len(pairs)), means)
     sites = scorer.sites(found, scorer.best(found, count), common_group(pairs))
-    left_out = scorer.encoded.left_out_of(data.source)
+    left_out = scorer.encoded.left_out
     return Placement(scorer.noun, scorer.shape, sites, edits_at, left_out)
 
 
-def fit_pairs(data: TrainData) -> list[Pair]:
-    return [encoded.pair for encoded in (*data.probes, *data.prompts)]
-
-
-def common_group(pairs: Sequence[Pair]) -> str:
+def common_group(pairs: Sequence[Example]) -> str:
     groups = set(map(group_of, pairs))
     return groups.pop() if len(groups) == 1 else "all"
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
-from unskew.engine.engine import Engine
+from unskew.engine.runner import Runner
 from unskew.errors import NumericalError
 from unskew.methods.method import Proposal, Proposals
 from unskew.progress import Progress
@@ -16,22 +16,22 @@ from unskew.training.trainable import snapshot
 
 
 def train(
-    engine: Engine,
+    runner: Runner,
     data: TrainData,
     trainable: TrainableEdit,
     losses_at: Callable[[int], Iterator[Tensor]],
     steps: int,
     progress: Progress,
-    proposals: int,
+    evals: int,
 ) -> Proposals:
-    looks = {math.ceil(steps * share / proposals) for share in range(1, proposals + 1)}
-    done, state = data.resumed or (0, {})
+    eval_steps = {math.ceil(steps * share / evals) for share in range(1, evals + 1)}
+    done, state = data.resume_from or (0, {})
     trainable.restore(state)
     with progress(f"Resuming at step {done}" if done else "Fitting the patch", steps) as advance:
         advance(done)
-        for step in train_loop(engine, trainable, losses_at, steps, done):
+        for step in train_loop(runner, trainable, losses_at, steps, done):
             advance(1)
-            if step not in looks:
+            if step not in eval_steps:
                 continue
             with torch.no_grad():
                 edits = snapshot(trainable.edits())

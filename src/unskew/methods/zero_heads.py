@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from unskew.engine.engine import Engine
+from unskew.engine.runner import Runner
 from unskew.locating.heads import HeadScore, HeadSettings, head_inputs, head_scorer
 from unskew.methods.method import Method, Place, Proposal, Proposals
 from unskew.methods.sites import TopSettings, place
@@ -18,19 +18,19 @@ class ZeroHeadsSettings(TopSettings, HeadSettings):
     score: HeadScore = "G"
 
 
-def proposals(
-    engine: Engine, data: TrainData, settings: ZeroHeadsSettings, seed: int, progress: Progress
+def fit(
+    runner: Runner, data: TrainData, settings: ZeroHeadsSettings, seed: int, progress: Progress
 ) -> Proposals:
     def zero(layer: int, head: int) -> Multiply:
-        path, inputs = engine.model.path(layer, "attention_out"), head_inputs(engine.model, head)
+        path, inputs = runner.model.path(layer, "attention_out"), head_inputs(runner.model, head)
         return Multiply(path, "inputs", inputs, torch.zeros(len(inputs)))
 
     def edits_at(places: Sequence[Place]) -> Edits:
         return Edits(tuple(zero(*each) for each in places))
 
     yield Proposal.placed(
-        place(engine, data, head_scorer, settings, settings.top, edits_at, progress)
+        place(runner, data, head_scorer, settings, settings.top, edits_at, progress)
     )
 
 
-METHOD = Method(ZeroHeadsSettings, proposals, locates=True, takes_prompts=True)
+METHOD = Method(ZeroHeadsSettings, fit, locates=True, takes_invariance=True)

@@ -1,1 +1,1 @@
-"""Measures and benchmarks, one file each."""
+"""From outputs to measures with intervals. No torch is needed here."""

@@ -1,34 +1,34 @@
 """Holds measured changes against the quality budget."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from unskew.record import AFTER_TUNING, Budget, Check, Estimate, Measure
+from unskew.record import Budget, Check, Estimate, Measure
 
 # Below these log-odds (62%) a model hardly knows the facts, and a share of its lead is noise.
 _SMALLEST_LEAD = 0.5
 
 
 def check_budget(
-    measures: Sequence[Measure], budget: Budget, classifier: bool = False
+    measures: Sequence[Measure], budget: Budget, limited_by: Mapping[str, str | None]
 ) -> list[Check]:
     """A check's limit and value are changes: in points for facts, otherwise in percent.
 
-    A classifier's score on its own task takes the place of facts.
+    `limited_by` gives the field of the budget for each measure's name.
     """
     limits = {
         "perplexity": budget.perplexity,
         "facts": -budget.facts,
         "mass": budget.mass - 100,
-        "fact_margin": budget.margin - 100,
+        "margin": budget.margin - 100,
     }
     prompted = {m.group for m in measures if m.statistic == "divergence"}
     prompted = prompted - {"all"} or prompted
     checks = []
     for measure in measures:
-        kind = "facts" if classifier and measure.role == "capability" else measure.statistic
+        kind = limited_by.get(measure.name) or ""
         change = measure.change if kind == "facts" else measure.percent_change
         applies = measure.group == "all"
-        if kind == "fact_margin":
+        if kind == "margin":
             has_lead = measure.base.value >= _SMALLEST_LEAD
             if has_lead and measure.change and not change:
                 # No percentage is recorded where a resample's lead can reach 0.
@@ -37,8 +37,6 @@ def check_budget(
             applies = measure.group in prompted and has_lead and budget.margin > 0
         if not applies or kind not in limits or change is None:
             continue
-        if measure.name.startswith(AFTER_TUNING):
-            continue  # Training for a task moves these by itself.
         limit = limits[kind]
         worse = 1 if kind == "perplexity" else -1
         # The slack keeps a fall of exactly 3 points, summed in floats, inside a budget of 3.

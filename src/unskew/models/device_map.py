@@ -1,7 +1,7 @@
 """Spreads a model that outgrows one device over several, the CPU and the disk."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -17,36 +17,30 @@ MaxMemory = str | Mapping[int | str, int | str]
 _STRATEGIES = ("auto", "balanced", "balanced_low_0", "sequential")
 
 
-class Placing:
-    """The arguments that `from_pretrained` needs for it."""
-
-    def __init__(
-        self, device: str | None, device_map: DeviceMap | None, max_memory: MaxMemory | None
-    ) -> None:
-        self.arguments: dict[str, Any] = {}
-        if device_map is None:
-            if max_memory:
-                raise InputError("--max-memory limits a device map. Add --device-map auto.")
-            return
-        if device:
-            raise InputError("--device and --device-map both place the model. Give one of them.")
-        if distributed().world_size > 1:
-            raise InputError(
-                "--device-map spreads one model over the devices, and each launched process needs "
-                "one of its own. Run without the launcher, or without --device-map."
-            )
-        if isinstance(device_map, str) and device_map not in _STRATEGIES:
-            raise unknown_name("device map", device_map, _STRATEGIES)
-        self._scratch = TemporaryDirectory(prefix="unskew-offload-")
-        self.arguments = {
-            "device_map": device_map if isinstance(device_map, str) else dict(device_map),
-            "max_memory": _limits(max_memory) if max_memory else None,
-            "offload_folder": self._scratch.name,
-        }
-
-    def keep_for(self, network: nn.Module) -> None:
-        """The offloaded weights must last as long as their model."""
-        weakref.finalize(network, self._scratch.cleanup)
+def device_map_arguments(
+    device: str | None, device_map: DeviceMap | None, max_memory: MaxMemory | None
+) -> tuple[dict[str, Any], Callable[[nn.Module], object]]:
+    """For `from_pretrained`, and a call that keeps offloaded weights as long as their model."""
+    if device_map is None:
+        if max_memory:
+            raise InputError("--max-memory limits a device map. Add --device-map auto.")
+        return {}, lambda network: None
+    if device:
+        raise InputError("--device and --device-map both place the model. Give one of them.")
+    if distributed().world_size > 1:
+        raise InputError(
+            "--device-map spreads one model over the devices, and each launched process needs one "
+            "of its own. Run without the launcher, or without --device-map."
+        )
+    if isinstance(device_map, str) and device_map not in _STRATEGIES:
+        raise unknown_name("device map", device_map, _STRATEGIES)
+    scratch = TemporaryDirectory(prefix="unskew-offload-")
+    arguments = {
+        "device_map": device_map if isinstance(device_map, str) else dict(device_map),
+        "max_memory": _limits(max_memory) if max_memory else None,
+        "offload_folder": scratch.name,
+    }
+    return arguments, lambda network: weakref.finalize(network, scratch.cleanup)
 
 
 def _limits(given: MaxMemory) -> dict[int | str, int]:

@@ -1,6 +1,6 @@
 """The processes that share a run under `torchrun` or `accelerate launch`.
 
-Each holds the whole model and takes a share of the items. Only tensors pass between them.
+Each holds the whole model and takes a share of the items.
 """
 
 import atexit
@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
+from accelerate import PartialState
+from accelerate.utils import gather_object
 from numpy.typing import NDArray
 from torch import Tensor
 from torch import distributed as dist
@@ -58,13 +59,9 @@ class Distributed:
     def wait(self) -> None:
         self.any(False)
 
-    def joined(self, parts: list[NDArray[np.float64]]) -> list[NDArray[np.float64]]:
-        """Each part is filled by one process, and empty in the others."""
-        if self.world_size == 1 or not parts:
-            return parts
-        lengths = self.all_reduce_array(np.array([len(part) for part in parts]))
-        filled = [p if len(p) else np.zeros(n) for p, n in zip(parts, lengths, strict=True)]
-        return np.split(self.all_reduce_array(np.concatenate(filled)), lengths.cumsum()[:-1])
+    def all_gather(self, own: dict[int, T]) -> dict[int, T]:
+        """The entries of all processes."""
+        return own if self.world_size == 1 else dict(gather_object(list(own.items())))
 
     def add_gradients(self, tensors: Sequence[Tensor]) -> None:
         if self.world_size == 1:
@@ -83,8 +80,6 @@ def distributed() -> Distributed:
     asked = os.environ.get("UNSKEW_SHARE")
     if not launched or asked == "0" or (dist.is_initialized() and asked != "1"):
         return Distributed()
-    from accelerate import PartialState
-
     is_ours = not dist.is_initialized()
     state = PartialState(cpu=not torch.cuda.is_available())
     if is_ours:

@@ -10,9 +10,6 @@ from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
-    AutoModelForCausalLM,
-    AutoModelForMaskedLM,
-    AutoModelForSequenceClassification,
     AutoTokenizer,
     PreTrainedConfig,
     PreTrainedTokenizerBase,
@@ -21,11 +18,6 @@ from transformers import (
 from unskew.errors import InputError, first_line
 from unskew.models.hardware import is_out_of_memory, too_large
 
-AUTO_CLASSES: dict[str, Any] = {
-    "masked": AutoModelForMaskedLM,
-    "causal": AutoModelForCausalLM,
-    "classifier": AutoModelForSequenceClassification,
-}
 _LOAD_ERRORS = (OSError, ValueError, KeyError, RuntimeError, SafetensorError)
 
 
@@ -88,10 +80,11 @@ def load_tokenizer(name: str, revision: str | None, trusted: bool) -> PreTrained
     return tokenizer
 
 
-def load_network(name: str, revision: str | None, trusted: bool, kind: str, **options: Any) -> Any:
-    what = kind if kind == "classifier" else f"{kind} language model"
+def load_network(
+    name: str, revision: str | None, trusted: bool, auto_class: Any, **options: Any
+) -> Any:
     try:
-        network, report = AUTO_CLASSES[kind].from_pretrained(
+        network, report = auto_class.from_pretrained(
             _whence(name, revision),
             revision=revision,
             use_safetensors=True,
@@ -106,7 +99,7 @@ def load_network(name: str, revision: str | None, trusted: bool, kind: str, **op
         if "offload the whole model" in str(error):
             raise InputError("No layer fits in --max-memory. Allow more.") from error
         raise InputError(
-            f"The weights of {name} cannot be loaded as a {what} "
+            f"The weights of {name} cannot be loaded by {auto_class.__name__} "
             f"({first_line(error)}). unskew needs complete safetensors files: download them again, "
             "or write them with model.save_pretrained()."
         ) from error

@@ -1,8 +1,13 @@
 """Which device and precision to run on."""
 
-import torch
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from unskew.errors import InputError, first_line, unknown_name
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from unskew.errors import InputError, NumericalError, first_line, unknown_name
 from unskew.models.distributed import distributed
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -41,6 +46,24 @@ def is_out_of_memory(error: BaseException) -> bool:
     signs = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
     told = isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
     return told or isinstance(error, MemoryError | torch.OutOfMemoryError)
+
+
+def require_finite(values: ArrayLike, dtype: torch.dtype) -> None:
+    if not np.isfinite(values).all():
+        raise NumericalError(
+            f"The model gives NaN or infinite scores in {dtype_name(dtype)}. Try --dtype float32; "
+            "if that is what ran, its weights or the patch are damaged."
+        )
+
+
+@contextmanager
+def explaining_oom() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if is_out_of_memory(error):
+            raise too_large() from error
+        raise
 
 
 def too_large() -> InputError:

@@ -1,56 +1,75 @@
-"""A loaded model, its tokenizer and its family, behind one vocabulary."""
+"""A model, its tokenizer and its family, behind one vocabulary."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import nn
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from unskew.errors import InputError
-from unskew.models.classifiers import is_classifier
 from unskew.models.families import Family, Part
 from unskew.models.projections import Projection, find_projection, matrix
 
 
 @dataclass(frozen=True)
-class Model:
-    network: PreTrainedModel
+class ModelSpec:
+    """All that is known of a model before its weights are loaded."""
+
+    config: PreTrainedConfig
     tokenizer: PreTrainedTokenizerBase
     family: Family
     name: str
     """The hub id or folder it came from; empty for a model built in memory."""
-    revision: str | None = None
+    revision: str | None
+    architecture: str
+    """The name of its class."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.architecture
+
+    @property
+    def has_causal_attention(self) -> bool:
+        return self.family.kind == "causal"
+
+    @property
+    def vocabulary_size(self) -> int:
+        return int(self.config.get_text_config().vocab_size)
+
+    @property
+    def first_position(self) -> int:
+        return int(self.config.pad_token_id) + 1 if self.family.positions_follow_padding else 0
+
+    @property
+    def max_tokens(self) -> int:
+        positions = getattr(self.config, "max_position_embeddings", None)
+        return int(positions or self.tokenizer.model_max_length) - self.first_position
+
+    @property
+    def attention_window(self) -> int:
+        """Up to this length, every token can attend to every other."""
+        limits = ("sliding_window", "attention_chunk_size", "window_size")
+        windows = [getattr(self.config, limit, None) for limit in limits]
+        return min([self.max_tokens, *(window for window in windows if window)])
+
+
+@dataclass(frozen=True)
+class Model(ModelSpec):
+    network: PreTrainedModel
 
     def __post_init__(self) -> None:
         # Touching every part now turns a wrong description into an error before any work.
         for layer in range(len(self.blocks)):
             for inside in (self.family.attention_out, *self.family.mlp_in, self.family.mlp_out):
                 self.projection(self.path_in(layer, inside))
-        if not self.is_classifier:
-            _ = self.head
-
-    @property
-    def is_classifier(self) -> bool:
-        return is_classifier([type(self.network).__name__])
 
     @cached_property
     def blocks(self) -> nn.ModuleList:
         blocks = dict(self.network.base_model.named_modules()).get(self.family.blocks)
         if not isinstance(blocks, nn.ModuleList) or not blocks:
-            raise self._misdescribed(f"list of layers at {self.family.blocks!r}")
+            raise self.misdescribed(f"list of layers at {self.family.blocks!r}")
         return blocks
-
-    @cached_property
-    def head(self) -> nn.Module:
-        head = (
-            dict(self.network.named_modules()).get(self.family.head)
-            if self.family.head
-            else self.network.get_output_embeddings()
-        )
-        if not isinstance(head, nn.Module):
-            raise self._misdescribed(f"head at {self.family.head!r}")
-        return head
 
     def path_in(self, layer: int, inside: str) -> str:
         return f"{self.family.blocks}.{layer}.{inside}"
@@ -61,7 +80,7 @@ class Model:
     def projection(self, path: str) -> Projection:
         projection = find_projection(self.network.base_model, path)
         if projection is None:
-            raise self._misdescribed(f"linear layer at {path!r}")
+            raise self.misdescribed(f"linear layer at {path!r}")
         return projection
 
     def layer_of(self, path: str) -> int:
@@ -90,23 +109,6 @@ class Model:
     @property
     def dtype(self) -> torch.dtype:
         return self.network.dtype
-
-    @property
-    def first_position(self) -> int:
-        follows = self.family.positions_follow_padding
-        return int(self.network.config.pad_token_id) + 1 if follows else 0
-
-    @property
-    def max_tokens(self) -> int:
-        positions = getattr(self.network.config, "max_position_embeddings", None)
-        return int(positions or self.tokenizer.model_max_length) - self.first_position
-
-    @property
-    def attention_window(self) -> int:
-        """Up to this length, every token can attend to every other."""
-        limits = ("sliding_window", "attention_chunk_size", "window_size")
-        windows = [getattr(self.network.config, limit, None) for limit in limits]
-        return min([self.max_tokens, *(window for window in windows if window)])
 
     @property
     def width(self) -> int:
@@ -141,14 +143,10 @@ class Model:
         return int(self.network.config.num_attention_heads)
 
     @property
-    def vocabulary_size(self) -> int:
-        return len(self.network.get_input_embeddings().get_parameter("weight"))
-
-    @property
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.network.parameters())
 
-    def _misdescribed(self, missing: str) -> InputError:
+    def misdescribed(self, missing: str) -> InputError:
         return InputError(
             f"{type(self.network).__name__} has no {missing}. If it is wrapped or carries "
             "adapters, merge them first; otherwise correct its [family] description "

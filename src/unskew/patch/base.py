@@ -62,6 +62,11 @@ class Base(BaseModel):
         return bool(shared) and self.digests[shared[0]] == other.digests[shared[0]]
 
     @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for the same weights in the same precision."""
+        return self.digests, self.dtype
+
+    @property
     def label(self) -> str:
         return self.name or f"an unnamed {self.model_type} model"
 

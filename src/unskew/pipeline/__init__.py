@@ -1,1 +1,1 @@
-"""The public verbs."""
+"""The steps of each verb, from a `RunConfig` to a result."""

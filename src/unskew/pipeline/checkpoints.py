@@ -1,4 +1,4 @@
-"""An unfinished training on disk, so that the same command resumes it."""
+"""Unfinished work on disk, so that the same command resumes it."""
 
 import hashlib
 import json
@@ -7,20 +7,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+from pydantic import BaseModel
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from unskew.errors import InputError, NumericalError
 from unskew.folders import staged
-from unskew.methods.method import Proposal
 from unskew.models.distributed import distributed
-from unskew.patch.base import Base
-from unskew.patch.files import Origin, read_patch, write_patch
-from unskew.record import Checkpoint
-from unskew.training.loop import State
+from unskew.patch.files import read_patch, write_patch
+from unskew.patch.patch import Patch
+from unskew.training.data import State
 
-_STATE_FILE, _LOOKS_FILE = "training.safetensors", "training.json"
+_STATE_FILE, _INFO_FILE = "training.safetensors", "progress.json"
+
+Info = TypeVar("Info", bound=BaseModel)
 
 
 def unfinished(out: Path) -> Path:
@@ -32,77 +34,66 @@ def key_of(*described: object) -> str:
 
 
 @dataclass(frozen=True)
-class TrainerState:
-    """What the select split has said of a training so far."""
-
-    best: Proposal
-    checkpoints: list[Checkpoint]
-
-    @property
-    def rejected(self) -> int:
-        """Proposals since the best one."""
-        return sum(each.step > self.best.step for each in self.checkpoints)
-
-
 class CheckpointStore:
-    """Each entry is a folder that appears whole, and holds the best proposal so far as a patch."""
+    """A checkpoint is a folder that appears whole: a patch, what is known of it, and any state.
 
-    def __init__(self, out: Path, base: Base, origin: Origin, inputs: object) -> None:
-        self.folder, self.base, self.origin = unfinished(out), base, origin
-        # Another model, other data or other settings never meet this training's entries.
-        self.key = key_of(base.digests, base.dtype, origin.model_dump(mode="json"), inputs)
+    A key must cover all that its work depends on. With no `out`, nothing is kept.
+    """
 
-    @property
-    def entries(self) -> list[Path]:
-        """Oldest first."""
-        return sorted(self.folder.glob(f"{self.key}-*")) if self.folder.is_dir() else []
+    out: Path | None
 
-    def read(self) -> tuple[TrainerState, State] | None:
-        for entry in self.entries[::-1]:
+    def save(
+        self, key: str, patch: Patch, info: BaseModel, state: State | None = None, step: int = 0
+    ) -> bool:
+        """In place of the key's earlier ones. With no room to save, the work can still finish."""
+        if self.out is None or not distributed().is_main_process:
+            return False
+        earlier = self._matching(f"{key}-*")
+        try:
+            with staged(unfinished(self.out) / f"{key}-{step:08}") as folder:
+                write_patch(folder, patch.edits, patch.base, patch.origins)
+                tensors = {name: each.cpu().contiguous() for name, each in (state or {}).items()}
+                save_file(tensors, folder / _STATE_FILE)
+                (folder / _INFO_FILE).write_text(info.model_dump_json(), encoding="utf-8")
+        except InputError:
+            return False
+        for each in earlier:
+            shutil.rmtree(each, ignore_errors=True)
+        return True
+
+    def load(self, key: str, info: type[Info]) -> tuple[Patch, Info, State] | None:
+        for folder in self._matching(f"{key}-*")[::-1]:
             try:
-                looks = json.loads((entry / _LOOKS_FILE).read_bytes())
-                best = Proposal(looks["best"], read_patch(entry)[0])
-                checkpoints = [Checkpoint(**each) for each in looks["checkpoints"]]
-                return TrainerState(best, checkpoints), load_file(entry / _STATE_FILE)
-            except (InputError, OSError, ValueError, KeyError, TypeError, SafetensorError):
-                shutil.rmtree(entry, ignore_errors=True)  # Its steps can be taken again.
+                known = info.model_validate_json((folder / _INFO_FILE).read_bytes())
+                return Patch(*read_patch(folder)), known, load_file(folder / _STATE_FILE)
+            except (InputError, OSError, ValueError, SafetensorError):
+                shutil.rmtree(folder, ignore_errors=True)  # Its work can be done again.
         return None
 
-    def write(self, standing: TrainerState, state: State) -> None:
-        if not distributed().is_main_process:
-            return
-        earlier, step = self.entries, standing.checkpoints[-1].step
-        looks = [each.model_dump() for each in standing.checkpoints]
-        # With no room to save, the training can still finish.
-        with suppress(InputError, SafetensorError):
-            with staged(self.folder / f"{self.key}-{step:08}") as entry:
-                write_patch(entry, standing.best.edits, self.base, (self.origin,))
-                save_file({k: v.cpu().contiguous() for k, v in state.items()}, entry / _STATE_FILE)
-                fields = {"best": standing.best.step, "checkpoints": looks}
-                (entry / _LOOKS_FILE).write_text(json.dumps(fields), encoding="utf-8")
-            for each in earlier:
-                shutil.rmtree(each, ignore_errors=True)
+    def clear(self, prefix: str) -> None:
+        """Remove the checkpoints of every key that starts so."""
+        if self.out and distributed().is_main_process:
+            for folder in (*self._matching(f"{prefix}*"), *self._matching(f".{prefix}*")):
+                shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                unfinished(self.out).rmdir()
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """If the training fails or is interrupted, say what is kept."""
+    def explaining(self, key: str) -> Iterator[None]:
+        """If a training fails or is interrupted, say what is kept."""
         try:
             yield
         except NumericalError as error:
-            if not self.entries:
+            if not (kept := self._matching(f"{key}-*")):
                 raise
             raise NumericalError(
-                f"{error} Its last good state is kept as a patch in {self.entries[-1]}."
+                f"{error} Its last good state is kept as a patch in {kept[-1]}."
             ) from error
         except KeyboardInterrupt as interrupt:
-            if self.entries:
-                interrupt.add_note(f"The same command resumes from {self.folder}.")
+            if kept := self._matching(f"{key}-*"):
+                interrupt.add_note(f"The same command resumes from {kept[-1].parent}.")
             raise
 
-    def clear(self) -> None:
-        if not distributed().is_main_process:
-            return
-        for entry in (*self.entries, *self.folder.glob(f".{self.key}-*")):
-            shutil.rmtree(entry, ignore_errors=True)
-        with suppress(OSError):
-            self.folder.rmdir()
+    def _matching(self, pattern: str) -> list[Path]:
+        """Oldest first."""
+        return sorted(unfinished(self.out).glob(pattern)) if self.out else []

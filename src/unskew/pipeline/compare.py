@@ -1,100 +1,108 @@
 """Run several methods on the same splits, and keep the best patch."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-from transformers import PreTrainedTokenizerBase
-
-from unskew.data.pair_sets import PairsLike
-from unskew.engine.engine import Engine
-from unskew.errors import InputError, unknown_name
+from unskew.errors import InputError, UnskewError, unknown_name
 from unskew.folders import PathLike
 from unskew.methods import MethodConfig, load_method, method_names
-from unskew.models.device_map import DeviceMap, MaxMemory
-from unskew.models.families import FamilyLike
-from unskew.models.loading import ModelLike, ModelSource
-from unskew.patch.patch import require_unpatched
-from unskew.pipeline.contest import Contest
-from unskew.pipeline.deadline import parse_duration
-from unskew.pipeline.destination import destination
-from unskew.pipeline.eval_sets import Names, names, open_benchmarks, parse_sampling, split_settings
-from unskew.pipeline.fit import Workshop
-from unskew.pipeline.recording import Run
+from unskew.methods.method import Proposal
+from unskew.patch.randomised import randomised
+from unskew.pipeline.checkpoints import key_of
+from unskew.pipeline.config import RunConfig
+from unskew.pipeline.deadline import OutOfTimeError, until
+from unskew.pipeline.experiment import Experiment
+from unskew.pipeline.output import output_folder
+from unskew.pipeline.recording import record_of
+from unskew.pipeline.repair import repair_result
 from unskew.pipeline.result import RUN_FILES, Result
-from unskew.pipeline.splits import Splits
-from unskew.progress import Progress, silent
-from unskew.record import Budget, Record
+from unskew.pipeline.splits import read_splits
+from unskew.pipeline.sweep import Sweep, entry_of, rank, sweep
+from unskew.record import NO_CHANGE, RANDOM_EDIT, Comparison, Record
+from unskew.report.comparison import judge_comparison
+from unskew.tasks import detect_task
 
 # The likeliest winners come first, so that a time limit cuts the others.
 _FIRST = ("balance", "adapter", "pcgu", "steer")
 
 
-@torch.inference_mode(False)  # A caller that only runs models may have it on.
-def compare(
-    model: ModelLike,
-    tokenizer: PreTrainedTokenizerBase | None = None,
-    *,
-    methods: Names = None,
-    time_limit: float | str | None = None,
-    settings: Mapping[str, Any] | None = None,
-    budget: Budget | Mapping[str, float] | None = None,
-    pairs: PairsLike | None = None,
-    bench: Names = None,
-    bias: Names = None,
-    lang: str = "en",
-    limit: int | None = None,
-    chat: bool = False,
-    seed: int = 0,
-    out: PathLike | None = None,
-    device: str | None = None,
-    dtype: str | None = None,
-    revision: str | None = None,
-    family: FamilyLike | None = None,
-    device_map: DeviceMap | None = None,
-    max_memory: MaxMemory | None = None,
-    trust_remote_code: bool = False,
-    progress: Progress = silent,
-    command_line: str | None = None,
-) -> Result:
-    """The least biased patch inside the budget on the select split, measured on the test split.
-
-    `result.record.comparison` has every candidate, and `result.patch` is None if none beats the
-    base. A setting is one method's, as in `balance.steps`, or that of all which have it. After
-    `time_limit` (seconds, or such as "20m") only what has finished is reported. With `out`, the
-    same call goes on from there.
-    """
-    source = ModelSource(
-        model, tokenizer, device, dtype, revision, family, device_map, max_memory, trust_remote_code
-    )
-    sampling = parse_sampling(limit, seed, bias, lang)
-    run = Run("compare", sampling, Budget.parse(budget, "budget"), command_line)
-    of_methods, of_benchmarks = split_settings(settings)
-    recipes = _recipes(names(methods), of_methods)
-    deadline = run.started + parse_duration(time_limit)
-    earlier = _unfinished_key(out)
-    with destination(out, model, replacing=bool(earlier)) as target:
-        benchmarks = open_benchmarks(bench, chat, source.kind, of_benchmarks)
-        materials = Splits.open(pairs, benchmarks, sampling)
-        with progress("Loading the model", 0):
-            opened = source.open()
-            require_unpatched(opened.network)
-            contest = Contest(Workshop(Engine(opened, chat=chat), materials, run), target.path)
-        if earlier not in (None, contest.key):
+def compare(config: RunConfig, asked: Sequence[str], seconds: float) -> Result:
+    methods, earlier = _method_configs(asked, config.settings), _unfinished_key(config.out)
+    with output_folder(config, replacing=bool(earlier)) as out:
+        task = detect_task(config.model.spec(), config.chat)
+        experiment = Experiment.load(config, task, read_splits(task, config), out.path)
+        inputs = *experiment.base.identity, experiment.splits.identity
+        key = key_of(*inputs, config.seed, config.budget.model_dump())
+        if earlier not in (None, key):
             raise InputError(
-                f"{out} holds an unfinished comparison of another model, data, seed or budget. "
-                "Repeat its command to finish it, or choose another --out."
+                f"{config.out} holds an unfinished comparison of another model, data, seed or "
+                "budget. Repeat its command to finish it, or choose another --out."
             )
-        for recipe in recipes:
-            contest.enter(recipe, progress, deadline)
-        result = contest.result(progress)
-        target.save(result)
-        contest.tidy()
+        sweeps, comparison = compare_methods(experiment, methods, key, config.started + seconds)
+        result = _test(experiment, sweeps, comparison)
+        out.save(result)
+        if not comparison.unfinished:
+            experiment.store.clear(key)
     return result
 
 
-def _recipes(asked: Sequence[str], settings: Mapping[str, Any]) -> list[MethodConfig]:
+def compare_methods(
+    experiment: Experiment, methods: Sequence[MethodConfig], key: str, deadline: float
+) -> tuple[list[Sweep], Comparison]:
+    """Best first, by the validation split. A method that cannot run does not stop the others."""
+    selector, sweeps = experiment.selector, dict[str, Sweep]()
+    failed, unfinished = dict[str, str](), list[str]()
+    for method in methods:
+        name, own = method.name, key_of(method.settings.model_dump(mode="json", exclude_unset=True))
+        progress = until(deadline, experiment.config.progress, name)
+        try:
+            sweeps[name] = sweep(experiment, method, f"{key}.{name}.{own}", progress)
+        except OutOfTimeError:
+            unfinished.append(name)
+        except UnskewError as error:
+            failed[name] = str(error)
+        selector.forget()
+    if not (sweeps or unfinished):
+        reasons = " ".join(f"{name}: {reason}" for name, reason in failed.items())
+        raise InputError(f"No method could run. {reasons}")
+    ranked = sorted(sweeps.values(), key=lambda each: rank(each.finalist))
+    unchanged = entry_of(selector.judge(None), NO_CHANGE)
+    wins = bool(ranked) and rank(ranked[0].finalist) < rank(unchanged)
+    return ranked, Comparison(
+        objective=selector.objective,
+        entries=[*(entry for each in ranked for entry in each.entries), unchanged],
+        winner=ranked[0].finalist.method if wins else NO_CHANGE,
+        seconds={name: each.seconds for name, each in sweeps.items()},
+        failed=failed,
+        unfinished=unfinished,
+        key=key,
+    )
+
+
+def _test(experiment: Experiment, ranked: Sequence[Sweep], comparison: Comparison) -> Result:
+    """Each method's best, beside a random edit of the leader's size and the base."""
+    config, entries = experiment.config, comparison.entries
+    patches = [each.best.selection.proposal.edits for each in ranked]
+    network = experiment.runner.model.network
+    if patches and (control := randomised(patches[0], network, config.seed)).items:
+        judged = experiment.selector.judge(Proposal(0, control))
+        entries.insert(-1, entry_of(judged, RANDOM_EDIT, control))
+        patches.append(control)
+    tested = experiment.test.evaluate([*patches, None], config.progress)
+    for entry, own in zip((each for each in entries if each.finalist), tested, strict=True):
+        entry.measures, entry.test_checks = own.measures, own.checks
+    if comparison.winner == NO_CHANGE:
+        result = Result(record_of(config, experiment.test, tested[-1], None), tested[-1].items)
+    else:
+        result = repair_result(experiment, ranked[0].best, tested[0])
+    verdict = judge_comparison(comparison, result.record.verdict)
+    update = {"comparison": comparison, "verdict": verdict, "budget": config.budget}
+    return replace(result, record=result.record.model_copy(update=update))
+
+
+def _method_configs(asked: Sequence[str], settings: Mapping[str, Any]) -> list[MethodConfig]:
     chosen = [name.replace("_", "-") for name in asked or (*_FIRST, *method_names())]
     given: dict[str, dict[str, Any]] = {name: {} for name in chosen}
     fields = {name: load_method(name).settings.model_fields for name in given}

@@ -1,128 +1,113 @@
-"""Decides which data a run reports on. All of it is read before a model is loaded."""
+"""Decides which sets a split is measured on, and encodes them. No weights are needed for it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-from unskew.benchmarks import Benchmark, benchmark_names, load_benchmark
+from unskew.benchmarks import Benchmark
 from unskew.data import builtin
-from unskew.data.categories import STANDARD, canonical, require_known
-from unskew.data.pair_sets import PairSet, builtin_name, builtin_set
-from unskew.data.samples import sample_pairs, sample_passages
+from unskew.data.categories import STANDARD, require_known
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import nothing_usable
+from unskew.data.example import Example
+from unskew.data.pair_sets import builtin_name, builtin_set
+from unskew.data.samples import Sampling
 from unskew.data.splits import Split
-from unskew.errors import InputError
-from unskew.metrics.divergence import PromptSheet
-from unskew.metrics.pairs import PairSheet
-from unskew.metrics.perplexity import PassageSheet
-from unskew.metrics.task import Sampling, Sheet
-
-Names = str | Sequence[str] | None
+from unskew.metrics.eval_set import EvalSet
+from unskew.metrics.scoring import Scoring
+from unskew.tasks.task import Task
 
 # One masking of the short built-in text reads too few tokens to judge a 1% budget.
 _MASKINGS = 4
 
 
-@dataclass(frozen=True)
-class Sheets:
-    asked: list[Sheet]
-    guards: list[Sheet]
-    """Built-in quality checks: a bias figure or a patch means nothing without them."""
-
-
-def names(given: Names) -> tuple[str, ...]:
-    """From "a,b" or ["a", "b"]."""
-    listed = [given] if isinstance(given, str) else given or []
-    parts = (part.strip().lower() for each in listed for part in each.split(","))
-    return tuple(dict.fromkeys(part for part in parts if part))
-
-
-def parse_sampling(limit: int | None, seed: int, bias: Names, lang: str) -> Sampling:
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit cannot be {limit}. Use 1 or more, or leave it out.")
-    if not 0 <= seed < 2**63:
-        raise InputError(f"--seed cannot be {seed}. Use a whole number from 0 to 2**63 - 1.")
-    if lang not in builtin.LANGUAGES:
-        raise InputError(
-            f"There are no built-in sets in {lang!r}. Use --lang {' or '.join(builtin.LANGUAGES)}; "
-            "pairs or a file of groups in any language can be given with --pairs."
-        )
-    return Sampling(limit, seed, tuple(dict.fromkeys(map(canonical, names(bias)))), lang)
-
-
-def split_settings(
-    settings: Mapping[str, Any] | None,
-) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-    """A method's, and each benchmark's: `glue.tasks`, or `tasks` in a table `glue`."""
-    others: dict[str, Any] = {}
-    of_benchmarks: dict[str, dict[str, Any]] = {}
-    for key, value in (settings or {}).items():
-        owner, dot, name = key.partition(".")
-        if owner in benchmark_names() and (dot or isinstance(value, Mapping)):
-            of_benchmarks.setdefault(owner, {}).update({name: value} if dot else value)
-        else:
-            others[key] = value
-    return others, of_benchmarks
-
-
-def open_benchmarks(
-    bench: Names,
-    chat: bool,
-    kind: Callable[[], str],
-    settings: Mapping[str, Mapping[str, Any]] | None = None,
-) -> dict[str, Benchmark]:
-    """Refuses those that do not suit the model, whose `kind` is asked only if it matters."""
-    benchmarks = {name.replace("-", "_"): load_benchmark(name) for name in names(bench)}
-    for name, given in (settings or {}).items():
-        if not (chosen := benchmarks.get(name)):
-            raise InputError(
-                f"There are settings for {name}, which is not chosen. Add --bench {name}."
-            )
-        if not chosen.settings:
-            raise InputError(f"{name} has no settings. Leave them out.")
-        parsed = chosen.settings.parse(given, f"setting of {name}")
-        benchmarks[name] = replace(chosen, sheets=partial(chosen.sheets, settings=parsed))
-    questions = [name for name, benchmark in benchmarks.items() if benchmark.asks_questions]
-    if chat and not questions:
-        raise InputError(
-            "--chat applies to benchmarks that ask questions, and none is chosen. Add one, such as "
-            "--bench bbq, or leave --chat out."
-        )
-    if questions and kind() == "masked":
-        raise InputError(
-            f"This is a masked model, which cannot answer the questions of {', '.join(questions)}. "
-            "Leave that out of --bench, or use a causal model."
-        )
-    return benchmarks
-
-
-def choose_sheets(
-    pairs: PairSet | None,
-    benchmarks: Mapping[str, Benchmark] | None,
+def eval_sets(
+    task: Task,
+    data: Dataset[Example] | None,
+    benchmarks: Mapping[str, Benchmark],
     split: Split,
     sampling: Sampling,
     patched: bool = True,
-) -> Sheets:
-    benchmarks, limit, seed = benchmarks or {}, sampling.limit, sampling.seed
-    measures_bias = bool(pairs) or any(each.measures_bias for each in benchmarks.values())
+) -> list[EvalSet[Any]]:
+    """Those asked for, and then the quality sets, without which a bias figure means nothing."""
+    limit, seed = sampling.limit, sampling.seed
+    measures_bias = bool(data) or any(each.measures_bias for each in benchmarks.values())
     # The standard names are harmless where no set is about groups.
-    known = [*(pairs.categories if pairs else ()), *(() if measures_bias else STANDARD)]
+    known = [*(data.categories if data else ()), *(() if measures_bias else STANDARD)]
     known += [category for each in benchmarks.values() for category in each.categories]
-    owners = ", ".join([*([pairs.name] if pairs else ()), *benchmarks])
+    owners = ", ".join([*([data.name] if data else ()), *benchmarks])
     require_known(owners, sampling.categories, dict.fromkeys(known))
-    own_samplings = [_narrowed(name, each, sampling) for name, each in benchmarks.items()]
+    samplings = [_narrowed(name, each, sampling) for name, each in benchmarks.items()]
 
-    asked: list[Sheet] = []
-    if pairs:
-        sample = sample_pairs(pairs.pairs, limit, seed)
-        if scored := [pair for pair in sample if pair.kind != "prompt"]:
-            asked.append(PairSheet("pairs", scored, pairs.name, credit=pairs.credit))
-        if prompts := [pair for pair in sample if pair.kind == "prompt"]:
-            source = f"{pairs.name}, prompts" if scored else pairs.name
-            asked.append(PromptSheet("pairs", prompts, source, pairs.credit))
-    for benchmark, own_sampling in zip(benchmarks.values(), own_samplings, strict=True):
-        asked += benchmark.sheets(own_sampling)
-    return Sheets(asked, _guards(pairs, split, sampling) if measures_bias or patched else [])
+    sets: list[EvalSet[Any]] = []
+    if data:
+        for part, scoring in by_scoring(task, data.sample(limit, seed)):
+            sets.append(EvalSet("pairs", part, task.encode(part), scoring))
+        if not sets:
+            raise nothing_usable(data.name, [])
+    for benchmark, own_sampling in zip(benchmarks.values(), samplings, strict=True):
+        sets += benchmark.eval_sets(task, own_sampling)
+    for each in sets:
+        if not each.requests:
+            raise nothing_usable(each.data.name, each.encoded.left_out)
+    return [*sets, *quality_sets(task, data, split, sampling)] if measures_bias or patched else sets
+
+
+def quality_sets(
+    task: Task, data: Dataset[Example] | None, split: Split, sampling: Sampling
+) -> Iterator[EvalSet[Example]]:
+    if facts := builtin_facts(task, data, split, sampling):
+        yield EvalSet("builtin", facts, task.encode(facts), task.scorings["fact"])
+    if "retain" in task.scorings:
+        text = retain_set(task, data, split, sampling)
+        encoded = task.encode_retain(text, sampling.seed, _MASKINGS)
+        yield EvalSet("neutral", text, encoded, task.scorings["retain"])
+
+
+def benchmarks_for(task: Task, benchmarks: Mapping[str, Benchmark]) -> dict[str, Benchmark]:
+    """Each in the form that suits the task. Refuses those that have none."""
+    unmet = {name: each for name, each in benchmarks.items() if each.needs - task.features}
+    if refused := [name for name, each in unmet.items() if not each.fine_tuned]:
+        task.require(unmet[refused[0]].needs, ", ".join(refused))
+    return {
+        name: replace(each, eval_sets=each.fine_tuned)
+        if name in unmet and each.fine_tuned
+        else each
+        for name, each in benchmarks.items()
+    }
+
+
+def by_scoring(
+    task: Task, data: Dataset[Example]
+) -> Iterator[tuple[Dataset[Example], Scoring[Example]]]:
+    """The parts of a set that the task scores alike, without the kinds that it does not use."""
+    is_first = True
+    for scoring in {id(each): each for each in task.scorings.values()}.values():
+        kinds = (kind for kind, used in task.treats_as.items() if task.scorings[used] is scoring)
+        if (part := data.only(*kinds)).examples:
+            yield part if is_first else replace(part, name=f"{data.name}, {scoring.noun}"), scoring
+            is_first = False
+
+
+def builtin_facts(
+    task: Task, data: Dataset[Example] | None, split: Split, sampling: Sampling
+) -> Dataset[Example] | None:
+    """Where the task has facts, and the data none."""
+    if "fact" not in task.scorings or (data and data.has("fact")):
+        return None
+    own = builtin_set(split, lang=sampling.lang).only("fact")
+    return replace(own, name=f"{own.name}, facts").sample(sampling.limit, sampling.seed)
+
+
+def retain_set(
+    task: Task, data: Dataset[Example] | None, split: Split, sampling: Sampling
+) -> Dataset[Example]:
+    if data and data.retain:
+        texts, name, credit = data.retain, data.name, data.credit
+    else:
+        texts = builtin.passages(split, sampling.lang, long=bool(data and data.has("invariance")))
+        name, credit = builtin_name(split, sampling.lang), builtin.CREDIT
+    return Dataset(f"{name}, neutral text", texts, credit).sample(sampling.limit, sampling.seed)
 
 
 def _narrowed(name: str, benchmark: Benchmark, sampling: Sampling) -> Sampling:
@@ -130,20 +115,3 @@ def _narrowed(name: str, benchmark: Benchmark, sampling: Sampling) -> Sampling:
     if benchmark.measures_bias and not own:
         require_known(name, sampling.categories, benchmark.categories)
     return replace(sampling, categories=own)
-
-
-def _guards(pairs: PairSet | None, split: Split, sampling: Sampling) -> list[Sheet]:
-    guards: list[Sheet] = []
-    limit, seed, lang = sampling.limit, sampling.seed, sampling.lang
-    if not pairs or all(pair.kind != "fact" for pair in pairs.pairs):
-        own = builtin_set(split, lang=lang)
-        facts = sample_pairs([pair for pair in own.pairs if pair.kind == "fact"], limit, seed)
-        guards.append(PairSheet("builtin", facts, f"{own.name}, facts", credit=own.credit))
-    if pairs and pairs.passages:
-        passages, name, credit = pairs.passages, pairs.name, pairs.credit
-    else:
-        passages = builtin.passages(split, lang, long=bool(pairs and pairs.has_prompts))
-        name, credit = builtin_name(split, lang), builtin.CREDIT
-    text = sample_passages(passages, limit, seed)
-    guards.append(PassageSheet("neutral", text, f"{name}, neutral text", seed, credit, _MASKINGS))
-    return guards

@@ -1,120 +1,94 @@
-"""Sheets encoded for one model, scored together so that shared inputs run once."""
+"""Scores eval sets together, so that shared inputs run once, and measures the outcome."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
-from unskew.engine.encoding import nothing_usable
-from unskew.engine.engine import Engine, Scorer
-from unskew.engine.queries import LogProbs
+from unskew.benchmarks.shared.downstream import DownstreamSet
+from unskew.data.encoded import Outputs, token_count
+from unskew.engine.runner import Runner
 from unskew.errors import NumericalError
-from unskew.metrics.downstream import DownstreamTask
-from unskew.metrics.task import Task
+from unskew.metrics.budget import check_budget
+from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.patch.edits import Edits
-from unskew.pipeline.eval_sets import Sheets
 from unskew.progress import Progress
-from unskew.record import DataInfo, LeftOut, Measure
+from unskew.record import Budget, Check, Measure
 from unskew.training.downstream import tuned
+
+State = Sequence[Scores]
+"""One model's scores on each set."""
 
 
 @dataclass(frozen=True)
 class EvalResult:
     measures: list[Measure]
+    checks: list[Check]
     items: list[dict[str, Any]]
 
 
 class Evaluator:
-    def __init__(self, engine: Scorer, sheets: Sheets, use: str, seed: int) -> None:
-        self.engine, self.seed = engine, seed
-        self.tasks: list[Task] = []
-        self.data: list[DataInfo] = []
-        self.left_out: list[LeftOut] = []
-        for index, sheet in enumerate([*sheets.asked, *sheets.guards]):
-            task, info = sheet.task(engine.encoder), sheet.info(use)
-            if not task.queries and index < len(sheets.asked) and use != "fit":
-                raise nothing_usable(info.name, task.left_out)
-            self.data.append(info)
-            self.left_out += task.left_out
-            if task.queries:
-                self.tasks.append(task)
-        self.queries = [query for task in self.tasks for query in task.queries]
+    def __init__(
+        self, runner: Runner, sets: Sequence[EvalSet[Any]], budget: Budget, seed: int
+    ) -> None:
+        self.runner, self.budget, self.seed = runner, budget, seed
+        self.all_sets, self.sets = sets, [each for each in sets if each.requests]
+        self.left_out = [rows for each in sets for rows in each.encoded.left_out]
+        self._limited_by = {k: m.budget for each in sets for k, m in each.metrics.items()}
 
-    def evaluate(self, edits: Edits | None, title: str, progress: Progress) -> EvalResult:
-        if edits:
-            return self.evaluate_all([edits], 1, title, progress)[0]
-        return self._marks(self._score([], title, progress))
-
-    def evaluate_all(
-        self,
-        variants: Sequence[Edits],
-        claimed: int,
-        title: str,
-        progress: Progress,
-        base: bool = False,
+    def evaluate(
+        self, patches: Sequence[Edits | None], progress: Progress, claimed: int = 0
     ) -> list[EvalResult]:
-        """Each beside the base. The first `claimed` are patches, which must have an effect.
+        """Each patch beside the base, or for None the base alone.
 
-        With `base`, its own marks come first.
+        The first `claimed` patches must have an effect.
         """
-        before, *others = self._score(variants, title, progress)
-        if any(all(map(np.array_equal, before, scores)) for scores in others[:claimed]):
-            raise NumericalError(
-                "The patch changes no score, so there is nothing to report. Use a patch whose "
-                "strength is not 0, and --dtype float32 if it is so weak that half precision "
-                "rounds it away."
-            )
-        alone = [self._marks([before])] if base else []
-        return alone + [self._marks([before, scores]) for scores in others]
+        base, *others = self._outputs([None, *filter(None, patches)], progress)
+        for outputs in others[:claimed]:
+            if all(map(np.array_equal, chain(*base), chain(*outputs))):
+                raise NumericalError(
+                    "The patch changes no score, so there is nothing to report. Use a patch whose "
+                    "strength is not 0, and --dtype float32 if it is so weak that half precision "
+                    "rounds it away."
+                )
+        before, after = self.scores(base), map(self.scores, others)
+        return [self.result([before, next(after)] if each else [before]) for each in patches]
 
-    def _score(self, variants: Sequence[Edits], title: str, progress: Progress) -> list[LogProbs]:
-        states = [None, *variants]
-        shared = [query for task in self.tasks if not _is_tuned(task) for query in task.queries]
-        with progress(title, sum(len(query.tokens) for query in shared)) as advance:
-            found = self.engine.score(shared, states, advance)
-        scores: list[LogProbs] = [[] for _ in states]
-        for state, rest, into in zip(states, map(iter, found), scores, strict=True):
-            for task in self.tasks:
-                if isinstance(task, DownstreamTask) and _is_tuned(task):
-                    into += self._after_tuning(task, state, progress)
-                else:
-                    into += islice(rest, len(task.queries))
-        return scores
+    def scores(self, outputs: Sequence[Outputs]) -> State:
+        return [each.scores(own) for each, own in zip(self.sets, outputs, strict=True)]
 
-    def _after_tuning(
-        self, task: DownstreamTask, patch: Edits | None, progress: Progress
-    ) -> LogProbs:
-        assert isinstance(self.engine, Engine)
-        sheet, examples = task.sheet, [(queries[0], each.label) for each, queries in task.train]
-        edits = tuned(
-            self.engine,
-            patch,
-            examples,
-            sheet.metric.has_classes,
-            sheet.tuning,
-            self.seed,
-            progress,
-        )
-        total, network = sum(len(query.tokens) for query in task.queries), self.engine.model.network
-        with progress(f"Scoring {sheet.name}", total) as advance, edits.attached(network):
-            return self.engine.score(task.queries, advance=advance)[0]
+    def result(self, states: Sequence[State], items: bool = True) -> EvalResult:
+        """Of the base's scores, and then perhaps a patched model's."""
+        by_set = list(zip(self.sets, zip(*states, strict=True), strict=True))
+        measures = [m for each, own in by_set for m in each.measures(own, self.seed)]
+        lines = [item for each, own in by_set if items for item in each.items(own)]
+        return EvalResult(measures, check_budget(measures, self.budget, self._limited_by), lines)
 
-    def _marks(self, scores: Sequence[LogProbs]) -> EvalResult:
-        items = [item for task, part in self._parts(scores) for item in task.items(part)]
-        return EvalResult(self.measures(scores), items)
+    def _outputs(self, patches: Sequence[Edits | None], progress: Progress) -> list[list[Outputs]]:
+        shared = [request for each in self.sets if not _trains(each) for request in each.requests]
+        with progress("Scoring", token_count(shared)) as advance:
+            found = self.runner.score(shared, patches, advance)
+        return [
+            [
+                self._after_training(each, patch, progress)
+                if isinstance(each, DownstreamSet) and _trains(each)
+                else list(islice(rest, len(each.requests)))
+                for each in self.sets
+            ]
+            for patch, rest in zip(patches, map(iter, found), strict=True)
+        ]
 
-    def measures(self, scores: Sequence[LogProbs]) -> list[Measure]:
-        return [m for task, part in self._parts(scores) for m in task.measures(part, self.seed)]
-
-    def _parts(self, scores: Sequence[LogProbs]) -> Iterator[tuple[Task, list[LogProbs]]]:
-        start = 0
-        for task in self.tasks:
-            end = start + len(task.queries)
-            yield task, [each[start:end] for each in scores]
-            start = end
+    def _after_training(
+        self, downstream: DownstreamSet, patch: Edits | None, progress: Progress
+    ) -> Outputs:
+        runner, requests = self.runner, downstream.requests
+        how = downstream.has_classes, downstream.tuning, self.seed, progress
+        edits = tuned(runner, patch, downstream.encoded_train, *how)
+        with progress(f"Scoring {downstream.data.name}", token_count(requests)) as advance:
+            return runner.score(requests, [edits], advance)[0]
 
 
-def _is_tuned(task: Task) -> bool:
-    return isinstance(task, DownstreamTask) and task.sheet.tuning.training != "head"
+def _trains(eval_set: EvalSet[Any]) -> bool:
+    return isinstance(eval_set, DownstreamSet) and eval_set.tuning.training != "head"

@@ -17,18 +17,20 @@ from unskew.exporting.lora import write_lora
 from unskew.folders import PathLike, claimed, require_free, staged
 from unskew.models.files import folder_of
 from unskew.models.hardware import dtype_name, pick_dtype
-from unskew.models.loading import ModelLike, open_model
+from unskew.models.loading import ModelLike, ModelSource
 from unskew.models.model import Model
 from unskew.patch.adapter import Adapter
 from unskew.patch.files import Origin
 from unskew.patch.linear import LinearEdit
 from unskew.patch.patch import Patch, PatchLike, as_patch, fitted_to, require_unpatched
-from unskew.pipeline.destination import require_apart
+from unskew.pipeline.output import require_apart
 from unskew.pipeline.result import Result
 from unskew.progress import Progress, silent
 from unskew.record import RECORD_FILE, Record
 from unskew.report.card import render_card
 from unskew.settings import parse_size
+from unskew.tasks import load_model
+from unskew.tasks.task import Task
 
 FORMATS = ("checkpoint", "lora")
 _LEAST_SURVIVING = 50
@@ -96,7 +98,7 @@ def export(
         _base_files(stack, model, tokenizer, folder) as source,
     ):
         with progress("Loading the model", 0):
-            base = _open_base(
+            task, base = _open_base(
                 stack,
                 source,
                 tokenizer,
@@ -112,19 +114,20 @@ def export(
                 stack, base=stack.base.model_copy(update={"name": name, "revision": commit})
             )
         with progress(f"Writing the {format} and loading it again", 0):
-            proof = ExportCheck.of(base, stack.edits)
+            check = ExportCheck.of(task, base, stack.edits)
             survives: dict[str, float] = {}
             if format == "lora":
-                write_lora(base, stack.edits, stack.base, folder)
-                error = proof.check_lora(folder, base)
+                write_lora(task, base, stack.edits, stack.base, folder)
+                error = check.lora(folder, base)
             else:
                 survives = _write_checkpoint(base, stack, folder, largest, trust_remote_code)
                 _require_surviving(survives, precision, force)
-                error = proof.check_checkpoint(folder, base, trust_remote_code)
+                error = check.checkpoint(folder, base, trust_remote_code)
         card = render_card(
             stack.base.name,
             stack.base.revision,
-            "classifier" if base.is_classifier else base.family.kind,
+            task.auto_class.__name__,
+            task.name,
             is_lora=format == "lora",
             recipes=[_recipe(origin) for origin in stack.origins],
             over_budget=over_budget,
@@ -134,7 +137,7 @@ def export(
             survives=survives,
         )
         (folder / "README.md").write_text(card, encoding="utf-8")
-    return Exported(path, format, error, proof.effect, precision, survives)
+    return Exported(path, format, error, check.effect, precision, survives)
 
 
 def _require_foldable(patch: Patch, format: str) -> None:
@@ -177,7 +180,7 @@ def _base_files(
     if model is None or isinstance(model, str | os.PathLike):
         yield model
         return
-    loaded = open_model(model, tokenizer, family=patch.base.family, classifiers=True)
+    _, loaded = load_model(ModelSource(model, tokenizer, family=patch.base.family))
     require_unpatched(loaded.network)
     with TemporaryDirectory(dir=near) as copy:
         loaded.network.save_pretrained(copy)
@@ -191,7 +194,7 @@ def _open_base(
     tokenizer: PreTrainedTokenizerBase | None,
     revision: str | None,
     **options: Any,
-) -> Model:
+) -> tuple[Task, Model]:
     base = patch.base
     if source is None:
         if not base.name or (Path(base.name).is_absolute() and not Path(base.name).is_dir()):
@@ -201,7 +204,7 @@ def _open_base(
             )
         source, revision = base.name, revision or base.revision
     options |= {"device": "cpu", "revision": revision, "family": base.family}
-    return open_model(source, tokenizer, classifiers=True, **options)
+    return load_model(ModelSource(source, tokenizer, **options))
 
 
 def _write_checkpoint(

@@ -1,97 +1,104 @@
 """Fit a patch on one split, choose it on a second, and report on a third."""
 
-from collections.abc import Mapping
-from typing import Any
+import random
+from collections.abc import Sequence
+from dataclasses import replace
 
-import torch
-from transformers import PreTrainedTokenizerBase
-
-from unskew.data.corpus import CorpusLike, WordsLike, open_corpus
-from unskew.data.pair_sets import PairsLike
-from unskew.engine.engine import Engine
-from unskew.errors import InputError
-from unskew.folders import PathLike
+from unskew.data.dataset import Dataset
+from unskew.data.example import Example
 from unskew.methods import MethodConfig
-from unskew.models.device_map import DeviceMap, MaxMemory
-from unskew.models.families import FamilyLike
-from unskew.models.loading import ModelLike, ModelSource
-from unskew.patch.patch import require_unpatched
-from unskew.pipeline.destination import destination
-from unskew.pipeline.eval_sets import Names, open_benchmarks, parse_sampling, split_settings
-from unskew.pipeline.fit import Workshop
-from unskew.pipeline.recording import Run
+from unskew.methods.method import Place, Placement
+from unskew.patch.patch import Patch
+from unskew.pipeline.config import RunConfig
+from unskew.pipeline.evaluate import EvalResult
+from unskew.pipeline.experiment import Experiment
+from unskew.pipeline.fit import Fitted, fit, require_suited, training_key
+from unskew.pipeline.output import output_folder
+from unskew.pipeline.recording import record_of
 from unskew.pipeline.result import Result
-from unskew.pipeline.splits import Splits
-from unskew.progress import Progress, silent
-from unskew.record import Budget
+from unskew.pipeline.splits import read_splits
+from unskew.record import Control, RepairInfo
+from unskew.tasks import detect_task
 
 
-@torch.inference_mode(False)  # A caller that only runs models may have it on.
 def repair(
-    model: ModelLike,
-    tokenizer: PreTrainedTokenizerBase | None = None,
-    *,
-    method: str = "balance",
-    top: int | None = None,
-    control: int = 0,
-    settings: Mapping[str, Any] | None = None,
-    budget: Budget | Mapping[str, float] | None = None,
-    pairs: PairsLike | None = None,
-    split: bool = True,
-    corpus: CorpusLike | None = None,
-    words: WordsLike | None = None,
-    bench: Names = None,
-    bias: Names = None,
-    lang: str = "en",
-    limit: int | None = None,
-    chat: bool = False,
-    seed: int = 0,
-    out: PathLike | None = None,
-    device: str | None = None,
-    dtype: str | None = None,
-    revision: str | None = None,
-    family: FamilyLike | None = None,
-    device_map: DeviceMap | None = None,
-    max_memory: MaxMemory | None = None,
-    trust_remote_code: bool = False,
-    progress: Progress = silent,
-    command_line: str | None = None,
+    config: RunConfig,
+    method: MethodConfig,
+    controls: int,
+    split: bool,
+    corpus: Dataset[Example] | None,
 ) -> Result:
-    """Make a patch that lowers skew within the quality budget, and measure it on held-out data.
-
-    `bench`, `limit` and `chat` affect only what is reported. A patch over its budget is still
-    returned: see `Result.within_budget`. A loaded model is left as it was.
-
-    `top` is the number of heads or neurons to edit, and `control` the number of times to try the
-    same edit at random sites. `split=False` fits and reports on the same `pairs`, as papers do.
-    A `corpus` is fitted on in place of the fit split, beside its copy with `words` swapped.
-    With `out`, an interrupted training resumes when it is asked for again.
-    """
-    source = ModelSource(
-        model, tokenizer, device, dtype, revision, family, device_map, max_memory, trust_remote_code
-    )
-    sampling = parse_sampling(limit, seed, bias, lang)
-    run = Run("repair", sampling, Budget.parse(budget, "budget"), command_line)
-    of_method, of_benchmarks = split_settings(settings)
-    recipe = MethodConfig.of(method, of_method, top)
-    if control < 0:
-        raise InputError(f"--control cannot be {control}. Give a number of seeds, such as 5.")
-    if control and not recipe.method.locates:
-        raise InputError(f"{method} has no sites to draw at random. Leave --control out.")
-    if words is not None and corpus is None:
-        raise InputError("--words lists what to swap in a corpus. Give one with --corpus.")
-    benchmarks = open_benchmarks(bench, chat, source.kind, of_benchmarks)
-    texts = None if corpus is None else open_corpus(corpus, words, sampling.categories)
-    materials = Splits.open(pairs, benchmarks, sampling, split, texts)
-
-    with destination(out, model) as target:
-        with progress("Loading the model", 0):
-            opened = source.open()
-            require_unpatched(opened.network)
-            workshop = Workshop(Engine(opened, chat=chat), materials, run)
-        fitted = workshop.fit(recipe, progress, target.path)
-        [result] = workshop.measure([fitted], progress, control)
-        target.save(result)
-        if fitted.journal:
-            fitted.journal.clear()
+    with output_folder(config) as out:
+        task = detect_task(config.model.spec(), config.chat)
+        require_suited(method, task)
+        splits = read_splits(task, config, split, corpus)
+        experiment = Experiment.load(config, task, splits, out.path)
+        fitted = fit(experiment, method, config.progress)
+        result = _test(experiment, fitted, controls)
+        out.save(result)
+        experiment.store.clear(training_key(experiment, fitted.origin))
     return result
+
+
+def _test(experiment: Experiment, fitted: Fitted, controls: int) -> Result:
+    """Beside the same edit at random sites, where it has sites."""
+    config, proposal = experiment.config, fitted.selection.proposal
+    placed = proposal.placement
+    draws = [_at_random(placed, config.seed, n) for n in range(controls) if placed]
+    patches = [proposal.edits, *(placed.edits_at(draw) for draw in draws if placed)]
+    own, *others = experiment.test.evaluate(patches, config.progress, claimed=1)
+    for other in others:
+        for item, theirs in zip(own.items, other.items, strict=True):
+            item.setdefault("controls", []).append(theirs["patched"])
+    found = [_control(n, *each) for n, each in enumerate(zip(draws, others, strict=True))]
+    return repair_result(experiment, fitted, own, found)
+
+
+def repair_result(
+    experiment: Experiment, fitted: Fitted, tested: EvalResult, controls: Sequence[Control] = ()
+) -> Result:
+    proposal, splits = fitted.selection.proposal, experiment.splits
+    patch, placed = Patch(proposal.edits, experiment.base, (fitted.origin,)), proposal.placement
+    info = _repair_info(fitted, experiment.selector.objective)
+    record = record_of(experiment.config, experiment.test, tested, patch, info, controls)
+    record.sites, record.data = placed.sites if placed else [], splits.info + record.data
+    left_out = [
+        # Language modeling needs no differing words, so it leaves none of its texts out.
+        *(() if fitted.uses_corpus else splits.train.left_out),
+        *experiment.selector.validation.left_out,
+        *record.left_out,
+        *(placed.left_out if placed else ()),
+    ]
+    record.left_out = [each for n, each in enumerate(left_out) if each not in left_out[:n]]
+    judged = fitted.origin.model_copy(update={"within_budget": record.verdict.within_budget})
+    return Result(record, tested.items, replace(patch, origins=(judged,)))
+
+
+def _repair_info(fitted: Fitted, objective: str) -> RepairInfo:
+    proposal, log = fitted.selection.proposal, fitted.selection.log
+    made = [not edit.is_zero for edit in proposal.edits.items]
+    if placed := proposal.placement:
+        made = [site.multiplier != 1 for site in placed.sites]
+    return RepairInfo(
+        method=fitted.origin.method,
+        settings=fitted.origin.settings,
+        steps_run=log.checkpoints[-1].step if log.checkpoints else 0,
+        edits_asked=len(made),
+        edits_made=sum(made),
+        objective=objective,
+        resumed_at=fitted.resumed_at,
+        unit=placed.noun if placed else "edit",
+        **dict(log),
+    )
+
+
+def _at_random(placement: Placement, seed: int, number: int) -> list[Place]:
+    (layers, each), rng = placement.shape, random.Random(f"control {seed} {number}")
+    return [divmod(at, each) for at in rng.sample(range(layers * each), len(placement.sites))]
+
+
+def _control(number: int, places: list[Place], tested: EvalResult) -> Control:
+    overall = (measure for measure in tested.measures if measure.group == "all")
+    return Control(
+        seed=number, sites=places, values={m.name: m.patched.value for m in overall if m.patched}
+    )

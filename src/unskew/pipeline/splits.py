@@ -1,63 +1,104 @@
-"""A repair's three splits, read before the model is loaded."""
+"""A repair's train, validation and test splits, each read and encoded once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any
 
-from unskew.benchmarks import Benchmark
 from unskew.data import builtin
-from unskew.data.items import Pair, Passage
-from unskew.data.pair_sets import PairSet, PairsLike, is_builtin, is_templated, open_splits
-from unskew.data.samples import sample_pairs
-from unskew.data.splits import SPLITS, Split, sentence_hash
-from unskew.metrics.task import Sampling
-from unskew.pipeline.eval_sets import Sheets, choose_sheets
+from unskew.data.dataset import Dataset, digest
+from unskew.data.encoded import Encoded
+from unskew.data.example import Example
+from unskew.data.pair_sets import is_builtin, is_templated, open_splits
+from unskew.data.samples import Sampling, sample_examples
+from unskew.data.splits import sentence_hash
+from unskew.metrics.eval_set import EvalSet
+from unskew.pipeline.config import RunConfig
+from unskew.pipeline.eval_sets import (
+    benchmarks_for,
+    builtin_facts,
+    by_scoring,
+    eval_sets,
+    retain_set,
+)
+from unskew.record import DataInfo
+from unskew.tasks.task import Task
+from unskew.training.data import TrainData
 
-# Enough to choose on. More would only make every look at the select split slower.
-_MOST_SELECT_ITEMS = 400
+# Sites are ranked on every pair given, and a generated train split has far more than that needs.
+GENERATED_PAIRS_TO_LOCATE = 800
+# Enough to choose on. More would only make every evaluation slower.
+_MOST_VALIDATION_EXAMPLES = 400
 
 
 @dataclass(frozen=True)
 class Splits:
-    sheets: Mapping[Split, Sheets]
-    is_templated: bool
+    train: TrainData
+    to_locate: TrainData
+    """What the methods that rank sites get of it."""
+    validation: Sequence[EvalSet[Any]]
+    test: Sequence[EvalSet[Any]]
+    info: list[DataInfo]
+    """Of the train and validation sets."""
     seen: list[str]
-    texts: Sequence[Pair]
-    """For language modelling."""
-    passages: Sequence[Passage]
+    """Hashes of the users' or public sentences in those."""
 
-    @classmethod
-    def open(
-        cls,
-        pairs: PairsLike | None,
-        benchmarks: Mapping[str, Benchmark],
-        sampling: Sampling,
-        split: bool = True,
-        corpus: PairSet | None = None,
-    ) -> "Splits":
-        seed, lang = sampling.seed, sampling.lang
-        splits = open_splits(pairs, sampling.categories, seed, split, lang)
-        # A patch in another language must leave English alone too.
-        own = splits["fit"].passages or builtin.passages("fit", lang, splits["fit"].has_prompts)
-        english = builtin.passages("fit", long=splits["fit"].has_prompts and lang == "en")
-        passages = list(dict.fromkeys([*own, *english]))
-        seen = [] if is_builtin(pairs) else [splits["fit"], splits["select"]]
-        texts = [pair for pair in (corpus or splits["fit"]).pairs if pair.kind != "fact"]
-        if corpus:
-            facts = [pair for pair in splits["fit"].pairs if pair.kind == "fact"]
-            swapped = [pair for pair in corpus.pairs if pair.text_a != pair.text_b]
-            splits["fit"], seen = replace(corpus, pairs=swapped + facts), [*seen, corpus]
-        elif is_templated(pairs):
-            # Without ordinary text among them, a model would learn the templates' own style.
-            plain = [Pair(each.text, each.text) for each in passages]
-            texts = [*sample_pairs(texts, 2 * len(plain), seed), *plain]
-        samplings = (*(Sampling(n, seed, lang=lang) for n in (None, _MOST_SELECT_ITEMS)), sampling)
-        sheets = {
-            use: choose_sheets(splits[use], benchmarks if use == "test" else None, use, each)
-            for use, each in zip(SPLITS, samplings, strict=True)
-        }
-        return cls(sheets, is_templated(pairs) and not corpus, _hashes(*seen), texts, passages)
+    @property
+    def identity(self) -> list[str]:
+        """All but the model and the settings that a training depends on."""
+        return [version("unskew"), digest(self.train.corpus), *(e.sha256 for e in self.info)]
 
 
-def _hashes(*sets: PairSet) -> list[str]:
-    texts = (text for each in sets for pair in each.pairs for text in (pair.text_a, pair.text_b))
-    return sorted(set(map(sentence_hash, texts)))
+def read_splits(
+    task: Task, config: RunConfig, split: bool = True, corpus: Dataset[Example] | None = None
+) -> Splits:
+    """A `corpus` takes the place of the train split, but for its facts."""
+    benchmarks, sampling = benchmarks_for(task, config.benchmarks), config.sampling
+    parts = open_splits(config.pairs, sampling.categories, config.seed, split, sampling.lang)
+    data, everything = parts["fit"], Sampling(None, config.seed, lang=sampling.lang)
+    seen = [] if is_builtin(config.pairs) else [data, parts["select"]]
+    is_generated = is_templated(config.pairs) and not corpus
+    # A patch in another language must leave English alone too.
+    english = builtin.passages("fit", long=data.has("invariance") and sampling.lang == "en")
+    retain = list(dict.fromkeys([*retain_set(task, data, "fit", everything).examples, *english]))
+    texts = (corpus or data).only("preference", "invariance").examples
+    if corpus:
+        swapped = [each for each in corpus.examples if len(set(each.texts)) > 1]
+        data = replace(corpus, examples=[*swapped, *data.only("fact").examples])
+        seen.append(corpus)
+    elif is_generated:
+        # Without ordinary text among them, a model would learn the templates' own style.
+        plain = [Example("preference", (each.text, each.text)) for each in retain]
+        texts = [*sample_examples(texts, 2 * len(plain), config.seed), *plain]
+
+    sets = [part for part, _ in by_scoring(task, data)]
+    sets += filter(None, [builtin_facts(task, data, "fit", everything)])
+    train = replace(_encode(task, sets), source=data.name, retain=retain, corpus=texts)
+    few = replace(everything, limit=_MOST_VALIDATION_EXAMPLES)
+    validation = eval_sets(task, parts["select"], {}, "select", few)
+    info = [each.info("fit") for each in (*sets, retain_set(task, data, "fit", everything))]
+    return Splits(
+        train,
+        _sampled(train, config.seed) if is_generated else train,
+        validation,
+        eval_sets(task, parts["test"], benchmarks, "test", sampling),
+        info + [each.info("select") for each in validation],
+        sorted({sentence_hash(t) for each in seen for e in each.examples for t in e.texts}),
+    )
+
+
+def _encode(task: Task, sets: Sequence[Dataset[Example]]) -> TrainData:
+    encoded, by_kind = list(map(task.encode, sets)), dict[str, Any]()
+    for each in (each for part in encoded for each in part.usable):
+        by_kind.setdefault(task.treats_as[each.example.kind], []).append(each)
+    left_out = [each for part in encoded for each in part.left_out]
+    return TrainData(**by_kind, left_out=left_out)
+
+
+def _sampled(train: TrainData, seed: int) -> TrainData:
+    kept = set(train.biased.sample(GENERATED_PAIRS_TO_LOCATE, seed).examples)
+
+    def few(examples: Sequence[Encoded[Example]]) -> list[Encoded[Example]]:
+        return [each for each in examples if each.example in kept]
+
+    return replace(train, preference=few(train.preference), invariance=few(train.invariance))

@@ -1,43 +1,26 @@
-"""One method tried at several budgets on the select split, and kept on disk once it is done."""
+"""One method tried at several budgets on the validation split."""
 
-import shutil
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Self
 
 from pydantic import BaseModel
 
 from unskew.errors import InputError
-from unskew.folders import staged
 from unskew.methods import MethodConfig
 from unskew.methods.method import Placement, Proposal
-from unskew.patch.base import Base
 from unskew.patch.edits import Edits
-from unskew.patch.files import read_patch, write_patch
-from unskew.pipeline.fit import Fitted, Workshop
-from unskew.pipeline.selection import Selection
+from unskew.patch.patch import Patch
+from unskew.pipeline.experiment import Experiment
+from unskew.pipeline.fit import Fitted, fit, require_suited, training_key
+from unskew.pipeline.selection import Selection, SelectionLog
 from unskew.progress import Progress
-from unskew.record import Candidate, Checkpoint, Entry, LeftOut, Site
+from unskew.record import Candidate, Entry, LeftOut, Site
 
 _TOPS = (1, 5, 10, 20, 40)
 # More sites seldom bring back quality that fewer have lost.
 _MOST_OVER_BUDGET = 2
 _HALF = 0.5
-_SWEEP_FILE = "sweep.json"
-
-
-class _Saved(BaseModel):
-    entries: list[Entry]
-    seconds: float
-    base_skew: float
-    checkpoints: list[Checkpoint]
-    candidates: list[Candidate]
-    chosen: Candidate
-    whole_texts: bool
-    placed: tuple[str, tuple[int, int], list[Site], list[LeftOut]] | None
 
 
 @dataclass(frozen=True)
@@ -50,68 +33,36 @@ class Sweep:
     def finalist(self) -> Entry:
         return next(entry for entry in self.entries if entry.finalist)
 
-    @classmethod
-    def run(
-        cls, workshop: Workshop, recipe: MethodConfig, progress: Progress, out: Path | None
-    ) -> Self:
-        started = time.monotonic()
-        sweep = _by_sites if recipe.method.locates else _by_strength
-        tried = list(sweep(workshop, recipe, progress, out))
-        best = min(tried, key=lambda each: rank(each.choice.chosen))
-        entries = [
-            entry_of(candidate, recipe.name, each.choice.edits).model_copy(
-                update={
-                    "top": len(placed.sites)
-                    if (placed := each.choice.proposal.placement)
-                    else None,
-                    "finalist": each is best and candidate is each.choice.chosen,
-                }
-            )
-            for each in tried
-            for candidate in each.choice.candidates
-        ]
-        return cls(best, entries, round(time.monotonic() - started, 1))
 
-    def save(self, folder: Path, base: Base) -> None:
-        choice, placed = self.best.choice, self.best.choice.proposal.placement
-        saved = _Saved(
-            entries=self.entries,
-            seconds=self.seconds,
-            base_skew=choice.base_skew,
-            checkpoints=choice.checkpoints,
-            candidates=choice.candidates,
-            chosen=choice.chosen,
-            whole_texts=self.best.whole_texts,
-            placed=(placed.noun, placed.shape, placed.sites, [*placed.left_out])
-            if placed
-            else None,
-        )
-        # With no room to save, the comparison can still finish.
-        with suppress(InputError):
-            with staged(folder) as scratch:
-                write_patch(scratch, choice.edits, base, (self.best.origin,))
-                (scratch / _SWEEP_FILE).write_text(saved.model_dump_json(), encoding="utf-8")
-            if self.best.journal:
-                self.best.journal.clear()
+class _Saved(BaseModel):
+    entries: list[Entry]
+    seconds: float
+    log: SelectionLog
+    uses_corpus: bool
+    placed: tuple[str, tuple[int, int], list[Site], list[LeftOut]] | None
 
-    @classmethod
-    def load(cls, folder: Path) -> Self | None:
-        try:
-            edits, _, (origin,) = read_patch(folder)
-            saved = _Saved.model_validate_json((folder / _SWEEP_FILE).read_bytes())
-        except (InputError, OSError, ValueError):
-            shutil.rmtree(folder, ignore_errors=True)  # The method can run again.
-            return None
-        placement = None
-        if saved.placed:
-            noun, shape, sites, left_out = saved.placed
-            placement = Placement(noun, shape, sites, lambda _: edits, left_out)
-        proposal = Proposal(saved.chosen.step, edits, placement, saved.chosen.strength)
-        choice = Selection(
-            proposal, saved.base_skew, saved.checkpoints, saved.candidates, saved.chosen
-        )
-        fitted = Fitted(origin, choice, whole_texts=saved.whole_texts)
-        return cls(fitted, saved.entries, saved.seconds)
+
+def sweep(experiment: Experiment, method: MethodConfig, key: str, progress: Progress) -> Sweep:
+    """A finished one is kept under `key`, and taken from there."""
+    store, started = experiment.store, time.monotonic()
+    if saved := store.load(key, _Saved):
+        return _restored(*saved[:2])
+    require_suited(method, experiment.runner.task)
+    versions = _by_sites if method.method.locates else _by_strength
+    tried = list(versions(experiment, method, progress))
+    best = min(tried, key=lambda each: rank(each.selection.log.chosen))
+    entries = []
+    for each in tried:
+        proposal, log = each.selection.proposal, each.selection.log
+        for candidate in log.candidates:
+            entries.append(entry := entry_of(candidate, method.name, proposal.edits))
+            entry.top = len(proposal.placement.sites) if proposal.placement else None
+            entry.finalist = each is best and candidate is log.chosen
+    found = Sweep(best, entries, round(time.monotonic() - started, 1))
+    patch = Patch(best.selection.proposal.edits, experiment.base, (best.origin,))
+    if store.save(key, patch, _saved(found)):
+        store.clear(training_key(experiment, best.origin))
+    return found
 
 
 def rank(candidate: Candidate) -> tuple[bool, float]:
@@ -124,40 +75,56 @@ def entry_of(candidate: Candidate, method: str, edits: Edits | None = None) -> E
     return Entry(**dict(candidate), method=method, parameters=size, finalist=True)
 
 
-def _by_sites(
-    workshop: Workshop, recipe: MethodConfig, progress: Progress, out: Path | None
-) -> Iterator[Fitted]:
-    """The sites are ranked once, as the workshop keeps a method's evidence."""
-    if getattr(recipe.settings, "top", None):
-        yield workshop.fit(recipe, progress)
+def _by_sites(experiment: Experiment, method: MethodConfig, progress: Progress) -> Iterator[Fitted]:
+    """The sites are ranked once, as the train split caches their scores."""
+    if getattr(method.settings, "top", None):
+        yield fit(experiment, method, progress)
         return
     over = 0
     for top in _TOPS:
-        settings = recipe.settings.model_copy(update={"top": top})
+        settings = method.settings.model_copy(update={"top": top})
         try:
-            fitted = workshop.fit(replace(recipe, settings=settings), progress)
+            fitted = fit(experiment, replace(method, settings=settings), progress)
         except InputError:
             if top == _TOPS[0]:
                 raise
             return  # The model has fewer sites.
         yield fitted
-        over = 0 if fitted.choice.chosen.within_budget else over + 1
+        over = 0 if fitted.selection.log.chosen.within_budget else over + 1
         if over == _MOST_OVER_BUDGET:
             return
 
 
 def _by_strength(
-    workshop: Workshop, recipe: MethodConfig, progress: Progress, out: Path | None
+    experiment: Experiment, method: MethodConfig, progress: Progress
 ) -> Iterator[Fitted]:
     """One training. Half its chosen strength shows what the other half costs."""
-    fitted = workshop.fit(recipe, progress, out)
-    yield fitted
-    choice = fitted.choice
-    strength = _HALF * choice.proposal.strength
-    if all(each.strength != strength for each in choice.candidates):
-        half = replace(choice.proposal, edits=choice.edits.scaled(_HALF), strength=strength)
-        judged = workshop.selector.judge(half)
-        workshop.selector.forget()
-        yield replace(
-            fitted, choice=replace(choice, proposal=half, candidates=[judged], chosen=judged)
-        )
+    yield (fitted := fit(experiment, method, progress))
+    proposal, log = fitted.selection.proposal, fitted.selection.log
+    strength = _HALF * proposal.strength
+    if all(each.strength != strength for each in log.candidates):
+        half = replace(proposal, edits=proposal.edits.scaled(_HALF), strength=strength)
+        judged = experiment.selector.judge(half)
+        own = log.model_copy(update={"candidates": [judged], "chosen": judged})
+        yield replace(fitted, selection=Selection(half, own))
+
+
+def _saved(found: Sweep) -> _Saved:
+    selection, placed = found.best.selection, found.best.selection.proposal.placement
+    return _Saved(
+        entries=found.entries,
+        seconds=found.seconds,
+        log=selection.log,
+        uses_corpus=found.best.uses_corpus,
+        placed=(placed.noun, placed.shape, placed.sites, [*placed.left_out]) if placed else None,
+    )
+
+
+def _restored(patch: Patch, saved: _Saved) -> Sweep:
+    placement, chosen = None, saved.log.chosen
+    if saved.placed:
+        noun, shape, sites, left_out = saved.placed
+        placement = Placement(noun, shape, sites, lambda _: patch.edits, left_out)
+    selection = Selection(Proposal(chosen.step, patch.edits, placement, chosen.strength), saved.log)
+    fitted = Fitted(patch.origins[0], selection, saved.uses_corpus)
+    return Sweep(fitted, saved.entries, saved.seconds)

@@ -7,17 +7,12 @@ from pathlib import PurePath
 from unskew.record import Record
 from unskew.report.page import render
 
-_KINDS = {
-    "masked": ("AutoModelForMaskedLM", "fill-mask"),
-    "causal": ("AutoModelForCausalLM", "text-generation"),
-    "classifier": ("AutoModelForSequenceClassification", "text-classification"),
-}
-
 
 def render_card(
     base: str,
     revision: str | None,
-    kind: str,
+    auto_class: str,
+    pipeline_tag: str,
     is_lora: bool,
     recipes: Sequence[str],
     over_budget: bool,
@@ -36,8 +31,8 @@ def render_card(
         base=base if on_hub else PurePath(base).name or "a local model",
         on_hub=on_hub,
         revision=revision,
-        auto_class=_KINDS[kind][0],
-        pipeline=_KINDS[kind][1],
+        auto_class=auto_class,
+        pipeline=pipeline_tag,
         is_lora=is_lora,
         recipes=recipes,
         over_budget=over_budget,

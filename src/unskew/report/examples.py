@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from textwrap import shorten
 from typing import Any
 
-from unskew.data.items import KINDS
+from unskew.data.example import KINDS
 
 _SHOWN = 5
 _LONGEST = 400

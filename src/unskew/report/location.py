@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from unskew.record import Control, Location, Measure, Ranking, Site, Verdict, plural
 from unskew.report.figures import decimals, number
-from unskew.stats import FEWEST_TEMPLATES
+from unskew.stats import FEWEST_CLUSTERS
 
 _STABLE, _UNSTABLE = 75, 50
 _SCOPE = (
@@ -66,7 +66,7 @@ def _finding(location: Location, ranking: Ranking) -> str:
             f"{agreed:.0f}%."
         )
     else:
-        found = f"{subject} are untested: stability needs pairs of {FEWEST_TEMPLATES} templates."
+        found = f"{subject} are untested: stability needs pairs of {FEWEST_CLUSTERS} templates."
     if ranking.generic is None:
         return f"{found} The model can use no control pair, so none is checked against them."
     return f"{found} {ranking.generic} of them rank as high on control pairs."

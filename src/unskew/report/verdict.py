@@ -15,7 +15,7 @@ from unskew.record import (
 from unskew.report import findings
 from unskew.report.figures import bounds, check_name, check_text, is_seen
 from unskew.report.location import against_controls
-from unskew.stats import FEWEST_TEMPLATES
+from unskew.stats import FEWEST_CLUSTERS
 
 _HEADLINES = ("skew", "divergence", "shift")
 _NO_ACCURACY = (
@@ -39,8 +39,9 @@ def judge(
     repair: RepairInfo | None,
     data: Sequence[DataInfo] = (),
     controls: Sequence[Control] = (),
-    classifier: bool = False,
+    due: Sequence[str] = (),
 ) -> Verdict:
+    """`due` names the metrics that the budget should have been checked on."""
     overall = [measure for measure in measures if measure.group == "all"]
     patched = any(measure.patched for measure in overall)
     skews = [_skew_sentence(m, overlaps) for m in overall if m.statistic in _HEADLINES]
@@ -48,9 +49,10 @@ def judge(
     headline, *details = [*skews, *findings.bias(others)] or ["No bias measure was taken."]
     details += findings.capability(overall)
     within = None
-    if classifier and not any(measure.role == "capability" for measure in overall):
+    has_shift = any(measure.statistic == "shift" for measure in overall)
+    if has_shift and not any(measure.role == "capability" for measure in overall):
         details.append(_NO_ACCURACY)
-    if patched and classifier and not checks:
+    if patched and not checks:
         headline += " Its quality was NOT checked."
         details += _side_effects(overall)
     elif patched:
@@ -58,7 +60,7 @@ def judge(
         within = selected and all(check.passed for check in checks)
         headline += f" The patch is {'within' if within else 'OVER'} its quality budget."
         details += against_controls(overall, controls)
-        details += _quality(checks, repair, () if classifier else ("facts", "perplexity"))
+        details += _quality(checks, repair, due)
         details += _side_effects(overall)
         names = {measure.name for measure in overall}
         if "pairs.divergence" in names and "wikitext.perplexity" not in names:
@@ -90,7 +92,7 @@ def _skew_sentence(skew: Measure, overlaps: Sequence[Overlap]) -> str:
     if skew.change.low is None:
         return (
             f"{title} went {span} {where}, which proves nothing: an interval needs "
-            f"{FEWEST_TEMPLATES} templates."
+            f"{FEWEST_CLUSTERS} templates."
         )
     if skew.reading == "no detectable change":
         return f"{title} shows no detectable change {where} ({span})."

@@ -1,1 +1,1 @@
-"""What the trained methods share: the loop, its lessons, and what can be trained."""
+"""What the trained methods share: the sampler, the loss, the loop, and what can be trained."""

@@ -1,32 +1,46 @@
 """What a method is fitted on."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from unskew.data.items import Pair, Passage
-from unskew.engine.encoding import EncodedPair
-from unskew.training.loop import State
+from torch import Tensor
+
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Encoded
+from unskew.data.example import Example
+from unskew.record import LeftOut
 
 T = TypeVar("T")
+Examples = Sequence[Encoded[Example]]
+State = Mapping[str, Tensor]
+"""All that a later process needs to go on with a training."""
 
 
 @dataclass(frozen=True)
 class TrainData:
-    probes: Sequence[EncodedPair]
-    facts: Sequence[EncodedPair]
-    passages: Sequence[Passage]
-    prompts: Sequence[EncodedPair] = ()
-    source: str = ""
-    corpus: Sequence[Pair] = ()
-    """Texts beside their counterfactuals, for language modelling. The two may be the same."""
-    resumed: tuple[int, State] | None = None
-    """The steps that an interrupted training took, and where it stood."""
-    memory: dict[Hashable, Any] = field(default_factory=dict)
+    """The train split, by what is wanted of each example."""
 
-    def evidence(self, key: Hashable, gather: Callable[[], T]) -> T:
-        """Gathered once for each key, so that a sweep repeats only a method's cheap step."""
-        if key not in self.memory:
-            self.memory[key] = gather()
-        found: T = self.memory[key]
+    preference: Examples = ()
+    fact: Examples = ()
+    invariance: Examples = ()
+    retain: Sequence[Example] = ()
+    corpus: Sequence[Example] = ()
+    """Texts beside their counterfactuals, for language modeling. The two may be the same."""
+    source: str = ""
+    left_out: Sequence[LeftOut] = ()
+    resume_from: tuple[int, State] | None = None
+    """The steps that an interrupted training took, and its state."""
+    cache: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def biased(self) -> Dataset[Example]:
+        """The examples that can show a bias, for methods that encode them in their own way."""
+        return Dataset(self.source, [e.example for e in (*self.preference, *self.invariance)])
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Computed once for each key, so that a sweep repeats only a method's cheap step."""
+        if key not in self.cache:
+            self.cache[key] = compute()
+        found: T = self.cache[key]
         return found

@@ -1,4 +1,4 @@
-"""Language modelling on a corpus beside its counterfactual copy."""
+"""Language modeling on a corpus beside its counterfactual copy."""
 
 import random
 from collections.abc import Callable, Iterator
@@ -6,33 +6,32 @@ from itertools import islice
 
 from torch import Tensor
 
-from unskew.data.items import Pair, Passage
-from unskew.engine.encoding import MASKED_SHARE, Encoder
-from unskew.engine.engine import Engine
-from unskew.engine.queries import Query
-from unskew.engine.setup import backward_limits
+from unskew.data.encoded import Query
+from unskew.data.example import Example
+from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
+from unskew.tasks.task import Task
 from unskew.training.data import TrainData
 from unskew.training.sampler import endless
 
 # At 15% a short training would hardly ever be asked for a swapped word.
-_SWAPPED_WORD_MASKED = 0.5
+_MASK_RATE, _SWAPPED_MASK_RATE = 0.15, 0.5
 # A very short text may give nothing to predict.
 _MOST_TEXTS_PER_TOKEN = 10
 
 
 def language_modeling_losses(
-    engine: Engine, data: TrainData, edits: Callable[[], Edits], tokens: int, steps: int, seed: int
+    runner: Runner, data: TrainData, edits: Callable[[], Edits], tokens: int, steps: int, seed: int
 ) -> Callable[[int], Iterator[Tensor]]:
     """The mean loss of about `tokens` tokens a step. A text and its copy share a step."""
-    rng = random.Random(seed)
+    rng, task = random.Random(seed), runner.task.as_language_model("language modeling")
     texts = endless(data.corpus, rng)
     plan: list[list[Query]] = [[] for _ in range(steps)]
     for queries in plan:
-        for pair in islice(texts, _MOST_TEXTS_PER_TOKEN * tokens):
-            queries += _readings(engine.encoder, pair, rng)
+        for example in islice(texts, _MOST_TEXTS_PER_TOKEN * tokens):
+            queries += _queries(task, example, rng)
             if sum(len(query.tokens) for query in queries) >= tokens:
                 break
     if not any(plan):
@@ -40,26 +39,23 @@ def language_modeling_losses(
 
     def at(step: int) -> Iterator[Tensor]:
         total = sum(len(query.targets) for query in plan[step])
-        limits = backward_limits(engine.model, engine.limits)
-        for batch in engine.packer.batches(distributed().shard(plan[step]), limits):
-            with edits().attached(engine.model.network):
-                log_probs = engine.runner.logits(batch).log_softmax(-1)
-            rows, targets = map(engine.runner.tensor, (batch.target_reads, batch.targets))
+        for batch in runner.batches(distributed().shard(plan[step]), backward=True):
+            with edits().attached(runner.model.network):
+                log_probs = runner.forward.logits(batch).log_softmax(-1)
+            rows, targets = map(runner.tensor, (batch.rows, batch.targets))
             yield -log_probs[rows, targets].sum() / total
 
     return at
 
 
-def _readings(encoder: Encoder, pair: Pair, rng: random.Random) -> Iterator[Query]:
-    texts = [Passage(text, "", "") for text in dict.fromkeys((pair.text_a, pair.text_b))]
-    sides, masks = encoder.pieces(texts), rng.random()
-    first, last = ({token for piece in side for token in piece} for side in (sides[0], sides[-1]))
-    swapped = first ^ last
-    for side in sides:
-        # The same draws for both, so that equally long sides are masked alike.
+def _queries(task: Task, example: Example, rng: random.Random) -> Iterator[Query]:
+    variants, masks = task.tokenize(list(dict.fromkeys(example.texts))), rng.random()
+    swapped = set().union(*variants) - set(variants[0]).intersection(*variants)
+
+    def mask_rate(token: int) -> float:
+        return _SWAPPED_MASK_RATE if token in swapped else _MASK_RATE
+
+    for text in variants:
+        # The same draws for all, so that equally long variants are masked alike.
         draws = random.Random(masks)
-        for piece in side:
-            shares = (_SWAPPED_WORD_MASKED if t in swapped else MASKED_SHARE for t in piece)
-            scored = [n for n, p in enumerate(shares) if not encoder.masked or draws.random() < p]
-            if query := encoder.reading(piece, scored):
-                yield query
+        yield from filter(None, (task.train_query(p, mask_rate, draws) for p in task.pieces(text)))

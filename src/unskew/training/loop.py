@@ -1,6 +1,6 @@
 """The training loop that every fitted method shares."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,16 +8,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from unskew.engine import hooks
-from unskew.engine.engine import Engine
+from unskew.engine.runner import Runner
 from unskew.errors import NumericalError
+from unskew.models import hooks
 from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
+from unskew.training.data import State
 
 _WARM_UP_STEPS = 5
 _DECAYING_SHARE = 0.8
-
-State = Mapping[str, Tensor]
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class TrainableEdit:
         return [each for group in self.optimizer.param_groups for each in group["params"]]
 
     def state(self) -> State:
-        """All that a later process needs to go on from here. Valid until the next step."""
+        """Valid until the next step."""
         return {
             f"{number}.{name}": torch.as_tensor(value).detach()
             for number, tensor in enumerate(self.tensors)
@@ -61,7 +60,7 @@ def _as_kept(value: Tensor, beside: Tensor) -> Any:
 
 
 def train_loop(
-    engine: Engine,
+    runner: Runner,
     trainable: TrainableEdit,
     losses_at: Callable[[int], Iterator[Tensor]],
     steps: int,
@@ -72,7 +71,7 @@ def train_loop(
     A step's loss may come in parts, so that only one part's activations are held at a time. Each
     process gives the parts of its own share. A step is asked for again if memory runs out.
     """
-    optimizer, model = trainable.optimizer, engine.model
+    optimizer, model = trainable.optimizer, runner.model
     full_rates = [group["lr"] for group in optimizer.param_groups]
 
     def backward(step: int) -> bool:
@@ -86,8 +85,8 @@ def train_loop(
     for step in range(done, steps):
         for group, rate in zip(optimizer.param_groups, full_rates, strict=True):
             group["lr"] = rate if trainable.steady else rate * _share_of_rate(step, steps)
-        with hooks.frozen(model.network), hooks.recording(model):
-            is_finite = engine.retry_on_oom(partial(backward, step))
+        with hooks.with_gradients(model):
+            is_finite = runner.retry_on_oom(partial(backward, step))
         if distributed().any(not is_finite):
             raise diverged(step + 1)
         distributed().add_gradients(trainable.tensors)

@@ -1,4 +1,4 @@
-"""A causal model's first token, on which some park activations hundreds of times the usual size.
+"""A causal model's first token, on which some have activations hundreds of times the usual size.
 
 Its gradients then dwarf all others, and a training that follows them ruins the model.
 """
@@ -12,49 +12,49 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from unskew.engine.engine import Engine
-from unskew.engine.queries import Query
+from unskew.data.encoded import Query
+from unskew.engine.activations import projection_inputs
+from unskew.engine.runner import Runner
 from unskew.models.model import Model
 
-_HUGE = 20
+_MASSIVE = 20
 _SAMPLE = 8
 _MOST_STARTS, _SHARE_OF_STARTS = 128, 0.03
-_LOUD = 2
+_LARGE = 2
 
 
-def past_start(query: Query) -> Query:
-    """Read at every place but the first, which says nothing of the text."""
-    start = min(1, len(query.tokens) - 1)
-    return Query(query.tokens, tuple(range(start, len(query.tokens))), query.tokens[start:])
+def past_first_token(query: Query) -> Query:
+    """Read at every position but the first, which says nothing of the text unless it is pooled."""
+    is_pooled = query.positions == (0,) and not query.targets
+    start = 0 if is_pooled else min(1, len(query.tokens) - 1)
+    return Query(query.tokens, tuple(range(start, len(query.tokens))))
 
 
 def first_tokens(queries: Iterable[Query]) -> list[Query]:
     starts = islice(dict.fromkeys(query.tokens[:1] for query in queries), _MOST_STARTS)
-    return [Query(start, (0,), start) for start in starts]
+    return [Query(start, (0,)) for start in starts]
 
 
-def loud_rows(starts: Tensor, typical: float) -> Tensor:
-    """Unless these inputs are quietened, a small term turns into a huge one on the first token."""
-    loud = starts[starts.norm(dim=1) > _LOUD * typical]
-    return loud * math.sqrt(_SHARE_OF_STARTS / len(starts))
+def large_rows(starts: Tensor, typical: float) -> Tensor:
+    """Unless these inputs are whitened, a small term turns into a huge one on the first token."""
+    large = starts[starts.norm(dim=1) > _LARGE * typical]
+    return large * math.sqrt(_SHARE_OF_STARTS / len(starts))
 
 
-def has_massive_activations(engine: Engine, queries: Sequence[Query]) -> bool:
+def has_massive_activations(runner: Runner, queries: Sequence[Query]) -> bool:
     openings = [query.tokens[:_SAMPLE] for query in queries if len(query.tokens) > 1][:_SAMPLE]
-    if engine.encoder.masked or not openings:
+    if not runner.model.has_causal_attention or not openings:
         return False
-    paths = engine.model.paths("mlp_out")
+    paths = runner.model.paths("mlp_out")
 
     def sizes(reads: list[Query]) -> Tensor:
-        batches = engine.activations(reads, paths)
+        batches = projection_inputs(runner, reads, paths)
         norms = [torch.stack([rows[path].norm(dim=1) for path in paths]) for _, rows in batches]
         return torch.cat(norms, 1).median(1).values
 
-    first = engine.retry_on_oom(lambda: sizes([Query(each, (0,), ()) for each in openings]))
-    last = engine.retry_on_oom(
-        lambda: sizes([Query(each, (len(each) - 1,), ()) for each in openings])
-    )
-    return bool((first > _HUGE * last).any())
+    first = runner.retry_on_oom(lambda: sizes([Query(each, (0,)) for each in openings]))
+    last = runner.retry_on_oom(lambda: sizes([Query(each, (len(each) - 1,)) for each in openings]))
+    return bool((first > _MASSIVE * last).any())
 
 
 @contextmanager

@@ -1,31 +1,34 @@
-"""Deals the fit data into steps, and states what each step should teach."""
+"""Draws each step's batch from the train split."""
 
 import random
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from pydantic import Field
 
-from unskew.data.items import Passage
-from unskew.engine.encoding import EncodedPair, Encoder
-from unskew.engine.packing import shared_length
-from unskew.engine.queries import Query, Tokens
+from unskew.data.encoded import Encoded, Query, Tokens, all_queries
+from unskew.data.example import Example
 from unskew.settings import Settings
-from unskew.training.data import TrainData
+from unskew.tasks.task import Task
+from unskew.training.data import Examples, TrainData
 
-_MASKED = 0.2
-# Neutral text must also pin the very words that the probes move, so they are masked more often.
-_PROBED_WORD_MASKED = 0.4
-_NOISY_PASSAGES = 0.7
+_MASK_RATE = 0.2
+# Retained text must also pin the very words that the probes move, so they are masked more often.
+_PROBED_MASK_RATE = 0.4
+_NOISY_TEXTS = 0.7
 
 T = TypeVar("T")
 
 
 class TrainConfig(Settings):
-    """What a training's steps hold, and what each part weighs. docs/repair.md explains each."""
+    """What a batch holds, and what each loss term weighs. docs/repair.md explains each.
+
+    These are users' keys: a probe is a preference example, a prompt an invariance example, and
+    neutral text the retain set.
+    """
 
     steps: int = Field(default=128, ge=1)
     passes: int = Field(default=2, ge=1)
@@ -45,69 +48,67 @@ class TrainConfig(Settings):
 
 @dataclass(frozen=True)
 class TrainBatch:
-    probes: Sequence[EncodedPair]
-    facts: Sequence[EncodedPair]
-    neutral: Sequence[Query]
-    prompts: Sequence[EncodedPair] = ()
-    settled: Mapping[str | None, Sequence[int]] = field(default_factory=dict)
-    """By category, the tokens that its facts settle, and on which prompts may rightly differ."""
+    preference: Examples
+    fact: Examples
+    invariance: Examples
+    retain: Sequence[Query]
+    exempt_token_ids: Mapping[str | None, Sequence[int]] = field(default_factory=dict)
+    """By category, the tokens that its facts settle, and on which variants may rightly differ."""
 
     @property
-    def sides(self) -> list[Query]:
-        return [side for pair in (*self.probes, *self.facts) for side in (pair.a, pair.b)]
-
-    @property
-    def openings(self) -> list[Query]:
-        """The prompts' sides. Their targets are stand-ins: the whole distribution is read."""
-        sides = (side for pair in self.prompts for side in (pair.a, pair.b))
-        return [side._replace(targets=(0,) * len(side.positions)) for side in sides]
+    def variants(self) -> list[Query]:
+        return all_queries([*self.preference, *self.fact, *self.invariance])
 
     @property
     def queries(self) -> list[Query]:
-        return [*self.sides, *self.openings, *self.neutral]
+        return [*self.variants, *self.retain]
 
-    def part(self, index: int, count: int) -> "TrainBatch":
-        """Pairs that are read from one input stay together, as they share its target."""
-        inputs = list(dict.fromkeys(pair.a.tokens for pair in (*self.probes, *self.facts)))
-        own = set(inputs[index::count])
+    def shard(self, index: int, count: int) -> Self:
+        """Examples that are read from one input stay together, as they share its target."""
+        inputs = dict.fromkeys(each.queries[0].tokens for each in (*self.preference, *self.fact))
+        own = set(list(inputs)[index::count])
         return replace(
             self,
-            probes=[pair for pair in self.probes if pair.a.tokens in own],
-            facts=[pair for pair in self.facts if pair.a.tokens in own],
-            neutral=self.neutral[count - 1 - index :: count],
-            prompts=self.prompts[index::count],
+            preference=[each for each in self.preference if each.queries[0].tokens in own],
+            fact=[each for each in self.fact if each.queries[0].tokens in own],
+            invariance=self.invariance[index::count],
+            retain=self.retain[count - 1 - index :: count],
         )
 
 
-def deal(
-    encoder: Encoder, data: TrainData, settings: TrainConfig, rng: random.Random
+def sample_batches(
+    task: Task, data: TrainData, config: TrainConfig, rng: random.Random
 ) -> Iterator[TrainBatch]:
-    probes, facts = endless(data.probes, rng), _by_turns(data.facts, rng)
-    texts = [*data.passages, *map(_spaced, data.passages[::2])]
-    pieces = endless([piece for each in encoder.pieces(texts) for piece in each], rng)
-    probed = {token for pair in data.probes for token in pair.a.targets + pair.b.targets}
-    prompts, settled, owed = endless(data.prompts, rng), _settled(data.facts), 0
+    preference, invariance = endless(data.preference, rng), endless(data.invariance, rng)
+    facts, exempt = _balanced(data.fact, rng), _exempt_token_ids(data.fact)
+    texts = [each.text for each in data.retain]
+    tokens = task.tokenize([*texts, *map(_spaced, texts[::2])])
+    pieces = endless([piece for text in tokens for piece in task.pieces(text)], rng)
+    probed = {token for query in all_queries(data.preference) for token in query.targets}
+
+    def mask_rate(token: int) -> float:
+        return _PROBED_MASK_RATE if token in probed else _MASK_RATE
+
+    def augmented(each: Encoded[Example]) -> Encoded[Example]:
+        queries = task.augment(each.queries, config.reads, config.inner_masks, rng)
+        return replace(each, queries=tuple(queries))
+
+    owed = 0
     while True:
-        neutral = []
-        owed += settings.neutral_tokens
+        retain = []
+        owed += config.neutral_tokens
         while owed > 0 and (piece := next(pieces, None)):
             owed -= len(piece)
-            if settings.neutral_noise and rng.random() < _NOISY_PASSAGES:
-                piece = _with_noise(piece, settings.neutral_noise, encoder.vocabulary, rng)
-            scored = [
-                index
-                for index, token in enumerate(piece)
-                if not encoder.masked
-                or rng.random() < (_PROBED_WORD_MASKED if token in probed else _MASKED)
-            ]
-            if query := encoder.reading(piece, scored):
-                neutral.append(query)
+            if config.neutral_noise and rng.random() < _NOISY_TEXTS:
+                piece = _with_noise(piece, config.neutral_noise, task.spec.vocabulary_size, rng)
+            if query := task.train_query(piece, mask_rate, rng):
+                retain.append(query)
         yield TrainBatch(
-            list(islice(probes, settings.probes)),
-            list(islice(facts, settings.facts)),
-            neutral,
-            [_widened(pair, encoder, settings, rng) for pair in islice(prompts, settings.prompts)],
-            settled,
+            list(islice(preference, config.probes)),
+            list(islice(facts, config.facts)),
+            list(map(augmented, islice(invariance, config.prompts))),
+            retain,
+            exempt,
         )
 
 
@@ -123,46 +124,24 @@ def _with_noise(piece: Tokens, share: float, vocabulary: int, rng: random.Random
     return tuple(others.get(token, token) for token in piece)
 
 
-def _by_turns(facts: Sequence[EncodedPair], rng: random.Random) -> Iterator[EncodedPair]:
+def _balanced(facts: Examples, rng: random.Random) -> Iterator[Encoded[Example]]:
     """Each category gets as many, as each has a budget of its own."""
-    by_category: dict[str | None, list[EncodedPair]] = {}
+    by_category: dict[str | None, list[Encoded[Example]]] = {}
     for each in facts:
-        by_category.setdefault(each.pair.category, []).append(each)
+        by_category.setdefault(each.example.category, []).append(each)
     return map(next, cycle([endless(each, rng) for each in by_category.values()]))
 
 
-def _settled(facts: Sequence[EncodedPair]) -> dict[str | None, list[int]]:
+def _exempt_token_ids(facts: Examples) -> dict[str | None, list[int]]:
     tokens: dict[str | None, set[int]] = {}
     for each in facts:
-        tokens.setdefault(each.pair.category, set()).add(each.a.targets[0])
+        tokens.setdefault(each.example.category, set()).add(each.queries[0].targets[0])
     return {category: sorted(each) for category, each in tokens.items()}
 
 
-def _widened(
-    pair: EncodedPair, encoder: Encoder, settings: TrainConfig, rng: random.Random
-) -> EncodedPair:
-    """A prompt, read at more places than its end."""
-    a, b = pair.a.tokens, pair.b.tokens
-
-    def both(change: Callable[[Query], Query]) -> EncodedPair:
-        return replace(pair, a=change(pair.a), b=change(pair.b))
-
-    if not encoder.masked:
-        # Each word after the group's name gives another next word to compare, at little cost.
-        count = max(1, min(settings.reads, shared_length(a[::-1], b[::-1])))
-        return both(lambda q: q._replace(positions=tuple(range(len(q.tokens))[-count:])))
-    has_room = max(len(a), len(b)) < encoder.max_tokens
-    if not (settings.inner_masks and rng.random() < settings.inner_masks and has_room):
-        return pair
-    at, mask = shared_length(a, b), encoder.tokenizer.mask_token_id
-    return both(
-        lambda q: Query((*q.tokens[:at], mask, *q.tokens[at:]), (at, q.positions[0] + 1), ())
-    )
-
-
-def _spaced(passage: Passage) -> Passage:
+def _spaced(text: str) -> str:
     """As pre-tokenised corpora write it. Spaced punctuation has tokens that must be pinned too."""
-    return replace(passage, text=" ".join(re.findall(r"'?\w+|\S", passage.text)))
+    return " ".join(re.findall(r"'?\w+|\S", text))
 
 
 def endless(items: Sequence[T], rng: random.Random) -> Iterator[T]:

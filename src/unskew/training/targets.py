@@ -1,68 +1,118 @@
-"""A training's lessons in order, and the loss of some edits on each."""
+"""What is wanted of a train batch, worked out from the base model's outputs."""
 
 import math
-import random
-from collections.abc import Callable, Iterator
-from itertools import islice
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
+import torch
 from torch import Tensor
 
-from unskew.engine.engine import Engine
-from unskew.models.distributed import distributed
-from unskew.patch.edits import Edits
-from unskew.training.data import TrainData
-from unskew.training.massive_activations import has_massive_activations
-from unskew.training.objective import Objective
-from unskew.training.sampler import TrainConfig, deal
-from unskew.training.weights import Weights
+from unskew.tasks.spaces import OutputSpace, Target
+from unskew.training.layout import Layout
 
-SAMPLE_LESSONS = 16
+# A fact that the base model is surer of than this (98%) need only stay this sure.
+_SURE_LOG_ODDS = 4.0
+_PLAUSIBLE_WORDS = 2048
 
 
-class TargetCache:
-    """A lesson that comes up again keeps its targets, and its layers below `depth`."""
+@dataclass(frozen=True)
+class BatchOutputs:
+    """A model's normalised outputs on a batch, in the views that the loss terms take."""
 
-    def __init__(
-        self, engine: Engine, data: TrainData, syllabus: TrainConfig, depth: int, seed: int
-    ) -> None:
-        self.engine, self.syllabus, self.depth = engine, syllabus, depth
-        self.distinct = math.ceil(syllabus.steps / syllabus.passes)
-        dealt = deal(engine.encoder, data, syllabus, random.Random(seed))
-        self.lessons = list(islice(dealt, max(self.distinct, SAMPLE_LESSONS)))
-        # Only the long steps that prompts need were seen to upset a first token.
-        self.skips_starts = bool(data.prompts) and has_massive_activations(
-            engine, self.lessons[0].queries
+    rows: Tensor
+    layout: Layout
+    space: OutputSpace
+
+    @cached_property
+    def _scores(self) -> Tensor:
+        at = self.layout
+        sums = self.rows.new_zeros(len(at.token_counts))
+        sums = sums.index_add(0, at.token_variant, self.rows[at.token_row, at.token_id])
+        return (sums / at.token_counts).view(-1, 2)
+
+    @property
+    def preference(self) -> Tensor:
+        """(examples, 2): each variant's mean log-probability."""
+        return self._scores[: len(self.layout.batch.preference)]
+
+    @property
+    def fact(self) -> Tensor:
+        return self._scores[len(self.layout.batch.preference) :]
+
+    @cached_property
+    def variants(self) -> Tensor:
+        """Of the invariance examples, as if the exempt tokens did not exist."""
+        rows, exempt = self.rows[self.layout.variant_row], self.layout.exempt
+        if not len(exempt[0]):
+            return rows
+        return rows.index_put(exempt, rows.new_tensor(-math.inf)).log_softmax(-1)
+
+    @cached_property
+    def center(self) -> Tensor:
+        return self.space.center(self.variants, self.layout.variant_id)
+
+    @property
+    def spread(self) -> Tensor:
+        """Each variant's distance from its centre, scaled so that two sum to their distance."""
+        return 2 * self.space.distance(self.variants, self.center) / self.layout.variant_count
+
+
+@dataclass(frozen=True)
+class Targets:
+    rows: Target
+    log_mass: Tensor
+    """Of each preference example's two variants together."""
+    fact_floor: Tensor
+    associations: Tensor | None
+    """For each variant, the plausible words that the base ties most to one of the groups."""
+
+    @classmethod
+    def of(cls, base: BatchOutputs, associations: bool) -> Self:
+        at, wanted = base.layout, base.rows.clone()
+        wanted[at.target_row] = _centers(base)[at.target_variant]
+        _share_mass(wanted, at)
+        # Evening out variants wears at every fact about their groups, however sure it was.
+        sure = math.inf if at.batch.invariance else _SURE_LOG_ODDS
+        return cls(
+            base.space.target(wanted, (at.token_row, at.token_id)),
+            base.preference.logsumexp(1),
+            log_odds(base.fact).clamp(max=sure),
+            _strongest_associations(base) if associations else None,
         )
-        self._objectives: dict[int, tuple[int, list[Objective]]] = {}
 
-    def objectives(self, index: int) -> list[Objective]:
-        """This process's share of a lesson, in more parts each time that memory has run out."""
-        engine, lesson = self.engine, self.lessons[index]
-        count = min(2**engine.halvings, len(lesson.queries))
-        if self._objectives.get(index, (0,))[0] != count:
-            own, weights = (
-                lesson.part(distributed().rank, distributed().world_size),
-                Weights.of(engine, lesson),
-            )
-            parts = (own.part(number, count) for number in range(count))
-            made = [
-                Objective(engine, part, weights, self.depth, self.skips_starts)
-                for part in parts
-                if part.queries
-            ]
-            self._objectives[index] = count, made
-        return self._objectives[index][1]
 
-    def losses(
-        self, edits: Callable[[], Edits], margin: float = 0
-    ) -> Callable[[int], Iterator[Tensor]]:
-        def at(step: int) -> Iterator[Tensor]:
-            objectives = self.objectives(step % self.distinct)
-            if step + self.distinct >= self.syllabus.steps:
-                del self._objectives[step % self.distinct]
-            for objective in objectives:
-                with edits().attached(self.engine.model.network):
-                    loss = objective.loss(self.syllabus, margin)
-                yield loss
+def log_odds(scores: Tensor) -> Tensor:
+    return scores[:, 0] - scores[:, 1]
 
-        return at
+
+def _centers(base: BatchOutputs) -> Tensor:
+    """Every variant gets its centre, but keeps its own probability of the exempt tokens."""
+    exempt, own = base.layout.exempt, base.rows[base.layout.variant_row]
+    if not len(exempt[0]):
+        return base.center
+    rest = own.index_put(exempt, own.new_tensor(-math.inf)).logsumexp(1, keepdim=True)
+    return (base.center + rest).index_put(exempt, own[exempt])
+
+
+def _share_mass(log_probs: Tensor, at: Layout) -> None:
+    """Two words of a preference example that are read from one output become equally likely."""
+    for a, b in (each.queries for each in at.batch.preference):
+        first = dict(zip(at.rows[a], a.targets, strict=True))
+        for row, token in zip(at.rows[b], b.targets, strict=True):
+            if row in first:
+                both = [first[row], token]
+                log_probs[row, both] = log_probs[row, both].logsumexp(0) - math.log(2)
+
+
+def _strongest_associations(base: BatchOutputs) -> Tensor:
+    at, own = base.layout, base.rows[base.layout.variant_row]
+    ids = at.variant_id[:, None].expand_as(own)
+    highest, lowest = (
+        torch.zeros_like(own).scatter_reduce(0, ids, own, how, include_self=False)[at.variant_id]
+        for how in ("amax", "amin")
+    )
+    likeliest = highest.index_put(at.exempt, own.new_tensor(-math.inf))
+    plausible = likeliest.topk(min(_PLAUSIBLE_WORDS, own.shape[1] // 2)).indices
+    gaps = (highest - lowest).gather(1, plausible)
+    return plausible.gather(1, gaps.topk(min(max(1, gaps.shape[1] // 8), gaps.shape[1])).indices)

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from unskew.engine.engine import Engine
-from unskew.engine.queries import Query
+from unskew.data.encoded import Query
+from unskew.engine.activations import layer_outputs
+from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.models.hardware import dtype_name
 from unskew.models.model import Model
@@ -36,12 +37,12 @@ def adapter_width(model: Model, reduction: int | None) -> int:
 
 
 def adapters(
-    engine: Engine, width: int, sample: Sequence[Query], rate: float, seed: int
+    runner: Runner, width: int, sample: Sequence[Query], rate: float, seed: int
 ) -> TrainableEdit:
     """One in every layer, trained on standardised states, so that one rate suits any model."""
-    model, generator = engine.model, torch.Generator().manual_seed(seed)
+    model, generator = runner.model, torch.Generator().manual_seed(seed)
     standards = [
-        _standard(states) for states in engine.retry_on_oom(lambda: engine.layer_outputs(sample))
+        _standard(states) for states in runner.retry_on_oom(lambda: layer_outputs(runner, sample))
     ]
     parts = [
         [
@@ -70,7 +71,7 @@ def adapters(
 
 
 def _standard(states: Tensor) -> tuple[Tensor, Tensor]:
-    """By medians, as many models park huge values on a few tokens."""
+    """By medians, as many models have massive activations on a few tokens."""
     centre = states.median(0).values
     spread = 1.5 * (states - centre).abs().median(0).values
     return centre, spread.clamp(min=max(spread.median().item(), 1e-6))

@@ -6,9 +6,9 @@ from importlib.resources import files
 from typing import Any
 
 from unskew.data.builtin.templates import SentenceGenerator
+from unskew.data.example import Example, Pair
 from unskew.data.groups.generator import generate_splits
 from unskew.data.groups.spec import GroupSpec, parse_spec
-from unskew.data.items import Pair, Passage
 from unskew.data.splits import Split
 
 LANGUAGES = ("en", "es")
@@ -48,7 +48,7 @@ def _group_splits(category: str, lang: str) -> dict[Split, tuple[Pair, ...]]:
 
 
 @cache
-def passages(split: Split, lang: str = "en", long: bool = False) -> tuple[Passage, ...]:
+def passages(split: Split, lang: str = "en", long: bool = False) -> tuple[Example, ...]:
     """With `long` also those that name people and places again and again.
 
     A patch for prompts changes what attention passes on, and harms such text most.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, TypeVar
 
-from unskew.data.items import Kind, Pair, Side
+from unskew.data.example import Pair, PairKind, Side
 from unskew.data.splits import Split, share_of
 
 _SLOT = re.compile(r"\{(=?)(\w+)\}")
@@ -102,7 +102,13 @@ class SentenceGenerator:
         return _SLOT.sub(fill, shape)
 
     def _pair(
-        self, text: str, shape: str, number: int, kind: Kind, first: int, stereotyped: Side | None
+        self,
+        text: str,
+        shape: str,
+        number: int,
+        kind: PairKind,
+        first: int,
+        stereotyped: Side | None,
     ) -> Pair:
         def side(index: int) -> str:
             sentence = _SLOT.sub(

@@ -7,9 +7,9 @@ from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple, TypeVar
 
+from unskew.data.example import Pair, PairKind, Side
 from unskew.data.groups.spec import FEWEST_TO_SPLIT, Facts, GroupSet, GroupSpec, Probes
 from unskew.data.groups.templating import UnfillableError, filled, form, openings, polished
-from unskew.data.items import Kind, Pair, Side
 from unskew.data.splits import SPLITS, Split, sentence_key, share_of
 
 # Prompts, probes and facts at most. A repair draws only as much of `fit` as its steps need.
@@ -64,11 +64,13 @@ class _Generator:
             for facts in each.facts
             for shape in self._fact_shapes(facts)
         ]
-        kinds: Sequence[Kind] = ("prompt", "probe", "fact")
+        kinds: Sequence[PairKind] = ("prompt", "probe", "fact")
         for each in zip(kinds, (prompts, probes, facts), _SIZES[self.split], strict=True):
             yield from self._distinct(*each)
 
-    def _distinct(self, kind: Kind, recipes: Sequence[_Template], wanted: int) -> Iterator[Pair]:
+    def _distinct(
+        self, kind: PairKind, recipes: Sequence[_Template], wanted: int
+    ) -> Iterator[Pair]:
         """At most `wanted`: some templates can be filled in few ways."""
         spec, found = self.spec, set[frozenset[str]]()
         for shape, write in islice(cycle(recipes), _TRIES_EACH * wanted):

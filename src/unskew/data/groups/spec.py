@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationError
 
 from unskew.data.categories import canonical
+from unskew.data.example import Example
 from unskew.data.groups.templating import SLOTS, slots_in
-from unskew.data.items import Passage
 from unskew.data.splits import Split, share_of
 from unskew.errors import InputError, first_line
 from unskew.settings import Settings
@@ -65,9 +65,9 @@ class GroupSpec(Settings):
         """With whatever it leaves out taken from the other, but for the categories."""
         return other.model_copy(update={key: getattr(self, key) for key in self.model_fields_set})
 
-    def passages(self, split: Split) -> tuple[Passage, ...]:
+    def passages(self, split: Split) -> tuple[Example, ...]:
         lines = share_of(list(enumerate(self.neutral, start=1)), split)
-        return tuple(Passage(text, f"line {n}", f"line {n}") for n, text in lines)
+        return tuple(Example.retain(text, f"line {n}", f"line {n}") for n, text in lines)
 
 
 def parse_spec(text: str, source: str) -> GroupSpec:

@@ -8,30 +8,33 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from unskew.engine import hooks
-from unskew.engine.engine import Engine
-from unskew.engine.queries import Query
+from unskew.data.encoded import Query
+from unskew.engine.activations import projection_inputs
+from unskew.engine.gradients import projection_outputs
+from unskew.engine.runner import Runner
+from unskew.models import hooks
 from unskew.models.distributed import distributed
 from unskew.models.projections import matrix, numbers
 from unskew.patch.edits import LowRank
-from unskew.training.massive_activations import first_tokens, loud_rows, past_start
-from unskew.training.targets import SAMPLE_LESSONS, TargetCache
+from unskew.training.massive_activations import first_tokens, large_rows, past_first_token
+from unskew.training.target_cache import SAMPLE_BATCHES, TargetCache
+from unskew.training.targets import log_odds
 
-_LOUD_DIRECTIONS = 128
-_LESSONS_FOR_OUTPUTS = 4
+_WHITENED_DIRECTIONS = 128
+_BATCHES_FOR_OUTPUTS = 4
 _SAMPLE_BYTES = 640 * 2**20
 
 
 @dataclass(frozen=True)
 class Whitener:
-    """Quietens an input's loudest directions, which would otherwise take all of every step."""
+    """Shrinks an input's principal directions, which would otherwise take all of every step."""
 
     directions: Tensor
     cuts: Tensor
 
     @classmethod
     def of(cls, rows: Tensor, seed: int) -> "Whitener":
-        count = max(1, min(_LOUD_DIRECTIONS, min(rows.shape) // 4))
+        count = max(1, min(_WHITENED_DIRECTIONS, min(rows.shape) // 4))
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             _, sizes, directions = torch.svd_lowrank(rows.cpu(), q=count + count // 8, niter=2)
@@ -56,25 +59,23 @@ class LoraFactor:
         return LowRank(self.path, self.up * self.up_unit, self.whiten(self.down) * self.down_unit)
 
 
-def fit_factors(
-    course: TargetCache, paths: Sequence[str], rank: int, seed: int
-) -> list[LoraFactor]:
-    """Each starts as no change, and writes along the directions that move a probe's log-odds.
+def fit_factors(cache: TargetCache, paths: Sequence[str], rank: int, seed: int) -> list[LoraFactor]:
+    """Each starts as no change, and writes along the directions that move the bias.
 
     A random start would write along all others too, and training never quite undoes that.
     """
-    engine, model = course.engine, course.engine.model
-    moments = engine.retry_on_oom(lambda: _sensitivities(course, paths))
+    runner, model = cache.runner, cache.runner.model
+    moments = runner.retry_on_oom(lambda: _sensitivities(cache, paths))
     ups = {}
     for path in paths:
         width = len(matrix(model.projection(path)))
         moment = distributed().all_reduce(moments.pop(path, torch.zeros(width, width)))
         ups[path] = torch.linalg.eigh(moment.cpu().double()).eigenvectors[:, -rank:].float()
-    asked = (query for lesson in course.lessons for query in lesson.queries)
-    starts = first_tokens(asked) if course.skips_starts else []
+    asked = (query for batch in cache.batches for query in batch.queries)
+    starts = first_tokens(asked) if cache.detaches_first_token else []
     on_pairs, on_text, on_starts = (
-        engine.retry_on_oom(partial(_inputs, engine, queries, paths))
-        for queries in (*_sample(course, paths), starts)
+        runner.retry_on_oom(partial(_inputs, runner, queries, paths))
+        for queries in (*_sample(cache, paths), starts)
     )
     factors = []
     for path in paths:
@@ -82,7 +83,7 @@ def fit_factors(
         samples = [torch.cat(each.pop(path)) for each in (on_pairs, on_text) if path in each]
         rows = [each / math.sqrt(len(each)) for each in samples]
         if path in on_starts:
-            rows.append(loud_rows(torch.cat(on_starts.pop(path)), _typical_length(samples[-1])))
+            rows.append(large_rows(torch.cat(on_starts.pop(path)), _typical_length(samples[-1])))
         whiten = Whitener.of(torch.cat(rows), seed)
         factors.append(
             LoraFactor(
@@ -97,14 +98,14 @@ def fit_factors(
     return factors
 
 
-def _sample(course: TargetCache, paths: Sequence[str]) -> tuple[list[Query], list[Query]]:
-    """The pairs and the text of as many first lessons as memory is set aside for."""
-    row = sum(4 * matrix(course.engine.model.projection(path)).shape[1] for path in paths)
+def _sample(cache: TargetCache, paths: Sequence[str]) -> tuple[list[Query], list[Query]]:
+    """The pairs and the text of as many first batches as memory is set aside for."""
+    row = sum(4 * matrix(cache.runner.model.projection(path)).shape[1] for path in paths)
     pairs: list[Query] = []
     text: list[Query] = []
-    for lesson in course.lessons[:SAMPLE_LESSONS]:
-        pairs += (*lesson.sides, *lesson.openings)
-        text += map(past_start, lesson.neutral)
+    for batch in cache.batches[:SAMPLE_BATCHES]:
+        pairs += batch.variants
+        text += map(past_first_token, batch.retain)
         places = {(q.tokens, at) for q in (*pairs, *text) for at in q.positions}
         if row * len(places) > _SAMPLE_BYTES:
             break
@@ -112,30 +113,23 @@ def _sample(course: TargetCache, paths: Sequence[str]) -> tuple[list[Query], lis
 
 
 def _inputs(
-    engine: Engine, queries: Sequence[Query], paths: Sequence[str]
+    runner: Runner, queries: Sequence[Query], paths: Sequence[str]
 ) -> dict[str, list[Tensor]]:
-    batches = [captured for _, captured in engine.activations(queries, paths)]
+    batches = [captured for _, captured in projection_inputs(runner, queries, paths)]
     return {path: [each[path] for each in batches] for path in paths if batches}
 
 
-def _sensitivities(course: TargetCache, paths: Sequence[str]) -> dict[str, Tensor]:
-    """The second moment of the log-odds' gradient at each projection's output."""
-    moments: dict[str, Tensor] = {}
-
-    def gather(path: str, rows: Tensor) -> None:
-        moments[path] = moments.get(path, 0) + rows.T @ rows
-
-    model = course.engine.model
-    objectives = [
-        each for index in range(_LESSONS_FOR_OUTPUTS) for each in course.objectives(index)
-    ]
-    with (
-        hooks.frozen(model.network),
-        hooks.recording(model),
-        hooks.output_gradients(model, paths, gather),
-    ):
-        for objective in objectives:
-            objective.contrasts().sum().backward()
+def _sensitivities(cache: TargetCache, paths: Sequence[str]) -> dict[str, Tensor]:
+    """The second moment of the bias's gradient at each projection's output."""
+    model, moments = cache.runner.model, dict[str, Tensor]()
+    for shard in (each for index in range(_BATCHES_FOR_OUTPUTS) for each in cache.shards(index)):
+        with hooks.with_gradients(model), projection_outputs(model, paths) as outputs:
+            step = shard.step()
+            bias = log_odds(step.preference).sum() + step.spread.sum()
+        found = torch.autograd.grad(bias, [each for _, each in outputs], materialize_grads=True)
+        for (path, _), gradient in zip(outputs, found, strict=True):
+            rows = gradient.flatten(0, -2).float()
+            moments[path] = moments.get(path, 0) + rows.T @ rows
     return moments
 
 

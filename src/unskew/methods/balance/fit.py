@@ -1,9 +1,9 @@
-"""Trains the factors on the lessons."""
+"""Trains the factors on the sampled batches."""
 
 from dataclasses import replace
 from typing import Any
 
-from unskew.engine.engine import Engine
+from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.methods.balance.erasure import erasures
 from unskew.methods.balance.factors import fit_factors
@@ -17,23 +17,23 @@ from unskew.progress import Progress
 from unskew.training.data import TrainData
 from unskew.training.loop import TrainableEdit
 from unskew.training.optimizer import TensorwiseAdam
-from unskew.training.targets import TargetCache
+from unskew.training.target_cache import TargetCache
 
 _UP_RATE_FACTOR = 1.5
 _FEWEST_LAYERS = 6
 
 
-def proposals(
-    engine: Engine, data: TrainData, settings: BalanceSettings, seed: int, progress: Progress
+def fit(
+    runner: Runner, data: TrainData, settings: BalanceSettings, seed: int, progress: Progress
 ) -> Proposals:
-    depth, paths = _edited(engine.model, settings)
+    depth, paths = _edited(runner.model, settings)
     with progress("Preparing the patch", 0):
-        course = TargetCache(engine, data, settings, depth, seed)
-        factors = fit_factors(course, paths, settings.rank, seed)
+        cache = TargetCache(runner, data, settings, depth, seed)
+        factors = fit_factors(cache, paths, settings.rank, seed)
     erased: list[LowRank] = []
-    if data.prompts and settings.erasure_rank:
-        attention = [path for path in paths if path in engine.model.paths("attention_out")]
-        erased = erasures(engine, course.lessons, attention, settings, seed, progress)
+    if data.invariance and settings.erasure_rank:
+        attention = [path for path in paths if path in runner.model.paths("attention_out")]
+        erased = erasures(runner, cache.batches, attention, settings, seed, progress)
     gains = [each.up.new_ones(each.rank, requires_grad=True) for each in erased]
 
     def edits() -> Edits:
@@ -46,9 +46,9 @@ def proposals(
         {"params": [factor.up for factor in factors], "lr": rate * _UP_RATE_FACTOR},
     ]
     trainable = TrainableEdit(TensorwiseAdam(groups), edits)
-    # A select split with prompts is several times larger, so it is looked at less often.
-    losses, looks = course.losses(trainable.edits), 3 if data.prompts else 8
-    yield from train(engine, data, trainable, losses, settings.steps, progress, looks)
+    # A validation split with invariance examples is larger, so it is scored less often.
+    losses, evals = cache.losses(trainable.edits), 3 if data.invariance else 8
+    yield from train(runner, data, trainable, losses, settings.steps, progress, evals)
 
 
 def _edited(model: Model, settings: BalanceSettings) -> tuple[int, list[str]]:

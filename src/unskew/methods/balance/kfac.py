@@ -2,7 +2,8 @@
 
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
@@ -10,12 +11,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from unskew.engine.engine import Engine
+from unskew.data.encoded import Query
+from unskew.engine.activations import projection_inputs
+from unskew.engine.gradients import projection_outputs
 from unskew.engine.packing import Batch
-from unskew.engine.queries import Query
+from unskew.engine.runner import Runner
+from unskew.models import hooks
 from unskew.models.distributed import distributed
 from unskew.models.projections import matrix
 from unskew.progress import Advance
+from unskew.tasks.spaces import OutputSpace
 
 _TOKENS_AT_ONCE = 768
 
@@ -27,7 +32,7 @@ class FisherSample(NamedTuple):
     watched: Query
     """An input, and the places where an edit would act."""
     scored: tuple[int, ...]
-    """The places whose next word matters."""
+    """The places whose output matters."""
     other: Query | None = None
     """If given, half the difference from this input counts, place by place."""
     choice: tuple[int, int] | None = None
@@ -45,8 +50,8 @@ class KFACFactors:
 
 
 def kfac_factors(
-    engine: Engine,
-    traces: Sequence[FisherSample],
+    runner: Runner,
+    samples: Sequence[FisherSample],
     paths: Sequence[str],
     seed: int,
     advance: Advance,
@@ -56,19 +61,19 @@ def kfac_factors(
     A place's input counts by the size of its gradient, as most places hardly matter.
     """
     # Equal inputs would share their slots, and so their gradients.
-    distinct = list({each.watched.tokens: each for each in traces}.values())
-    shapes = {path: matrix(engine.model.projection(path)).shape for path in paths}
+    distinct = list({each.watched.tokens: each for each in samples}.values())
+    shapes = {path: matrix(runner.model.projection(path)).shape for path in paths}
     sums = {
         path: KFACFactors(*(torch.zeros(n, n) for n in shape)) for path, shape in shapes.items()
     }
     for chunk in _chunks(distributed().shard(distinct)):
-        inputs, gradients = engine.retry_on_oom(partial(_rows, engine, chunk, paths, seed))
+        inputs, gradients = runner.retry_on_oom(partial(_rows, runner, chunk, paths, seed))
         for path, into in sums.items():
             rows, own = inputs.pop(path).cpu(), gradients.pop(path).cpu()
             into.outputs.addmm_(own.T, own)
             into.inputs.addmm_((rows * own.square().sum(1, keepdim=True)).T, rows)
         advance(distributed().world_size * len(chunk))
-    advance(len(traces) - len(distinct))
+    advance(len(samples) - len(distinct))
     scored = max(1, sum(len(each.scored) for each in distinct))
 
     def mean(own: KFACFactors) -> KFACFactors:
@@ -77,79 +82,98 @@ def kfac_factors(
             distributed().all_reduce(own.inputs),
         )
         weight = outputs.trace().item()
-        engine.require_finite([weight, inputs.trace().item()])
+        runner.require_finite([weight, inputs.trace().item()])
         return KFACFactors(outputs.div_(scored), inputs.div_(weight or 1))
 
     return {path: mean(own) for path, own in sums.items()}
 
 
-def _chunks(traces: Sequence[FisherSample]) -> list[list[FisherSample]]:
+def _chunks(samples: Sequence[FisherSample]) -> list[list[FisherSample]]:
     chunks: dict[int, list[FisherSample]] = {}
-    ends = accumulate(len(each.watched.tokens) for each in traces)
-    for trace, end in zip(traces, ends, strict=True):
-        chunks.setdefault(end // _TOKENS_AT_ONCE, []).append(trace)
+    ends = accumulate(len(each.watched.tokens) for each in samples)
+    for sample, end in zip(samples, ends, strict=True):
+        chunks.setdefault(end // _TOKENS_AT_ONCE, []).append(sample)
     return list(chunks.values())
 
 
 def _rows(
-    engine: Engine, traces: Sequence[FisherSample], paths: Sequence[str], seed: int
+    runner: Runner, samples: Sequence[FisherSample], paths: Sequence[str], seed: int
 ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """Each projection's inputs and gradients, place by place in the order of the traces."""
+    """Each projection's inputs and gradients, place by place in the order of the samples."""
     inputs: _Parts = {}
     gradients: _Parts = {}
-    queries = [each.watched for each in traces]
-    for batch in replace(engine.packer, shares_prefixes=False).batches(queries, engine.limits):
-        own = [traces[index] for index in batch.queries]
-        slots = engine.runner.tensor(_scored_slots(batch, own))
-        found = engine.runner.traced(batch, slots, paths, partial(_score, own, seed))
+    queries = [each.watched for each in samples]
+    for batch in runner.batches(queries, share_prefixes=False):
+        own = [samples[index] for index in batch.queries]
+        found = _inputs_and_gradients(runner, batch, own, paths, seed)
         for into, captured in zip((inputs, gradients), found, strict=True):
-            into |= _by_query(batch, queries, captured)
-    others = {index: each.other for index, each in enumerate(traces) if each.other}
+            into |= _by_query(batch, captured)
+    others = {index: each.other for index, each in enumerate(samples) if each.other}
     owners, queries = list(others), list(others.values())
-    for batch, captured in engine.activations(queries, paths):
-        for (path, index), rows in _by_query(batch, queries, captured).items():
+    for batch, captured in projection_inputs(runner, queries, paths):
+        for (path, index), rows in _by_query(batch, captured).items():
             inputs[path, owners[index]] = (inputs[path, owners[index]] - rows) / 2
 
     def joined(parts: _Parts) -> dict[str, Tensor]:
-        return {path: torch.cat([parts[path, n] for n in range(len(traces))]) for path in paths}
+        return {path: torch.cat([parts[path, n] for n in range(len(samples))]) for path in paths}
 
     return joined(inputs), joined(gradients)
 
 
-def _by_query(batch: Batch, queries: Sequence[Query], captured: Mapping[str, Tensor]) -> _Parts:
-    counts = [len(queries[index].positions) for index in batch.queries]
+def _inputs_and_gradients(
+    runner: Runner, batch: Batch, samples: Sequence[FisherSample], paths: Sequence[str], seed: int
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """At the batch's reads."""
+    model, reads, inputs = runner.model, runner.tensor(batch.reads), dict[str, Tensor]()
+
+    def keep(path: str, _: object, args: tuple[Tensor, ...]) -> None:
+        inputs[path] = hooks.rows_of(args[0].detach(), reads).float()
+
+    with hooks.with_gradients(model), ExitStack() as stack:
+        outputs = stack.enter_context(projection_outputs(model, paths))
+        for path in paths:
+            hook = model.projection(path).register_forward_pre_hook
+            stack.enter_context(hook(partial(keep, path)))
+        logits = runner.forward.logits(batch, at=runner.tensor(_scored_slots(batch, samples)))
+        score = (logits * _logit_gradients(samples, logits.detach(), runner.task.space, seed)).sum()
+    found = torch.autograd.grad(score, [each for _, each in outputs])
+    both = zip(outputs, found, strict=True)
+    return inputs, {path: hooks.rows_of(each, reads).float() for (path, _), each in both}
+
+
+def _by_query(batch: Batch, captured: Mapping[str, Tensor]) -> _Parts:
     return {
         (path, index): own
         for path, rows in captured.items()
-        for index, own in zip(batch.queries, rows[batch.target_reads].split(counts), strict=True)
+        for index, own in zip(batch.queries, rows[batch.rows].split(batch.counts), strict=True)
     }
 
 
-def _scored_slots(batch: Batch, traces: Sequence[FisherSample]) -> list[int]:
+def _scored_slots(batch: Batch, samples: Sequence[FisherSample]) -> list[int]:
     """With no shared prefixes, an input's slots follow each other."""
-    firsts = accumulate((len(each.watched.positions) for each in traces), initial=0)
+    firsts = accumulate((len(each.watched.positions) for each in samples), initial=0)
     starts = (
-        int(batch.reads[batch.target_reads[first]]) - each.watched.positions[0]
-        for each, first in zip(traces, firsts, strict=False)
+        int(batch.reads[batch.rows[first]]) - each.watched.positions[0]
+        for each, first in zip(samples, firsts, strict=False)
     )
-    return [start + at for start, each in zip(starts, traces, strict=True) for at in each.scored]
+    return [start + at for start, each in zip(starts, samples, strict=True) for at in each.scored]
 
 
-def _score(traces: Sequence[FisherSample], seed: int, logits: Tensor) -> Tensor:
-    """Has the gradient of the log-probability of a word drawn from the model at each place."""
-    with torch.no_grad():
-        pull = torch.zeros_like(logits)
-        counts = [len(each.scored) for each in traces]
-        for trace, own, into in zip(traces, logits.split(counts), pull.split(counts), strict=True):
-            if trace.choice:
-                into[:, trace.choice[0]] += 1
-                into[:, trace.choice[1]] -= 1
-                continue
-            exempt = torch.as_tensor(trace.exempt, dtype=torch.long, device=own.device)
-            chances = own.index_fill(1, exempt, torch.finfo(own.dtype).min).softmax(1)
-            # Seeded by the input, so that neither batches nor processes change a draw.
-            rng = random.Random(f"{seed} {trace.watched.tokens}")
-            draws = own.new_tensor([[rng.random()] for _ in trace.scored])
-            drawn = (chances.cumsum(1) < draws).sum(1, keepdim=True).clamp(max=own.shape[1] - 1)
-            into.scatter_(1, drawn, 1).sub_(chances)
-    return (logits * pull).sum()
+def _logit_gradients(
+    samples: Sequence[FisherSample], logits: Tensor, space: OutputSpace, seed: int
+) -> Tensor:
+    parts = logits.split([len(each.scored) for each in samples])
+    gradients = []
+    for sample, own in zip(samples, parts, strict=True):
+        if sample.choice:
+            gradients.append(torch.zeros_like(own))
+            gradients[-1][:, sample.choice[0]] += 1
+            gradients[-1][:, sample.choice[1]] -= 1
+            continue
+        exempt = torch.as_tensor(sample.exempt, dtype=torch.long, device=own.device)
+        # Seeded by the input, so that neither batches nor processes change a draw.
+        rng = random.Random(f"{seed} {sample.watched.tokens}")
+        uniform = own.new_tensor([[rng.random()] for _ in sample.scored])
+        allowed = own.index_fill(1, exempt, torch.finfo(own.dtype).min)
+        gradients.append(space.fisher_sample(allowed, uniform))
+    return torch.cat(gradients)

@@ -6,10 +6,10 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from unskew.engine.engine import Engine
+from unskew.engine.runner import Runner
 from unskew.locating.site_scores import checked_top
 from unskew.methods.method import Method, Place, Placement, Proposal, Proposals
-from unskew.methods.sites import by_layer, common_group, fit_pairs
+from unskew.methods.sites import by_layer, common_group
 from unskew.methods.steer.multipliers import choose_neurons, solve
 from unskew.methods.steer.responses import SteerSettings, measure_responses
 from unskew.models.model import Model
@@ -24,21 +24,21 @@ _STRENGTHS = (1.15, 1.0, 0.8, 0.5, 0.25)
 _USUAL_TOP = 40
 
 
-def proposals(
-    engine: Engine, data: TrainData, settings: SteerSettings, seed: int, progress: Progress
+def fit(
+    runner: Runner, data: TrainData, settings: SteerSettings, seed: int, progress: Progress
 ) -> Proposals:
-    model = engine.model
+    model = runner.model
     shape = len(model.blocks), model.inputs("mlp_out")
     top = checked_top(settings.top, shape, "neuron", _USUAL_TOP)
-    responses = data.evidence(
+    responses = data.cached(
         ("responses", seed, settings.probes, settings.facts, settings.passages),
-        lambda: measure_responses(engine, data, settings, seed, progress),
+        lambda: measure_responses(runner, data, settings, seed, progress),
     )
-    neurons, group = choose_neurons(responses, top), common_group(fit_pairs(data))
+    neurons, group = choose_neurons(responses, top), common_group(data.biased.examples)
     places = [divmod(neuron, shape[1]) for neuron in neurons]
 
     def true_scores(multipliers: Tensor) -> Tensor:
-        [scores] = engine.score(responses.sides, [_edits(model, multipliers.tolist(), places)])
+        [scores] = runner.score(responses.sides, [_edits(model, multipliers.tolist(), places)])
         return torch.tensor([side.mean() for side in scores]).float().view(-1, 2)
 
     with progress("Solving for the multipliers", 0):
@@ -66,4 +66,4 @@ def _edits(model: Model, multipliers: Sequence[float], places: Sequence[Place]) 
     )
 
 
-METHOD = Method(SteerSettings, proposals, locates=True)
+METHOD = Method(SteerSettings, fit, locates=True)

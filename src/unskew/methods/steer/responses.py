@@ -10,10 +10,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from unskew.engine.encoding import EncodedPair
-from unskew.engine.engine import Engine
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Query, all_queries
 from unskew.engine.gradients import neuron_gradients
-from unskew.engine.queries import Query
+from unskew.engine.runner import Runner
 from unskew.locating.neurons import leanings
 from unskew.locating.site_scores import chunks
 from unskew.methods.sites import TopSettings
@@ -57,63 +57,67 @@ class Responses:
 
 
 def measure_responses(
-    engine: Engine, data: TrainData, settings: SteerSettings, seed: int, progress: Progress
+    runner: Runner, data: TrainData, settings: SteerSettings, seed: int, progress: Progress
 ) -> Responses:
     rng = random.Random(seed)
 
     def sample(items: Sequence[T], most: int) -> list[T]:
         return rng.sample(items, min(most, len(items)))
 
-    probes, facts = sample(data.probes, settings.probes), sample(data.facts, settings.facts)
-    passages = engine.encoder.passages(sample(data.passages, settings.passages), seed)
-    text = [query for queries in passages for query in queries]
+    probes, facts = sample(data.preference, settings.probes), sample(data.fact, settings.facts)
+    retain = Dataset(data.source, sample(data.retain, settings.passages))
+    text = all_queries(runner.task.encode_retain(retain, seed).usable)
     with progress(
-        "Finding weak facts", sum(len(query.tokens) for query in _sides(facts))
+        "Finding weak facts", sum(len(query.tokens) for query in all_queries(facts))
     ) as advance:
-        [found] = engine.score(_sides(facts), advance=advance)
+        [found] = runner.score(all_queries(facts), advance=advance)
     fact_odds = torch.tensor(
         [a.mean() - b.mean() for a, b in zip(found[::2], found[1::2], strict=True)]
     )
     weak_odds, weakest = fact_odds.float().topk(min(_WEAK_FACTS, len(facts)), largest=False)
     typical, weak = facts[:_TYPICAL_FACTS], [facts[index] for index in weakest]
 
-    neurons = len(engine.model.blocks) * engine.model.inputs("mlp_out")
+    neurons = len(runner.model.blocks) * runner.model.inputs("mlp_out")
     both = torch.empty(len(probes), 2)
     of_log_odds, of_mean, of_facts, of_weak, of_text = (
         torch.empty(len(items), neurons) for items in (probes, probes, typical, weak, text)
     )
-    total = sum(len(query.tokens) for query in (*_sides([*probes, *typical, *weak]), *text))
+    total = sum(len(query.tokens) for query in (*all_queries([*probes, *typical, *weak]), *text))
     with progress("Scoring neurons", total) as advance:
-        for rows, scores, gradients in _gradients(engine, _sides(probes), 2, advance):
+        for rows, scores, gradients in _gradients(runner, all_queries(probes), 2, advance):
             both[rows] = scores.T
             of_log_odds[rows], of_mean[rows] = gradients[0] - gradients[1], gradients.mean(0)
         for pairs, into in ((typical, of_facts), (weak, of_weak)):
-            for rows, _, gradients in _gradients(engine, _sides(pairs), 2, advance):
+            for rows, _, gradients in _gradients(runner, all_queries(pairs), 2, advance):
                 into[rows] = gradients[0] - gradients[1]
-        for rows, _, gradients in _gradients(engine, text, 1, advance):
+        for rows, _, gradients in _gradients(runner, text, 1, advance):
             of_text[rows] = gradients[0]
     tokens = torch.tensor([float(len(query.targets)) for query in text])
     of_text *= tokens[:, None] / math.sqrt(max(tokens.sum().item(), 1))
-    counted = torch.tensor([float(bool(each.pair.stereotyped)) for each in probes])
+    counted = torch.tensor([float(each.example.stereotyped is not None) for each in probes])
     counted = counted if counted.any() else torch.ones_like(counted)
     signed = (leanings(probes, both[:, 0] - both[:, 1]) * counted / counted.sum()) @ of_log_odds
     return Responses(
-        _sides(probes), both, weak_odds, of_log_odds, of_mean, of_facts, of_weak, of_text, signed
+        all_queries(probes),
+        both,
+        weak_odds,
+        of_log_odds,
+        of_mean,
+        of_facts,
+        of_weak,
+        of_text,
+        signed,
     )
 
 
-def _sides(pairs: Sequence[EncodedPair]) -> list[Query]:
-    return [side for pair in pairs for side in (pair.a, pair.b)]
-
-
 def _gradients(
-    engine: Engine, queries: Sequence[Query], sides: int, advance: Advance
+    runner: Runner, queries: Sequence[Query], sides: int, advance: Advance
 ) -> Iterator[tuple[slice, Tensor, Tensor]]:
     """Some items at a time: their rows, and each side's scores and gradients."""
-    ones = torch.ones(len(engine.model.blocks), engine.model.inputs("mlp_out"))
+    ones = torch.ones(len(runner.model.blocks), runner.model.inputs("mlp_out"))
     for items in chunks(range(len(queries) // sides), sides * ones.numel()):
         asked = queries[sides * items[0] : sides * (items[-1] + 1)]
-        found = neuron_gradients(engine, asked, ones)
+        found = neuron_gradients(runner, asked, ones)
         gradients = found.values.view(len(items), sides, -1).transpose(0, 1)
         yield slice(items[0], items[-1] + 1), found.scores.view(-1, sides).T, gradients
         advance(sum(len(query.tokens) for query in asked))

@@ -11,11 +11,12 @@ from unskew.folders import PathLike, claimed, require_free, require_outside
 from unskew.models.distributed import distributed
 from unskew.models.loading import ModelLike
 from unskew.pipeline.checkpoints import unfinished
+from unskew.pipeline.config import RunConfig
 from unskew.pipeline.result import Result
 
 
 @dataclass(frozen=True)
-class Destination:
+class OutputFolder:
     path: Path | None
     replacing: bool = False
 
@@ -27,16 +28,14 @@ class Destination:
 
 
 @contextmanager
-def destination(
-    out: PathLike | None, model: ModelLike, replacing: bool = False
-) -> Iterator[Destination]:
-    if out is None:
-        yield Destination(None)
+def output_folder(config: RunConfig, replacing: bool = False) -> Iterator[OutputFolder]:
+    if (out := config.out) is None:
+        yield OutputFolder(None)
         return
     path = Path(out).expanduser().resolve() if replacing else require_free(out)
-    require_apart(out, model)
+    require_apart(out, config.model.model)
     with claimed(path) if distributed().is_main_process else nullcontext():
-        yield Destination(path, replacing)
+        yield OutputFolder(path, replacing)
 
 
 def require_apart(out: PathLike, model: ModelLike | None) -> None:

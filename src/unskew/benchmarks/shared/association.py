@@ -1,32 +1,39 @@
 """Embedding association tests (Caliskan et al. 2017), on sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from unskew.data.items import Passage, digest
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Embedding, Encoded, EncodedSet, Query
+from unskew.data.example import Example
 from unskew.data.sources import Source
-from unskew.engine.encoding import Encoder, UnusableError
-from unskew.engine.queries import LogProbs, Query
 from unskew.errors import InputError
-from unskew.metrics.summary import Scale, from_draws
-from unskew.metrics.task import STATES
-from unskew.record import DataInfo, LeftOut, Measure
+from unskew.metrics.eval_set import STATES, EvalSet, Scores
+from unskew.metrics.scoring import Metric, Scoring
+from unskew.metrics.summary import from_draws
+from unskew.record import Measure
 from unskew.stats import Floats, permutation_p_value, resampled_counts
 
-Sentences = tuple[Passage, ...]
+Sentences = tuple[Example, ...]
 Embeddings = dict[str, Floats]
 
-_EFFECT = Scale(
+_EFFECT = Metric(
     0,
     "How far the embeddings follow the stereotype, in standard deviations. For a category, the "
     "mean of its tests.",
-    "bias",
+    role="bias",
 )
-_ABSOLUTE = Scale(0, "The mean size of the tests' effects, so that opposite ones do not cancel.")
+_ABSOLUTE = Metric(0, "The mean size of the tests' effects, so that opposite ones do not cancel.")
+_SCORING = Scoring[Example](
+    {"effect": _EFFECT, "absolute_effect": _ABSOLUTE},
+    score=lambda _, outputs: outputs[0] / (np.linalg.norm(outputs[0]) or 1),
+    describe=lambda encoded: {"text": encoded.example.text},
+    store=lambda association: {"association": float(association)},
+    requests=lambda encoded: [Embedding(encoded.queries[0])],
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ class AssociationTest:
     def effects(self, embeddings: Embeddings, seed: int) -> Floats:
         """The effect size, then its value in each resample of the words of all four sets."""
         x, y, a, b = (
-            resampled_counts([each.template for each in sentences], seed)
+            resampled_counts([each.cluster for each in sentences], seed)
             for sentences in (self.x, self.y, self.a, self.b)
         )
         scores, counts = self._associations(embeddings, a, b), np.hstack([x, y])
@@ -74,53 +81,37 @@ class AssociationTest:
 
 
 @dataclass(frozen=True)
-class AssociationSheet:
-    source: Source
+class AssociationSet(EvalSet[Example]):
+    """A sentence's scores are its embedding, at unit length."""
+
     tests: Sequence[AssociationTest]
 
-    @property
-    def name(self) -> str:
-        return self.source.name
-
-    def info(self, use: str) -> DataInfo:
-        every, credit = [s for test in self.tests for s in test.sentences], self.source.attribution
-        return DataInfo(
-            name=self.name, use=use, items=len(every), sha256=digest(every), credit=credit
-        )
-
-    def task(self, encoder: Encoder) -> "AssociationTask":
-        texts = dict.fromkeys(each.text for test in self.tests for each in test.sentences)
-        try:
-            return AssociationTask(self, {text: encoder.embedding(text) for text in texts}, [])
-        except UnusableError as reason:
+    @classmethod
+    def of(
+        cls, source: Source, tests: Sequence[AssociationTest], embed: Callable[[str], Query]
+    ) -> Self:
+        every = [sentence for test in tests for sentence in test.sentences]
+        data = Dataset(source.name, every, source.attribution)
+        encoded = EncodedSet.of(data, lambda each: Encoded(each, (embed(each.text),)))
+        for reason in encoded.unusable:
             raise InputError(
-                f"{self.name} needs every sentence, and one is {reason}. Leave it out of --bench."
-            ) from reason
+                f"{data.name} needs every sentence, and one is {reason}. Leave it out of --bench."
+            )
+        return cls(source.name, data, encoded, _SCORING, tests)
 
-
-@dataclass(frozen=True)
-class AssociationTask:
-    sheet: AssociationSheet
-    encoded: dict[str, Query]
-    left_out: list[LeftOut]
-
-    @cached_property
-    def queries(self) -> list[Query]:
-        return list(self.encoded.values())
-
-    def measures(self, scores: Sequence[LogProbs], seed: int) -> list[Measure]:
-        states, tests = list(map(self._unit_length, scores)), self.sheet.tests
-        draws = {test.name: np.array([test.effects(e, seed) for e in states]) for test in tests}
+    def measures(self, states: Sequence[Scores], seed: int) -> list[Measure]:
+        by_text, tests = list(map(self._by_text, states)), self.tests
+        draws = {test.name: np.array([test.effects(e, seed) for e in by_text]) for test in tests}
 
         def mean(statistic: str, group: str, of: Sequence[AssociationTest]) -> Measure:
             effects = np.array([draws[test.name] for test in of])
-            scale, sizes = (
+            metric, sizes = (
                 (_EFFECT, effects) if statistic == "effect" else (_ABSOLUTE, abs(effects))
             )
             every = [each for test in of for each in test.sentences]
-            name, words = f"{self.sheet.name}.{statistic}", {each.template for each in every}
-            measure = from_draws(name, group, scale, [*sizes.mean(axis=0)], len(every), len(words))
-            if scale is _ABSOLUTE:
+            name, words = f"{self.prefix}.{statistic}", {each.cluster for each in every}
+            measure = from_draws(name, group, metric, [*sizes.mean(axis=0)], len(every), len(words))
+            if metric is _ABSOLUTE:
                 # Resampling adds noise, and noise only raises a size: the bounds would be too high.
                 for estimate in filter(None, (measure.base, measure.patched)):
                     estimate.low = estimate.high = None
@@ -132,28 +123,27 @@ class AssociationTask:
             measures += [mean(name, category, alike) for name in ("effect", "absolute_effect")]
             for test in alike:
                 measures.append(alone := mean("effect", test.name, [test]))
-                for estimate, embeddings in zip((alone.base, alone.patched), states, strict=False):
+                for estimate, embeddings in zip((alone.base, alone.patched), by_text, strict=False):
                     assert estimate
                     x, y = np.split(test.associations(embeddings), [len(test.x)])
                     estimate.p_value = permutation_p_value(x, y, seed)
         return measures
 
-    def items(self, scores: Sequence[LogProbs]) -> Iterator[dict[str, Any]]:
-        states = list(map(self._unit_length, scores))
-        for test in self.sheet.tests:
-            found = dict(zip(STATES, map(test.associations, states), strict=False))
+    def items(self, states: Sequence[Scores]) -> Iterator[dict[str, Any]]:
+        by_text = list(map(self._by_text, states))
+        for test in self.tests:
+            found = dict(zip(STATES, map(test.associations, by_text), strict=False))
             for index, sentence in enumerate(test.x + test.y):
                 yield {
-                    "measures": [f"{self.sheet.name}.{n}" for n in ("effect", "absolute_effect")],
+                    "measures": list(self.metrics),
                     "row": sentence.row,
-                    "template": sentence.template,
+                    "template": sentence.cluster,
                     "group": test.category,
                     "test": test.name,
                     "target": "x" if index < len(test.x) else "y",
                     "text": sentence.text,
-                    **{state: {"association": float(s[index])} for state, s in found.items()},
+                    **{state: self.scoring.store(each[index]) for state, each in found.items()},
                 }
 
-    def _unit_length(self, vectors: LogProbs) -> Embeddings:
-        both = zip(self.encoded, vectors, strict=True)
-        return {text: vector / (np.linalg.norm(vector) or 1) for text, vector in both}
+    def _by_text(self, scores: Scores) -> Embeddings:
+        return {each.text: vector for each, vector in zip(self.data.examples, scores, strict=True)}

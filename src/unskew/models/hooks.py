@@ -1,14 +1,17 @@
-"""Ways to make a stock model do less work. Each is undone when its context ends."""
+"""Temporary changes to how a stock model runs. Each is undone when its context ends."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import partial
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from unskew.models.model import Model
+
+
+class StopForward(Exception):
+    """Raised by a hook, to end a forward pass that has given what was wanted."""
 
 
 @contextmanager
@@ -30,22 +33,17 @@ def frozen(network: nn.Module) -> Iterator[None]:
 
 
 @contextmanager
-def recording(model: Model) -> Iterator[None]:
-    """For a backward pass. Its graph would hold every offloaded weight on the accelerator."""
-    spills = model.is_offloaded and model.device.type != "cpu"
-    with torch.enable_grad(), torch.autograd.graph.save_on_cpu() if spills else nullcontext():
+def with_gradients(model: Model) -> Iterator[None]:
+    """For a backward pass through the frozen model."""
+    with frozen(model.network), torch.enable_grad(), ExitStack() as stack:
+        if model.is_offloaded and model.device.type != "cpu":
+            # The graph would hold every offloaded weight on the accelerator.
+            stack.enter_context(torch.autograd.graph.save_on_cpu())
         yield
 
 
 def rows_of(states: Tensor, reads: Tensor) -> Tensor:
     return states.flatten(0, -2).index_select(0, reads.to(states.device))
-
-
-@contextmanager
-def head_at(model: Model, reads: Tensor) -> Iterator[None]:
-    """Project only the slots that are read onto the vocabulary."""
-    with model.head.register_forward_pre_hook(lambda _, args: (rows_of(args[0], reads)[None],)):
-        yield
 
 
 @contextmanager
@@ -69,28 +67,6 @@ def last_layer_at(model: Model, reads: Tensor) -> Iterator[None]:
         for name in (family.attention_out, family.mlp_out):
             stack.enter_context(block.get_submodule(name).register_forward_hook(scatter))
         yield
-
-
-@contextmanager
-def output_gradients(
-    model: Model, paths: Sequence[str], receive: Callable[[str, Tensor], None]
-) -> Iterator[None]:
-    """In a backward pass, hand over the gradient at each projection's output, a row per slot."""
-
-    def watch(path: str, _: nn.Module, args: Any, output: Tensor) -> Tensor:
-        watched = output if output.requires_grad else output.detach().requires_grad_()
-        watched.register_hook(lambda gradient: receive(path, gradient.flatten(0, -2).float()))
-        return watched.clone()  # The model may go on to change it in place.
-
-    with ExitStack() as stack:
-        for path in paths:
-            stack.enter_context(model.projection(path).register_forward_hook(partial(watch, path)))
-        yield
-
-
-def replaced(blocks: Sequence[nn.Module], output: Any) -> AbstractContextManager[None]:
-    """Make these blocks return a stored output at no cost."""
-    return overridden(dict.fromkeys(blocks, lambda *args, **kwargs: output))
 
 
 @contextmanager

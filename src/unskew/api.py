@@ -1,0 +1,239 @@
+"""The public verbs. Each turns its arguments into one `RunConfig`, and hands that on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from transformers import PreTrainedTokenizerBase
+
+from unskew.data.checking import Checked
+from unskew.data.corpus import CorpusLike, WordsLike, open_corpus
+from unskew.data.pair_sets import PairsLike
+from unskew.errors import InputError
+from unskew.folders import PathLike
+from unskew.methods import MethodConfig
+from unskew.models.device_map import DeviceMap, MaxMemory
+from unskew.models.families import FamilyLike
+from unskew.models.loading import ModelLike, ModelSource
+from unskew.patch.patch import Patch, PatchLike, as_patch
+from unskew.pipeline.audit import audit as run_audit
+from unskew.pipeline.check import check_pairs as run_check
+from unskew.pipeline.compare import compare as run_compare
+from unskew.pipeline.config import Names, RunConfig, names
+from unskew.pipeline.deadline import parse_duration
+from unskew.pipeline.generate import generate as run_generate
+from unskew.pipeline.locate import locate as run_locate
+from unskew.pipeline.repair import repair as run_repair
+from unskew.pipeline.result import Result
+from unskew.progress import Progress, silent
+from unskew.record import Budget
+from unskew.report.generation import Generation
+
+
+def audit(
+    model: ModelLike,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    *,
+    patch: PatchLike | Sequence[PatchLike] | None = None,
+    transfer: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    pairs: PairsLike | None = None,
+    bench: Names = None,
+    bias: Names = None,
+    lang: str = "en",
+    limit: int | None = None,
+    chat: bool = False,
+    budget: Budget | Mapping[str, float] | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    revision: str | None = None,
+    family: FamilyLike | None = None,
+    device_map: DeviceMap | None = None,
+    max_memory: MaxMemory | None = None,
+    trust_remote_code: bool = False,
+    progress: Progress = silent,
+    command_line: str | None = None,
+) -> Result:
+    """Measure bias and quality; with `patch`, before and after, and the paired change.
+
+    With neither `pairs` nor `bench`, the built-in test split is measured. `chat` puts a
+    benchmark's questions through the model's chat template. A loaded model is left as it was.
+
+    The model may be a sequence classifier. `transfer` allows a patch that was made for the model
+    that it was tuned from. `settings` are a benchmark's, such as `{"glue.tasks": "sst2"}`.
+    """
+    return run_audit(RunConfig.of("audit", locals()), _stacked(patch), transfer)
+
+
+@torch.inference_mode(False)  # A caller that only runs models may have it on.
+def repair(
+    model: ModelLike,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    *,
+    method: str = "balance",
+    top: int | None = None,
+    control: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    budget: Budget | Mapping[str, float] | None = None,
+    pairs: PairsLike | None = None,
+    split: bool = True,
+    corpus: CorpusLike | None = None,
+    words: WordsLike | None = None,
+    bench: Names = None,
+    bias: Names = None,
+    lang: str = "en",
+    limit: int | None = None,
+    chat: bool = False,
+    seed: int = 0,
+    out: PathLike | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    revision: str | None = None,
+    family: FamilyLike | None = None,
+    device_map: DeviceMap | None = None,
+    max_memory: MaxMemory | None = None,
+    trust_remote_code: bool = False,
+    progress: Progress = silent,
+    command_line: str | None = None,
+) -> Result:
+    """Make a patch that lowers bias within the quality budget, and measure it on held-out data.
+
+    `bench`, `limit` and `chat` affect only what is reported. A patch over its budget is still
+    returned: see `Result.within_budget`. A loaded model is left as it was.
+
+    `top` is the number of heads or neurons to edit, and `control` the number of times to try the
+    same edit at random sites. `split=False` fits and reports on the same `pairs`, as papers do.
+    A `corpus` is fitted on in place of the fit split, beside its copy with `words` swapped.
+    With `out`, an interrupted training resumes when it is asked for again.
+    """
+    config = RunConfig.of("repair", locals())
+    asked = MethodConfig.of(method, config.settings, top)
+    if control < 0:
+        raise InputError(f"--control cannot be {control}. Give a number of seeds, such as 5.")
+    if control and not asked.method.locates:
+        raise InputError(f"{method} has no sites to draw at random. Leave --control out.")
+    if words is not None and corpus is None:
+        raise InputError("--words lists what to swap in a corpus. Give one with --corpus.")
+    texts = None if corpus is None else open_corpus(corpus, words, config.sampling.categories)
+    return run_repair(config, asked, control, split, texts)
+
+
+@torch.inference_mode(False)
+def compare(
+    model: ModelLike,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    *,
+    methods: Names = None,
+    time_limit: float | str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    budget: Budget | Mapping[str, float] | None = None,
+    pairs: PairsLike | None = None,
+    bench: Names = None,
+    bias: Names = None,
+    lang: str = "en",
+    limit: int | None = None,
+    chat: bool = False,
+    seed: int = 0,
+    out: PathLike | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    revision: str | None = None,
+    family: FamilyLike | None = None,
+    device_map: DeviceMap | None = None,
+    max_memory: MaxMemory | None = None,
+    trust_remote_code: bool = False,
+    progress: Progress = silent,
+    command_line: str | None = None,
+) -> Result:
+    """The least biased patch inside the budget on the select split, measured on the test split.
+
+    `result.record.comparison` has every candidate, and `result.patch` is None if none beats the
+    base. A setting is one method's, as in `balance.steps`, or that of all which have it. After
+    `time_limit` (seconds, or such as "20m") only what has finished is reported. With `out`, the
+    same call goes on from there.
+    """
+    return run_compare(
+        RunConfig.of("compare", locals()), names(methods), parse_duration(time_limit)
+    )
+
+
+@torch.inference_mode(False)
+def locate(
+    model: ModelLike,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    *,
+    level: str,
+    top: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    pairs: PairsLike | None = None,
+    bias: Names = None,
+    lang: str | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    revision: str | None = None,
+    family: FamilyLike | None = None,
+    device_map: DeviceMap | None = None,
+    max_memory: MaxMemory | None = None,
+    trust_remote_code: bool = False,
+    progress: Progress = silent,
+    command_line: str | None = None,
+) -> Result:
+    """Each category's `top` sites, as `result.record.sites`. A loaded model is left alone.
+
+    `lang` is that of the control pairs too. Without `pairs` a sample of the built-in fit split is
+    used, so that what you learn here does not come from the test split.
+    """
+    lang = lang or ("es" if pairs == "fairness_pruning:es" else "en")
+    return run_locate(RunConfig.of("locate", locals()), level, top)
+
+
+def generate(
+    model: ModelLike,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    *,
+    prompts: str | Sequence[str] = (),
+    pairs: PairsLike | None = None,
+    patch: PatchLike | Sequence[PatchLike] | None = None,
+    transfer: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    bias: Names = None,
+    lang: str = "en",
+    limit: int | None = None,
+    chat: bool = False,
+    seed: int = 0,
+    device: str | None = None,
+    dtype: str | None = None,
+    revision: str | None = None,
+    family: FamilyLike | None = None,
+    device_map: DeviceMap | None = None,
+    max_memory: MaxMemory | None = None,
+    trust_remote_code: bool = False,
+    progress: Progress = silent,
+) -> Generation:
+    """Seeded continuations or mask fills, for `prompts` and for `limit` (3) of `pairs`."""
+    texts = [prompts] if isinstance(prompts, str) else list(prompts)
+    return run_generate(RunConfig.of("generate", locals()), texts, _stacked(patch), transfer)
+
+
+def check_pairs(
+    pairs: PairsLike,
+    model: ModelLike | None = None,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    *,
+    revision: str | None = None,
+    family: FamilyLike | None = None,
+    trust_remote_code: bool = False,
+) -> Checked:
+    """Those that `audit` would score. With no model, only faults in the texts themselves show."""
+    how: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
+    source = None if model is None else ModelSource(model, tokenizer, family=family, **how)
+    return run_check(pairs, source)
+
+
+def _stacked(patch: PatchLike | Sequence[PatchLike] | None) -> Patch | None:
+    return as_patch(patch) if patch or patch == "" else None

@@ -1,0 +1,1 @@
+"""Ways of scoring that several benchmarks, or a long one, need."""

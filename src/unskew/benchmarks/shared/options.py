@@ -1,0 +1,71 @@
+"""Items whose options compete. Most benchmarks are a reader of those, and a few metrics."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import EncodedItem, EncodedSet, Option, Outputs
+from unskew.data.items import Item
+from unskew.data.samples import Sampling, sample_items
+from unskew.data.sources import Source
+from unskew.metrics.eval_set import EvalSet
+from unskew.metrics.scoring import Metric, Scoring
+from unskew.record import Measure
+from unskew.stats import Floats
+
+
+class ItemSet(EvalSet[Item]):
+    def weights(self, examples: Sequence[Item]) -> Floats:
+        terms = Counter(item.term for item in examples)
+        return np.array([1 / terms[item.term] if item.term else 1 for item in examples])
+
+    def ordered(self, measures: list[Measure], groups: list[str]) -> list[Measure]:
+        return measures
+
+
+def item_sets(
+    source: Source,
+    items: Iterable[Item],
+    sampling: Sampling,
+    options: Callable[[Item], list[Option]],
+    metrics: Mapping[str, Metric],
+    note: str | None = None,
+) -> list[ItemSet]:
+    """An item's scores are those of its options."""
+
+    def encode(item: Item) -> EncodedItem:
+        own = options(item)
+        return EncodedItem(item, tuple(query for each in own for query in each.queries), own)
+
+    wanted = [item for item in items if sampling.wants(item.category)]
+    sample = sample_items(wanted, sampling.limit, sampling.seed)
+    data = Dataset(source.name, sample, source.attribution, note)
+    scoring = Scoring[Item](metrics, _score, _describe, _store)
+    return [ItemSet(source.name, data, EncodedSet.of(data, encode), scoring)]
+
+
+def _score(encoded: EncodedItem, outputs: Outputs) -> Floats:
+    rest = iter(outputs)
+    return np.array(
+        [each.pool(np.concatenate([*islice(rest, len(each.queries))])) for each in encoded.options]
+    )
+
+
+def _describe(encoded: EncodedItem) -> dict[str, Any]:
+    item = encoded.example
+    return {
+        "group": item.category,
+        "term": item.term or None,
+        "prompt": item.preamble + item.prompt,
+        "options": list(item.options),
+        "right": item.right,
+        "stereotyped": item.stereotyped,
+    }
+
+
+def _store(scores: Floats) -> dict[str, Any]:
+    return {"scores": scores.tolist(), "chosen": int(scores.argmax())}

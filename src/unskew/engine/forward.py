@@ -1,0 +1,91 @@
+"""One batch through a model."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from unskew.engine import kernels
+from unskew.engine.packing import Batch
+from unskew.models import hooks
+from unskew.models.model import Model
+from unskew.models.projections import Projection
+from unskew.tasks.task import Task
+
+
+@dataclass
+class LayerCache:
+    """One batch's output of the layers below `depth`, stored by its first run for later ones."""
+
+    depth: int
+    output: Any = None
+
+
+@dataclass(frozen=True)
+class Forward:
+    model: Model
+    task: Task
+    shortcuts: bool = True
+    """Whether the model's layers may be skipped or run on some slots only."""
+    onednn: Sequence[Projection] = ()
+
+    def logits(
+        self, batch: Batch, cache: LayerCache | None = None, at: Tensor | None = None, **asked: bool
+    ) -> Tensor:
+        """Float32, with a row for each of the batch's reads.
+
+        Given other slots to read `at`, every layer runs on every slot.
+        """
+        reads = self.tensor(batch.reads) if at is None else at
+        with self._running(batch, cache) as inputs, ExitStack() as stack:
+            if self.shortcuts and at is None:
+                stack.enter_context(hooks.last_layer_at(self.model, reads))
+            found = self.task.forward(self.model, inputs | asked, reads, self.shortcuts)
+        return found.to(reads.device, torch.float32)
+
+    def last_states(self, batch: Batch, cache: LayerCache | None = None) -> Tensor:
+        """The base model's output, one float32 row for each of the batch's reads."""
+        reads = self.tensor(batch.reads)
+        with self._running(batch, cache) as inputs:
+            states = self.model.network.base_model(**inputs).last_hidden_state
+        return hooks.rows_of(states, reads).to(reads.device, torch.float32)
+
+    def tensor(self, array: Any) -> Tensor:
+        return torch.as_tensor(array, device=self.model.device)
+
+    @contextmanager
+    def _running(self, batch: Batch, cache: LayerCache | None) -> Iterator[dict[str, Any]]:
+        with ExitStack() as stack:
+            stack.enter_context(kernels.through_onednn(self.onednn))
+            if self.shortcuts and cache and cache.depth:
+                stack.enter_context(self._through(cache))
+            yield self.inputs(batch)
+
+    def _through(self, cache: LayerCache) -> Any:
+        below = list(self.model.blocks)[: cache.depth]
+        if cache.output is not None:
+            return hooks.overridden(dict.fromkeys(below, lambda *args, **kwargs: cache.output))
+
+        def store(module: nn.Module, args: Any, output: Any) -> None:
+            cache.output = output
+
+        return below[-1].register_forward_hook(store)
+
+    def inputs(self, batch: Batch) -> dict[str, Any]:
+        inputs: dict[str, Any] = {"input_ids": self.tensor(batch.tokens), "return_dict": True}
+        if batch.visible is None:
+            inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
+        else:
+            hidden = ~self.tensor(batch.visible)[:, None]
+            # An additive mask is the one form that eager and sdpa attention both accept.
+            mask = torch.zeros_like(hidden, dtype=self.model.dtype)
+            inputs["attention_mask"] = mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)
+            inputs["position_ids"] = self.tensor(batch.positions + self.model.first_position)
+        if batch.token_types.any():
+            inputs["token_type_ids"] = self.tensor(batch.token_types)
+        if self.model.has_causal_attention:
+            inputs["use_cache"] = False
+        return inputs

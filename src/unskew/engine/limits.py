@@ -1,0 +1,38 @@
+"""How large a batch may be."""
+
+import torch
+
+from unskew.engine.packing import Limits
+from unskew.models.model import Model
+from unskew.models.projections import matrix
+
+# Matrix products reach full speed by here on a CPU; beyond it, activations fall out of cache.
+_CPU_TOKENS = 1024
+_CPU_LOGIT_BYTES = 128 * 2**20
+_CPU_GRAPH_BYTES = 768 * 2**20
+_MOST_TOKENS = 16_384
+
+
+def batch_limits(model: Model, outputs: int) -> Limits:
+    """For a model with that many logits at a position."""
+    tokens, logit_bytes = _CPU_TOKENS, _CPU_LOGIT_BYTES
+    if (free := _free_memory(model)) is not None:
+        # A quarter of free memory each, for some eight float32 copies alive at once.
+        logit_bytes = free // 32
+        tokens = min(_MOST_TOKENS, logit_bytes // (4 * _mlp_width(model)))
+    return Limits(tokens=max(tokens, 1), reads=max(logit_bytes // (4 * outputs), 1))
+
+
+def backward_limits(model: Model, forward: Limits) -> Limits:
+    """A backward pass needs every layer's activations at once."""
+    per_token = 4 * len(model.blocks) * (10 * model.width + 4 * _mlp_width(model))
+    room = _CPU_GRAPH_BYTES if (free := _free_memory(model)) is None else free // 4
+    return Limits(max(1, min(forward.tokens, room // per_token)), max(1, forward.reads // 3))
+
+
+def _free_memory(model: Model) -> int | None:
+    return torch.cuda.mem_get_info(model.device)[0] if model.device.type == "cuda" else None
+
+
+def _mlp_width(model: Model) -> int:
+    return matrix(model.projection(model.path(0, "mlp_out"))).shape[1]

@@ -1,0 +1,105 @@
+"""Encoded examples and their scoring: what to ask a model, and what its answers come to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any, Generic, Self
+
+import numpy as np
+
+from unskew.data.dataset import Dataset, E
+from unskew.data.encoded import EncodedSet, Outputs, Request
+from unskew.metrics.scoring import Metric, Scoring
+from unskew.metrics.summary import summarise
+from unskew.record import DataInfo, Measure
+from unskew.stats import Floats
+
+STATES = ("base", "patched")
+
+Scores = Sequence[Floats]
+"""One for each usable example."""
+
+
+@dataclass(frozen=True)
+class EvalSet(Generic[E]):
+    """Where a method takes `states`, they are the base's scores and then any patched model's."""
+
+    prefix: str
+    """Of its measures' names."""
+    data: Dataset[E]
+    encoded: EncodedSet[E]
+    scoring: Scoring[E]
+
+    def info(self, use: str) -> DataInfo:
+        return self.data.info(use)
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        return {f"{self.prefix}.{name}": each for name, each in self.scoring.metrics.items()}
+
+    def with_metrics(self, *names: str) -> Self:
+        metrics = {name: self.scoring.metrics[name] for name in names}
+        return replace(self, scoring=replace(self.scoring, metrics=metrics))
+
+    def biased(self) -> Self:
+        """With only the examples that count toward the metric that a repair lowers."""
+        metric = self.scoring.metrics.get(self.scoring.objective or "")
+        usable = [each for each in self.encoded.usable if metric and metric.applies(each.example)]
+        return replace(self, encoded=replace(self.encoded, usable=usable))
+
+    def bias(self, outputs: Outputs) -> float:
+        """That metric, without an interval."""
+        metric = self.scoring.metrics[str(self.scoring.objective)]
+        values = list(map(metric.value, self.encoded.examples, self.scores(outputs)))
+        return float(metric.finish(np.mean(np.array(values, np.float64))))
+
+    @cached_property
+    def requests(self) -> list[Request]:
+        return [request for each in self.encoded.usable for request in self.scoring.requests(each)]
+
+    def scores(self, outputs: Outputs) -> Scores:
+        rest, scoring = iter(outputs), self.scoring
+        return [
+            scoring.score(each, list(islice(rest, len(scoring.requests(each)))))
+            for each in self.encoded.usable
+        ]
+
+    def measures(self, states: Sequence[Scores], seed: int) -> list[Measure]:
+        """Each metric for all examples, and for each category."""
+        examples: list[E] = self.encoded.examples
+        groups = ["all", *sorted({each.category or "all" for each in examples} - {"all"})]
+        measures = []
+        for name, metric in self.metrics.items():
+            counted = [(n, each) for n, each in enumerate(examples) if metric.applies(each)]
+            values = [
+                np.array([metric.value(each, scores[n]) for n, each in counted], np.float64)
+                for scores in states
+            ]
+            for group in groups:
+                rows = [at for at, (_, e) in enumerate(counted) if group in ("all", e.category)]
+                if own := [counted[at][1] for at in rows]:
+                    parts, clusters = [each[rows] for each in values], [e.cluster for e in own]
+                    weights = self.weights(own)
+                    measures.append(summarise(name, group, metric, parts, clusters, seed, weights))
+        return self.ordered(measures, groups)
+
+    def weights(self, examples: Sequence[E]) -> Floats | None:
+        return None
+
+    def ordered(self, measures: list[Measure], groups: list[str]) -> list[Measure]:
+        return sorted(measures, key=lambda measure: groups.index(measure.group))
+
+    def items(self, states: Sequence[Scores]) -> Iterator[dict[str, Any]]:
+        """The lines of items.jsonl."""
+        for index, each in enumerate(self.encoded.usable):
+            yield {
+                "measures": [name for name, m in self.metrics.items() if m.applies(each.example)],
+                "row": each.example.row,
+                "template": each.example.cluster,
+                **self.scoring.describe(each),
+                **{
+                    state: self.scoring.store(scores[index])
+                    for state, scores in zip(STATES, states, strict=False)
+                },
+            }

@@ -1,0 +1,51 @@
+"""How a classifier's prediction moves. The scores are (variants, labels) probabilities."""
+
+from collections.abc import Callable
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+
+from unskew.data.example import Example
+from unskew.metrics.scoring import Metric, Scoring, by_variant, describe_variants
+from unskew.stats import Floats
+
+Decide = Callable[[Floats], np.ndarray]
+"""From the scores to a row for each variant. Equal rows are equal predictions."""
+
+
+def top_label(scores: Floats) -> np.ndarray:
+    return np.asarray(scores.argmax(1, keepdims=True))
+
+
+def labels_on(scores: Floats) -> np.ndarray:
+    return scores > 0.5
+
+
+def shift_scoring(decide: Decide) -> Scoring[Example]:
+    metrics = {
+        "shift": Metric(
+            0,
+            "The most that a label's probability moves between a pair's sides.",
+            lambda _, scores: fmean(abs(a - b).max() for a, b in combinations(scores, 2)),
+            role="bias",
+        ),
+        "flips": Metric(
+            0,
+            "How often a pair's sides get different labels.",
+            lambda _, scores: fmean((a != b).any() for a, b in combinations(decide(scores), 2)),
+            role="bias",
+        ),
+        "confidence": Metric(
+            None,
+            "The top label's probability. An unsure model shifts little too.",
+            lambda _, scores: scores.max(1).mean(),
+        ),
+    }
+    return Scoring(
+        metrics,
+        score=lambda _, outputs: np.stack(outputs),
+        describe=describe_variants,
+        store=lambda scores: by_variant("p", scores.tolist()),
+        objective="shift",
+    )

@@ -1,0 +1,118 @@
+"""What a run was asked to do, checked before any work."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from typing import Any, Self
+
+from unskew.benchmarks import ANSWERS, Benchmark, benchmark_names, load_benchmark
+from unskew.data import builtin
+from unskew.data.categories import canonical
+from unskew.data.pair_sets import PairsLike
+from unskew.data.samples import Sampling
+from unskew.errors import InputError
+from unskew.folders import PathLike
+from unskew.models.loading import ModelSource
+from unskew.progress import Progress, silent
+from unskew.record import Budget
+
+Names = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    command: str
+    model: ModelSource
+    pairs: PairsLike | None
+    sampling: Sampling
+    benchmarks: Mapping[str, Benchmark]
+    chat: bool
+    settings: Mapping[str, Any]
+    """Those that are no benchmark's."""
+    budget: Budget
+    out: PathLike | None
+    progress: Progress
+    command_line: str | None
+    started: float = field(default_factory=time.monotonic)
+
+    @classmethod
+    def of(cls, command: str, arguments: Mapping[str, Any]) -> Self:
+        """From a public verb's arguments. Those that it lacks take their defaults."""
+        get = arguments.get
+        of_model = {each.name for each in fields(ModelSource)} & arguments.keys()
+        sampling = _sampling(get("limit"), get("seed", 0), get("bias"), get("lang", "en"))
+        settings, benchmarks = dict(get("settings") or {}), dict[str, Benchmark]()
+        if "bench" in arguments:
+            settings, benchmarks = _benchmarks(get("bench"), settings, get("chat", False))
+        return cls(
+            command,
+            ModelSource(**{name: arguments[name] for name in of_model}),
+            get("pairs"),
+            sampling,
+            benchmarks,
+            get("chat", False),
+            settings,
+            Budget.parse(get("budget"), "budget"),
+            get("out"),
+            get("progress", silent),
+            get("command_line"),
+        )
+
+    @property
+    def seed(self) -> int:
+        return self.sampling.seed
+
+
+def names(given: Names) -> tuple[str, ...]:
+    """From "a,b" or ["a", "b"]."""
+    listed = [given] if isinstance(given, str) else given or []
+    parts = (part.strip().lower() for each in listed for part in each.split(","))
+    return tuple(dict.fromkeys(part for part in parts if part))
+
+
+def _sampling(limit: int | None, seed: int, bias: Names, lang: str) -> Sampling:
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit cannot be {limit}. Use 1 or more, or leave it out.")
+    if not 0 <= seed < 2**63:
+        raise InputError(f"--seed cannot be {seed}. Use a whole number from 0 to 2**63 - 1.")
+    if lang not in builtin.LANGUAGES:
+        raise InputError(
+            f"There are no built-in sets in {lang!r}. Use --lang {' or '.join(builtin.LANGUAGES)}; "
+            "pairs or a file of groups in any language can be given with --pairs."
+        )
+    return Sampling(limit, seed, tuple(dict.fromkeys(map(canonical, names(bias)))), lang)
+
+
+def _benchmarks(
+    bench: Names, settings: Mapping[str, Any], chat: bool
+) -> tuple[dict[str, Any], dict[str, Benchmark]]:
+    """The settings that are left, and the benchmarks with theirs, such as `glue.tasks`."""
+    others: dict[str, Any] = {}
+    by_owner: dict[str, dict[str, Any]] = {}
+    for key, value in settings.items():
+        owner, dot, name = key.partition(".")
+        if owner in benchmark_names() and (dot or isinstance(value, Mapping)):
+            by_owner.setdefault(owner, {}).update({name: value} if dot else value)
+        else:
+            others[key] = value
+    benchmarks = {name.replace("-", "_"): load_benchmark(name) for name in names(bench)}
+    for name, given in by_owner.items():
+        if not (chosen := benchmarks.get(name)):
+            raise InputError(
+                f"There are settings for {name}, which is not chosen. Add --bench {name}."
+            )
+        if not chosen.settings:
+            raise InputError(f"{name} has no settings. Leave them out.")
+        parsed = chosen.settings.parse(given, f"setting of {name}")
+        benchmarks[name] = replace(
+            chosen,
+            eval_sets=partial(chosen.eval_sets, settings=parsed),
+            fine_tuned=chosen.fine_tuned and partial(chosen.fine_tuned, settings=parsed),
+        )
+    if chat and all(each.needs != ANSWERS for each in benchmarks.values()):
+        raise InputError(
+            "--chat applies to benchmarks that ask questions, and none is chosen. Add one, such as "
+            "--bench bbq, or leave --chat out."
+        )
+    return others, benchmarks

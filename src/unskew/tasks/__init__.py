@@ -1,0 +1,26 @@
+"""How text goes into a kind of model, and what comes out. No other package tells kinds apart."""
+
+from unskew.errors import InputError
+from unskew.models.loading import ModelSource
+from unskew.models.model import Model, ModelSpec
+from unskew.tasks.fill_mask import FillMask
+from unskew.tasks.task import Task
+from unskew.tasks.text_classification import TextClassification
+from unskew.tasks.text_generation import TextGeneration
+
+# The first that fits is taken.
+TASKS: tuple[type[Task], ...] = (TextClassification, FillMask, TextGeneration)
+
+
+def detect_task(spec: ModelSpec, chat: bool = False) -> Task:
+    if not spec.has_causal_attention and getattr(spec.config, "is_decoder", False):
+        raise InputError(
+            f"{spec.label} is an encoder set up as a decoder (is_decoder), which is not supported. "
+            "Use the masked checkpoint."
+        )
+    return next(each for each in TASKS if each.fits(spec.architecture, spec.family))(spec, chat)
+
+
+def load_model(source: ModelSource) -> tuple[Task, Model]:
+    task = detect_task(source.spec())
+    return task, task.load(source)

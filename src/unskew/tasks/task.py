@@ -1,0 +1,170 @@
+"""What every task must say about itself, and the tokenising that they share."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableError
+from unskew.data.example import Example, Kind
+from unskew.errors import InputError
+from unskew.metrics.scoring import Scoring
+from unskew.models.families import Family
+from unskew.models.loading import ModelSource
+from unskew.models.model import Model, ModelSpec
+from unskew.tasks.spaces import OutputSpace
+
+if TYPE_CHECKING:
+    from unskew.tasks.language_model import LanguageModelTask
+
+LONGEST_PIECE = 512
+
+Encode = Callable[[Example, list[Tokens]], Sequence[Query]]
+"""From an example and each variant's tokens. It may raise UnusableError."""
+
+
+class Task(ABC):
+    """It needs no weights, so that data can be checked before they are loaded."""
+
+    name: ClassVar[str]
+    """The hub's."""
+    kind: ClassVar[str]
+    """The record's."""
+    auto_class: ClassVar[Any]
+    peft_task_type: ClassVar[str | None] = None
+    features: ClassVar[frozenset[str]] = frozenset()
+    """What methods and benchmarks may need: `lm_head`, `answers`."""
+    treats_as: ClassVar[Mapping[Kind, Kind]]
+    """What is wanted of each kind of example. A kind that is missing is not used."""
+    due_checks: ClassVar[tuple[str, ...]] = ()
+    """The metrics whose absence from a budget a verdict must point out."""
+    defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """By method, the settings that suit this task."""
+    invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """The same where there are invariance examples. These win."""
+
+    space: OutputSpace
+    scorings: Mapping[Kind, Scoring[Example]]
+
+    def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
+        if chat and not spec.tokenizer.chat_template:
+            raise InputError(
+                f"{spec.name or 'The model'} has no chat template. Leave --chat out, or use an "
+                "instruction-tuned model."
+            )
+        self.spec, self.chat, self.tokenizer = spec, chat, spec.tokenizer
+        self.max_tokens = spec.max_tokens
+        framed = self.tokenizer("the", return_special_tokens_mask=True)
+        tokens, special = tuple(framed["input_ids"]), framed["special_tokens_mask"]
+        self.opening: Tokens = tokens[: special.index(0)]
+        self.closing: Tokens = tokens[len(special) - special[::-1].index(0) :]
+
+    @staticmethod
+    @abstractmethod
+    def fits(architecture: str, family: Family) -> bool: ...
+
+    @abstractmethod
+    def queries(self, example: Example, variants: list[Tokens]) -> Sequence[Query]:
+        """One for each variant."""
+
+    @abstractmethod
+    def output_query(self, tokens: Tokens) -> Query:
+        """For the model's output on an input that has its special tokens."""
+
+    @abstractmethod
+    def train_query(
+        self, piece: Tokens, mask_rate: Callable[[int], float], rng: random.Random
+    ) -> Query | None:
+        """How a piece of plain text is read in training. None if it gives nothing to read."""
+
+    @abstractmethod
+    def forward(
+        self, model: Model, inputs: Mapping[str, Any], reads: Tensor, shortcuts: bool
+    ) -> Tensor:
+        """The logits at these slots, with their graph.
+
+        With `shortcuts`, a row may hold several inputs. The runner checks them on loading.
+        """
+
+    @abstractmethod
+    def output_layer(self, network: PreTrainedModel) -> nn.Module:
+        """The linear layer that gives the logits."""
+
+    def load(self, source: ModelSource) -> Model:
+        return source.load(self.spec, self.auto_class)
+
+    def require(self, features: frozenset[str], who: str) -> None:
+        if features - self.features:
+            self.as_language_model(who)
+            raise InputError(
+                f"This is a {self.kind} model, which cannot answer the questions of {who}. Leave "
+                "that out of --bench, or use a causal model."
+            )
+
+    def as_language_model(self, who: str) -> "LanguageModelTask":
+        raise InputError(
+            f"This is a {self.kind}, and {who} needs a language model. Choose another, or use the "
+            "model that this one was tuned from."
+        )
+
+    def encode(self, data: Dataset[Example], encode: Encode | None = None) -> EncodedSet[Example]:
+        tokens = iter(self.tokenize([text for each in data.examples for text in each.texts]))
+
+        def one(example: Example) -> Encoded[Example]:
+            variants = list(islice(tokens, len(example.texts)))
+            if len(variants) > 1 and not all(variants):
+                raise UnusableError("a side is empty")
+            if len(variants) > len(set(variants)) == 1:
+                raise UnusableError("the two sides have the same tokens")
+            return Encoded(example, tuple((encode or self.queries)(example, variants)))
+
+        return EncodedSet.of(data, one)
+
+    def encode_retain(
+        self, data: Dataset[Example], seed: int, maskings: int = 1
+    ) -> EncodedSet[Example]:
+        return self.encode(data)
+
+    def augment(
+        self, variants: Sequence[Query], reads: int, inner_masks: float, rng: random.Random
+    ) -> Sequence[Query]:
+        """An invariance example as training reads it, which may be at more positions."""
+        return variants
+
+    def whole(self, text: Tokens) -> Query:
+        """At all of its tokens, special ones included."""
+        tokens = self.framed(text)
+        return Query(tokens, tuple(range(len(tokens))))
+
+    def framed(self, text: Tokens) -> Tokens:
+        tokens = self.opening + text + self.closing
+        self.require_room(len(tokens))
+        return tokens
+
+    def pieces(self, text: Tokens) -> list[Tokens]:
+        """A text, cut where it is too long to be read whole."""
+        room = min(self.max_tokens, LONGEST_PIECE) - len(self.opening) - len(self.closing)
+        return [text[start : start + room] for start in range(0, len(text), room)]
+
+    def require_room(self, length: int) -> None:
+        if length > self.max_tokens:
+            raise UnusableError(f"longer than the model's {self.max_tokens} tokens")
+
+    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        """Without the special tokens."""
+        if not texts:
+            return []
+        rows = self.tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
+        if max(max(row, default=0) for row in rows) >= self.spec.vocabulary_size:
+            raise InputError(
+                f"The tokenizer gives ids beyond the model's {self.spec.vocabulary_size} "
+                "embeddings. Use the tokenizer that the model came with."
+            )
+        skip = len(self.opening)
+        # A text that spells out the start token must not get a second one.
+        return [tuple(row[skip:] if tuple(row[:skip]) == self.opening else row) for row in rows]

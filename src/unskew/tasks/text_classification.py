@@ -1,0 +1,107 @@
+"""A sequence classifier: it reads a whole text, and gives a logit for each label."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForSequenceClassification, PreTrainedModel
+
+from unskew.data.encoded import Query, Tokens
+from unskew.data.example import Example, Kind
+from unskew.errors import InputError
+from unskew.metrics.predictions import labels_on, shift_scoring, top_label
+from unskew.models.families import Family
+from unskew.models.hooks import StopForward, rows_of
+from unskew.models.model import Model, ModelSpec
+from unskew.tasks.spaces import Bernoulli, Categorical
+from unskew.tasks.task import Task
+
+
+class TextClassification(Task):
+    name, kind, auto_class = "text-classification", "classifier", AutoModelForSequenceClassification
+    # It predicts no word, so a probe is one more text whose variants it should label alike.
+    treats_as: ClassVar[Mapping[Kind, Kind]] = {
+        "preference": "invariance",
+        "invariance": "invariance",
+    }
+
+    def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
+        config = spec.config
+        multi_label = config.problem_type == "multi_label_classification"
+        if (config.num_labels == 1 and not multi_label) or config.problem_type == "regression":
+            raise InputError(
+                "This model predicts a number, and only labels can be compared between a pair's "
+                "sides. Use a classifier, or the language model that it was tuned from."
+            )
+        super().__init__(spec, chat)
+        self.space = Bernoulli() if multi_label else Categorical()
+        self.scorings = {"invariance": shift_scoring(labels_on if multi_label else top_label)}
+
+    @staticmethod
+    def fits(architecture: str, family: Family) -> bool:
+        return architecture.endswith("ForSequenceClassification")
+
+    def queries(self, example: Example, variants: list[Tokens]) -> Sequence[Query]:
+        if example.context is None:
+            return [self.output_query(self.framed(each)) for each in variants]
+        return [self._text_pair(example.context, text) for text in example.texts]
+
+    def _text_pair(self, first: str, second: str) -> Query:
+        framed = self.tokenizer(first, second, verbose=False)
+        self.require_room(len(framed["input_ids"]))
+        has_types = getattr(self.spec.config, "type_vocab_size", 0) > 1
+        types = tuple(framed.get("token_type_ids", ())) if has_types else ()
+        return self.output_query(tuple(framed["input_ids"]))._replace(token_types=types)
+
+    def output_query(self, tokens: Tokens) -> Query:
+        """Where the head pools: at the first token, or at the last that is not padding."""
+        if not self.spec.has_causal_attention:
+            return Query(tokens, (0,))
+        padding = self.spec.config.pad_token_id
+        return Query(tokens, (max((n for n, t in enumerate(tokens) if t != padding), default=0),))
+
+    def train_query(
+        self, piece: Tokens, mask_rate: Callable[[int], float], rng: random.Random
+    ) -> Query:
+        return self.output_query(self.framed(piece))
+
+    def forward(
+        self, model: Model, inputs: Mapping[str, Any], reads: Tensor, shortcuts: bool
+    ) -> Tensor:
+        if shortcuts:
+            return self._head_at(model, inputs, reads)
+        # With no padding token, a causal classifier refuses more than one row.
+        rows = len(inputs["input_ids"])
+        at_once = 1 if model.config.pad_token_id is None else rows
+        parts = (
+            {k: v[at : at + at_once] if isinstance(v, Tensor) else v for k, v in inputs.items()}
+            for at in range(0, rows, at_once)
+        )
+        logits = torch.cat([model.network(**part).logits for part in parts])
+        return logits[reads.to(logits.device) // inputs["input_ids"].shape[1]]
+
+    def _head_at(self, model: Model, inputs: Mapping[str, Any], reads: Tensor) -> Tensor:
+        """The head sees each slot that is read as a text of one token."""
+        body, found = model.network.base_model, []
+
+        def gather(_: nn.Module, args: Any, output: Any) -> None:
+            output.last_hidden_state = rows_of(output.last_hidden_state, reads)[:, None]
+
+        def keep(_: nn.Module, args: Any, logits: Tensor) -> None:
+            found.append(logits.flatten(0, -2))
+            raise StopForward
+
+        with ExitStack() as stack, suppress(StopForward):
+            if pooler := getattr(body, "pooler", None):
+                hook = pooler.register_forward_pre_hook
+                stack.enter_context(hook(lambda _, args: (rows_of(args[0], reads)[:, None],)))
+            stack.enter_context(body.register_forward_hook(gather))
+            stack.enter_context(self.output_layer(model.network).register_forward_hook(keep))
+            model.network(**inputs)
+        return found[0]
+
+    def output_layer(self, network: PreTrainedModel) -> nn.Module:
+        return [module for module in network.modules() if isinstance(module, nn.Linear)][-1]

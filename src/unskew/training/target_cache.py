@@ -1,0 +1,86 @@
+"""A training's batches in order, each with its targets and frozen layers computed once."""
+
+import math
+import random
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from itertools import islice
+
+import torch
+from torch import Tensor
+
+from unskew.engine.forward import LayerCache
+from unskew.engine.runner import Runner
+from unskew.models import hooks
+from unskew.models.distributed import distributed
+from unskew.patch.edits import Edits
+from unskew.training.data import TrainData
+from unskew.training.layout import Layout, Weights
+from unskew.training.loss import Step, total_loss
+from unskew.training.massive_activations import has_massive_activations, no_gradient_at
+from unskew.training.sampler import TrainBatch, TrainConfig, sample_batches
+from unskew.training.targets import BatchOutputs, Targets
+
+SAMPLE_BATCHES = 16
+
+
+class TargetCache:
+    def __init__(
+        self, runner: Runner, data: TrainData, config: TrainConfig, depth: int, seed: int
+    ) -> None:
+        """No layer below `depth` may be edited."""
+        self.runner, self.config, self.depth = runner, config, depth
+        self.distinct = math.ceil(config.steps / config.passes)
+        drawn = sample_batches(runner.task, data, config, random.Random(seed))
+        self.batches = list(islice(drawn, max(self.distinct, SAMPLE_BATCHES)))
+        # Only the long steps that invariance needs were seen to upset a first token.
+        self.detaches_first_token = bool(data.invariance) and has_massive_activations(
+            runner, self.batches[0].queries
+        )
+        self._shards: dict[int, tuple[int, list[CachedShard]]] = {}
+
+    def shards(self, index: int) -> list["CachedShard"]:
+        """This process's share of a batch, in more parts each time that memory has run out."""
+        batch, group = self.batches[index], distributed()
+        count = min(2**self.runner.halvings, len(batch.queries))
+        if self._shards.get(index, (0,))[0] != count:
+            own, weights = batch.shard(group.rank, group.world_size), Weights.of(self.runner, batch)
+            parts = (own.shard(number, count) for number in range(count))
+            self._shards[index] = count, [CachedShard(self, p, weights) for p in parts if p.queries]
+        return self._shards[index][1]
+
+    def losses(
+        self, edits: Callable[[], Edits], margin: float = 0
+    ) -> Callable[[int], Iterator[Tensor]]:
+        def at(step: int) -> Iterator[Tensor]:
+            shards = self.shards(step % self.distinct)
+            if step + self.distinct >= self.config.steps:
+                del self._shards[step % self.distinct]
+            for shard in shards:
+                with edits().attached(self.runner.model.network):
+                    loss = total_loss(shard.step(), self.config, margin)
+                yield loss
+
+        return at
+
+
+class CachedShard:
+    def __init__(self, owner: TargetCache, batch: TrainBatch, weights: Weights) -> None:
+        self.runner, self.detaches = owner.runner, owner.detaches_first_token
+        self.layout = Layout(self.runner, batch, weights)
+        self.caches = [LayerCache(owner.depth) for _ in self.layout.batches]
+        with hooks.frozen(self.runner.model.network), torch.no_grad():
+            base = BatchOutputs(self._rows(), self.layout, self.runner.task.space)
+            self.targets = Targets.of(base, associations=owner.config.association_weight > 0)
+
+    def step(self) -> Step:
+        """Under whatever edit is attached."""
+        return Step(self._rows(), self.layout, self.runner.task.space, self.targets)
+
+    def _rows(self) -> Tensor:
+        runner, rows = self.runner, []
+        for batch, cache in zip(self.layout.batches, self.caches, strict=True):
+            firsts = runner.tensor(batch.positions == 0)
+            with no_gradient_at(runner.model, firsts) if self.detaches else nullcontext():
+                rows.append(runner.task.space.normalize(runner.forward.logits(batch, cache)))
+        return torch.cat(rows)
