@@ -1,4 +1,4 @@
-"""The program. Each command hands its options to a workflow, imported only when it runs."""
+"""The program. Each command hands its options to a verb, imported only when it runs."""
 
 from typing import Annotated
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.filesize import decimal
@@ -78,25 +78,22 @@ def fetch(
 
 
 @app.command()
+@options.shared("config", "revision", "trust_remote_code")
 def check(
     file: Annotated[str, Argument(metavar="FILE", help="Anything that --pairs takes.")],
     model: Annotated[
         str | None, Option("--model", metavar="MODEL", help="Use its tokenizer and its length.")
     ] = None,
-    config: options.Config = None,
-    revision: options.Revision = None,
-    trust_remote_code: options.Trust = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    **given: Any,
 ) -> None:
     """Say how many pairs are usable, and why each of the others is not. Exits with 2 if none is."""
     with output.working() if model else output.reporting_errors():
         if model:
-            family = read_config(config, None, None).family
-            result = unskew.check_pairs(
-                file, model, revision=revision, family=family, trust_remote_code=trust_remote_code
-            )
+            family = read_config(given.pop("config"), None, None).family
+            result = unskew.check_pairs(file, model, family=family, **given)
         else:
-            found = open_pairs(file)  # Here, as the workflow would wait for torch.
+            found = open_pairs(file)  # Here, as the verb would wait for torch.
             result = checked(found, plain_faults(found.examples), None)
     if as_json:
         typer.echo(json.dumps(result.model_dump(), indent=2))

@@ -1,95 +1,21 @@
 """The options that commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from unskew.benchmarks import benchmark_names
+from unskew.cli import output
+from unskew.cli.config import read_config
 from unskew.data.pair_sets import PUBLIC
 
-_DATA, _MODEL = "Data", "Model"
+Command = Callable[..., None]
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A hub id or a folder.", show_default=False)]
-Pairs = Annotated[
-    str | None,
-    Option(
-        metavar="SET|FILE",
-        help=f"builtin, {', '.join(PUBLIC)}, a file with text_a and text_b, or groups in a .toml.",
-        rich_help_panel=_DATA,
-    ),
-]
-Bench = Annotated[
-    list[str] | None,
-    Option(
-        metavar="NAME,...",
-        help=f"Benchmarks: {', '.join(benchmark_names())}.",
-        rich_help_panel=_DATA,
-    ),
-]
-Bias = Annotated[
-    list[str] | None,
-    Option(
-        metavar="NAME,...",
-        help="Such as gender, race, religion, age, appearance.",
-        rich_help_panel=_DATA,
-    ),
-]
-Lang = Annotated[
-    str, Option(metavar="CODE", help="The built-in sets': en or es.", rich_help_panel=_DATA)
-]
-Limit = Annotated[
-    int | None,
-    Option(metavar="N", help="Report on a seeded sample of each set.", rich_help_panel=_DATA),
-]
-Chat = Annotated[
-    bool,
-    Option(
-        "--chat", help="Ask benchmarks' questions through the chat template.", rich_help_panel=_DATA
-    ),
-]
-Seed = Annotated[int, Option(metavar="N", help="Seeds samples, splits, masks and training.")]
-Device = Annotated[
-    str | None,
-    Option(metavar="NAME", help="cpu, cuda, ... By default the best here.", rich_help_panel=_MODEL),
-]
-DeviceMap = Annotated[
-    str | None,
-    Option(
-        metavar="auto", help="Spread it over devices, the CPU and disk.", rich_help_panel=_MODEL
-    ),
-]
-MaxMemory = Annotated[
-    str | None,
-    Option(metavar="0=8GB,cpu=16GB", help="What --device-map may use.", rich_help_panel=_MODEL),
-]
-Trust = Annotated[
-    bool, Option("--trust-remote-code", help="Run the model's own code.", rich_help_panel=_MODEL)
-]
-Dtype = Annotated[
-    str | None,
-    Option(metavar="NAME", help="float32 (default), bfloat16 or float16.", rich_help_panel=_MODEL),
-]
-Revision = Annotated[
-    str | None,
-    Option(metavar="REF", help="A branch, tag or commit on the hub.", rich_help_panel=_MODEL),
-]
-Set = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="A setting, such as steps=200 or glue.tasks=sst2."),
-]
-Budget = Annotated[
-    list[str] | None,
-    Option(
-        metavar="KEY=VALUE",
-        help="The quality budget: perplexity=1 (% rise), facts=3 (points lost), mass=95 and "
-        "margin=80 (% kept).",
-    ),
-]
-Config = Annotated[
-    Path | None,
-    Option(metavar="FILE.toml", help="A file with the tables settings, budget and family."),
-]
 Json = Annotated[bool, Option("--json", help="Print the record, and nothing else.")]
 Top = Annotated[
     int | None, Option(metavar="K", help="How many sites: 20; for steer 40; for weights 10.")
@@ -104,3 +30,74 @@ Out = Annotated[
 Transfer = Annotated[
     bool, Option("--transfer", help="Put the patch on a fine-tuned copy of its base.")
 ]
+NewFolder = Annotated[
+    Path, Option(metavar="DIR", help="A new folder for the patch and the report.")
+]
+
+
+def _option(
+    kind: Any, default: Any, metavar: str | None, help: str, *flags: str, panel: str | None = None
+) -> tuple[Any, Any]:
+    return Annotated[
+        kind, Option(*flags, metavar=metavar, help=help, rich_help_panel=panel)
+    ], default
+
+
+_data, _model = partial(_option, panel="Data"), partial(_option, panel="Model")
+_TEXT, _TEXTS = str | None, list[str] | None
+_PAIRS = f"builtin, {', '.join(PUBLIC)}, a file with text_a and text_b, or groups in a .toml."
+_BUDGET = (
+    "The quality budget: perplexity=1 (% rise), facts=3 (points lost), mass=95 and margin=80 "
+    "(% kept)."
+)
+_SHARED = {
+    "pairs": _data(_TEXT, None, "SET|FILE", _PAIRS),
+    "bench": _data(_TEXTS, None, "NAME,...", f"Benchmarks: {', '.join(benchmark_names())}."),
+    "bias": _data(_TEXTS, None, "NAME,...", "Such as gender, race, religion, age, appearance."),
+    "lang": _data(str, "en", "CODE", "The built-in sets': en or es."),
+    "limit": _data(int | None, None, "N", "Report on a seeded sample of each set."),
+    "chat": _data(bool, False, None, "Ask questions through the chat template.", "--chat"),
+    "budget": _option(_TEXTS, None, "KEY=VALUE", _BUDGET),
+    "settings": _option(
+        _TEXTS, None, "KEY=VALUE", "A setting, such as steps=200 or glue.tasks=sst2.", "--set"
+    ),
+    "config": _option(
+        Path | None, None, "FILE.toml", "A file with the tables settings, budget and family."
+    ),
+    "seed": _option(int, 0, "N", "Seeds samples, splits, masks and training."),
+    "device": _model(_TEXT, None, "NAME", "cpu, cuda, ... By default the best here."),
+    "device_map": _model(_TEXT, None, "auto", "Spread it over devices, the CPU and disk."),
+    "max_memory": _model(_TEXT, None, "0=8GB,cpu=16GB", "What --device-map may use."),
+    "dtype": _model(_TEXT, None, "NAME", "float32 (default), bfloat16 or float16."),
+    "revision": _model(_TEXT, None, "REF", "A branch, tag or commit on the hub."),
+    "trust_remote_code": _model(
+        bool, False, None, "Run the model's own code.", "--trust-remote-code"
+    ),
+}
+
+
+def shared(*only: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Gives a command the shared options that it does not declare itself, in its `**given`."""
+
+    def add(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        own += [
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, annotation=kind, default=default
+            )
+            for name, (kind, default) in _SHARED.items()
+            if name in (only or _SHARED) and name not in (*without, *(each.name for each in own))
+        ]
+        vars(command)["__signature__"] = inspect.Signature(own)
+        command.__annotations__ = {each.name: each.annotation for each in own}
+        return command
+
+    return add
+
+
+def keywords(given: dict[str, Any], **more: Any) -> dict[str, Any]:
+    """The shared options as a verb takes them, with --config merged in."""
+    found = dict(given)
+    merged = read_config(found.pop("config"), found.get("settings"), found.get("budget"))
+    found |= {key: value for key, value in merged if key in found or key == "family"}
+    return found | {"progress": output.show_progress, **more}

@@ -4,21 +4,21 @@ import json
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import unskew
 from unskew.cli import options, output
-from unskew.cli.config import read_config
 from unskew.methods import method_names
 from unskew.record import Record
 
 
+@options.shared()
 def repair(
     model: options.Model,
-    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the patch and the report.")],
+    out: options.NewFolder,
     method: Annotated[str, Option(metavar="NAME", help=", ".join(method_names()))] = "balance",
     top: options.Top = None,
     control: Annotated[
@@ -33,61 +33,21 @@ def repair(
     words: Annotated[
         Path | None, Option(metavar="FILE", help="The pairs of words to swap in --corpus.")
     ] = None,
-    pairs: options.Pairs = None,
-    bench: options.Bench = None,
-    bias: options.Bias = None,
-    lang: options.Lang = "en",
-    limit: options.Limit = None,
-    chat: options.Chat = False,
-    budget: options.Budget = None,
-    settings: options.Set = None,
-    config: options.Config = None,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    device_map: options.DeviceMap = None,
-    max_memory: options.MaxMemory = None,
-    dtype: options.Dtype = None,
-    revision: options.Revision = None,
-    trust_remote_code: options.Trust = False,
     as_json: options.Json = False,
+    **given: Any,
 ) -> None:
     """Fit a patch, and report on held-out data. Exits with 3 if it is over its quality budget."""
     with output.working():
-        merged = read_config(config, settings, budget)
-        result = unskew.repair(
-            model,
-            method=method,
-            top=top,
-            control=control,
-            split=not no_split,
-            corpus=corpus,
-            words=words,
-            settings=merged.settings,
-            budget=merged.budget,
-            pairs=pairs,
-            bench=bench,
-            bias=bias,
-            lang=lang,
-            limit=limit,
-            chat=chat,
-            seed=seed,
-            out=out,
-            device=device,
-            device_map=device_map,
-            max_memory=max_memory,
-            dtype=dtype,
-            revision=revision,
-            trust_remote_code=trust_remote_code,
-            family=merged.family,
-            progress=output.show_progress,
-            command_line=output.command_line(),
-        )
+        run = options.keywords(given, command_line=output.command_line(), out=out)
+        run |= {"split": not no_split, "corpus": corpus, "words": words}
+        result = unskew.repair(model, method=method, top=top, control=control, **run)
     _conclude(result.record, as_json, out)
 
 
+@options.shared()
 def compare(
     model: options.Model,
-    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the patch and the report.")],
+    out: options.NewFolder,
     methods: Annotated[
         list[str] | None, Option(metavar="NAME,...", help=f"Of {', '.join(method_names())}: all.")
     ] = None,
@@ -95,54 +55,17 @@ def compare(
         str | None,
         Option(metavar="TIME", help="Seconds, or such as 20m. Then report on what has finished."),
     ] = None,
-    pairs: options.Pairs = None,
-    bench: options.Bench = None,
-    bias: options.Bias = None,
-    lang: options.Lang = "en",
-    limit: options.Limit = None,
-    chat: options.Chat = False,
-    budget: options.Budget = None,
-    settings: options.Set = None,
-    config: options.Config = None,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    device_map: options.DeviceMap = None,
-    max_memory: options.MaxMemory = None,
-    dtype: options.Dtype = None,
-    revision: options.Revision = None,
-    trust_remote_code: options.Trust = False,
     as_json: options.Json = False,
+    **given: Any,
 ) -> None:
     """Run the methods on the same splits, and save the best patch. Exits with 3 if none is fit."""
     with output.working():
-        merged = read_config(config, settings, budget)
-        result = unskew.compare(
-            model,
-            methods=methods,
-            time_limit=time_limit,
-            settings=merged.settings,
-            budget=merged.budget,
-            pairs=pairs,
-            bench=bench,
-            bias=bias,
-            lang=lang,
-            limit=limit,
-            chat=chat,
-            seed=seed,
-            out=out,
-            device=device,
-            device_map=device_map,
-            max_memory=max_memory,
-            dtype=dtype,
-            revision=revision,
-            trust_remote_code=trust_remote_code,
-            family=merged.family,
-            progress=output.show_progress,
-            command_line=output.command_line(),
-        )
+        run = options.keywords(given, command_line=output.command_line(), out=out)
+        result = unskew.compare(model, methods=methods, time_limit=time_limit, **run)
     _conclude(result.record, as_json, out)
 
 
+@options.shared("dtype", "revision", "trust_remote_code")
 def export(
     patches: Annotated[
         list[Path], Argument(metavar="DIR...", help="A repair's folder, or several to stack.")
@@ -154,11 +77,9 @@ def export(
     base: Annotated[
         str | None, Option(metavar="MODEL", help="The base if it has moved, or a fine-tuned copy.")
     ] = None,
-    dtype: options.Dtype = None,
     shard_size: Annotated[str, Option(metavar="SIZE", help="The largest file of weights.")] = "5GB",
-    revision: options.Revision = None,
-    trust_remote_code: options.Trust = False,
     as_json: Annotated[bool, Option("--json", help="Print the outcome as JSON.")] = False,
+    **given: Any,
 ) -> None:
     """Write a stock checkpoint or a LoRA, load it again, and compare it with the patched model."""
     with output.working():
@@ -169,11 +90,9 @@ def export(
             force=force,
             transfer=transfer,
             model=base,
-            dtype=dtype,
             shard_size=shard_size,
-            revision=revision,
-            trust_remote_code=trust_remote_code,
             progress=output.show_progress,
+            **given,
         )
     if as_json:
         typer.echo(json.dumps(asdict(done), default=str, indent=2))
