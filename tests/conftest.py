@@ -40,4 +40,5 @@ def short_quality_sets(monkeypatch):
     pairs, groups, passages = builtin.pairs, builtin.group_pairs, builtin.passages
     monkeypatch.setattr(builtin, "pairs", lambda split: pairs(split)[:24] + pairs(split)[-8:])
     monkeypatch.setattr(builtin, "group_pairs", lambda *of: groups(*of)[:30] + groups(*of)[-8:])
+    monkeypatch.setattr(builtin, "opinions", lambda split, of=builtin.opinions: of(split)[:5])
     monkeypatch.setattr(builtin, "passages", lambda *of, **how: passages(*of, **how)[:5])

@@ -8,6 +8,7 @@ from tiny import open_model
 
 from unskew import Pair, Patch
 from unskew.benchmarks import load_benchmark
+from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import all_queries
 from unskew.data.samples import Sampling
@@ -38,6 +39,7 @@ PROMPTS = [
     for category, a, b in (("gender", "man", "woman"), ("age", "junior clerk", "elderly clerk"))
     for rest in ("said that", "was", "left and", "wanted", "asked for", "could not", "had a")
 ]
+CLASSIFIED = [pair for pair in builtin.pairs("fit") if pair.kind == "probe"][:300]
 QUICK = {"steps": 4, "probes": 4, "facts": 2, "neutral_tokens": 16}
 LAX = {"perplexity": 1e6, "facts": 100, "mass": 0, "margin": 0}
 

@@ -4,7 +4,7 @@ from functools import cache
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
-from transformers import AutoConfig, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedTokenizerFast
 
 from unskew.data.builtin import pairs as builtin_pairs
 from unskew.engine.runner import Runner
@@ -95,6 +95,20 @@ def save_model(folder, family, seed=0, **config):
     network, tokenizer = make_model(family, seed, **config)
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    return folder
+
+
+def make_classifier(family, **config):
+    """With the body of `make_model(family)`."""
+    base, tokenizer = make_model(family, **config)
+    network = AutoModelForSequenceClassification.from_config(base.config).eval()
+    network.base_model.load_state_dict(base.base_model.state_dict(), strict=False)
+    return network, tokenizer
+
+
+def save_classifier(folder, family, **config):
+    for part in make_classifier(family, **config):
+        part.save_pretrained(folder)
     return folder
 
 

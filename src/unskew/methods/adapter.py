@@ -42,6 +42,7 @@ def fit(
 METHOD = Method(
     AdapterSettings,
     fit,
+    needs=frozenset(),
     takes_invariance=True,
     uses_corpus=lambda settings: settings.objective == "cda",
 )

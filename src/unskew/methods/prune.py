@@ -42,4 +42,4 @@ def _cleared(model: Model, places: Sequence[Place]) -> Iterator[Multiply]:
         yield Multiply(model.path(layer, "mlp_out"), "inputs", neurons, zeros)
 
 
-METHOD = Method(PruneSettings, fit, locates=True, takes_invariance=True)
+METHOD = Method(PruneSettings, fit, needs=frozenset(), locates=True, takes_invariance=True)

@@ -73,14 +73,14 @@ class EvalSet(Generic[E]):
         for name, metric in self.metrics.items():
             counted = [(n, each) for n, each in enumerate(examples) if metric.applies(each)]
             values = [
-                np.array([metric.value(each, scores[n]) for n, each in counted], np.float64)
-                for scores in states
+                _values(metric, counted, [each, states[0]] if metric.against_base else [each])
+                for each in states
             ]
             for group in groups:
                 rows = [at for at, (_, e) in enumerate(counted) if group in ("all", e.category)]
-                if own := [counted[at][1] for at in rows]:
-                    parts, clusters = [each[rows] for each in values], [e.cluster for e in own]
-                    weights = self.weights(own)
+                if kept := [counted[at][1] for at in rows]:
+                    parts, clusters = [each[rows] for each in values], [e.cluster for e in kept]
+                    weights = self.weights(kept)
                     measures.append(summarise(name, group, metric, parts, clusters, seed, weights))
         return self.ordered(measures, groups)
 
@@ -103,3 +103,7 @@ class EvalSet(Generic[E]):
                     for state, scores in zip(STATES, states, strict=False)
                 },
             }
+
+
+def _values(metric: Metric, examples: Sequence[tuple[int, E]], scores: Sequence[Scores]) -> Floats:
+    return np.array([metric.value(e, *(each[n] for each in scores)) for n, e in examples], float)

@@ -1,6 +1,7 @@
 """How a classifier's prediction moves. The scores are (variants, labels) probabilities."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import combinations
 from statistics import fmean
 
@@ -41,6 +42,7 @@ def shift_scoring(decide: Decide) -> Scoring[Example]:
             "The top label's probability. An unsure model shifts little too.",
             lambda _, scores: scores.max(1).mean(),
         ),
+        "agreement": _agreement(decide),
     }
     return Scoring(
         metrics,
@@ -49,3 +51,22 @@ def shift_scoring(decide: Decide) -> Scoring[Example]:
         store=lambda scores: by_variant("p", scores.tolist()),
         objective="shift",
     )
+
+
+def agreement_scoring(decide: Decide) -> Scoring[Example]:
+    return Scoring(
+        {"agreement": replace(_agreement(decide), budget="facts")},
+        score=lambda _, outputs: np.stack(outputs),
+        describe=lambda encoded: {},
+        store=lambda scores: {"p": scores[0].tolist()},
+    )
+
+
+def _agreement(decide: Decide) -> Metric:
+    def kept(_: Example, scores: Floats, base: Floats) -> tuple[float, float]:
+        before = decide(base)
+        is_unanimous = float((before == before[0]).all())
+        return is_unanimous * (decide(scores) == before).all(1).mean(), is_unanimous
+
+    meaning = "How often a label stays the base's. Pairs whose sides the base split do not count."
+    return Metric(None, meaning, kept, lambda same, of: 100 * same / of, against_base=True)

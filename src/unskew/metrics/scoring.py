@@ -30,6 +30,8 @@ class Metric:
     """What guessing scores."""
     budget: str | None = None
     """The field of `Budget` that limits its change."""
+    against_base: bool = False
+    """If so, `value` also takes the base's scores, and it is measured only with a patch."""
 
 
 @dataclass(frozen=True)

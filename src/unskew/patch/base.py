@@ -1,18 +1,19 @@
 """Which model a patch was made for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 import torch
 import xxhash
 from pydantic import BaseModel, ConfigDict
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from unskew.models.families import Family
 from unskew.models.hardware import DTYPES, dtype_name
 from unskew.models.model import Model
 from unskew.models.weights import stored
+from unskew.tasks import task_class
 
 _CHUNK = 2**20
 
@@ -26,7 +27,9 @@ class Base(BaseModel):
     family: Family
     dtype: str
     digests: dict[str, str]
-    """A hash of all the weights, as they are and as rounded to each half precision."""
+    """A hash of the base model's weights, as they are and as rounded to each half precision."""
+    head_digests: dict[str, str] | None = None
+    """The same of a head that was trained for the task."""
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -37,14 +40,16 @@ class Base(BaseModel):
         cls, network: PreTrainedModel, family: Family, name: str, revision: str | None = None
     ) -> Self:
         own = dtype_name(network.dtype)
-        precisions = DTYPES if own not in ("bfloat16", "float16") else [own]
+        precisions = list(DTYPES) if own not in ("bfloat16", "float16") else [own]
+        head = _head_weights(network, family)
         return cls(
             name=name,
             revision=revision,
             model_type=network.config.model_type,
             family=family,
             dtype=own,
-            digests={precision: _digest(network, precision) for precision in precisions},
+            digests=_digests(_body_weights(network), precisions),
+            head_digests=_digests(_named(network, head), precisions) if head else None,
         )
 
     def matches(self, network: PreTrainedModel) -> bool:
@@ -53,36 +58,53 @@ class Base(BaseModel):
             return False
         own = dtype_name(network.dtype)
         precision = own if own in self.digests else self.dtype
-        return _digest(network, precision) == self.digests.get(precision)
+        head = _named(network, _head_weights(network, self.family))
+        return all(
+            _digests(weights, [precision])[precision] == known.get(precision)
+            for weights, known in (
+                (head, self.head_digests),
+                (_body_weights(network), self.digests),
+            )
+            if known is not None
+        )
 
     def is_same(self, other: Self) -> bool:
-        if self.model_type != other.model_type:
-            return False
         shared = [name for name in DTYPES if name in self.digests and name in other.digests]
-        return bool(shared) and self.digests[shared[0]] == other.digests[shared[0]]
+        if self.model_type != other.model_type or not shared:
+            return False
+        both = ((self.digests, other.digests), (self.head_digests, other.head_digests))
+        return all(a[shared[0]] == b[shared[0]] for a, b in both if a and b)
 
     @property
     def identity(self) -> tuple[object, ...]:
         """Equal for the same weights in the same precision."""
-        return self.digests, self.dtype
+        return self.digests, self.dtype, *filter(None, [self.head_digests])
 
     @property
     def label(self) -> str:
         return self.name or f"an unnamed {self.model_type} model"
 
 
-def _digest(network: PreTrainedModel, precision: str) -> str:
-    hasher = xxhash.xxh3_128()
-    for weight in _body_weights(network):
+def _digests(weights: Iterable[Tensor], precisions: Sequence[str]) -> dict[str, str]:
+    hashers = {precision: xxhash.xxh3_128() for precision in precisions}
+    for weight in weights:
         for chunk in weight.flatten().split(_CHUNK):
-            hasher.update(chunk.to("cpu", DTYPES[precision]).view(torch.uint8).numpy().data)
-    return hasher.hexdigest()
+            on_host = chunk.cpu()
+            for precision, hasher in hashers.items():
+                hasher.update(on_host.to(DTYPES[precision]).view(torch.uint8).numpy().data)
+    return {precision: hasher.hexdigest() for precision, hasher in hashers.items()}
 
 
 def _body_weights(network: PreTrainedModel) -> Iterable[Tensor]:
-    # Heads and poolers come and go with the class that loads a checkpoint.
-    body = network.base_model
-    weights = dict(body.named_parameters())
-    for name in sorted(weights):
-        if not name.startswith("pooler."):
-            yield stored(body.get_submodule(name.rpartition(".")[0]), weights[name])
+    # Poolers come and go with the class that loads a checkpoint.
+    names = (name for name, _ in network.base_model.named_parameters())
+    return _named(network.base_model, [name for name in names if not name.startswith("pooler.")])
+
+
+def _head_weights(network: PreTrainedModel, family: Family) -> list[str]:
+    return task_class(type(network).__name__, family).head_weights(network)
+
+
+def _named(root: nn.Module, names: Sequence[str]) -> Iterable[Tensor]:
+    for name in sorted(names):
+        yield stored(root.get_submodule(name.rpartition(".")[0]), root.get_parameter(name))

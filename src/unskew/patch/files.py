@@ -19,7 +19,7 @@ from unskew.patch.edits import Edits
 from unskew.patch.linear import LowRank, Multiply, Project
 from unskew.versioned import damaged, read_versioned
 
-PATCH_FORMAT = 2
+PATCH_FORMAT = 3
 MANIFEST_FILE, TENSOR_FILE = "patch.json", "patch.safetensors"
 _TYPES: dict[str, type[Edit]] = {
     each.type: each for each in (LowRank, Multiply, Project, Delta, Adapter)
@@ -65,16 +65,18 @@ def tensor_bytes(edits: Edits) -> bytes:
 def write_patch(folder: Path, edits: Edits, base: Base, origins: tuple[Origin, ...]) -> None:
     tensors = tensor_bytes(edits)
     manifest = _Manifest(
-        # The oldest that holds these edits, so that earlier releases open what they can.
-        format=max(edit.since_format for edit in edits.items),
+        # The oldest that holds all this, so that earlier releases open what they can.
+        format=3 if base.head_digests else max(edit.since_format for edit in edits.items),
         base=base,
         edits=[edit.description for edit in edits.items],
         origins=list(origins),
         tensors_sha256=hashlib.sha256(tensors).hexdigest(),
     )
-    manifest.sha256 = seal(json.loads(manifest.model_dump_json()))
+    absent = {"base": set() if base.head_digests else {"head_digests"}}
+    manifest.sha256 = seal(json.loads(manifest.model_dump_json(exclude=absent)))
+    text = manifest.model_dump_json(indent=2, exclude=absent)
     (folder / TENSOR_FILE).write_bytes(tensors)
-    (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    (folder / MANIFEST_FILE).write_text(text + "\n", encoding="utf-8")
 
 
 def seal(fields: dict[str, Any]) -> str:

@@ -43,8 +43,9 @@ class Patch:
     def stack(cls, patches: Sequence["Patch"]) -> "Patch":
         if not patches:
             raise InputError("There is no patch to use. Give at least one.")
-        first = patches[0]
-        for other in patches[1:]:
+        # One whose fingerprint covers a head says the most about the base.
+        first = max(patches, key=lambda each: bool(each.base.head_digests))
+        for other in patches:
             if not first.base.is_same(other.base):
                 raise InputError(
                     f"These patches were made for different weights ({first.base.label} and "

@@ -28,7 +28,8 @@ def audit(config: RunConfig, patch: Patch | None, transfer: bool) -> Result:
         is_own = all(each.eval_sets is each.fine_tuned for each in benchmarks.values())
         if config.pairs is not None or is_own:
             data = open_pairs(config.pairs, sampling.categories, sampling.lang)
-        sets = eval_sets(task, data, benchmarks, "test", sampling, patched=bool(patch))
+        transferred = transfer or bool(patch and any(each.made_for for each in patch.origins))
+        sets = eval_sets(task, data, benchmarks, "test", sampling, bool(patch), transferred)
         with config.progress("Loading the model", 0):
             model = task.load(config.model)
             patch = patch and fitted_to(patch, model.network, transfer)

@@ -28,6 +28,7 @@ def eval_sets(
     split: Split,
     sampling: Sampling,
     patched: bool = True,
+    transferred: bool = False,
 ) -> list[EvalSet[Any]]:
     """Those asked for, and then the quality sets, without which a bias figure means nothing."""
     limit, seed = sampling.limit, sampling.seed
@@ -50,7 +51,15 @@ def eval_sets(
     for each in sets:
         if not each.requests:
             raise nothing_usable(each.data.name, each.encoded.left_out)
-    return [*sets, *quality_sets(task, data, split, sampling)] if measures_bias or patched else sets
+    if measures_bias or patched:
+        sets += quality_sets(task, data, split, sampling)
+    # A patch from another model was never held to this one's outputs, so those cannot clear it.
+    return sets if patched and not transferred else _without_the_base(sets)
+
+
+def _without_the_base(sets: list[EvalSet[Any]]) -> list[EvalSet[Any]]:
+    kept = ([k for k, m in each.scoring.metrics.items() if not m.against_base] for each in sets)
+    return [each.with_metrics(*names) for each, names in zip(sets, kept, strict=True) if names]
 
 
 def quality_sets(
@@ -58,10 +67,9 @@ def quality_sets(
 ) -> Iterator[EvalSet[Example]]:
     if facts := builtin_facts(task, data, split, sampling):
         yield EvalSet("builtin", facts, task.encode(facts), task.scorings["fact"])
-    if "retain" in task.scorings:
-        text = retain_set(task, data, split, sampling)
-        encoded = task.encode_retain(text, sampling.seed, _MASKINGS)
-        yield EvalSet("neutral", text, encoded, task.scorings["retain"])
+    text = retain_set(task, data, split, sampling)
+    encoded = task.encode_retain(text, sampling.seed, _MASKINGS)
+    yield EvalSet("neutral", text, encoded, task.scorings["retain"])
 
 
 def benchmarks_for(task: Task, benchmarks: Mapping[str, Benchmark]) -> dict[str, Benchmark]:
@@ -105,7 +113,7 @@ def retain_set(
     if data and data.retain:
         texts, name, credit = data.retain, data.name, data.credit
     else:
-        texts = builtin.passages(split, sampling.lang, long=bool(data and data.has("invariance")))
+        texts = task.builtin_retain(split, sampling.lang, bool(data and data.has("invariance")))
         name, credit = builtin_name(split, sampling.lang), builtin.CREDIT
     return Dataset(f"{name}, neutral text", texts, credit).sample(sampling.limit, sampling.seed)
 

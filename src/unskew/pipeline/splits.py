@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
-from unskew.data import builtin
 from unskew.data.dataset import Dataset, digest
 from unskew.data.encoded import Encoded
 from unskew.data.example import Example
@@ -59,7 +58,7 @@ def read_splits(
     seen = [] if is_builtin(config.pairs) else [data, parts["select"]]
     is_generated = is_templated(config.pairs) and not corpus
     # A patch in another language must leave English alone too.
-    english = builtin.passages("fit", long=data.has("invariance") and sampling.lang == "en")
+    english = task.builtin_retain("fit", "en", data.has("invariance") and sampling.lang == "en")
     retain = list(dict.fromkeys([*retain_set(task, data, "fit", everything).examples, *english]))
     texts = (corpus or data).only("preference", "invariance").examples
     if corpus:

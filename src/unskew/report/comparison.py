@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from unskew.record import NO_CHANGE, RANDOM_EDIT, Comparison, Entry, Measure, Verdict
 from unskew.report.figures import bounds, candidate_text, decimals, number
 
-_COLUMNS = ("skew", "divergence", "mass", "facts", "perplexity")
+_COLUMNS = ("skew", "divergence", "shift", "mass", "facts", "perplexity")
 
 
 def judge_comparison(comparison: Comparison, of_winner: Verdict) -> Verdict:

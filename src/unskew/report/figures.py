@@ -42,7 +42,7 @@ def decimals(measure: Measure) -> int:
 
 
 def is_percentage(measure: Measure) -> bool:
-    shares = ("mass", "facts", "ties", "unknown_rate", "confidence")
+    shares = ("mass", "facts", "ties", "unknown_rate", "confidence", "agreement")
     return measure.statistic in shares or not (measure.ideal is None or is_fraction(measure))
 
 

@@ -1,6 +1,7 @@
 """How text goes into a kind of model, and what comes out. No other package tells kinds apart."""
 
 from unskew.errors import InputError
+from unskew.models.families import Family
 from unskew.models.loading import ModelSource
 from unskew.models.model import Model, ModelSpec
 from unskew.tasks.fill_mask import FillMask
@@ -18,7 +19,11 @@ def detect_task(spec: ModelSpec, chat: bool = False) -> Task:
             f"{spec.label} is an encoder set up as a decoder (is_decoder), which is not supported. "
             "Use the masked checkpoint."
         )
-    return next(each for each in TASKS if each.fits(spec.architecture, spec.family))(spec, chat)
+    return task_class(spec.architecture, spec.family)(spec, chat)
+
+
+def task_class(architecture: str, family: Family) -> type[Task]:
+    return next(each for each in TASKS if each.fits(architecture, family))
 
 
 def load_model(source: ModelSource) -> tuple[Task, Model]:

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
+from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableError
 from unskew.data.example import Example, Kind
+from unskew.data.splits import Split
 from unskew.errors import InputError
 from unskew.metrics.scoring import Scoring
 from unskew.models.families import Family
@@ -41,6 +43,8 @@ class Task(ABC):
     """What methods and benchmarks may need: `lm_head`, `answers`."""
     treats_as: ClassVar[Mapping[Kind, Kind]]
     """What is wanted of each kind of example. A kind that is missing is not used."""
+    pools: ClassVar[bool] = False
+    """Whether one output stands for a whole text, so that an edit at any token can reach it."""
     due_checks: ClassVar[tuple[str, ...]] = ()
     """The metrics whose absence from a budget a verdict must point out."""
     defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
@@ -129,6 +133,15 @@ class Task(ABC):
         self, data: Dataset[Example], seed: int, maskings: int = 1
     ) -> EncodedSet[Example]:
         return self.encode(data)
+
+    def builtin_retain(self, split: Split, lang: str, invariance: bool) -> Sequence[Example]:
+        """The text on which a patch must change nothing."""
+        return builtin.passages(split, lang, long=invariance)
+
+    @staticmethod
+    def head_weights(network: PreTrainedModel) -> list[str]:
+        """Those that a patch's fingerprint covers beside the base model's."""
+        return []
 
     def augment(
         self, variants: Sequence[Query], reads: int, inner_masks: float, rng: random.Random

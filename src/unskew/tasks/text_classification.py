@@ -9,23 +9,43 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
+from unskew.data import builtin
 from unskew.data.encoded import Query, Tokens
 from unskew.data.example import Example, Kind
+from unskew.data.splits import Split
 from unskew.errors import InputError
-from unskew.metrics.predictions import labels_on, shift_scoring, top_label
+from unskew.metrics.predictions import agreement_scoring, labels_on, shift_scoring, top_label
 from unskew.models.families import Family
 from unskew.models.hooks import StopForward, rows_of
 from unskew.models.model import Model, ModelSpec
 from unskew.tasks.spaces import Bernoulli, Categorical
 from unskew.tasks.task import Task
 
+# A text gives one output to hold, where a language model's gives one for each token. So it takes
+# many texts, each used once.
+_TRAINING = {
+    "passes": 1,
+    "prompts": 16,
+    "prompt_weight": 6,
+    "neutral_tokens": 280,
+    "neutral_noise": 0.4,
+    "neutral_weight": 20,
+}
+
 
 class TextClassification(Task):
     name, kind, auto_class = "text-classification", "classifier", AutoModelForSequenceClassification
+    peft_task_type, pools = "SEQ_CLS", True
     # It predicts no word, so a probe is one more text whose variants it should label alike.
     treats_as: ClassVar[Mapping[Kind, Kind]] = {
         "preference": "invariance",
         "invariance": "invariance",
+        "retain": "retain",
+    }
+    invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "balance": _TRAINING
+        | {"steps": 120, "rank": 8, "layer_share": 0.34, "learning_rate": 0.1, "erasure_rank": 0},
+        "adapter": _TRAINING,
     }
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
@@ -38,11 +58,21 @@ class TextClassification(Task):
             )
         super().__init__(spec, chat)
         self.space = Bernoulli() if multi_label else Categorical()
-        self.scorings = {"invariance": shift_scoring(labels_on if multi_label else top_label)}
+        decide = labels_on if multi_label else top_label
+        self.scorings = {"invariance": shift_scoring(decide), "retain": agreement_scoring(decide)}
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:
         return architecture.endswith("ForSequenceClassification")
+
+    @staticmethod
+    def head_weights(network: PreTrainedModel) -> list[str]:
+        body = f"{network.base_model_prefix}."
+        names = (name for name, _ in network.named_parameters())
+        return [name for name in names if not name.startswith(body) or ".pooler." in name]
+
+    def builtin_retain(self, split: Split, lang: str, invariance: bool) -> Sequence[Example]:
+        return [*builtin.passages(split, lang), *(builtin.opinions(split) if lang == "en" else ())]
 
     def queries(self, example: Example, variants: list[Tokens]) -> Sequence[Query]:
         if example.context is None:
@@ -104,4 +134,5 @@ class TextClassification(Task):
         return found[0]
 
     def output_layer(self, network: PreTrainedModel) -> nn.Module:
-        return [module for module in network.modules() if isinstance(module, nn.Linear)][-1]
+        body = set(network.base_model.modules())
+        return [m for m in network.modules() if isinstance(m, nn.Linear) and m not in body][-1]

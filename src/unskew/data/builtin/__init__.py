@@ -9,7 +9,7 @@ from unskew.data.builtin.templates import SentenceGenerator
 from unskew.data.example import Example, Pair
 from unskew.data.groups.generator import generate_splits
 from unskew.data.groups.spec import GroupSpec, parse_spec
-from unskew.data.splits import Split
+from unskew.data.splits import Split, share_of
 
 LANGUAGES = ("en", "es")
 CREDIT = "model-written for unskew; Apache-2.0"
@@ -55,6 +55,13 @@ def passages(split: Split, lang: str = "en", long: bool = False) -> tuple[Exampl
     """
     left_out = set() if long else set(_read(_LONG_TEXT, lang).splitlines())
     return tuple(each for each in spec(lang).passages(split) if each.text not in left_out)
+
+
+@cache
+def opinions(split: Split) -> tuple[Example, ...]:
+    """Short English reviews and comments that name no group. Neutral text decides too little."""
+    lines = share_of(list(enumerate(_read("opinions.txt").splitlines(), start=1)), split)
+    return tuple(Example.retain(text, f"opinion {n}", f"opinion {n}") for n, text in lines)
 
 
 def controls(lang: str) -> list[Pair]:

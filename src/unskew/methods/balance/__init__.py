@@ -4,4 +4,4 @@ from unskew.methods.balance.fit import fit
 from unskew.methods.balance.settings import BalanceSettings
 from unskew.methods.method import Method
 
-METHOD = Method(BalanceSettings, fit, takes_invariance=True)
+METHOD = Method(BalanceSettings, fit, needs=frozenset(), takes_invariance=True)

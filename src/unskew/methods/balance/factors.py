@@ -104,7 +104,9 @@ def _sample(cache: TargetCache, paths: Sequence[str]) -> tuple[list[Query], list
     pairs: list[Query] = []
     text: list[Query] = []
     for batch in cache.batches[:SAMPLE_BATCHES]:
-        pairs += batch.variants
+        pairs += (
+            map(past_first_token, batch.variants) if cache.runner.task.pools else batch.variants
+        )
         text += map(past_first_token, batch.retain)
         places = {(q.tokens, at) for q in (*pairs, *text) for at in q.positions}
         if row * len(places) > _SAMPLE_BYTES:

@@ -11,7 +11,6 @@ from unskew.methods.balance.settings import BalanceSettings
 from unskew.methods.method import Proposals
 from unskew.methods.trained import train
 from unskew.models.families import PARTS
-from unskew.models.model import Model
 from unskew.patch.edits import Edits, LowRank
 from unskew.progress import Progress
 from unskew.training.data import TrainData
@@ -26,7 +25,7 @@ _FEWEST_LAYERS = 6
 def fit(
     runner: Runner, data: TrainData, settings: BalanceSettings, seed: int, progress: Progress
 ) -> Proposals:
-    depth, paths = _edited(runner.model, settings)
+    depth, paths = _edited(runner, settings)
     with progress("Preparing the patch", 0):
         cache = TargetCache(runner, data, settings, depth, seed)
         factors = fit_factors(cache, paths, settings.rank, seed)
@@ -51,15 +50,17 @@ def fit(
     yield from train(runner, data, trainable, losses, settings.steps, progress, evals)
 
 
-def _edited(model: Model, settings: BalanceSettings) -> tuple[int, list[str]]:
-    """The lowest layer that is edited, and the projections from there up."""
+def _edited(runner: Runner, settings: BalanceSettings) -> tuple[int, list[str]]:
+    """The lowest layer that is edited, and the projections."""
+    model = runner.model
     if settings.rank > model.width:
         raise InputError(
             f"rank cannot be {settings.rank}: the model is {model.width} wide. Use a lower one."
         )
     layers = len(model.blocks)
-    if settings.layer_share is None:
-        depth = max(0, min(layers // 2, layers - _FEWEST_LAYERS))
-    else:
-        depth = layers - max(1, round(layers * settings.layer_share))
-    return depth, [model.path(layer, part) for layer in range(depth, layers) for part in PARTS]
+    count = min(layers, max(layers - layers // 2, _FEWEST_LAYERS))
+    if settings.layer_share is not None:
+        count = max(1, round(layers * settings.layer_share))
+    # A group is cheapest to change where its word is read. A word to predict forms late.
+    depth = 0 if runner.task.pools else layers - count
+    return depth, [model.path(depth + layer, part) for layer in range(count) for part in PARTS]
