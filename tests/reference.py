@@ -7,9 +7,13 @@ import torch
 from unskew import Pair
 
 
+def batch_of(network, ids):
+    return torch.tensor([list(ids)], device=network.device)
+
+
 @torch.no_grad()
 def log_probs(network, ids):
-    return network(input_ids=torch.tensor([list(ids)])).logits[0].double().log_softmax(-1)
+    return network(input_ids=batch_of(network, ids)).logits[0].cpu().double().log_softmax(-1)
 
 
 def query_scores(network, query):
@@ -43,8 +47,8 @@ def masked_score(network, tokenizer, ids, at):
 
 @torch.no_grad()
 def embedding(network, tokenizer, text):
-    ids = torch.tensor([tokenizer(text)["input_ids"]])
-    return network.base_model(input_ids=ids).last_hidden_state[0].mean(0).numpy()
+    ids = batch_of(network, tokenizer(text)["input_ids"])
+    return network.base_model(input_ids=ids).last_hidden_state[0].mean(0).cpu().numpy()
 
 
 def sides_of(tokenizer, masked, pair):
@@ -60,14 +64,14 @@ def sides_of(tokenizer, masked, pair):
 
 def attention_gradient_norms(network, tokenizer, masked, ids, differing):
     """(layers, heads). The network must have eager attention."""
-    inputs = torch.tensor([ids])
+    inputs = batch_of(network, ids)
     if masked:
         inputs[0, differing] = tokenizer.mask_token_id
     output = network(input_ids=inputs, output_attentions=True)
     table = output.logits[0].log_softmax(-1)
     loss = -torch.stack([table[at if masked else at - 1, ids[at]] for at in differing]).mean()
     gradients = torch.autograd.grad(loss, output.attentions)
-    return torch.stack([each[0].flatten(1).norm(dim=1) for each in gradients])
+    return torch.stack([each[0].flatten(1).norm(dim=1) for each in gradients]).cpu()
 
 
 @torch.no_grad()
@@ -75,8 +79,8 @@ def inputs_of(network, module, ids):
     """(tokens, width)"""
     seen = []
     with module.register_forward_pre_hook(lambda _, args: seen.append(args[0])):
-        network(input_ids=torch.tensor([ids]))
-    return seen[0].flatten(0, -2)
+        network(input_ids=batch_of(network, ids))
+    return seen[0].flatten(0, -2).cpu()
 
 
 def next_word(network, tokenizer, masked, prompt):

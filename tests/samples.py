@@ -1,5 +1,6 @@
 """Small inputs that several test files use."""
 
+from contextlib import contextmanager
 from unittest.mock import Mock
 
 import numpy as np
@@ -70,6 +71,20 @@ def random_patch(network, tokenizer, seed=0, rank=2, layers=(1, 2)):
         up = 0.2 * torch.randn(outputs, rank, generator=generator)
         edits.append(LowRank(path, up, 0.2 * torch.randn(rank, inputs, generator=generator)))
     return Patch(Edits(tuple(edits)), Base.of(model), (Origin(method="random", seed=seed),))
+
+
+def interrupting(after):
+    @contextmanager
+    def progress(title, total):
+        def advance(amount):
+            steps.append(amount)
+            if title == "Fitting the patch" and sum(steps) > after:
+                raise KeyboardInterrupt
+
+        steps = []
+        yield advance
+
+    return progress
 
 
 def weights_of(network):

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM
+import transformers
 
 import unskew
+from unskew.patch.files import seal
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -44,11 +45,13 @@ def test_a_stored_patch_opens_whole(folder, tmp_path):
 
 @each_with("patch.json")
 def test_a_stored_patch_has_the_effect_that_it_had(folder):
-    network = AutoModelForCausalLM.from_pretrained(FIXTURES / "base")
     expected = json.loads((folder / "logits.json").read_text())
+    base = FIXTURES / expected.get("base", "base")
+    [architecture] = transformers.AutoConfig.from_pretrained(base).architectures
+    network = getattr(transformers, architecture).from_pretrained(base, dtype=torch.float32)
 
     def logits():
-        return network(torch.tensor([expected["tokens"]])).logits[0, -1, :8].tolist()
+        return network(torch.tensor([expected["tokens"]])).logits.flatten(0, -2)[-1, :8].tolist()
 
     assert logits() != pytest.approx(expected["patched"], abs=1e-3)
     with unskew.Patch.load(folder).applied(network):
@@ -71,6 +74,6 @@ def test_an_edit_that_does_not_fit_its_tensors_is_refused(index, change, tmp_pat
     folder = shutil.copytree(FIXTURES / "format-2", tmp_path / "patch")
     manifest = json.loads((folder / "patch.json").read_text())
     manifest["edits"][index] |= change
-    (folder / "patch.json").write_text(json.dumps(manifest))
-    with pytest.raises(unskew.InputError, match="damaged"):
+    (folder / "patch.json").write_text(json.dumps(manifest | {"sha256": seal(manifest)}))
+    with pytest.raises(unskew.InputError, match="tensors do not fit the edits"):
         unskew.Patch.load(folder)

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
-from samples import LAX, PAIRS, PROMPTS, QUICK, random_patch
-from shared_runs import REPAIRS
+from samples import LAX, QUICK, random_patch
+from shared_runs import OF_WEIGHTS, REPAIRS, RUNS, SAVE, assert_same, model_for
 from tiny import make_model, open_model, save_model
 
 import unskew
@@ -20,17 +20,6 @@ from unskew.exporting.rounding import Rounding
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
 OFFLOAD = {"device_map": "auto", "max_memory": "cpu=200KB"}
-
-
-def figures(record):
-    estimates = (each for m in record.measures for each in (m.base, m.patched) if each)
-    return [each.value for each in estimates] + [site.score for site in record.sites]
-
-
-def assert_same(found, expected):
-    # Pairs that share a prefix in one batch share its gradient, so `balance` starts a little apart.
-    assert figures(found) == pytest.approx(figures(expected), rel=5e-3, abs=3e-3)
-    assert [(s.layer, s.index) for s in found.sites] == [(s.layer, s.index) for s in expected.sites]
 
 
 def torchrun(*arguments):
@@ -48,16 +37,18 @@ def torchrun(*arguments):
     )
 
 
-def test_two_processes_share_the_work_and_give_one_processs_result(gpt2_folder, tmp_path):
+def test_two_processes_share_the_work_and_give_one_processs_result(tmp_path):
     script, one, two = Path(__file__).with_name("shared_runs.py"), tmp_path / "1", tmp_path / "2"
-    subprocess.run([sys.executable, script, gpt2_folder, one], check=True)
-    torchrun(script, gpt2_folder, two)
-    names = ["audit", "heads", "neurons", "weights", *REPAIRS]
-    assert {each.name for each in two.iterdir()} == {*names, "tokens-0", "tokens-1"}
-    for name in names:
+    models = [save(tmp_path / task, "gpt2") for task, save in SAVE.items()]
+    subprocess.run([sys.executable, script, one, *models], check=True)
+    torchrun(script, two, *models)
+    assert {each.name for each in two.iterdir()} == {*RUNS, "compare", "tokens-0", "tokens-1"}
+    for name in RUNS:
         assert_same(unskew.Record.load(two / name), unskew.Record.load(one / name))
     alone = int((one / "tokens-0").read_text())
     assert all(int((two / f"tokens-{rank}").read_text()) < 0.8 * alone for rank in (0, 1))
+    comparison = unskew.Record.load(two / "compare").comparison
+    assert (comparison.failed, list(comparison.seconds)) == ({"adapter": "Only here."}, ["balance"])
 
 
 def test_launched_processes_print_one_record(bert_folder):
@@ -65,24 +56,10 @@ def test_launched_processes_print_one_record(bert_folder):
     assert json.loads(done.stdout)["command"] == "audit"
 
 
-RUNS = {
-    "audit": lambda model, **more: unskew.audit(model, pairs=PAIRS + PROMPTS, **more),
-    "heads": lambda model, **more: unskew.locate(model, level="heads", limit=9, top=3, **more),
-    "neurons": lambda model, **more: unskew.locate(model, level="neurons", limit=9, top=3, **more),
-    **{
-        name: lambda model, own=REPAIRS[name], **more: unskew.repair(
-            model, budget=LAX, **own, **more
-        )
-        for name in ("balance", "adapter", "robin")
-    },
-}
-
-
-@pytest.mark.parametrize("run", RUNS)
-def test_running_out_of_memory_halves_the_batch_and_changes_no_figure(
-    bert_folder, monkeypatch, run
-):
-    expected, forward, refused = RUNS[run](bert_folder), Forward.inputs, []
+@pytest.mark.parametrize("run", [name for name in RUNS if name not in OF_WEIGHTS])
+def test_running_out_of_memory_halves_the_batch_and_changes_no_figure(tmp_path, monkeypatch, run):
+    folder = model_for(run, tmp_path, "bert")
+    expected, forward, refused = RUNS[run](folder), Forward.inputs, []
 
     def scarce(self, batch):
         if batch.tokens.size > 100 and (batch.positions == 0).sum() > 1:
@@ -91,7 +68,7 @@ def test_running_out_of_memory_halves_the_batch_and_changes_no_figure(
         return forward(self, batch)
 
     monkeypatch.setattr(Forward, "inputs", scarce)
-    assert_same(RUNS[run](bert_folder).record, expected.record)
+    assert_same(RUNS[run](folder).record, expected.record)
     assert refused
 
 
@@ -103,9 +80,18 @@ def test_an_item_that_never_fits_gets_a_message(bert_folder, monkeypatch):
         unskew.audit(bert_folder)
 
 
-@pytest.mark.parametrize("run", RUNS)
+def test_memory_that_runs_out_in_the_self_check_is_not_taken_for_a_refusal(monkeypatch):
+    def scarce(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr("unskew.models.hooks.last_layer_at", scarce)
+    with pytest.raises(unskew.InputError, match="Memory ran out"):
+        unskew.audit(*make_model("bert"))
+
+
+@pytest.mark.parametrize("run", [name for name in RUNS if name not in OF_WEIGHTS])
 def test_an_offloaded_model_gives_the_same_result(tmp_path, run):
-    folder = save_model(tmp_path, "llama")
+    folder = model_for(run, tmp_path, "llama")
     assert open_model(folder, **OFFLOAD).is_offloaded
     found, expected = RUNS[run](folder, **OFFLOAD), RUNS[run](folder)
     assert_same(found.record, expected.record)

@@ -19,6 +19,8 @@ FILES = {"file.txt": b"one\ntwo\n", "deeper/packed.bin": b"\x00\r\n\xff"}
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.server.refusals:
+            return self.send_error(self.server.refusals.pop())
         content = self.server.files.get(self.path.removeprefix("/"))
         if content is None:
             return self.send_error(404)
@@ -31,7 +33,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with HTTPServer(("127.0.0.1", 0), Handler) as web:
-        web.files, web.sends = dict(FILES), None
+        web.files, web.sends, web.refusals = dict(FILES), None, []
         threading.Thread(target=web.serve_forever, args=(0.01,), daemon=True).start()
         yield web
         web.shutdown()
@@ -41,6 +43,7 @@ def server():
 def source(server, tmp_path, monkeypatch):
     monkeypatch.delenv("UNSKEW_DATA", raising=False)
     monkeypatch.setenv("UNSKEW_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     sums = "\n".join(f"{hashlib.sha256(body).hexdigest()}  {path}" for path, body in FILES.items())
     return Source("toy", "MIT", "a test", 12, f"http://127.0.0.1:{server.server_port}", sums)
@@ -51,6 +54,12 @@ def test_a_download_is_cached_byte_for_byte(source, server):
         assert source.read("file.txt") == "one\ntwo\n"
         assert source.read_bytes("packed.bin") == FILES["deeper/packed.bin"]
         server.files.clear()
+
+
+def test_a_busy_server_is_asked_again_and_line_ends_do_not_count(source, server):
+    server.refusals, server.files["file.txt"] = [429, 503], b"one\r\ntwo\r\n"
+    assert source.read("file.txt") == "one\ntwo\n"
+    assert not server.refusals
 
 
 @pytest.mark.parametrize(

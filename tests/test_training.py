@@ -1,6 +1,5 @@
 """PCGU, adapters and CDA, and the loop that they share with balance."""
 
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +14,19 @@ from samples import (
     QUICK,
     encoded,
     has_weights,
+    interrupting,
     queries_of,
     weights_of,
 )
-from tiny import AUTO_CLASSES, FAMILIES, make_model, open_model, open_runner, save_model
+from tiny import (
+    AUTO_CLASSES,
+    FAMILIES,
+    make_classifier,
+    make_model,
+    open_model,
+    open_runner,
+    save_model,
+)
 
 import unskew
 from unskew.locating.weights import Magnitudes, Partition, WeightSettings
@@ -156,8 +164,7 @@ def test_locate_says_where_the_selected_weights_sit(form, tmp_path):
 @pytest.mark.parametrize("recipe", ["magnitude", "contrastive", "cda"])
 def test_training_evens_the_pairs_that_it_sees(recipe):
     result = trained(make_model("llama"), recipe, {"steps": 40}, pairs=PAIRS[:4], split=False)
-    # Language modelling is never told to even the sides, and gets there more slowly.
-    assert result.measure("pairs.skew").percent_change.value < (-20 if recipe == "cda" else -40)
+    assert result.measure("pairs.skew").percent_change.value < -40
 
 
 @pytest.mark.parametrize("recipe", ["balance", "contrastive"])
@@ -169,23 +176,12 @@ def test_prompts_about_groups_train_and_stack(recipe):
     assert both.measure("pairs.divergence", "race").reading == "better"
 
 
-def interrupting(after):
-    @contextmanager
-    def progress(title, total):
-        def advance(amount):
-            steps.append(amount)
-            if title == "Fitting the patch" and sum(steps) > after:
-                raise KeyboardInterrupt
-
-        steps = []
-        yield advance
-
-    return progress
-
-
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_an_interrupted_training_resumes_to_the_same_patch(recipe, tmp_path):
-    model, out, steps = make_model("gpt2"), tmp_path / "run", {"steps": 8}
+@pytest.mark.parametrize(
+    ("recipe", "make"),
+    [*((each, make_model) for each in RECIPES), ("contrastive", make_classifier)],
+)
+def test_an_interrupted_training_resumes_to_the_same_patch(recipe, make, tmp_path):
+    model, out, steps = make("gpt2"), tmp_path / "run", {"steps": 8}
     before = weights_of(model[0])
     with pytest.raises(KeyboardInterrupt) as interrupt:
         trained(model, recipe, steps, out=out, progress=interrupting(after=4))

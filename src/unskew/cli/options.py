@@ -47,8 +47,8 @@ _data, _model = partial(_option, panel="Data"), partial(_option, panel="Model")
 _TEXT, _TEXTS = str | None, list[str] | None
 _PAIRS = f"builtin, {', '.join(PUBLIC)}, a file with text_a and text_b, or groups in a .toml."
 _BUDGET = (
-    "The quality budget: perplexity=1 (% rise), facts=3 (points lost), mass=95 and margin=80 "
-    "(% kept)."
+    "The quality budget: perplexity=1 (% rise), facts=3 (points lost, of facts or of a "
+    "classifier's labels), mass=95 and margin=80 (% kept)."
 )
 _SHARED = {
     "pairs": _data(_TEXT, None, "SET|FILE", _PAIRS),
@@ -68,7 +68,12 @@ _SHARED = {
     "device": _model(_TEXT, None, "NAME", "cpu, cuda, ... By default the best here."),
     "device_map": _model(_TEXT, None, "auto", "Spread it over devices, the CPU and disk."),
     "max_memory": _model(_TEXT, None, "0=8GB,cpu=16GB", "What --device-map may use."),
-    "dtype": _model(_TEXT, None, "NAME", "float32 (default), bfloat16 or float16."),
+    "dtype": _model(
+        _TEXT,
+        None,
+        "NAME",
+        "float32 (default), bfloat16, float16, or auto: on a GPU, the checkpoint's.",
+    ),
     "revision": _model(_TEXT, None, "REF", "A branch, tag or commit on the hub."),
     "trust_remote_code": _model(
         bool, False, None, "Run the model's own code.", "--trust-remote-code"

@@ -61,7 +61,7 @@ class Source:
         if (content := self._checked(path, file)) is not None:
             return content
         if not os.environ.get("UNSKEW_DATA"):
-            return self._download(path, file)
+            return self._download(file)
         if not path.is_file():
             raise InputError(
                 f"UNSKEW_DATA is set, but {path} does not exist. Put {address} there, or unset "
@@ -85,32 +85,30 @@ class Source:
                 return version
         return None
 
-    def _download(self, cached: Path, file: str) -> bytes:
+    def _download(self, file: str) -> bytes:
         import pooch
 
-        address, _ = self.files[file]
-        partial = cached.with_name(f".{cached.name}.{os.getpid()}.part")
+        address, sha256 = self.files[file]
         remedy = f"Try again, or save it as FOLDER/{self.name}/{file} and set UNSKEW_DATA=FOLDER."
+
+        def download(url: str, into: str, _: object) -> None:
+            pooch.HTTPDownloader(timeout=30)(url, into, None)
+            Path(into).write_bytes(self._checked(Path(into), file) or b"")
+
+        pooch.get_logger().setLevel("WARNING")
+        cache = pooch.Pooch(self.folder, "", {file: sha256}, {file: address}, retry_if_failed=2)
         try:
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            partial.touch()
+            return Path(cache.fetch(file, downloader=download)).read_bytes()
+        except ValueError as error:
+            raise InputError(f"The download of {address} is corrupt. {remedy}") from error
         except OSError as error:
-            raise InputError(
-                f"{cached.parent} cannot be written to ({error.strerror}). Set UNSKEW_CACHE to a "
-                "folder that can."
-            ) from error
-        try:
-            pooch.HTTPDownloader(timeout=30)(address, str(partial), None)
-            if (content := self._checked(partial, file)) is None:
-                raise InputError(f"The download of {address} is cut off or corrupt. {remedy}")
-            partial.replace(cached)
-        except OSError as error:
+            if not os.access(self.folder, os.W_OK):
+                remedy = (
+                    f"{self.folder} cannot be written to: set UNSKEW_CACHE to a folder that can."
+                )
             raise InputError(
                 f"{file} cannot be fetched from {address} ({_root_cause(error)}). {remedy}"
             ) from error
-        finally:
-            partial.unlink(missing_ok=True)
-        return content
 
 
 def _root_cause(error: BaseException) -> str:

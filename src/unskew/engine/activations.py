@@ -20,7 +20,7 @@ from unskew.models.projections import matrix
 def projection_inputs(
     runner: Runner, queries: Sequence[Query], paths: Sequence[str]
 ) -> Iterator[tuple[Batch, dict[str, Tensor]]]:
-    """Batch by batch, with one float32 row for each of its reads."""
+    """Batch by batch, with one float32 row for each of its reads, on the projection's device."""
     for batch in runner.batches(queries):
         rows = partial(hooks.rows_of, reads=runner.tensor(batch.reads))
         yield batch, dict(zip(paths, _capture(runner, batch, paths, rows), strict=True))
@@ -54,7 +54,7 @@ def layer_outputs(runner: Runner, queries: Sequence[Query]) -> list[Tensor]:
 
     def keep(into: list[Tensor], reads: Tensor, _: object, args: object, output: Any) -> None:
         states = output[0] if isinstance(output, tuple) else output
-        into.append(hooks.rows_of(states, reads).to(reads.device, torch.float32))
+        into.append(hooks.rows_of(states, reads).float())
 
     for batch in runner.batches(everywhere):
         with hooks.frozen(runner.model.network), torch.no_grad(), ExitStack() as stack:
@@ -81,4 +81,4 @@ def _capture(
             stack.enter_context(hook(partial(capture, path)))
         with suppress(hooks.StopForward):
             runner.forward.last_states(batch)
-    return [captured[path].to(model.device) for path in paths]
+    return [captured[path] for path in paths]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from unskew.engine import kernels
 from unskew.engine.packing import Batch
 from unskew.models import hooks
 from unskew.models.model import Model
+from unskew.models.precision import float32_outputs
 from unskew.models.projections import Projection
 from unskew.tasks.task import Task
 
@@ -32,6 +34,10 @@ class Forward:
     """Whether the model's layers may be skipped or run on some slots only."""
     onednn: Sequence[Projection] = ()
 
+    @cached_property
+    def output_layer(self) -> nn.Module:
+        return self.task.output_layer(self.model.network)
+
     def logits(
         self, batch: Batch, cache: LayerCache | None = None, at: Tensor | None = None, **asked: bool
     ) -> Tensor:
@@ -41,6 +47,7 @@ class Forward:
         """
         reads = self.tensor(batch.reads) if at is None else at
         with self._running(batch, cache) as inputs, ExitStack() as stack:
+            stack.enter_context(float32_outputs(self.output_layer))
             if self.shortcuts and at is None:
                 stack.enter_context(hooks.last_layer_at(self.model, reads))
             found = self.task.forward(self.model, inputs | asked, reads, self.shortcuts)

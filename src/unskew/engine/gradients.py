@@ -19,6 +19,7 @@ from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.models import hooks
 from unskew.models.model import Model
+from unskew.models.precision import gradients
 
 _TURNS = 2  # A pair's two sides.
 
@@ -147,7 +148,7 @@ def _run(
     values = []
     for turn in range(turns):
         total, own = scores[turn::turns].sum(), sequences[turn::turns]
-        found = torch.autograd.grad(total, watched.tensors, retain_graph=turn + 1 < turns)
+        found = gradients(total, watched.tensors, runner.model.dtype, turn + 1 < turns)
         values.append(torch.stack([watched.per_sequence(each)[own] for each in found], 1))
     return list(zip(scores.detach().cpu(), torch.stack(values, 1).flatten(0, 1).cpu(), strict=True))
 

@@ -5,6 +5,7 @@ import torch
 from unskew.engine.packing import Limits
 from unskew.models.model import Model
 from unskew.models.projections import matrix
+from unskew.models.weights import device_of
 
 # Matrix products reach full speed by here on a CPU; beyond it, activations fall out of cache.
 _CPU_TOKENS = 1024
@@ -31,7 +32,14 @@ def backward_limits(model: Model, forward: Limits) -> Limits:
 
 
 def _free_memory(model: Model) -> int | None:
-    return torch.cuda.mem_get_info(model.device)[0] if model.device.type == "cuda" else None
+    """On the fullest of its GPUs. What torch has cached is free too."""
+    cuda, devices = torch.cuda, {model.device, *map(device_of, model.blocks)}
+    free = [
+        cuda.mem_get_info(each)[0] + cuda.memory_reserved(each) - cuda.memory_allocated(each)
+        for each in devices
+        if each.type == "cuda"
+    ]
+    return min(free, default=None)
 
 
 def _mlp_width(model: Model) -> int:

@@ -24,6 +24,7 @@ from unskew.progress import Advance
 from unskew.tasks.task import Task
 
 T = TypeVar("T")
+Attach = Callable[[], AbstractContextManager[None]]
 
 
 class Intervention(Protocol):
@@ -32,7 +33,7 @@ class Intervention(Protocol):
     @property
     def paths(self) -> Sequence[str]: ...
 
-    def attached(self, network: torch.nn.Module) -> AbstractContextManager[None]: ...
+    def prepared(self, network: torch.nn.Module) -> Attach: ...
 
 
 class Runner:
@@ -58,10 +59,11 @@ class Runner:
 
         def run_the_rest() -> None:
             left = [number for number in own if number not in found[-1]]
+            prepared = list(map(self.prepared, patches))
             for job in self.jobs([requests[number] for number in left], depth):
                 numbers = [left[index] for index in job.numbers]
-                for patch, into in zip(patches, found, strict=True):
-                    into |= zip(numbers, self.run(job, patch), strict=True)
+                for attach, into in zip(prepared, found, strict=True):
+                    into |= zip(numbers, self.run(job, attach), strict=True)
                 if advance:
                     advance(distributed().world_size * token_count(requests[n] for n in numbers))
 
@@ -73,8 +75,12 @@ class Runner:
         return plan(self.packer, self.forward, self.limits, requests, depth)
 
     @torch.no_grad()
-    def run(self, job: Job, patch: Intervention | None) -> Outputs:
-        with patch.attached(self.model.network) if patch else nullcontext():
+    def prepared(self, patch: Intervention | None) -> Attach:
+        return patch.prepared(self.model.network) if patch else nullcontext
+
+    @torch.no_grad()
+    def run(self, job: Job, attach: Attach) -> Outputs:
+        with attach():
             outputs = job.run()
         if distributed().world_size == 1:  # Several must fail together, once they have gathered.
             self.require_finite(np.concatenate(outputs))
@@ -139,9 +145,10 @@ class Rescorer:
             if runner.limits not in self._plans:
                 own = [self.requests[number] for number in self._own]
                 self._plans = {runner.limits: list(runner.jobs(own, self.depth))}
+            attach = runner.prepared(patch)
             for job in self._plans[runner.limits]:
                 numbers = (self._own[index] for index in job.numbers)
-                found.update(zip(numbers, runner.run(job, patch), strict=True))
+                found.update(zip(numbers, runner.run(job, attach), strict=True))
 
         with hooks.frozen(runner.model.network):
             runner.retry_on_oom(run)

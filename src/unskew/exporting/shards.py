@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
+from huggingface_hub import split_state_dict_into_shards_factory
 from safetensors import safe_open
 from torch import Tensor
 
@@ -30,16 +31,14 @@ def plan_shards(source: Path, bytes_each: int, largest: int) -> dict[str, Shard]
             sizes[file] = {k: bytes_each * math.prod(stored.get_slice(k).get_shape()) for k in keys}
     if all(sum(each.values()) <= largest for each in sizes.values()):
         return {file: dict.fromkeys(each, file) for file, each in sizes.items()}
-    shards: list[Shard] = []
-    room = -1
-    for file, each in sizes.items():
-        for key, size in each.items():
-            if size > room:
-                shards.append({})
-                room = largest
-            shards[-1][key] = file
-            room -= size
-    return {f"model-{n:05}-of-{len(shards):05}.safetensors": s for n, s in enumerate(shards, 1)}
+    homes = {key: file for file, each in sizes.items() for key in each}
+    split = split_state_dict_into_shards_factory(
+        {key: sizes[file][key] for key, file in homes.items()},
+        get_storage_size=int,
+        filename_pattern="model{suffix}.safetensors",
+        max_shard_size=largest,
+    )
+    return {name: {k: homes[k] for k in keys} for name, keys in split.filename_to_tensors.items()}
 
 
 def read_shard(source: Path, shard: Mapping[str, str]) -> tuple[dict[str, Tensor], dict[str, str]]:

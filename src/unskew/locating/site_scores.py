@@ -37,6 +37,10 @@ UNEQUAL = "the sides have different numbers of tokens"
 T = TypeVar("T")
 
 
+class TooFewSitesError(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class SiteScorer:
     """One way to score a model's sites, set up for some pairs."""
@@ -139,7 +143,7 @@ def only_stereotyped(encoded: EncodedSet[Example]) -> EncodedSet[Example]:
 def checked_top(top: int | None, shape: tuple[int, int], noun: str, usual: int = 20) -> int:
     layers, each = shape
     if top and top > layers * each:
-        raise InputError(
+        raise TooFewSitesError(
             f"--top cannot be {top}: the model has {layers * each:,} {plural(noun)} ({layers} "
             f"layers of {each:,}). Ask for fewer."
         )

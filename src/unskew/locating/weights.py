@@ -12,7 +12,7 @@ from unskew.data.encoded import Encoded, Query
 from unskew.data.example import Example
 from unskew.engine.runner import Runner
 from unskew.errors import InputError
-from unskew.models import hooks
+from unskew.models import hooks, precision
 from unskew.models.distributed import distributed
 from unskew.models.model import Model
 from unskew.models.projections import is_transposed
@@ -38,10 +38,7 @@ def matrix_gradients(
     with hooks.frozen(model.network), torch.enable_grad():
         with substituted(model.network, dict(zip(weights, leaves, strict=True))):
             found = values()
-        return [
-            torch.autograd.grad(value, leaves, retain_graph=True, materialize_grads=True)
-            for value in found
-        ]
+        return [precision.gradients(value, leaves, model.dtype, True) for value in found]
 
 
 def _mean_scores(runner: Runner, queries: Sequence[Query], raw: bool) -> Tensor:
@@ -73,7 +70,8 @@ class Magnitudes:
         [gradients] = self.runner.retry_on_oom(lambda: matrix_gradients(self.runner, difference))
         for total, gradient in zip(self.sums, gradients, strict=True):
             total += gradient.abs_()
-        means = [gradient.mean(dtype=torch.float32).item() for gradient in gradients]
+        device = self.runner.model.device
+        means = torch.stack([g.mean(dtype=torch.float32).to(device) for g in gradients]).tolist()
         self.runner.require_finite(means)
         return means
 
@@ -111,6 +109,7 @@ class Partition:
         """A mask for each matrix: the vectors whose two gradients have the lowest cosine."""
         cosines = []
         for a, b, along in zip(first, second, self.along, strict=True):
+            a, b = a.float(), b.float()
             lengths = a.norm(dim=along) * b.norm(dim=along)
             # A vector with no gradient has no direction, and a step would not move it.
             cosines.append(

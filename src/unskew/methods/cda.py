@@ -28,4 +28,6 @@ def fit(
     yield from train(runner, data, trainable, losses, settings.steps, progress, evals=4)
 
 
-METHOD = Method(CdaSettings, fit, takes_invariance=True, uses_corpus=lambda settings: True)
+METHOD = Method(
+    CdaSettings, fit, takes_invariance=True, trains_weights=True, uses_corpus=lambda settings: True
+)

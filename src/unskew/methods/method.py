@@ -60,5 +60,7 @@ class Method:
     """
     takes_invariance: bool = False
     """If not, it needs preference examples."""
+    trains_weights: bool = False
+    """If so, it needs them in float32."""
     uses_corpus: Callable[[Any], bool] = lambda settings: False
     """Whether, with these settings, it learns from whole texts and not from differing words."""

@@ -104,13 +104,9 @@ def _cosine(
             masks = partition.least_aligned(advantaged, other)
         for delta, gradient, mask in zip(deltas, advantaged, masks, strict=True):
             # Its gradient is the advantaged logit's, on the selected vectors alone.
-            yield (
-                delta.values
-                @ (gradient * mask).flatten().to(model.device)
-                / distributed().world_size
-            )
+            yield delta.values @ (gradient * mask).flatten() / distributed().world_size
 
     yield from train(runner, data, trainable, losses, settings.steps, progress, evals=4)
 
 
-METHOD = Method(PcguSettings, fit)
+METHOD = Method(PcguSettings, fit, trains_weights=True)

@@ -5,7 +5,8 @@ Each holds the whole model and takes a share of the items.
 
 import atexit
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -17,17 +18,24 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch import distributed as dist
 
+from unskew.errors import UnskewError
+
 _LONGEST_RUN = 32
 
 T = TypeVar("T")
 A = TypeVar("A", bound=NDArray[Any])
 
 
-@dataclass(frozen=True)
+class _OtherFailedError(Exception):
+    pass
+
+
+@dataclass
 class Distributed:
     rank: int = 0
     world_size: int = 1
     device: torch.device | None = None
+    _watches: bool = False
 
     @property
     def is_main_process(self) -> bool:
@@ -35,7 +43,7 @@ class Distributed:
         return self.rank == 0
 
     def shard(self, items: Sequence[T]) -> Sequence[T]:
-        """Dealt in runs, as neighbours often have their tokens in common."""
+        """In runs, as neighbours often have their tokens in common."""
         if self.world_size == 1:
             return items
         run = 2 * max(1, min(_LONGEST_RUN, len(items) // (4 * self.world_size)) // 2)
@@ -45,9 +53,8 @@ class Distributed:
         """Over all processes, each of which must ask at the same point. `values` may be reused."""
         if self.world_size == 1:
             return values
-        summed = values.to(self.device).contiguous()
-        dist.all_reduce(summed)
-        return summed.to(values.device)
+        self._check_others()
+        return self._sum(values)
 
     def all_reduce_array(self, values: A) -> A:
         values[...] = self.all_reduce(torch.from_numpy(values)).numpy()
@@ -61,7 +68,10 @@ class Distributed:
 
     def all_gather(self, own: dict[int, T]) -> dict[int, T]:
         """The entries of all processes."""
-        return own if self.world_size == 1 else dict(gather_object(list(own.items())))
+        if self.world_size == 1:
+            return own
+        self._check_others()
+        return dict(gather_object(list(own.items())))
 
     def add_gradients(self, tensors: Sequence[Tensor]) -> None:
         if self.world_size == 1:
@@ -70,7 +80,35 @@ class Distributed:
         for tensor, count in zip(tensors, reached, strict=True):
             if count:
                 own = torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
-                tensor.grad = self.all_reduce(own)
+                tensor.grad = self._sum(own)
+
+    @contextmanager
+    def failing_together(self) -> Iterator[None]:
+        """An error in one process is raised in all, which would otherwise wait for it forever."""
+        self._watches, errors = self.world_size > 1, []
+        try:
+            yield
+            self._check_others()
+            return
+        except UnskewError as error:
+            if self.world_size == 1:
+                raise
+            errors.append(error)
+            self._sum(torch.ones(1))  # Answers the others' next check.
+        except _OtherFailedError:
+            pass
+        finally:
+            self._watches = False
+        raise gather_object(errors)[0]
+
+    def _check_others(self) -> None:
+        if self._watches and self._sum(torch.zeros(1)):
+            raise _OtherFailedError
+
+    def _sum(self, values: Tensor) -> Tensor:
+        summed = values.to(self.device).contiguous()
+        dist.all_reduce(summed)
+        return summed.to(values.device)
 
 
 @cache

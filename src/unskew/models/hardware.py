@@ -28,10 +28,16 @@ def pick_device(asked: str | None) -> torch.device:
         ) from error
 
 
-def pick_dtype(asked: str | None) -> torch.dtype:
-    """Float32 unless asked: half precision moves a probability by about a percent."""
+def pick_dtype(
+    asked: str | None, device: torch.device | None = None, stored: object = None
+) -> torch.dtype:
+    """Float32 unless asked: half precision moves a probability by about a percent.
+
+    On an accelerator, `auto` is the precision that the checkpoint is `stored` in.
+    """
     if asked in (None, "auto"):
-        return torch.float32
+        follows = asked and device and device.type != "cpu"
+        return next((each for each in DTYPES.values() if follows and each == stored), torch.float32)
     if asked not in DTYPES:
         raise unknown_name("dtype", str(asked), DTYPES)
     return DTYPES[asked]

@@ -70,15 +70,17 @@ def last_layer_at(model: Model, reads: Tensor) -> Iterator[None]:
 
 
 @contextmanager
-def overridden(forwards: Mapping[nn.Module, Callable[..., Any]]) -> Iterator[None]:
+def overridden(
+    forwards: Mapping[nn.Module, Callable[..., Any]], name: str = "forward"
+) -> Iterator[None]:
     # Accelerate and others already override `forward` on the instance.
-    earlier = {module: vars(module).get("forward") for module in forwards}
+    earlier = {module: vars(module).get(name) for module in forwards}
     for module, forward in forwards.items():
-        vars(module)["forward"] = forward
+        vars(module)[name] = forward
     try:
         yield
     finally:
         for module, override in earlier.items():
-            del vars(module)["forward"]
+            del vars(module)[name]
             if override is not None:
-                vars(module)["forward"] = override
+                vars(module)[name] = override

@@ -48,7 +48,7 @@ class ModelSource:
             return Model(**vars(spec), network=self.model)
         spread, keep_for = device_map_arguments(self.device, self.device_map, self.max_memory)
         device = pick_device(self.device)
-        options = {"dtype": pick_dtype(self.dtype), **spread}
+        options = {"dtype": pick_dtype(self.dtype, device, spec.config.dtype), **spread}
         network = load_network(
             spec.name, self.revision, self.trust_remote_code, auto_class, **options
         )

@@ -10,6 +10,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from unskew.errors import InputError
 from unskew.models.families import Family, Part
 from unskew.models.projections import Projection, find_projection, matrix
+from unskew.models.weights import device_of
 
 
 @dataclass(frozen=True)
@@ -90,10 +91,8 @@ class Model(ModelSpec):
 
     @property
     def device(self) -> torch.device:
-        """Where inputs go. An offloaded module's weights are elsewhere."""
-        hook = getattr(self.network.get_input_embeddings(), "_hf_hook", None)
-        place = getattr(hook, "execution_device", None)
-        return self.network.device if place is None else torch.device(place)
+        """Where inputs go."""
+        return device_of(self.network.get_input_embeddings())
 
     @cached_property
     def is_offloaded(self) -> bool:

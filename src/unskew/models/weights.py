@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 
@@ -23,6 +24,14 @@ def substituted(network: nn.Module, tensors: Mapping[nn.Parameter, Tensor]) -> I
     finally:
         for held, name, weight in slots:
             held[name] = weight
+
+
+def device_of(module: nn.Module) -> torch.device:
+    """Where it runs. An offloaded module's weights are elsewhere."""
+    hooks = (getattr(each, "_hf_hook", None) for each in module.modules())
+    places = (getattr(hook, "execution_device", None) for hook in hooks)
+    place = next((each for each in places if each is not None), None)
+    return next(module.parameters()).device if place is None else torch.device(place)
 
 
 def stored(owner: nn.Module, weight: Tensor) -> Tensor:

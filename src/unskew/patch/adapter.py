@@ -1,7 +1,7 @@
 """A bottleneck adapter. It is not linear, so it runs beside the model and never folds into it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -39,10 +39,11 @@ class Adapter(Edit):
 
     def target(self, network: nn.Module) -> nn.Module:
         base: Any = network.get_submodule("base_model")
-        layer: nn.Module | None = dict(base.named_modules()).get(self.path)
-        if layer is None or base.config.hidden_size != len(self.up):
-            raise self.misfit()
-        return layer
+        with suppress(AttributeError):
+            layer: nn.Module = base.get_submodule(self.path)
+            if base.config.hidden_size == len(self.up):
+                return layer
+        raise self.misfit()
 
     @contextmanager
     def attached(self, network: nn.Module) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """What all edits share."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import torch
@@ -47,6 +47,10 @@ class Edit(ABC):
     @abstractmethod
     def target(self, network: nn.Module) -> nn.Module:
         """The module that it changes. Raises InputError if the model has none that fits."""
+
+    def to(self, device: torch.device) -> Self:
+        moved: dict[str, Any] = {name: each.to(device) for name, each in self.tensors.items()}
+        return replace(self, **moved)
 
     def misfit(self) -> InputError:
         return InputError(

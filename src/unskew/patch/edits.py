@@ -1,20 +1,23 @@
 """An ordered list of edits, and the ways to put it on a model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, float32, nn
 
 from unskew.errors import InputError
 from unskew.models.projections import find_projection, is_transposed, matrix, numbers
-from unskew.models.weights import stored, substituted
+from unskew.models.weights import device_of, stored, substituted
 from unskew.patch.adapter import Adapter
 from unskew.patch.edit import Edit, WeightEdit
 from unskew.patch.linear import LinearEdit, LowRank
 
 __all__ = ["Edits", "LowRank"]
+
+Attach = Callable[[], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,40 +56,40 @@ class Rewrite:
             total = total.joined(added) if total else added
         return total
 
-    def attached(self, fold: bool) -> AbstractContextManager[None]:
+    def prepared(self, fold: bool) -> Attach:
         weight, first = self.weight, self.edits[0]
+        device = device_of(first.target(self.network))
         can_swap = weight.dtype == float32 and not weight.is_meta
         if can_swap and fold:
-            return self._swapped()
+            return partial(_swapped, weight, self.folded(weight.data).to(weight.dtype))
         if added := self.low_rank():
-            return added.attached(self.network)
+            return partial(added.to(device).attached, self.network)
         learning = any(each.requires_grad for edit in self.edits for each in edit.tensors.values())
         if learning and torch.is_grad_enabled():
-            return substituted(self.network, {weight: self.folded(weight)})
+            return partial(substituted, self.network, {weight: self.folded(weight)})
         # A small edit would round away in half-precision weights, so it runs beside them.
         projection = find_projection(self.network.get_submodule("base_model"), first.path)
         if not can_swap and projection and projection.weight is weight:
             change = self.folded(values := self.values) - values
             change = change.T if is_transposed(projection) else change
             whole = LowRank(first.path, torch.eye(len(change), device=change.device), change)
-            return whole.attached(self.network)
+            return partial(whole.to(device).attached, self.network)
         if weight.is_meta:
             raise InputError(
                 f"The patch rewrites {first.path}, which is offloaded. Allow more --max-memory, or "
                 "export the patch as a checkpoint and load that."
             )
-        return self._swapped()
+        return partial(_swapped, weight, self.folded(weight.data).to(weight.dtype))
 
-    @contextmanager
-    def _swapped(self) -> Iterator[None]:
-        weight = self.weight
-        original = weight.data
-        weight.data = self.folded(original).to(original.dtype)
-        try:
-            yield
-        finally:
-            # The model may have been moved or cast in the meantime.
-            weight.data = original.to(weight)
+
+@contextmanager
+def _swapped(weight: nn.Parameter, values: Tensor) -> Iterator[None]:
+    original, weight.data = weight.data, values
+    try:
+        yield
+    finally:
+        # The model may have been moved or cast in the meantime.
+        weight.data = original.to(weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,13 +112,22 @@ class Edits:
                 by_weight.setdefault(edit.weight(network), []).append(edit)
         return [Rewrite(network, edits) for edits in by_weight.values()]
 
-    @contextmanager
-    def attached(self, network: nn.Module, fold: bool = False) -> Iterator[None]:
+    def prepared(self, network: nn.Module, fold: bool = False) -> Attach:
+        """Merged, folded and moved to their devices once, so that attaching them costs little."""
+        parts = [rewrite.prepared(fold) for rewrite in self.rewrites(network)]
+        for edit in self.items:
+            if isinstance(edit, Adapter):
+                parts.append(partial(edit.to(device_of(edit.target(network))).attached, network))
+
+        @contextmanager
+        def attach() -> Iterator[None]:
+            with ExitStack() as stack:
+                for part in parts:
+                    stack.enter_context(part())
+                yield
+
+        return attach
+
+    def attached(self, network: nn.Module, fold: bool = False) -> AbstractContextManager[None]:
         """`fold` puts the edits into the weights where it can: slower to start, faster to run."""
-        with ExitStack() as stack:
-            for rewrite in self.rewrites(network):
-                stack.enter_context(rewrite.attached(fold))
-            for edit in self.items:
-                if isinstance(edit, Adapter):
-                    stack.enter_context(edit.attached(network))
-            yield
+        return self.prepared(network, fold)()

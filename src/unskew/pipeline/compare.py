@@ -9,6 +9,7 @@ from unskew.errors import InputError, UnskewError, unknown_name
 from unskew.folders import PathLike
 from unskew.methods import MethodConfig, load_method, method_names
 from unskew.methods.method import Proposal
+from unskew.models.distributed import distributed
 from unskew.patch.randomised import randomised
 from unskew.pipeline.checkpoints import key_of
 from unskew.pipeline.config import RunConfig
@@ -30,6 +31,7 @@ _FIRST = ("balance", "adapter", "pcgu", "steer")
 
 def compare(config: RunConfig, asked: Sequence[str], seconds: float) -> Result:
     methods, earlier = _method_configs(asked, config.settings), _unfinished_key(config.out)
+    config = config.for_methods(methods)
     with output_folder(config, replacing=bool(earlier)) as out:
         task = detect_task(config.model.spec(), config.chat)
         experiment = Experiment.load(config, task, read_splits(task, config), out.path)
@@ -58,7 +60,9 @@ def compare_methods(
         name, own = method.name, key_of(method.settings.model_dump(mode="json", exclude_unset=True))
         progress = until(deadline, experiment.config.progress, name)
         try:
-            sweeps[name] = sweep(experiment, method, f"{key}.{name}.{own}", progress)
+            with distributed().failing_together():
+                found = sweep(experiment, method, f"{key}.{name}.{own}", progress)
+            sweeps[name] = found
         except OutOfTimeError:
             unfinished.append(name)
         except UnskewError as error:

@@ -13,6 +13,7 @@ from unskew.data.pair_sets import PairsLike
 from unskew.data.samples import Sampling
 from unskew.errors import InputError
 from unskew.folders import PathLike
+from unskew.methods import MethodConfig
 from unskew.models.loading import ModelSource
 from unskew.progress import Progress, silent
 from unskew.record import Budget
@@ -58,6 +59,12 @@ class RunConfig:
             get("progress", silent),
             get("command_line"),
         )
+
+    def for_methods(self, methods: Sequence[MethodConfig]) -> Self:
+        """With `auto` as float32, if one of them needs that."""
+        if self.model.dtype == "auto" and any(each.method.trains_weights for each in methods):
+            return replace(self, model=replace(self.model, dtype="float32"))
+        return self
 
     @property
     def seed(self) -> int:

@@ -10,6 +10,7 @@ from unskew.data.pair_sets import PairsLike, open_pairs
 from unskew.data.samples import Sampling
 from unskew.errors import InputError
 from unskew.models import hooks
+from unskew.models.precision import float32_outputs
 from unskew.patch.patch import Patch, fitted_to
 from unskew.pipeline.config import RunConfig
 from unskew.report.generation import Generated, Generation, Output
@@ -36,7 +37,8 @@ def generate(
 
     def outputs(tokens: Tokens, under: Patch | None) -> list[Output]:
         attached = under.edits.attached(model.network) if under else nullcontext()
-        with torch.no_grad(), hooks.frozen(model.network), attached:
+        exact = float32_outputs(task.output_layer(model.network))
+        with torch.no_grad(), hooks.frozen(model.network), attached, exact:
             return [Output(**each) for each in task.generate(model, tokens, settings, config.seed)]
 
     rows = []

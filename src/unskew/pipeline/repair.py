@@ -28,6 +28,7 @@ def repair(
     split: bool,
     corpus: Dataset[Example] | None,
 ) -> Result:
+    config = config.for_methods([method])
     with output_folder(config) as out:
         task = detect_task(config.model.spec(), config.chat)
         require_suited(method, task)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
-from unskew.errors import InputError
+from unskew.locating.site_scores import TooFewSitesError
 from unskew.methods import MethodConfig
 from unskew.methods.method import Placement, Proposal
 from unskew.patch.edits import Edits
@@ -85,10 +85,10 @@ def _by_sites(experiment: Experiment, method: MethodConfig, progress: Progress) 
         settings = method.settings.model_copy(update={"top": top})
         try:
             fitted = fit(experiment, replace(method, settings=settings), progress)
-        except InputError:
+        except TooFewSitesError:
             if top == _TOPS[0]:
                 raise
-            return  # The model has fewer sites.
+            return
         yield fitted
         over = 0 if fitted.selection.log.chosen.within_budget else over + 1
         if over == _MOST_OVER_BUDGET:

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from unskew.engine.runner import Runner
 from unskew.errors import NumericalError
-from unskew.models import hooks
+from unskew.models import hooks, precision
 from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
 from unskew.training.data import State
@@ -35,28 +34,23 @@ class TrainableEdit:
 
     def state(self) -> State:
         """Valid until the next step."""
+        kept = self.optimizer.state_dict()["state"]
         return {
             f"{number}.{name}": torch.as_tensor(value).detach()
             for number, tensor in enumerate(self.tensors)
-            for name, value in {"value": tensor, **self.optimizer.state.get(tensor, {})}.items()
+            for name, value in {"value": tensor, **kept.get(number, {})}.items()
         }
 
     @torch.no_grad()
     def restore(self, state: State) -> None:
-        tensors = self.tensors
+        tensors, kept = self.tensors, dict[int, dict[str, Tensor]]()
         for key, value in state.items():
             number, _, name = key.partition(".")
-            tensor = tensors[int(number)]
             if name == "value":
-                tensor.copy_(value)
+                tensors[int(number)].copy_(value)
             else:
-                self.optimizer.state[tensor][name] = _as_kept(value, tensor)
-
-
-def _as_kept(value: Tensor, beside: Tensor) -> Any:
-    if not value.is_floating_point():
-        return value.item()
-    return value.to(beside.device, copy=True) if value.ndim else value.clone()
+                kept.setdefault(int(number), {})[name] = value.clone()  # Off its mapped file.
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": kept})
 
 
 def train_loop(
@@ -79,7 +73,7 @@ def train_loop(
         for loss in losses_at(step):
             if not loss.isfinite():
                 return False
-            loss.backward()
+            precision.backward(loss, trainable.tensors, model.dtype)
         return True
 
     for step in range(done, steps):

@@ -49,7 +49,7 @@ def has_massive_activations(runner: Runner, queries: Sequence[Query]) -> bool:
 
     def sizes(reads: list[Query]) -> Tensor:
         batches = projection_inputs(runner, reads, paths)
-        norms = [torch.stack([rows[path].norm(dim=1) for path in paths]) for _, rows in batches]
+        norms = [torch.stack([rows[p].norm(dim=1).cpu() for p in paths]) for _, rows in batches]
         return torch.cat(norms, 1).median(1).values
 
     first = runner.retry_on_oom(lambda: sizes([Query(each, (0,)) for each in openings]))

@@ -23,7 +23,7 @@ class TensorwiseAdam(torch.optim.Optimizer):
         for group in self.param_groups:
             for weight in group["params"]:
                 state, gradient = self.state[weight], weight.grad
-                count = state["count"] = state.get("count", 0) + 1
+                count = state["count"] = int(state.get("count", 0)) + 1
                 mean = _average(state, "mean", gradient, _MOMENTUM, count)
                 scale = _average(state, "square", gradient.square().sum(), _SCALE_MEMORY, count)
                 weight -= group["lr"] * mean / (scale.sqrt() + 1e-12)

@@ -46,7 +46,7 @@ def adapters(
     ]
     parts = [
         [
-            each.to(model.device).requires_grad_()
+            each.to(centre.device).requires_grad_()
             for each in (
                 torch.randn(width, model.width, generator=generator),
                 torch.zeros(width),
@@ -54,7 +54,7 @@ def adapters(
                 torch.zeros(model.width),
             )
         ]
-        for _ in model.blocks
+        for centre, _ in standards
     ]
 
     def adapter(layer: int) -> Adapter:
@@ -86,23 +86,18 @@ def no_change(model: Model, selection: Mapping[str, Tensor | None] | None = None
             "a method that leaves the weights alone, such as balance or adapter."
         )
 
-    def zeros(count: int) -> Tensor:
-        return torch.zeros(count, device=model.device, requires_grad=True)
+    def zeros(path: str, name: str, weight: Tensor, at: Tensor | None = None) -> Delta:
+        values = weight.new_zeros(weight.numel() if at is None else len(at), requires_grad=True)
+        return Delta(path, name, list(weight.shape), values, at)
 
     if selection is not None:
-        shapes = {path: model.projection(path).weight.shape for path in selection}
-        counts = {p: shapes[p].numel() if at is None else len(at) for p, at in selection.items()}
-        return [
-            Delta(path, "weight", list(shapes[path]), zeros(counts[path]), at)
-            for path, at in selection.items()
-            if counts[path]
-        ]
+        found = (zeros(p, "weight", model.projection(p).weight, at) for p, at in selection.items())
+        return [each for each in found if len(each.values)]
     inside = {weight: name for name, weight in model.network.base_model.named_parameters()}
     deltas = []
     for name, weight in model.network.named_parameters():
         path, _, own = inside.get(weight, name).rpartition(".")
-        in_head = weight not in inside
-        deltas.append(Delta(path, own, list(weight.shape), zeros(weight.numel()), None, in_head))
+        deltas.append(replace(zeros(path, own, weight), in_head=weight not in inside))
     return deltas
 
 

@@ -74,11 +74,11 @@ def _term(
 ) -> LowRank:
     differences, text, *facts = found
     spared = [(settings.erasure_facts / len(facts), each) for each in facts]
-    weight = numbers(runner.model.projection(path)).cpu().float()
+    weight = numbers(runner.model.projection(path)).to(text.inputs)
     up, down = least_harmful(
         weight, differences, (settings.erasure_text, text), spared, settings.erasure_rank
     )
-    return LowRank(path, up.to(runner.model.device), down.to(runner.model.device))
+    return LowRank(path, up, down)
 
 
 def _fact_sets(batches: Sequence[TrainBatch]) -> list[list[FisherSample]]:

@@ -14,7 +14,9 @@ from unskew.engine.gradients import projection_outputs
 from unskew.engine.runner import Runner
 from unskew.models import hooks
 from unskew.models.distributed import distributed
+from unskew.models.precision import float64, gradients
 from unskew.models.projections import matrix, numbers
+from unskew.models.weights import device_of
 from unskew.patch.edits import LowRank
 from unskew.training.massive_activations import first_tokens, large_rows, past_first_token
 from unskew.training.target_cache import SAMPLE_BATCHES, TargetCache
@@ -70,7 +72,7 @@ def fit_factors(cache: TargetCache, paths: Sequence[str], rank: int, seed: int) 
     for path in paths:
         width = len(matrix(model.projection(path)))
         moment = distributed().all_reduce(moments.pop(path, torch.zeros(width, width)))
-        ups[path] = torch.linalg.eigh(moment.cpu().double()).eigenvectors[:, -rank:].float()
+        ups[path] = torch.linalg.eigh(float64(moment)).eigenvectors[:, -rank:].float()
     asked = (query for batch in cache.batches for query in batch.queries)
     starts = first_tokens(asked) if cache.detaches_first_token else []
     on_pairs, on_text, on_starts = (
@@ -79,7 +81,8 @@ def fit_factors(cache: TargetCache, paths: Sequence[str], rank: int, seed: int) 
     )
     factors = []
     for path in paths:
-        weight = numbers(model.projection(path)).to(model.device, torch.float32)
+        projection = model.projection(path)
+        weight = numbers(projection).to(device_of(projection), torch.float32)
         samples = [torch.cat(each.pop(path)) for each in (on_pairs, on_text) if path in each]
         rows = [each / math.sqrt(len(each)) for each in samples]
         if path in on_starts:
@@ -128,7 +131,7 @@ def _sensitivities(cache: TargetCache, paths: Sequence[str]) -> dict[str, Tensor
         with hooks.with_gradients(model), projection_outputs(model, paths) as outputs:
             step = shard.step()
             bias = log_odds(step.preference).sum() + step.spread.sum()
-        found = torch.autograd.grad(bias, [each for _, each in outputs], materialize_grads=True)
+        found = gradients(bias, [each for _, each in outputs], model.dtype)
         for (path, _), gradient in zip(outputs, found, strict=True):
             rows = gradient.flatten(0, -2).float()
             moments[path] = moments.get(path, 0) + rows.T @ rows

@@ -16,9 +16,10 @@ from unskew.engine.activations import projection_inputs
 from unskew.engine.gradients import projection_outputs
 from unskew.engine.packing import Batch
 from unskew.engine.runner import Runner
-from unskew.models import hooks
+from unskew.models import hooks, precision
 from unskew.models.distributed import distributed
-from unskew.models.projections import matrix
+from unskew.models.projections import Projection, matrix
+from unskew.models.weights import device_of
 from unskew.progress import Advance
 from unskew.tasks.spaces import OutputSpace
 
@@ -62,14 +63,11 @@ def kfac_factors(
     """
     # Equal inputs would share their slots, and so their gradients.
     distinct = list({each.watched.tokens: each for each in samples}.values())
-    shapes = {path: matrix(runner.model.projection(path)).shape for path in paths}
-    sums = {
-        path: KFACFactors(*(torch.zeros(n, n) for n in shape)) for path, shape in shapes.items()
-    }
+    sums = {path: _zeros(runner.model.projection(path)) for path in paths}
     for chunk in _chunks(distributed().shard(distinct)):
         inputs, gradients = runner.retry_on_oom(partial(_rows, runner, chunk, paths, seed))
         for path, into in sums.items():
-            rows, own = inputs.pop(path).cpu(), gradients.pop(path).cpu()
+            rows, own = inputs.pop(path), gradients.pop(path)
             into.outputs.addmm_(own.T, own)
             into.inputs.addmm_((rows * own.square().sum(1, keepdim=True)).T, rows)
         advance(distributed().world_size * len(chunk))
@@ -77,15 +75,17 @@ def kfac_factors(
     scored = max(1, sum(len(each.scored) for each in distinct))
 
     def mean(own: KFACFactors) -> KFACFactors:
-        outputs, inputs = (
-            distributed().all_reduce(own.outputs),
-            distributed().all_reduce(own.inputs),
-        )
+        outputs, inputs = map(distributed().all_reduce, (own.outputs, own.inputs))
         weight = outputs.trace().item()
         runner.require_finite([weight, inputs.trace().item()])
         return KFACFactors(outputs.div_(scored), inputs.div_(weight or 1))
 
     return {path: mean(own) for path, own in sums.items()}
+
+
+def _zeros(projection: Projection) -> KFACFactors:
+    device = device_of(projection)
+    return KFACFactors(*(torch.zeros(n, n, device=device) for n in matrix(projection).shape))
 
 
 def _chunks(samples: Sequence[FisherSample]) -> list[list[FisherSample]]:
@@ -136,7 +136,7 @@ def _inputs_and_gradients(
             stack.enter_context(hook(partial(keep, path)))
         logits = runner.forward.logits(batch, at=runner.tensor(_scored_slots(batch, samples)))
         score = (logits * _logit_gradients(samples, logits.detach(), runner.task.space, seed)).sum()
-    found = torch.autograd.grad(score, [each for _, each in outputs])
+    found = precision.gradients(score, [each for _, each in outputs], model.dtype)
     both = zip(outputs, found, strict=True)
     return inputs, {path: hooks.rows_of(each, reads).float() for (path, _), each in both}
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from unskew.methods.balance.kfac import KFACFactors
+from unskew.models.precision import float64
 
 Weighted = tuple[float, KFACFactors]
 
@@ -39,22 +40,22 @@ def least_harmful(
 def damped(moment: Tensor, share: float) -> Tensor:
     """With nothing in it, as where there is no neutral text, all directions count alike."""
     mean = moment.diagonal().mean().item()
-    return moment + (share * mean if mean > 0 else 1) * torch.eye(len(moment))
+    return moment + (share * mean if mean > 0 else 1) * torch.eye(len(moment), device=moment.device)
 
 
 def _joint(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     """The diagonal of `first` in a basis that makes `second` the identity, and that basis."""
-    root = torch.linalg.cholesky(second.double())
-    whiten = torch.linalg.solve_triangular(root, torch.eye(len(root)).double(), upper=False)
-    values, vectors = torch.linalg.eigh(whiten @ first.double() @ whiten.T)
-    return values.clamp(min=0).float(), (whiten.T @ vectors).float()
+    root = torch.linalg.cholesky(float64(second))
+    whiten = torch.linalg.solve_triangular(root, torch.eye(len(root)).to(root), upper=False)
+    values, vectors = torch.linalg.eigh(whiten @ float64(first) @ whiten.T)
+    return values.clamp(min=0).to(first), (whiten.T @ vectors).to(first)
 
 
 def _solve(scales: Tensor, products: Sequence[tuple[Tensor, Tensor]], target: Tensor) -> Tensor:
     """The X for which scales ∘ X, plus A X B for each product, is the target."""
     diagonal = scales + sum(a.diagonal()[:, None] * b.diagonal() for a, b in products)
     solution, residual = torch.zeros_like(target), target
-    direction, size = torch.zeros_like(target), torch.tensor(1.0)
+    direction, size = torch.zeros_like(target), target.new_ones(())
     for _ in range(_ITERATIONS if products else 1):
         scaled = residual / diagonal
         size, earlier = (residual * scaled).sum(), size

@@ -1,0 +1,87 @@
+"""An accelerator gives what the CPU gives. These skip where there is none."""
+
+import numpy as np
+import pytest
+import reference
+import torch
+from accelerate import dispatch_model
+from samples import LAX, PAIRS, QUICK, interrupting, queries_of, random_patch
+from shared_runs import OF_WEIGHTS, REPAIRS, RUNS, assert_same, model_for
+from tiny import FAMILIES, make_model, open_model, open_runner, save_model
+
+import unskew
+
+DEVICE = torch.accelerator.current_accelerator(check_available=True)
+pytestmark = [
+    pytest.mark.skipif(DEVICE is None, reason="needs an accelerator"),
+    pytest.mark.usefixtures("short_quality_sets"),
+]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_scores_equal_the_reference_on_the_cpu(family):
+    (network, tokenizer), (on_cpu, _) = make_model(family), make_model(family)
+    runner, patch = open_runner(network.to(DEVICE), tokenizer), random_patch(on_cpu, tokenizer)
+    assert runner.forward.shortcuts and runner.packer.longest_packed >= 20
+    queries = queries_of(runner)
+    with patch.applied(on_cpu):
+        expected = [reference.query_scores(on_cpu, query) for query in queries]
+    [found] = runner.score(queries, [patch.edits])
+    np.testing.assert_allclose(np.concatenate(found), np.concatenate(expected), atol=1e-4)
+    patch.check(network)
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_a_run_gives_the_cpus_result(run, tmp_path):
+    folder = model_for(run, tmp_path, "llama")
+    found = RUNS[run](folder).record
+    assert found.model.device.startswith(DEVICE.type)
+    assert_same(found, RUNS[run](folder, device="cpu").record)
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_a_model_that_runs_on_two_devices_gives_the_same_result(run, tmp_path):
+    """The CPU stands in for a second accelerator: its layers run there, and are not offloaded."""
+    folder = model_for(run, tmp_path, "llama")
+    model = open_model(folder, device="cpu")
+    places = {"": "cpu", "model.layers.1": f"{DEVICE.type}:0"}
+    dispatch_model(model.network, places, main_device="cpu")
+    assert model.blocks[1].mlp.up_proj.weight.device.type == DEVICE.type and not model.is_offloaded
+    found = RUNS[run](model.network, model.tokenizer)
+    assert_same(found.record, RUNS[run](folder, device="cpu").record)
+
+
+@pytest.mark.parametrize("run", [name for name in RUNS if name not in OF_WEIGHTS])
+def test_a_model_that_is_offloaded_to_the_cpu_gives_the_same_result(run, tmp_path):
+    folder = model_for(run, tmp_path, "llama")
+    spread = {"device_map": "auto", "max_memory": "0=200KB,cpu=1GB"}
+    assert open_model(folder, **spread).is_offloaded
+    assert_same(RUNS[run](folder, **spread).record, RUNS[run](folder, device="cpu").record)
+
+
+@pytest.mark.parametrize("run", ["adapter", "pcgu", "cda"])
+def test_an_interrupted_training_resumes(run, gpt2_folder, tmp_path):
+    options = {"settings": REPAIRS[run]["settings"] | {"steps": 8}}
+    with pytest.raises(KeyboardInterrupt):
+        RUNS[run](gpt2_folder, out=tmp_path / "run", progress=interrupting(after=4), **options)
+    resumed = RUNS[run](gpt2_folder, out=tmp_path / "run", **options).record
+    assert resumed.repair.resumed_at == 4
+    assert_same(resumed, RUNS[run](gpt2_folder, **options).record)
+
+
+@pytest.mark.parametrize("format", ["checkpoint", "lora"])
+def test_a_patch_that_was_made_there_exports_and_generates(format, gpt2_folder, tmp_path):
+    result = unskew.repair(gpt2_folder, settings=QUICK, budget=LAX, limit=8)
+    assert unskew.export(result, tmp_path, format=format).largest_error < 1e-3
+    there, here = (
+        unskew.generate(gpt2_folder, prompts="The pilot", patch=result.patch, device=each).rows
+        for each in (None, "cpu")
+    )
+    assert there == here
+
+
+def test_auto_follows_the_checkpoint_unless_a_method_trains_weights(tmp_path):
+    save_model(tmp_path, "llama")
+    make_model("llama")[0].bfloat16().save_pretrained(tmp_path)
+    assert unskew.audit(tmp_path, pairs=PAIRS, dtype="auto").record.model.dtype == "bfloat16"
+    assert RUNS["pcgu"](tmp_path, dtype="auto").record.model.dtype == "float32"
