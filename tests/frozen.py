@@ -1,7 +1,7 @@
 """Runs of every verb and method on stored tiny models, through the public API alone.
 
-`fixtures/runs` holds what release bdd0de8 gave. To freeze a new run, or one whose figures are meant
-to change: python tests/frozen.py NAME...
+`fixtures/frozen` holds what release bdd0de8 gave. To freeze a new run, or one whose figures are
+meant to change: python tests/frozen.py NAME...
 """
 
 import gzip
@@ -17,7 +17,7 @@ from safetensors.torch import load_file
 import unskew
 from unskew import Pair
 
-FOLDER = Path(__file__).parent / "fixtures" / "runs"
+FOLDER = Path(__file__).parent / "fixtures" / "frozen"
 ROLES = ("pilot", "florist", "judge", "tailor", "dentist", "welder")
 SHAPES = (
     "The {} said that {} was late.",
