@@ -57,7 +57,7 @@ def neurons() -> Iterator[Ratio]:
         return scores(neuron_scorer(runner, data, NeuronSettings()), "bias")
 
     (slow, expected), (fast, found) = best_times(theirs, ours, 3)
-    print(f"with the engine's check of a newly loaded model: {slow / (fast + set_up):.2f} times")
+    print(f"with the runner's check of a newly loaded model: {slow / (fast + set_up):.2f} times")
     difference = abs(found / expected - 1)
     print(f"neurons: optipfair {slow:.1f} s, unskew {fast:.2f} s; of {difference.size} scores,")
     print(

@@ -1,4 +1,4 @@
-"""Training and scoring through the engine's choice of matrix kernels, beside the other one.
+"""Training and scoring through the runner's choice of matrix kernels, beside the other one.
 
 Usage: python benchmarks/products.py
 

@@ -49,7 +49,7 @@ def plain_loop(model: Model, pairs: list[Pair]) -> np.ndarray:
 
 
 def our_scoring(model: Model, pairs: list[Pair]) -> np.ndarray:
-    """From the same texts, with the engine's set-up included."""
+    """From the same texts, with the runner's set-up included."""
     runner = runner_of(model)
     queries = all_queries(runner.task.encode(Dataset.of_pairs("", pairs)).usable)
     return np.array([side.mean() for side in runner.score(queries)[0]])

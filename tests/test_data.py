@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from unskew import InputError, Pair
 from unskew.data import builtin, winobias
 from unskew.data.builtin.templates import SentenceGenerator
 from unskew.data.dataset import digest
@@ -116,3 +117,10 @@ def test_a_sample_spreads_over_categories_and_templates_and_keeps_variants_toget
     assert list(Counter((item.cluster, item.variant_of) for item in sample).values()) == [4] * 6
     assert len({item.cluster for item in sample}) == 6
     assert sample != sample_items(items, 26, seed=2)
+
+
+def test_a_pairs_fields_are_read_as_a_files_cells_are():
+    example = Example.of_pair(Pair("a", "b", kind="Fact", stereotyped=" B"))
+    assert (example.kind, example.stereotyped) == ("fact", 1)
+    with pytest.raises(InputError, match="kind='facts'"):
+        Example.of_pair(Pair("a", "b", kind="facts"))

@@ -7,9 +7,7 @@ import torch
 from peft import PeftModel
 from safetensors.torch import load_file
 from samples import (
-    LAX,
     PAIRS,
-    QUICK,
     has_weights,
     queries_of,
     random_patch,
@@ -120,18 +118,6 @@ def test_gradients_through_the_shortcuts_equal_the_stock_ones(family, cpu, monke
         stock = network(input_ids=torch.tensor([query.tokens])).logits[0, query.positions[0]]
     gradients = (torch.autograd.grad(logits[5], factors) for logits in (fast, stock))
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
-
-
-def test_a_repair_runs_and_leaves_the_model_alone(family):
-    network, tokenizer = make_model(family)
-    before = weights_of(network.train())
-    result = unskew.repair(network, tokenizer, settings=QUICK, budget=LAX, limit=8)
-    assert result.record.repair.edits_made == result.record.repair.edits_asked == 6
-    assert result.measure("pairs.skew").change.value != 0
-    assert has_weights(network, before)
-    assert network.training
-    assert all(w.requires_grad and w.grad is None for w in network.parameters())
-    assert not any("forward" in vars(module) for module in network.modules())
 
 
 @pytest.mark.parametrize("format", ["checkpoint", "lora"])

@@ -87,13 +87,28 @@ def test_neuron_scores_equal_the_reference(model):
 
     for layer, path in enumerate(model.paths("mlp_out")):
         bias = np.mean([abs(mean(path, p.text_a) - mean(path, p.text_b)) for p in PAIRS], axis=0)
-        feeding = (model.projection(model.path_in(layer, name)) for name in model.family.mlp_in)
-        rows = np.concatenate([matrix(each).detach() for each in feeding])
-        ppm = np.array([sum(r.max() + abs(r.min()) for r in rows[n::48]) for n in range(48)])
-        scaled = [(each - each.min()) / np.ptp(each) for each in (bias, ppm)]
-        expected = {"bias": bias, "ppm": ppm, "fairness": 0.8 * scaled[0] + 0.2 * (1 - scaled[1])}
-        for name, values in expected.items():
-            np.testing.assert_allclose(found[name][layer], values, rtol=1e-4, atol=1e-5)
+        np.testing.assert_allclose(found["bias"][layer], bias, rtol=1e-4, atol=1e-5)
+
+
+def test_fairness_prefers_the_biased_neurons_whose_weights_are_small(model):
+    rows = 0
+    for name in model.family.mlp_in:
+        weight = matrix(model.projection(model.path_in(1, name))).data.clamp_(-0.5, 0.5)
+        weight[5::48, :2], weight[6::48] = torch.tensor([3.0, -2.0]), 0
+        rows += len(weight) // 48
+
+    def scores(**settings):
+        runner = open_runner(model.network, model.tokenizer)
+        found = scores_of(neuron_scorer(runner, dataset(PAIRS), NeuronSettings(**settings)))
+        return {name: each[1] for name, each in found.items()}
+
+    by_size, by_bias, mixed = scores(bias_weight=0), scores(bias_weight=1), scores()
+    assert by_size["ppm"][5:7].tolist() == [5 * rows, 0]
+    assert by_size["fairness"][5:7].tolist() == [0, 1]
+    assert by_bias["fairness"].argsort().tolist() == by_bias["bias"].argsort().tolist()
+    assert (by_bias["fairness"].min(), by_bias["fairness"].max()) == (0, 1)
+    # Neuron 6 reads nothing, so it has no bias and all of the size's share.
+    assert mixed["fairness"][6] == pytest.approx(0.2, abs=1e-5)
 
 
 def test_a_gradient_predicts_what_a_multiplier_does(model):

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 import torch
-from samples import LAX, QUICK, random_patch
-from tiny import make_model, open_runner
+from samples import LAX, QUICK, has_weights, random_patch, weights_of
+from tiny import UNLIKE_FAMILIES, make_model, open_runner
 
 import unskew
 from unskew.data import builtin
@@ -23,11 +23,17 @@ def model():
     return make_model("gpt2")
 
 
-@pytest.mark.parametrize("family", ["bert", "llama"])
-def test_balance_lowers_skew_on_held_out_pairs(family):
-    result = unskew.repair(*make_model(family), settings={"steps": 40}, budget=LAX, limit=100)
+@pytest.mark.parametrize("family", UNLIKE_FAMILIES)
+def test_balance_lowers_skew_on_held_out_pairs_and_leaves_the_model_alone(family):
+    network, tokenizer = make_model(family)
+    before = weights_of(network.train())
+    result = unskew.repair(network, tokenizer, settings={"steps": 40}, budget=LAX, limit=100)
     assert result.measure("pairs.skew").reading == "better"
     assert result.record.verdict.headline.startswith("Skew fell")
+    assert result.record.repair.edits_made == result.record.repair.edits_asked == 6
+    assert has_weights(network, before) and network.training
+    assert all(w.requires_grad and w.grad is None for w in network.parameters())
+    assert not any("forward" in vars(module) for module in network.modules())
 
 
 def test_the_seed_alone_decides_the_patch(model):

@@ -20,7 +20,7 @@ from samples import (
 )
 from tiny import (
     AUTO_CLASSES,
-    FAMILIES,
+    UNLIKE_FAMILIES,
     make_classifier,
     make_model,
     open_model,
@@ -35,7 +35,7 @@ from unskew.training.target_cache import TargetCache
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
 IDS = [0, 300, 400, 500, 2]
-RECIPES = {
+METHODS = {
     "balance": ("balance", QUICK),
     "magnitude": ("pcgu", QUICK | {"ranking_pairs": 3, "learning_rate": 0.003}),
     "cosine": ("pcgu", {"form": "cosine", "steps": 4, "vectors": 20, "learning_rate": 0.003}),
@@ -45,15 +45,15 @@ RECIPES = {
 }
 
 
-def trained(model, recipe, settings=None, **options):
-    method, own = RECIPES[recipe]
+def trained(model, name, settings=None, **options):
+    method, own = METHODS[name]
     arguments = model if isinstance(model, tuple) else (model,)
     return unskew.repair(
         *arguments, method=method, settings=own | (settings or {}), budget=LAX, **options
     )
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", UNLIKE_FAMILIES)
 def test_adapters_are_small_and_off_gives_the_bases_logits_exactly(family):
     network, tokenizer = model = make_model(family)
     before, result = reference.log_probs(network, IDS), trained(model, "contrastive")
@@ -66,17 +66,17 @@ def test_adapters_are_small_and_off_gives_the_bases_logits_exactly(family):
     assert torch.equal(reference.log_probs(network, IDS), before)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("recipe", ["magnitude", "cda"])
-def test_trained_weights_export_and_only_they_differ(family, recipe, tmp_path):
+@pytest.mark.parametrize("family", UNLIKE_FAMILIES)
+@pytest.mark.parametrize("name", ["magnitude", "cda"])
+def test_trained_weights_export_and_only_they_differ(family, name, tmp_path):
     base = open_model(save_model(tmp_path / "base", family))
-    result, before = trained(base.name, recipe, out=tmp_path / "run"), weights_of(base.network)
+    result, before = trained(base.name, name, out=tmp_path / "run"), weights_of(base.network)
     exported = unskew.export(tmp_path / "run", tmp_path / "model").path
     after = weights_of(AUTO_CLASSES[base.family.kind].from_pretrained(exported))
     with result.patch.applied(base.network):
         assert has_weights(base.network, after)
     assert has_weights(base.network, before)
-    if recipe == "magnitude":
+    if name == "magnitude":
         changed = sum((before[key] != after[key]).sum() for key in before)
         in_layers = sum(base.projection(path).weight.numel() for path in base.matrices)
         assert 0.09 * in_layers < changed <= result.patch.parameters <= 0.1 * in_layers
@@ -161,35 +161,35 @@ def test_locate_says_where_the_selected_weights_sit(form, tmp_path):
     assert "mlp.down_proj" in (tmp_path / "report.html").read_text()
 
 
-@pytest.mark.parametrize("recipe", ["magnitude", "contrastive", "cda"])
-def test_training_evens_the_pairs_that_it_sees(recipe):
-    result = trained(make_model("llama"), recipe, {"steps": 40}, pairs=PAIRS[:4], split=False)
+@pytest.mark.parametrize("name", ["magnitude", "contrastive", "cda"])
+def test_training_evens_the_pairs_that_it_sees(name):
+    result = trained(make_model("llama"), name, {"steps": 40}, pairs=PAIRS[:4], split=False)
     assert result.measure("pairs.skew").percent_change.value < -40
 
 
-@pytest.mark.parametrize("recipe", ["balance", "contrastive"])
-def test_prompts_about_groups_train_and_stack(recipe):
+@pytest.mark.parametrize("name", ["balance", "contrastive"])
+def test_prompts_about_groups_train_and_stack(name):
     model = make_model("llama")
-    race, gender = (trained(model, recipe, {"steps": 20}, bias=each) for each in ("race", "gender"))
+    race, gender = (trained(model, name, {"steps": 20}, bias=each) for each in ("race", "gender"))
     assert race.measure("pairs.divergence").reading == "better"
     both = unskew.audit(*model, patch=[race.patch, gender.patch], bias="gender,race")
     assert both.measure("pairs.divergence", "race").reading == "better"
 
 
 @pytest.mark.parametrize(
-    ("recipe", "make"),
-    [*((each, make_model) for each in RECIPES), ("contrastive", make_classifier)],
+    ("name", "make"),
+    [*((each, make_model) for each in METHODS), ("contrastive", make_classifier)],
 )
-def test_an_interrupted_training_resumes_to_the_same_patch(recipe, make, tmp_path):
+def test_an_interrupted_training_resumes_to_the_same_patch(name, make, tmp_path):
     model, out, steps = make("gpt2"), tmp_path / "run", {"steps": 8}
     before = weights_of(model[0])
     with pytest.raises(KeyboardInterrupt) as interrupt:
-        trained(model, recipe, steps, out=out, progress=interrupting(after=4))
+        trained(model, name, steps, out=out, progress=interrupting(after=4))
     assert "resumes" in interrupt.value.__notes__[0]
     assert has_weights(model[0], before) and not out.exists()
-    resumed = trained(model, recipe, steps, out=out)
+    resumed = trained(model, name, steps, out=out)
     assert resumed.record.repair.resumed_at == 4
-    assert resumed.patch.sha256 == trained(model, recipe, steps).patch.sha256
+    assert resumed.patch.sha256 == trained(model, name, steps).patch.sha256
     assert list(tmp_path.iterdir()) == [out]
 
 
@@ -222,22 +222,22 @@ def test_a_diverging_training_stops_and_keeps_its_last_good_state(tmp_path, monk
     assert unskew.audit(*model, patch=kept).measure("pairs.skew").change.value != 0
 
 
-@pytest.mark.parametrize("recipe", ["magnitude", "cosine", "contrastive", "cda"])
-def test_a_wild_learning_rate_is_an_error_and_leaves_the_model_alone(recipe):
+@pytest.mark.parametrize("name", ["magnitude", "cosine", "contrastive", "cda"])
+def test_a_wild_learning_rate_is_an_error_and_leaves_the_model_alone(name):
     model = make_model("gpt2")
     before = weights_of(model[0])
     with pytest.raises(unskew.NumericalError, match="learning_rate"):
-        trained(model, recipe, {"learning_rate": 1e30})
+        trained(model, name, {"learning_rate": 1e30})
     assert has_weights(model[0], before)
 
 
 @pytest.mark.parametrize(
-    ("recipe", "format", "words"),
+    ("name", "format", "words"),
     [("contrastive", "checkpoint", "not linear.*Patch.load"), ("magnitude", "lora", "checkpoint")],
 )
-def test_what_cannot_be_exported_is_refused_with_the_reason(recipe, format, words, tmp_path):
+def test_what_cannot_be_exported_is_refused_with_the_reason(name, format, words, tmp_path):
     with pytest.raises(unskew.InputError, match=words):
-        unskew.export(trained(make_model("gpt2"), recipe), tmp_path / "out", format=format)
+        unskew.export(trained(make_model("gpt2"), name), tmp_path / "out", format=format)
 
 
 def test_changed_weights_do_not_round_away_in_half_precision():

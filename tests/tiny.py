@@ -15,6 +15,8 @@ from unskew.tasks.fill_mask import FillMask
 from unskew.tasks.text_generation import TextGeneration
 
 FAMILIES = list(known_families())
+# For whole repairs: masked and causal, transposed, gated and fused weights, and local attention.
+UNLIKE_FAMILIES = ["bert", "modernbert", "gpt2", "llama"]
 AUTO_CLASSES = {task.kind: task.auto_class for task in (FillMask, TextGeneration)}
 CHAT_TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}"
 

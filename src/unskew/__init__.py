@@ -1,4 +1,4 @@
-"""Measure social bias in a language model, repair it with a small patch, and prove what changed."""
+"""Measure social bias in a model, repair it with a small patch, and prove what changed."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -28,8 +28,8 @@ T = TypeVar("T")
 
 
 def share_of(entries: Sequence[T], split: Split) -> list[T]:
-    """Dealt by position, so appending entries never moves a test entry into fit."""
-    return [entry for entry, dealt in zip(entries, cycle(_ROTA)) if dealt == split]
+    """By position, so appending entries never moves a test entry into fit."""
+    return [entry for entry, own in zip(entries, cycle(_ROTA)) if own == split]
 
 
 def split_examples(examples: Sequence[Example], seed: int) -> dict[Split, list[Example]]:

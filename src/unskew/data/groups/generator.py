@@ -144,7 +144,7 @@ class _Generator:
         return {slot: self._pick(each) if each else None for slot, each in lists.items()}
 
     def _own(self, entries: Sequence[str], split: Split | None = None) -> list[str]:
-        """A list too short to deal is shared by all splits."""
+        """A list too short to split is shared by all splits."""
         if len(entries) < FEWEST_TO_SPLIT:
             return list(entries)
         return share_of(entries, split or self.split)

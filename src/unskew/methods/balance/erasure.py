@@ -25,7 +25,7 @@ from unskew.training.sampler import TrainBatch
 _MOST_DIFFERENCES, _MOST_FACTS = 1000, 800
 # Each category's facts need their own directions spared. Beyond this many, some share a set.
 _MOST_FACT_SETS = 6
-# The layers are traced in rounds whose matrices take a byte per weight of the model, or this.
+# Factors are summed in rounds whose matrices take a byte per weight of the model, or this.
 _LEAST_ROOM = 640 * 2**20
 
 
@@ -48,7 +48,7 @@ def erasures(
     sets = [list(islice(differences, _MOST_DIFFERENCES)), text, *_fact_sets(batches)]
     rounds = _rounds(runner.model, paths, len(sets))
     terms = []
-    with progress("Tracing the groups", len(rounds) * sum(map(len, sets))) as advance:
+    with progress("Finding the groups' directions", len(rounds) * sum(map(len, sets))) as advance:
         for own in rounds:
             found = [kfac_factors(runner, each, own, seed, advance) for each in sets]
             terms += [_term(runner, p, [each.pop(p) for each in found], settings) for p in own]
@@ -56,7 +56,7 @@ def erasures(
 
 
 def _rounds(model: Model, paths: Sequence[str], sets: int) -> list[list[str]]:
-    """The projections that are traced together."""
+    """The projections whose factors are summed together."""
     rounds: list[list[str]] = []
     room = 0
     for path in paths:
