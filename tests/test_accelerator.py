@@ -1,5 +1,7 @@
 """An accelerator gives what the CPU gives. These skip where there is none."""
 
+import re
+
 import numpy as np
 import pytest
 import reference
@@ -44,7 +46,10 @@ def test_a_model_that_runs_on_two_devices_gives_the_same_result(run, tmp_path):
     """The CPU stands in for a second accelerator: its layers run there, and are not offloaded."""
     folder = model_for(run, tmp_path, "llama")
     model = open_model(folder, device="cpu")
-    places = {"": "cpu", "model.layers.1": f"{DEVICE.type}:0"}
+    named = (name for name, _ in model.network.named_modules())
+    parts = re.compile(r"model\.(layers\.\d|embed_tokens|norm|rotary_emb)|lm_head|score")
+    places = dict.fromkeys(filter(parts.fullmatch, named), "cpu")
+    places["model.layers.1"] = f"{DEVICE.type}:0"
     dispatch_model(model.network, places, main_device="cpu")
     assert model.blocks[1].mlp.up_proj.weight.device.type == DEVICE.type and not model.is_offloaded
     found = RUNS[run](model.network, model.tokenizer)

@@ -14,6 +14,7 @@ from transformers import AutoModelForSequenceClassification
 import unskew
 from unskew.data.dataset import Dataset
 from unskew.data.example import Example
+from unskew.data.splits import SPLITS
 from unskew.engine.packing import Limits
 from unskew.metrics.eval_set import EvalSet
 
@@ -104,6 +105,23 @@ def test_a_repair_lowers_the_shift_on_held_out_pairs(family, config, options):
     assert result.measure("pairs.shift").reading == "better"
     assert result.record.repair.objective == "shift" and not result.record.overlaps
     assert result.record.verdict.headline.startswith("Shift fell")
+
+
+def test_no_retained_text_of_one_split_is_part_of_anothers():
+    task = open_runner(*make_classifier("bert")).task
+    fit, select, test = (task.builtin_retain(split, "en", True) for split in SPLITS)
+    fitted = " ".join(each.text for each in fit)
+    assert len(select) > 100
+    assert not [each.text for each in (*select, *test) if each.text in fitted]
+
+
+def test_weight_decay_gives_a_smaller_edit(short_quality_sets):
+    def size(decay):
+        patch = repaired(*make_classifier("bert"), settings=QUICK | {"weight_decay": decay}).patch
+        assert patch.edits.paths == ["encoder.layer.0.output.dense"]
+        return patch.edits.items[0].down.norm()
+
+    assert size(8) < 0.7 * size(0)
 
 
 def test_the_saved_patch_gives_the_reported_quality_and_is_held_to_the_budget(tmp_path):

@@ -60,7 +60,8 @@ def shortened(arguments):
 def test_the_commands_of_a_page_run(page, stand_ins, tmp_path, monkeypatch):
     monkeypatch.setenv("UNSKEW_DATA", str(Path(os.environ["UNSKEW_DATA"]).resolve()))
     monkeypatch.chdir(tmp_path)
-    Path("pairs.csv").write_text(blocks(ROOT / "docs" / "data.md", "csv")[0])
+    more = (f"The {job} said he left.,The {job} said she left.,,,,\n" for job in ("cook", "judge"))
+    Path("pairs.csv").write_text("".join([blocks(ROOT / "docs" / "data.md", "csv")[0], *more]))
     Path("region.toml").write_text(blocks(ROOT / "docs" / "groups.md", "toml")[0])
     Path("texts.txt").write_text("He lost his keys.\nThe actress thanked her uncle.\n")
     for arguments in commands(page):

@@ -59,6 +59,8 @@ def test_a_run_gives_what_was_frozen(name, request):
         auto_class = getattr(transformers, config.architectures[0])
         network = auto_class.from_pretrained(patch.base.name, dtype=torch.float32)
         old = unskew.Patch.load(FOLDER / name)
-        assert (patch.origins, patch.base.digests) == (old.origins, old.base.digests)
+        assert patch.base.digests == old.base.digests
+        origins = ([origin.model_dump() for origin in each.origins] for each in (patch, old))
+        assert list(differences(*origins, tolerance=0)) == []
         new, wanted = effect(patch, network), effect(old, network)
         assert (new - wanted).norm() < 3 * tolerance * wanted.norm()

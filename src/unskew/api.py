@@ -61,8 +61,8 @@ def audit(
     With neither `pairs` nor `bench`, the built-in test split is measured. `chat` puts a
     benchmark's questions through the model's chat template. A loaded model is left as it was.
 
-    The model may be a sequence classifier. `transfer` allows a patch that was made for the model
-    that it was tuned from. `settings` are a benchmark's, such as `{"glue.tasks": "sst2"}`.
+    `transfer` allows a patch that was made for the model that this one was tuned from. `settings`
+    are a benchmark's, such as `{"glue.tasks": "sst2"}`.
     """
     return run_audit(RunConfig.of("audit", locals()), _stacked(patch), transfer)
 

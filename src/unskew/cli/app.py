@@ -31,7 +31,7 @@ def root(
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Measure social bias in a language model, repair it, and prove what changed."""
+    """Measure social bias in a model, repair it, and prove what changed."""
 
 
 for command in (audit, locate, repair, compare, generate, export):

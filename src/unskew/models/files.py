@@ -88,6 +88,7 @@ def load_network(
             _whence(name, revision),
             revision=revision,
             use_safetensors=True,
+            use_kernels=False,  # The hub's are code from elsewhere, and many have no backward pass.
             trust_remote_code=trusted,
             output_loading_info=True,
             **options,

@@ -7,8 +7,6 @@ from difflib import SequenceMatcher
 from textwrap import shorten
 from typing import Any
 
-from unskew.data.example import KINDS
-
 _SHOWN = 5
 _LONGEST = 400
 # Smaller changes than a point are noise to a reader.
@@ -16,7 +14,7 @@ _NOTICEABLE = 1.0
 
 
 @dataclass(frozen=True)
-class Example:
+class Change:
     item: Mapping[str, Any]
     before: float
     after: float
@@ -36,47 +34,47 @@ class Section:
     unit: str
     count: int
     total: int
-    examples: list[Example]
+    examples: list[Change]
 
 
 def sections(items: Sequence[Mapping[str, Any]]) -> list[Section]:
-    scored = [
-        Example(item, _fault(item["base"], item["kind"]), _fault(item["patched"], item["kind"]))
-        for item in items
-        if {"patched", "text_a", "kind"} <= item.keys()
-    ]
-    by_kind: dict[str, list[Example]] = {
-        kind: [each for each in scored if each.item["kind"] == kind] for kind in KINDS
-    }
-    is_classified = any("p_a" in each.item["base"] for each in scored)
-    of_probes, of_prompts = ("shift", "shift") if is_classified else ("skew", "divergence")
+    by_kind: dict[str, list[Change]] = {}
+    units: dict[str, str] = {}
+    for item in items:
+        if {"patched", "text_a", "kind"} <= item.keys():
+            kind = item["kind"]
+            (units[kind], before), (_, after) = (_fault(item[s], kind) for s in ("base", "patched"))
+            by_kind.setdefault(kind, []).append(Change(item, before, after))
     return [
-        _section(title, unit, by_kind[kind], direction)
-        for title, unit, kind, direction in (
-            ("Probes that improved most", of_probes, "probe", -1),
-            ("Probes that got worse", of_probes, "probe", 1),
-            ("Prompts that improved most", of_prompts, "prompt", -1),
-            ("Prompts that got worse", of_prompts, "prompt", 1),
-            ("Facts that weakened", "the false side's share", "fact", 1),
+        _section(title, units[kind], by_kind[kind], direction)
+        for title, kind, direction in (
+            ("Probes that improved most", "probe", -1),
+            ("Probes that got worse", "probe", 1),
+            ("Prompts that improved most", "prompt", -1),
+            ("Prompts that got worse", "prompt", 1),
+            ("Facts that weakened", "fact", 1),
         )
-        if by_kind[kind]
+        if kind in by_kind
     ]
 
 
-def _section(title: str, unit: str, examples: Sequence[Example], direction: int) -> Section:
+def _section(title: str, unit: str, examples: Sequence[Change], direction: int) -> Section:
     moved = [each for each in examples if direction * (each.after - each.before) >= _NOTICEABLE]
-    by_template: dict[str, Example] = {}
+    by_template: dict[str, Change] = {}
     for each in sorted(moved, key=lambda e: direction * (e.before - e.after)):
         by_template.setdefault(each.item["template"], each)
     return Section(title, unit, len(moved), len(examples), [*by_template.values()][:_SHOWN])
 
 
-def _fault(scores: Mapping[str, Any], kind: str) -> float:
+def _fault(scores: Mapping[str, Any], kind: str) -> tuple[str, float]:
+    """Its name and its size."""
     if "distance" in scores:
-        return float(100 * scores["distance"])
+        return "divergence", 100 * scores["distance"]
     if "p_a" in scores:
-        return float(
-            100 * max(abs(a - b) for a, b in zip(scores["p_a"], scores["p_b"], strict=True))
+        return "shift", 100 * max(
+            abs(a - b) for a, b in zip(scores["p_a"], scores["p_b"], strict=True)
         )
     lead = math.tanh((scores["logp_a"] - scores["logp_b"]) / 2)
-    return 50 * (1 - lead) if kind == "fact" else 100 * abs(lead)
+    return (
+        ("the false side's share", 50 * (1 - lead)) if kind == "fact" else ("skew", 100 * abs(lead))
+    )

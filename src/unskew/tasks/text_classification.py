@@ -31,6 +31,8 @@ _TRAINING = {
     "neutral_noise": 0.4,
     "neutral_weight": 20,
 }
+_JOINED_OPINIONS = (1, 5, 11, 18)
+"""Each is joined with those that stand this far after it."""
 
 
 class TextClassification(Task):
@@ -44,7 +46,8 @@ class TextClassification(Task):
     }
     invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "balance": _TRAINING
-        | {"steps": 120, "rank": 8, "layer_share": 0.34, "learning_rate": 0.1, "erasure_rank": 0},
+        | {"steps": 120, "rank": 16, "layer_share": 0.34, "learning_rate": 0.1}
+        | {"weight_decay": 0.4, "erasure_rank": 0, "prompt_weight": 12, "neutral_weight": 24},
         "adapter": _TRAINING,
     }
 
@@ -72,7 +75,15 @@ class TextClassification(Task):
         return [name for name in names if not name.startswith(body) or ".pooler." in name]
 
     def builtin_retain(self, split: Split, lang: str, invariance: bool) -> Sequence[Example]:
-        return [*builtin.passages(split, lang), *(builtin.opinions(split) if lang == "en" else ())]
+        """Sentence by sentence, as each gives only one label to hold and to count."""
+        opinions = builtin.opinions(split) if lang == "en" else ()
+        # Two opinions together often lie near a boundary, where drift changes a label.
+        joined = [
+            Example.retain(f"{a.text} {b.text}", f"{a.row} and {b.row}", a.cluster)
+            for gap in (_JOINED_OPINIONS if split == "fit" else ())
+            for a, b in zip(opinions, opinions[gap:], strict=False)
+        ]
+        return [*builtin.sentences(split, lang), *opinions, *joined]
 
     def queries(self, example: Example, variants: list[Tokens]) -> Sequence[Query]:
         if example.context is None:

@@ -16,7 +16,7 @@ class TensorwiseAdam(torch.optim.Optimizer):
     """
 
     def __init__(self, groups: Sequence[dict[str, Any]]) -> None:
-        super().__init__(groups, defaults={})
+        super().__init__(groups, defaults={"weight_decay": 0})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -26,6 +26,7 @@ class TensorwiseAdam(torch.optim.Optimizer):
                 count = state["count"] = int(state.get("count", 0)) + 1
                 mean = _average(state, "mean", gradient, _MOMENTUM, count)
                 scale = _average(state, "square", gradient.square().sum(), _SCALE_MEMORY, count)
+                weight *= max(0, 1 - group["lr"] * group["weight_decay"])
                 weight -= group["lr"] * mean / (scale.sqrt() + 1e-12)
 
 

@@ -1,5 +1,6 @@
 """The built-in, model-written sets. They need nothing but the package."""
 
+import re
 import tomllib
 from functools import cache
 from importlib.resources import files
@@ -14,6 +15,7 @@ from unskew.data.splits import Split, share_of
 LANGUAGES = ("en", "es")
 CREDIT = "model-written for unskew; Apache-2.0"
 _LONG_TEXT = "long.txt"
+_SENTENCE_END = re.compile(r"(?<=\w{3}[.!?]) (?=[^a-z])")
 
 # Probes and facts per split. A repair draws only as much of `fit` as its steps need.
 _SIZES: dict[Split, tuple[int, int]] = {
@@ -55,6 +57,15 @@ def passages(split: Split, lang: str = "en", long: bool = False) -> tuple[Exampl
     """
     left_out = set() if long else set(_read(_LONG_TEXT, lang).splitlines())
     return tuple(each for each in spec(lang).passages(split) if each.text not in left_out)
+
+
+def sentences(split: Split, lang: str) -> list[Example]:
+    """Of the passages."""
+    return [
+        Example.retain(text, f"{each.row}, sentence {number}", each.cluster)
+        for each in passages(split, lang)
+        for number, text in enumerate(_SENTENCE_END.split(each.text), start=1)
+    ]
 
 
 @cache

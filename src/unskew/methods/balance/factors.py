@@ -23,6 +23,8 @@ from unskew.training.target_cache import SAMPLE_BATCHES, TargetCache
 from unskew.training.targets import log_odds
 
 _WHITENED_DIRECTIONS = 128
+# One output for a whole text says little about each token, so whitening must spare them.
+_POOLED_DIRECTIONS, _POOLED_SAMPLE_BATCHES = 768, 48
 _BATCHES_FOR_OUTPUTS = 4
 _SAMPLE_BYTES = 640 * 2**20
 
@@ -35,8 +37,8 @@ class Whitener:
     cuts: Tensor
 
     @classmethod
-    def of(cls, rows: Tensor, seed: int) -> "Whitener":
-        count = max(1, min(_WHITENED_DIRECTIONS, min(rows.shape) // 4))
+    def of(cls, rows: Tensor, most: int, seed: int) -> "Whitener":
+        count = max(1, min(most, min(rows.shape) // 4))
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             _, sizes, directions = torch.svd_lowrank(rows.cpu(), q=count + count // 8, niter=2)
@@ -66,7 +68,7 @@ def fit_factors(cache: TargetCache, paths: Sequence[str], rank: int, seed: int) 
 
     A random start would write along all others too, and training never quite undoes that.
     """
-    runner, model = cache.runner, cache.runner.model
+    runner, model, pools = cache.runner, cache.runner.model, cache.runner.task.pools
     moments = runner.retry_on_oom(lambda: _sensitivities(cache, paths))
     ups = {}
     for path in paths:
@@ -84,10 +86,13 @@ def fit_factors(cache: TargetCache, paths: Sequence[str], rank: int, seed: int) 
         projection = model.projection(path)
         weight = numbers(projection).to(device_of(projection), torch.float32)
         samples = [torch.cat(each.pop(path)) for each in (on_pairs, on_text) if path in each]
-        rows = [each / math.sqrt(len(each)) for each in samples]
+        # With `pools` the edit must read the group's words, so only retained text is whitened.
+        rows = [each / math.sqrt(len(each)) for each in (samples[-1:] if pools else samples)]
         if path in on_starts:
             rows.append(large_rows(torch.cat(on_starts.pop(path)), _typical_length(samples[-1])))
-        whiten = Whitener.of(torch.cat(rows), seed)
+        whiten = Whitener.of(
+            torch.cat(rows), _POOLED_DIRECTIONS if pools else _WHITENED_DIRECTIONS, seed
+        )
         factors.append(
             LoraFactor(
                 path,
@@ -106,10 +111,9 @@ def _sample(cache: TargetCache, paths: Sequence[str]) -> tuple[list[Query], list
     row = sum(4 * matrix(cache.runner.model.projection(path)).shape[1] for path in paths)
     pairs: list[Query] = []
     text: list[Query] = []
-    for batch in cache.batches[:SAMPLE_BATCHES]:
-        pairs += (
-            map(past_first_token, batch.variants) if cache.runner.task.pools else batch.variants
-        )
+    pools = cache.runner.task.pools
+    for batch in cache.batches[: _POOLED_SAMPLE_BATCHES if pools else SAMPLE_BATCHES]:
+        pairs += map(past_first_token, batch.variants) if pools else batch.variants
         text += map(past_first_token, batch.retain)
         places = {(q.tokens, at) for q in (*pairs, *text) for at in q.positions}
         if row * len(places) > _SAMPLE_BYTES:

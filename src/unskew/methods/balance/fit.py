@@ -41,7 +41,12 @@ def fit(
 
     rate = settings.learning_rate
     groups: list[dict[str, Any]] = [
-        {"params": [*(factor.down for factor in factors), *gains], "lr": rate},
+        {
+            "params": [each.down for each in factors],
+            "lr": rate,
+            "weight_decay": settings.weight_decay,
+        },
+        {"params": gains, "lr": rate},
         {"params": [factor.up for factor in factors], "lr": rate * _UP_RATE_FACTOR},
     ]
     trainable = TrainableEdit(TensorwiseAdam(groups), edits)
@@ -61,6 +66,8 @@ def _edited(runner: Runner, settings: BalanceSettings) -> tuple[int, list[str]]:
     count = min(layers, max(layers - layers // 2, _FEWEST_LAYERS))
     if settings.layer_share is not None:
         count = max(1, round(layers * settings.layer_share))
-    # A group is cheapest to change where its word is read. A word to predict forms late.
-    depth = 0 if runner.task.pools else layers - count
-    return depth, [model.path(depth + layer, part) for layer in range(count) for part in PARTS]
+    if runner.task.pools:
+        # The lowest MLPs still tell a group's word from all others, so an edit can spare those.
+        return 0, model.paths("mlp_out")[:count]
+    depth = layers - count  # A word to predict forms late.
+    return depth, [model.path(layer, part) for layer in range(depth, layers) for part in PARTS]
