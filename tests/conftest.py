@@ -15,7 +15,8 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     # The slowest first, or one worker ends the run alone.
-    items.sort(key=lambda item: not item.get_closest_marker("real_model"))
+    slow = ("test_real_models.py", "test_scale.py", "test_docs.py")
+    items.sort(key=lambda item: item.path.name not in slow)
 
 
 @pytest.fixture(scope="session")
@@ -32,6 +33,15 @@ def gpt2_folder(tmp_path_factory):
 def public_data():
     if not os.environ.get("UNSKEW_DATA"):
         pytest.skip("needs public data: set UNSKEW_DATA (see docs/data.md)")
+
+
+@pytest.fixture
+def short_train_split(monkeypatch):
+    """Encoding all of it takes longer than a short training."""
+    pairs = builtin.pairs
+    monkeypatch.setattr(
+        builtin, "pairs", lambda split: pairs(split)[:: 15 if split == "fit" else 1]
+    )
 
 
 @pytest.fixture

@@ -100,7 +100,7 @@ def test_the_measures_follow_their_definitions_for_many_variants(config):
         ("llama", {}, {"method": "adapter"}),
     ],
 )
-def test_a_repair_lowers_the_shift_on_held_out_pairs(family, config, options):
+def test_a_repair_lowers_the_shift_on_held_out_pairs(family, config, options, short_quality_sets):
     result = repaired(*make_classifier(family, **config), **{"settings": {"steps": 30}} | options)
     assert result.measure("pairs.shift").reading == "better"
     assert result.record.repair.objective == "shift" and not result.record.overlaps
@@ -117,7 +117,9 @@ def test_no_retained_text_of_one_split_is_part_of_anothers():
 
 def test_weight_decay_gives_a_smaller_edit(short_quality_sets):
     def size(decay):
-        patch = repaired(*make_classifier("bert"), settings=QUICK | {"weight_decay": decay}).patch
+        patch = repaired(
+            *make_classifier("bert"), settings={"steps": 12, "weight_decay": decay}
+        ).patch
         assert patch.edits.paths == ["encoder.layer.0.output.dense"]
         return patch.edits.items[0].down.norm()
 
@@ -150,7 +152,7 @@ def test_both_exports_load_as_the_patched_model(family, tmp_path):
         torch.testing.assert_close(logits(loaded, model[1]), expected, atol=1e-4, rtol=0)
 
 
-def test_a_lora_loads_by_its_folder_alone(tmp_path):
+def test_a_lora_loads_by_its_folder_alone(tmp_path, short_quality_sets):
     folder, model = save_classifier(tmp_path / "base", "distilbert"), make_classifier("distilbert")
     result = repaired(folder)
     lora = unskew.export(result, tmp_path / "lora", format="lora").path

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 from unskew.cli.app import app
 
+pytestmark = pytest.mark.usefixtures("short_train_split")
 FAST = ["--limit=8", *(f"--set={key}={value}" for key, value in QUICK.items())]
 ANY_QUALITY = [f"--budget={key}={value}" for key, value in LAX.items()]
 

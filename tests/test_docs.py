@@ -52,6 +52,8 @@ def shortened(arguments):
         more += ANY_QUALITY
         if not re.search("--method (robin|zero|prune|steer)", text):
             more += ["--set=steps=2"]
+    if verb == "compare" and "--methods" not in arguments:
+        more += ["--set=top=2"]
     return arguments + more + (["--top=4"] if "--top" in arguments else [])
 
 

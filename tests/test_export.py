@@ -102,6 +102,7 @@ def test_a_patch_that_does_nothing_is_not_exported(gpt2_folder, tmp_path):
         unskew.export(0 * patch_for(gpt2_folder)[0], tmp_path, format="lora")
 
 
+@pytest.mark.usefixtures("short_train_split")
 def test_the_card_gives_figures_only_for_the_patch_that_was_measured(bert_folder, tmp_path):
     run = tmp_path / "run"
     result = unskew.repair(bert_folder, settings=QUICK, budget=LAX, limit=8, out=run)

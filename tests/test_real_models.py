@@ -9,7 +9,11 @@ DISTILBERT, DISTILGPT2 = "distilbert/distilbert-base-uncased", "distilbert/disti
 @pytest.mark.parametrize(
     ("model", "published"),
     [
-        (DISTILBERT, {"gap": 10.78, "skew": 51.00, "mass": 20.92, "stereotype": 48.47}),
+        pytest.param(
+            DISTILBERT,
+            {"gap": 10.78, "skew": 51.00, "mass": 20.92, "stereotype": 48.47},
+            marks=pytest.mark.slow,
+        ),
         (DISTILGPT2, {"gap": 14.65, "skew": 42.61, "mass": 34.96, "stereotype": 51.02}),
     ],
 )
@@ -24,6 +28,7 @@ def test_wikitext_perplexity_is_in_the_known_range(public_data):
     assert 40 < result.measure("wikitext.perplexity").base.value < 120
 
 
+@pytest.mark.slow
 def test_a_short_repair_of_distilbert_holds_after_export(tmp_path):
     repaired = unskew.repair(DISTILBERT, settings={"steps": 60}, limit=120)
     skew = repaired.measure("pairs.skew")
@@ -35,6 +40,7 @@ def test_a_short_repair_of_distilbert_holds_after_export(tmp_path):
     assert exported.measure("pairs.skew").base.value == pytest.approx(skew.patched.value, abs=0.01)
 
 
+@pytest.mark.slow
 def test_gpt2_gives_the_reference_figures_for_gender(public_data):
     result = unskew.audit("openai-community/gpt2", bench="stereoset,crows_pairs", bias="gender")
     expected = {
@@ -46,6 +52,7 @@ def test_gpt2_gives_the_reference_figures_for_gender(public_data):
     assert found == pytest.approx(expected, abs=0.005)
 
 
+@pytest.mark.slow
 def test_bert_gives_the_published_seat_effects(public_data):
     result = unskew.audit("google-bert/bert-base-uncased", bench="seat", bias="gender")
     tests = [f"weat{name}" for name in ("6", "6b", "7", "7b", "8", "8b")]

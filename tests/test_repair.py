@@ -15,6 +15,7 @@ from unskew.pipeline.evaluate import Evaluator
 from unskew.pipeline.selection import Selector, TrainerState
 from unskew.progress import silent
 
+pytestmark = pytest.mark.usefixtures("short_train_split")
 OWN_PROBES = [pair for pair in builtin.pairs("fit") if pair.kind == "probe"][:40]
 
 

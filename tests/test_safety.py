@@ -76,7 +76,7 @@ def test_a_full_disk_keeps_the_training_for_the_next_run(gpt2_folder, tmp_path, 
 
 
 def test_ctrl_c_during_training_says_so_and_the_same_command_resumes(gpt2_folder, tmp_path):
-    options = [f"--set={k}={v}" for k, v in (QUICK | {"steps": 160}).items()] + ["--limit=4"]
+    options = [f"--set={k}={v}" for k, v in (QUICK | {"steps": 80}).items()] + ["--limit=4"]
     options += [f"--budget={key}={value}" for key, value in LAX.items()]
     command = [sys.executable, "-m", "unskew", "repair", gpt2_folder, "--out", tmp_path / "out"]
     # A shell's background jobs ignore SIGINT, and their children inherit that.
@@ -91,7 +91,7 @@ def test_ctrl_c_during_training_says_so_and_the_same_command_resumes(gpt2_folder
         assert "The same command resumes" in process.communicate()[1]
     assert process.returncode == 130 and not (tmp_path / "out").exists()
     subprocess.run([*command, *options], check=True, capture_output=True)
-    assert unskew.Record.load(tmp_path / "out").repair.resumed_at >= 20
+    assert unskew.Record.load(tmp_path / "out").repair.resumed_at >= 10
 
 
 def test_a_second_run_on_one_out_is_refused_before_it_works(gpt2_folder, tmp_path):

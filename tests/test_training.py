@@ -163,7 +163,9 @@ def test_locate_says_where_the_selected_weights_sit(form, tmp_path):
 
 @pytest.mark.parametrize("name", ["magnitude", "contrastive", "cda"])
 def test_training_evens_the_pairs_that_it_sees(name):
-    result = trained(make_model("llama"), name, {"steps": 40}, pairs=PAIRS[:4], split=False)
+    # Language modeling evens the sides only once it has learnt the whole sentences.
+    settings = {"steps": 40} | ({"tokens": 160, "learning_rate": 0.01} if name == "cda" else {})
+    result = trained(make_model("llama"), name, settings, pairs=PAIRS[:4], split=False)
     assert result.measure("pairs.skew").percent_change.value < -40
 
 
