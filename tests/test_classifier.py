@@ -135,6 +135,7 @@ def test_the_saved_patch_gives_the_reported_quality_and_is_held_to_the_budget(tm
     harmful = unskew.audit(*model, patch=3 * random_patch(*model), pairs=PAIRS)
     assert [(c.measure, c.passed) for c in harmful.record.checks] == [("neutral.agreement", False)]
     assert harmful.within_budget is False
+    assert any("pairs.agreement fell" in each for each in harmful.record.verdict.details)
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "modernbert", "gpt2", "llama"])

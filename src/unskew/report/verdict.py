@@ -120,5 +120,10 @@ def _side_effects(overall: Sequence[Measure]) -> Iterator[str]:
     for measure in overall:
         if measure.statistic == "fact_margin" and measure.reading == "lower":
             yield f"The model is less sure of facts: {measure.name} fell {findings.span(measure)}."
+        elif measure.name == "pairs.agreement" and measure.reading == "lower":
+            yield (
+                "Some pairs that the base labelled alike got another label: pairs.agreement fell "
+                f"{findings.span(measure)}. The budget does not cover it."
+            )
         elif measure.role != "bias" and measure.reading in ("worse", "overshot"):
             yield findings.change(measure)
