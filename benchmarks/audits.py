@@ -9,10 +9,8 @@ Usage: python benchmarks/audits.py [BENCHMARK...] [--model NAME] [--items N] [--
 
 import argparse
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from unittest import mock
 
 import harness_tasks
@@ -20,11 +18,11 @@ import numpy as np
 import torch
 from lm_eval.evaluator import evaluate
 from lm_eval.models.huggingface import HFLM
+from measuring import timed
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import unskew
 
-T = TypeVar("T")
 BATCH_SIZES = (1, 4, 16, 64)
 SPEED_TARGETS = {"bbq": 10}
 TIE = 1e-3
@@ -42,12 +40,6 @@ SAME_FIGURES = {
     "mmlu": {"acc": "accuracy"},
     "crows_pairs": {"pct_stereotype": "stereotype"},
 }
-
-
-def timed(work: Callable[[], T]) -> tuple[float, T]:
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
 
 
 def best_batch_size(model: tuple[Any, Any], name: str, rows: set[str]) -> int:

@@ -1,7 +1,7 @@
 """The one way to run a model: it batches, caches, shards and retries, for every task."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
@@ -19,12 +19,12 @@ from unskew.engine.self_check import fastest_exact_setup
 from unskew.models import hooks
 from unskew.models.distributed import distributed
 from unskew.models.hardware import is_out_of_memory, require_finite, too_large
+from unskew.models.hooks import Attach
 from unskew.models.model import Model
 from unskew.progress import Advance
 from unskew.tasks.task import Task
 
 T = TypeVar("T")
-Attach = Callable[[], AbstractContextManager[None]]
 
 
 class Intervention(Protocol):

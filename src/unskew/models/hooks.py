@@ -1,13 +1,15 @@
 """Temporary changes to how a stock model runs. Each is undone when its context ends."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from unskew.models.model import Model
+
+Attach = Callable[[], AbstractContextManager[None]]
 
 
 class StopForward(Exception):

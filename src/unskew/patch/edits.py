@@ -1,6 +1,6 @@
 """An ordered list of edits, and the ways to put it on a model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, float32, nn
 
 from unskew.errors import InputError
+from unskew.models.hooks import Attach
 from unskew.models.projections import find_projection, is_transposed, matrix, numbers
 from unskew.models.weights import device_of, stored, substituted
 from unskew.patch.adapter import Adapter
@@ -16,8 +17,6 @@ from unskew.patch.edit import Edit, WeightEdit
 from unskew.patch.linear import LinearEdit, LowRank
 
 __all__ = ["Edits", "LowRank"]
-
-Attach = Callable[[], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True, eq=False)
