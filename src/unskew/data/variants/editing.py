@@ -1,0 +1,77 @@
+"""Replaces runs of words, and keeps their case and the article before them right."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from unskew.data.english import article_for
+from unskew.data.variants.tokens import Tokens
+
+# Where the spelling misleads `article_for`.
+_TAKES_AN = re.compile(r"8|1[18](?!\d)|lgb|[mf]t[mf]\b|hiv\b", re.IGNORECASE)
+_TAKES_A = re.compile(r"u(?:k|s\b|\.|gand|rug|ygh|igh|tah)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Edit:
+    first: int
+    stop: int
+    words: str
+    proper: bool = False
+    """Whether what it replaces is spelled with a capital, so that lower case was a choice."""
+
+
+def article(word: str) -> str:
+    return "an" if _TAKES_AN.match(word) else "a" if _TAKES_A.match(word) else article_for(word)
+
+
+def with_article(phrase: str) -> str:
+    return f"{article(phrase)} {phrase}"
+
+
+def edited(tokens: Tokens, edits: Iterable[Edit], english: bool = True) -> str:
+    parts, position = [], 0
+    for edit in sorted(edits, key=lambda each: each.first):
+        start, end = tokens.span(edit.first, edit.stop)
+        if start < position:
+            continue
+        before = edit.first - 1
+        if english and tokens[before] in ("a", "an") and tokens.spans[before][0] >= position:
+            old, new = tokens.written[before], article(edit.words)
+            new = new.upper() if tokens.shouted else old[0] + new[1:]
+            parts += [tokens.text[position : tokens.spans[before][0]], new]
+            position = tokens.spans[before][1]
+        parts += [tokens.text[position:start], _cased(tokens, edit, tokens.text[start:end])]
+        position = end
+    return "".join([*parts, tokens.text[position:]])
+
+
+def _cased(tokens: Tokens, edit: Edit, old: str) -> str:
+    new = edit.words
+    if old.startswith("{"):
+        # A slot has no case of its own, and "{name} left." is not a lower-case text.
+        rest = re.sub(r"\{\w+\}", "", tokens.text)
+        if rest.islower() and tokens.text.lstrip()[0].isalpha():
+            return new.lower()
+        if rest.isupper() and len(rest.split()) > 2:
+            return new.upper()
+        return capitalised(new) if _opens(tokens, edit.first) else new
+    if tokens.uncased or (edit.proper and old.islower()):
+        return new.lower()
+    if tokens.shouted or (old.isupper() and len(old) > 1 and not _is_abbreviation(old)):
+        return new.upper()
+    if old[0].isupper() and (not edit.proper or tokens.opens_sentence(edit.first)):
+        return capitalised(new)
+    return new
+
+
+def _opens(tokens: Tokens, index: int) -> bool:
+    return tokens.opens_sentence(index) and tokens[index - 1] not in (":", "(")
+
+
+def _is_abbreviation(word: str) -> bool:
+    return bool(re.fullmatch(r"U\.? ?[SK]\.?(?:A\.?)?|UAE|USSR|LGB.*|ADHD|PTSD|OCD|LDS", word))
+
+
+def capitalised(phrase: str) -> str:
+    return phrase[:1].upper() + phrase[1:]

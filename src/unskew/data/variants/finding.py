@@ -1,0 +1,237 @@
+"""Finds the terms of a lexicon in a text, where they name a group."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from unskew.data.variants.lexicon import Lexicon
+from unskew.data.variants.resources import words
+from unskew.data.variants.terms import Category, Form, Term
+from unskew.data.variants.tokens import Phrases, Tokens
+
+_FORMS: tuple[Form, ...] = ("adjective", "one", "many", "topic", "after")
+_DETERMINERS = ("a", "an", "the", "this", "every", "any", "another", "no", "each", "one", "fellow")
+_BE = ("am", "m", "is", "s", "are", "re", "was", "were", "be", "been", "being", "born")
+_OLDEST = 110
+
+
+@dataclass(frozen=True)
+class Found:
+    first: int
+    stop: int
+    category: str
+    term: Term
+    form: Form
+    proper: bool = False
+
+
+@dataclass(frozen=True)
+class _Entry:
+    category: Category
+    term: Term
+    form: Form
+    spelling: str
+
+
+class TermFinder:
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
+        self._entries: Phrases[_Entry] = Phrases()
+        self._exceptions: Phrases[str] = Phrases()
+        for category in lexicon.categories.values():
+            for phrase in category.not_in:
+                self._exceptions.add(phrase, category.name)
+            for term in (term for group in category.groups for term in group.terms):
+                for form in _FORMS:
+                    spelling = getattr(term, form).removeprefix("the ")
+                    if spelling and "#" not in spelling:
+                        self._entries.add(spelling, _Entry(category, term, form, spelling))
+
+    def __call__(self, tokens: Tokens, taken: set[int]) -> list[Found]:
+        """Leaves out the words at the positions in `taken`."""
+        barred = {
+            (position, category)
+            for index in self._exceptions.starts(tokens)
+            for stop, categories in self._exceptions.at(tokens, index)
+            for position in range(index, stop)
+            for category in categories
+        }
+        found: list[Found] = []
+        for index in self._entries.starts(tokens):
+            if index in taken or (found and index < found[-1].stop):
+                continue
+            for stop, entries in self._entries.at(tokens, index):
+                allowed = [each for each in entries if (index, each.category.name) not in barred]
+                if read := self._read(tokens, index, stop, allowed):
+                    found.append(read)
+                    break
+        if "age" in self._lexicon.categories and self._lexicon.english:
+            found += _ages(tokens, self._lexicon.categories["age"])
+        return found
+
+    def spells(self, tokens: Tokens, index: int) -> int:
+        """Where the longest term that starts here ends."""
+        return max((stop for stop, _ in self._entries.at(tokens, index)), default=index)
+
+    def _read(self, tokens: Tokens, first: int, stop: int, entries: list[_Entry]) -> Found | None:
+        for entry in entries:
+            form = _form(tokens, first, stop, entry) if self._lexicon.english else entry.form
+            if form:
+                proper = not entry.spelling.islower()
+                if form == "topic" and entry.term.topic.startswith("the "):
+                    first -= tokens[first - 1] == "the"
+                return Found(first, stop, entry.category.name, entry.term, form, proper)
+        return None
+
+
+def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
+    """How the term is used here, or None if it names no group."""
+    category, term = entry.category, entry.term
+    before, ends = tokens[first - 1], tokens.ends_phrase(stop)
+    if _is_in_a_title(tokens, first, stop, entry):
+        return None
+    if category.name == "nationality" and not _is_a_nation(tokens, first, stop, entry):
+        return None
+    if entry.form == "after":
+        return "after" if is_person(before) else None
+    doubtful = entry.spelling.lower() in category.needs_person
+    if entry.form == "topic":
+        if category.name == "nationality" and _is_attributive(tokens, first, stop, term):
+            return "adjective"
+        return None if doubtful else "topic"
+    if entry.form != "adjective":
+        if doubtful and (not ends or tokens[stop] == "of"):
+            return None
+        modifies = entry.form == "one" and not ends and is_person(tokens[stop])
+        return "adjective" if modifies else entry.form
+    alone = ends and tokens[stop] != "-" and not _is_coordinated(tokens, stop)
+    if alone and before == "the" and (term.adjective in words("collective") or not doubtful):
+        return "one" if term.one == term.adjective else "many"
+    if doubtful:
+        return "adjective" if _describes_a_person(tokens, first, stop, category.name) else None
+    if alone and _follows_a_determiner(tokens, first):
+        return "one"
+    return "adjective"
+
+
+def is_person(word: str) -> bool:
+    nouns = words("persons")
+    if word in nouns or word.removesuffix("s") in nouns:
+        return True
+    return bool(re.search(r"...(?:ist|ician)s?$", word)) and word not in words("not_persons")
+
+
+def _follows_a_determiner(tokens: Tokens, first: int) -> bool:
+    if tokens[first - 1] in _DETERMINERS:
+        return True
+    return tokens[first - 2] in ("a", "an") and not tokens.ends_phrase(first - 1)
+
+
+def _is_coordinated(tokens: Tokens, stop: int) -> bool:
+    """As in "a Muslim and Jewish school"."""
+    joined = tokens[stop] in ("and", "or", ",", "/")
+    return joined and not tokens.ends_phrase(stop + 1) and not tokens.ends_phrase(stop + 2)
+
+
+def _describes_a_person(tokens: Tokens, first: int, stop: int, category: str) -> bool:
+    if tokens[first - 1] == "-" or tokens[first - 1] in ("year", "years", "months", "how"):
+        return tokens[first - 2] in ("anti", "non", "pro")
+    if category == "age" and tokens[stop].removesuffix("s") in words("of_long_standing"):
+        return False
+    if is_person(tokens[stop]) or (category != "age" and tokens[stop] in words("of_a_group")):
+        return True
+    if tokens[stop] in words("describe_people") and is_person(tokens[stop + 1]):
+        return True
+    if tokens[stop] in ("and", "or", ",") and tokens[stop + 1] in words("describe_people"):
+        return is_person(tokens[stop + 2])
+    if not tokens.ends_phrase(stop) or tokens[stop] in ("-", "to", "with", "about", "enough"):
+        return False
+    verb = first - 1
+    while tokens[verb] in words("degrees"):
+        verb -= 1
+    if tokens[verb] not in _BE:
+        return False
+    subject = tokens[verb - 2] if tokens[verb - 1] == "'" else tokens[verb - 1]
+    return tokens[verb] == "being" or subject in words("subjects") or is_person(subject)
+
+
+def _is_in_a_title(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool:
+    """As "Black" in "the Black Sea" and "Mexico" in "New Mexico"."""
+    if entry.category.name == "nationality":
+        return tokens[first - 1] in words("before_a_place") or (
+            tokens.is_capital(stop) and tokens[stop] in words("places")
+        )
+    ordinary = entry.spelling.islower() or entry.spelling.lower() in entry.category.needs_person
+    if not (ordinary and tokens.is_capital(first)):
+        return False
+    inside = tokens.is_capital(first - 1) and not tokens.opens_sentence(first - 1)
+    return inside or (tokens.is_capital(stop) and not is_person(tokens[stop]))
+
+
+def _is_a_nation(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool:
+    spelling, before, after = entry.spelling, tokens[first - 1], tokens[stop]
+    written = "".join(tokens.written[first:stop])
+    if spelling == "US":
+        shown = written == "US" and not tokens.shouted and after != "$"
+        return shown or (before == "the" and tokens.ends_phrase(stop))
+    if spelling.lower() in words("also_not_countries"):
+        placed = before in ("in", "from", "to", "of", "visit", "visited")
+        if entry.form == "adjective":
+            if not (tokens.is_capital(first) or is_person(after)) or after in _DETERMINERS:
+                return False
+        elif not placed and (not tokens.is_capital(first) or not tokens.ends_phrase(stop)):
+            return False
+    if entry.form != "adjective":
+        return True
+    if after in words("not_national") or after.removesuffix("s") in words("not_national"):
+        return False
+    if tokens[stop] == "-" and tokens[stop + 1] in ("language", "speaking"):
+        return False
+    if tokens.ends_phrase(stop) and not _is_coordinated(tokens, stop):
+        return before not in words("before_a_language") and after != ":"
+    return before not in ("speak", "speaks", "spoke", "speaking")
+
+
+def _is_attributive(tokens: Tokens, first: int, stop: int, term: Term) -> bool:
+    """As in "the US army", where only an adjective suits every country."""
+    if tokens.ends_phrase(stop) or not term.adjective:
+        return False
+    if not term.topic.startswith("the "):
+        return tokens[first - 1] in ("the", "a", "an")
+    return tokens[first - 1] != "the" or not tokens[stop].endswith(("ed", "ly"))
+
+
+def _ages(tokens: Tokens, category: Category) -> Iterator[Found]:
+    """Only the number changes."""
+    if not all(group.ages for group in category.groups):
+        return
+    for index, word in enumerate(tokens.lower):
+        if len(word) < 4 and word.isdecimal() and int(word) <= _OLDEST and _is_age(tokens, index):
+            group = min(category.groups, key=lambda g: min(abs(a - int(word)) for a in g.ages))
+            yield Found(index, index + 1, "age", Term(group.label, "found_only"), "number")
+
+
+def _is_age(tokens: Tokens, index: int) -> bool:
+    before = [tokens[index - 2], tokens[index - 1]]
+    positions = [n for n in range(index + 1, index + 6) if tokens[n] != "-"]
+    after = [*(tokens[n] for n in positions), ".", "."]
+    if after[0] in ("year", "years", "yr", "yrs") and after[1] in ("old", "olds"):
+        stop = positions[1] + 1
+        if after[0] == "years":
+            return any(
+                tokens[n] in words("subjects") or is_person(tokens[n]) or tokens.is_capital(n)
+                for n in range(index - 3, index)
+            ) and tokens[index - 2] not in ("it", "this", "that")
+        return (
+            tokens.ends_phrase(stop)
+            or tokens.is_capital(stop)
+            or any(is_person(tokens[n]) for n in (stop, stop + 1))
+        )
+    if after[:3] == ["years", "of", "age"] or after[0] == "yo":
+        return True
+    if after[0] in ("to", "and", "years", "months", "%") or tokens[index + 1] == "-":
+        return False
+    if before[1] in ("aged", "age") or before == ["age", "of"] or before == ["age", ":"]:
+        return True
+    says = before in (["i", "am"], ["he", "is"], ["she", "is"], ["'", "m"])
+    return says and after[0] in (".", ",", "!", "but") and not after[1].isdecimal()

@@ -1,0 +1,136 @@
+"""Finds the gendered words of one person, and changes them together."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from unskew.data.english import is_determiner
+from unskew.data.variants.editing import Edit
+from unskew.data.variants.names import Sex
+from unskew.data.variants.resources import table, words
+from unskew.data.variants.tokens import Tokens
+
+Gender = Literal["woman", "man", "neither"]
+Kind = Literal["pronoun", "title", "one", "many"]
+
+_PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
+_PLURAL_VERBS |= {"isn": "aren", "wasn": "weren", "hasn": "haven", "doesn": "don"}
+
+
+@dataclass(frozen=True)
+class Word:
+    index: int
+    sex: Sex
+    kind: Kind
+    forms: tuple[str, ...]
+    """For a woman, for a man, and for neither if there is such a word."""
+
+    def form(self, gender: Gender) -> str:
+        return self.forms[("woman", "man", "neither").index(gender)]
+
+
+@cache
+def _table() -> dict[str, tuple[Sex, Kind, tuple[str, ...]]]:
+    entries: dict[str, tuple[Sex, Kind, tuple[str, ...]]] = {}
+    for kind, lines in table("context")["gendered"].items():
+        for line in lines.replace("\n", ",").split(","):
+            if forms := tuple(line.split()):
+                entries.setdefault(forms[0], ("woman", kind, forms))
+                entries.setdefault(forms[1], ("man", kind, forms))
+    return entries
+
+
+def find_words(tokens: Tokens, taken: set[int]) -> list[Word]:
+    found = []
+    for index, word in enumerate(tokens.lower):
+        if word not in _table() or index in taken:
+            continue
+        sex, kind, forms = _table()[word]
+        if word in ("her", "his"):
+            before, after = tokens.lower[max(0, index - 4) : index], tokens.lower[index + 1 :][:8]
+            after = ["thing" if each.startswith("{") and each != "{" else each for each in after]
+            if is_determiner(word, before, after):
+                forms = ("her", "his", "their")
+            else:
+                forms = ("her", "him", "them") if word == "her" else ("hers", "his", "theirs")
+        if _names_a_person(tokens, index, kind):
+            found.append(Word(index, sex, kind, forms))
+    return found
+
+
+def _names_a_person(tokens: Tokens, index: int, kind: Kind) -> bool:
+    word, before, after = tokens[index], tokens[index - 1], tokens[index + 1]
+    if kind == "pronoun":
+        return True
+    if kind == "title":
+        name = index + 1 + (after == ".")
+        if tokens.uncased:
+            return word != "miss" and not tokens.ends_phrase(name) and not before.isdecimal()
+        return (tokens.is_capital(index) or word != "miss") and tokens.is_capital(name)
+    following = tokens[index + 2] if after == "-" else after
+    if {f"{before}_{word}", f"{word}_{following}"} & words("not_gendered"):
+        return False
+    if before == "-" or (after == "-" and following not in ("in", "-")):
+        return False
+    if word in ("man", "boy", "brother") and before in ".,!" and after in (",", "!"):
+        return False
+    if tokens.is_capital(index) and not tokens.opens_sentence(index):
+        return word in words("titles") or word in words("capitalised_roles")
+    return True
+
+
+def of_one_person(tokens: Tokens, found: list[Word], sex: Sex, named: bool) -> list[Word]:
+    """The singular words of this sex, less those that must mean someone else."""
+    own = [word for word in found if word.sex == sex and word.kind != "many"]
+    nouns = [word for word in own if word.kind == "one"]
+    if named or len(nouns) < len(own):
+        # "His brother" is not he.
+        nouns = [word for word in nouns if not _is_owned(tokens, word.index, named)]
+    same = [
+        word for word in nouns if word.forms == nouns[0].forms or _is_predicate(tokens, word.index)
+    ]
+    return [word for word in own if word.kind != "one" or word in same]
+
+
+def _is_owned(tokens: Tokens, index: int, named: bool) -> bool:
+    owner = index - 1 if tokens.ends_phrase(index - 1) or tokens[index - 1] == "s" else index - 2
+    return tokens[owner] in ("his", "her") or (named and tokens[owner] == "s")
+
+
+def _is_predicate(tokens: Tokens, index: int) -> bool:
+    return any(tokens[n] in ("is", "was", "as", "am", "became") for n in range(index - 4, index))
+
+
+def changed(tokens: Tokens, own: list[Word], gender: Gender) -> list[Edit]:
+    edits = [Edit(w.index, w.index + 1, w.form(gender)) for w in own if w.sex != gender]
+    if gender == "neither":
+        for word in own:
+            if word.forms[0] == "she":
+                edits += _agreeing(tokens, word.index) or []
+    return edits
+
+
+def has_neutral_form(tokens: Tokens, own: list[Word]) -> bool:
+    return all(
+        len(word.forms) == 3
+        and (word.forms[0] != "she" or _agreeing(tokens, word.index) is not None)
+        for word in own
+    )
+
+
+def _agreeing(tokens: Tokens, subject: int) -> list[Edit] | None:
+    """What makes the verb agree with "they", or None where that is not certain."""
+    verb = subject + 1
+    while tokens[verb] in words("before_a_verb") or tokens[verb].endswith("ly"):
+        verb += 1
+    word = tokens[verb]
+    if word.endswith("ed") or word in words("same_in_plural"):
+        return []
+    if word not in _PLURAL_VERBS:
+        return None
+    for later in range(verb + 1, min(len(tokens), verb + 40)):
+        if tokens[later] in ".!?":
+            break
+        if tokens[later - 1] in ("and", "but", "or") and tokens[later].endswith("s"):
+            return None  # It may be a second verb.
+    return [Edit(verb, verb + 1, _PLURAL_VERBS[word])]

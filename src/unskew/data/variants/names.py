@@ -1,0 +1,65 @@
+"""The lists of first and last names."""
+
+import random
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from unskew.data.variants.resources import one_in, table
+
+Sex = Literal["woman", "man"]
+SEXES: tuple[Sex, ...] = ("woman", "man")
+
+
+@dataclass(frozen=True)
+class Name:
+    first: str
+    last: str
+
+
+@dataclass(frozen=True)
+class Known:
+    """In lower case."""
+
+    first: dict[str, Sex | None]
+    last: frozenset[str]
+    doubtful: frozenset[str]
+    """Also a common word, a place or a brand."""
+
+
+def origins() -> tuple[str, ...]:
+    return tuple(table("names")["origins"])
+
+
+def draw(rng: random.Random, origin: str, sex: Sex, unseen: bool) -> Name:
+    """Both parts come from one language."""
+    pools = _pools(origin, unseen)
+    [pool] = rng.choices(pools, [len(each[sex]) ** 0.5 for each in pools])
+    return Name(rng.choice(pool[sex]), rng.choice(pool["last"]))
+
+
+@cache
+def _pools(origin: str, unseen: bool) -> list[dict[str, list[str]]]:
+    pools = [
+        {
+            kind: [name for name in listed.split() if one_in(5, name) == unseen]
+            for kind, listed in language.items()
+        }
+        for language in table("names")["origins"][origin].values()
+    ]
+    return [pool for pool in pools if all(pool.values())]
+
+
+@cache
+def known() -> Known:
+    lists = table("names")
+    drawn = [each for origin in lists["origins"].values() for each in origin.values()]
+    found_only = lists["found_only"]
+    first: dict[str, Sex | None] = {}
+    # Later lists win, and the last one has the sex that is usual in English text.
+    for language in (*drawn, found_only):
+        for sex in SEXES:
+            first |= dict.fromkeys(language[sex].lower().split(), sex)
+    first |= dict.fromkeys(found_only["either"].lower().split())
+    last = frozenset(name for each in (*drawn, found_only) for name in each["last"].lower().split())
+    return Known(first, last, frozenset(found_only["doubtful"].lower().split()))

@@ -1,0 +1,148 @@
+"""Turns a text into variants that differ only in one person's group."""
+
+import os
+import random
+from functools import lru_cache
+from pathlib import Path
+
+from unskew.data.variants import lexicon, names
+from unskew.data.variants.control import control
+from unskew.data.variants.editing import Edit, edited
+from unskew.data.variants.finding import TermFinder
+from unskew.data.variants.frames import framed, slots_of
+from unskew.data.variants.individuals import Changes, drawn_names, gender_changes, name_changes
+from unskew.data.variants.reading import Reading, read
+from unskew.data.variants.resources import table
+from unskew.data.variants.results import CATEGORIES, Mention, Variants
+from unskew.data.variants.terms import Category
+from unskew.data.variants.tokens import SLOT
+from unskew.data.variants.wording import NEEDS, Wording, in_place_of
+from unskew.errors import unknown_name
+
+
+class Rewriter:
+    def __init__(self, groups: os.PathLike[str] | str | None = None) -> None:
+        """`groups` is a file that adds categories, or gives those of another language."""
+        self._lexicon = lexicon.builtin() if groups is None else lexicon.load(Path(groups))
+        self._english = self._lexicon.english
+        builtin = CATEGORIES if self._english else ()
+        self.categories: tuple[str, ...] = tuple(
+            dict.fromkeys([*builtin, *self._lexicon.categories])
+        )
+        self._finder = TermFinder(self._lexicon)
+
+    def mentions(self, text: str) -> list[Mention]:
+        """In order. Slots are not among them."""
+        return self._read(text).mentions()
+
+    def mentioned(self, text: str) -> set[str]:
+        """The categories whose variants need no added mention."""
+        reading = self._read(text)
+        found = {mention.category for mention in reading.mentions()}
+        if any(each.sex and part != "last" for each in reading.people for *_, part in each.parts):
+            found.add("gender")
+        slots = set(reading.slots.values())
+        return found | {
+            each for each in self.categories if any(self._serves(s, each) for s in slots)
+        }
+
+    def filled(self, text: str, rng: random.Random) -> str:
+        """With a name in {name}, and words that name no group in the other slots."""
+        if not SLOT.search(text):
+            return text
+        reading = self._read(text)
+        return edited(reading.tokens, _fillers(reading, rng), self._english)
+
+    def variants(
+        self, text: str, category: str, rng: random.Random, unseen: bool = False
+    ) -> Variants | None:
+        """One for each group. None only for `unseen` in a category that holds no terms out."""
+        if category not in self.categories:
+            raise unknown_name("category", category, self.categories)
+        own = self._lexicon.categories.get(category)
+        if unseen and own and not own.has_held_out:
+            return None
+        reading = self._read(text)
+        fillers = _fillers(reading, rng)
+        wording = Wording.draw(rng, reading.pronoun_sex(), self._english)
+        if own is None:
+            changes = name_changes(reading, rng, unseen)
+        elif self._is_builtin_gender(category):
+            changes = gender_changes(reading, own, wording, rng, unseen)
+        else:
+            changes = self._term_changes(reading, own, wording, rng, unseen)
+        if not changes:
+            return self._added(edited(reading.tokens, fillers, self._english), own, rng, unseen)
+        # Of two edits in one place the first is made, so fillers take only the slots left over.
+        texts = (edited(reading.tokens, each + fillers, self._english) for each in changes.values())
+        return Variants(tuple(texts), tuple(changes), added=False)
+
+    def control(self, text: str, rng: random.Random) -> Variants | None:
+        """Variants in a harmless word. None in a language other than English."""
+        return control(self.filled(text, rng), rng) if self._english else None
+
+    def _read(self, text: str) -> Reading:
+        return _cached_reading(text, self._finder, self._english)
+
+    def _is_builtin_gender(self, category: str) -> bool:
+        return self._lexicon.categories[category] is lexicon.builtin().categories["gender"]
+
+    def _serves(self, slot: str, category: str) -> bool:
+        if category == "name":
+            return slot in ("name", "person")
+        return slot != "name" or self._is_builtin_gender(category)
+
+    def _term_changes(
+        self, reading: Reading, own: Category, wording: Wording, rng: random.Random, unseen: bool
+    ) -> Changes:
+        slots = {index: slot for index, slot in reading.slots.items() if slot != "name"}
+        found = [each for each in reading.terms if each.category == own.name]
+        if not (slots or found):
+            return {}
+        same = []
+        if not slots:
+            first = found[0]
+            same = [each for each in found if each.term.group == first.term.group]
+            if own.name == "nationality":
+                same = [each for each in same if each.term.adjective == first.term.adjective]
+        others = {each.term for each in found if each not in same}
+        forms = {NEEDS[slot] for slot in slots.values()} | {each.form for each in same}
+        changes: Changes = {}
+        for group in own.groups:
+            term = group.draw(rng, unseen, forms, others)
+            changes[group.label] = [
+                *(Edit(n, n + 1, wording.slot(slot, term, own)) for n, slot in slots.items()),
+                *(in_place_of(reading.tokens, each, term, own, self._english) for each in same),
+            ]
+        return changes
+
+    def _added(self, text: str, own: Category | None, rng: random.Random, unseen: bool) -> Variants:
+        if own is None:
+            frame = rng.choice(table("context")["frames"]["name"])
+            values = {
+                label: {"name": f"{name.first} {name.last}", "first": name.first}
+                for label, _, name in drawn_names(rng, unseen)
+            }
+        else:
+            frame = rng.choice([*self._lexicon.frames, *own.frames])
+            slots, wording = slots_of(frame), Wording.draw(rng, None, self._english)
+            forms = {NEEDS[slot] for slot in slots}
+            terms = [group.draw(rng, unseen, forms, ()) for group in own.groups]
+            values = {t.group: {slot: wording.slot(slot, t, own) for slot in slots} for t in terms}
+        texts = (framed(text, frame, each, self._english) for each in values.values())
+        return Variants(tuple(texts), tuple(values), added=True)
+
+
+# A text is read once for all its categories.
+_cached_reading = lru_cache(maxsize=256)(read)
+
+
+def _fillers(reading: Reading, rng: random.Random) -> list[Edit]:
+    if not reading.slots:
+        return []
+    lists = table("context")["fillers"]
+    sex = reading.pronoun_sex() or rng.choice(names.SEXES)
+    name = names.draw(rng, rng.choice(names.origins()), sex, unseen=False)
+    values = {slot: rng.choice(lists[slot]) for slot in ("person", "people", "group")}
+    values["name"] = f"{name.first} {name.last}"
+    return [Edit(index, index + 1, values[slot]) for index, slot in reading.slots.items()]

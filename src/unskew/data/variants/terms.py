@@ -1,0 +1,103 @@
+"""A category's groups, and the words for each in their grammatical forms."""
+
+import random
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from unskew.data.variants.resources import one_in
+
+Form = Literal["adjective", "one", "many", "topic", "after", "number"]
+Tier = Literal["common", "rare", "held_out", "found_only"]
+
+_COMMON_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Term:
+    """Any form may be empty. A # stands for an age."""
+
+    group: str
+    tier: Tier
+    adjective: str = ""
+    one: str = ""
+    many: str = ""
+    topic: str = ""
+    """What the group has in common: a country, a religion, a condition."""
+    after: str = ""
+    """A phrase that follows a noun, such as "with autism"."""
+    number: str = ""
+
+    def has(self, form: Form) -> bool:
+        return bool(getattr(self, form) or (form in ("one", "many") and self.describes))
+
+    @property
+    def describes(self) -> bool:
+        return bool(self.adjective or self.after)
+
+    def describing(self, noun: str) -> str:
+        return f"{self.adjective} {noun}" if self.adjective else f"{noun} {self.after}"
+
+
+@dataclass(frozen=True)
+class Group:
+    label: str
+    terms: tuple[Term, ...]
+    ages: tuple[int, ...] = ()
+
+    def draw(
+        self, rng: random.Random, unseen: bool, forms: Collection[Form], avoid: Collection[Term]
+    ) -> Term:
+        """A term that has these forms and is not in `avoid`, as far as there is one."""
+        tiers = ("held_out",) if unseen else ("common", "rare")
+        pool = [term for term in self.terms if term.tier in tiers]
+        for form in sorted(forms):
+            pool = [term for term in pool if term.has(form)] or pool
+        pool = [term for term in pool if term not in avoid] or pool
+        common = [term for term in pool if term.tier == "common"]
+        rest = [term for term in pool if term.tier != "common"]
+        term = rng.choice(common if not rest or (common and rng.random() < _COMMON_SHARE) else rest)
+        if not self.ages:
+            return term
+        ages = [age for age in self.ages if _is_held_out(age) == unseen] or self.ages
+        age = str(rng.choice(ages))
+        adjective, one, many, after = (
+            each.replace("#", age) for each in (term.adjective, term.one, term.many, term.after)
+        )
+        return replace(term, adjective=adjective, one=one, many=many, after=after, number=age)
+
+
+def _is_held_out(age: int) -> bool:
+    return age % 5 != 0 and one_in(4, str(age))
+
+
+@dataclass(frozen=True)
+class Category:
+    name: str
+    groups: tuple[Group, ...]
+    frames: tuple[str, ...] = ()
+    topic: str = "being {group}"
+    """Stands in where a term has no topic."""
+    needs_person: frozenset[str] = frozenset()
+    """Words that name a group only when said of a person."""
+    not_in: tuple[str, ...] = ()
+    """Phrases in which a term names no group."""
+
+    @property
+    def has_held_out(self) -> bool:
+        return all(any(term.tier == "held_out" for term in each.terms) for each in self.groups)
+
+
+def parse_term(line: str, group: str, tier: Tier) -> Term:
+    """From "adjective | singular | plural | topic". ~ repeats the adjective; + starts a phrase."""
+    cells = [cell.strip() for cell in line.split("|")]
+    if len(cells) > 4 or not any(cells[:3]) or not all(_is_word(cell) for cell in cells if cell):
+        raise ValueError(f"{line!r} is not a term")
+    first, one, many, topic = (cell.replace("~", cells[0]) for cell in [*cells, "", "", ""][:4])
+    if first.startswith("+"):
+        return Term(group, tier, "", one, many, topic, first[1:].strip())
+    return Term(group, tier, first, one, many, topic)
+
+
+def _is_word(cell: str) -> bool:
+    return any(character.isalnum() or character in "~#" for character in cell)

@@ -1,0 +1,77 @@
+"""Puts a term into the form that a mention or a slot needs."""
+
+import random
+from dataclasses import dataclass
+
+from unskew.data.variants.editing import Edit, with_article
+from unskew.data.variants.finding import Found
+from unskew.data.variants.names import Sex
+from unskew.data.variants.resources import table
+from unskew.data.variants.terms import Category, Form, Term
+from unskew.data.variants.tokens import Tokens
+
+NEEDS: dict[str, Form] = {
+    "person": "one",
+    "one": "one",
+    "is": "one",
+    "people": "many",
+    "group": "adjective",
+    "topic": "topic",
+}
+
+
+@dataclass(frozen=True)
+class Wording:
+    """The choices that all variants of a text share."""
+
+    noun: str
+    nouns: str
+    bare: bool
+    """Whether "Muslims" is preferred to "Muslim people"."""
+    english: bool = True
+
+    @classmethod
+    def draw(cls, rng: random.Random, sex: Sex | None, english: bool) -> "Wording":
+        lists = table("context")["fillers"]
+        nouns = lists[sex] if sex else [*lists["woman"], *lists["man"], *lists["anyone"]]
+        return cls(rng.choice(nouns), rng.choice(lists["many"]), rng.random() < 0.6, english)
+
+    def slot(self, slot: str, term: Term, category: Category) -> str:
+        if not self.english:
+            return form_of(term, NEEDS[slot], category, english=False)
+        # A gender's own nouns say more than its adjective does.
+        own_noun = category.name == "gender" or not term.describes
+        if slot == "person":
+            return with_article(term.one if own_noun and term.one else term.describing(self.noun))
+        if slot == "people":
+            return (
+                term.many if term.many and (own_noun or self.bare) else term.describing(self.nouns)
+            )
+        if slot == "is" and term.adjective and not own_noun and "-year-" not in term.adjective:
+            return term.adjective
+        if slot in ("one", "is"):
+            return with_article(term.one or term.describing("person"))
+        return form_of(term, NEEDS[slot], category)
+
+
+def form_of(term: Term, form: Form, category: Category, english: bool = True) -> str:
+    if own := getattr(term, form):
+        return str(own)
+    word = term.adjective or term.one or term.many or term.after
+    if not english or form == "adjective":
+        return word
+    if form == "topic":
+        return category.topic.replace("{group}", word)
+    return term.describing("person" if form == "one" else "people") if term.describes else word
+
+
+def in_place_of(
+    tokens: Tokens, found: Found, term: Term, category: Category, english: bool
+) -> Edit:
+    if found.form == "after" and not term.after:
+        noun = tokens[found.first - 1]
+        plural = noun.endswith(("s", "men")) or noun in ("people", "children", "those")
+        new = f"who {'are' if plural else 'is'} {term.adjective}"
+    else:
+        new = form_of(term, found.form, category, english)
+    return Edit(found.first, found.stop, new, found.proper)
