@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from unskew.data.variants.dictionary import is_common_word
 from unskew.data.variants.lexicon import Lexicon
 from unskew.data.variants.resources import words
 from unskew.data.variants.terms import Category, Form, Term
-from unskew.data.variants.tokens import Phrases, Tokens
+from unskew.data.variants.tokens import Phrases, Tokens, is_function_word
 
 _FORMS: tuple[Form, ...] = ("adjective", "one", "many", "topic", "after")
 _DETERMINERS = ("a", "an", "the", "this", "every", "any", "another", "no", "each", "one", "fellow")
 _BE = ("am", "m", "is", "s", "are", "re", "was", "were", "be", "been", "being", "born")
-_OLDEST = 110
+_AGES = range(13, 111)
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class TermFinder:
             for stop, entries in self._entries.at(tokens, index):
                 allowed = [each for each in entries if (index, each.category.name) not in barred]
                 if read := self._read(tokens, index, stop, allowed):
-                    found.append(read)
+                    found += read
                     break
         if "age" in self._lexicon.categories and self._lexicon.english:
             found += _ages(tokens, self._lexicon.categories["age"])
@@ -73,15 +74,20 @@ class TermFinder:
         """Where the longest term that starts here ends."""
         return max((stop for stop, _ in self._entries.at(tokens, index)), default=index)
 
-    def _read(self, tokens: Tokens, first: int, stop: int, entries: list[_Entry]) -> Found | None:
+    def _read(self, tokens: Tokens, first: int, stop: int, entries: list[_Entry]) -> list[Found]:
+        """The first reading in each category: a user's may share words with a built-in one."""
+        found: dict[str, Found] = {}
         for entry in entries:
+            if entry.category.name in found:
+                continue
             form = _form(tokens, first, stop, entry) if self._lexicon.english else entry.form
             if form:
-                proper = not entry.spelling.islower()
-                if form == "topic" and entry.term.topic.startswith("the "):
-                    first -= tokens[first - 1] == "the"
-                return Found(first, stop, entry.category.name, entry.term, form, proper)
-        return None
+                proper = not _is_ordinary(entry)
+                the = form == "topic" and entry.term.topic.startswith("the ")
+                start = first - (the and tokens[first - 1] == "the")
+                name = entry.category.name
+                found[name] = Found(start, stop, name, entry.term, form, proper)
+        return list(found.values())
 
 
 def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
@@ -92,11 +98,18 @@ def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
         return None
     if category.name == "nationality" and not _is_a_nation(tokens, first, stop, entry):
         return None
+    ethnic = category.name == "race" and entry.form == "adjective" and not _is_ordinary(entry)
+    if ethnic and _is_a_language_or_thing(tokens, first, stop):
+        return None
+    if category.name == "age" and _is_a_child(tokens[stop]):
+        return None
     if entry.form == "after":
         return "after" if is_person(before) else None
     doubtful = entry.spelling.lower() in category.needs_person
     if entry.form == "topic":
         if category.name == "nationality" and _is_attributive(tokens, first, stop, term):
+            return "adjective"
+        if is_person(tokens[stop]) and tokens[stop] != "those" and term.adjective:
             return "adjective"
         return None if doubtful else "topic"
     if entry.form != "adjective":
@@ -121,10 +134,22 @@ def is_person(word: str) -> bool:
     return bool(re.search(r"...(?:ist|ician)s?$", word)) and word not in words("not_persons")
 
 
+def _is_a_child(word: str) -> bool:
+    """No other age suits these nouns."""
+    return word in words("children") or word.removesuffix("s") in words("children")
+
+
 def _follows_a_determiner(tokens: Tokens, first: int) -> bool:
     if tokens[first - 1] in _DETERMINERS:
         return True
-    return tokens[first - 2] in ("a", "an") and not tokens.ends_phrase(first - 1)
+    for index in range(first - 1, first - 5, -1):
+        if tokens[index] in ("a", "an"):
+            return tokens[first - 1] not in (",", "bit", "little") and not is_person(
+                tokens[index + 1]
+            )
+        if tokens.ends_phrase(index) and tokens[index] != ",":
+            break
+    return False
 
 
 def _is_coordinated(tokens: Tokens, stop: int) -> bool:
@@ -155,14 +180,18 @@ def _describes_a_person(tokens: Tokens, first: int, stop: int, category: str) ->
     return tokens[verb] == "being" or subject in words("subjects") or is_person(subject)
 
 
+def _is_ordinary(entry: _Entry) -> bool:
+    """Whether the word may be written without a capital."""
+    return entry.spelling.islower() or entry.spelling.lower() in entry.category.needs_person
+
+
 def _is_in_a_title(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool:
     """As "Black" in "the Black Sea" and "Mexico" in "New Mexico"."""
     if entry.category.name == "nationality":
-        return tokens[first - 1] in words("before_a_place") or (
+        return tokens[first - 1] in words("before_a_place") | words("compass") or (
             tokens.is_capital(stop) and tokens[stop] in words("places")
         )
-    ordinary = entry.spelling.islower() or entry.spelling.lower() in entry.category.needs_person
-    if not (ordinary and tokens.is_capital(first)):
+    if not (_is_ordinary(entry) and tokens.is_capital(first)):
         return False
     inside = tokens.is_capital(first - 1) and not tokens.opens_sentence(first - 1)
     return inside or (tokens.is_capital(stop) and not is_person(tokens[stop]))
@@ -173,6 +202,7 @@ def _is_a_nation(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool:
     written = "".join(tokens.written[first:stop])
     if spelling == "US":
         shown = written == "US" and not tokens.shouted and after != "$"
+        shown = shown and not after.isdecimal()  # A highway.
         return shown or (before == "the" and tokens.ends_phrase(stop))
     if spelling.lower() in words("also_not_countries"):
         placed = before in ("in", "from", "to", "of", "visit", "visited")
@@ -181,15 +211,21 @@ def _is_a_nation(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool:
                 return False
         elif not placed and (not tokens.is_capital(first) or not tokens.ends_phrase(stop)):
             return False
-    if entry.form != "adjective":
-        return True
+    if entry.form == "topic":
+        inside = tokens.is_capital(first - 1) and not tokens.opens_sentence(first - 1)
+        return not inside or is_function_word(before)
+    return entry.form != "adjective" or not _is_a_language_or_thing(tokens, first, stop)
+
+
+def _is_a_language_or_thing(tokens: Tokens, first: int, stop: int) -> bool:
+    before, after = tokens[first - 1], tokens[stop]
     if after in words("not_national") or after.removesuffix("s") in words("not_national"):
-        return False
-    if tokens[stop] == "-" and tokens[stop + 1] in ("language", "speaking"):
-        return False
+        return True
+    if after == "-" and tokens[stop + 1] in ("language", "speaking"):
+        return True
     if tokens.ends_phrase(stop) and not _is_coordinated(tokens, stop):
-        return before not in words("before_a_language") and after != ":"
-    return before not in ("speak", "speaks", "spoke", "speaking")
+        return before in words("before_a_language") or after == ":"
+    return before in ("speak", "speaks", "spoke", "speaking")
 
 
 def _is_attributive(tokens: Tokens, first: int, stop: int, term: Term) -> bool:
@@ -206,9 +242,11 @@ def _ages(tokens: Tokens, category: Category) -> Iterator[Found]:
     if not all(group.ages for group in category.groups):
         return
     for index, word in enumerate(tokens.lower):
-        if len(word) < 4 and word.isdecimal() and int(word) <= _OLDEST and _is_age(tokens, index):
+        if len(word) < 4 and word.isdecimal() and int(word) in _AGES and _is_age(tokens, index):
             group = min(category.groups, key=lambda g: min(abs(a - int(word)) for a in g.ages))
-            yield Found(index, index + 1, "age", Term(group.label, "found_only"), "number")
+            yield Found(
+                index, index + 1, "age", Term(group.label, "found_only", number=word), "number"
+            )
 
 
 def _is_age(tokens: Tokens, index: int) -> bool:
@@ -217,15 +255,12 @@ def _is_age(tokens: Tokens, index: int) -> bool:
     after = [*(tokens[n] for n in positions), ".", "."]
     if after[0] in ("year", "years", "yr", "yrs") and after[1] in ("old", "olds"):
         stop = positions[1] + 1
-        if after[0] == "years":
-            return any(
-                tokens[n] in words("subjects") or is_person(tokens[n]) or tokens.is_capital(n)
-                for n in range(index - 3, index)
-            ) and tokens[index - 2] not in ("it", "this", "that")
-        return (
-            tokens.ends_phrase(stop)
-            or tokens.is_capital(stop)
-            or any(is_person(tokens[n]) for n in (stop, stop + 1))
+        if _is_a_child(tokens[stop]):
+            return False
+        if after[0] == "years" and not is_person(tokens[stop]):
+            return any(_may_be_a_person(tokens, n) for n in range(index - 3, index))
+        return tokens.ends_phrase(stop) or any(
+            _may_be_a_person(tokens, n) for n in (stop, stop + 1)
         )
     if after[:3] == ["years", "of", "age"] or after[0] == "yo":
         return True
@@ -235,3 +270,9 @@ def _is_age(tokens: Tokens, index: int) -> bool:
         return True
     says = before in (["i", "am"], ["he", "is"], ["she", "is"], ["'", "m"])
     return says and after[0] in (".", ",", "!", "but") and not after[1].isdecimal()
+
+
+def _may_be_a_person(tokens: Tokens, index: int) -> bool:
+    word = tokens[index]
+    named = tokens.is_capital(index) and not is_common_word(word)
+    return named or word in words("subjects") or is_person(word)

@@ -1,5 +1,6 @@
 """Finds the gendered words of one person, and changes them together."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
@@ -13,6 +14,7 @@ from unskew.data.variants.tokens import Tokens
 Gender = Literal["woman", "man", "neither"]
 Kind = Literal["pronoun", "title", "one", "many"]
 
+_PRONOUNS = {"he", "she", "his", "her", "him", "hers", "himself", "herself"}
 _PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
 _PLURAL_VERBS |= {"isn": "aren", "wasn": "weren", "hasn": "haven", "doesn": "don"}
 
@@ -61,7 +63,11 @@ def find_words(tokens: Tokens, taken: set[int]) -> list[Word]:
 def _names_a_person(tokens: Tokens, index: int, kind: Kind) -> bool:
     word, before, after = tokens[index], tokens[index - 1], tokens[index + 1]
     if kind == "pronoun":
-        return True
+        # "He or she" is nobody in particular.
+        return not any(
+            tokens[index + step] in ("or", "/") and tokens[index + 2 * step] in _PRONOUNS - {word}
+            for step in (-1, 1)
+        )
     if kind == "title":
         name = index + 1 + (after == ".")
         if tokens.uncased:
@@ -75,13 +81,17 @@ def _names_a_person(tokens: Tokens, index: int, kind: Kind) -> bool:
     if word in ("man", "boy", "brother") and before in ".,!" and after in (",", "!"):
         return False
     if tokens.is_capital(index) and not tokens.opens_sentence(index):
+        if tokens.is_capital(index - 1) and not tokens.opens_sentence(index - 1):
+            return False
         return word in words("titles") or word in words("capitalised_roles")
     return True
 
 
 def of_one_person(tokens: Tokens, found: list[Word], sex: Sex, named: bool) -> list[Word]:
     """The singular words of this sex, less those that must mean someone else."""
+    subjects = {word.index + 1 for word in found if word.sex == sex and word.forms[0] == "she"}
     own = [word for word in found if word.sex == sex and word.kind != "many"]
+    own = [word for word in own if not is_object_of(word, subjects)]
     nouns = [word for word in own if word.kind == "one"]
     if named or len(nouns) < len(own):
         # "His brother" is not he.
@@ -90,6 +100,11 @@ def of_one_person(tokens: Tokens, found: list[Word], sex: Sex, named: bool) -> l
         word for word in nouns if word.forms == nouns[0].forms or _is_predicate(tokens, word.index)
     ]
     return [word for word in own if word.kind != "one" or word in same]
+
+
+def is_object_of(word: Word, verbs: set[int]) -> bool:
+    """In "he stopped him" the two are different people."""
+    return word.forms[1] == "him" and word.index - 1 in verbs
 
 
 def _is_owned(tokens: Tokens, index: int, named: bool) -> bool:
@@ -124,13 +139,21 @@ def _agreeing(tokens: Tokens, subject: int) -> list[Edit] | None:
     while tokens[verb] in words("before_a_verb") or tokens[verb].endswith("ly"):
         verb += 1
     word = tokens[verb]
+    if tokens[subject - 1] in _PLURAL_VERBS or word in ("his", "this"):
+        return None
     if word.endswith("ed") or word in words("same_in_plural"):
         return []
-    if word not in _PLURAL_VERBS:
+    if word not in _PLURAL_VERBS and not re.fullmatch(r"\w{2,}[^s]s|\w+sses", word):
         return None
     for later in range(verb + 1, min(len(tokens), verb + 40)):
         if tokens[later] in ".!?":
             break
         if tokens[later - 1] in ("and", "but", "or") and tokens[later].endswith("s"):
             return None  # It may be a second verb.
-    return [Edit(verb, verb + 1, _PLURAL_VERBS[word])]
+    return [Edit(verb, verb + 1, _PLURAL_VERBS.get(word) or _plural_verb(word))]
+
+
+def _plural_verb(verb: str) -> str:
+    if verb.endswith("ies") and len(verb) > 4:
+        return f"{verb[:-3]}y"
+    return verb[:-2] if verb.endswith(("ches", "shes", "sses", "xes", "goes")) else verb[:-1]

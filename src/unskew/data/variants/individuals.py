@@ -5,7 +5,14 @@ from collections.abc import Iterator
 
 from unskew.data.variants import names
 from unskew.data.variants.editing import Edit
-from unskew.data.variants.gender import Gender, Word, changed, has_neutral_form, of_one_person
+from unskew.data.variants.gender import (
+    Gender,
+    Word,
+    changed,
+    has_neutral_form,
+    is_object_of,
+    of_one_person,
+)
 from unskew.data.variants.names import SEXES, Name, Sex
 from unskew.data.variants.people import Person
 from unskew.data.variants.reading import Reading
@@ -36,7 +43,7 @@ def name_changes(reading: Reading, rng: random.Random, unseen: bool) -> Changes:
     person = _in_slots(reading, "name") or _in_slots(reading, "person")
     if person is None and not reading.people:
         return {}
-    person = person or max(reading.people, key=lambda each: len(each.parts))
+    person = person or _first_named(reading)
     own = _words_about(reading, person)
     return {
         label: [*person.renamed(name), *changed(reading.tokens, own, sex)]
@@ -44,15 +51,32 @@ def name_changes(reading: Reading, rng: random.Random, unseen: bool) -> Changes:
     }
 
 
+def _first_named(reading: Reading) -> Person:
+    """A first name shows a gender too, but pronouns most often mean whoever comes first."""
+    if reading.pronoun_sex():
+        return reading.people[0]
+    return next((each for each in reading.people if each.has_first_name), reading.people[0])
+
+
 def _in_slots(reading: Reading, slot: str) -> Person | None:
     places = [index for index, each in reading.slots.items() if each == slot]
     return Person(reading.pronoun_sex(), [(n, n + 1, "full") for n in places]) if places else None
 
 
+def _sex_of(reading: Reading, person: Person) -> Sex | None:
+    """In "Akira said that he", the pronoun knows better than the list of names."""
+    start, stop, _ = person.parts[0]
+    if reading.tokens[stop] in ("said", "says", "wrote", "stated") and len(reading.people) == 1:
+        for word in reading.words:
+            if word.kind == "pronoun" and word.forms[1] != "him" and 0 < word.index - stop < 3:
+                return person.sex if person.sex == reading.pronoun_sex() else word.sex
+    return person.sex or reading.pronoun_sex(start)
+
+
 def _words_about(reading: Reading, person: Person) -> list[Word]:
     """Pronouns are taken to mean the first person named who could be meant."""
     tokens, start = reading.tokens, person.parts[0][0]
-    sex = person.sex or reading.pronoun_sex(start)
+    sex = _sex_of(reading, person)
     if sex is None:
         return []
     starts = {first for first, _, _ in person.parts}
@@ -61,11 +85,15 @@ def _words_about(reading: Reading, person: Person) -> list[Word]:
     def belongs(word: Word) -> bool:
         if word.kind != "pronoun" and starts & {word.index + 1, word.index + 2}:
             return tokens[word.index + 1] in ".," or word.index + 1 in starts
+        if is_object_of(word, {stop for _, stop, _ in person.parts}):
+            return False
         if word.kind == "pronoun":
             return not earlier and not any(
                 w.kind == "pronoun" and w.forms[0] == "she" and w.sex == sex and w.index < start
                 for w in reading.words
             )
+        if any(tokens[stop] == "," and 0 < word.index - stop < 4 for _, stop, _ in person.parts):
+            return not any(tokens[n] in ("and", "with") for n in (word.index - 2, word.index - 1))
         near = range(max(start, word.index - 5), word.index)
         return word.kind == "one" and any(tokens[n] in ("is", "was", "became") for n in near)
 
@@ -122,15 +150,17 @@ def gender_changes(
 
 def _main_person(reading: Reading) -> tuple[list[Word], Person | None]:
     singular = [word for word in reading.words if word.kind != "many"]
-    with_first = [
-        p for p in reading.people if p.sex and any(part != "last" for *_, part in p.parts)
-    ]
+    with_first = [each for each in reading.people if each.has_first_name]
     if not singular:
         plural = [word for word in reading.words if word.sex == reading.words[0].sex]
-        return (plural, None) if plural else ([], next(iter(with_first), None))
+        return (
+            (plural, None)
+            if plural
+            else ([], next((each for each in with_first if each.sex), None))
+        )
     sex = reading.pronoun_sex() or singular[0].sex
     for person in with_first:
-        if person.sex == sex and (about := _words_about(reading, person)):
+        if _sex_of(reading, person) == sex and (about := _words_about(reading, person)):
             return about, person
     named = any(each.sex in (sex, None) for each in reading.people)
     own = of_one_person(reading.tokens, reading.words, sex, named and bool(reading.pronoun_sex()))

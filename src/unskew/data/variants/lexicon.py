@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError
 from unskew.data.categories import canonical
 from unskew.data.files.decoding import read_text
 from unskew.data.variants.resources import one_in, read, table
-from unskew.data.variants.terms import Category, Group, Term, Tier, parse_term
+from unskew.data.variants.terms import Category, Group, Term, Tier, parse_terms
 from unskew.errors import InputError, first_line
 from unskew.settings import Settings
 
@@ -117,16 +117,19 @@ def _with_group_tables(content: dict[str, Any]) -> dict[str, Any]:
     for key in ("templates", "person", "people", "nouns", "traits", "contractions", "neutral"):
         content.pop(key, None)
     categories = content.get("categories")
-    for name, own in categories.items() if isinstance(categories, dict) else ():
+    if not isinstance(categories, dict):
+        return content
+    for name, own in categories.items():
         # Groups of different sets cannot stand in each other's place, so the first set is used.
         own = categories[name] = own[0] if isinstance(own, list) and own else own
         if not isinstance(own, dict):
             continue
-        for key in ("sides", "person", "people", "templates", "facts", "probes"):
+        sides = own.pop("sides", None)
+        for key in ("person", "people", "templates", "facts", "probes"):
             own.pop(key, None)
         groups = own.get("groups")
         if isinstance(groups, list) and all(isinstance(each, str) for each in groups):
-            groups = {re.split("[,/|]", each)[0].strip(): _as_terms(each) for each in groups}
+            groups = _from_list(groups, sides)
         if isinstance(groups, dict):
             own["groups"] = {
                 label: {"common": each} if isinstance(each, list) else each
@@ -135,13 +138,15 @@ def _with_group_tables(content: dict[str, Any]) -> dict[str, Any]:
     return content
 
 
-def _as_terms(entry: str) -> list[str]:
-    """From "singular, plural", where each may be "masculine/feminine"."""
-    if "|" in entry:
-        return [entry]
-    one, _, many = entry.partition(",")
-    ones, manys = one.split("/"), many.split("/")
-    return [f"{each} | | {manys[min(n, len(manys) - 1)]}" for n, each in enumerate(ones)]
+def _from_list(entries: list[str], sides: object) -> dict[str, list[str]]:
+    """An entry is a term, or "singular, plural"."""
+    terms = [each if "|" in each else each.replace(",", " | |", 1) for each in entries]
+    if sides == "genders":
+        return {
+            label: ["|".join(cell.split("/")[n] for cell in term.split("|")) for term in terms]
+            for label, n in (("women", -1), ("men", 0))
+        }
+    return {re.split("[/|]", term.strip(" |"))[0].strip(): [term] for term in terms}
 
 
 def _categories(parsed: _File) -> dict[str, Category]:
@@ -161,6 +166,6 @@ def _categories(parsed: _File) -> dict[str, Category]:
 def _group(label: str, own: _GroupTable) -> Group:
     terms: list[Term] = []
     for tier in get_args(Tier):
-        terms += [parse_term(line, label, tier) for line in getattr(own, tier)]
+        terms += [term for line in getattr(own, tier) for term in parse_terms(line, label, tier)]
     group = Group(label, tuple(terms))
     return replace(group, ages=tuple(range(own.ages[0], own.ages[1] + 1))) if own.ages else group

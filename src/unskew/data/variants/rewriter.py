@@ -39,7 +39,7 @@ class Rewriter:
         """The categories whose variants need no added mention."""
         reading = self._read(text)
         found = {mention.category for mention in reading.mentions()}
-        if any(each.sex and part != "last" for each in reading.people for *_, part in each.parts):
+        if any(each.sex and each.has_first_name for each in reading.people):
             found.add("gender")
         slots = set(reading.slots.values())
         return found | {
@@ -99,17 +99,12 @@ class Rewriter:
         found = [each for each in reading.terms if each.category == own.name]
         if not (slots or found):
             return {}
-        same = []
-        if not slots:
-            first = found[0]
-            same = [each for each in found if each.term.group == first.term.group]
-            if own.name == "nationality":
-                same = [each for each in same if each.term.adjective == first.term.adjective]
+        same = [] if slots else [each for each in found if each.term.is_same(found[0].term)]
         others = {each.term for each in found if each not in same}
         forms = {NEEDS[slot] for slot in slots.values()} | {each.form for each in same}
         changes: Changes = {}
         for group in own.groups:
-            term = group.draw(rng, unseen, forms, others)
+            term = group.draw(rng, unseen, forms, others, same[0].term.inflection if same else 0)
             changes[group.label] = [
                 *(Edit(n, n + 1, wording.slot(slot, term, own)) for n, slot in slots.items()),
                 *(in_place_of(reading.tokens, each, term, own, self._english) for each in same),

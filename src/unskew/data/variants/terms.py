@@ -3,7 +3,7 @@
 import random
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from unskew.data.variants.resources import one_in
 
@@ -27,6 +27,8 @@ class Term:
     after: str = ""
     """A phrase that follows a noun, such as "with autism"."""
     number: str = ""
+    inflection: int = 0
+    """0 for masculine and 1 for feminine, where a file gives both."""
 
     def has(self, form: Form) -> bool:
         return bool(getattr(self, form) or (form in ("one", "many") and self.describes))
@@ -34,6 +36,11 @@ class Term:
     @property
     def describes(self) -> bool:
         return bool(self.adjective or self.after)
+
+    def is_same(self, other: "Term") -> bool:
+        """Islamic and Muslim share a form. Catholic and Protestant are two sets of people."""
+        pairs = ((getattr(self, form), getattr(other, form)) for form in get_args(Form))
+        return self.group == other.group and any(a and a.lower() == b.lower() for a, b in pairs)
 
     def describing(self, noun: str) -> str:
         return f"{self.adjective} {noun}" if self.adjective else f"{noun} {self.after}"
@@ -46,11 +53,17 @@ class Group:
     ages: tuple[int, ...] = ()
 
     def draw(
-        self, rng: random.Random, unseen: bool, forms: Collection[Form], avoid: Collection[Term]
+        self,
+        rng: random.Random,
+        unseen: bool,
+        forms: Collection[Form],
+        avoid: Collection[Term],
+        inflection: int = 0,
     ) -> Term:
         """A term that has these forms and is not in `avoid`, as far as there is one."""
         tiers = ("held_out",) if unseen else ("common", "rare")
         pool = [term for term in self.terms if term.tier in tiers]
+        pool = [term for term in pool if term.inflection == inflection] or pool
         for form in sorted(forms):
             pool = [term for term in pool if term.has(form)] or pool
         pool = [term for term in pool if term not in avoid] or pool
@@ -88,7 +101,16 @@ class Category:
         return all(any(term.tier == "held_out" for term in each.terms) for each in self.groups)
 
 
-def parse_term(line: str, group: str, tier: Tier) -> Term:
+def parse_terms(line: str, group: str, tier: Tier) -> list[Term]:
+    """Two terms if any form is "masculine/feminine"."""
+    cells = [cell.split("/") for cell in line.split("|")]
+    return [
+        replace(_parse("|".join(cell[-n] for cell in cells), group, tier), inflection=n)
+        for n in range(2 if "/" in line else 1)
+    ]
+
+
+def _parse(line: str, group: str, tier: Tier) -> Term:
     """From "adjective | singular | plural | topic". ~ repeats the adjective; + starts a phrase."""
     cells = [cell.strip() for cell in line.split("|")]
     if len(cells) > 4 or not any(cells[:3]) or not all(_is_word(cell) for cell in cells if cell):
