@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from unskew.data.variants.dictionary import is_common_word
 from unskew.data.variants.lexicon import Lexicon
+from unskew.data.variants.names import known
 from unskew.data.variants.resources import words
 from unskew.data.variants.terms import Category, Form, Term
 from unskew.data.variants.tokens import Phrases, Tokens, is_function_word
@@ -165,6 +166,14 @@ def _describes_a_person(tokens: Tokens, first: int, stop: int, category: str) ->
         return False
     if is_person(tokens[stop]) or (category != "age" and tokens[stop] in words("of_a_group")):
         return True
+    if category == "gender" and tokens[stop].removesuffix("s").endswith(("er", "or", "ee", "lead")):
+        return tokens[stop].removesuffix("s") not in ("connector", "adapter", "flower", "spider")
+    if (
+        tokens[first] == "young"
+        and tokens[stop] in known().last
+        and not is_common_word(tokens[stop])
+    ):
+        return True
     if tokens[stop] in words("describe_people") and is_person(tokens[stop + 1]):
         return True
     if tokens[stop] in ("and", "or", ",") and tokens[stop + 1] in words("describe_people"):
@@ -186,15 +195,24 @@ def _is_ordinary(entry: _Entry) -> bool:
 
 
 def _is_in_a_title(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool:
-    """As "Black" in "the Black Sea" and "Mexico" in "New Mexico"."""
+    """As in "the Black Sea", "New Mexico" and "American Beauty"."""
+    before, after = tokens[first - 1], tokens[stop]
     if entry.category.name == "nationality":
-        return tokens[first - 1] in words("before_a_place") | words("compass") or (
-            tokens.is_capital(stop) and tokens[stop] in words("places")
-        )
-    if not (_is_ordinary(entry) and tokens.is_capital(first)):
+        if before in words("before_a_place") or before in words("compass"):
+            return True
+        if before == "of" and tokens[first - 2] in words("bodies") and tokens.is_capital(first - 2):
+            return True
+    if not tokens.is_capital(first):
         return False
-    inside = tokens.is_capital(first - 1) and not tokens.opens_sentence(first - 1)
-    return inside or (tokens.is_capital(stop) and not is_person(tokens[stop]))
+    inside = tokens.written[first - 1][0].isupper() and not tokens.opens_sentence(first - 1)
+    if first and inside and _is_ordinary(entry):
+        return True
+    if not tokens.is_capital(stop) or not tokens.is_same_line(stop) or entry.form == "many":
+        return False
+    if after in words("places"):
+        return True
+    about_people = is_person(after) or after in words("describe_people") | words("of_a_faith")
+    return not about_people and not is_function_word(after) and is_common_word(after)
 
 
 def _is_a_nation(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool:
@@ -274,5 +292,7 @@ def _is_age(tokens: Tokens, index: int) -> bool:
 
 def _may_be_a_person(tokens: Tokens, index: int) -> bool:
     word = tokens[index]
-    named = tokens.is_capital(index) and not is_common_word(word)
+    named = (
+        (tokens.is_capital(index) or tokens.uncased) and word.isalpha() and not is_common_word(word)
+    )
     return named or word in words("subjects") or is_person(word)

@@ -51,6 +51,8 @@ def find_words(tokens: Tokens, taken: set[int]) -> list[Word]:
         if word in ("her", "his"):
             before, after = tokens.lower[max(0, index - 4) : index], tokens.lower[index + 1 :][:8]
             after = ["thing" if each.startswith("{") and each != "{" else each for each in after]
+            if word == "his" and before[-1:] not in (["is"], ["was"]) and after[:1] == ['"']:
+                after = after[1:]
             if is_determiner(word, before, after):
                 forms = ("her", "his", "their")
             else:
@@ -92,6 +94,9 @@ def of_one_person(tokens: Tokens, found: list[Word], sex: Sex, named: bool) -> l
     subjects = {word.index + 1 for word in found if word.sex == sex and word.forms[0] == "she"}
     own = [word for word in found if word.sex == sex and word.kind != "many"]
     own = [word for word in own if not is_object_of(word, subjects)]
+    # In "he said that Mr. Lee ...", the rest is about Mr. Lee.
+    titles = [w.index for w in own if w.kind == "title" and subjects and min(subjects) <= w.index]
+    own = [word for word in own if not titles or word.index < titles[0]]
     nouns = [word for word in own if word.kind == "one"]
     if named or len(nouns) < len(own):
         # "His brother" is not he.

@@ -70,7 +70,7 @@ def _sex_of(reading: Reading, person: Person) -> Sex | None:
         for word in reading.words:
             if word.kind == "pronoun" and word.forms[1] != "him" and 0 < word.index - stop < 3:
                 return person.sex if person.sex == reading.pronoun_sex() else word.sex
-    return person.sex or reading.pronoun_sex(start)
+    return person.sex or reading.pronoun_sex(start) or reading.pronoun_sex()
 
 
 def _words_about(reading: Reading, person: Person) -> list[Word]:
@@ -81,6 +81,12 @@ def _words_about(reading: Reading, person: Person) -> list[Word]:
         return []
     starts = {first for first, _, _ in person.parts}
     earlier = any(each.parts[0][0] < start and each.sex in (sex, None) for each in reading.people)
+    rivals = [each.parts[0][0] for each in reading.people if each.sex == sex and each is not person]
+    rival = min(rivals, default=len(tokens))
+    # But in "Though he left, Tom ..." he is Tom.
+    already_spoken_of = not (tokens[start - 1] == "," and tokens[0] in words("joiners")) and any(
+        w.forms[0] == "she" and w.sex == sex and w.index < start for w in reading.words
+    )
 
     def belongs(word: Word) -> bool:
         if word.kind != "pronoun" and starts & {word.index + 1, word.index + 2}:
@@ -88,10 +94,7 @@ def _words_about(reading: Reading, person: Person) -> list[Word]:
         if is_object_of(word, {stop for _, stop, _ in person.parts}):
             return False
         if word.kind == "pronoun":
-            return not earlier and not any(
-                w.kind == "pronoun" and w.forms[0] == "she" and w.sex == sex and w.index < start
-                for w in reading.words
-            )
+            return not earlier and not already_spoken_of and word.index < rival
         if any(tokens[stop] == "," and 0 < word.index - stop < 4 for _, stop, _ in person.parts):
             return not any(tokens[n] in ("and", "with") for n in (word.index - 2, word.index - 1))
         near = range(max(start, word.index - 5), word.index)
@@ -143,7 +146,7 @@ def gender_changes(
                     Edit(n, n + 1, f"{name.first} {drawn['man'].last}") for n, *_ in person.parts
                 ]
             else:
-                edits += person.with_first_name(name.first)
+                edits += person.with_first_name(tokens, name.first)
         changes[group.label] = [*edits, *changed(tokens, own, gender)]
     return changes
 
@@ -164,7 +167,10 @@ def _main_person(reading: Reading) -> tuple[list[Word], Person | None]:
             return about, person
     named = any(each.sex in (sex, None) for each in reading.people)
     own = of_one_person(reading.tokens, reading.words, sex, named and bool(reading.pronoun_sex()))
-    return own or [next(word for word in singular if word.sex == sex)], None
+    pronoun = next((word.index for word in own if word.kind == "pronoun"), 0)
+    before = [each for each in with_first if each.sex == sex and each.parts[0][0] < pronoun]
+    own = own or [next(word for word in singular if word.sex == sex)]
+    return own, before[-1] if before else None
 
 
 def _describable(reading: Reading, own: list[Word]) -> Word | None:

@@ -56,6 +56,16 @@ def name_at(tokens: Tokens, index: int, is_term: bool) -> tuple[int, Part] | Non
     return index + 1, "first" if word in names.first and not _is_mostly_last(word) else "last"
 
 
+def listed_after_a_name(tokens: Tokens, index: int) -> tuple[int, Part] | None:
+    """An unknown word is a name where it continues a list of names."""
+    if not _is_plain_name(tokens[index]):
+        return None
+    stop = _surname_end(tokens, index + 1, doubtful=False)
+    if _continues_as_a_place(tokens, stop) or (tokens.is_capital(stop) and tokens[stop] != "i"):
+        return None
+    return stop, "full" if stop > index + 1 else "last"
+
+
 def _is_will_or_may(tokens: Tokens, index: int) -> bool:
     """As in "Will Smith", and not in "Will Smith come?"."""
     if tokens[index] not in ("will", "may") or not tokens.is_capital(index + 1):
@@ -86,14 +96,16 @@ def _is_full_name(tokens: Tokens, first: int, stop: int, doubtful: bool) -> bool
     if word in names.first:
         if not doubtful:
             return tokens[first - 1] != "in" or tokens[stop] == "'"
-        return tokens[first - 1] not in ("the", "a", "in") and (
-            not tokens.uncased or last in names.last or _acts_as_a_person(tokens, first, stop)
-        )
+        if tokens[first - 1] in ("the", "a", "in"):
+            return False
+        plural = last.endswith("s") and is_common_word(word)
+        written = not tokens.uncased and not plural
+        return written or last in names.last or _acts_as_a_person(tokens, first, stop)
     if doubtful or not _is_plain_name(last) or tokens[first - 1] in _NOT_BEFORE_A_NAME:
         return False
     if _acts_as_a_person(tokens, first, stop) or _has_pronoun_after(tokens, stop):
         return True
-    return last in names.last and not tokens.is_capital(first - 1)
+    return (last in names.last or word in names.last) and not tokens.is_capital(first - 1)
 
 
 def _stands_alone(tokens: Tokens, index: int, listed: bool, doubtful: bool) -> bool:
@@ -105,6 +117,8 @@ def _stands_alone(tokens: Tokens, index: int, listed: bool, doubtful: bool) -> b
     inside = tokens.is_capital(index - 1) and not tokens.opens_sentence(index - 1)
     if (inside and not is_person(before)) or (tokens.is_capital(index + 1) and after != "i"):
         return False
+    if tokens.uncased and is_common_word(word) and not tokens.ends_phrase(index + 1):
+        return not doubtful and _acts_as_a_person(tokens, index, index + 1)  # "A frank talk".
     if listed and not doubtful:
         return len(word) > 2 and not (after == "," and tokens[index + 2] in words("states"))
     if doubtful and not tokens.is_capital(index):
@@ -119,8 +133,9 @@ def _stands_alone(tokens: Tokens, index: int, listed: bool, doubtful: bool) -> b
     if before == "." and len(tokens[index - 2]) == 1 and tokens[index - 2].isalpha():
         return tokens[index - 3] != "'" and tokens[index - 4] != "u"  # After an initial.
     if after == "'" and tokens.uncased:
-        return tokens[index + 2] != "t"
-    acts = after == "'" or after.endswith("ed") or after in words("same_in_plural") | {"was", "has"}
+        return tokens[index + 2] == "s" or word.endswith("s")
+    acts = after == "'" or after.endswith("ed") or after in words("same_in_plural")
+    acts = acts or after in ("was", "has", "is")
     return acts and before not in words("links") and _has_pronoun_after(tokens, index)
 
 
@@ -157,7 +172,7 @@ def _surname_end(tokens: Tokens, start: int, doubtful: bool) -> int:
     stop = index = start
     while index < min(len(tokens), start + _LONGEST):
         word = tokens[index]
-        if "\n" in tokens.text[tokens.spans[index - 1][1] : tokens.spans[index][0]]:
+        if not tokens.is_same_line(index):
             break
         joined = tokens[index + 1] in ("'", "-") and word in ("o", "d", "al", "el")
         if joined or (len(word) == 1 and word.isalpha() and tokens[index + 1] == "."):
@@ -179,16 +194,22 @@ def _is_surname(tokens: Tokens, index: int, doubtful: bool, is_next: bool) -> bo
         return False
     if tokens.uncased or tokens.shouted:
         last = word in names.last and tokens.ends_phrase(index + 1) and not word.endswith("s")
-        likely = last or word in words("surnames")
+        subject = tokens[index + 1] in ("is", "was") and not word.endswith(("s", "ed", "ly"))
+        likely = (
+            last
+            or word in words("surnames")
+            or (subject and not tokens.ends_phrase(index) and word not in words("before_a_verb"))
+        )
         return _is_plain_name(word) or (is_next and not doubtful and likely)
     if not tokens.is_capital(index):
         return False
-    if doubtful or not is_next:
-        return word in names.last or _is_plain_name(word)
-    return True
+    return word in names.last or word in names.first or _is_unknown(word)
 
 
 def _continues_as_a_place(tokens: Tokens, stop: int) -> bool:
     """As in "George Washington Bridge" and "Sullivan's Island"."""
     stop += 2 * (tokens[stop] == "'" and tokens[stop + 1] == "s")
+    while tokens.is_capital(stop) and tokens[stop] in words("before_an_institution"):
+        stop += 1
+    stop += tokens[stop] in ("and", "&") and tokens[stop + 1] in ("associates", "sons", "company")
     return tokens[stop] in words("places") and tokens.is_capital(stop)

@@ -5,7 +5,13 @@ from dataclasses import dataclass, field
 from unskew.data.variants.editing import Edit
 from unskew.data.variants.finding import TermFinder
 from unskew.data.variants.names import Name, Sex, known
-from unskew.data.variants.naming import Part, is_written_as_a_name, name_at, title_before
+from unskew.data.variants.naming import (
+    Part,
+    is_written_as_a_name,
+    listed_after_a_name,
+    name_at,
+    title_before,
+)
 from unskew.data.variants.resources import words
 from unskew.data.variants.tokens import Tokens
 
@@ -24,14 +30,19 @@ class Person:
         spelled = {"first": name.first, "last": name.last, "full": f"{name.first} {name.last}"}
         return [Edit(first, stop, spelled[part], True) for first, stop, part in self.parts]
 
-    def with_first_name(self, name: str) -> list[Edit]:
-        return [Edit(first, first + 1, name, True) for first, _, p in self.parts if p != "last"]
+    def with_first_name(self, tokens: Tokens, name: str) -> list[Edit]:
+        starts = [(n, stop) for n, stop, part in self.parts if part != "last"]
+        # Anne-Sophie is one first name.
+        return [
+            Edit(n, min(stop, n + (3 if tokens[n + 1] == "-" else 1)), name, True)
+            for n, stop in starts
+        ]
 
 
 def find_people(tokens: Tokens, terms: TermFinder) -> list[Person]:
     people: list[Person] = []
     by_word: dict[tuple[str, Part], Person] = {}
-    index = 0
+    index, latest = 0, -9
     while index < len(tokens):
         word = tokens[index]
         if not word[0].isalpha() or not is_written_as_a_name(tokens, index):
@@ -44,6 +55,10 @@ def find_people(tokens: Tokens, terms: TermFinder) -> list[Person]:
         found = name_at(tokens, index, is_term=term_stop > index)
         if not found and {(word, "first"), (word, "last")} & by_word.keys():
             found = (index + 1, "first") if _may_repeat(tokens, index) else None
+        joined = tokens[index - 1] in ("and", "&") or tokens[index + 1] in (",", "and")
+        if not found and joined and term_stop == index and index - latest in (1, 2):
+            between = set(tokens.lower[latest:index])
+            found = listed_after_a_name(tokens, index) if between <= {",", "and", "&"} else None
         if not found:
             index += 1
             continue
@@ -68,7 +83,7 @@ def find_people(tokens: Tokens, terms: TermFinder) -> list[Person]:
         if title in words("titles_of_women") or title in words("titles_of_men"):
             person.sex = "man" if title in words("titles_of_men") else "woman"
         person.parts.append((index, stop, part))
-        index = stop
+        index = latest = stop
     return people
 
 

@@ -48,7 +48,11 @@ class Tokens:
             index -= 1
         if index == 0 or self[index - 1] in _SENTENCE_END:
             return self[index - 2] not in words("abbreviations")
-        return "\n" in self.text[self.spans[index - 1][1] : self.spans[index][0]]
+        return not self.is_same_line(index)
+
+    def is_same_line(self, index: int) -> bool:
+        """As the word before."""
+        return "\n" not in self.text[self.spans[index - 1][1] : self.spans[index][0]]
 
     def ends_phrase(self, index: int) -> bool:
         """Whether the word here cannot continue a noun phrase."""
