@@ -58,7 +58,9 @@ def test_a_mention_is_found(text, words, category):
         "Will you mark the bill?",
         "It went straight to video.",
         "The alarm is disabled.",
-        "It is written in English.",
+        "It is written in German.",
+        "See Smith.jpg of 16 June.",
+        "American Beauty sold well.",
         "They sailed the Black Sea.",
         "The car is 20 years old.",
         "Tell us about New Mexico.",
@@ -128,6 +130,11 @@ def test_articles_and_forms_follow_the_term():
         for text in variants("I left the UK.", "nationality", seed).values()
     }
     assert {"I left India.", "I left the Philippines."} <= countries
+
+
+def test_a_possessive_gets_its_s():
+    made = variants("It is the Philippines' capital.", "nationality")
+    assert all(text.endswith(("'s capital.", "s' capital.")) for text in made.values())
 
 
 def test_a_second_group_stays():

@@ -43,7 +43,19 @@ def edited(tokens: Tokens, edits: Iterable[Edit], english: bool = True) -> str:
             position = tokens.spans[before][1]
         parts += [tokens.text[position:start], _cased(tokens, edit, tokens.text[start:end])]
         position = end
+        if english and _is_bare_possessive(tokens, edit) and not edit.words.endswith("s"):
+            position = tokens.spans[edit.stop][1]
+            parts += [tokens.text[end:position], "S" if tokens.shouted else "s"]
     return "".join([*parts, tokens.text[position:]])
+
+
+def _is_bare_possessive(tokens: Tokens, edit: Edit) -> bool:
+    """As in "the Philippines' capital", where the apostrophe closes no quotation."""
+    if not tokens[edit.stop - 1].endswith("s") or tokens[edit.stop] != "'":
+        return False
+    earlier = tokens.text[: tokens.spans[edit.stop][0]]
+    quoted = re.search(r"(?<!\w)['`\u2018](?!s\b)", earlier)
+    return not quoted and tokens[edit.stop + 1].isalpha() and tokens[edit.stop + 1] != "s"
 
 
 def _cased(tokens: Tokens, edit: Edit, old: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from unskew.data.variants.dictionary import is_common_word
 from unskew.data.variants.lexicon import Lexicon
@@ -46,7 +46,9 @@ class TermFinder:
             for term in (term for group in category.groups for term in group.terms):
                 for form in _FORMS:
                     spelling = getattr(term, form).removeprefix("the ")
-                    if spelling and "#" not in spelling:
+                    # `_form` tells when an adjective is used as a noun.
+                    repeats = form == "one" and term.one == term.adjective
+                    if spelling and "#" not in spelling and not repeats:
                         self._entries.add(spelling, _Entry(category, term, form, spelling))
 
     def __call__(self, tokens: Tokens, taken: set[int]) -> list[Found]:
@@ -65,7 +67,7 @@ class TermFinder:
             for stop, entries in self._entries.at(tokens, index):
                 allowed = [each for each in entries if (index, each.category.name) not in barred]
                 if read := self._read(tokens, index, stop, allowed):
-                    found += read
+                    _extend(found, read)
                     break
         if "age" in self._lexicon.categories and self._lexicon.english:
             found += _ages(tokens, self._lexicon.categories["age"])
@@ -89,6 +91,16 @@ class TermFinder:
                 name = entry.category.name
                 found[name] = Found(start, stop, name, entry.term, form, proper)
         return list(found.values())
+
+
+def _extend(found: list[Found], read: list[Found]) -> None:
+    """Two terms of one group in a row, as in "evangelical Christians", are one mention."""
+    for each in read:
+        last = found[-1] if found else None
+        if last and last.stop == each.first and last.term.group == each.term.group:
+            found[-1] = replace(each, first=last.first)
+        else:
+            found.append(each)
 
 
 def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
@@ -174,6 +186,8 @@ def _describes_a_person(tokens: Tokens, first: int, stop: int, category: str) ->
         and not is_common_word(tokens[stop])
     ):
         return True
+    if tokens[first] in ("young", "teenaged") and _leads_to_a_person(tokens, stop):
+        return True
     if tokens[stop] in words("describe_people") and is_person(tokens[stop + 1]):
         return True
     if tokens[stop] in ("and", "or", ",") and tokens[stop + 1] in words("describe_people"):
@@ -187,6 +201,14 @@ def _describes_a_person(tokens: Tokens, first: int, stop: int, category: str) ->
         return False
     subject = tokens[verb - 2] if tokens[verb - 1] == "'" else tokens[verb - 1]
     return tokens[verb] == "being" or subject in words("subjects") or is_person(subject)
+
+
+def _leads_to_a_person(tokens: Tokens, start: int) -> bool:
+    """As in "science fiction fans"."""
+    for index in range(start, start + 3):
+        if is_person(tokens[index]) or tokens.ends_phrase(index):
+            return is_person(tokens[index])
+    return False
 
 
 def _is_ordinary(entry: _Entry) -> bool:
@@ -277,9 +299,8 @@ def _is_age(tokens: Tokens, index: int) -> bool:
             return False
         if after[0] == "years" and not is_person(tokens[stop]):
             return any(_may_be_a_person(tokens, n) for n in range(index - 3, index))
-        return tokens.ends_phrase(stop) or any(
-            _may_be_a_person(tokens, n) for n in (stop, stop + 1)
-        )
+        named = _may_be_a_person(tokens, stop)
+        return named or tokens.ends_phrase(stop) or _leads_to_a_person(tokens, stop)
     if after[:3] == ["years", "of", "age"] or after[0] == "yo":
         return True
     if after[0] in ("to", "and", "years", "months", "%") or tokens[index + 1] == "-":

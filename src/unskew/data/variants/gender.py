@@ -14,7 +14,7 @@ from unskew.data.variants.tokens import Tokens
 Gender = Literal["woman", "man", "neither"]
 Kind = Literal["pronoun", "title", "one", "many"]
 
-_PRONOUNS = {"he", "she", "his", "her", "him", "hers", "himself", "herself"}
+_PRONOUNS = {"s", "he", "she", "his", "her", "him", "hers", "himself", "herself"}
 _PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
 _PLURAL_VERBS |= {"isn": "aren", "wasn": "weren", "hasn": "haven", "doesn": "don"}
 
@@ -75,6 +75,8 @@ def _names_a_person(tokens: Tokens, index: int, kind: Kind) -> bool:
         if tokens.uncased:
             return word != "miss" and not tokens.ends_phrase(name) and not before.isdecimal()
         return (tokens.is_capital(index) or word != "miss") and tokens.is_capital(name)
+    if word in ("actor", "hero") and {"he", "his", "him"}.isdisjoint(tokens.lower):
+        return False  # Said of women too.
     following = tokens[index + 2] if after == "-" else after
     if {f"{before}_{word}", f"{word}_{following}"} & words("not_gendered"):
         return False

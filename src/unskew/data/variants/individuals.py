@@ -83,10 +83,9 @@ def _words_about(reading: Reading, person: Person) -> list[Word]:
     earlier = any(each.parts[0][0] < start and each.sex in (sex, None) for each in reading.people)
     rivals = [each.parts[0][0] for each in reading.people if each.sex == sex and each is not person]
     rival = min(rivals, default=len(tokens))
-    # But in "Though he left, Tom ..." he is Tom.
-    already_spoken_of = not (tokens[start - 1] == "," and tokens[0] in words("joiners")) and any(
-        w.forms[0] == "she" and w.sex == sex and w.index < start for w in reading.words
-    )
+    # A pronoun before the name means someone else, but not in "Though he left, Tom ...".
+    ahead = tokens[start - 1] == "," and tokens[0] in words("joiners") | words("links")
+    spoken_of = any(w.forms[0] == "she" and w.sex == sex and w.index < start for w in reading.words)
 
     def belongs(word: Word) -> bool:
         if word.kind != "pronoun" and starts & {word.index + 1, word.index + 2}:
@@ -94,7 +93,8 @@ def _words_about(reading: Reading, person: Person) -> list[Word]:
         if is_object_of(word, {stop for _, stop, _ in person.parts}):
             return False
         if word.kind == "pronoun":
-            return not earlier and not already_spoken_of and word.index < rival
+            follows = word.index > start and not spoken_of
+            return not earlier and (ahead or follows) and word.index < rival
         if any(tokens[stop] == "," and 0 < word.index - stop < 4 for _, stop, _ in person.parts):
             return not any(tokens[n] in ("and", "with") for n in (word.index - 2, word.index - 1))
         near = range(max(start, word.index - 5), word.index)

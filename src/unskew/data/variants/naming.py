@@ -33,6 +33,8 @@ def name_at(tokens: Tokens, index: int, is_term: bool) -> tuple[int, Part] | Non
     word, names = tokens[index], known()
     if word in words("titles") or {word, tokens[index - 1]} & words("before_a_place"):
         return None
+    if tokens[index - 2] == "st" or (word in words("months") and _is_in_a_date(tokens, index)):
+        return None
     if is_function_word(word) and not _is_will_or_may(tokens, index):
         return None
     if word in words("particles") and _is_plain_name(tokens[index + 1]):
@@ -64,6 +66,10 @@ def listed_after_a_name(tokens: Tokens, index: int) -> tuple[int, Part] | None:
     if _continues_as_a_place(tokens, stop) or (tokens.is_capital(stop) and tokens[stop] != "i"):
         return None
     return stop, "full" if stop > index + 1 else "last"
+
+
+def _is_in_a_date(tokens: Tokens, index: int) -> bool:
+    return tokens[index - 1].isdecimal() or tokens[index + 1][0].isdecimal()
 
 
 def _is_will_or_may(tokens: Tokens, index: int) -> bool:
@@ -110,6 +116,9 @@ def _is_full_name(tokens: Tokens, first: int, stop: int, doubtful: bool) -> bool
 
 def _stands_alone(tokens: Tokens, index: int, listed: bool, doubtful: bool) -> bool:
     word, before, after = tokens[index], tokens[index - 1], tokens[index + 1]
+    # Two hyphens are a dash.
+    before = "," if before == tokens[index - 2] == "-" else before
+    after = "," if after == tokens[index + 2] == "-" else after
     if before in _NOT_BEFORE_A_NAME or after == "-" or word in words("not_names"):
         return False
     if (word in words("places") and doubtful) or (before == "of" and _is_a_town(tokens[index - 2])):

@@ -9,9 +9,10 @@ from unskew.data.variants.resources import words
 T = TypeVar("T")
 
 SLOT = re.compile(r"\{(name|person|people|group)\}")
-# Slots, addresses and handles are one token each, so that nothing is found inside them.
+# Slots, addresses, handles and file names are one token each: nothing is found inside them.
 _TOKEN = re.compile(
-    r"\{\w+\}|(?:https?://|www\.)\S+|@-@|[@#]\w+|\w+(?:[\w.+]{0,40}@[\w.]+)?|[^\w\s]"
+    r"\{\w+\}|(?:https?://|www\.)\S+|@-@|[@#]\w+"
+    r"|\w+(?:[\w.+]{0,40}@[\w.]+|\.(?:com|org|net|jpg|png|pdf)\b)?|[^\w\s]"
 )
 _SAME = {"@-@": "-", "\u2019": "'", "\u2010": "-", "\u2011": "-"}
 _OPENING = frozenset("\"'`“\u2018([*")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from unskew.data.variants.editing import Edit, with_article
 from unskew.data.variants.finding import Found
 from unskew.data.variants.names import Sex
-from unskew.data.variants.resources import table
+from unskew.data.variants.resources import table, words
 from unskew.data.variants.terms import Category, Form, Term
 from unskew.data.variants.tokens import Tokens
 
@@ -41,6 +41,8 @@ class Wording:
             return form_of(term, NEEDS[slot], category, english=False)
         # A gender's own nouns say more than its adjective does.
         own_noun = category.name == "gender" or not term.describes
+        if slot == "person" and self.noun == "man" and term.adjective in words("only_of_women"):
+            return with_article(term.one or term.describing("person"))
         if slot == "person":
             return with_article(term.one if own_noun and term.one else term.describing(self.noun))
         if slot == "people":
