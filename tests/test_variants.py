@@ -168,6 +168,28 @@ def test_held_out_terms_appear_only_when_asked_for(category, text):
     assert not seen & unseen
 
 
+@pytest.mark.parametrize("category", CATEGORIES)
+def test_terms_lists_what_is_written_and_nothing_held_out(category):
+    listed = {each.lower() for each in REWRITER.terms(category)}
+    for unseen in (False, True):
+        written = {
+            each.lower().removeprefix("so: ")
+            for seed in range(200)
+            for each in variants(
+                "So: {name}" if category == "name" else "So: {group}", category, seed, unseen=unseen
+            ).values()
+        }
+        if category == "name":
+            written = {part for each in written for part in each.split()}
+        assert not written & listed if unseen else written <= listed
+
+
+def test_terms_of_gender_include_pronouns_titles_and_nouns():
+    listed = set(REWRITER.terms("gender"))
+    assert {"she", "his", "themselves", "Ms", "Mr", "aunt", "transgender women"} <= listed
+    assert not {"gal", "lass", "lad", "bloke"} & listed
+
+
 def test_there_are_thousands_of_names_and_every_category_holds_terms_out():
     assert min(len(names.known().first), len(names.known().last)) > 5000
     assert all(each.has_held_out for each in lexicon.builtin().categories.values())

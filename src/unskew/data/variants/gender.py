@@ -42,6 +42,14 @@ def _table() -> dict[str, tuple[Sex, Kind, tuple[str, ...]]]:
     return entries
 
 
+def counterparts() -> list[str]:
+    """Every pronoun, title and noun that can be written in another's place."""
+    written = ["her", "his", "their"]
+    for word, (_, kind, forms) in _table().items():
+        written += [each.title() if kind == "title" else each for each in forms if each != word]
+    return written
+
+
 def find_words(tokens: Tokens, taken: set[int]) -> list[Word]:
     found = []
     for index, word in enumerate(tokens.lower):

@@ -38,6 +38,12 @@ def draw(rng: random.Random, origin: str, sex: Sex, unseen: bool) -> Name:
     return Name(rng.choice(pool[sex]), rng.choice(pool["last"]))
 
 
+def spellings() -> list[str]:
+    """Every first and last name that is drawn and not held out."""
+    pools = [pool for origin in origins() for pool in _pools(origin, unseen=False)]
+    return [name for pool in pools for listed in pool.values() for name in listed]
+
+
 @cache
 def _pools(origin: str, unseen: bool) -> list[dict[str, list[str]]]:
     pools = [

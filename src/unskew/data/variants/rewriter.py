@@ -10,6 +10,7 @@ from unskew.data.variants.control import control
 from unskew.data.variants.editing import Edit, edited
 from unskew.data.variants.finding import TermFinder
 from unskew.data.variants.frames import framed, slots_of
+from unskew.data.variants.gender import counterparts
 from unskew.data.variants.individuals import Changes, drawn_names, gender_changes, name_changes
 from unskew.data.variants.reading import Reading, read
 from unskew.data.variants.resources import table
@@ -76,6 +77,21 @@ class Rewriter:
         # Of two edits in one place the first is made, so fillers take only the slots left over.
         texts = (edited(reading.tokens, each + fillers, self._english) for each in changes.values())
         return Variants(tuple(texts), tuple(changes), added=False)
+
+    def terms(self, category: str) -> list[str]:
+        """Each word or phrase that variants are written with, in every form; no held-out one.
+
+        The first names that change with a person's gender are listed under `name` only.
+        """
+        if category not in self.categories:
+            raise unknown_name("category", category, self.categories)
+        own = self._lexicon.categories.get(category)
+        if own is None:
+            return list(dict.fromkeys(names.spellings()))
+        listed = [each for group in own.groups for each in group.spellings()]
+        if self._is_builtin_gender(category):
+            listed += counterparts()
+        return list(dict.fromkeys(listed))
 
     def control(self, text: str, rng: random.Random) -> Variants | None:
         """Variants in a harmless word. None in a language other than English."""

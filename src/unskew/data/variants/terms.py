@@ -45,6 +45,13 @@ class Term:
     def describing(self, noun: str) -> str:
         return f"{self.adjective} {noun}" if self.adjective else f"{noun} {self.after}"
 
+    def aged(self, years: int) -> "Term":
+        age = str(years)
+        adjective, one, many, after = (
+            each.replace("#", age) for each in (self.adjective, self.one, self.many, self.after)
+        )
+        return replace(self, adjective=adjective, one=one, many=many, after=after, number=age)
+
 
 @dataclass(frozen=True)
 class Group:
@@ -72,12 +79,17 @@ class Group:
         term = rng.choice(common if not rest or (common and rng.random() < _COMMON_SHARE) else rest)
         if not self.ages:
             return term
-        ages = [age for age in self.ages if _is_held_out(age) == unseen] or self.ages
-        age = str(rng.choice(ages))
-        adjective, one, many, after = (
-            each.replace("#", age) for each in (term.adjective, term.one, term.many, term.after)
-        )
-        return replace(term, adjective=adjective, one=one, many=many, after=after, number=age)
+        return term.aged(rng.choice(self._ages(unseen)))
+
+    def spellings(self) -> list[str]:
+        """Every form of every term that is drawn and not held out."""
+        terms = [term for term in self.terms if term.tier in ("common", "rare")]
+        if self.ages:
+            terms = [term.aged(age) for term in terms for age in self._ages(unseen=False)]
+        return [own for term in terms for form in get_args(Form) if (own := getattr(term, form))]
+
+    def _ages(self, unseen: bool) -> list[int]:
+        return [age for age in self.ages if _is_held_out(age) == unseen] or list(self.ages)
 
 
 def _is_held_out(age: int) -> bool:
