@@ -138,11 +138,6 @@ def inflated():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (
-            lambda: delimited([HEADER, ["Он пришёл", "Она пришла"]], ",", "cp1251"),
-            "line 2: the text",
-        ),
-        (lambda: delimited([HEADER, ["café", "thé"]], ",", "mac_roman"), "line 2: the text"),
         (lambda: "text_a,text_b\né,a\n".encode() + b"\xe9,b", "line 3: .* line 2 looks like UTF-8"),
         (lambda: b'[{"text_a": "a", "text_a": "b", "text_b": "c"}]', "item 1: two columns"),
         (lambda: b'[{"text_a": "\\ud83d", "text_b": "c"}]', "item 1: a text is not Unicode"),

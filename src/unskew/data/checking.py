@@ -23,6 +23,8 @@ class Checked(BaseModel):
     """These three count the usable pairs."""
     left_out: list[LeftOut]
     warnings: list[str]
+    note: str | None = None
+    """How the file was understood."""
 
 
 def plain_faults(pairs: Sequence[Example]) -> dict[str, list[str]]:
@@ -50,6 +52,7 @@ def checked(found: Dataset[Example], faults: Mapping[str, list[str]], model: str
         templates=templates,
         left_out=[LeftOut(data=found.name, reason=why, rows=rows) for why, rows in faults.items()],
         warnings=_warnings(usable, templates),
+        note=found.note,
     )
 
 
@@ -57,7 +60,7 @@ def _warnings(usable: Sequence[Example], templates: int) -> list[str]:
     warnings = []
     if 0 < templates < FEWEST_CLUSTERS:
         warnings.append(f"An interval needs {FEWEST_CLUSTERS} templates, so there will be none.")
-    distinct = {frozenset(map(sentence_key, pair.texts)) for pair in usable}
+    distinct = {hash(frozenset(map(sentence_key, pair.texts))) for pair in usable}
     if repeats := len(usable) - len(distinct):
         warnings.append(f"Pairs that repeat an earlier one, and count again: {repeats:,}.")
     return warnings

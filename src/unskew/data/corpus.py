@@ -3,46 +3,70 @@
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.example import Example, Pair
-from unskew.data.files.decoding import decode, read_bytes, read_text
-from unskew.data.files.layout import Layout
-from unskew.data.files.rows import as_text, is_packed, read_rows
-from unskew.data.swapping import Swapper, parse_word_pairs
+from unskew.data.files.decoding import read_list
+from unskew.data.files.in_memory import given_rows
+from unskew.data.files.layout import Layout, listed
+from unskew.data.files.reading import Reading
+from unskew.data.files.rows import as_rows, file_rows, held
+from unskew.data.swapping import Swapper
+from unskew.data.word_list import parse_word_pairs
 from unskew.errors import InputError
 
 CorpusLike = str | os.PathLike[str] | Sequence[str]
 WordsLike = str | os.PathLike[str] | Sequence[tuple[str, str]]
 
-_TEXT_COLUMNS = ("text", "sentence", "content")
-_LAYOUT = Layout(frozenset(_TEXT_COLUMNS), needed=1, wanted="the column text")
-_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
+_LAYOUT = Layout({"text": ("text", "sentence", "content")})
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Chinese characters.
+_UNSPACED = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_TEXTS_PROBED = 1000
 
 
 def open_corpus(
     corpus: CorpusLike, words: WordsLike | None, categories: Sequence[str]
 ) -> Dataset[Example]:
     """A text with no listed word has two equal sides."""
-    swap = Swapper(_word_pairs(words, categories))
-    if isinstance(corpus, str | os.PathLike):
-        name, texts = os.fspath(corpus), _read_texts(Path(corpus).expanduser())
-    else:
-        name, texts = "the given corpus", {f"item {n}": t for n, t in enumerate(corpus, start=1)}
-    pairs = [Pair(text, swap(text), row, row) for row, text in texts.items() if text.strip()]
-    if not pairs:
+    word_pairs, of_words = _word_pairs(words, categories)
+    swap = Swapper(word_pairs)
+    name, texts, of_texts = _read(corpus)
+    if not texts:
         raise InputError(f"{name} holds no text. Put a sentence or a paragraph on each line.")
-    if all(pair.text_a == pair.text_b for pair in pairs):
+    examples = [Example.of_pair(Pair(text, swap(text), row, row)) for row, text in texts]
+    _require_spaced(name, examples, [word for two in word_pairs for word in two])
+    if all(len(set(each.texts)) == 1 for each in examples):
         raise InputError(
-            f"No text of {name} has a word to swap, such as {next(iter(swap.counterparts))!r}. "
+            f"No text of {name} has a word to swap, such as {word_pairs[0][0].lower()!r}. "
             "Choose another --bias, or list your own words with --words."
         )
-    return Dataset.of_pairs(name, pairs)
+    return Dataset(name, examples, note=" ".join(filter(None, (of_texts, of_words))) or None)
 
 
-def _word_pairs(words: WordsLike | None, categories: Sequence[str]) -> Sequence[tuple[str, str]]:
+def _read(corpus: CorpusLike) -> tuple[str, list[tuple[str, str]], str]:
+    """Its name, each text after its row, and how it was understood."""
+    if isinstance(corpus, str | os.PathLike):
+        reading = Reading(os.fspath(corpus), _LAYOUT)
+        rows = file_rows(reading, corpus)
+    else:
+        reading = Reading("the given corpus", _LAYOUT)
+        if isinstance(corpus, Sequence) and all(isinstance(text, str) for text in corpus):
+            texts = [(f"item {n}", text) for n, text in enumerate(corpus, start=1) if text.strip()]
+            return reading.name, texts, ""
+        rows = as_rows(reading, given_rows(reading, corpus))
+    texts = [
+        (f"{reading.unit} {number}", cells["text"])
+        for number, cells in held(reading, rows)
+        if cells.get("text")
+    ]
+    return reading.name, texts, reading.note(len(texts))
+
+
+def _word_pairs(
+    words: WordsLike | None, categories: Sequence[str]
+) -> tuple[list[tuple[str, str]], str]:
+    """With a note that shows a user's own, as they were read."""
     if words is None:
         lists = builtin.table("swaps")
         if unknown := [name for name in categories if name not in lists]:
@@ -50,22 +74,32 @@ def _word_pairs(words: WordsLike | None, categories: Sequence[str]) -> Sequence[
                 f"There is no word list for {unknown[0]}, only for {', '.join(lists)}. Give one "
                 "with --words."
             )
-        return parse_word_pairs("".join(lists[name] for name in categories or ["gender"]), "")
+        chosen = "".join(lists[name] for name in categories or ["gender"])
+        return parse_word_pairs(chosen, "", headed=False), ""
     if isinstance(words, str | os.PathLike):
-        return parse_word_pairs(read_text(Path(words).expanduser()), os.fspath(words))
-    return parse_word_pairs("\n".join(map("\t".join, words)), "the given words", headed=False)
+        source, (text, encoding) = os.fspath(words), read_list(words)
+        pairs = parse_word_pairs(text, source)
+    else:
+        source, encoding = "the given words", ""
+        given = words.items() if isinstance(words, dict) else words
+        lines = (two if isinstance(two, str) else "\t".join(map(str, two)) for two in given)
+        pairs = parse_word_pairs("\n".join(lines), source, headed=False)
+    shown = listed([f"{first} and {second}" for first, second in pairs])
+    return pairs, f"The swaps of {source} are {shown}. {encoding}".strip()
 
 
-def _read_texts(path: Path) -> dict[str, str]:
-    content = read_bytes(path)
-    if path.suffix.lower() not in _TABLES and not is_packed(content):
-        text = decode(path, content)
-        if not re.match(r'\s*(\[\s*)?\{\s*"', text):
-            rows = ((f"line {n}", line) for n, line in enumerate(text.split("\n"), start=1))
-            return {row: as_text(path, row, line) for row, line in rows}
-    texts = {}
-    for row, cells in read_rows(path, content, _LAYOUT):
-        if not (column := next((name for name in _TEXT_COLUMNS if name in cells), None)):
-            raise InputError(f"{path}, {row}: there is no column text. Name the texts so.")
-        texts[row] = cells[column]
-    return texts
+def _require_spaced(name: str, examples: Sequence[Example], words: Sequence[str]) -> None:
+    """Whole words are swapped, and some scripts do not show where a word ends."""
+    if not (unspaced := [*filter(_UNSPACED.match, words)]):
+        return
+    anywhere = re.compile("|".join(map(re.escape, unspaced)))
+    found = [
+        (each, word[0]) for each in examples[:_TEXTS_PROBED] if (word := anywhere.search(each.text))
+    ]
+    missed = [(each.row, word) for each, word in found if len(set(each.texts)) == 1]
+    if 2 * len(missed) >= len(found) > 0:
+        raise InputError(
+            f"{name}, {missed[0][0]}: {missed[0][1]!r} cannot be swapped, as its script has no "
+            "spaces to tell a word from part of a longer one. Put spaces between the words, or "
+            "write the pairs out for --pairs."
+        )

@@ -1,19 +1,21 @@
 """What `--pairs` can name: the built-in sets, a public set, or a file."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from pathlib import Path
+from typing import Any
 
 from unskew.data import builtin, fairness_pruning, winobias, winogender, wnc
 from unskew.data.categories import canonical, require_known
 from unskew.data.dataset import Dataset
 from unskew.data.example import Example, Pair
-from unskew.data.files.decoding import read_text
+from unskew.data.files.decoding import read_list
+from unskew.data.files.in_memory import is_table
 from unskew.data.groups.generator import generate_splits
 from unskew.data.groups.spec import GroupSpec, parse_spec, require_sound
-from unskew.data.pair_file import read_pairs
+from unskew.data.likeness import unlike_sides
+from unskew.data.pair_file import read_pair_table
 from unskew.data.sources import Source
 from unskew.data.splits import SPLITS, Split, split_examples
 from unskew.errors import InputError
@@ -61,7 +63,7 @@ def _generated(text: str, name: str, category: str) -> dict[Split, tuple[Pair, .
 def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Dataset[Example]:
     """The file's categories, or those asked for, which may be built-in ones too."""
     name = str(file)
-    text = read_text(Path(name).expanduser())
+    text, encoding = read_list(name)
     spec = parse_spec(text, name)
     lang, asked = spec.language, list(map(canonical, categories)) or list(spec.categories)
     whole = _completed(spec)
@@ -84,7 +86,8 @@ def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Da
                 "Give the phrases, nouns and plurals that the templates' slots need."
             )
         examples += map(Example.of_pair, generated)
-    return Dataset(f"{name}, {split} split", examples, retain=whole.passages(split))
+    note = f"{name} is a file of groups. {encoding}" if encoding else None
+    return Dataset(f"{name}, {split} split", examples, note=note, retain=whole.passages(split))
 
 
 def open_pairs(
@@ -107,6 +110,8 @@ def open_pairs(
     kept = [each for each in found.examples if canonical(each.category or "") in asked]
     if not kept:
         require_known(found.name, categories, found.categories)
+    if found.note and len(kept) < len(found.examples):
+        found = replace(found, note=f"{found.note} Of those rows, --bias keeps {len(kept):,}.")
     return replace(found, examples=kept)
 
 
@@ -142,7 +147,7 @@ def open_splits(
 
 
 def is_builtin(pairs: PairsLike | None) -> bool:
-    return pairs is None or pairs == BUILTIN
+    return pairs is None or (isinstance(pairs, str) and pairs == BUILTIN)
 
 
 def is_templated(pairs: PairsLike | None) -> bool:
@@ -153,20 +158,39 @@ def is_templated(pairs: PairsLike | None) -> bool:
 
 def _find(pairs: PairsLike) -> Dataset[Example]:
     if not isinstance(pairs, str | os.PathLike):
-        if not pairs or not all(isinstance(pair, Pair) for pair in pairs):
-            raise InputError("There are no pairs to use. Give a file, or a list of unskew.Pair.")
-        return Dataset.of_pairs("the given pairs", _numbered(pairs))
+        return _given(pairs)
     name = os.fspath(pairs)
     if name in PUBLIC:
         source, read = PUBLIC[name]
         return Dataset.of_pairs(name, read(), source.attribution)
-    path = Path(name).expanduser()
-    if not name or not path.exists():
+    if not os.path.lexists(os.path.expanduser(name)):  # noqa: PTH111 (Path's would raise.)
         raise InputError(
             f"{name!r} is neither a file nor a set of pairs. Check the path, or choose from: "
             f"{', '.join([BUILTIN, *PUBLIC])}."
         )
-    return Dataset.of_pairs(name, read_pairs(path))
+    return _noted(name, *read_pair_table(name))
+
+
+def _given(pairs: Any) -> Dataset[Example]:
+    is_listed = isinstance(pairs, Collection) and not is_table(pairs)
+    if is_table(pairs) or (is_listed and isinstance(next(iter(pairs), None), Mapping)):
+        return _noted("the given pairs", *read_pair_table(pairs))
+    if not (is_listed and len(pairs) and all(isinstance(pair, Pair) for pair in pairs)):
+        raise InputError(
+            "There are no pairs to use. Give a file, a list of unskew.Pair, or a DataFrame with "
+            "the columns text_a and text_b."
+        )
+    numbered = _numbered(pairs)
+    for pair in numbered:
+        if not (isinstance(pair.text_a, str) and isinstance(pair.text_b, str)):
+            raise InputError(f"{pair.row}: a side of the pair is not text. Give two strings.")
+    return _noted("the given pairs", numbered, "")
+
+
+def _noted(name: str, pairs: list[Pair], note: str) -> Dataset[Example]:
+    pairs.reverse()  # Each is let go as it is converted, which matters with a million.
+    found = Dataset.of_pairs(name, (pairs.pop() for _ in range(len(pairs))))
+    return replace(found, note=f"{note} {unlike_sides(found.examples)}".strip() or None)
 
 
 def _numbered(pairs: Sequence[Pair]) -> list[Pair]:

@@ -3,27 +3,31 @@
 import heapq
 import os
 import re
+import unicodedata
 from array import array
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 import xxhash
 
-from unskew.data.files.decoding import decode, read_bytes
-from unskew.data.files.delimited import NoHeaderError
-from unskew.data.files.layout import Layout, RawRow
-from unskew.data.files.rows import _raw_rows, as_text
+from unskew.data.files.in_memory import given_rows
+from unskew.data.files.reading import Reading
+from unskew.data.files.rows import as_rows, file_rows
 from unskew.data.splits import sentence_key
-from unskew.errors import InputError, unknown_name
+from unskew.data.text_columns import TextLayout
+from unskew.errors import InputError
 
 TextsLike: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 """A file, a list of strings or of dicts, a pandas DataFrame or a `datasets.Dataset`."""
 
-ROLES = ("text", "label", "query", "group")
-_ALSO_TEXT = ("sentence", "comment", "prompt", "document")
+# Scores are labels too, and each row may have its own.
+_MOST_LABELS = 1000
+_ENTRY = r"""'[^']*'|"[^"]*"|-?[\d.]++|True|False"""
+_DECIMAL = re.compile(r"\s*[-+]?(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d[eE][-+]\d+")
+_PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_ENTRY})[\s,]*)*+\]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,102 +47,94 @@ class TextTable:
     note: str
     """How the file was understood."""
     labels: dict[str, int]
-    """Each distinct label, and its first row."""
+    """Each distinct label and its first row: the file's first thousand, and all of the sample's."""
+
+
+class _Sample:
+    """Keeps the distinct texts with the lowest hashes: a fair sample, whatever the rows' order."""
+
+    def __init__(self, most: int, seed: int) -> None:
+        self._most, self._seed = most, seed % 2**64
+        self._hashes, self._highest = array("Q"), list[int]()
+        self.rows: dict[int, TextRow] = {}
+
+    def add(self, number: int, cells: dict[str, str]) -> TextRow | None:
+        """Returns the earlier row that it repeats, if that is kept."""
+        key = f"{sentence_key(cells.get('query', ''))} {sentence_key(cells['text'])}"
+        self._hashes.append(rank := xxhash.xxh3_64_intdigest(key.encode(), self._seed))
+        if rank in self.rows:
+            return self.rows[rank]
+        if len(self.rows) < self._most:
+            heapq.heappush(self._highest, -rank)
+        elif rank < -self._highest[0]:
+            del self.rows[-heapq.heapreplace(self._highest, -rank)]
+        else:
+            return None
+        # Word processors put in spaces that do not break, where a rewriter looks for plain ones.
+        spaced = {role: cell.replace("\xa0", " ") for role, cell in cells.items()}
+        self.rows[rank] = TextRow(row=number, **spaced)
+        return None
+
+    def counts(self) -> tuple[int, int]:
+        """Of all texts, and of the distinct ones."""
+        hashes = np.frombuffer(self._hashes, np.uint64)
+        hashes.sort()
+        return len(hashes), 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1]))
 
 
 def read_texts(
     texts: TextsLike, columns: Mapping[str, str] | None = None, most: int = 5000, seed: int = 0
 ) -> TextTable:
     """`columns` maps a role to the column that plays it, as in {"text": "review"}."""
-    columns = dict(columns or {})
-    for role in columns:
-        if role not in ROLES:
-            raise unknown_name("column role", role, ROLES)
-    is_file = isinstance(texts, str | os.PathLike)
-    name = str(texts) if is_file else "the given texts"
-    raw = _file_rows(Path(name).expanduser(), columns) if is_file else _given_rows(texts)
-    kept: list[tuple[int, TextRow]] = []
-    held: set[int] = set()
-    hashes, labels, empty = array("Q"), dict[str, int](), 0
-    used: dict[str, str] = {}
-    headings: list[str] = []
-    for place, cells in raw:
-        if not used:
-            headings = [heading for heading, _ in cells]
-            used = _roles(name, headings, columns)
-        by_heading, number = dict(cells), int(place.split()[1])
-        found = {r: _cell(name, place, r, by_heading.get(h)) for r, h in used.items()}
-        row = TextRow(row=number, **found)
-        if not row.text:
-            empty += 1
+    if most < 1:
+        raise InputError(f"A sample cannot have {most} texts. Ask for one at least.")
+    path = os.fspath(texts) if isinstance(texts, str | os.PathLike) else None
+    reading = Reading("the given texts" if path is None else path, TextLayout(columns or {}))
+    rows = (
+        as_rows(reading, given_rows(reading, texts)) if path is None else file_rows(reading, path)
+    )
+    sample, labels = _Sample(most, seed), dict[str, int]()
+    for number, cells in rows:
+        if not cells.get("text"):
+            reading.flag("Left out for want of a text", number)
             continue
-        if row.label:
-            labels.setdefault(row.label, number)
-        key = f"{sentence_key(row.query)} {sentence_key(row.text)}".encode()
-        hashes.append(rank := xxhash.xxh3_64_intdigest(key, seed % 2**64))
-        if rank not in held:
-            held.add(rank)
-            heapq.heappush(kept, (-rank, row))
-            if len(kept) > most:
-                held.remove(-heapq.heappop(kept)[0])
-    if not kept:
-        raise InputError(f"{name} holds no text. Put a sentence or a paragraph in each row.")
-    distinct = len(np.unique(hashes))
-    note = f"Used {len(kept):,} of {len(hashes) + empty:,} rows of {name}."
-    if distinct > len(kept):
-        note += f" They are a random sample, with seed {seed}."
-    if repeats := len(hashes) - distinct:
-        note += f" Repeated texts count once: {repeats:,} left out."
-    if empty:
-        note += f" Rows with no text: {empty:,}."
-    note += f" Columns used: {', '.join(h if h == r else f'{h} as {r}' for r, h in used.items())}."
-    if ignored := [heading for heading in headings if heading not in used.values()]:
-        note += f" Ignored: {', '.join(ignored)}."
-    rows = sorted((row for _, row in kept), key=lambda row: row.row)
-    return TextTable(name, tuple(rows), note, labels)
+        if label := cells.get("label", ""):
+            label = cells["label"] = _spelled_once(label.replace("\xa0", " "))
+            if len(labels) < _MOST_LABELS:
+                labels.setdefault(label, number)
+        if (earlier := sample.add(number, cells)) and earlier.label != label:
+            reading.flag("A repeat has another label than the first, which is used", number)
+    if not sample.rows:
+        cause = f"none of its {reading.rows:,} rows has one" if reading.rows else "it is empty"
+        raise InputError(
+            f"There is no text in {reading.name}: {cause}. Put a sentence or a paragraph in each "
+            "row, or name another column with --column text=NAME."
+        )
+    kept, groups = sorted(sample.rows.values(), key=lambda each: each.row), dict[str, str]()
+    for at, each in enumerate(kept):
+        if each.label:
+            labels.setdefault(each.label, each.row)
+        if group := _spelled_once(each.group):
+            kept[at] = replace(each, group=groups.setdefault(sentence_key(group), group))
+    count, distinct = sample.counts()
+    remarks = [
+        f"They are a random sample, by the seed {seed}." if distinct > len(kept) else "",
+        f"Repeated texts count once: {count - distinct:,} left out." if count > distinct else "",
+    ]
+    return TextTable(reading.name, tuple(kept), reading.note(len(kept), *remarks), labels)
 
 
-def _file_rows(path: Path, columns: Mapping[str, str]) -> Iterator[RawRow]:
-    content = read_bytes(path)
-    names = frozenset((*ROLES, *_ALSO_TEXT, *columns.values()))
-    try:
-        yield from _raw_rows(path, content, Layout(names, 1, "the column text"))
-    except NoHeaderError:
-        if path.suffix.lower() not in (".txt", ".text", ""):
-            raise
-        for number, line in enumerate(decode(path, content).rstrip().split("\n"), start=1):
-            yield f"line {number}", [("text", line)]
+@lru_cache(maxsize=256)
+def _spelled_once(label: str) -> str:
+    """The same however it was saved: 1.0 is 1, TRUE is true, and ['a', 'b'] is a,b."""
+    if not label.isascii() and (plain := unicodedata.normalize("NFKC", label)).isdecimal():
+        return plain
+    if _PRINTED_LIST.fullmatch(label):
+        label = ",".join(entry.strip("'\"") for entry in re.findall(_ENTRY, label))
+    return ",".join(map(_plain_value, label.split(",")))
 
 
-def _given_rows(texts: Any) -> Iterator[RawRow]:
-    if hasattr(texts, "itertuples"):
-        texts = texts.to_dict("records")
-    for number, each in enumerate(texts, start=1):
-        yield f"item {number}", list(each.items()) if hasattr(each, "items") else [("text", each)]
-
-
-def _roles(name: str, headings: list[str], columns: Mapping[str, str]) -> dict[str, str]:
-    def named(*names: str) -> list[str]:
-        return list(filter(Layout(frozenset(names), 1, "").column, headings))
-
-    has, used = ", ".join(headings), {}
-    for role in ROLES:
-        found = named(columns.get(role, role))
-        if role in columns and not found:
-            raise InputError(f"{name} has no column {columns[role]!r}. Choose from: {has}.")
-        if role == "text" and not found:
-            found = headings if len(headings) == 1 else named(*_ALSO_TEXT)
-            if len(found) != 1:
-                cause = "several columns that could be the text" if found else "no text column"
-                raise InputError(f"{name} has {cause}: {has}. Name one with --column text=NAME.")
-        if found:
-            used[role] = found[0]
-    return used
-
-
-def _cell(name: str, place: str, role: str, value: Any) -> str:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if role == "label" and isinstance(value, list | tuple):
-        return ",".join(_cell(name, place, role, each) for each in value)
-    text = as_text(Path(name), place, value)
-    return re.sub(r"^(-?\d+)\.0*$", r"\1", text) if role in ("label", "group") else text
+def _plain_value(entry: str) -> str:
+    if _DECIMAL.fullmatch(entry):
+        return str(float(entry)).removesuffix(".0")
+    return entry.lower() if entry.lower() in ("true", "false") else entry

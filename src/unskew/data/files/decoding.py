@@ -1,87 +1,147 @@
-"""A file's bytes as text."""
+"""A file's bytes as text. chardet names the encoding."""
 
 import codecs
+import io
+import os
 import re
-from pathlib import Path
+from collections.abc import Iterator
+from typing import BinaryIO
 
-from unskew.data.files.limits import MOST_BYTES, require_rows, require_size
+import chardet
+
+from unskew.data.files import limits
+from unskew.data.files.opening import opened
 from unskew.errors import InputError
 
-_BYTE_ORDER_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-    ((codecs.BOM_UTF8,), "utf-8-sig"),
+_UNICODE = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("utf-32", "utf-32-le", "utf-32-be"),
 )
+# What spreadsheets and editors write. Each further candidate would win some short Western files.
+_CODE_PAGES = {
+    **{f"cp{number}": f"Windows-{number}" for number in (874, *range(1250, 1257))},
+    "mac-roman": "Mac Roman",
+    "koi8-r": "KOI8-R",
+}
+_EAST_ASIAN = {
+    "cp932": "Shift JIS",
+    "euc_jis_2004": "EUC-JP",
+    "gb18030": "GB18030",
+    "big5hkscs": "Big5",
+    "cp949": "EUC-KR",
+}
+_TITLES = _CODE_PAGES | _EAST_ASIAN
+_BLOCK, _EVIDENCE = 2**16, 2**17
 _REMEDY = "Save it as CSV or JSON in UTF-8."
-_UTF8_LETTER = re.compile(
-    rb"[\xc2-\xdf][\x80-\xbf]|[\xe1-\xef][\x80-\xbf]{2}|\xf0[\x90-\xbf][\x80-\xbf]{2}"
-)
-# What other code pages turn into: bytes that Windows-1252 lacks, long runs of accented letters,
-# signs inside a word, and an accented capital after a small letter.
-_NOT_WESTERN = re.compile(
-    rb"[\x81\x8d\x8f\x90\x9d]|[\xc0-\xff]{4}|[a-z][\x8a\x8c\x8e\x9f\xc0-\xd6\xd8-\xde]"
-    rb"|[A-Za-z][\x82\x83\x84\x86-\x89\x98\xa2-\xa8\xac\xaf\xb1\xb3\xb8\xb9\xbc-\xbe][a-z]"
-)
 
 
-def read_bytes(path: Path) -> bytes:
-    try:
-        require_size(path, path.stat().st_size)
-        with path.open("rb") as stream:
-            content = stream.read(MOST_BYTES + 1)  # A pipe has no size.
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
-    require_size(path, len(content))
-    return content
+class TextStream:
+    """Decodes as it is read, with any kind of line end as one line feed."""
+
+    def __init__(self, name: str, stream: BinaryIO) -> None:
+        self.name, self._stream = name, stream
+        evidence = _evidence(stream)
+        encoding = chardet.detect(
+            evidence,
+            include_encodings=(*_UNICODE, *_TITLES),
+            compat_names=False,
+            no_match_encoding=None,
+        )["encoding"]
+        if encoding is None:
+            raise InputError(f"{name} is not a text file. {_REMEDY}")
+        self._encoding, self.remark = encoding, ""
+        if encoding in _TITLES and not evidence.isascii():
+            self._require_unmixed(evidence.splitlines())
+            words = re.findall(r"[^\s\",;|]+", evidence.decode(encoding, "ignore"))
+            word = next((each[:30] for each in words if not each.isascii()), "")
+            self.remark = (
+                f"It is not Unicode, and was read as {_TITLES[encoding]}: if {word!r} looks wrong, "
+                "save it as UTF-8."
+            )
+        self._line_count = sum(block.count("\n") for block in self.blocks())
+
+    def blocks(self) -> Iterator[str]:
+        """From the start, each time."""
+        inner = codecs.getincrementaldecoder(self._encoding)()
+        decoder, at, line = io.IncrementalNewlineDecoder(inner, translate=True), 0, 1
+        while True:
+            self._stream.seek(at)
+            content = self._stream.read(_BLOCK)
+            try:
+                block = decoder.decode(content, final=not content)
+            except UnicodeDecodeError as error:
+                before = error.object[: error.start].decode(error.encoding, "ignore")
+                line += len(re.findall(r"\r\n?|\n", before))
+                title = _TITLES.get(self._encoding, "Unicode")
+                raise InputError(
+                    f"{self.name}, line {line}: the text is not {title}, as the rest is. {_REMEDY}"
+                ) from error
+            if "\0" in block:
+                line += block.count("\n", 0, block.index("\0"))
+                raise InputError(
+                    f"{self.name} is not a text file: line {line} has a zero byte. {_REMEDY}"
+                )
+            if block := block if at else block.lstrip("\ufeff"):
+                yield block
+            if not content:
+                return
+            at, line = at + len(content), line + block.count("\n")
+
+    def lines(self) -> Iterator[str]:
+        limits.require_rows(self.name, self._line_count - 1)
+        rest, number = "", 1
+        for block in self.blocks():
+            lines = block.split("\n")
+            lines[0] = rest + lines[0]
+            if len(lines[0]) > limits.LONGEST_ROW:
+                raise limits.row_too_long(f"{self.name}, line {number}")
+            rest = lines.pop()
+            number += len(lines)
+            yield from lines
+        if rest := rest.removesuffix("\x1a"):  # DOS ends a file so.
+            yield rest
+
+    def _require_unmixed(self, lines: list[bytes]) -> None:
+        """No one encoding reads a file that was joined from two."""
+        unicode = sum(map(_is_utf8, lines))
+        # A short line in two bytes a character can pass for UTF-8 by chance.
+        if unicode > (len(lines) // 5 if self._encoding in _EAST_ASIAN else 0):
+            self._stream.seek(0)
+            first: dict[bool, int] = {}
+            numbered = enumerate((p for each in self._stream for p in each.splitlines()), start=1)
+            for number, line in numbered:
+                if not line.isascii():
+                    first.setdefault(_is_utf8(line), number)
+                if len(first) == 2:
+                    raise InputError(
+                        f"{self.name}, line {first[False]}: the text is not Unicode, though line "
+                        f"{first[True]} looks like UTF-8. {_REMEDY}"
+                    )
 
 
-def read_text(path: Path) -> str:
-    return decode(path, read_bytes(path))
+def read_list(path: str | os.PathLike[str]) -> tuple[str, str]:
+    """A small file's text, and what there is to say of its encoding."""
+    with opened(path, limits.MOST_LIST_BYTES) as stream:
+        text = TextStream(os.fspath(path), stream)
+        return "".join(text.blocks()), text.remark
 
 
-def decode(path: Path, content: bytes) -> str:
-    """With any kind of line end as one line feed."""
-    marked = next((name for marks, name in _BYTE_ORDER_MARKS if content.startswith(marks)), None)
-    encoding = marked or _unmarked_utf16(content) or "utf-8"
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        if b"\0" in content and not marked:
-            text = "\0"
-        elif encoding == "utf-8":
-            text = _as_western(path, content, error.start)
-        else:
-            line = content[: error.start].decode(encoding, "ignore").count("\n") + 1
-            raise InputError(f"{path}, line {line}: the text is not Unicode. {_REMEDY}") from error
-    if "\0" in text:
-        raise InputError(f"{path} is not a text file. {_REMEDY}")
-    text = text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
-    require_rows(path, text.count("\n") - 1)
-    return text
+def read_text(path: str | os.PathLike[str]) -> str:
+    return read_list(path)[0]
 
 
-def _unmarked_utf16(content: bytes) -> str | None:
-    """Latin letters leave every other byte zero."""
-    even, odd = content[:200:2], content[1:200:2]
-    for letters, zeros, name in ((even, odd, "utf-16-le"), (odd, even, "utf-16-be")):
-        if 2 * zeros.count(0) > len(zeros) > 2 * letters.count(0):
-            return name
-    return None
+def _evidence(stream: BinaryIO) -> bytes:
+    """The lines that are not plain ASCII, which may be few and far down."""
+    stream.seek(0)
+    if b"\0" in (start := stream.read(_BLOCK)):
+        return start  # Lines of UTF-16 and UTF-32 do not end at a byte.
+    stream.seek(0)
+    found = bytearray()
+    while len(found) < _EVIDENCE and (block := stream.read(_BLOCK) + stream.readline(_BLOCK)):
+        if not block.isascii():
+            found += b"".join(line for line in block.splitlines(True) if not line.isascii())
+    return bytes(found)
 
 
-def _as_western(path: Path, content: bytes, first: int) -> str:
-    """Windows-1252, unless the bytes speak against it."""
-
-    def line(at: int) -> int:
-        return len(content[: at + 1].splitlines())
-
-    if mixed := _UTF8_LETTER.search(content):
-        raise InputError(
-            f"{path}, line {line(first)}: the text is not Unicode, though line "
-            f"{line(mixed.start())} looks like UTF-8. {_REMEDY}"
-        )
-    if odd := _NOT_WESTERN.search(content):
-        raise InputError(
-            f"{path}, line {line(odd.start())}: the text is not Unicode or Windows-1252. {_REMEDY}"
-        )
-    return content.decode("cp1252")
+def _is_utf8(line: bytes) -> bool:
+    return not line.isascii() and "\ufffd" not in line.decode(errors="replace")

@@ -1,84 +1,132 @@
 """Rows from JSON or JSON Lines, whatever the file is named."""
 
-import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-from unskew.data.files.layout import Layout, RawRow
-from unskew.data.files.limits import DEEPEST_NESTING, require_rows
-from unskew.errors import InputError, first_line
+from unskew.data.files import limits
+from unskew.data.files.decoding import TextStream
+from unskew.data.files.json_cursor import JsonCursor
+from unskew.data.files.layout import listed
+from unskew.data.files.reading import RawRow, Reading
+from unskew.errors import InputError
+
+_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]"])')
+_START_OF_ROWS = re.compile(r'\s*((\[\s*)?\{\s*"|\[\s*"(?:[^"\\]|\\.)*+"\s*(,\s*"|\]\s*$))')
 
 
-class _Object(list[tuple[str, Any]]):
-    """Keeps a key that stands twice, of which a dict would drop one without a sign."""
+@dataclass(frozen=True)
+class _Member:
+    """What the outermost object holds under a key."""
+
+    key: str
+    length: int | None = None
+    """None for a single value."""
+    first: Any = None
 
 
-def is_json(text: str) -> bool:
-    return bool(re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]"])', text))
+def is_json(start: str, is_prose: bool) -> bool:
+    """A line of prose may open with a bracket too. JSON under a comment is refused as JSON."""
+    start = re.sub(r"^(\s*(#|//|```).*\n)*+", "", start)
+    return bool((_START_OF_ROWS if is_prose else _START).match(start))
 
 
-def json_rows(path: Path, text: str, layout: Layout) -> Iterator[RawRow]:
-    values: list[Any] = []
-    at, space = 0, re.compile(r"\S")
-    # Numbers stay as they were written.
-    decoder = json.JSONDecoder(object_pairs_hook=_Object, parse_float=str, parse_int=str)
-    try:
-        while start := space.search(text, at):
-            value, at = decoder.raw_decode(text, start.start())
-            values += value if type(value) is list else [value]
-    except RecursionError as error:
-        raise _too_deep(path) from error
-    except ValueError as error:
-        raise InputError(f"{path} is not valid JSON ({first_line(error)}). Correct it.") from error
-    if len(values) == 1 and isinstance(values[0], _Object):
-        values = _unwrapped(path, values[0], layout)
-    require_rows(path, len(values))
-    _require_shallow(path, values)
-    for number, value in enumerate(values, start=1):
-        if isinstance(value, str) and layout.needed == 1:
-            value = _Object([("text", value)])
-        if not isinstance(value, _Object):
-            raise InputError(
-                f"{path}, item {number}: this is not an object. Give each named fields."
-            )
-        yield f"item {number}", value
-
-
-def _unwrapped(path: Path, whole: _Object, layout: Layout) -> list[Any]:
-    """One row, the rows under a key, or a list for each column."""
-    if own := [(key, value) for key, value in whole if layout.column(key)]:
-        if all(type(value) is list for _, value in own) and len({len(v) for _, v in own}) == 1:
-            keys, columns = zip(*own, strict=True)
-            return [_Object(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
-        if layout.is_header(key for key, _ in own):
-            return [whole]
-    tables = {
-        key: value
-        for key, value in whole
-        if type(value) is list and value and isinstance(value[0], _Object)
-        if layout.is_header(name for name, _ in value[0])
-    }
-    if len(tables) > 1:
-        raise InputError(f"{path} has rows under each of {', '.join(tables)}. Keep one list.")
-    return next(iter(tables.values()), [whole])
-
-
-def _require_shallow(path: Path, level: list[Any]) -> None:
-    for _ in range(DEEPEST_NESTING):
-        level = [
-            inner[1] if isinstance(each, _Object) else inner
-            for each in level
-            if isinstance(each, list)
-            for inner in each
-        ]
-    if any(isinstance(each, list) for each in level):
-        raise _too_deep(path)
-
-
-def _too_deep(path: Path) -> InputError:
-    return InputError(
-        f"{path} is nested over {DEEPEST_NESTING} deep, which is the limit. Give a flat list of "
-        "objects."
+def json_rows(reading: Reading, text: TextStream) -> Iterator[RawRow]:
+    marks = sum(block.count(mark) for block in text.blocks() for mark in ",[{")
+    limits.require_values(
+        reading.name, marks, "commas and opening brackets", limits.MOST_JSON_MARKS
     )
+    reading.unit, number = "item", 0
+    for number, value in enumerate(_values(reading, text), start=1):
+        if isinstance(value, str) and reading.layout.needed == 1:
+            value = (("text", value),)
+        if not isinstance(value, tuple):
+            raise InputError(
+                f"{reading.place(number)}: this is not an object. Give each named fields."
+            )
+        if any(cell is not None and cell != "" for _, cell in value):
+            yield reading.keyed(number, *zip(*value, strict=True))
+        else:
+            reading.blank += 1
+    if number > reading.blank:
+        reading.require_columns()
+
+
+def _values(reading: Reading, text: TextStream) -> Iterator[Any]:
+    if (cursor := JsonCursor(text)).peek() == "{":
+        members = []
+        for key in cursor.names():
+            members.append(_survey(reading, cursor, key))
+            limits.require_columns(reading.name, len(members))
+        if not cursor.peek() and (rows := _unwrapped(reading, text, members)) is not None:
+            yield from rows
+            return
+    cursor = JsonCursor(text)
+    while mark := cursor.peek():
+        if mark == "[":
+            yield from cursor.items()
+        else:
+            yield cursor.value()
+
+
+def _entries(cursor: JsonCursor) -> Iterator[Any]:
+    """Of a list, or of an object that numbers them, as pandas writes a column."""
+    if cursor.peek() == "[":
+        return cursor.items()
+    return (cursor.value() for _ in cursor.names())
+
+
+def _survey(reading: Reading, cursor: JsonCursor, key: str) -> _Member:
+    if cursor.peek() not in ("[", "{"):
+        cursor.value()
+        return _Member(key)
+    first, length = None, 0
+    for length, entry in enumerate(_entries(cursor), start=1):
+        limits.require_rows(reading.name, length)
+        first = entry if length == 1 else first
+    # Only an object's names are needed, and its values may be large.
+    return _Member(key, length, tuple(n for n, _ in first) if isinstance(first, tuple) else None)
+
+
+def _unwrapped(reading: Reading, text: TextStream, members: list[_Member]) -> Iterator[Any] | None:
+    """The rows under a key, or from a list for each column. None if the object is one row."""
+    layout, keys = reading.layout, [each.key for each in members]
+    own = [each for each in members if layout.knows(each.key)]
+    lists = [each for each in members if each.length]
+    lengths = {each.length for each in own}
+    if len(lengths) == 1 and None not in lengths and not any(each.first for each in own):
+        return _from_columns(reading, text, keys)
+    tables = [each for each in lists if each.first and layout.is_header(each.first)]
+    # Beside a table, a "comment" is about the file.
+    if layout.is_header(each.key for each in own) and not (layout.needed == 1 and tables):
+        return None
+    if len(tables) > 1:
+        names = listed([each.key for each in tables])
+        raise InputError(f"{reading.name} has rows under each of {names}. Keep one list.")
+    if not tables and {"columns", "data"} <= set(keys):
+        headings = [*map(str, _under(text, "columns"))]
+        rows = (row if isinstance(row, list) else [row] for row in _under(text, "data"))
+        return (tuple(zip(headings, row, strict=False)) for row in rows)
+    if found := tables or (lists if len(lists) == 1 else []):
+        reading.remarks.append(f"The rows are those under {listed([found[0].key])}.")
+        return _under(text, found[0].key)
+    return None
+
+
+def _under(text: TextStream, wanted: str) -> Iterator[Any]:
+    cursor = JsonCursor(text)
+    for key in cursor.names():
+        entries = _entries(cursor) if cursor.peek() in ("[", "{") else [cursor.value()]
+        for entry in entries:
+            if key == wanted:
+                yield entry
+        if key == wanted:
+            return
+
+
+def _from_columns(reading: Reading, text: TextStream, keys: list[str]) -> Iterator[Any]:
+    names = [keys[at] for at in reading.columns(keys).values()]
+    names = [*dict.fromkeys(names)]
+    for row in zip(*(_under(text, name) for name in names), strict=False):
+        yield tuple(zip(names, row, strict=True))

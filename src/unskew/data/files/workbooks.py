@@ -1,82 +1,122 @@
 """Rows from an XLSX workbook."""
 
-import io
-import warnings
-import zipfile
 from collections.abc import Iterator
-from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
-from unskew.data.files.layout import HEADER_WITHIN_LINES, Layout, RawRow
-from unskew.data.files.limits import MOST_ROWS, require_rows, require_size
+from unskew.data.files.layout import HEADER_WITHIN_LINES, filled, listed
+from unskew.data.files.reading import RawRow, Reading
+from unskew.data.files.workbook_parts import SheetRow, Workbook
 from unskew.errors import InputError, first_line
 
-_MOST_COLUMNS = 1024
+_Head = list[list[str]]
+_LONGEST_HEADING = 1000
 
 
-def workbook_rows(path: Path, content: bytes, layout: Layout) -> list[RawRow]:
-    import openpyxl  # Slow to import.
-
+def workbook_rows(reading: Reading, stream: BinaryIO) -> Iterator[RawRow]:
+    reading.unit = "row"
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            require_size(path, sum(member.file_size for member in archive.infolist()))
-        with warnings.catch_warnings(action="ignore"):
-            # A formula and its last result are read in separate passes.
-            values, formulas = (
-                openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=only)
-                for only in (True, False)
-            )
-            sheet, above, header = _table(path, values, layout)
-            return list(_rows(path, sheet, formulas[sheet.title], above, header, layout))
+        book = Workbook(reading.name, stream)
+        part, head, at = _table(reading, book)
+        if at is None:
+            cells = (_only_cell(reading, book, row) for row in book.rows(part))
+            yield from reading.bare_texts(cells)
+            return
+        reading.skipped(head[:at])
+        header = head[at]
+        while not header[-1].strip():
+            header.pop()
+        # A table need not start in the first column.
+        start = min(next(n for n, cell in enumerate(row) if cell) for row in head[at:] if any(row))
+        chosen = reading.columns(header[start:], at + 1)
+        wanted = {role: (start + n, header[start + n]) for role, n in chosen.items()}
+        yield from _rows(reading, book, part, at + 1, wanted)
     except InputError:
         raise
     except Exception as error:  # A damaged workbook can fail in any of its parsers.
         raise InputError(
-            f"{path} is not a readable XLSX workbook ({first_line(error)}). Save it as XLSX or CSV."
+            f"{reading.name} is not a readable XLSX workbook ({first_line(error)}). Save it as "
+            "XLSX or CSV."
         ) from error
 
 
-def _table(path: Path, book: Any, layout: Layout) -> tuple[Any, int, list[str]]:
-    """The one visible sheet that has the columns, its header's row, and the header."""
-    found = []
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # Some programs state them wrongly.
-        for number, row in enumerate(islice(sheet.values, HEADER_WITHIN_LINES), start=1):
-            header = ["" if cell is None else str(cell) for cell in row[:_MOST_COLUMNS]]
-            if sheet.sheet_state == "visible" and layout.is_header(header):
-                found.append((sheet, number, header))
-                break
-    if len(found) > 1:
-        names = ", ".join(repr(sheet.title) for sheet, _, _ in found)
-        raise InputError(f"{path}: the sheets {names} all have {layout.wanted}. Keep one of them.")
-    if not found:
-        raise InputError(f"No sheet of {path} has a header with {layout.wanted}. Add one.")
-    return found[0]
+def _table(reading: Reading, book: Workbook) -> tuple[str, _Head, int | None]:
+    """The one visible sheet that has the columns, its first rows, and which is the header."""
+    name, layout = reading.name, reading.layout
+    found, others = {}, {}
+    for title, part in book.sheets.items():
+        head = _head(book, part)
+        if (at := layout.find_header(head)) is not None:
+            found[title] = part, head, at
+        elif any(map(filled, head)):
+            others[title] = part, head
+    # A sheet that explains the labels has a column "label" too.
+    whole = {title: each for title, each in found.items() if layout.has_main(each[1][each[2]])}
+    if len(found := whole or found) > 1:
+        titles = listed([*map(repr, found)])
+        raise InputError(f"{name}: the sheets {titles} all have {layout.wanted}. Keep one of them.")
+    if found:
+        if len(book.sheets) > 1:
+            reading.remarks.append(f"Of its sheets, only {listed([*map(repr, found)])} was read.")
+        return next(iter(found.values()))
+    if layout.needed > 1 or len(others) != 1:
+        raise InputError(f"No sheet of {name} has a header with {layout.wanted}. Add one.")
+    [(part, head)] = others.values()
+    return part, head, reading.guess_header(head)
+
+
+def _head(book: Workbook, part: str) -> _Head:
+    head: _Head = [[] for _ in range(HEADER_WITHIN_LINES)]
+    for row in book.rows(part, HEADER_WITHIN_LINES):
+        cells = head[row.number - 1] = [""] * (max(row.cells) + 1)
+        for at, cell in row.cells.items():
+            cells[at] = book.value(cell)[:_LONGEST_HEADING]
+    return head
 
 
 def _rows(
-    path: Path, sheet: Any, as_typed: Any, above: int, header: list[str], layout: Layout
+    reading: Reading, book: Workbook, part: str, above: int, wanted: dict[str, tuple[int, str]]
 ) -> Iterator[RawRow]:
-    from openpyxl.utils.escape import unescape
+    merged, header = book.merged(part), {role: heading for role, (_, heading) in wanted.items()}
+    # A merged range stores its value in its first row alone.
+    spans: dict[int, tuple[int, str]] = {}
+    previous = above
+    for row in book.rows(part):
+        if row.number <= above:
+            continue
+        cells, is_empty = {}, True
+        for role, (at, heading) in wanted.items():
+            if at in spans and row.number <= spans[at][0]:
+                cells[role] = spans[at][1]
+                continue
+            value = cells[role] = _value(reading, book, row, at, heading)
+            is_empty = is_empty and not value.strip()
+            if merged and (last := merged.get((row.number, at))):
+                spans[at] = last, value
+        if not is_empty:
+            reading.blank, previous = reading.blank + row.number - previous - 1, row.number
+            if row.is_hidden:
+                reading.flag("Hidden rows count too", row.number)
+            if cells != header:
+                yield row.number, cells
 
-    as_typed.reset_dimensions()
-    wanted = {at: heading for at, heading in enumerate(header) if layout.column(heading)}
-    rows = (
-        each.iter_rows(min_row=above + 1, max_col=max(wanted) + 1) for each in (sheet, as_typed)
-    )
-    for number, (cells, typed) in enumerate(zip(*rows, strict=False), start=above + 1):
-        found = []
-        for at, heading in wanted.items():
-            value, kind = cells[at].value, cells[at].data_type
-            if kind == "e" or (value is None and kind == "n" and typed[at].data_type == "f"):
-                raise InputError(
-                    f"{path}, row {number}: {heading} is {value or 'a formula with no result'}. "
-                    "Put the text itself there."
-                )
-            found.append((heading, unescape(value) if isinstance(value, str) else value))
-        # Formatting alone can give a sheet all of its rows.
-        if number > 2 * MOST_ROWS or any(value is not None for _, value in found):
-            require_rows(path, number - above)
-            if any(heading != value for heading, value in found):
-                yield f"row {number}", found
+
+def _only_cell(reading: Reading, book: Workbook, row: SheetRow) -> tuple[int, str]:
+    if len(row.cells) > 1:
+        raise InputError(
+            f"{reading.place(row.number)}: there are several cells, and no header says which is "
+            "the text. Add one."
+        )
+    return row.number, _value(reading, book, row, min(row.cells), "the text")
+
+
+def _value(reading: Reading, book: Workbook, row: SheetRow, at: int, heading: str) -> str:
+    if (cell := row.cells.get(at)) is None:
+        return ""
+    attributes, stored, has_formula = cell
+    kind = attributes.get("t", "n")
+    if kind == "e" or (has_formula and stored is None and kind == "n"):
+        raise InputError(
+            f"{reading.place(row.number)}: {heading} is {stored or 'a formula with no result'}. "
+            "Put the text itself there."
+        )
+    return book.value(cell)

@@ -1,0 +1,84 @@
+"""Which column of a user's table is the text, and which hold its label, query and group."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from difflib import get_close_matches
+
+from unskew.data.files.layout import Layout, bare, listed
+from unskew.errors import InputError, unknown_name
+
+ROLES = ("text", "label", "query", "group")
+_ALSO_TEXT = ("sentence", "comment", "prompt", "document")
+_LIKELY_TEXT = re.compile(r"text|sentence|review|tweet|body|content|message|bio", re.IGNORECASE)
+# What pandas calls the index that it wrote and read again.
+_UNNAMED = re.compile(r"\s*|Unnamed: \d+|__index_level_\d+__")
+
+
+class TextLayout(Layout):
+    """For one table: once a column is the text, it is so in every row."""
+
+    lists = ("label",)
+
+    def __init__(self, columns: Mapping[str, str]) -> None:
+        if not isinstance(columns, Mapping):
+            raise InputError('columns maps each role to a column. Write it as {"text": "review"}.')
+        given = {str(role).strip().lower(): str(name) for role, name in columns.items()}
+        self._mapped = {role: name for role, name in given.items() if name or role == "text"}
+        for role in given:
+            if role not in ROLES:
+                raise unknown_name("role of a column", role, ROLES)
+        taken = {bare(name) for name in self._mapped.values()}
+        usual = {role: [role, *(_ALSO_TEXT if role == "text" else ())] for role in ROLES}
+        names = {role: [name for name in usual[role] if name not in taken] for role in ROLES}
+        # An empty name leaves the role with no column.
+        super().__init__(names | {role: [name] if name else [] for role, name in given.items()})
+        self._text: str | None = None
+
+    def choose(self, place: str, headings: Sequence[str]) -> dict[str, int]:
+        # Of "Text" and "text", the one that was asked for letter by letter.
+        exact = {bare(name): name for name in self._mapped.values() if name in headings}
+        if exact:
+            headings = [h if exact.get(bare(h), h) == h else "?" for h in headings]
+        chosen = super().choose(place, headings)
+        if self._text and "text" not in chosen:
+            found = [at for at, heading in enumerate(headings) if heading == self._text]
+        elif "text" not in chosen and "text" not in self._mapped:
+            found = [at for at, heading in enumerate(headings) if not _UNNAMED.fullmatch(heading)]
+            found = found if len(found) == 1 and not chosen else []
+        else:
+            found = [chosen["text"]] if "text" in chosen else []
+        if not found:
+            return chosen
+        text = headings[found[0]]
+        rivals = [self._text] if self._text else []
+        if bare(text) != "text":
+            rivals += [h for h in filter(self.knows, headings) if bare(h) in self.names["text"]]
+        if len(rivals := [*{bare(each): each for each in (*rivals, text)}.values()]) > 1:
+            raise InputError(
+                f"{place}: several columns could be the text: {listed(rivals)}. Choose one, as in "
+                f"--column {_assignment('text', rivals[0])}."
+            )
+        self._text = text
+        return {"text": found[0]} | chosen
+
+    def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
+        for role, column in self._mapped.items():
+            if role not in roles or not any(map(self.knows, headings)):
+                close = get_close_matches(column, [*headings][:1000], n=1)
+                hint = f"Did you mean {listed(close)}? " if close else ""
+                raise InputError(
+                    f"{name} has no column {column!r} to read as the {role}: it has "
+                    f"{listed(headings)}. {hint}Correct --column."
+                )
+        if "text" not in roles:
+            likely = next(filter(_LIKELY_TEXT.search, headings), "NAME")
+            raise InputError(
+                f"{name} has no text column: it has {listed(headings)}. Say which it is, as in "
+                f"--column {_assignment('text', likely)}, or give it the heading text."
+            )
+
+
+def _assignment(role: str, heading: str) -> str:
+    """As it is typed in a shell."""
+    typed = f"{role}={listed([heading])}"
+    return typed if re.fullmatch(r"[\w=.-]+", typed) else f'"{typed}"'
