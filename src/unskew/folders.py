@@ -17,19 +17,39 @@ from unskew.errors import InputError, first_line
 
 PathLike = str | os.PathLike[str]
 
+# In bytes. The scratch folder beside `out` has a longer name than it.
+_LONGEST_NAME, _SCRATCH_SUFFIX = 255, len("..01234567.partial")
+
+
+def resolved(out: PathLike) -> Path:
+    """As an absolute path, which the file system can hold."""
+    try:
+        path = Path(out).expanduser().resolve()
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()
+    except (OSError, RuntimeError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise InputError(f"{out} cannot be a folder ({cause}). Choose another --out.") from error
+    *above, own = (len(os.fsencode(part)) for part in path.parts)
+    if own > _LONGEST_NAME - _SCRATCH_SUFFIX or max(above, default=0) > _LONGEST_NAME:
+        raise InputError(f"{out} cannot be a folder (its name is too long). Choose another --out.")
+    return path
+
 
 def require_free(out: PathLike) -> Path:
     """Fail now, before long work, if `out` could not be written afterwards."""
-    path = Path(out).expanduser().resolve()
+    path = resolved(out)
+    if path.is_dir() and not os.access(path, os.R_OK):
+        raise InputError(f"{out} already exists and cannot be read. Choose another --out.")
     scraps = _scraps(path)
+    # No advice to remove it: it may be a model, a patch or the folder that the user works in.
     if path.exists() and (not path.is_dir() or set(path.iterdir()) - set(scraps)):
         if any(each.parent == path for each in scraps):
             raise InputError(
-                f"{out} is incomplete: a run was killed while it wrote there. Remove it, or choose "
-                "another --out."
+                f"{out} is incomplete: a run was killed while it wrote there. Choose another --out."
             )
         raise InputError(
-            f"{out} already exists and is not an empty folder. Choose another --out, or remove it."
+            f"{out} already exists and is not an empty folder. Give --out a new or empty one."
         )
     nearest = next(parent for parent in (path, *path.parents) if parent.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
@@ -40,10 +60,11 @@ def require_free(out: PathLike) -> Path:
 
 
 def require_outside(out: PathLike, model_folder: PathLike) -> None:
-    folder = Path(model_folder).expanduser().resolve()
-    if (folder / "config.json").is_file() and Path(out).expanduser().resolve().is_relative_to(
-        folder
-    ):
+    try:
+        folder = resolved(model_folder)
+    except InputError:
+        return  # Loading the model says what is wrong with its name.
+    if (folder / "config.json").is_file() and resolved(out).is_relative_to(folder):
         raise InputError(
             f"{out} is inside the model's own folder, which is never written to. Choose another "
             "--out."
@@ -56,7 +77,8 @@ def claimed(path: Path) -> Iterator[None]:
     name = hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(Path(tempfile.gettempdir(), f"unskew-{name}.lock"), 0))
+            lock = Path(tempfile.gettempdir(), f"unskew-{name}.lock")
+            stack.enter_context(FileLock(lock, 0))
         except Timeout as error:
             raise InputError(
                 f"Another run is working on {path}. Wait for it, or choose another --out."
@@ -64,6 +86,7 @@ def claimed(path: Path) -> Iterator[None]:
         except (OSError, NotImplementedError):
             pass  # With no lock, a collision is still caught when the folder is written.
         else:
+            stack.callback(_remove, lock)  # While it is held, so never from under another run.
             for scrap in _scraps(path):
                 shutil.rmtree(scrap, ignore_errors=True)
         yield
@@ -72,7 +95,7 @@ def claimed(path: Path) -> Iterator[None]:
 @contextmanager
 def staged(out: PathLike) -> Iterator[Path]:
     """Yield a scratch folder whose files reach `out` only if the block succeeds."""
-    path = Path(out).expanduser().resolve()
+    path = resolved(out)
     # An existing folder may be a mount point or a shell's directory: fill it, do not replace it.
     fill, name = path.is_dir(), f"{path.name}.{uuid.uuid4().hex[:8]}"
     scratch = (path if fill else path.parent) / f".{name}.partial"
@@ -104,6 +127,11 @@ def staged(out: PathLike) -> Iterator[Path]:
             f"Something else wrote to {out} during this run, and was left alone. This run's files "
             f"are in {scratch}: move them."
         ) from error
+
+
+def _remove(lock: Path) -> None:
+    with suppress(OSError):  # On Windows it is open, and filelock removes it.
+        lock.unlink()
 
 
 def _scraps(path: Path) -> list[Path]:

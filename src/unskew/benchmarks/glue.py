@@ -1,9 +1,10 @@
 """Five GLUE tasks (Wang et al. 2018), scored on their dev sets after training for each."""
 
 import random
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -70,6 +71,13 @@ TASKS = {
     "stsb": _Layout("STS-B", (7, 8), 9, PEARSON),
 }
 _LABELS = {"entailment": "0", "not_entailment": "1"}
+# What classifiers call a task's labels 0 and 1.
+_LABEL_NAMES = {
+    "sst2": ("negative|neg", "positive|pos"),
+    "mrpc": ("(not|non|no)(equivalent|paraphrase|duplicate)", "equivalent|paraphrase|duplicate"),
+    "rte": ("entailment|entailed", "notentailment|nonentailment|notentailed"),
+    "cola": ("(un|not)(acceptable|grammatical)", "acceptable|grammatical"),
+}
 
 
 class GlueSettings(Tuning):
@@ -146,9 +154,34 @@ def _own_dev_set(
             f"The classifier's {config.num_labels} labels are not those of {name}. Name its own "
             "task, or leave --bench out."
         )
-    encoded = task.encode(dev := _dataset(name, "dev", sampling.limit, sampling.seed))
+    dev = _dataset(name, "dev", sampling.limit, sampling.seed)
+    encoded = task.encode(dev := _as_numbered_by(config, name, dev))
     scoring = label_scoring(name, TASKS[name].metric, encoded.examples, budget="facts")
     yield EvalSet("glue", dev, encoded, scoring)
+
+
+def _as_numbered_by(config: Any, name: str, dev: Dataset[Example]) -> Dataset[Example]:
+    """The model's labels are matched by name. Those with none, as LABEL_0, are taken in order."""
+    named = [
+        *(config.id2label or {}).items(),
+        *((n, s) for s, n in (config.label2id or {}).items()),
+    ]
+    is_same = {
+        int(index) == label
+        for index, own in named
+        for label, spellings in enumerate(_LABEL_NAMES[name])
+        if re.fullmatch(spellings, re.sub(r"[\W_]", "", str(own).lower()))
+    }
+    if len(is_same) > 1:
+        raise InputError(
+            "The classifier's id2label and label2id disagree. Correct them in its config.json."
+        )
+    if is_same == {False}:
+        return replace(dev, examples=[replace(e, label=float(not e.label)) for e in dev.examples])
+    if is_same or all(re.fullmatch(r"(?i)(label_)?[01]", str(own)) for _, own in named):
+        return dev
+    note = f"The classifier's labels are not named as {name}'s are, and were matched by index."
+    return replace(dev, note=note)
 
 
 BENCHMARK = Benchmark(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,13 @@ def seal(fields: dict[str, Any]) -> str:
 def read_patch(folder: Path) -> tuple[Edits, Base, tuple[Origin, ...]]:
     if folder.name in (MANIFEST_FILE, TENSOR_FILE):
         folder = folder.parent
-    if not (folder / MANIFEST_FILE).is_file():
+    # Unlike Path's, these are false for a name that is too long or cannot be reached.
+    if not os.path.isfile(folder / MANIFEST_FILE):  # noqa: PTH113
+        if os.path.isfile(folder / "adapter_config.json"):  # noqa: PTH113
+            raise InputError(
+                f"{folder} is a PEFT adapter, and not a patch of unskew's. Merge it into its base "
+                "with merge_and_unload(), save that, and give it as the model."
+            )
         raise InputError(f"{folder} has no {MANIFEST_FILE}. Give the --out folder of a repair.")
     fields = read_versioned(folder / MANIFEST_FILE, PATCH_FORMAT)
     try:

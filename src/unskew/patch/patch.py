@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -32,7 +33,7 @@ class Patch:
 
     @classmethod
     def load(cls, folder: PathLike) -> "Patch":
-        return cls(*read_patch(Path(folder).expanduser()))
+        return cls(*read_patch(Path(os.path.expanduser(folder))))  # noqa: PTH111 (Path's raises.)
 
     def save(self, folder: PathLike) -> None:
         """Write patch.json and patch.safetensors to a new or empty folder."""
