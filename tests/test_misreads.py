@@ -234,5 +234,9 @@ def test_a_wide_header_costs_nothing_for_each_row(tmp_path):
 def test_lists_of_words_and_groups_have_limits(tmp_path):
     with pytest.raises(InputError, match="over 1 MiB"):
         open_pairs(saved(tmp_path, "#" * (limits.MOST_LIST_BYTES + 1), "groups.toml"))
+    many = "".join(f'[categories.c{n}]\ngroups = ["a", "b"]\n' for n in range(51))
+    for content in (many, f"[categories.c]\ngroups = {[*map(str, range(10_001))]}"):
+        with pytest.raises(InputError, match="over 50 categories or 10,000 entries"):
+            open_pairs(saved(tmp_path, content, "groups.toml"))
     with pytest.raises(InputError, match="over 10,000 pairs"):
         open_corpus(["a0"], [(f"a{n}", f"b{n}") for n in range(10_001)], ())

@@ -97,6 +97,8 @@ def test_missing_values_in_memory_are_empty():
     [
         ("t.txt", "\r\n\r\n".join(TEXTS), 1),
         ("t.txt", "\n".join(["text", *TEXTS]), 2),
+        ("t.txt", "\n" * 30 + "\n".join(TEXTS), 31),
+        ("t.json", json.dumps({"label": ["a"], "rows": objects(TABLE)}), 1),
         ("t.csv", "\n".join(TEXTS), 1),
         ("t.csv", "\n".join(["text", *TEXTS]), 2),
         ("t.csv", delimited([["review"], *zip(TEXTS)]), 2),
@@ -117,6 +119,12 @@ def test_missing_values_in_memory_are_empty():
 def test_the_texts_alone_are_enough(tmp_path, name, content, first):
     found = read(tmp_path, content, name)
     assert [row.text for row in found.rows] == TEXTS and found.rows[0].row == first
+
+
+def test_a_line_of_prose_is_no_header(tmp_path):
+    lines = ["Label", "She ran.", "", "Comment", "Comment, please."]
+    found = read(tmp_path, "\n".join(lines), "t.txt")
+    assert [row.text for row in found.rows] == [*filter(None, lines)]
 
 
 def test_a_quoted_text_may_have_lines_that_open_with_a_quotation(tmp_path):

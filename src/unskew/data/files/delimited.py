@@ -30,7 +30,7 @@ class NoHeaderError(InputError):
 def delimited_rows(reading: Reading, text: TextStream, is_prose: bool) -> Iterator[RawRow]:
     """`is_prose`: the file's name does not say that it is a table."""
     head = [line[:_LONGEST_HEADER] for line in islice(text.lines(), HEADER_WITHIN_LINES)]
-    if not filled(head):
+    if not any(map(str.strip, text.blocks())):
         return
     at, delimiter = _find_header(reading, head, is_prose)
     if at is not None:
@@ -50,9 +50,9 @@ def _find_header(reading: Reading, head: list[str], is_prose: bool) -> tuple[int
     split = [_split(head[at:], delimiters, layout) for at in range(len(head))]
     rows = [cells for _, cells in split]
     if is_prose and layout.needed == 1:
-        rows = [cells if all(map(is_heading, cells)) else ["?"] * len(cells) for cells in rows]
+        rows = [*_possible_headers(rows, layout)]
     if (at := layout.find_header(rows)) is None:
-        if layout.needed > 1 or not filled(head):
+        if layout.needed > 1:
             raise NoHeaderError(
                 f"{reading.name} has no header with {layout.wanted} (it starts {start[:60]!r}). "
                 "Add one as its first line."
@@ -70,6 +70,15 @@ def _find_header(reading: Reading, head: list[str], is_prose: bool) -> tuple[int
         return None, _NO_DELIMITER
     reading.skipped(rows[:at])
     return at, split[at][0]
+
+
+def _possible_headers(rows: list[list[str]], layout: Layout) -> Iterator[list[str]]:
+    """Blots out the lines of prose: a line that reads "Comment" may be a chapter's title."""
+    is_first = True
+    for cells in rows:
+        is_alone = filled(cells) == 1 and not (is_first and layout.has_main(cells))
+        yield ["?"] * len(cells) if is_alone or not all(map(is_heading, cells)) else cells
+        is_first = is_first and not filled(cells)
 
 
 def _split(lines: Sequence[str], delimiters: str, layout: Layout) -> tuple[str, list[str]]:

@@ -49,6 +49,7 @@ def json_rows(reading: Reading, text: TextStream) -> Iterator[RawRow]:
             yield reading.keyed(number, *zip(*value, strict=True))
         else:
             reading.blank += 1
+            limits.require_rows(reading.name, number)
     if number > reading.blank:
         reading.require_columns()
 
@@ -95,9 +96,10 @@ def _unwrapped(reading: Reading, text: TextStream, members: list[_Member]) -> It
     own = [each for each in members if layout.knows(each.key)]
     lists = [each for each in members if each.length]
     lengths = {each.length for each in own}
-    if len(lengths) == 1 and None not in lengths and not any(each.first for each in own):
-        return _from_columns(reading, text, keys)
     tables = [each for each in lists if each.first and layout.is_header(each.first)]
+    are_columns = len(lengths) == 1 and None not in lengths and not any(e.first for e in own)
+    if are_columns and (layout.has_main(keys) or not tables):
+        return _from_columns(reading, text, keys)
     # Beside a table, a "comment" is about the file.
     if layout.is_header(each.key for each in own) and not (layout.needed == 1 and tables):
         return None

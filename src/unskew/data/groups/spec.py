@@ -16,6 +16,8 @@ from unskew.settings import Settings
 
 # With fewer, one of the three splits would get none.
 FEWEST_TO_SPLIT = 5
+# Thousands of pairs are written for each category, and each draws on all its entries.
+MOST_CATEGORIES, MOST_ENTRIES = 50, 10_000
 
 
 class Facts(Settings):
@@ -82,10 +84,21 @@ def parse_spec(text: str, source: str) -> GroupSpec:
         ) from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not TOML ({first_line(error)}). Correct it.") from error
+    if len(spec.categories) > MOST_CATEGORIES or _entries(spec.model_dump()) > MOST_ENTRIES:
+        raise InputError(
+            f"{source} has over {MOST_CATEGORIES} categories or {MOST_ENTRIES:,} entries, which is "
+            "the limit. Split it into several files."
+        )
     named = {canonical(name): sets for name, sets in spec.categories.items()}
     if "all" in named or len(named) < len(spec.categories):
         raise InputError(f"{source}: a category is named twice, or is named all. Rename it.")
     return spec.model_copy(update={"categories": named, "language": spec.language.lower()})
+
+
+def _entries(value: Any) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_entries, value.values() if isinstance(value, dict) else value))
+    return int(isinstance(value, str))
 
 
 def require_sound(spec: GroupSpec, source: str) -> None:
