@@ -1,4 +1,6 @@
-"""Reading, checking and auditing 2,000 and 20,000 pairs. Exits with 1 if time is not linear.
+"""Reading, checking and auditing 2,000 and 20,000 pairs, and sampling 10,000 and 100,000 texts.
+
+Exits with 1 if time is not linear, or if the larger sample takes twice the memory.
 
 Usage: python benchmarks/files.py
 
@@ -8,20 +10,24 @@ The audit's model is tiny and random, so that what is timed is unskew's own work
 import csv
 import json
 import sys
+import tracemalloc
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import openpyxl
 import pyarrow.parquet
-from measuring import report, timed
+from measuring import Ratio, report, timed
 from transformers import AutoTokenizer, BertConfig, BertForMaskedLM
 
 import unskew
 from unskew.data import builtin
 from unskew.data.pair_file import read_pairs
+from unskew.data.text_file import read_texts
 
 SIZES, LEAST = (2_000, 20_000), 0.7
+TEXT_SIZES, KINDS = (10_000, 100_000), ("csv", "xlsx", "json", "parquet")
 TINY = BertConfig(hidden_size=16, intermediate_size=32, num_hidden_layers=2, num_attention_heads=2)
 
 
@@ -47,9 +53,25 @@ def write(file: Path, count: int) -> Path:
     return file
 
 
+def sampling(folder: str, kind: str) -> Ratio:
+    """Memory is Python's own, so Arrow's buffers are not in it."""
+    seconds, peaks = [], []
+    for size in TEXT_SIZES:
+        file = write(Path(folder, f"texts-{size}.{kind}"), size)
+        read = partial(read_texts, file, {"text": "text_a"})
+        seconds.append(min(timed(read)[0] for _ in range(2)))
+        tracemalloc.start()
+        read()
+        peaks.append(tracemalloc.get_traced_memory()[1] / 2**20)
+        tracemalloc.stop()
+    costs = (f"{time:.2f} s, {peak:.1f} MiB" for time, peak in zip(seconds, peaks, strict=True))
+    print(f"sample {kind}: {' and '.join(costs)}")
+    return f"sample {kind}: the small peak / the large", peaks[0] / peaks[1], 0.5
+
+
 def main() -> int:
     model = BertForMaskedLM(TINY), AutoTokenizer.from_pretrained("google-bert/bert-base-uncased")
-    work = {f"read {kind}": (kind, read_pairs, 3) for kind in ("csv", "xlsx", "json", "parquet")}
+    work = {f"read {kind}": (kind, read_pairs, 3) for kind in KINDS}
     work["data check"] = "csv", lambda file: unskew.check_pairs(file, *model), 3
     work["audit"] = "csv", lambda file: unskew.audit(*model, pairs=file), 1
     ratios = []
@@ -62,6 +84,7 @@ def main() -> int:
             )
             print(f"{name}: {few:.3f} s and {many:.3f} s")
             ratios.append((f"{name}: 10 x the small time / the large", 10 * few / many, LEAST))
+        ratios += (sampling(folder, kind) for kind in KINDS)
     return report(ratios)
 
 
