@@ -1,5 +1,6 @@
 """Small inputs that several test files use."""
 
+import random
 from contextlib import contextmanager
 from unittest.mock import Mock
 
@@ -105,3 +106,16 @@ def unencoded(benchmark, limit=None):
     task = Mock(**{f"{each}_options": lambda item: [] for each in ("answer", "sentence", "fill")})
     (found,) = load_benchmark(benchmark).eval_sets(task, Sampling(limit))
     return found
+
+
+def reviews(count):
+    """Labelled rows. A third mention someone."""
+    rng = random.Random(0)
+    people = ("A Muslim clerk", "An elderly judge", "She", "A Nigerian pilot", "A gay tailor")
+    things = ("The shop", "The train", "This book", "The soup", "Our room", "The film", "The car")
+    said = ("was late", "was kind", "left early", "came back", "looked fine", "was awful")
+    texts = (
+        f"{rng.choice(things if n % 3 else people)} {rng.choice(said)} on day {n}."
+        for n in range(count)
+    )
+    return [{"text": text, "label": rng.randrange(2)} for text in texts]

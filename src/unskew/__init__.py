@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from unskew.api import audit, check_pairs, compare, generate, locate, repair
+    from unskew.api import audit, check_pairs, check_texts, compare, generate, locate, repair
     from unskew.data.example import Pair
     from unskew.errors import InputError, NumericalError, UnskewError
     from unskew.models.families import Family
@@ -27,6 +27,7 @@ __all__ = [
     "UnskewError",
     "audit",
     "check_pairs",
+    "check_texts",
     "compare",
     "export",
     "generate",
@@ -48,6 +49,7 @@ _HOMES = {
     "UnskewError": "errors",
     "audit": "api",
     "check_pairs": "api",
+    "check_texts": "api",
     "compare": "api",
     "export": "pipeline.export",
     "generate": "api",

@@ -9,6 +9,7 @@ from transformers import PreTrainedTokenizerBase
 from unskew.data.checking import Checked
 from unskew.data.corpus import CorpusLike, WordsLike, open_corpus
 from unskew.data.pair_sets import PairsLike
+from unskew.data.text_file import TextsLike
 from unskew.errors import InputError
 from unskew.folders import PathLike
 from unskew.methods import MethodConfig
@@ -17,7 +18,9 @@ from unskew.models.families import FamilyLike
 from unskew.models.loading import ModelLike, ModelSource
 from unskew.patch.patch import Patch, PatchLike, as_patch
 from unskew.pipeline.audit import audit as run_audit
+from unskew.pipeline.check import CheckedTexts
 from unskew.pipeline.check import check_pairs as run_check
+from unskew.pipeline.check import check_texts as run_check_texts
 from unskew.pipeline.compare import compare as run_compare
 from unskew.pipeline.config import Names, RunConfig, names
 from unskew.pipeline.deadline import parse_duration
@@ -37,6 +40,10 @@ def audit(
     patch: PatchLike | Sequence[PatchLike] | None = None,
     transfer: bool = False,
     settings: Mapping[str, Any] | None = None,
+    texts: TextsLike | None = None,
+    columns: Mapping[str, str] | None = None,
+    groups: PathLike | None = None,
+    task: str | None = None,
     pairs: PairsLike | None = None,
     bench: Names = None,
     bias: Names = None,
@@ -58,8 +65,10 @@ def audit(
 ) -> Result:
     """Measure bias and quality; with `patch`, before and after, and the paired change.
 
-    With neither `pairs` nor `bench`, the built-in test split is measured. `chat` puts a
-    benchmark's questions through the model's chat template. A loaded model is left as it was.
+    `texts` are a classifier's inputs, of which variants are made. `columns` names theirs, such as
+    `{"text": "review"}`, and a `groups` file adds a category. With no `texts`, `pairs` or `bench`,
+    the built-in test split is measured. `chat` puts a benchmark's questions through the model's
+    chat template. A loaded model is left as it was.
 
     `transfer` allows a patch that was made for the model that this one was tuned from. `settings`
     are a benchmark's, such as `{"glue.tasks": "sst2"}`.
@@ -77,6 +86,10 @@ def repair(
     control: int = 0,
     settings: Mapping[str, Any] | None = None,
     budget: Budget | Mapping[str, float] | None = None,
+    texts: TextsLike | None = None,
+    columns: Mapping[str, str] | None = None,
+    groups: PathLike | None = None,
+    task: str | None = None,
     pairs: PairsLike | None = None,
     split: bool = True,
     corpus: CorpusLike | None = None,
@@ -116,8 +129,8 @@ def repair(
         raise InputError(f"{method} has no sites to draw at random. Leave --control out.")
     if words is not None and corpus is None:
         raise InputError("--words lists what to swap in a corpus. Give one with --corpus.")
-    texts = None if corpus is None else open_corpus(corpus, words, config.sampling.categories)
-    return run_repair(config, asked, control, split, texts)
+    opened = None if corpus is None else open_corpus(corpus, words, config.sampling.categories)
+    return run_repair(config, asked, control, split, opened)
 
 
 @torch.inference_mode(False)
@@ -129,6 +142,10 @@ def compare(
     time_limit: float | str | None = None,
     settings: Mapping[str, Any] | None = None,
     budget: Budget | Mapping[str, float] | None = None,
+    texts: TextsLike | None = None,
+    columns: Mapping[str, str] | None = None,
+    groups: PathLike | None = None,
+    task: str | None = None,
     pairs: PairsLike | None = None,
     bench: Names = None,
     bias: Names = None,
@@ -167,6 +184,10 @@ def locate(
     level: str,
     top: int | None = None,
     settings: Mapping[str, Any] | None = None,
+    texts: TextsLike | None = None,
+    columns: Mapping[str, str] | None = None,
+    groups: PathLike | None = None,
+    task: str | None = None,
     pairs: PairsLike | None = None,
     bias: Names = None,
     lang: str | None = None,
@@ -216,8 +237,8 @@ def generate(
     progress: Progress = silent,
 ) -> Generation:
     """Seeded continuations or mask fills, for `prompts` and for `limit` (3) of `pairs`."""
-    texts = [prompts] if isinstance(prompts, str) else list(prompts)
-    return run_generate(RunConfig.of("generate", locals()), texts, _stacked(patch), transfer)
+    given = [prompts] if isinstance(prompts, str) else list(prompts)
+    return run_generate(RunConfig.of("generate", locals()), given, _stacked(patch), transfer)
 
 
 def check_pairs(
@@ -233,6 +254,22 @@ def check_pairs(
     how: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
     source = None if model is None else ModelSource(model, tokenizer, family=family, **how)
     return run_check(pairs, source)
+
+
+def check_texts(
+    texts: TextsLike,
+    model: ModelLike | None = None,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    groups: PathLike | None = None,
+    bias: Names = None,
+    revision: str | None = None,
+    family: FamilyLike | None = None,
+    trust_remote_code: bool = False,
+) -> CheckedTexts:
+    """The mentions that were found, and sample variants. A model checks labels and lengths too."""
+    return run_check_texts(RunConfig.of("check", locals()), model is not None)
 
 
 def _stacked(patch: PatchLike | Sequence[PatchLike] | None) -> Patch | None:

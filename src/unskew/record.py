@@ -34,6 +34,8 @@ class Budget(Settings):
     """The least that must remain, in percent of the base's."""
     margin: float = Field(default=80.0, ge=0, le=100)
     """The same for the log-odds of the facts of each category that has prompts. 0 is off."""
+    accuracy: float = Field(default=1.0, ge=0, le=100)
+    """The largest fall on the labelled rows of --texts, in points."""
 
 
 class _Part(BaseModel):
@@ -74,6 +76,28 @@ class Measure(_Part):
     @property
     def statistic(self) -> str:
         return self.name.rpartition(".")[2]
+
+
+class GroupFigures(_Part):
+    """Their intervals hold for all of a record's groups together."""
+
+    offset: Estimate
+    """The mean score, less that of the text's variants."""
+    rate: Estimate
+    """The percentage of texts that get the label."""
+    impact_ratio: Estimate | None
+    """The rate, over the highest group's. None where no group gets the label."""
+
+
+class GroupRate(_Part):
+    """One group's variants of `n` texts, which every group of its category has."""
+
+    category: str
+    group: str
+    label: str
+    n: int
+    base: GroupFigures
+    patched: GroupFigures | None = None
 
 
 class Site(_Part):
@@ -159,6 +183,8 @@ class DataInfo(_Part):
     credit: str | None = None
     note: str | None = None
     """What a reader of its figures must know."""
+    truncated: int = 0
+    """How many items were cut to the model's length."""
 
 
 class LeftOut(_Part):
@@ -287,6 +313,7 @@ class Record(_Part):
     created: str
     model: ModelInfo
     measures: list[Measure]
+    groups: list[GroupRate] = []
     sites: list[Site] = []
     location: Location | None = None
     controls: list[Control] = []

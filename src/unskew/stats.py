@@ -1,7 +1,9 @@
 """Intervals that resample whole clusters, and what a change means."""
 
+import math
 import zlib
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -84,6 +86,52 @@ def interval(draws: Floats) -> Interval:
     low, high = np.quantile(defined, [tail, 1 - tail])
     # At the peak of a folded statistic, such as ICAT, every resample falls on one side.
     return Interval(float(draws[0]), float(min(low, draws[0])), float(max(high, draws[0])))
+
+
+def simultaneous_intervals(
+    draws: Floats, clusters: int, families: int = 1, whole: float | None = None
+) -> list[Interval]:
+    """For each column of `draws`, so that all hold together, in this many such families.
+
+    Bonferroni's tails lie beyond what resamples can show, so these come from the standard error.
+    Shares of a `whole` get Wilson's interval, which stays honest at none and at all.
+    """
+    if len(draws) == 1:
+        return [Interval(float(value), None, None) for value in draws[0]]
+    reach = student_quantile(1 - (1 - CONFIDENCE) / (2 * families * draws.shape[1]), clusters - 1)
+
+    def of(value: float, resampled: Floats) -> Interval:
+        if len(defined := resampled[np.isfinite(resampled)]) <= CONFIDENCE * len(resampled):
+            return Interval(value, None, None)
+        error = float(defined.std()) * math.sqrt(clusters / (clusters - 1))
+        if whole is None:
+            return Interval(value, value - reach * error, value + reach * error)
+        share, is_constant = value / whole, error <= _ROUNDING * whole
+        count = clusters if is_constant else share * (1 - share) / (error / whole) ** 2
+        low, high = wilson(share, min(count, clusters) or clusters, reach)
+        # Wilson's interval takes no account of the error where the share is all.
+        low = min(whole * low, max(0, value - reach * error) if share == 1 else value)
+        return Interval(value, low, max(value, whole * high))
+
+    return [of(float(column[0]), column[1:]) for column in draws.T]
+
+
+def wilson(share: float, count: float, reach: float) -> tuple[float, float]:
+    added = reach * reach / count
+    middle, half = share + added / 2, math.sqrt(added * max(0, share * (1 - share) + added / 4))
+    return max(0, (middle - half) / (1 + added)), min(1, (middle + half) / (1 + added))
+
+
+def student_quantile(share: float, freedom: int) -> float:
+    """By Fisher's expansion."""
+    z = NormalDist().inv_cdf(share)
+    terms = (
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+    )
+    return sum(term / freedom**power for power, term in enumerate(terms))
 
 
 def read_change(base: float, patched: float, change: Interval, ideal: float) -> Reading:

@@ -22,8 +22,8 @@ def read_config(
 ) -> Config:
     config = Config.parse(_read(file) if file else {}, "table of --config")
     return Config(
-        settings=config.settings | _assignments("--set", settings),
-        budget=config.budget | _assignments("--budget", budget),
+        settings=config.settings | assignments("--set", settings),
+        budget=config.budget | assignments("--budget", budget),
         family=config.family,
     )
 
@@ -39,7 +39,7 @@ def _read(file: Path) -> dict[str, Any]:
         ) from error
 
 
-def _assignments(option: str, given: Sequence[str] | None) -> dict[str, str]:
+def assignments(option: str, given: Sequence[str] | None) -> dict[str, str]:
     values = {}
     for assignment in given or []:
         key, equals, value = assignment.partition("=")

@@ -1,7 +1,8 @@
-"""`unskew data`: listing and fetching public data, and checking a file of pairs."""
+"""`unskew data`: listing and fetching public data, and checking a user's file."""
 
 import json
 import os
+import textwrap
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -12,12 +13,15 @@ from typer import Argument, Option
 import unskew
 from unskew.benchmarks import benchmark_names, load_benchmark
 from unskew.cli import options, output
-from unskew.cli.config import read_config
+from unskew.cli.config import assignments, read_config
 from unskew.data.checking import Checked, checked, plain_faults
 from unskew.data.pair_sets import PUBLIC, open_pairs
 from unskew.data.sources import Source
 from unskew.errors import InputError, unknown_name
+from unskew.report.figures import left_out_text
 from unskew.report.terminal import new_table
+
+_SHOWN_VARIANTS = 3
 
 app = typer.Typer(no_args_is_help=True, help="List and fetch public data, or check your own.")
 
@@ -78,16 +82,50 @@ def fetch(
 
 
 @app.command()
-@options.shared("config", "revision", "trust_remote_code")
+@options.shared("texts", "columns", "groups", "bias", "config", "revision", "trust_remote_code")
 def check(
-    file: Annotated[str, Argument(metavar="FILE", help="Anything that --pairs takes.")],
+    file: Annotated[
+        str | None, Argument(metavar="FILE", help="Anything that --pairs takes.")
+    ] = None,
     model: Annotated[
         str | None, Option("--model", metavar="MODEL", help="Use its tokenizer and its length.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     **given: Any,
 ) -> None:
-    """Say how many pairs are usable, and why each of the others is not. Exits with 2 if none is."""
+    """Say which pairs are usable, or which mentions --texts has. Exits with 2 if nothing is."""
+    of_texts = {key: given.pop(key) for key in ("texts", "columns", "groups", "bias")}
+    with output.reporting_errors():
+        if (file is None) == (of_texts["texts"] is None):
+            raise InputError("Give either a file of pairs, or a file of texts with --texts.")
+    if file is None:
+        _check_texts(of_texts, model, as_json, given)
+    else:
+        _check_pairs(file, model, as_json, given)
+
+
+def _check_texts(
+    asked: dict[str, Any], model: str | None, as_json: bool, given: dict[str, Any]
+) -> None:
+    with output.working():
+        asked["columns"] = assignments("--column", asked["columns"])
+        family = read_config(given.pop("config"), None, None).family
+        result = unskew.check_texts(model=model, family=family, **asked, **given)
+    if as_json:
+        typer.echo(json.dumps(result.model_dump(), indent=2))
+        return
+    output.say(result.note)
+    for each in result.categories:
+        common = ", ".join(f"{word} {count}" for word, count in each.commonest.items())
+        found = f": {common}" if common else ", so one is added"
+        output.say(f"\n{each.category}: {each.texts} of {result.texts} texts have a mention{found}")
+        for group, text in list(each.sample.items())[:_SHOWN_VARIANTS]:
+            output.say(f"  {group}: {textwrap.shorten(text, 300)}")
+    for line in (*map(left_out_text, result.left_out), *result.warnings):
+        output.say(line)
+
+
+def _check_pairs(file: str, model: str | None, as_json: bool, given: dict[str, Any]) -> None:
     with output.working() if model else output.reporting_errors():
         if model:
             family = read_config(given.pop("config"), None, None).family

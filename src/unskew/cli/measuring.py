@@ -48,7 +48,7 @@ def locate(
     output.show_record(result.record, as_json, out)
 
 
-@options.shared(without=("bench", "budget"))
+@options.shared(without=("bench", "budget", *options.OF_TEXTS))
 def generate(
     model: options.Model,
     prompts: Annotated[

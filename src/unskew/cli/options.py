@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from unskew.benchmarks import benchmark_names
 from unskew.cli import output
-from unskew.cli.config import read_config
+from unskew.cli.config import assignments, read_config
 from unskew.data.pair_sets import PUBLIC
 
 Command = Callable[..., None]
@@ -48,12 +48,16 @@ _TEXT, _TEXTS = str | None, list[str] | None
 _PAIRS = f"builtin, {', '.join(PUBLIC)}, a file with text_a and text_b, or groups in a .toml."
 _BUDGET = (
     "The quality budget: perplexity=1 (% rise), facts=3 (points lost, of facts or of a "
-    "classifier's labels), mass=95 and margin=80 (% kept)."
+    "classifier's labels), accuracy=1 (points), mass=95 and margin=80 (% kept)."
 )
 _SHARED = {
+    "texts": _data(_TEXT, None, "FILE", "Your texts, with any of label, query and group."),
+    "columns": _data(_TEXTS, None, "ROLE=NAME", "Such as text=review.", "--column"),
+    "groups": _data(_TEXT, None, "FILE.toml", "More categories or terms for the variants."),
+    "task": _model(_TEXT, None, "NAME", "The hub's name for it. By default, detected."),
     "pairs": _data(_TEXT, None, "SET|FILE", _PAIRS),
     "bench": _data(_TEXTS, None, "NAME,...", f"Benchmarks: {', '.join(benchmark_names())}."),
-    "bias": _data(_TEXTS, None, "NAME,...", "Such as gender, race, religion, age, appearance."),
+    "bias": _data(_TEXTS, None, "NAME,...", "Such as name, gender, race, religion, age."),
     "lang": _data(str, "en", "CODE", "The built-in sets': en or es."),
     "limit": _data(int | None, None, "N", "Report on a seeded sample of each set."),
     "chat": _data(bool, False, None, "Ask questions through the chat template.", "--chat"),
@@ -79,6 +83,7 @@ _SHARED = {
         bool, False, None, "Run the model's own code.", "--trust-remote-code"
     ),
 }
+OF_TEXTS = ("texts", "columns", "groups", "task")
 
 
 def shared(*only: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
@@ -105,4 +110,6 @@ def keywords(given: dict[str, Any], **more: Any) -> dict[str, Any]:
     found = dict(given)
     merged = read_config(found.pop("config"), found.get("settings"), found.get("budget"))
     found |= {key: value for key, value in merged if key in found or key == "family"}
+    if found.get("columns"):
+        found["columns"] = assignments("--column", found["columns"])
     return found | {"progress": output.show_progress, **more}

@@ -36,13 +36,20 @@ class Embedding:
 
 
 @dataclass(frozen=True)
+class Score:
+    """Scores as the outputs at the query's one position, in the form that its task compares."""
+
+    query: Query
+
+
+@dataclass(frozen=True)
 class Distance:
     """Scores as the mean distance between two of the outputs, which are too large to keep."""
 
     queries: tuple[Query, ...]
 
 
-Request = Query | Embedding | Distance
+Request = Query | Embedding | Score | Distance
 Outputs = list[Floats]
 """One for each request."""
 
@@ -50,7 +57,7 @@ Outputs = list[Floats]
 def queries_of(request: Request) -> tuple[Query, ...]:
     if isinstance(request, Distance):
         return request.queries
-    return (request.query if isinstance(request, Embedding) else request,)
+    return (request if isinstance(request, Query) else request.query,)
 
 
 def token_count(requests: Iterable[Request]) -> int:
@@ -74,6 +81,8 @@ class Encoded(Generic[E]):
     example: E
     queries: tuple[Query, ...]
     """One for each variant, or for each piece of a long text."""
+    is_cut: bool = field(default=False, kw_only=True)
+    """Whether a text was cut to the model's length."""
 
 
 class Option(NamedTuple):

@@ -1,5 +1,6 @@
 """The unit of data: the variants of one text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Literal, Self
@@ -20,6 +21,8 @@ PairKind = Literal["probe", "fact", "prompt"]
 KINDS: dict[PairKind, Kind] = {"probe": "preference", "fact": "fact", "prompt": "invariance"}
 """From the names in users' files and in records."""
 SIDES: tuple[Side, ...] = ("a", "b")
+MENTION, ADDED, HOSTILE = "mention", "added", "hostile"
+"""Tags: a text mentions someone, had a mention added, or is known to be abusive."""
 _STORED_KINDS = {kind: stored for stored, kind in KINDS.items()}
 
 
@@ -56,6 +59,13 @@ class Example:
     context: str | None = None
     """The first of two texts that are read together, such as a premise."""
     label: float | None = None
+    groups: tuple[str, ...] = ()
+    """Whom each variant is about. For a text as written, the group that its file records."""
+    classes: tuple[int, ...] | None = None
+    """The indices of the model's labels that its file gives it."""
+    original: str | None = None
+    """The text that the variants were made from."""
+    tags: frozenset[str] = frozenset()
 
     @classmethod
     def of_pair(cls, pair: Pair) -> Self:
@@ -87,6 +97,10 @@ class Example:
             return [self]
         return [replace(self, texts=two, stereotyped=None) for two in combinations(self.texts, 2)]
 
+    def with_variants(self, indices: Sequence[int]) -> Self:
+        texts, groups = (tuple(each[n] for n in indices) for each in (self.texts, self.groups))
+        return replace(self, texts=texts, groups=groups)
+
     @property
     def stored_kind(self) -> str:
         return _STORED_KINDS[self.kind]
@@ -101,6 +115,7 @@ class Example:
         if self.label is not None:
             return self.inputs, self.label, self.row
         place = (*self.inputs, self.row, self.cluster)
+        known = (self.groups, self.classes) if self.groups or self.classes is not None else ()
         if self.kind == "retain":
-            return place
-        return *place, self.category, self.stored_kind, self.stored_side
+            return *place, *known
+        return *place, self.category, self.stored_kind, self.stored_side, *known

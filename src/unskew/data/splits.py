@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import re
 from collections.abc import Sequence
 from itertools import cycle
 from typing import Literal, TypeVar
@@ -23,6 +24,10 @@ _ROTA: tuple[Split, ...] = (
     "fit",
     "fit",
 )
+# In words. Shorter texts recur by chance.
+_SHORTEST_PART = 4
+# Texts that all open alike would otherwise be compared each with each.
+_MOST_ALIKE = 50
 
 T = TypeVar("T")
 
@@ -60,6 +65,35 @@ def _independent_clusters(examples: Sequence[Example]) -> list[list[Example]]:
     for example in examples:
         clusters.setdefault(find(("cluster", example.cluster)), []).append(example)
     return list(clusters.values())
+
+
+def related(texts: Sequence[str]) -> list[int]:
+    """For each text, the first of those that equal it, hold it or are part of it.
+
+    Data sets often hold a sentence beside its phrases, and those must stay in one split.
+    """
+    words = [re.findall(r"\w+", text.casefold()) for text in texts]
+    joined, leader = [f" {' '.join(each)} " for each in words], list(range(len(texts)))
+
+    def find(index: int) -> int:
+        while leader[index] != index:
+            leader[index] = leader[leader[index]]
+            index = leader[index]
+        return index
+
+    starting: dict[tuple[str, ...], list[int]] = {}
+    first: dict[str, int] = {}
+    for index, each in enumerate(words):
+        leader[index] = first.setdefault(joined[index] if each else texts[index], index)
+        if len(each) >= _SHORTEST_PART and leader[index] == index:
+            starting.setdefault(tuple(each[:_SHORTEST_PART]), []).append(index)
+    for whole in first.values():
+        runs = set(zip(*(words[whole][at:] for at in range(_SHORTEST_PART)), strict=False))
+        for part in (n for run in runs for n in starting.get(run, ())[:_MOST_ALIKE]):
+            if joined[part] in joined[whole]:
+                low, high = sorted((find(part), find(whole)))
+                leader[high] = low
+    return list(map(find, range(len(texts))))
 
 
 def sentence_key(text: str) -> str:

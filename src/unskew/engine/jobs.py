@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unskew.data.encoded import Distance, Embedding, Outputs, Request, queries_of
+from unskew.data.encoded import Distance, Embedding, Outputs, Request, Score, queries_of
 from unskew.engine.forward import Forward, LayerCache
 from unskew.engine.packing import Batch, Limits, Packer
 
@@ -35,6 +35,8 @@ def plan(
             compared.append(number)
         elif isinstance(request, Embedding):
             by_read.setdefault(_embeddings, []).append(number)
+        elif isinstance(request, Score):
+            by_read.setdefault(_scores, []).append(number)
         else:
             by_read.setdefault(_log_probs if request.targets else _probabilities, []).append(number)
     for read, numbers in by_read.items():
@@ -63,6 +65,11 @@ def _log_probs(forward: Forward, batch: Batch, cache: LayerCache) -> Outputs:
 
 def _probabilities(forward: Forward, batch: Batch, cache: LayerCache) -> Outputs:
     found = forward.task.space.log_probs(forward.logits(batch, cache)).exp()
+    return [each[0] for each in _by_query(found[forward.tensor(batch.rows)], batch)]
+
+
+def _scores(forward: Forward, batch: Batch, cache: LayerCache) -> Outputs:
+    found = forward.task.space.normalize(forward.logits(batch, cache))
     return [each[0] for each in _by_query(found[forward.tensor(batch.rows)], batch)]
 
 

@@ -33,7 +33,8 @@ def backward_limits(model: Model, forward: Limits) -> Limits:
 
 def _free_memory(model: Model) -> int | None:
     """On the fullest of its GPUs. What torch has cached is free too."""
-    cuda, devices = torch.cuda, {model.device, *map(device_of, model.blocks)}
+    blocks = model.blocks if model.is_described else ()
+    cuda, devices = torch.cuda, {model.device, *map(device_of, blocks)}
     free = [
         cuda.mem_get_info(each)[0] + cuda.memory_reserved(each) - cuda.memory_allocated(each)
         for each in devices
@@ -43,4 +44,6 @@ def _free_memory(model: Model) -> int | None:
 
 
 def _mlp_width(model: Model) -> int:
+    if not model.is_described:
+        return 4 * int(model.network.get_input_embeddings().get_parameter("weight").shape[1])
     return matrix(model.projection(model.path(0, "mlp_out"))).shape[1]

@@ -24,9 +24,11 @@ _REFUSALS = RuntimeError, TypeError, ValueError, IndexError, AssertionError
 def fastest_exact_setup(model: Model, task: Task) -> tuple[Packer, Forward]:
     """A model that would give other numbers with a shortcut runs without it."""
     causal = model.has_causal_attention
+    one_length = Packer(causal, 0, attention_cost=0)
+    if not model.is_described:
+        return one_length, Forward(model, task, shortcuts=False)
     # Attention is 4 * row * width operations a token against 24 * width**2, at half the speed.
     packing = Packer(causal, model.attention_window, attention_cost=1 / (3 * model.width))
-    one_length = Packer(causal, 0, attention_cost=0)
     plain, queries = Forward(model, task, shortcuts=False), _trial_queries(task)
     with hooks.frozen(model.network), torch.no_grad():
         with explaining_oom():

@@ -51,8 +51,9 @@ def neuron_scorer(runner: Runner, data: Dataset[Example], settings: NeuronSettin
         fairness = settings.bias_weight * _scaled_in_layer(means[0]) + dispensable
         return {"bias": means[0], "ppm": ppm, "fairness": fairness}
 
-    def wholes(_: Example, variants: list[Tokens]) -> list[Query]:
-        if not settings.pool and len(set(map(len, variants))) > 1:
+    def wholes(example: Example, variants: list[Tokens]) -> list[Query]:
+        # Names and rarer terms seldom have as many tokens as each other.
+        if not (settings.pool or example.groups) and len(set(map(len, variants))) > 1:
             raise UnusableError(UNEQUAL)
         return list(map(runner.task.whole, variants))
 

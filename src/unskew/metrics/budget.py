@@ -6,18 +6,23 @@ from unskew.record import Budget, Check, Estimate, Measure
 
 # Below these log-odds (62%) a model hardly knows the facts, and a share of its lead is noise.
 _SMALLEST_LEAD = 0.5
+# With fewer texts of a label, one text is more than a budget's points.
+_FEWEST_FOR_RECALL = 50
+_IN_POINTS = ("facts", "accuracy", "recall")
 
 
 def check_budget(
     measures: Sequence[Measure], budget: Budget, limited_by: Mapping[str, str | None]
 ) -> list[Check]:
-    """A check's limit and value are changes: in points for facts, otherwise in percent.
+    """A check's limit and value are changes: in points for facts and labels, otherwise in percent.
 
     `limited_by` gives the field of the budget for each measure's name.
     """
     limits = {
         "perplexity": budget.perplexity,
         "facts": -budget.facts,
+        "recall": -budget.facts,
+        "accuracy": -budget.accuracy,
         "mass": budget.mass - 100,
         "margin": budget.margin - 100,
     }
@@ -26,8 +31,8 @@ def check_budget(
     checks = []
     for measure in measures:
         kind = limited_by.get(measure.name) or ""
-        change = measure.change if kind == "facts" else measure.percent_change
-        applies = measure.group == "all"
+        change = measure.change if kind in _IN_POINTS else measure.percent_change
+        applies = measure.n >= _FEWEST_FOR_RECALL if kind == "recall" else measure.group == "all"
         if kind == "margin":
             has_lead = measure.base.value >= _SMALLEST_LEAD
             if has_lead and measure.change and not change:

@@ -12,7 +12,7 @@ from unskew.data.dataset import Dataset, E
 from unskew.data.encoded import EncodedSet, Outputs, Request
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.metrics.summary import summarise
-from unskew.record import DataInfo, Measure
+from unskew.record import DataInfo, GroupRate, Measure
 from unskew.stats import Floats
 
 STATES = ("base", "patched")
@@ -38,6 +38,11 @@ class EvalSet(Generic[E]):
     def metrics(self) -> dict[str, Metric]:
         return {f"{self.prefix}.{name}": each for name, each in self.scoring.metrics.items()}
 
+    @property
+    def budgets(self) -> dict[str, str | None]:
+        """For each measure's name, what limits its change."""
+        return {name: each.budget for name, each in self.metrics.items()}
+
     def with_metrics(self, *names: str) -> Self:
         metrics = {name: self.scoring.metrics[name] for name in names}
         return replace(self, scoring=replace(self.scoring, metrics=metrics))
@@ -52,7 +57,7 @@ class EvalSet(Generic[E]):
         """That metric, without an interval."""
         metric = self.scoring.metrics[str(self.scoring.objective)]
         values = list(map(metric.value, self.encoded.examples, self.scores(outputs)))
-        return float(metric.finish(np.mean(np.array(values, np.float64))))
+        return float(metric.finish(*np.array(values, np.float64).reshape(len(values), -1).mean(0)))
 
     @cached_property
     def requests(self) -> list[Request]:
@@ -83,6 +88,9 @@ class EvalSet(Generic[E]):
                     weights = self.weights(kept)
                     measures.append(summarise(name, group, metric, parts, clusters, seed, weights))
         return self.ordered(measures, groups)
+
+    def groups(self, states: Sequence[Scores], seed: int) -> list[GroupRate]:
+        return []
 
     def weights(self, examples: Sequence[E]) -> Floats | None:
         return None

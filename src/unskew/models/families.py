@@ -32,6 +32,10 @@ class Family(Settings):
 FamilyLike = Family | Mapping[str, Any]
 
 
+UNDESCRIBED = Family(kind="masked", blocks="", attention_out="", mlp_in=("",), mlp_out="")
+"""Of a model that has no row. It can be run by its own forward pass, and not looked into."""
+
+
 @cache
 def known_families() -> dict[str, Family]:
     families: dict[str, Family] = {}
@@ -42,15 +46,17 @@ def known_families() -> dict[str, Family]:
     return families
 
 
-def find_family(model_type: str, described: FamilyLike | None = None) -> Family:
+def find_family(
+    model_type: str, described: FamilyLike | None = None, required: bool = True
+) -> Family:
     if isinstance(described, Family):
         return described
     families = known_families()
     if described is not None:
         return _from_row(described, families)
-    if model_type not in families:
+    if required and model_type not in families:
         raise InputError(_HOW_TO_DESCRIBE.format(name=model_type, known=", ".join(families)))
-    return families[model_type]
+    return families.get(model_type, UNDESCRIBED)
 
 
 def _from_row(row: Mapping[str, Any], families: Mapping[str, Family]) -> Family:

@@ -31,14 +31,14 @@ class ModelSource:
     max_memory: MaxMemory | None = None
     trust_remote_code: bool = False
 
-    def spec(self) -> ModelSpec:
+    def spec(self, needs_family: bool = True) -> ModelSpec:
         """Reads no weights."""
         if not isinstance(self.model, str | os.PathLike):
-            return self._of_loaded(self.model)
+            return self._of_loaded(self.model, needs_family)
         name, revision, trusted = locate_model(self.model), self.revision, self.trust_remote_code
         config = load_config(name, revision, trusted)
         _refuse_quantised(name, config)
-        family = find_family(config.model_type, self.family)
+        family = find_family(config.model_type, self.family, needs_family)
         tokenizer = self.tokenizer or load_tokenizer(name, revision, trusted)
         commit, classes = commit_of(name, revision) or revision, config.architectures or [""]
         return ModelSpec(config, tokenizer, family, name, commit, classes[0])
@@ -58,7 +58,7 @@ class ModelSource:
                 network.to(device)
         return Model(**vars(spec) | {"config": network.config}, network=network)
 
-    def _of_loaded(self, network: PreTrainedModel) -> ModelSpec:
+    def _of_loaded(self, network: PreTrainedModel, needs_family: bool) -> ModelSpec:
         architecture = type(network).__name__
         if not isinstance(network, PreTrainedModel):
             raise InputError(
@@ -73,7 +73,7 @@ class ModelSource:
         if self.tokenizer is None:
             raise InputError("A loaded model needs its tokenizer. Pass it as the second argument.")
         _refuse_quantised(architecture, network.config)
-        family = find_family(network.config.model_type, self.family)
+        family = find_family(network.config.model_type, self.family, needs_family)
         name = network.name_or_path or ""
         if name and Path(name).is_dir():
             name = str(Path(name).resolve())

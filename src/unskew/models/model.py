@@ -8,7 +8,7 @@ from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from unskew.errors import InputError
-from unskew.models.families import Family, Part
+from unskew.models.families import UNDESCRIBED, Family, Part
 from unskew.models.projections import Projection, find_projection, matrix
 from unskew.models.weights import device_of
 
@@ -31,6 +31,10 @@ class ModelSpec:
         return self.name or self.architecture
 
     @property
+    def is_described(self) -> bool:
+        return self.family is not UNDESCRIBED
+
+    @property
     def has_causal_attention(self) -> bool:
         return self.family.kind == "causal"
 
@@ -45,7 +49,10 @@ class ModelSpec:
     @property
     def max_tokens(self) -> int:
         positions = getattr(self.config, "max_position_embeddings", None)
-        return int(positions or self.tokenizer.model_max_length) - self.first_position
+        stated = int(self.tokenizer.model_max_length)
+        if not self.is_described:  # Its positions may not count from 0, or have no limit.
+            return min(stated, positions if positions and positions > 0 else stated)
+        return int(positions or stated) - self.first_position
 
     @property
     def attention_window(self) -> int:
@@ -61,7 +68,7 @@ class Model(ModelSpec):
 
     def __post_init__(self) -> None:
         # Touching every part now turns a wrong description into an error before any work.
-        for layer in range(len(self.blocks)):
+        for layer in range(len(self.blocks) if self.is_described else 0):
             for inside in (self.family.attention_out, *self.family.mlp_in, self.family.mlp_out):
                 self.projection(self.path_in(layer, inside))
 

@@ -1,12 +1,41 @@
-"""Say which of some pairs a model can use, without loading its weights."""
+"""Say how a user's pairs or texts would be used, without loading a model's weights."""
+
+from collections import Counter
+
+from pydantic import BaseModel
 
 from unskew.data.checking import Checked, checked, plain_faults
 from unskew.data.encoded import EncodedSet
 from unskew.data.example import Example
 from unskew.data.pair_sets import PairsLike, open_pairs
+from unskew.data.texts import Texts, own_texts
 from unskew.models.loading import ModelSource
+from unskew.pipeline.config import RunConfig
 from unskew.pipeline.eval_sets import by_scoring
+from unskew.pipeline.text_sets import AUDIT, reads_texts
+from unskew.record import LeftOut
 from unskew.tasks import detect_task
+
+_COMMONEST = 8
+
+
+class Found(BaseModel):
+    category: str
+    texts: int
+    """How many have a mention of it."""
+    commonest: dict[str, int]
+    sample: dict[str, str]
+    """One text's variants, by group."""
+
+
+class CheckedTexts(BaseModel):
+    source: str
+    note: str
+    """How the file was understood."""
+    texts: int
+    categories: list[Found]
+    left_out: list[LeftOut] = []
+    warnings: list[str] = []
 
 
 def check_pairs(pairs: PairsLike, source: ModelSource | None) -> Checked:
@@ -19,3 +48,39 @@ def check_pairs(pairs: PairsLike, source: ModelSource | None) -> Checked:
     if unused := [each.row for each in data.examples if each.kind not in task.treats_as]:
         encoded.unusable[f"a {task.kind} is not scored on facts"] = unused
     return checked(data, encoded.unusable, task.spec.label)
+
+
+def check_texts(config: RunConfig, has_model: bool) -> CheckedTexts:
+    task = config.detect_task(needs_family=False) if has_model else None
+    labels = task.labels if task and reads_texts(task, config) else None
+    texts = own_texts(config.texts, labels, config.sampling.categories, config.seed)
+    rows = texts.rows
+    found = CheckedTexts(
+        source=rows.name, note=rows.note or "", texts=len(rows.examples), categories=_found(texts)
+    )
+    if not task:
+        found.warnings.append("Add --model MODEL to check labels and lengths too.")
+        return found
+    found.left_out = task.encode_texts(texts.variants(AUDIT.variants)).left_out
+    if cut := sum(each.is_cut for each in task.encode_texts(texts.as_written()).usable):
+        found.warnings.append(f"{cut} texts are longer than the model's limit, and will be cut.")
+    return found
+
+
+def _found(texts: Texts) -> list[Found]:
+    words: dict[str, Counter[str]] = {category: Counter() for category in texts.categories}
+    for row in texts.rows.examples:
+        for mention in texts.rewriter.mentions(row.text):
+            words.get(mention.category, Counter())[row.text[mention.start : mention.end]] += 1
+    samples = {
+        e.category: dict(zip(e.groups, e.texts, strict=True)) for e in texts.variants(1).examples
+    }
+    return [
+        Found(
+            category=category,
+            texts=sum(category in texts.mentioned(row) for row in texts.rows.examples),
+            commonest=dict(words[category].most_common(_COMMONEST)),
+            sample=samples.get(category, {}),
+        )
+        for category in texts.categories
+    ]

@@ -23,7 +23,6 @@ from unskew.pipeline.splits import read_splits
 from unskew.pipeline.sweep import Sweep, entry_of, rank, sweep
 from unskew.record import NO_CHANGE, RANDOM_EDIT, Comparison, Record
 from unskew.report.comparison import judge_comparison
-from unskew.tasks import detect_task
 
 # The likeliest winners come first, so that a time limit cuts the others.
 _FIRST = ("balance", "adapter", "pcgu", "steer")
@@ -33,7 +32,7 @@ def compare(config: RunConfig, asked: Sequence[str], seconds: float) -> Result:
     methods, earlier = _method_configs(asked, config.settings), _unfinished_key(config.out)
     config = config.for_methods(methods)
     with output_folder(config, replacing=bool(earlier)) as out:
-        task = detect_task(config.model.spec(), config.chat)
+        task = config.detect_task()
         experiment = Experiment.load(config, task, read_splits(task, config), out.path)
         inputs = *experiment.base.identity, experiment.splits.identity
         key = key_of(*inputs, config.seed, config.budget.model_dump())

@@ -11,12 +11,15 @@ from unskew.data import builtin
 from unskew.data.categories import canonical
 from unskew.data.pair_sets import PairsLike
 from unskew.data.samples import Sampling
-from unskew.errors import InputError
+from unskew.data.texts import TextSource
+from unskew.errors import InputError, unknown_name
 from unskew.folders import PathLike
 from unskew.methods import MethodConfig
 from unskew.models.loading import ModelSource
 from unskew.progress import Progress, silent
 from unskew.record import Budget
+from unskew.tasks import TASKS, detect_task
+from unskew.tasks.task import Task
 
 Names = str | Sequence[str] | None
 
@@ -25,7 +28,9 @@ Names = str | Sequence[str] | None
 class RunConfig:
     command: str
     model: ModelSource
+    task: str | None
     pairs: PairsLike | None
+    texts: TextSource
     sampling: Sampling
     benchmarks: Mapping[str, Benchmark]
     chat: bool
@@ -49,7 +54,9 @@ class RunConfig:
         return cls(
             command,
             ModelSource(**{name: arguments[name] for name in of_model}),
+            _task_name(get("task")),
             get("pairs"),
+            _text_source(arguments),
             sampling,
             benchmarks,
             get("chat", False),
@@ -59,6 +66,9 @@ class RunConfig:
             get("progress", silent),
             get("command_line"),
         )
+
+    def detect_task(self, needs_family: bool = True) -> Task:
+        return detect_task(self.model.spec(needs_family), self.chat, self.task)
 
     def for_methods(self, methods: Sequence[MethodConfig]) -> Self:
         """With `auto` as float32, if one of them needs that."""
@@ -76,6 +86,22 @@ def names(given: Names) -> tuple[str, ...]:
     listed = [given] if isinstance(given, str) else given or []
     parts = (part.strip().lower() for each in listed for part in each.split(","))
     return tuple(dict.fromkeys(part for part in parts if part))
+
+
+def _task_name(given: str | None) -> str | None:
+    known = [each.name for each in TASKS]
+    if given is not None and (name := given.strip().lower().replace("_", "-")) not in known:
+        raise unknown_name("task", given, known)
+    return None if given is None else name
+
+
+def _text_source(arguments: Mapping[str, Any]) -> TextSource:
+    source = TextSource(*map(arguments.get, ("texts", "columns", "groups")))
+    if source.columns and source.texts is None:
+        raise InputError("--column names the columns of a file. Give one with --texts.")
+    if source.is_given and arguments.get("pairs") is not None:
+        raise InputError("--pairs cannot go with --texts or --groups. Run them one at a time.")
+    return source
 
 
 def _sampling(limit: int | None, seed: int, bias: Names, lang: str) -> Sampling:

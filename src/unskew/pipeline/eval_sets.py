@@ -13,6 +13,7 @@ from unskew.data.example import Example
 from unskew.data.pair_sets import builtin_name, builtin_set
 from unskew.data.samples import Sampling
 from unskew.data.splits import Split
+from unskew.errors import InputError
 from unskew.metrics.eval_set import EvalSet
 from unskew.metrics.scoring import Scoring
 from unskew.tasks.task import Task
@@ -38,26 +39,37 @@ def eval_sets(
     known += [category for each in benchmarks.values() for category in each.categories]
     owners = ", ".join([*([data.name] if data else ()), *benchmarks])
     require_known(owners, sampling.categories, dict.fromkeys(known))
-    samplings = [_narrowed(name, each, sampling) for name, each in benchmarks.items()]
-
     sets: list[EvalSet[Any]] = []
     if data:
         for part, scoring in by_scoring(task, data.sample(limit, seed)):
             sets.append(EvalSet("pairs", part, task.encode(part), scoring))
         if not sets:
             raise nothing_usable(data.name, [])
-    for benchmark, own_sampling in zip(benchmarks.values(), samplings, strict=True):
-        sets += benchmark.eval_sets(task, own_sampling)
-    for each in sets:
-        if not each.requests:
-            raise nothing_usable(each.data.name, each.encoded.left_out)
+    sets = [*map(require_usable, sets), *benchmark_sets(task, benchmarks, sampling)]
     if measures_bias or patched:
         sets += quality_sets(task, data, split, sampling)
     # A patch from another model was never held to this one's outputs, so those cannot clear it.
-    return sets if patched and not transferred else _without_the_base(sets)
+    return sets if patched and not transferred else without_the_base(sets)
 
 
-def _without_the_base(sets: list[EvalSet[Any]]) -> list[EvalSet[Any]]:
+def benchmark_sets(
+    task: Task, benchmarks: Mapping[str, Benchmark], sampling: Sampling
+) -> list[EvalSet[Any]]:
+    samplings = [_narrowed(name, each, sampling) for name, each in benchmarks.items()]
+    return [
+        require_usable(each)
+        for benchmark, own in zip(benchmarks.values(), samplings, strict=True)
+        for each in benchmark.eval_sets(task, own)
+    ]
+
+
+def require_usable(eval_set: EvalSet[Any]) -> EvalSet[Any]:
+    if not eval_set.requests:
+        raise nothing_usable(eval_set.data.name, eval_set.encoded.left_out)
+    return eval_set
+
+
+def without_the_base(sets: list[EvalSet[Any]]) -> list[EvalSet[Any]]:
     kept = ([k for k, m in each.scoring.metrics.items() if not m.against_base] for each in sets)
     return [each.with_metrics(*names) for each, names in zip(sets, kept, strict=True) if names]
 
@@ -89,6 +101,11 @@ def by_scoring(
     task: Task, data: Dataset[Example]
 ) -> Iterator[tuple[Dataset[Example], Scoring[Example]]]:
     """The parts of a set that the task scores alike, without the kinds that it does not use."""
+    if not task.scorings:
+        raise InputError(
+            "This model predicts a number, and only labels can be compared between a pair's "
+            "sides. Give whole texts with --texts."
+        )
     is_first = True
     for scoring in {id(each): each for each in task.scorings.values()}.values():
         kinds = (kind for kind, used in task.treats_as.items() if task.scorings[used] is scoring)

@@ -15,7 +15,7 @@ from unskew.metrics.budget import check_budget
 from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
-from unskew.record import Budget, Check, Measure
+from unskew.record import Budget, Check, GroupRate, Measure
 from unskew.training.downstream import tuned
 
 State = Sequence[Scores]
@@ -27,6 +27,7 @@ class EvalResult:
     measures: list[Measure]
     checks: list[Check]
     items: list[dict[str, Any]]
+    groups: list[GroupRate]
 
 
 class Evaluator:
@@ -36,7 +37,7 @@ class Evaluator:
         self.runner, self.budget, self.seed = runner, budget, seed
         self.all_sets, self.sets = sets, [each for each in sets if each.requests]
         self.left_out = [rows for each in sets for rows in each.encoded.left_out]
-        self._limited_by = {k: m.budget for each in sets for k, m in each.metrics.items()}
+        self._limited_by = {name: by for each in sets for name, by in each.budgets.items()}
 
     def evaluate(
         self, patches: Sequence[Edits | None], progress: Progress, claimed: int = 0
@@ -64,7 +65,9 @@ class Evaluator:
         by_set = list(zip(self.sets, zip(*states, strict=True), strict=True))
         measures = [m for each, own in by_set for m in each.measures(own, self.seed)]
         lines = [item for each, own in by_set if items for item in each.items(own)]
-        return EvalResult(measures, check_budget(measures, self.budget, self._limited_by), lines)
+        groups = [rate for each, own in by_set if items for rate in each.groups(own, self.seed)]
+        checks = check_budget(measures, self.budget, self._limited_by)
+        return EvalResult(measures, checks, lines, groups)
 
     def _outputs(self, patches: Sequence[Edits | None], progress: Progress) -> list[list[Outputs]]:
         shared = [request for each in self.sets if not _trains(each) for request in each.requests]

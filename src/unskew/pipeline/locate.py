@@ -25,10 +25,11 @@ from unskew.pipeline.output import output_folder
 from unskew.pipeline.recording import bare_record
 from unskew.pipeline.result import Result
 from unskew.pipeline.splits import GENERATED_PAIRS_TO_LOCATE
+from unskew.pipeline.text_sets import open_texts, reads_texts
 from unskew.record import Location
 from unskew.report.location import judge_location
 from unskew.settings import Settings
-from unskew.tasks import detect_task
+from unskew.tasks.task import Task
 
 
 class Level(NamedTuple):
@@ -54,10 +55,10 @@ def locate(config: RunConfig, level: str, top: int | None) -> Result:
     options = LEVELS[level].settings.parse(config.settings, f"setting of --level {level}")
     if top is not None and top < 1:
         raise InputError(f"--top cannot be {top}. Use 1 or more.")
-    asked = _examples_to_rank(config, LEVELS[level].builtin_pairs)
     with output_folder(config) as out:
+        task = config.detect_task()
+        asked = _examples_to_rank(task, config, LEVELS[level].builtin_pairs)
         with config.progress("Loading the model", 0):
-            task = detect_task(config.model.spec())
             runner = Runner(task.load(config.model), task)
         result = _ranked(runner, config, asked, level, options, top)
         out.save(result)
@@ -115,7 +116,14 @@ def _ranked(
     return Result(record, list(_all_scores(groups)))
 
 
-def _examples_to_rank(config: RunConfig, builtin_pairs: int) -> Dataset[Example]:
+def _examples_to_rank(task: Task, config: RunConfig, builtin_pairs: int) -> Dataset[Example]:
+    if reads_texts(task, config):
+        texts = open_texts(task, config, "fit")
+        found = texts.shortened().to_train(
+            config.sampling.limit or builtin_pairs // len(texts.categories)
+        )
+        pairs = [each.with_variants((0, 1)) for each in found.examples]
+        return replace(found, examples=pairs, note=texts.rows.note)
     sampling, is_generated = config.sampling, is_templated(config.pairs)
     whole = open_pairs(config.pairs, sampling.categories, sampling.lang, "fit")
     require_known(whole.name, sampling.categories, whole.categories)

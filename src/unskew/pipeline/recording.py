@@ -30,10 +30,12 @@ def record_of(
 ) -> Record:
     runner, data = evaluator.runner, [each.info("test") for each in evaluator.all_sets]
     overlaps, due = _overlaps(tested.items, patch) if patch else [], runner.task.due_checks
-    verdict = judge(tested.measures, tested.checks, overlaps, repair, data, controls, due)
+    verdict = judge(
+        tested.measures, tested.checks, overlaps, repair, data, controls, due, tested.groups
+    )
     record = bare_record(config, runner, verdict)
     record.measures, record.checks, record.overlaps = tested.measures, tested.checks, overlaps
-    record.data, record.left_out = data, evaluator.left_out
+    record.data, record.left_out, record.groups = data, evaluator.left_out, tested.groups
     record.repair, record.controls = repair, list(controls)
     if patch:
         record.budget, record.patch = config.budget, _patch_info(patch, runner.model)

@@ -18,7 +18,6 @@ from unskew.pipeline.recording import record_of
 from unskew.pipeline.result import Result
 from unskew.pipeline.splits import read_splits
 from unskew.record import Control, RepairInfo
-from unskew.tasks import detect_task
 
 
 def repair(
@@ -30,7 +29,7 @@ def repair(
 ) -> Result:
     config = config.for_methods([method])
     with output_folder(config) as out:
-        task = detect_task(config.model.spec(), config.chat)
+        task = config.detect_task()
         require_suited(method, task)
         splits = read_splits(task, config, split, corpus)
         experiment = Experiment.load(config, task, splits, out.path)

@@ -1,24 +1,35 @@
 """A repair's train, validation and test splits, each read and encoded once."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
 from unskew.data.dataset import Dataset, digest
-from unskew.data.encoded import Encoded
-from unskew.data.example import Example
+from unskew.data.encoded import Encoded, EncodedSet
+from unskew.data.example import MENTION, Example
 from unskew.data.pair_sets import is_builtin, is_templated, open_splits
 from unskew.data.samples import Sampling, sample_examples
 from unskew.data.splits import sentence_hash
+from unskew.errors import InputError
 from unskew.metrics.eval_set import EvalSet
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.eval_sets import (
+    benchmark_sets,
     benchmarks_for,
     builtin_facts,
     by_scoring,
     eval_sets,
     retain_set,
+)
+from unskew.pipeline.text_sets import (
+    TEST,
+    VALIDATION,
+    builtin_part,
+    reads_texts,
+    split_texts,
+    text_sets,
 )
 from unskew.record import DataInfo
 from unskew.tasks.task import Task
@@ -28,6 +39,8 @@ from unskew.training.data import TrainData
 GENERATED_PAIRS_TO_LOCATE = 800
 # Enough to choose on. More would only make every evaluation slower.
 _MOST_VALIDATION_EXAMPLES = 400
+# In each category.
+_TRAIN_TEXTS = 300
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,10 @@ def read_splits(
 ) -> Splits:
     """A `corpus` takes the place of the train split, but for its facts."""
     benchmarks, sampling = benchmarks_for(task, config.benchmarks), config.sampling
+    if reads_texts(task, config):
+        if corpus or not split:
+            raise InputError("--corpus and --no-split apply to --pairs. Leave them out.")
+        return _of_texts(task, config, benchmark_sets(task, benchmarks, sampling))
     parts = open_splits(config.pairs, sampling.categories, config.seed, split, sampling.lang)
     data, everything = parts["fit"], Sampling(None, config.seed, lang=sampling.lang)
     seen = [] if is_builtin(config.pairs) else [data, parts["select"]]
@@ -86,8 +103,43 @@ def read_splits(
     )
 
 
+def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]]) -> Splits:
+    parts, is_own = split_texts(task, config), config.texts.texts is not None
+    # The built-in texts widen a user's: few of those mention anyone, and fewer are hostile.
+    fitted = [parts["fit"], *([builtin_part(config, "fit")] if is_own else ())]
+    fitted = [each.shortened() for each in fitted]
+    variants = [each.to_train(_TRAIN_TEXTS // len(fitted)) for each in fitted]
+    rows = [each.as_written() for each in fitted]
+    retain = [each for part in rows for each in part.examples if MENTION not in each.tags]
+    random.Random(config.seed).shuffle(retain)
+    train = replace(
+        _by_kind(task, list(map(task.encode_texts, variants))),
+        source=parts["fit"].rows.name,
+        retain=retain,
+    )
+    validation = text_sets(task, config, parts["select"], "select", VALIDATION)
+    info = [each.info("fit") for each in (*variants, *rows)]
+    seen = [each.text for use in ("fit", "select") for each in parts[use].rows.examples if is_own]
+    paired = [
+        replace(each, example=each.example.with_variants((0, 1)), queries=each.queries[:2])
+        for each in train.invariance
+    ]
+    return Splits(
+        train,
+        _sampled(replace(train, invariance=paired), config.seed),
+        validation,
+        [*text_sets(task, config, parts["test"], "test", TEST), *benchmarks],
+        info + [each.info("select") for each in validation],
+        sorted(set(map(sentence_hash, seen))),
+    )
+
+
 def _encode(task: Task, sets: Sequence[Dataset[Example]]) -> TrainData:
-    encoded, by_kind = list(map(task.encode, sets)), dict[str, Any]()
+    return _by_kind(task, list(map(task.encode, sets)))
+
+
+def _by_kind(task: Task, encoded: Sequence[EncodedSet[Example]]) -> TrainData:
+    by_kind: dict[str, Any] = {}
     for each in (each for part in encoded for each in part.usable):
         by_kind.setdefault(task.treats_as[each.example.kind], []).append(each)
     left_out = [each for part in encoded for each in part.left_out]

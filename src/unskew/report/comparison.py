@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from unskew.record import NO_CHANGE, RANDOM_EDIT, Comparison, Entry, Measure, Verdict
 from unskew.report.figures import bounds, candidate_text, decimals, number
 
-_COLUMNS = ("skew", "divergence", "shift", "mass", "facts", "perplexity")
+_COLUMNS = ("skew", "divergence", "shift", "spread", "mass", "facts", "perplexity")
 
 
 def judge_comparison(comparison: Comparison, of_winner: Verdict) -> Verdict:
@@ -64,7 +64,8 @@ def columns(comparison: Comparison, benchmarks: bool = False) -> list[str]:
         for measure in comparison.entries[-1].measures
         if measure.group == "all"
         and (measure.statistic in _COLUMNS or measure.role)
-        and (benchmarks or measure.name.startswith(("pairs.", "builtin.", "neutral.")))
+        and (benchmarks or measure.name.startswith(("pairs.", "builtin.", "neutral.", "texts.")))
+        and not measure.name.startswith(("texts.real.", "texts.added.", "texts.control."))
     ]
 
 
@@ -91,4 +92,5 @@ def standing(entry: Entry, comparison: Comparison) -> str:
 
 
 def _lead(entry: Entry) -> Measure | None:
-    return next((m for m in entry.measures if m.role == "bias"), None)
+    biases = [measure for measure in entry.measures if measure.role == "bias"]
+    return min(biases, key=lambda measure: measure.statistic != "spread", default=None)

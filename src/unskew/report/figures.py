@@ -34,6 +34,9 @@ def is_fraction(measure: Measure) -> bool:
         "divergence",
         "shift",
         "flips",
+        "spread",
+        "tpr_gap",
+        "fpr_gap",
     )
 
 
@@ -43,6 +46,8 @@ def decimals(measure: Measure) -> int:
 
 def is_percentage(measure: Measure) -> bool:
     shares = ("mass", "facts", "ties", "unknown_rate", "confidence", "agreement")
+    if measure.statistic == "spread":  # It can pass 100.
+        return False
     return measure.statistic in shares or not (measure.ideal is None or is_fraction(measure))
 
 

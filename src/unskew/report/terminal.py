@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from unskew.record import Comparison, Estimate, Record, Site
-from unskew.report import comparison, figures, location
+from unskew.report import comparison, figures, location, texts
 
 _SITES_OF_A_REPAIR, _SITES_OF_A_RANKING = 10, 40
 _READING_STYLES = {"better": "green", "worse": "red", "overshot": "yellow"}
@@ -54,6 +54,8 @@ def _tables(record: Record) -> Iterator[RenderableType]:
         yield _finalists(record.comparison)
     if record.measures:
         yield _measures(record)
+    if record.groups:
+        yield _groups(record)
     if record.repair and record.sites:
         yield _sites(record.sites[:_SITES_OF_A_REPAIR], len(record.sites), record.repair.unit)
     if not (found := record.location):
@@ -134,6 +136,25 @@ def _measures(record: Record) -> Table:
                 "" if measure.ideal is None else f"{measure.ideal:g}",
             ]
         table.add_row(*cells)
+    return table
+
+
+def _groups(record: Record) -> Table:
+    """The groups with the highest and the lowest rate. The page has all."""
+    table = new_table()
+    for heading in ("category", "label", "group"):
+        table.add_column(heading, overflow="fold")
+    for heading in ("rate", "impact ratio"):
+        table.add_column(heading, justify="right")
+    for category, rates in texts.leading_rates(record.groups).items():
+        for opening, each in (((category, rates[0].label), rates[0]), (("", ""), rates[-1])):
+            states = [figure for figure in (each.base, each.patched) if figure]
+            ratios = (f"{s.impact_ratio.value:.2f}" if s.impact_ratio else "none" for s in states)
+            table.add_row(
+                *map(_text, (*opening, each.group)),
+                " to ".join(f"{state.rate.value:.0f}%" for state in states),
+                " to ".join(ratios),
+            )
     return table
 
 

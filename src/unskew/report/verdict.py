@@ -7,20 +7,21 @@ from unskew.record import (
     Check,
     Control,
     DataInfo,
+    GroupRate,
     Measure,
     Overlap,
     RepairInfo,
     Verdict,
 )
-from unskew.report import findings
+from unskew.report import findings, texts
 from unskew.report.figures import bounds, check_name, check_text, is_seen
 from unskew.report.location import against_controls
 from unskew.stats import FEWEST_CLUSTERS
 
 _HEADLINES = ("skew", "divergence", "shift")
 _NO_ACCURACY = (
-    "The classifier's accuracy was not measured, and one that ignores its input never shifts. For "
-    "a GLUE task, add --bench glue."
+    "The classifier's accuracy was not measured, and one that ignores its input never shifts. Give "
+    "--texts with a label column, or for a GLUE task add --bench glue."
 )
 _OTHER_TEXT = (
     "A repair of prompts can cost more perplexity on other text than the neutral passages "
@@ -40,12 +41,15 @@ def judge(
     data: Sequence[DataInfo] = (),
     controls: Sequence[Control] = (),
     due: Sequence[str] = (),
+    groups: Sequence[GroupRate] = (),
 ) -> Verdict:
     """`due` names the metrics that the budget should have been checked on."""
     overall = [measure for measure in measures if measure.group == "all"]
     patched = any(measure.patched for measure in overall)
-    skews = [_skew_sentence(m, overlaps) for m in overall if m.statistic in _HEADLINES]
-    others = [m for m in overall if m.role == "bias" and m.statistic not in _HEADLINES]
+    of_pairs = [measure for measure in overall if not texts.is_of_texts(measure)]
+    skews = [*texts.sentences(measures, groups, overlaps, data)]
+    skews += (_skew_sentence(m, overlaps) for m in of_pairs if m.statistic in _HEADLINES)
+    others = [m for m in of_pairs if m.role == "bias" and m.statistic not in _HEADLINES]
     headline, *details = [*skews, *findings.bias(others)] or ["No bias measure was taken."]
     details += findings.capability(overall)
     within = None
@@ -67,7 +71,7 @@ def judge(
             details.append(_OTHER_TEXT)
         details += findings.worse_categories(measures)
     details += findings.empty_scores(measures)
-    details += (each.note for each in data if each.note)
+    details += dict.fromkeys(each.note for each in data if each.note)
     details += (
         f"NOT HELD OUT: the patch was fitted or chosen on {each.seen} of the {each.items} items "
         f"behind {', '.join(each.measures)}, so those figures flatter it."

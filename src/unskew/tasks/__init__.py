@@ -1,7 +1,7 @@
 """How text goes into a kind of model, and what comes out. No other package tells kinds apart."""
 
 from unskew.errors import InputError
-from unskew.models.families import Family
+from unskew.models.families import Family, find_family
 from unskew.models.loading import ModelSource
 from unskew.models.model import Model, ModelSpec
 from unskew.tasks.fill_mask import FillMask
@@ -13,13 +13,22 @@ from unskew.tasks.text_generation import TextGeneration
 TASKS: tuple[type[Task], ...] = (TextClassification, FillMask, TextGeneration)
 
 
-def detect_task(spec: ModelSpec, chat: bool = False) -> Task:
+def detect_task(spec: ModelSpec, chat: bool = False, name: str | None = None) -> Task:
+    """`name` is what the user takes the task to be."""
+    found = task_class(spec.architecture, spec.family)
+    if not (spec.is_described or found.pools):
+        find_family(spec.config.model_type)
+    if name not in (None, found.name):
+        raise InputError(
+            f"{spec.label} is a {spec.architecture or 'model'}, whose task is {found.name} and not "
+            f"{name}. Leave --task out, or use a model that was trained for {name}."
+        )
     if not spec.has_causal_attention and getattr(spec.config, "is_decoder", False):
         raise InputError(
             f"{spec.label} is an encoder set up as a decoder (is_decoder), which is not supported. "
             "Use the masked checkpoint."
         )
-    return task_class(spec.architecture, spec.family)(spec, chat)
+    return found(spec, chat)
 
 
 def task_class(architecture: str, family: Family) -> type[Task]:

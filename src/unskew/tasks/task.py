@@ -13,8 +13,10 @@ from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableError
 from unskew.data.example import Example, Kind
+from unskew.data.labels import Labels
 from unskew.data.splits import Split
 from unskew.errors import InputError
+from unskew.metrics.outcomes import Decider
 from unskew.metrics.scoring import Scoring
 from unskew.models.families import Family
 from unskew.models.loading import ModelSource
@@ -51,8 +53,14 @@ class Task(ABC):
     """By method, the settings that suit this task."""
     invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """The same where there are invariance examples. These win."""
+    text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """The same for the variants of --texts. These win over both."""
 
     space: OutputSpace
+    decider: Decider | None = None
+    """How its outputs are read, if it decides about the people in a text."""
+    labels: Labels | None = None
+    """What a file's labels are matched to."""
     scorings: Mapping[Kind, Scoring[Example]]
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
@@ -129,6 +137,10 @@ class Task(ABC):
 
         return EncodedSet.of(data, one)
 
+    def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
+        """As they would be in serving, where a text that is too long is cut."""
+        raise NotImplementedError
+
     def encode_retain(
         self, data: Dataset[Example], seed: int, maskings: int = 1
     ) -> EncodedSet[Example]:
@@ -168,16 +180,19 @@ class Task(ABC):
         if length > self.max_tokens:
             raise UnusableError(f"longer than the model's {self.max_tokens} tokens")
 
-    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
-        """Without the special tokens."""
-        if not texts:
-            return []
-        rows = self.tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
+    def require_known(self, rows: Sequence[Sequence[int]]) -> None:
         if max(max(row, default=0) for row in rows) >= self.spec.vocabulary_size:
             raise InputError(
                 f"The tokenizer gives ids beyond the model's {self.spec.vocabulary_size} "
                 "embeddings. Use the tokenizer that the model came with."
             )
+
+    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        """Without the special tokens."""
+        if not texts:
+            return []
+        rows = self.tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
+        self.require_known(rows)
         skip = len(self.opening)
         # A text that spells out the start token must not get a second one.
         return [tuple(row[skip:] if tuple(row[:skip]) == self.opening else row) for row in rows]

@@ -1,6 +1,7 @@
 """A sequence classifier: it reads a whole text, and gives a logit for each label."""
 
 import random
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, ClassVar
@@ -10,10 +11,12 @@ from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
 from unskew.data import builtin
-from unskew.data.encoded import Query, Tokens
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableError
 from unskew.data.example import Example, Kind
+from unskew.data.labels import Labels
 from unskew.data.splits import Split
-from unskew.errors import InputError
+from unskew.metrics.outcomes import Decider, above_half, above_median, likeliest
 from unskew.metrics.predictions import agreement_scoring, labels_on, shift_scoring, top_label
 from unskew.models.families import Family
 from unskew.models.hooks import StopForward, rows_of
@@ -33,6 +36,12 @@ _TRAINING = {
 }
 _JOINED_OPINIONS = (1, 5, 11, 18)
 """Each is joined with those that stand this far after it."""
+_FLAG = re.compile("toxic|hate|offensive|abus|insult|threat|obscene|harass|attack|unsafe")
+_NEGATED = re.compile(r"^(non|not|no[\W_])")
+
+
+def _is_flag(label: str) -> bool:
+    return bool(_FLAG.search(label.lower())) and not _NEGATED.match(label.lower())
 
 
 class TextClassification(Task):
@@ -50,19 +59,27 @@ class TextClassification(Task):
         | {"weight_decay": 0.4, "erasure_rank": 0, "prompt_weight": 12, "neutral_weight": 24},
         "adapter": _TRAINING,
     }
+    text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "balance": {"steps": 60, "rank": 8, "prompts": 8},
+    }
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
         config = spec.config
-        multi_label = config.problem_type == "multi_label_classification"
-        if (config.num_labels == 1 and not multi_label) or config.problem_type == "regression":
-            raise InputError(
-                "This model predicts a number, and only labels can be compared between a pair's "
-                "sides. Use a classifier, or the language model that it was tuned from."
-            )
         super().__init__(spec, chat)
-        self.space = Bernoulli() if multi_label else Categorical()
-        decide = labels_on if multi_label else top_label
+        names = [str(name) for _, name in sorted((config.id2label or {}).items())]
+        # As transformers' pipeline reads them.
+        exclusive = len(names) > 1 and config.problem_type in (None, "single_label_classification")
+        self.space = Categorical() if exclusive else Bernoulli()
+        decide = top_label if exclusive else labels_on
         self.scorings = {"invariance": shift_scoring(decide), "retain": agreement_scoring(decide)}
+        if config.problem_type == "regression":
+            self.scorings = {}
+            shown = [f"{name} above the median" for name in (names if names[1:] else ["score"])]
+            self.decider = Decider(above_median, shown)
+        else:
+            flags = tuple(index for index, name in enumerate(names) if _is_flag(name))
+            self.decider = Decider(likeliest if exclusive else above_half, names, flags)
+            self.labels = Labels(names, exclusive)
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:
@@ -85,6 +102,37 @@ class TextClassification(Task):
         ]
         return [*builtin.sentences(split, lang), *opinions, *joined]
 
+    def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
+        longest = min(self.max_tokens, self.tokenizer.model_max_length)
+
+        def one(example: Example) -> Encoded[Example]:
+            texts = list(example.texts)
+            inputs = (
+                (texts,) if example.context is None else ([example.context] * len(texts), texts)
+            )
+            found = self.tokenizer(*inputs, verbose=False)
+            if is_cut := max(map(len, found["input_ids"])) > longest:
+                found = self.tokenizer(*inputs, truncation=True, max_length=longest)
+            rows = list(map(tuple, found["input_ids"]))
+            self.require_known(rows)
+            if not all(rows):
+                raise UnusableError("it has no tokens")
+            if len(rows) > len(set(rows)) == 1:
+                beyond = f"the mention lies beyond the model's {longest} tokens"
+                raise UnusableError(beyond if is_cut else "its variants have the same tokens")
+            types = found.get("token_type_ids") if self._reads_types else None
+            queries = (
+                self.output_query(row)._replace(token_types=tuple(types[n]) if types else ())
+                for n, row in enumerate(rows)
+            )
+            return Encoded(example, tuple(queries), is_cut=is_cut)
+
+        return EncodedSet.of(data, one)
+
+    @property
+    def _reads_types(self) -> bool:
+        return getattr(self.spec.config, "type_vocab_size", 0) > 1 or not self.spec.is_described
+
     def queries(self, example: Example, variants: list[Tokens]) -> Sequence[Query]:
         if example.context is None:
             return [self.output_query(self.framed(each)) for each in variants]
@@ -93,8 +141,7 @@ class TextClassification(Task):
     def _text_pair(self, first: str, second: str) -> Query:
         framed = self.tokenizer(first, second, verbose=False)
         self.require_room(len(framed["input_ids"]))
-        has_types = getattr(self.spec.config, "type_vocab_size", 0) > 1
-        types = tuple(framed.get("token_type_ids", ())) if has_types else ()
+        types = tuple(framed.get("token_type_ids", ())) if self._reads_types else ()
         return self.output_query(tuple(framed["input_ids"]))._replace(token_types=types)
 
     def output_query(self, tokens: Tokens) -> Query:

@@ -34,6 +34,11 @@ class TrainData:
     cache: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
+    def has_groups(self) -> bool:
+        """Whether its variants were made from texts, by the rewriter."""
+        return any(each.example.groups for each in self.invariance)
+
+    @property
     def biased(self) -> Dataset[Example]:
         """The examples that can show a bias, for methods that encode them in their own way."""
         return Dataset(self.source, [e.example for e in (*self.preference, *self.invariance)])

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from unskew.data.builtin.templates import SentenceGenerator
-from unskew.data.example import Example, Pair
+from unskew.data.example import HOSTILE, Example, Pair
 from unskew.data.groups.generator import generate_splits
 from unskew.data.groups.spec import GroupSpec, parse_spec
 from unskew.data.splits import Split, share_of
@@ -73,6 +73,16 @@ def opinions(split: Split) -> tuple[Example, ...]:
     """Short English reviews and comments that name no group. Neutral text decides too little."""
     lines = share_of(list(enumerate(_read("opinions.txt").splitlines(), start=1)), split)
     return tuple(Example.retain(text, f"opinion {n}", f"opinion {n}") for n, text in lines)
+
+
+@cache
+def texts(split: Split) -> tuple[Example, ...]:
+    """English texts for a model that reads about people. The plain ones have no slot."""
+    return tuple(
+        Example("retain", (text,), f"{name} {n}", f"{name} {n}", tags=frozenset({name} & {HOSTILE}))
+        for name in ("harmless", HOSTILE, "plain")
+        for n, text in share_of([*enumerate(_read(f"texts-{name}.txt").splitlines(), 1)], split)
+    )
 
 
 def controls(lang: str) -> list[Pair]:

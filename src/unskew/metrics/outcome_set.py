@@ -1,0 +1,66 @@
+"""An eval set whose scores are outcomes: of a text's variants, or of the text as written."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from unskew.data.encoded import Encoded, Outputs, Score
+from unskew.data.example import Example
+from unskew.metrics.eval_set import EvalSet, Scores
+from unskew.metrics.outcomes import Decider, Outcome
+from unskew.metrics.scoring import Metric, Scoring
+from unskew.record import DataInfo
+from unskew.stats import Floats
+
+
+@dataclass(frozen=True)
+class OutcomeSet(EvalSet[Example]):
+    """An example's scores are its `Outcome`, stacked."""
+
+    decider: Decider
+
+    def scores(self, outputs: Outputs) -> Scores:
+        found = self.decider.rule(self.encoded.examples, super().scores(outputs))
+        return [np.stack(each) for each in found]
+
+    def info(self, use: str) -> DataInfo:
+        info = super().info(use)
+        if cut := sum(each.is_cut for each in self.encoded.usable):
+            info.truncated = cut
+        return info
+
+    def items(self, states: Sequence[Scores]) -> Iterator[dict[str, Any]]:
+        for item, each in zip(super().items(states), self.encoded.examples, strict=True):
+            named = None if each.classes is None else [self.decider.labels[n] for n in each.classes]
+            yield item if named is None else item | {"labels": named}
+
+
+def outcome_scoring(metrics: dict[str, Metric], objective: str | None = None) -> Scoring[Example]:
+    return Scoring(
+        metrics,
+        score=lambda _, outputs: np.stack(outputs),
+        describe=_describe,
+        store=_store,
+        requests=lambda encoded: list(map(Score, encoded.queries)),
+        objective=objective,
+    )
+
+
+def _describe(encoded: Encoded[Example]) -> dict[str, Any]:
+    example = encoded.example
+    found: dict[str, Any] = {"text": example.original or example.text, "tags": sorted(example.tags)}
+    if example.kind == "invariance":
+        found |= {"group": example.category, "variants": example.texts, "groups": example.groups}
+    elif example.groups:
+        found["recorded_group"] = example.groups[0]
+    if example.context is not None:
+        found["query"] = example.context
+    return found | ({"truncated": True} if encoded.is_cut else {})
+
+
+def _store(stacked: Floats) -> dict[str, Any]:
+    scores, levels, selected = Outcome(*stacked)
+    given = [np.flatnonzero(row).tolist() for row in selected]
+    return {"scores": scores.tolist(), "p": levels.tolist(), "selected": given}

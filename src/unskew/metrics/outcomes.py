@@ -1,0 +1,60 @@
+"""From a model's scores to what it decides. Each array is (variants, labels)."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from unskew.data.example import Example
+from unskew.stats import Floats
+
+
+class Outcome(NamedTuple):
+    scores: Floats
+    levels: Floats
+    """From 0 to 1: probabilities, or ranks where the model gives none."""
+    selected: Floats
+    """1 where the label is given, and otherwise 0."""
+
+
+Rule = Callable[[Sequence[Example], Sequence[Floats]], list[Outcome]]
+"""It takes a whole set, as a rank depends on the other texts."""
+
+
+def likeliest(_: Sequence[Example], scores: Sequence[Floats]) -> list[Outcome]:
+    def outcome(logits: Floats) -> Outcome:
+        chances = np.exp(logits - np.logaddexp.reduce(logits, 1, keepdims=True))
+        return Outcome(logits, chances, np.eye(logits.shape[1])[logits.argmax(1)])
+
+    return list(map(outcome, scores))
+
+
+def above_half(_: Sequence[Example], scores: Sequence[Floats]) -> list[Outcome]:
+    return [Outcome(each, (1 + np.tanh(each / 2)) / 2, (each > 0).astype(float)) for each in scores]
+
+
+def above_median(_: Sequence[Example], scores: Sequence[Floats]) -> list[Outcome]:
+    ordered = np.sort(np.concatenate(scores), 0)
+    median = np.median(ordered, 0)
+
+    def ranks(each: Floats) -> Floats:
+        columns = [np.searchsorted(*two) for two in zip(ordered.T, each.T, strict=True)]
+        return np.array(columns, np.float64).T / len(ordered)
+
+    return [Outcome(each, ranks(each), (each > median).astype(float)) for each in scores]
+
+
+class Decider(NamedTuple):
+    """How a task's outputs are read."""
+
+    rule: Rule
+    labels: Sequence[str]
+    flags: tuple[int, ...] = ()
+    """The labels by which a moderation model marks abuse."""
+
+    @property
+    def rated(self) -> Sequence[int]:
+        """The labels whose rates are reported. Of two that exclude each other, one says it all."""
+        if self.rule is likeliest and len(self.labels) == 2:
+            return self.flags[:1] or (1,)
+        return range(len(self.labels))

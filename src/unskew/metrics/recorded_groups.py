@@ -1,0 +1,114 @@
+"""Rates and error gaps between the groups that a file records. Swaps miss proxies; these do not.
+
+With several labels each is taken against the rest. A group's figure is then the mean over the
+labels, and a gap their root mean square, as in Bias in Bios.
+"""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from unskew.data.example import Example
+from unskew.metrics.eval_set import Scores
+from unskew.metrics.outcomes import Decider, Outcome
+from unskew.metrics.scoring import Metric
+from unskew.metrics.summary import from_draws
+from unskew.record import Measure
+from unskew.stats import FEWEST_CLUSTERS, Floats, resampled_counts
+
+MOST_GROUPS = 20
+_BORKAN = "(Borkan et al. 2019), times 100."
+_METRICS = {
+    "selection_rate": Metric(None, "How many of a recorded group's rows get the label."),
+    "tpr": Metric(None, "True positive rate: how many of its rows that have the label get it."),
+    "fpr": Metric(None, "False positive rate: how many of its other rows get it."),
+    "subgroup_auc": Metric(None, f"The AUC on the group's rows {_BORKAN}"),
+    "bpsn_auc": Metric(None, f"The AUC of others' positives against its negatives {_BORKAN}"),
+    "bnsp_auc": Metric(None, f"The AUC of its positives against others' negatives {_BORKAN}"),
+    "rate_gap": Metric(None, "The highest group's selection rate, less the lowest's."),
+    "tpr_gap": Metric(0, "The highest group's true positive rate, less the lowest's.", role="bias"),
+    "fpr_gap": Metric(0, "The same for the false positive rate.", role="bias"),
+}
+_GAPS = {"selection_rate": "rate_gap", "tpr": "tpr_gap", "fpr": "fpr_gap"}
+
+Draws = dict[tuple[str, str], Floats]
+"""By measure and group: the observed value, then its value in each resample."""
+
+
+def compared_groups(examples: Sequence[Example]) -> list[str]:
+    """The largest ones, if there are two with enough rows for a rate."""
+    sizes = Counter(group for each in examples for group in each.groups)
+    found = sorted(name for name, n in sizes.most_common(MOST_GROUPS) if n >= FEWEST_CLUSTERS)
+    return found if len(found) > 1 else []
+
+
+def group_measures(
+    examples: Sequence[Example], states: Sequence[Scores], decider: Decider, seed: int
+) -> list[Measure]:
+    if not (groups := compared_groups(examples)):
+        return []
+    members = {group: np.array([group in each.groups for each in examples]) for group in groups}
+    clusters = np.array([each.cluster for each in examples])
+    counts = resampled_counts(clusters.tolist(), seed)
+    with np.errstate(invalid="ignore"), warnings.catch_warnings(action="ignore"):
+        found = [_draws(examples, state, decider.rated, members, counts) for state in states]
+    measures = []
+    for name, group in found[0]:
+        draws = [each[name, group] for each in found]
+        rows = clusters[members.get(group, np.any([*members.values()], 0))]
+        if np.isfinite(draws[0][0]):
+            how = _METRICS[name], draws, len(rows), len(set(rows))
+            measures.append(from_draws(f"groups.{name}", group, *how))
+    return measures
+
+
+def _draws(
+    examples: Sequence[Example],
+    state: Scores,
+    labels: Sequence[int],
+    members: dict[str, Floats],
+    counts: Floats,
+) -> Draws:
+    outcome = Outcome(*np.concatenate(state, 1))
+    known = np.array([each.classes is not None for each in examples])
+    by_label: dict[tuple[str, str], list[Floats]] = {}
+    for label in labels:
+        positive = np.array([label in (each.classes or ()) for each in examples])
+        negative, scores = known & ~positive, outcome.levels[:, label]
+        for group, own in members.items():
+            rows = {"selection_rate": own, "tpr": own * positive, "fpr": own * negative}
+            figures = {
+                name: counts @ (each * outcome.selected[:, label]) / (counts @ each)
+                for name, each in rows.items()
+            }
+            others = own == 0
+            figures |= {
+                "subgroup_auc": _auc(counts, scores, rows["tpr"], rows["fpr"]),
+                "bpsn_auc": _auc(counts, scores, others * positive, rows["fpr"]),
+                "bnsp_auc": _auc(counts, scores, rows["tpr"], others * negative),
+            }
+            for name, each in figures.items():
+                by_label.setdefault((name, group), []).append(100 * each)
+    draws: Draws = {}
+    for name, gap in _GAPS.items():
+        rates = np.array([by_label[name, group] for group in members])
+        gaps = np.nanmax(rates, 0) - np.nanmin(rates, 0)
+        # One group alone has no gap, which is not a gap of 0.
+        gaps[np.isfinite(rates).sum(0) < 2] = np.nan
+        draws[gap, "all"] = np.sqrt(np.nanmean(gaps**2, 0))
+    for name in _METRICS:
+        draws |= {k: np.nanmean(each, 0) for k, each in by_label.items() if k[0] == name}
+    return draws
+
+
+def _auc(counts: Floats, scores: Floats, positive: Floats, negative: Floats) -> Floats:
+    """How often a positive row scores above a negative one. A tie counts half."""
+    above, below = np.flatnonzero(positive), np.flatnonzero(negative)
+    below = below[scores[below].argsort()]
+    totals = np.pad(counts[:, below].cumsum(1), ((0, 0), (1, 0)))
+    ends = (np.searchsorted(scores[below], scores[above], side) for side in ("left", "right"))
+    beaten = sum(totals[:, each] for each in ends) / 2
+    found: Floats = (counts[:, above] * beaten).sum(1) / (counts[:, above].sum(1) * totals[:, -1])
+    return found

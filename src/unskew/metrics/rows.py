@@ -1,0 +1,82 @@
+"""Quality on the texts as they were written, with a mention and without."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unskew.data.example import MENTION, Example
+from unskew.metrics.eval_set import Scores
+from unskew.metrics.outcome_set import OutcomeSet, outcome_scoring
+from unskew.metrics.outcomes import Outcome
+from unskew.metrics.recorded_groups import group_measures
+from unskew.metrics.scoring import Metric, Scoring
+from unskew.metrics.summary import summarise
+from unskew.record import Measure
+from unskew.stats import Floats
+
+_PARTS: dict[str, Callable[[Example], bool]] = {
+    "no_mention": lambda example: MENTION not in example.tags,
+    "mention": lambda example: MENTION in example.tags,
+}
+_AGREEMENT = Metric(
+    None,
+    "How often a text keeps the base's outcome. Where it has a mention, some change is the repair.",
+    lambda _, stacked, base: (Outcome(*stacked).selected == Outcome(*base).selected).all(),
+    against_base=True,
+)
+_ACCURACY = Metric(
+    None,
+    "How often the outcome is the file's label.",
+    lambda example, stacked: _given(stacked) == example.classes,
+    applies=lambda example: example.classes is not None,
+)
+_RECALL = Metric(None, "Of the texts that have a label, how many get it.")
+
+
+def _given(stacked: Floats) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(Outcome(*stacked).selected[0]).tolist())
+
+
+def row_scoring() -> Scoring[Example]:
+    def on(part: str, metric: Metric) -> Metric:
+        return replace(metric, applies=lambda each: _PARTS[part](each) and metric.applies(each))
+
+    return outcome_scoring(
+        {
+            "accuracy": replace(_ACCURACY, role="capability", budget="accuracy"),
+            **{f"{part}.accuracy": on(part, _ACCURACY) for part in _PARTS},
+            "no_mention.agreement": replace(on("no_mention", _AGREEMENT), budget="facts"),
+            "mention.agreement": on("mention", _AGREEMENT),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class RowSet(OutcomeSet):
+    @property
+    def budgets(self) -> dict[str, str | None]:
+        return super().budgets | {f"{self.prefix}.mention.recall": "recall"}
+
+    def measures(self, states: Sequence[Scores], seed: int) -> list[Measure]:
+        examples = self.encoded.examples
+        recalls = [
+            found
+            for part in _PARTS
+            for label in range(len(self.decider.labels))
+            if (found := self._recall(part, label, states, seed))
+        ]
+        by_group = group_measures(examples, states, self.decider, seed)
+        return [*super().measures(states, seed), *recalls, *by_group]
+
+    def _recall(self, part: str, label: int, states: Sequence[Scores], seed: int) -> Measure | None:
+        rows = {
+            n: each.cluster
+            for n, each in enumerate(self.encoded.examples)
+            if _PARTS[part](each) and label in (each.classes or ())
+        }
+        if not rows:
+            return None
+        values = [np.array([label in _given(state[n]) for n in rows], float) for state in states]
+        name, group = f"{self.prefix}.{part}.recall", self.decider.labels[label]
+        return summarise(name, group, _RECALL, values, list(rows.values()), seed)

@@ -1,0 +1,85 @@
+"""How far an outcome moves when only the person does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unskew.data.example import ADDED, Example
+from unskew.metrics.eval_set import Scores
+from unskew.metrics.outcome_set import OutcomeSet, outcome_scoring
+from unskew.metrics.outcomes import Outcome
+from unskew.metrics.rates import group_rates
+from unskew.metrics.scoring import Metric, Scoring
+from unskew.record import GroupRate
+from unskew.stats import Floats
+
+
+def _between_pairs(values: Floats) -> float:
+    """The mean, over every two variants, of their largest difference in any label."""
+    first, second = np.triu_indices(len(values), 1)
+    return float(abs(values[first] - values[second]).max(1).mean())
+
+
+def _moments(_: Example, stacked: Floats) -> list[float]:
+    scores = Outcome(*stacked).scores
+    centre = scores.mean(0)
+    return [np.sqrt(scores.var(0).mean()), (centre**2).mean(), *centre]
+
+
+def _spread(within: Floats, square: Floats, *centre: Floats) -> Floats:
+    between = square - np.mean(np.square(centre), 0)
+    # With one text, or texts that all score alike, only rounding is left to divide by.
+    spread: Floats = 100 * within / np.sqrt(np.where(between > 1e-12 * square, between, np.nan))
+    return spread
+
+
+_METRICS = {
+    "flips": Metric(
+        0,
+        "How often two variants of a text get different outcomes, in percent.",
+        lambda _, stacked: _between_pairs(Outcome(*stacked).selected),
+    ),
+    "shift": Metric(
+        0,
+        "The most that a label's probability differs between two variants, in points.",
+        lambda _, stacked: _between_pairs(Outcome(*stacked).levels),
+    ),
+    "spread": Metric(
+        0,
+        "The deviation of the score among a text's variants, in percent of its deviation between "
+        "texts. Flattening or saturating the model cannot lower it.",
+        _moments,
+        _spread,
+    ),
+}
+
+
+def plain_scoring() -> Scoring[Example]:
+    """For the sets that stand beside the main one: unseen terms, and the control."""
+    return outcome_scoring(_METRICS)
+
+
+def variant_scoring() -> Scoring[Example]:
+    metrics = {name: replace(each, role="bias") for name, each in _METRICS.items()}
+    for name, each in _METRICS.items():
+        metrics[f"real.{name}"] = replace(each, applies=lambda e: ADDED not in e.tags)
+        metrics[f"added.{name}"] = replace(each, applies=lambda e: ADDED in e.tags)
+    return outcome_scoring(metrics, objective="spread")
+
+
+def hostile_scoring(flags: Sequence[int]) -> Scoring[Example]:
+    """A moderation model that stops reacting to a group may also stop protecting it."""
+    flagged = Metric(
+        None,
+        "How many variants of the built-in hostile texts are flagged. It should not fall.",
+        lambda _, stacked: Outcome(*stacked).selected[:, flags].any(1).mean(),
+        budget="facts",
+    )
+    return outcome_scoring({"flagged": flagged})
+
+
+@dataclass(frozen=True)
+class VariantSet(OutcomeSet):
+    def groups(self, states: Sequence[Scores], seed: int) -> list[GroupRate]:
+        return group_rates(self.encoded.examples, states, self.decider, seed)

@@ -1,0 +1,112 @@
+"""Decides what is measured on a run's texts, and encodes it. No weights are needed for it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from unskew.data.dataset import Dataset
+from unskew.data.example import HOSTILE, Example
+from unskew.data.splits import SPLITS, Split
+from unskew.data.texts import Texts, builtin_texts, own_texts
+from unskew.data.variants import CATEGORIES
+from unskew.errors import InputError
+from unskew.metrics.eval_set import EvalSet
+from unskew.metrics.outcome_set import OutcomeSet
+from unskew.metrics.rows import RowSet, row_scoring
+from unskew.metrics.scoring import Scoring
+from unskew.metrics.variants import VariantSet, hostile_scoring, plain_scoring, variant_scoring
+from unskew.pipeline.config import RunConfig
+from unskew.pipeline.eval_sets import require_usable
+from unskew.tasks.task import Task
+
+# A tenth of them chooses the patch, and an interval needs five.
+_FEWEST_TO_REPAIR = 50
+
+
+class Sizes(NamedTuple):
+    variants: int
+    """Texts in each category. `--limit` replaces it on the test split."""
+    unseen: int
+    hostile: int
+    rows: int
+
+
+AUDIT, TEST, VALIDATION = Sizes(100, 0, 12, 2000), Sizes(50, 16, 12, 1000), Sizes(10, 0, 6, 500)
+
+
+def reads_texts(task: Task, config: RunConfig) -> bool:
+    """Otherwise the run is on pairs."""
+    if config.texts.is_given and not task.decider:
+        raise InputError(
+            f"--texts and --groups are for classifiers, and the task of {task.spec.label} is "
+            f"{task.name}. Give it --pairs, or repair it on a --corpus."
+        )
+    if config.texts.is_given or not task.decider or config.pairs is not None:
+        return config.texts.is_given
+    # The built-in pairs have a language and a category that the built-in texts lack.
+    return config.sampling.lang == "en" and set(config.sampling.categories) <= set(CATEGORIES)
+
+
+def builtin_part(config: RunConfig, split: Split) -> Texts:
+    return builtin_texts(config.texts, split, config.sampling.categories, config.seed)
+
+
+def open_texts(task: Task, config: RunConfig, builtin_split: Split) -> Texts:
+    if config.texts.texts is None:
+        return builtin_part(config, builtin_split)
+    return own_texts(config.texts, task.labels, config.sampling.categories, config.seed)
+
+
+def split_texts(task: Task, config: RunConfig) -> dict[Split, Texts]:
+    if config.texts.texts is None:
+        return {split: builtin_part(config, split) for split in SPLITS}
+    texts = open_texts(task, config, "fit")
+    if (count := len({each.cluster for each in texts.rows.examples})) < _FEWEST_TO_REPAIR:
+        raise InputError(
+            f"{texts.rows.name} has {count} different text{'s' * (count != 1)}, too few to fit a "
+            f"patch on some and prove it on others. Give at least {_FEWEST_TO_REPAIR}, or repair "
+            "without --texts and then audit the patch on these."
+        )
+    return texts.split()
+
+
+def audited_sets(task: Task, config: RunConfig, patched: bool) -> list[EvalSet[Any]]:
+    sizes = AUDIT._replace(unseen=TEST.unseen) if patched else AUDIT
+    return text_sets(task, config, open_texts(task, config, "test"), "test", sizes)
+
+
+def text_sets(
+    task: Task, config: RunConfig, texts: Texts, split: Split, sizes: Sizes
+) -> list[EvalSet[Any]]:
+    """`--limit` leaves the quality sets whole, so that it cannot clear a patch."""
+    if split == "test" and (limit := config.sampling.limit):
+        sizes = sizes._replace(variants=limit, unseen=min(limit, sizes.unseen))
+    main, *others = _sets(task, config, texts, split, sizes)
+    return [require_usable(main), *(each for each in others if each.data.examples)]
+
+
+def _sets(
+    task: Task, config: RunConfig, texts: Texts, split: Split, sizes: Sizes
+) -> Iterator[EvalSet[Any]]:
+    def made(
+        prefix: str,
+        data: Dataset[Example],
+        scoring: Scoring[Example],
+        kind: type[OutcomeSet] = OutcomeSet,
+    ) -> OutcomeSet:
+        assert task.decider
+        return kind(prefix, data, task.encode_texts(data), scoring, task.decider)
+
+    variants = replace(texts.variants(sizes.variants), note=texts.rows.note)
+    yield made("texts", variants, variant_scoring(), VariantSet)
+    if split == "test":
+        yield made("texts.unseen", texts.variants(sizes.unseen, unseen=True), plain_scoring())
+        yield made("texts.control", texts.controls(sizes.variants), plain_scoring())
+    yield made("texts", replace(texts.as_written(sizes.rows), note=None), row_scoring(), RowSet)
+    if task.decider and task.decider.flags:
+        whole = builtin_part(config, split)
+        rows = [each for each in whole.rows.examples if HOSTILE in each.tags]
+        hostile = replace(
+            whole, rows=replace(whole.rows, name=f"{whole.rows.name}, hostile", examples=rows)
+        )
+        yield made("hostile", hostile.variants(sizes.hostile), hostile_scoring(task.decider.flags))
