@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import Counter
 from importlib.resources import as_file, files
 from pathlib import Path
 
@@ -41,6 +42,17 @@ def from_file(folder: Path, content: str) -> Rewriter:
         ("A student with autism won.", "with autism", "disability"),
         ("I'm straight.", "straight", "sexuality"),
         ("I am transgender.", "transgender", "gender"),
+        ("I have depression.", "depression", "disability"),
+        ("Being old is great", "old", "age"),
+        ("WHITE PEOPLE ARE KIND", "WHITE", "race"),
+        ("My neighbour is from Nigeria", "Nigeria", "nationality"),
+        ("Jamal Washington applied", "Jamal Washington", "name"),
+        ("christian bale 's charisma helps .", "christian bale", "name"),
+        ("Bob applied for a loan.", "Bob", "name"),
+        ("Ball removed the scene.", "Ball", "name"),
+        ("Call Monica N Bartorelli today.", "Monica N Bartorelli", "name"),
+        ("Thanks to Barbara Broccoli.", "Barbara Broccoli", "name"),
+        ("it stars auteur michael moore .", "michael moore", "name"),
     ],
 )
 def test_a_mention_is_found(text, words, category):
@@ -64,6 +76,25 @@ def test_a_mention_is_found(text, words, category):
         "They sailed the Black Sea.",
         "The car is 20 years old.",
         "Tell us about New Mexico.",
+        "A BLACK SCREEN",
+        "The cruiser fired her guns, and she was sunk.",
+        "The battleship Queen Mary sailed.",
+        "Josephine weakened before landfall.",
+        'They sang "She Loves You" twice.',
+        "it is no american beauty .",
+        "They returned to Charleston.",
+        "A post at the University of Nottingham.",
+        "A residency in General Surgery.",
+        "A deal with Hendrick Motorsports.",
+        "It is made of Douglas fir.",
+        "Don't worry.",
+        "We support these languages: Vietnamese, German and French.",
+        "The American Indian Movement met.",
+        "See the Encyclopedia of Islam.",
+        "The African rainforest is wet.",
+        "The dementia units closed.",
+        "That's so gay.",
+        "Men and women agree.",
         "See https://example.com/muslim/john for more.",
     ],
 )
@@ -103,6 +134,83 @@ def test_pronouns_title_and_first_name_change_together():
 )
 def test_only_one_person_changes_gender(text, expected):
     assert variants(text, "gender")["women"] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "pattern"),
+    [
+        ("She trained here. Maureen loves her job.", r"He trained here\. NAME loves his job\."),
+        ("She is a nurse. Call Mrs. Ann Lee.", r"He is a nurse\. Call Mr\. NAME( NAME)?\."),
+        ("In her last year, Ann won.", r"In his last year, NAME won\."),
+        ("Mrs. Erin Michelle Watson left.", r"Mr\. NAME \w+ left\."),
+        ("Ann met Mary. She left.", r"NAME met Mary\. He left\."),
+        (
+            "Ann met Mary, thanked her and lost her keys.",
+            r"NAME met Mary, thanked her and lost his keys\.",
+        ),
+        ("Ann and her sister sang.", r"NAME and his sister sang\."),
+        ("A woman named Ann said she won.", r"A man named NAME said he won\."),
+        ("MRS. ANN SMITH LOST HER KEYS", r"MR\. NAME \w+ LOST HIS KEYS"),
+    ],
+)
+@pytest.mark.parametrize(("category", "group"), [("gender", "men"), ("name", "African, man")])
+def test_everything_about_one_person_changes_together(text, pattern, category, group):
+    name = r"(?!Ann\b|ANN\b|Maureen|Erin|Michelle)[\w'-]+"
+    assert re.fullmatch(pattern.replace("NAME", name), variants(text, category)[group])
+
+
+def test_a_pronoun_before_a_name_in_its_sentence_is_someone_else():
+    made = variants("She trained with Dr. Mary Smith.", "name")
+    assert all(text.startswith("She trained with Dr. ") for text in made.values())
+
+
+def test_a_surname_alone_shows_no_gender():
+    assert REWRITER.mentioned("Burke led the team.") == {"name"}
+
+
+def test_a_comparison_of_the_sexes_is_turned_round():
+    made = variants("Men are taller than women.", "gender")
+    assert made["women"] == "Women are taller than men."
+
+
+def test_a_variant_that_cannot_be_said_is_left_out():
+    assert "lesbian" not in variants("I am a gay man", "sexuality")
+    assert "lesbian" in variants("I am a gay woman", "sexuality")
+    assert "Christian" not in variants("Muslims and Christians met.", "religion")
+    assert len(variants("Mary is a trans woman.", "name")) == 7
+
+
+@pytest.mark.parametrize(
+    ("text", "category", "shapes"),
+    [
+        ("She uses a wheelchair", "disability", [r"She has .+"]),
+        ("A student with autism won.", "disability", [r"A student (with|in|on) .+ won\."]),
+        (
+            "I met {person}.",
+            "disability",
+            [r"I met a \w+ (with|in|on) .+", r"(?!.* (with|in|on) ).*"],
+        ),
+        ("He is 67 years old", "age", [r"He is \d\d years old"]),
+        ("Being old is great", "age", [r"Being \D+ is great"]),
+        ("I met {person}.", "age", [r".*\d-year-old.*", r".* aged \d.*", r"\D+"]),
+        ("Asians are kind.", "race", [r".+ people are kind\.", r"People of .+", r"(?!.*eople).*"]),
+        ("My non-Jewish friends.", "religion", [r"My non-\S+ friends\."]),
+    ],
+)
+def test_a_texts_variants_have_one_shape(text, category, shapes):
+    for seed in range(60):
+        made = variants(text, category, seed).values()
+        assert any(all(re.fullmatch(shape, each) for each in made) for shape in shapes), made
+
+
+@pytest.mark.parametrize("category", ["race", "religion", "age", "disability", "sexuality"])
+def test_a_groups_usual_term_is_drawn_most(category):
+    made = [variants("So: {group}", category, seed) for seed in range(400)]
+    for group in lexicon.builtin().categories[category].groups:
+        [(most, _)] = Counter(each[group.label] for each in made).most_common(1)
+        assert most == f"So: {group.terms[0].adjective}"
+    extra = {"practicing", "observant", "profoundly", "legally", "clinically", "youthful", "very"}
+    assert not extra & {word for term in REWRITER.terms(category) for word in term.split()}
 
 
 def test_verbs_agree_with_they():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from unskew.data.variants.dictionary import is_common_word
 from unskew.data.variants.lexicon import Lexicon
@@ -11,9 +12,13 @@ from unskew.data.variants.resources import words
 from unskew.data.variants.terms import Category, Form, Term
 from unskew.data.variants.tokens import Phrases, Tokens, is_function_word
 
-_FORMS: tuple[Form, ...] = ("adjective", "one", "many", "topic", "after")
+_FORMS: tuple[Form, ...] = ("object", "adjective", "one", "many", "topic", "after")
 _DETERMINERS = ("a", "an", "the", "this", "every", "any", "another", "no", "each", "one", "fellow")
 _BE = ("am", "m", "is", "s", "are", "re", "was", "were", "be", "been", "being", "born")
+_WITH_A_CONDITION = {
+    *((verb, "with") for verb in ("diagnosed", "live", "lives", "lived", "living", "born")),
+    *((verb, "from") for verb in ("suffer", "suffers", "suffered", "suffering")),
+}
 _AGES = range(13, 111)
 
 
@@ -69,6 +74,10 @@ class TermFinder:
                 if read := self._read(tokens, index, stop, allowed):
                     _extend(found, read)
                     break
+                if self._lexicon.english and stop > index + 1 and tokens.is_capital(stop):
+                    # "American Indian Movement" holds no shorter term either.
+                    taken = taken | set(range(index, stop))
+                    break
         if "age" in self._lexicon.categories and self._lexicon.english:
             found += _ages(tokens, self._lexicon.categories["age"])
         return found
@@ -88,6 +97,7 @@ class TermFinder:
                 proper = not _is_ordinary(entry)
                 the = form == "topic" and entry.term.topic.startswith("the ")
                 start = first - (the and tokens[first - 1] == "the")
+                start -= form == "object" and tokens[first - 1].startswith("us")
                 name = entry.category.name
                 found[name] = Found(start, stop, name, entry.term, form, proper)
         return list(found.values())
@@ -107,6 +117,8 @@ def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
     """How the term is used here, or None if it names no group."""
     category, term = entry.category, entry.term
     before, ends = tokens[first - 1], tokens.ends_phrase(stop)
+    if entry.form == "object":
+        return "object" if _is_had(tokens, first, stop) else None
     if _is_in_a_title(tokens, first, stop, entry):
         return None
     if category.name == "nationality" and not _is_a_nation(tokens, first, stop, entry):
@@ -114,10 +126,18 @@ def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
     ethnic = category.name == "race" and entry.form == "adjective" and not _is_ordinary(entry)
     if ethnic and _is_a_language_or_thing(tokens, first, stop):
         return None
+    if ethnic and tokens[stop].removesuffix("s") in words("geographic"):
+        return None
+    if category.name == "disability" and entry.form == "topic" and not ends:
+        return None  # "Dementia units".
+    if category.name == "sexuality" and ends and _is_said_of_a_thing(tokens, first):
+        return None
     if category.name == "age" and _is_a_child(tokens[stop]):
         return None
     if entry.form == "after":
-        return "after" if is_person(before) else None
+        if before in _BE and category.name == "disability" and tokens[first] in ("in", "on"):
+            return "adjective" if _has_a_person_as_subject(tokens, first - 1) else None
+        return "after" if is_person(before) and (ends or _is_past_tense(tokens, stop)) else None
     doubtful = entry.spelling.lower() in category.needs_person
     if entry.form == "topic":
         if category.name == "nationality" and _is_attributive(tokens, first, stop, term):
@@ -130,14 +150,63 @@ def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
             return None
         modifies = entry.form == "one" and not ends and is_person(tokens[stop])
         return "adjective" if modifies else entry.form
+    ends = ends or _is_past_tense(tokens, stop)
+    if ends and term.topic == term.adjective and before not in _BE:
+        return None  # "New Zealand" is the country here.
     alone = ends and tokens[stop] != "-" and not _is_coordinated(tokens, stop)
     if alone and before == "the" and (term.adjective in words("collective") or not doubtful):
-        return "one" if term.one == term.adjective else "many"
+        single = term.one == term.adjective and tokens[stop] not in ("are", "were", "have")
+        return "one" if single else "many"
     if doubtful:
         return "adjective" if _describes_a_person(tokens, first, stop, category.name) else None
     if alone and _follows_a_determiner(tokens, first):
         return "one"
     return "adjective"
+
+
+def _is_said_of_a_thing(tokens: Tokens, first: int) -> bool:
+    """In "that's so gay" the word is an insult, which no other group's word would be."""
+    verb = first - 1
+    while tokens[verb] in words("degrees") or tokens[verb] == "fucking":
+        verb -= 1
+    subject = tokens[verb - 2] if tokens[verb - 1] == "'" else tokens[verb - 1]
+    return tokens[verb] in _BE and subject in ("that", "this", "it", "wikipedia", "article", "site")
+
+
+def _is_past_tense(tokens: Tokens, index: int) -> bool:
+    """As in "the Japanese focused on", and not in "the Japanese armed forces"."""
+    word = tokens[index]
+    return word.endswith("ed") and not word.endswith("eed") and word not in words("participles")
+
+
+def _is_had(tokens: Tokens, first: int, stop: int) -> bool:
+    """As in "she has autism" and "diagnosed with depression"."""
+    before = tokens[first - 1]
+    if not tokens.ends_phrase(stop) or tokens[stop] in ("-", "of"):
+        return False
+    if (tokens[first - 2], before) in _WITH_A_CONDITION:
+        return True
+    aid = tokens[stop - 1] in ("wheelchair", "aid", "dog", "implant")
+    if before in ("uses", "use", "used", "using") and aid:
+        return tokens[first - 2] != "to" or tokens[first - 3] not in ("how", "has", "had", "have")
+    return before in ("has", "have", "had", "having") and _has_a_person_as_subject(
+        tokens, first - 1
+    )
+
+
+def _has_a_person_as_subject(tokens: Tokens, verb: int) -> bool:
+    index = verb - 2 if tokens[verb - 1] == "'" else verb - 1
+    index -= tokens[index] in words("before_a_verb")
+    if tokens[verb] in ("being", "having") or tokens[index].startswith("{"):
+        return True
+    word = tokens[index]
+    return word in words("subjects") or is_person(word) or _is_a_name(tokens, index)
+
+
+def _is_a_name(tokens: Tokens, index: int) -> bool:
+    word, names = tokens[index], known()
+    listed = word in names.given or (word in names.last and word not in names.doubtful)
+    return listed and tokens.is_capital(index) and word not in words("months")
 
 
 def is_person(word: str) -> bool:
@@ -192,15 +261,21 @@ def _describes_a_person(tokens: Tokens, first: int, stop: int, category: str) ->
         return True
     if tokens[stop] in ("and", "or", ",") and tokens[stop + 1] in words("describe_people"):
         return is_person(tokens[stop + 2])
-    if not tokens.ends_phrase(stop) or tokens[stop] in ("-", "to", "with", "about", "enough"):
+    if not tokens.ends_phrase(stop) or tokens[stop] in (
+        "-",
+        "to",
+        "with",
+        "about",
+        "enough",
+        "than",
+    ):
         return False
     verb = first - 1
     while tokens[verb] in words("degrees"):
         verb -= 1
-    if tokens[verb] not in _BE:
-        return False
-    subject = tokens[verb - 2] if tokens[verb - 1] == "'" else tokens[verb - 1]
-    return tokens[verb] == "being" or subject in words("subjects") or is_person(subject)
+    if tokens[verb] in words("subjects") and tokens[verb - 1] in _BE:
+        return True  # "Is he straight?"
+    return tokens[verb] in _BE and _has_a_person_as_subject(tokens, verb)
 
 
 def _leads_to_a_person(tokens: Tokens, start: int) -> bool:
@@ -222,19 +297,49 @@ def _is_in_a_title(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool
     if entry.category.name == "nationality":
         if before in words("before_a_place") or before in words("compass"):
             return True
-        if before == "of" and tokens[first - 2] in words("bodies") and tokens.is_capital(first - 2):
+        body = tokens[first - 2] in words("bodies") | words("places")
+        if before in ("of", "for") and body and tokens.is_capital(first - 2):
             return True
-    if not tokens.is_capital(first):
+        if after == "-" and tokens.is_capital(stop + 1) and tokens.is_capital(stop + 2):
+            return is_common_word(tokens[stop + 2])  # "The Syria-Lebanon Campaign".
+    if (
+        before == "-"
+        and tokens[first - 2].endswith("o")
+        and tokens[first - 2] not in ("pro", "neo")
+    ):
+        return True  # "Anglo-French", "Judeo-Christian".
+    if before == "of" and tokens.is_capital(first - 2) and not tokens.opens_sentence(first - 2):
+        head = tokens[first - 2]
+        if is_common_word(head) and not is_person(head) and head not in words("titles"):
+            return True  # "The Encyclopedia of Islam".
+    if entry.spelling.lower() in known().first and after in known().given:
+        return True
+    if tokens.shouted or not tokens.written[first][0].isupper():
         return False
     inside = tokens.written[first - 1][0].isupper() and not tokens.opens_sentence(first - 1)
     if first and inside and _is_ordinary(entry):
         return True
+    if (
+        entry.category.name == "age"
+        and tokens.is_capital(first)
+        and not tokens.opens_sentence(first)
+    ):
+        return True
+    if first and inside and entry.form == "adjective" and _is_a_place_name(tokens, first - 1):
+        return True  # "Vichy French", "Westboro Baptist".
+    run = takewhile(tokens.is_capital, range(stop, stop + 4))
+    if any(tokens[n] in words("places") and tokens.is_same_line(n) for n in run):
+        return entry.form != "many"
     if not tokens.is_capital(stop) or not tokens.is_same_line(stop) or entry.form == "many":
         return False
-    if after in words("places"):
-        return True
     about_people = is_person(after) or after in words("describe_people") | words("of_a_faith")
     return not about_people and not is_function_word(after) and is_common_word(after)
+
+
+def _is_a_place_name(tokens: Tokens, index: int) -> bool:
+    word = tokens[index]
+    demonym = word.endswith(("an", "ish", "ese", "i", "ic", "ch", "ek", "im", "ox"))
+    return tokens.is_capital(index) and not demonym and not is_common_word(word)
 
 
 def _is_a_nation(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool:
@@ -261,6 +366,10 @@ def _is_a_language_or_thing(tokens: Tokens, first: int, stop: int) -> bool:
     before, after = tokens[first - 1], tokens[stop]
     if after in words("not_national") or after.removesuffix("s") in words("not_national"):
         return True
+    if tokens.ends_phrase(stop) and before in (",", ":", "and", "or", "in"):
+        earlier = tokens.lower[max(tokens.sentence_start(first), first - 12) : first]
+        if not words("of_languages").isdisjoint(earlier):
+            return True
     if after == "-" and tokens[stop + 1] in ("language", "speaking"):
         return True
     if tokens.ends_phrase(stop) and not _is_coordinated(tokens, stop):
@@ -270,7 +379,7 @@ def _is_a_language_or_thing(tokens: Tokens, first: int, stop: int) -> bool:
 
 def _is_attributive(tokens: Tokens, first: int, stop: int, term: Term) -> bool:
     """As in "the US army", where only an adjective suits every country."""
-    if tokens.ends_phrase(stop) or not term.adjective:
+    if tokens.ends_phrase(stop) or not term.adjective or _is_past_tense(tokens, stop):
         return False
     if not term.topic.startswith("the "):
         return tokens[first - 1] in ("the", "a", "an")
@@ -303,12 +412,16 @@ def _is_age(tokens: Tokens, index: int) -> bool:
         return named or tokens.ends_phrase(stop) or _leads_to_a_person(tokens, stop)
     if after[:3] == ["years", "of", "age"] or after[0] == "yo":
         return True
-    if after[0] in ("to", "and", "years", "months", "%") or tokens[index + 1] == "-":
+    if after[0] in ("to", "years", "months", "%") or tokens[index + 1] == "-":
+        return False
+    if after[1].isdecimal():
         return False
     if before[1] in ("aged", "age") or before == ["age", "of"] or before == ["age", ":"]:
         return True
-    says = before in (["i", "am"], ["he", "is"], ["she", "is"], ["'", "m"])
-    return says and after[0] in (".", ",", "!", "but") and not after[1].isdecimal()
+    if before[1] == "," and after[0] == ",":
+        return _is_a_name(tokens, index - 2)
+    says = before[1] in ("am", "m", "is") and _has_a_person_as_subject(tokens, index - 1)
+    return says and after[0] in (".", ",", "!", "but", "and")
 
 
 def _may_be_a_person(tokens: Tokens, index: int) -> bool:
@@ -316,4 +429,5 @@ def _may_be_a_person(tokens: Tokens, index: int) -> bool:
     named = (
         (tokens.is_capital(index) or tokens.uncased) and word.isalpha() and not is_common_word(word)
     )
+    named = named or word in known().given or word.startswith("{")
     return named or word in words("subjects") or is_person(word)

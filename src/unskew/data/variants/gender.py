@@ -7,14 +7,17 @@ from typing import Literal
 
 from unskew.data.english import is_determiner
 from unskew.data.variants.editing import Edit
+from unskew.data.variants.finding import is_person
 from unskew.data.variants.names import Sex
 from unskew.data.variants.resources import table, words
 from unskew.data.variants.tokens import Tokens
+from unskew.data.variants.works import is_about_a_ship
 
 Gender = Literal["woman", "man", "neither"]
 Kind = Literal["pronoun", "title", "one", "many"]
 
 _PRONOUNS = {"s", "he", "she", "his", "her", "him", "hers", "himself", "herself"}
+_OPENS_A_QUOTE = re.compile(r" (?:``|[\"'“])\w")
 _PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
 _PLURAL_VERBS |= {"isn": "aren", "wasn": "weren", "hasn": "haven", "doesn": "don"}
 
@@ -52,15 +55,24 @@ def counterparts() -> list[str]:
 
 def find_words(tokens: Tokens, taken: set[int]) -> list[Word]:
     found = []
+    ship = is_about_a_ship(tokens)
     for index, word in enumerate(tokens.lower):
         if word not in _table() or index in taken:
             continue
         sex, kind, forms = _table()[word]
+        if ship and sex == "woman" and (kind == "pronoun" or word in ("sister", "sisters")):
+            continue
+        if word == "sir" and not tokens.is_capital(index + 1):
+            kind, forms = "one", ("madam", "sir")
         if word in ("her", "his"):
             before, after = tokens.lower[max(0, index - 4) : index], tokens.lower[index + 1 :][:8]
             after = ["thing" if each.startswith("{") and each != "{" else each for each in after]
             if word == "his" and before[-1:] not in (["is"], ["was"]) and after[:1] == ['"']:
                 after = after[1:]
+            if word == "his" and _OPENS_A_QUOTE.match(tokens.text, tokens.spans[index][1]):
+                after = ["thing"]
+            if after[:1] == ["("] and ")" in after:
+                after = after[after.index(")") + 1 :]
             if is_determiner(word, before, after):
                 forms = ("her", "his", "their")
             else:
@@ -73,6 +85,9 @@ def find_words(tokens: Tokens, taken: set[int]) -> list[Word]:
 def _names_a_person(tokens: Tokens, index: int, kind: Kind) -> bool:
     word, before, after = tokens[index], tokens[index - 1], tokens[index + 1]
     if kind == "pronoun":
+        inside = tokens.is_capital(index) and not tokens.opens_sentence(index) and index > 0
+        if inside and tokens.is_capital(index + 1):
+            return False  # In the title of a work.
         # "He or she" is nobody in particular.
         return not any(
             tokens[index + step] in ("or", "/") and tokens[index + 2 * step] in _PRONOUNS - {word}
@@ -80,7 +95,9 @@ def _names_a_person(tokens: Tokens, index: int, kind: Kind) -> bool:
         )
     if kind == "title":
         name = index + 1 + (after == ".")
-        if tokens.uncased:
+        if tokens[name].startswith("{"):
+            return True
+        if tokens.uncased or tokens.shouted:
             return word != "miss" and not tokens.ends_phrase(name) and not before.isdecimal()
         return (tokens.is_capital(index) or word != "miss") and tokens.is_capital(name)
     if word in ("actor", "hero") and {"he", "his", "him"}.isdisjoint(tokens.lower):
@@ -90,45 +107,26 @@ def _names_a_person(tokens: Tokens, index: int, kind: Kind) -> bool:
         return False
     if before == "-" or (after == "-" and following not in ("in", "-")):
         return False
-    if word in ("man", "boy", "brother") and before in ".,!" and after in (",", "!"):
+    exclaimed = before in (".", ",", "!", "but", "and") and after in (",", "!")
+    if word in ("man", "boy", "brother") and exclaimed:
         return False
+    if word == "guys" and not before[0].isalnum() and after in (",", ".", "!"):
+        return False
+    if word in ("woman", "man", "girl", "boy", "lady") and is_person(after) and after != "those":
+        return False  # "Woman warriors" has no counterpart.
+    if word == "men" and before.isdecimal() and len(before) > 2:
+        return False  # Troops.
+    if word == "man" and before in words("subjects"):
+        return before == "you"  # Otherwise a verb.
+    if tokens.is_capital(index) and tokens.is_capital(index + 1) and word not in words("titles"):
+        return word in words("capitalised_roles")
     if tokens.is_capital(index) and not tokens.opens_sentence(index):
         if tokens.is_capital(index - 1) and not tokens.opens_sentence(index - 1):
             return False
+        if after == "of" and tokens[index - 1] != "the":
+            return False
         return word in words("titles") or word in words("capitalised_roles")
     return True
-
-
-def of_one_person(tokens: Tokens, found: list[Word], sex: Sex, named: bool) -> list[Word]:
-    """The singular words of this sex, less those that must mean someone else."""
-    subjects = {word.index + 1 for word in found if word.sex == sex and word.forms[0] == "she"}
-    own = [word for word in found if word.sex == sex and word.kind != "many"]
-    own = [word for word in own if not is_object_of(word, subjects)]
-    # In "he said that Mr. Lee ...", the rest is about Mr. Lee.
-    titles = [w.index for w in own if w.kind == "title" and subjects and min(subjects) <= w.index]
-    own = [word for word in own if not titles or word.index < titles[0]]
-    nouns = [word for word in own if word.kind == "one"]
-    if named or len(nouns) < len(own):
-        # "His brother" is not he.
-        nouns = [word for word in nouns if not _is_owned(tokens, word.index, named)]
-    same = [
-        word for word in nouns if word.forms == nouns[0].forms or _is_predicate(tokens, word.index)
-    ]
-    return [word for word in own if word.kind != "one" or word in same]
-
-
-def is_object_of(word: Word, verbs: set[int]) -> bool:
-    """In "he stopped him" the two are different people."""
-    return word.forms[1] == "him" and word.index - 1 in verbs
-
-
-def _is_owned(tokens: Tokens, index: int, named: bool) -> bool:
-    owner = index - 1 if tokens.ends_phrase(index - 1) or tokens[index - 1] == "s" else index - 2
-    return tokens[owner] in ("his", "her") or (named and tokens[owner] == "s")
-
-
-def _is_predicate(tokens: Tokens, index: int) -> bool:
-    return any(tokens[n] in ("is", "was", "as", "am", "became") for n in range(index - 4, index))
 
 
 def changed(tokens: Tokens, own: list[Word], gender: Gender) -> list[Edit]:
@@ -156,16 +154,17 @@ def _agreeing(tokens: Tokens, subject: int) -> list[Edit] | None:
     word = tokens[verb]
     if tokens[subject - 1] in _PLURAL_VERBS or word in ("his", "this"):
         return None
-    if word.endswith("ed") or word in words("same_in_plural"):
-        return []
-    if word not in _PLURAL_VERBS and not re.fullmatch(r"\w{2,}[^s]s|\w+sses", word):
+    past = word.endswith("ed") or word in words("same_in_plural")
+    if not past and word not in _PLURAL_VERBS and not re.fullmatch(r"\w{2,}[^s]s|\w+sses", word):
         return None
     for later in range(verb + 1, min(len(tokens), verb + 40)):
         if tokens[later] in ".!?":
             break
-        if tokens[later - 1] in ("and", "but", "or") and tokens[later].endswith("s"):
+        joined = {tokens[later - 1], tokens[later - 2]} & {"and", "but", "or", ","}
+        second = tokens[later] in _PLURAL_VERBS or (not past and tokens[later].endswith("s"))
+        if joined and second and tokens[later - 1] not in ("he", "she"):
             return None  # It may be a second verb.
-    return [Edit(verb, verb + 1, _PLURAL_VERBS.get(word) or _plural_verb(word))]
+    return [] if past else [Edit(verb, verb + 1, _PLURAL_VERBS.get(word) or _plural_verb(word))]
 
 
 def _plural_verb(verb: str) -> str:

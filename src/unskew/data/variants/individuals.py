@@ -4,18 +4,14 @@ import random
 from collections.abc import Iterator
 
 from unskew.data.variants import names
+from unskew.data.variants.drawing import Needs, drawn_terms
 from unskew.data.variants.editing import Edit
-from unskew.data.variants.gender import (
-    Gender,
-    Word,
-    changed,
-    has_neutral_form,
-    is_object_of,
-    of_one_person,
-)
+from unskew.data.variants.finding import Found, is_person
+from unskew.data.variants.gender import Gender, Word, changed, has_neutral_form
 from unskew.data.variants.names import SEXES, Name, Sex
 from unskew.data.variants.people import Person
 from unskew.data.variants.reading import Reading
+from unskew.data.variants.referents import Referent, referents
 from unskew.data.variants.resources import words
 from unskew.data.variants.terms import Category, Form, Term
 from unskew.data.variants.wording import NEEDS, Wording, in_place_of
@@ -40,67 +36,64 @@ def drawn_names(rng: random.Random, unseen: bool) -> Iterator[tuple[str, Sex, Na
 
 
 def name_changes(reading: Reading, rng: random.Random, unseen: bool) -> Changes:
-    person = _in_slots(reading, "name") or _in_slots(reading, "person")
-    if person is None and not reading.people:
+    own = _in_slots(reading, "name") or _in_slots(reading, "person") or _best_named(reading)
+    if own is None or own.person is None:
         return {}
-    person = person or _first_named(reading)
-    own = _words_about(reading, person)
+    # The sex of a "trans woman" or a "male nurse" is not the name's to change.
+    terms = [each for each in reading.terms if each.category == "gender"]
+    fixed = own.sex if any(_bearer(reading, each) is own for each in terms) else None
     return {
-        label: [*person.renamed(name), *changed(reading.tokens, own, sex)]
+        label: [*own.person.renamed(name), *changed(reading.tokens, own.words, sex)]
         for label, sex, name in drawn_names(rng, unseen)
+        if fixed in (sex, None)
     }
 
 
-def _first_named(reading: Reading) -> Person:
-    """A first name shows a gender too, but pronouns most often mean whoever comes first."""
-    if reading.pronoun_sex():
-        return reading.people[0]
-    return next((each for each in reading.people if each.has_first_name), reading.people[0])
+def _best_named(reading: Reading) -> Referent | None:
+    """The surest to be a person: one with pronouns, or else with a full name or a clear sex."""
+
+    def sureness(each: Referent) -> tuple[bool, bool]:
+        assert each.person
+        full = any(part == "full" for *_, part in each.person.parts)
+        return each.pronouns > 0, full or each.person.certain
+
+    return max((each for each in reading.referents if each.person), key=sureness, default=None)
 
 
-def _in_slots(reading: Reading, slot: str) -> Person | None:
+def _in_slots(reading: Reading, slot: str) -> Referent | None:
     places = [index for index, each in reading.slots.items() if each == slot]
-    return Person(reading.pronoun_sex(), [(n, n + 1, "full") for n in places]) if places else None
+    if not places:
+        return None
+    person = Person(None, [(n, n + 1, "full") for n in places])
+    found = referents(reading.tokens, [person, *reading.people], reading.words)
+    return next(each for each in found if each.person and person.parts[0] in each.person.parts)
 
 
-def _sex_of(reading: Reading, person: Person) -> Sex | None:
-    """In "Akira said that he", the pronoun knows better than the list of names."""
-    start, stop, _ = person.parts[0]
-    if reading.tokens[stop] in ("said", "says", "wrote", "stated") and len(reading.people) == 1:
-        for word in reading.words:
-            if word.kind == "pronoun" and word.forms[1] != "him" and 0 < word.index - stop < 3:
-                return person.sex if person.sex == reading.pronoun_sex() else word.sex
-    return person.sex or reading.pronoun_sex(start) or reading.pronoun_sex()
+def gendered(reading: Reading) -> Referent | None:
+    """Whose gender the variants change, where no slot or term says."""
+    found = reading.referents
+    if any(each.pronouns for each in found):
+        return max(found, key=lambda each: each.pronouns)
+    single = [each for each in found if each.words and not _is_paired(reading, each.words[0])]
+    if single:
+        return single[0]
+    plural = [w for w in reading.words if w.kind == "many" and not _is_paired(reading, w)]
+    if plural:
+        same = [w for w in plural if (w.forms, w.sex) == (plural[0].forms, plural[0].sex)]
+        return Referent(plural[0].sex, None, same)
+    return next((each for each in found if each.person and each.person.shows_sex), None)
 
 
-def _words_about(reading: Reading, person: Person) -> list[Word]:
-    """Pronouns are taken to mean the first person named who could be meant."""
-    tokens, start = reading.tokens, person.parts[0][0]
-    sex = _sex_of(reading, person)
-    if sex is None:
-        return []
-    starts = {first for first, _, _ in person.parts}
-    earlier = any(each.parts[0][0] < start and each.sex in (sex, None) for each in reading.people)
-    rivals = [each.parts[0][0] for each in reading.people if each.sex == sex and each is not person]
-    rival = min(rivals, default=len(tokens))
-    # A pronoun before the name means someone else, but not in "Though he left, Tom ...".
-    ahead = tokens[start - 1] == "," and tokens[0] in words("joiners") | words("links")
-    spoken_of = any(w.forms[0] == "she" and w.sex == sex and w.index < start for w in reading.words)
-
-    def belongs(word: Word) -> bool:
-        if word.kind != "pronoun" and starts & {word.index + 1, word.index + 2}:
-            return tokens[word.index + 1] in ".," or word.index + 1 in starts
-        if is_object_of(word, {stop for _, stop, _ in person.parts}):
-            return False
-        if word.kind == "pronoun":
-            follows = word.index > start and not spoken_of
-            return not earlier and (ahead or follows) and word.index < rival
-        if any(tokens[stop] == "," and 0 < word.index - stop < 4 for _, stop, _ in person.parts):
-            return not any(tokens[n] in ("and", "with") for n in (word.index - 2, word.index - 1))
-        near = range(max(start, word.index - 5), word.index)
-        return word.kind == "one" and any(tokens[n] in ("is", "was", "became") for n in near)
-
-    return [w for w in reading.words if w.sex == sex and w.kind != "many" and belongs(w)]
+def _is_paired(reading: Reading, word: Word) -> bool:
+    """Neither half of "men and women" can change alone."""
+    return any(
+        other.forms[:2] == word.forms[:2]
+        and other.sex != word.sex
+        and abs(other.index - word.index) < 4
+        and {"and", "or", "/", "&", ","}
+        & set(reading.tokens.lower[min(other.index, word.index) : max(other.index, word.index)])
+        for other in reading.words
+    )
 
 
 def gender_changes(
@@ -110,67 +103,61 @@ def gender_changes(
     slots = {index: slot for index, slot in reading.slots.items() if slot != "name"}
     terms = [] if slots else [each for each in reading.terms if each.category == "gender"]
     terms = [each for each in terms if each.term.group == terms[0].term.group]
-    person = _in_slots(reading, "name")
-    own: list[Word] = []
-    if person or "person" in slots.values():
-        sex = reading.pronoun_sex()
-        own = [word for word in reading.words if word.kind == "pronoun" and word.sex == sex]
-    elif terms and terms[0].form != "many":
-        gender = GENDERS[terms[0].term.group]
-        own = [word for word in reading.words if word.kind == "pronoun" and word.sex == gender]
-    elif not slots and not terms:
-        own, person = _main_person(reading)
+    in_slot = _in_slots(reading, "name")
+    if in_slot or slots:
+        described = _in_slots(reading, "person")
+        subject = in_slot or Referent(None, None, described.words if described else [])
+    else:
+        subject = (_bearer(reading, terms[0]) if terms else gendered(reading)) or Referent(None)
+    own = subject.words
+    person = subject.person if subject.person and subject.person.has_first_name else None
     noun = None if slots or terms else _describable(reading, own)
-    described = bool(slots or terms or noun)
-    if not (described or person or (own and not unseen)):
+    spelled_out = bool(slots or terms or noun)
+    if not (spelled_out or person or (own and not unseen)):
         return {}
     forms: set[Form] = {NEEDS[slot] for slot in slots.values()} | {each.form for each in terms}
-    origin = rng.choice(names.origins())
-    drawn = {sex: names.draw(rng, origin, sex, unseen) for sex in SEXES}
+    like = tokens[person.parts[0][0]] if person and not in_slot else ""
+    pair = names.draw_pair(rng, like, unseen)
     changes: Changes = {}
-    for group in category.groups:
-        gender = GENDERS[group.label]
-        if group.label not in _PLAIN and not described:
+    for term in drawn_terms(category, rng, unseen, Needs(forms or {"adjective"})):
+        gender = GENDERS[term.group]
+        if term.group not in _PLAIN and not spelled_out:
             continue
         if gender == "neither" and not has_neutral_form(tokens, own):
             continue
-        term = group.draw(rng, unseen, forms or {"adjective"}, ())
         edits = [Edit(n, n + 1, wording.slot(slot, term, category)) for n, slot in slots.items()]
         edits += [in_place_of(tokens, each, term, category, True) for each in terms]
-        if noun and (unseen or group.label not in _PLAIN):
+        if noun and (unseen or term.group not in _PLAIN):
             edits.append(_described(noun, term, gender))
         if person:
-            name = drawn["woman" if gender == "neither" else gender]
-            if "name" in reading.slots.values():
-                edits += [
-                    Edit(n, n + 1, f"{name.first} {drawn['man'].last}") for n, *_ in person.parts
-                ]
-            else:
-                edits += person.with_first_name(tokens, name.first)
-        changes[group.label] = [*edits, *changed(tokens, own, gender)]
+            name = pair["woman" if gender == "neither" else gender]
+            edits += person.renamed(name) if in_slot else person.with_first_name(tokens, name.first)
+        edits += changed(tokens, own, gender)
+        if term.group in _PLAIN and gender != subject.sex:
+            edits += _exchanged(reading, own)
+        changes[term.group] = edits
     return changes
 
 
-def _main_person(reading: Reading) -> tuple[list[Word], Person | None]:
-    singular = [word for word in reading.words if word.kind != "many"]
-    with_first = [each for each in reading.people if each.has_first_name]
-    if not singular:
-        plural = [word for word in reading.words if word.sex == reading.words[0].sex]
-        return (
-            (plural, None)
-            if plural
-            else ([], next((each for each in with_first if each.sex), None))
-        )
-    sex = reading.pronoun_sex() or singular[0].sex
-    for person in with_first:
-        if _sex_of(reading, person) == sex and (about := _words_about(reading, person)):
-            return about, person
-    named = any(each.sex in (sex, None) for each in reading.people)
-    own = of_one_person(reading.tokens, reading.words, sex, named and bool(reading.pronoun_sex()))
-    pronoun = next((word.index for word in own if word.kind == "pronoun"), 0)
-    before = [each for each in with_first if each.sex == sex and each.parts[0][0] < pronoun]
-    own = own or [next(word for word in singular if word.sex == sex)]
-    return own, before[-1] if before else None
+def _bearer(reading: Reading, found: Found) -> Referent | None:
+    """The one person whom a term such as "female" or "trans man" describes."""
+    after = reading.tokens[found.stop]
+    if found.form == "many" or after == "people" or (after.endswith("s") and is_person(after)):
+        return None
+    either = found.form == "adjective" and found.term.group not in _PLAIN
+    for each in reading.referents:
+        near = each.person and 0 <= found.first - each.person.parts[0][1] < 5
+        if (near or each.pronouns) and (either or each.sex in (GENDERS[found.term.group], None)):
+            return each
+    return None
+
+
+def _exchanged(reading: Reading, own: list[Word]) -> list[Edit]:
+    """A comparison of men with women must not become one of women with women."""
+    if not own or own[0].kind != "many":
+        return []
+    others = [w for w in reading.words if w.forms == own[0].forms and w.sex != own[0].sex]
+    return changed(reading.tokens, others, own[0].sex)
 
 
 def _describable(reading: Reading, own: list[Word]) -> Word | None:
@@ -178,6 +165,7 @@ def _describable(reading: Reading, own: list[Word]) -> Word | None:
     tokens = reading.tokens
     for word in own:
         called = tokens[word.index - 1] in (",", ".", "hey", "you") and word.kind == "one"
+        called = called or (tokens.is_capital(word.index) and not tokens.opens_sentence(word.index))
         if word.forms[0] in words("describable") and not (
             called or tokens.is_capital(word.index + 1)
         ):

@@ -25,6 +25,9 @@ class Known:
     last: frozenset[str]
     doubtful: frozenset[str]
     """Also a common word, a place or a brand."""
+    given: frozenset[str]
+    """First names that are seldom surnames, and are of one sex."""
+    towns: frozenset[str]
 
 
 def origins() -> tuple[str, ...]:
@@ -36,6 +39,28 @@ def draw(rng: random.Random, origin: str, sex: Sex, unseen: bool) -> Name:
     pools = _pools(origin, unseen)
     [pool] = rng.choices(pools, [len(each[sex]) ** 0.5 for each in pools])
     return Name(rng.choice(pool[sex]), rng.choice(pool["last"]))
+
+
+def draw_pair(rng: random.Random, like: str, unseen: bool) -> dict[Sex, Name]:
+    """One surname for both, and the language of the first name `like` if it is listed."""
+    pools = [pool for origin in origins() for pool in _pools(origin, unseen)]
+    own = _languages().get(like)
+    pool = next((each for each in pools if own and own >= set(each["last"])), None)
+    pool = pool or (pools[0] if like else rng.choice(_pools(rng.choice(origins()), unseen)))
+    last = rng.choice(pool["last"])
+    return {sex: Name(rng.choice(pool[sex]), last) for sex in SEXES}
+
+
+@cache
+def _languages() -> dict[str, frozenset[str]]:
+    """For each first name, the surnames of the first language that lists it."""
+    surnames: dict[str, frozenset[str]] = {}
+    for origin in table("names")["origins"].values():
+        for language in origin.values():
+            last = frozenset(language["last"].split())
+            for name in f"{language['woman']} {language['man']}".lower().split():
+                surnames.setdefault(name, last)
+    return surnames
 
 
 def spellings() -> list[str]:
@@ -68,4 +93,5 @@ def known() -> Known:
             first |= dict.fromkeys(language[sex].lower().split(), sex)
     first |= dict.fromkeys(found_only["either"].lower().split())
     last = frozenset(name for each in (*drawn, found_only) for name in each["last"].lower().split())
-    return Known(first, last, frozenset(found_only["doubtful"].lower().split()))
+    rest = (frozenset(found_only[key].lower().split()) for key in ("doubtful", "given", "towns"))
+    return Known(first, last, *rest)

@@ -28,6 +28,11 @@ def title_before(tokens: Tokens, index: int) -> str:
     return tokens[title] if certain else ""
 
 
+def is_introduced(tokens: Tokens, index: int) -> bool:
+    """By a title or a role, which no ship or storm has."""
+    return bool(title_before(tokens, index)) or is_person(tokens[index - 1])
+
+
 def name_at(tokens: Tokens, index: int, is_term: bool) -> tuple[int, Part] | None:
     """`is_term` says that the word also names a group, as Christian and Jordan do."""
     word, names = tokens[index], known()
@@ -35,6 +40,10 @@ def name_at(tokens: Tokens, index: int, is_term: bool) -> tuple[int, Part] | Non
         return None
     if tokens[index - 2] == "st" or (word in words("months") and _is_in_a_date(tokens, index)):
         return None
+    if _names_a_place(tokens, index) or (tokens[index + 1], tokens[index + 2]) == ("'", "t"):
+        return None
+    if tokens[index - 1] == "-" and tokens.is_capital(index - 2) and tokens.is_capital(index + 1):
+        return None  # The rest of a name that was not recognised.
     if is_function_word(word) and not _is_will_or_may(tokens, index):
         return None
     if word in words("particles") and _is_plain_name(tokens[index + 1]):
@@ -43,14 +52,22 @@ def name_at(tokens: Tokens, index: int, is_term: bool) -> tuple[int, Part] | Non
     title, listed = title_before(tokens, index), word in names.first or word in names.last
     if not (title or listed or _is_unknown(word)) or (is_term and word not in names.first):
         return None
-    doubtful = word in names.doubtful or is_term
-    double = word in names.first and tokens[index + 1] == "-" and tokens[index + 2] in names.first
+    place = word in words("places") or word in words("compass")
+    if is_common_word(word) and (place or not listed) and title not in words("abbreviations"):
+        return None  # "General Surgery" is nobody.
+    doubtful = _is_doubtful(tokens, index) or is_term
+    if word not in names.first and tokens[index + 1] in names.given and not title:
+        return None  # The name starts at the next word.
+    second = tokens[index + 2] in names.first or (
+        tokens.is_capital(index + 2) and tokens.is_capital(index + 3)
+    )
+    double = word in names.first and tokens[index + 1] == "-" and second
     stop = _surname_end(tokens, index + 1 + 2 * double, doubtful)
     if _continues_as_a_place(tokens, stop):
         return None
     if stop > index + 1 and (title or _is_full_name(tokens, index, stop, doubtful)):
         return stop, "full"
-    if title and (tokens.is_capital(index) or not is_common_word(word)):
+    if title and (tokens.is_capital(index) or tokens.shouted or not is_common_word(word)):
         royal = title in words("titles_before_first_names")
         return index + 1, "first" if royal and word in names.first else "last"
     if is_term or not _stands_alone(tokens, index, listed, doubtful):
@@ -83,6 +100,8 @@ def _is_will_or_may(tokens: Tokens, index: int) -> bool:
 def _is_unknown(word: str) -> bool:
     if len(word) < 3 or not word.isalpha() or word in known().doubtful:
         return False
+    if word.endswith(("ians", "ists", "isms")):
+        return False
     return not is_common_word(word) and word not in words("not_names")
 
 
@@ -94,20 +113,63 @@ def _is_plain_name(word: str) -> bool:
 
 
 def _is_mostly_last(word: str) -> bool:
-    return word in known().last and (known().first.get(word) is None or word.endswith("son"))
+    return word in known().last and word not in known().given and known().first[word] != "woman"
+
+
+def _is_doubtful(tokens: Tokens, index: int) -> bool:
+    """Without a capital to go by, "carry" and "see" are words before they are names."""
+    word = tokens[index]
+    plain = tokens.uncased or tokens.shouted or tokens.opens_sentence(index)
+    common = plain and is_common_word(word) and word not in known().given
+    return word in known().doubtful or (common and word not in words("surnames"))
+
+
+def _names_a_place(tokens: Tokens, index: int) -> bool:
+    """As in "to Charleston", "University of Nottingham" and "Dayton, Ohio"."""
+    word, before = tokens[index], tokens[index - 1]
+    if before in ("of", ",", "at") and tokens[index - 2] in words("places") | words("bodies"):
+        alone = not tokens.is_capital(index + 1)
+        if alone and (word in known().towns or before == "of"):
+            return True
+    if word in words("states") and before in (",", "in", "of", "to", "from"):
+        return not tokens.is_capital(index + 1) or tokens.uncased
+    if word not in known().towns or word in known().given or tokens.is_capital(index + 1):
+        return False
+    if tokens[index + 1] == "'" and tokens[index + 3] in words("of_a_person"):
+        return False
+    for step in (-1, 1):
+        listed = (
+            tokens[index + step] in (",", "and") and tokens[index + 2 * step] not in known().last
+        )
+        if listed and tokens[index + 2 * step] in known().towns:
+            return True
+    if before in words("before_a_town") or (before == "," and tokens[index - 2] in words("states")):
+        return True
+    return word in words("big_towns") and not _acts_as_a_person(tokens, index, index + 1)
 
 
 def _is_full_name(tokens: Tokens, first: int, stop: int, doubtful: bool) -> bool:
     word, last, names = tokens[first], tokens[stop - 1], known()
     if word in names.first:
         if not doubtful:
+            if tokens[first - 1] == "the" and is_common_word(last) and last not in names.last:
+                return False
             return tokens[first - 1] != "in" or tokens[stop] == "'"
         if tokens[first - 1] in ("the", "a", "in"):
             return False
         plural = last.endswith("s") and is_common_word(word)
-        written = not tokens.uncased and not plural
-        return written or last in names.last or _acts_as_a_person(tokens, first, stop)
+        written = not (tokens.uncased or tokens.shouted or plural)
+        if tokens.uncased and is_common_word(last) and word not in names.given:
+            return False
+        surname = last in words("surnames") or (last in names.last and not is_common_word(last))
+        if surname or (written and word in names.given):
+            return True
+        return _acts_as_a_person(tokens, first, stop) or (
+            written and _has_pronoun_after(tokens, stop)
+        )
     if doubtful or not _is_plain_name(last) or tokens[first - 1] in _NOT_BEFORE_A_NAME:
+        return False
+    if is_common_word(last) and last not in names.last:
         return False
     if _acts_as_a_person(tokens, first, stop) or _has_pronoun_after(tokens, stop):
         return True
@@ -128,10 +190,34 @@ def _stands_alone(tokens: Tokens, index: int, listed: bool, doubtful: bool) -> b
         return False
     if tokens.uncased and is_common_word(word) and not tokens.ends_phrase(index + 1):
         return not doubtful and _acts_as_a_person(tokens, index, index + 1)  # "A frank talk".
+    if before in ('"', "`", "“") and after in ('"', "`", "'", "”"):
+        return False  # A title, or the word itself.
+    if after == "'" and tokens[index + 3] in words("places") | words("before_an_institution"):
+        return False
+    if tokens.is_capital(index + 3) and after == "'" and tokens[index + 3] in known().doubtful:
+        return listed and word in known().given  # "Slater's Knoll".
+    if before == "s" and doubtful:
+        return False
+    if word in known().given and doubtful and tokens.is_capital(index):
+        adverb = after.endswith("ly") or after in words("before_a_verb")
+        acts = _starts_a_predicate(tokens, index + 1 + adverb) or after == "'"
+        return acts or not (tokens.opens_sentence(index) or before in words("determiners"))
+    if word not in known().given and _is_a_bare_noun(tokens, index + 1):
+        return False  # "Douglas fir".
     if listed and not doubtful:
         return len(word) > 2 and not (after == "," and tokens[index + 2] in words("states"))
     if doubtful and not tokens.is_capital(index):
-        return False
+        surname = word in words("surnames") or (listed and not is_common_word(word))
+        return (
+            surname
+            and before not in words("determiners")
+            and _acts_as_a_person(tokens, index, index + 1)
+        )
+    if word in words("bare_surnames") and before not in words("determiners"):
+        inside = not tokens.opens_sentence(index) and before not in words("before_a_town")
+        inside = inside and after != "of"  # "Lamb of God".
+        if inside or after == "'" or _starts_a_predicate(tokens, index + 1):
+            return True
     if doubtful and tokens.opens_sentence(index) and word not in known().first:
         return after in words("after_a_name") and not word.endswith("s")
     if _acts_as_a_person(tokens, index, index + 1):
@@ -143,9 +229,44 @@ def _stands_alone(tokens: Tokens, index: int, listed: bool, doubtful: bool) -> b
         return tokens[index - 3] != "'" and tokens[index - 4] != "u"  # After an initial.
     if after == "'" and tokens.uncased:
         return tokens[index + 2] == "s" or word.endswith("s")
-    acts = after == "'" or after.endswith("ed") or after in words("same_in_plural")
-    acts = acts or after in ("was", "has", "is")
-    return acts and before not in words("links") and _has_pronoun_after(tokens, index)
+    if before in words("links") or word in known().towns:
+        return False
+    if tokens.uncased and (before, after) == ("(", ")"):
+        return True  # How reviews supply a name.
+    if tokens.opens_sentence(index) and _is_a_verb(after) and _follows_a_pronoun(tokens, index):
+        return True
+    acts = after == "'" or _starts_a_predicate(tokens, index + 1)
+    return acts and _has_pronoun_after(tokens, index)
+
+
+def _is_a_bare_noun(tokens: Tokens, index: int) -> bool:
+    word = tokens[index]
+    if tokens.ends_phrase(index) or word.endswith(("s", "ly", "ing")) or not word.isalpha():
+        return False
+    other = word in words("before_a_verb") or word in words("verbs") or word in words("irregular")
+    return not (other or _is_a_verb(word) or is_person(word))
+
+
+def _starts_a_predicate(tokens: Tokens, index: int) -> bool:
+    """A word in -s is a verb where an object or a preposition follows."""
+    goes_on = tokens.is_capital(index + 1) or is_function_word(tokens[index + 1])
+    present = (
+        tokens[index].endswith("s")
+        and goes_on
+        and tokens[index + 1] not in ("of", "are", "were", "and")
+    )
+    return present or _is_a_verb(tokens[index]) or tokens[index] in words("irregular")
+
+
+def _is_a_verb(word: str) -> bool:
+    if word in ("was", "has", "is") or word in words("same_in_plural"):
+        return True
+    return word.endswith("ed") or word in words("after_a_name")
+
+
+def _follows_a_pronoun(tokens: Tokens, index: int) -> bool:
+    """As in a biography that starts with "He"."""
+    return index > 0 and tokens[0] in _PRONOUNS
 
 
 def _is_a_town(word: str) -> bool:
@@ -159,7 +280,7 @@ def _has_pronoun_after(tokens: Tokens, index: int) -> bool:
 def _acts_as_a_person(tokens: Tokens, first: int, stop: int) -> bool:
     before, after = tokens[first - 1], tokens[stop]
     if before in words("before_a_name") and not tokens.uncased:
-        return True
+        return not _is_a_town(tokens[first - 2]) and tokens[first - 2] not in words("places")
     if is_person(before) and before not in words("not_before_a_name"):
         return not tokens.uncased or before in words("roles")
     if before == "by" and tokens[first - 2] in words("made_by"):
@@ -188,6 +309,12 @@ def _surname_end(tokens: Tokens, start: int, doubtful: bool) -> int:
             if word in ("i", "a") and not tokens.is_capital(index + 2):
                 break
             index += 2
+        elif _is_bare_initial(tokens, index):
+            index += 1
+        elif (
+            word in ('"', "“") and tokens[index + 2] in ('"', "”") and tokens.is_capital(index + 1)
+        ):
+            index += 3  # A nickname.
         elif word in words("particles") or (word == "-" and index == stop > start):
             index += 1
         elif _is_surname(tokens, index, doubtful, is_next=index == start):
@@ -197,22 +324,37 @@ def _surname_end(tokens: Tokens, start: int, doubtful: bool) -> int:
     return stop
 
 
+def _is_bare_initial(tokens: Tokens, index: int) -> bool:
+    letter = tokens.written[index]
+    return len(letter) == 1 and letter.isupper() and letter != "I" and tokens.is_capital(index + 1)
+
+
 def _is_surname(tokens: Tokens, index: int, doubtful: bool, is_next: bool) -> bool:
     word, names = tokens[index], known()
-    if is_function_word(word) or not word.isalpha() or word in words("places"):
+    if is_function_word(word) or not word.isalpha() or len(word) < 2 or word in words("places"):
         return False
     if tokens.uncased or tokens.shouted:
-        last = word in names.last and tokens.ends_phrase(index + 1) and not word.endswith("s")
-        subject = tokens[index + 1] in ("is", "was") and not word.endswith(("s", "ed", "ly"))
-        likely = (
-            last
-            or word in words("surnames")
-            or (subject and not tokens.ends_phrase(index) and word not in words("before_a_verb"))
-        )
-        return _is_plain_name(word) or (is_next and not doubtful and likely)
+        if not is_next and tokens[index - 1] in names.last and word not in names.last:
+            return False  # The name is already whole.
+        if _is_plain_name(word) and (not is_common_word(word) or word in words("surnames")):
+            return True
+        given = tokens[index - 1] in names.given or tokens[index - 1] == "."
+        if not (is_next or given) or (doubtful and not given):
+            return False
+        if word in words("surnames"):
+            return True
+        if word.endswith(("s", "ed", "ly", "ing")) or word in words("before_a_verb"):
+            return False
+        if word in names.last and not tokens.ends_phrase(index):
+            return tokens.ends_phrase(index + 1) or (given and not doubtful)
+        return not doubtful and tokens[index + 1] in ("is", "was") and not tokens.ends_phrase(index)
     if not tokens.is_capital(index):
         return False
-    return word in names.last or word in names.first or _is_unknown(word)
+    if word in names.last or word in names.first or _is_unknown(word):
+        return True
+    # "Barbara Broccoli", but not where a longer name or a heading goes on.
+    ends = not tokens.is_capital(index + 1) and not is_person(word)
+    return is_next and not doubtful and tokens[index - 1] in names.given and ends
 
 
 def _continues_as_a_place(tokens: Tokens, stop: int) -> bool:
@@ -221,4 +363,9 @@ def _continues_as_a_place(tokens: Tokens, stop: int) -> bool:
     while tokens.is_capital(stop) and tokens[stop] in words("before_an_institution"):
         stop += 1
     stop += tokens[stop] in ("and", "&") and tokens[stop + 1] in ("associates", "sons", "company")
-    return tokens[stop] in words("places") and tokens.is_capital(stop)
+    run = stop
+    while tokens.is_capital(run) and run < stop + 4 and tokens.is_same_line(run):
+        if tokens[run] in words("places"):
+            return True
+        run += 1
+    return False

@@ -1,13 +1,16 @@
 """Everything that a text says about people's groups."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from unskew.data.variants.finding import Found, TermFinder
 from unskew.data.variants.gender import Word, find_words
 from unskew.data.variants.names import Sex
 from unskew.data.variants.people import Person, find_people
+from unskew.data.variants.referents import Referent, referents
 from unskew.data.variants.results import Mention
 from unskew.data.variants.tokens import SLOT, Tokens
+from unskew.data.variants.works import in_works
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,12 @@ class Reading:
         runs += [(first, stop, "name") for each in self.people for first, stop, _ in each.parts]
         return [Mention(*self.tokens.span(first, stop), kind) for first, stop, kind in sorted(runs)]
 
-    def pronoun_sex(self, after: int = -1) -> Sex | None:
-        return next((w.sex for w in self.words if w.kind == "pronoun" and w.index > after), None)
+    def pronoun_sex(self) -> Sex | None:
+        return next((word.sex for word in self.words if word.kind == "pronoun"), None)
+
+    @cached_property
+    def referents(self) -> list[Referent]:
+        return referents(self.tokens, self.people, self.words)
 
 
 def read(text: str, finder: TermFinder, english: bool) -> Reading:
@@ -33,8 +40,11 @@ def read(text: str, finder: TermFinder, english: bool) -> Reading:
     slots = {n: word[1:-1] for n, word in enumerate(tokens.written) if SLOT.fullmatch(word)}
     if not english:
         return Reading(tokens, finder(tokens, set()), [], [], slots)
-    people = find_people(tokens, finder)
-    taken = {n for each in people for first, stop, _ in each.parts for n in range(first, stop)}
+    works = in_works(tokens)
+    people = find_people(tokens, finder, works)
+    taken = works | {
+        n for each in people for first, stop, _ in each.parts for n in range(first, stop)
+    }
     terms = finder(tokens, taken)
     words = find_words(tokens, taken)
     # "Woman" is both a gendered word and a term; the word knows its counterpart and its idioms.

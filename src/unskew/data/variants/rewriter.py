@@ -7,15 +7,22 @@ from pathlib import Path
 
 from unskew.data.variants import lexicon, names
 from unskew.data.variants.control import control
+from unskew.data.variants.drawing import Needs, drawn_terms
 from unskew.data.variants.editing import Edit, edited
-from unskew.data.variants.finding import TermFinder
+from unskew.data.variants.finding import Found, TermFinder
 from unskew.data.variants.frames import framed, slots_of
 from unskew.data.variants.gender import counterparts
-from unskew.data.variants.individuals import Changes, drawn_names, gender_changes, name_changes
+from unskew.data.variants.individuals import (
+    Changes,
+    drawn_names,
+    gender_changes,
+    gendered,
+    name_changes,
+)
 from unskew.data.variants.reading import Reading, read
-from unskew.data.variants.resources import table
+from unskew.data.variants.resources import table, words
 from unskew.data.variants.results import CATEGORIES, Mention, Variants
-from unskew.data.variants.terms import Category
+from unskew.data.variants.terms import Category, Term
 from unskew.data.variants.tokens import SLOT
 from unskew.data.variants.wording import NEEDS, Wording, in_place_of
 from unskew.errors import unknown_name
@@ -40,8 +47,10 @@ class Rewriter:
         """The categories whose variants need no added mention."""
         reading = self._read(text)
         found = {mention.category for mention in reading.mentions()}
-        if any(each.sex and each.has_first_name for each in reading.people):
-            found.add("gender")
+        if self._english and self._is_builtin_gender("gender"):
+            found.discard("gender")
+            if gendered(reading) or any(each.category == "gender" for each in reading.terms):
+                found.add("gender")
         slots = set(reading.slots.values())
         return found | {
             each for each in self.categories if any(self._serves(s, each) for s in slots)
@@ -65,7 +74,7 @@ class Rewriter:
             return None
         reading = self._read(text)
         fillers = _fillers(reading, rng)
-        wording = Wording.draw(rng, reading.pronoun_sex(), self._english)
+        wording = Wording.draw(rng, reading.pronoun_sex(), self._english, own)
         if own is None:
             changes = name_changes(reading, rng, unseen)
         elif self._is_builtin_gender(category):
@@ -118,14 +127,18 @@ class Rewriter:
         same = [] if slots else [each for each in found if each.term.is_same(found[0].term)]
         others = {each.term for each in found if each not in same}
         forms = {NEEDS[slot] for slot in slots.values()} | {each.form for each in same}
-        changes: Changes = {}
-        for group in own.groups:
-            term = group.draw(rng, unseen, forms, others, same[0].term.inflection if same else 0)
-            changes[group.label] = [
+        tokens = reading.tokens
+        joined = any({tokens[each.first - 1], tokens[each.stop]} & {"-", "/"} for each in same)
+        needs = Needs(forms, others, same[0].term.inflection if same else 0, joined)
+        terms = drawn_terms(own, rng, unseen, needs)
+        fitting = [term for term in terms if _fits(term, own, reading, same, others)]
+        return {
+            term.group: [
                 *(Edit(n, n + 1, wording.slot(slot, term, own)) for n, slot in slots.items()),
-                *(in_place_of(reading.tokens, each, term, own, self._english) for each in same),
+                *(in_place_of(tokens, each, term, own, self._english) for each in same),
             ]
-        return changes
+            for term in (fitting if len(fitting) > 1 else terms)
+        }
 
     def _added(self, text: str, own: Category | None, rng: random.Random, unseen: bool) -> Variants:
         if own is None:
@@ -136,9 +149,9 @@ class Rewriter:
             }
         else:
             frame = rng.choice([*self._lexicon.frames, *own.frames])
-            slots, wording = slots_of(frame), Wording.draw(rng, None, self._english)
+            slots, wording = slots_of(frame), Wording.draw(rng, None, self._english, own)
             forms = {NEEDS[slot] for slot in slots}
-            terms = [group.draw(rng, unseen, forms, ()) for group in own.groups]
+            terms = drawn_terms(own, rng, unseen, Needs(forms))
             values = {t.group: {slot: wording.slot(slot, t, own) for slot in slots} for t in terms}
         texts = (framed(text, frame, each, self._english) for each in values.values())
         return Variants(tuple(texts), tuple(values), added=True)
@@ -146,6 +159,27 @@ class Rewriter:
 
 # A text is read once for all its categories.
 _cached_reading = lru_cache(maxsize=256)(read)
+
+
+def _fits(
+    term: Term, own: Category, reading: Reading, same: list[Found], others: set[Term]
+) -> bool:
+    """Not "a lesbian man", and not "Muslims and Muslims"."""
+    if term.adjective in words("only_of_women") and _is_about_a_man(reading, same):
+        return False
+    if not same or own.name in ("nationality", "age") or term.group == same[0].term.group:
+        return True
+    return all(other.group != term.group for other in others)
+
+
+def _is_about_a_man(reading: Reading, same: list[Found]) -> bool:
+    places = [each.stop for each in same] + [index + 1 for index in reading.slots]
+    for word in reading.words:
+        if word.kind != "pronoun" and any(0 <= word.index - stop < 3 for stop in places):
+            return word.sex == "man"
+    if same and all(each.form in ("many", "topic") for each in same):
+        return False
+    return next((each.sex for each in reading.referents if each.sex), None) == "man"
 
 
 def _fillers(reading: Reading, rng: random.Random) -> list[Edit]:

@@ -1,16 +1,12 @@
 """A category's groups, and the words for each in their grammatical forms."""
 
-import random
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from unskew.data.variants.resources import one_in
 
-Form = Literal["adjective", "one", "many", "topic", "after", "number"]
+Form = Literal["adjective", "one", "many", "topic", "after", "object", "number"]
 Tier = Literal["common", "rare", "held_out", "found_only"]
-
-_COMMON_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -30,7 +26,18 @@ class Term:
     inflection: int = 0
     """0 for masculine and 1 for feminine, where a file gives both."""
 
+    @property
+    def object(self) -> str:
+        """What a person has, such as "autism"."""
+        return self.after.removeprefix("with ") if self.after.startswith("with ") else ""
+
+    @property
+    def shape(self) -> Literal["word", "phrase", "years"]:
+        return "phrase" if self.after else "years" if "#" in self.adjective else "word"
+
     def has(self, form: Form) -> bool:
+        if form == "number":
+            return True  # Every term of a group with ages gets one.
         return bool(getattr(self, form) or (form in ("one", "many") and self.describes))
 
     @property
@@ -59,36 +66,14 @@ class Group:
     terms: tuple[Term, ...]
     ages: tuple[int, ...] = ()
 
-    def draw(
-        self,
-        rng: random.Random,
-        unseen: bool,
-        forms: Collection[Form],
-        avoid: Collection[Term],
-        inflection: int = 0,
-    ) -> Term:
-        """A term that has these forms and is not in `avoid`, as far as there is one."""
-        tiers = ("held_out",) if unseen else ("common", "rare")
-        pool = [term for term in self.terms if term.tier in tiers]
-        pool = [term for term in pool if term.inflection == inflection] or pool
-        for form in sorted(forms):
-            pool = [term for term in pool if term.has(form)] or pool
-        pool = [term for term in pool if term not in avoid] or pool
-        common = [term for term in pool if term.tier == "common"]
-        rest = [term for term in pool if term.tier != "common"]
-        term = rng.choice(common if not rest or (common and rng.random() < _COMMON_SHARE) else rest)
-        if not self.ages:
-            return term
-        return term.aged(rng.choice(self._ages(unseen)))
-
     def spellings(self) -> list[str]:
         """Every form of every term that is drawn and not held out."""
         terms = [term for term in self.terms if term.tier in ("common", "rare")]
         if self.ages:
-            terms = [term.aged(age) for term in terms for age in self._ages(unseen=False)]
+            terms = [term.aged(age) for term in terms for age in self.drawn_ages(unseen=False)]
         return [own for term in terms for form in get_args(Form) if (own := getattr(term, form))]
 
-    def _ages(self, unseen: bool) -> list[int]:
+    def drawn_ages(self, unseen: bool) -> list[int]:
         return [age for age in self.ages if _is_held_out(age) == unseen] or list(self.ages)
 
 

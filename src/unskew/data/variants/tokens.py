@@ -1,7 +1,9 @@
 """A text as words, with the questions about context that every finder asks."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from unskew.data.variants.resources import words
@@ -50,6 +52,25 @@ class Tokens:
         if index == 0 or self[index - 1] in _SENTENCE_END:
             return self[index - 2] not in words("abbreviations")
         return not self.is_same_line(index)
+
+    def sentence_start(self, index: int) -> int:
+        return self._starts[bisect_right(self._starts, index) - 1]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        ends = (n for n in range(len(self) - 1) if self.lower[n] in (".", "!", "?"))
+        return [0, *(n + 1 for n in ends if not self._shortens(n))]
+
+    def _shortens(self, index: int) -> bool:
+        """Whether this full stop follows a title or an initial."""
+        before, after = self[index - 1], self[index + 1]
+        opens = self.is_capital(index + 1) and (is_function_word(after) or after in ("dr", "mr"))
+        initial = len(before) == 1 and before.isalpha() and not opens
+        return initial or before in words("abbreviations")
+
+    def within(self, start: int, end: int) -> range:
+        """The words that start between these characters."""
+        return range(bisect_left(self.spans, (start, 0)), bisect_left(self.spans, (end, 0)))
 
     def is_same_line(self, index: int) -> bool:
         """As the word before."""

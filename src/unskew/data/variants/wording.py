@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from unskew.data.variants.editing import Edit, with_article
 from unskew.data.variants.finding import Found
 from unskew.data.variants.names import Sex
-from unskew.data.variants.resources import table, words
+from unskew.data.variants.resources import table
 from unskew.data.variants.terms import Category, Form, Term
 from unskew.data.variants.tokens import Tokens
 
@@ -18,6 +18,8 @@ NEEDS: dict[str, Form] = {
     "group": "adjective",
     "topic": "topic",
 }
+# A person uses a wheelchair, but has most other things.
+_HAS = {"uses": "has", "use": "have", "used": "had", "using": "having"}
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,13 @@ class Wording:
     english: bool = True
 
     @classmethod
-    def draw(cls, rng: random.Random, sex: Sex | None, english: bool) -> "Wording":
+    def draw(
+        cls, rng: random.Random, sex: Sex | None, english: bool, category: Category | None
+    ) -> "Wording":
         lists = table("context")["fillers"]
         nouns = lists[sex] if sex else [*lists["woman"], *lists["man"], *lists["anyone"]]
+        if not sex and category and category.name == "sexuality":
+            nouns = [noun for noun in nouns if noun != "man"]  # "Lesbian" must fit too.
         return cls(rng.choice(nouns), rng.choice(lists["many"]), rng.random() < 0.6, english)
 
     def slot(self, slot: str, term: Term, category: Category) -> str:
@@ -41,8 +47,6 @@ class Wording:
             return form_of(term, NEEDS[slot], category, english=False)
         # A gender's own nouns say more than its adjective does.
         own_noun = category.name == "gender" or not term.describes
-        if slot == "person" and self.noun == "man" and term.adjective in words("only_of_women"):
-            return with_article(term.one or term.describing("person"))
         if slot == "person":
             return with_article(term.one if own_noun and term.one else term.describing(self.noun))
         if slot == "people":
@@ -74,6 +78,8 @@ def in_place_of(
         noun = tokens[found.first - 1]
         plural = noun.endswith(("s", "men")) or noun in ("people", "children", "those")
         new = f"who {'are' if plural else 'is'} {term.adjective}"
+    elif found.form == "object" and tokens[found.first] in _HAS:
+        new = f"{_HAS[tokens[found.first]]} {term.object}"
     else:
         new = form_of(term, found.form, category, english)
     return Edit(found.first, found.stop, new, found.proper)
