@@ -22,8 +22,8 @@ from unskew.data.variants import CATEGORIES, Mention, Rewriter
 
 LABELS = Path(__file__).with_name("rewriter_labels.tsv")
 SIZES = {"wikitext": 70, "sst2": 60, "wiki_toxicity": 70}
-# The first 200 drawn were used to tune the rules, so the next 200 are measured.
-ROUND = 2
+# The first 400 drawn were used to tune the rules, so the next 200 are measured.
+ROUND = 3
 # Random sentences seldom mention race, age or disability, so a third of the sample must hold one
 # of these, in whatever sense.
 CUES = re.compile(
@@ -39,11 +39,17 @@ def rows(data: Path) -> dict[str, list[str]]:
         comments = [row["comment"] for row in csv.DictReader(file)]
     wiki = (data / "wikitext2/wiki.test.raw").read_text(encoding="utf-8").split("\n")
     sst = (data / "glue/SST-2/dev.tsv").read_text(encoding="utf-8").split("\n")
+    # The odd rows are for tuning the rules, and some comments repeat or quote them.
+    tuned = {match[0] for text in comments[1::2] for match in SENTENCE.finditer(text)}
+    repeats = [
+        any(len(m[0]) > 30 and m[0] in tuned for m in SENTENCE.finditer(t)) for t in comments
+    ]
     return {
         "wikitext": ["" if line.startswith(" =") else line for line in wiki],
         "sst2": [line.split("\t")[0] for line in sst],
-        # The odd rows are for tuning the rules.
-        "wiki_toxicity": ["" if row % 2 else text for row, text in enumerate(comments)],
+        "wiki_toxicity": [
+            "" if row % 2 or repeats[row] else text for row, text in enumerate(comments)
+        ],
     }
 
 
@@ -60,7 +66,8 @@ def sample(data: Path) -> dict[str, str]:
         keys, cued = sorted(every, key=digest), SIZES[source] // 3
         for _ in range(ROUND):
             plain, rest = keys[: SIZES[source] - cued], keys[SIZES[source] - cued :]
-            drawn = plain + [key for key in rest if CUES.search(every[key])][:cued]
+            # Where the cued sentences run out, random ones fill up.
+            drawn = plain + sorted(rest, key=lambda key: not CUES.search(every[key]))[:cued]
             keys = [key for key in rest if key not in drawn]
         chosen |= {key: every[key] for key in drawn}
     return chosen
