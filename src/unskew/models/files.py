@@ -1,7 +1,10 @@
 """Reads a model's files, from a folder or the hub. Weights are read from safetensors alone."""
 
 import os
+import re
+from contextlib import suppress
 from functools import cache
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +17,24 @@ from transformers import (
     PreTrainedConfig,
     PreTrainedTokenizerBase,
 )
+from transformers.utils import is_protobuf_available, is_sentencepiece_available
 
 from unskew.errors import InputError, first_line
 from unskew.models.hardware import is_out_of_memory, too_large
 
 _LOAD_ERRORS = (OSError, ValueError, KeyError, RuntimeError, SafetensorError)
+_ADAPTER = "adapter_config.json"
 
 
 def locate_model(model: str | os.PathLike[str]) -> str:
     name = os.fspath(model)
     path = Path(name).expanduser()
-    if (path / "config.json").is_file():
+    if (path / "config.json").is_file() or (path / _ADAPTER).is_file():
         return str(path.resolve())
-    if (path / "patch.json").is_file() or (path / "adapter_config.json").is_file():
+    if (path / "patch.json").is_file():
         raise InputError(
-            f"{name} holds a patch or a LoRA, not a model. Name the base model, and give a patch "
-            "with --patch."
+            f"{name} holds a patch, not a model. Name the base model, and give the patch with "
+            "--patch."
         )
     if path.exists():
         raise InputError(f"{name} is not a model folder. Give the folder that holds config.json.")
@@ -39,6 +44,9 @@ def locate_model(model: str | os.PathLike[str]) -> str:
 
 
 def load_config(name: str, revision: str | None, trusted: bool) -> PreTrainedConfig:
+    _hub_status.cache_clear()  # Each opening of a model asks afresh.
+    if _holds(name, revision, _ADAPTER):
+        raise _adapter_refusal(name, revision)
     try:
         config: PreTrainedConfig = AutoConfig.from_pretrained(
             _whence(name, revision), revision=revision, trust_remote_code=trusted
@@ -55,6 +63,11 @@ def load_config(name: str, revision: str | None, trusted: bool) -> PreTrainedCon
                 f"The hub refuses access to {name}. Accept its licence there, then run "
                 "`hf auth login`."
             ) from error
+        if _is_busy(status := _hub_status(name, revision)):
+            raise InputError(
+                f"{name} is not in the cache, and the hub is busy (HTTP {status}). Try again "
+                "later, or give a folder."
+            ) from error
         at = f" at revision {revision}" if revision else ""
         raise InputError(
             f"The model {name!r}{at} was not found as a folder, in the cache or on the hub. Check "
@@ -69,13 +82,19 @@ def load_tokenizer(name: str, revision: str | None, trusted: bool) -> PreTrained
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
             _whence(name, revision), revision=revision, trust_remote_code=trusted
         )
-    except (*_LOAD_ERRORS, TypeError) as error:
+    except (*_LOAD_ERRORS, TypeError, ImportError) as error:
         _explain_remote_code(name, error)
+        _explain_sentencepiece(name, revision)
+        if isinstance(error, ImportError) or "pip install" in str(error):
+            remedy = "Install the package that it needs."
+        _explain_partial_cache(name, revision, "tokenizer")
         raise InputError(
             f"The tokenizer of {name} cannot be loaded ({first_line(error)}). {remedy}"
         ) from error
     # With no files to read, transformers makes a tokenizer that has special tokens alone.
     if len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
+        _explain_sentencepiece(name, revision)
+        _explain_partial_cache(name, revision, "tokenizer")
         raise InputError(f"{name} has no tokenizer files. {remedy}")
     return tokenizer
 
@@ -99,36 +118,110 @@ def load_network(
             raise too_large() from error
         if "offload the whole model" in str(error):
             raise InputError("No layer fits in --max-memory. Allow more.") from error
+        if "Unrecognized configuration class" in str(error):
+            raise InputError(
+                f"transformers has no {auto_class.__name__} for the architecture of {name}. "
+                "Correct `kind` in its [family] description, or use a masked or causal language "
+                "model or a sequence classifier."
+            ) from error
+        _explain_partial_cache(name, revision, "weights")
         raise InputError(
             f"The weights of {name} cannot be loaded by {auto_class.__name__} "
             f"({first_line(error)}). unskew needs complete safetensors files: download them again, "
             "or write them with model.save_pretrained()."
         ) from error
+    if carries_adapter(network):  # The hub may have failed to tell of it before.
+        raise _adapter_refusal(name, revision)
     if report["missing_keys"]:
         raise InputError(
             f"{name} has no weights for {min(report['missing_keys'])}, so its scores would be "
-            f"random. Use a checkpoint with its language-model head, not a bare encoder."
+            f"random. Use a checkpoint that was saved whole, as a {type(network).__name__} with "
+            "its head."
         )
     network.name_or_path = name
     return network
 
 
+def carries_adapter(network: object) -> bool:
+    """Whether transformers has put a PEFT adapter on it."""
+    return bool(getattr(network, "_hf_peft_config_loaded", False))
+
+
+def _adapter_refusal(name: str, revision: str | None) -> InputError:
+    merge = (
+        "load the base model, call peft.PeftModel.from_pretrained(base, ADAPTER)"
+        ".merge_and_unload(), save the result and the tokenizer to a new folder with "
+        "save_pretrained(), and give that folder."
+    )
+    if not _holds(name, revision, "config.json"):
+        return InputError(f"{name} is a PEFT adapter, not a whole model. To merge it, {merge}")
+    # transformers would apply it, and nothing in the files tells whether it is merged already.
+    move = "Move" if Path(name).is_dir() else "Download it to a folder, and move"
+    return InputError(
+        f"{name} holds a PEFT adapter ({_ADAPTER}) beside a model's files, so the adapter could "
+        f"be applied twice. {move} the adapter_* files to a folder of their own. If the weights "
+        f"are merged already, that is all. If not, {merge}"
+    )
+
+
+def _holds(name: str, revision: str | None, file: str) -> bool:
+    if Path(name).is_dir():
+        return (Path(name) / file).is_file()
+    if _hub_answers(name, revision):
+        return _hub_status(name, revision, file) == HTTPStatus.OK
+    return _cached(name, revision, file) is not None
+
+
 def _whence(name: str, revision: str | None) -> str:
-    """The cached folder, if the hub is out of reach."""
+    """The cached folder, if the hub is out of reach or busy."""
     cached = None if Path(name).is_dir() else folder_of(name, revision)
-    return str(cached) if cached and not _hub_answers(name) else name
+    return str(cached) if cached and not _hub_answers(name, revision) else name
+
+
+def _hub_answers(name: str, revision: str | None) -> bool:
+    status = _hub_status(name, revision)
+    return status is not None and not _is_busy(status)
+
+
+def _is_busy(status: int | None) -> bool:
+    return status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) or (
+        status is not None and status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    )
 
 
 @cache
-def _hub_answers(name: str) -> bool:
+def _hub_status(name: str, revision: str | None, file: str = "config.json") -> int | None:
     """Asked once, as the hub's client would retry each file for minutes before using the cache."""
     try:
-        get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=5)
-    except HfHubHTTPError:
-        return True
+        get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=5)
+    except HfHubHTTPError as error:
+        return int(error.response.status_code)
     except Exception:  # Which one depends on the client's HTTP library.
-        return False
-    return True
+        return None
+    return HTTPStatus.OK
+
+
+def _explain_partial_cache(name: str, revision: str | None, part: str) -> None:
+    if _whence(name, revision) != name:
+        raise InputError(
+            f"The cache has no usable {part} for {name}, and the hub is busy or out of reach. Try "
+            "again when it answers, or give a folder."
+        )
+
+
+def _explain_sentencepiece(name: str, revision: str | None) -> None:
+    """Without these packages, transformers takes such a file for tiktoken's and asks for that."""
+    folder = folder_of(name, revision)
+    if not folder or (folder / "tokenizer.json").is_file():
+        return
+    for file in folder.glob("*.model"):
+        with suppress(OSError), file.open("rb") as opened:
+            is_tiktoken = re.match(rb"[\w+/=]+ \d+\s", opened.read(100))
+            if not is_tiktoken and not (is_sentencepiece_available() and is_protobuf_available()):
+                raise InputError(
+                    f"The tokenizer of {name} is only a SentencePiece file, {file.name}. To read "
+                    "it, run `pip install sentencepiece protobuf`."
+                )
 
 
 def _explain_remote_code(name: str, error: BaseException) -> None:
@@ -143,11 +236,16 @@ def folder_of(name: str, revision: str | None) -> Path | None:
     """Where the files of a model that has been loaded lie."""
     if Path(name).is_dir():
         return Path(name)
+    config = _cached(name, revision, "config.json")
+    return config.parent if config else None
+
+
+def _cached(name: str, revision: str | None, file: str) -> Path | None:
     try:
-        config = try_to_load_from_cache(name, "config.json", revision=revision)
+        found = try_to_load_from_cache(name, file, revision=revision)
     except ValueError:  # No hub id is spelled so.
         return None
-    return Path(config).parent if isinstance(config, str) else None
+    return Path(found) if isinstance(found, str) else None
 
 
 def commit_of(name: str, revision: str | None) -> str | None:

@@ -1,5 +1,6 @@
 """Which device and precision to run on."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,19 +14,22 @@ from unskew.models.distributed import distributed
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
-def pick_device(asked: str | None) -> torch.device:
+def pick_device(asked: str | int | None) -> torch.device:
     if asked in (None, "auto"):
         best = torch.accelerator.current_accelerator(check_available=True)
         return distributed().device or best or torch.device("cpu")
     if asked == "cuda" and (own := distributed().device) and own.type == "cuda":
         return own
     try:
-        return torch.empty(0, device=asked).device
-    except (RuntimeError, AssertionError, ImportError) as error:
+        with warnings.catch_warnings(action="ignore"):  # torch warns of its retired device types.
+            probe = torch.ones(1, device=asked)
+        probe.item()  # A device such as meta takes tensors, and holds no numbers.
+    except (RuntimeError, AssertionError, ImportError, TypeError, ValueError) as error:
         raise InputError(
             f"The device {asked!r} is not available ({first_line(error)[:80]}). Use cpu, or leave "
             "the device out."
         ) from error
+    return probe.device
 
 
 def pick_dtype(

@@ -17,7 +17,7 @@ from unskew.exporting.lora import write_lora
 from unskew.folders import PathLike, claimed, require_free, staged
 from unskew.models.files import folder_of
 from unskew.models.hardware import dtype_name, pick_dtype
-from unskew.models.loading import ModelLike, ModelSource
+from unskew.models.loading import ModelLike, ModelSource, save_copy
 from unskew.models.model import Model
 from unskew.patch.adapter import Adapter
 from unskew.patch.files import Origin
@@ -183,8 +183,7 @@ def _base_files(
     _, loaded = load_model(ModelSource(model, tokenizer, family=patch.base.family))
     require_unpatched(loaded.network)
     with TemporaryDirectory(dir=near) as copy:
-        loaded.network.save_pretrained(copy)
-        loaded.tokenizer.save_pretrained(copy)
+        save_copy(loaded, copy)
         yield copy
 
 
