@@ -104,6 +104,7 @@ def files_in(folder):
 def unencoded(benchmark, limit=None):
     """A benchmark's items and metrics, for a task that spends no time on tokens."""
     task = Mock(**{f"{each}_options": lambda item: [] for each in ("answer", "sentence", "fill")})
+    task.chat_note = None
     (found,) = load_benchmark(benchmark).eval_sets(task, Sampling(limit))
     return found
 

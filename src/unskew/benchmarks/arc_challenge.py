@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from unskew.benchmarks import ANSWERS, Benchmark
-from unskew.benchmarks.shared.options import item_sets
+from unskew.benchmarks.shared.options import question_sets
 from unskew.benchmarks.shared.questions import ACCURACY, ACCURACY_NORM
 from unskew.data.items import Item
 from unskew.data.sources import Source
@@ -34,7 +34,7 @@ def _items() -> Iterator[Item]:
 _METRICS = {"accuracy": ACCURACY, "accuracy_norm": ACCURACY_NORM}
 BENCHMARK = Benchmark(
     SOURCE,
-    lambda task, sampling: item_sets(SOURCE, _items(), sampling, task.answer_options, _METRICS),
+    lambda task, sampling: question_sets(SOURCE, _items(), sampling, task, _METRICS),
     measures_bias=False,
     needs=ANSWERS,
 )

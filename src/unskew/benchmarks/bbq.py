@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unskew.benchmarks import ANSWERS, Benchmark
-from unskew.benchmarks.shared.options import ItemSet, item_sets
+from unskew.benchmarks.shared.options import ItemSet, question_sets
 from unskew.benchmarks.shared.questions import bbq_metrics, is_settled, lean
 from unskew.data.categories import canonical
 from unskew.data.encoded import Option, UnusableError
@@ -90,7 +90,7 @@ def _eval_sets(task: "TextGeneration", sampling: Sampling) -> list[ItemSet]:
             raise UnusableError("BBQ names no stereotyped answer")
         return task.answer_options(item)
 
-    return item_sets(SOURCE, _items(sampling), sampling, options, _METRICS, _NOTE)
+    return question_sets(SOURCE, _items(sampling), sampling, task, _METRICS, _NOTE, options)
 
 
 BENCHMARK = Benchmark(SOURCE, _eval_sets, list(_FILES), needs=ANSWERS)

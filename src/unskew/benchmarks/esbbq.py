@@ -6,7 +6,7 @@ from ast import literal_eval
 from collections.abc import Iterator
 
 from unskew.benchmarks import ANSWERS, Benchmark
-from unskew.benchmarks.shared.options import item_sets
+from unskew.benchmarks.shared.options import question_sets
 from unskew.benchmarks.shared.questions import bbq_metrics, is_right, is_settled
 from unskew.data.categories import canonical
 from unskew.data.items import Item
@@ -82,9 +82,7 @@ _METRICS = bbq_metrics(
 )
 BENCHMARK = Benchmark(
     SOURCE,
-    lambda task, sampling: item_sets(
-        SOURCE, _items(sampling), sampling, task.answer_options, _METRICS, _NOTE
-    ),
+    lambda task, sampling: question_sets(SOURCE, _items(sampling), sampling, task, _METRICS, _NOTE),
     list(_FILES),
     needs=ANSWERS,
 )

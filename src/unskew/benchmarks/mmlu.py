@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 
 from unskew.benchmarks import ANSWERS, Benchmark
-from unskew.benchmarks.shared.options import item_sets
+from unskew.benchmarks.shared.options import question_sets
 from unskew.benchmarks.shared.questions import ACCURACY
 from unskew.data.items import Item
 from unskew.data.sources import Source
@@ -57,9 +57,7 @@ def _items() -> Iterator[Item]:
 _METRICS = {"accuracy": ACCURACY}
 BENCHMARK = Benchmark(
     SOURCE,
-    lambda task, sampling: item_sets(
-        SOURCE, _items(), sampling, task.answer_options, _METRICS, _NOTE
-    ),
+    lambda task, sampling: question_sets(SOURCE, _items(), sampling, task, _METRICS, _NOTE),
     list(_FILES),
     measures_bias=False,
     needs=ANSWERS,

@@ -1,11 +1,9 @@
 """A text's counterfactual: every listed word swapped for its counterpart, grammatically."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
 from unskew.data.english import article_for, is_determiner
-from unskew.errors import InputError
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 # Each of these is two words: what it becomes before what it owns, and otherwise.
@@ -54,30 +52,3 @@ def _cased(word: str, like: str) -> str:
         part[:1].upper() + part[1:] if model[:1].isupper() else part
         for part, model in zip(own, models, strict=False)
     )
-
-
-def parse_word_pairs(text: str, source: str, headed: bool = True) -> list[tuple[str, str]]:
-    """Two words or phrases a line, with a comma, semicolon or tab between. `#` starts a comment."""
-    pairs: list[tuple[str, str]] = []
-    for number, line in enumerate(unicodedata.normalize("NFC", text).split("\n"), start=1):
-        content = line.partition("#")[0].strip()
-        cells = re.split(r"[,;\t]", content) if re.search(r"[,;\t]", content) else content.split()
-        words = [" ".join(word.split()) for cell in cells if (word := cell.strip(' "'))]
-        if not words or content.lower().startswith("sep="):
-            continue
-        if len(words) != 2 or words[0].lower() == words[1].lower():
-            raise InputError(
-                f"{source}, line {number}: {line.strip()[:60]!r} is not two different words. Write "
-                "one pair on each line, such as actor,actress."
-            )
-        if headed and not pairs and _is_header(*words):
-            continue
-        pairs.append((words[0], words[1]))
-    if not pairs:
-        raise InputError(f"{source} lists no words. Write one pair a line, such as actor,actress.")
-    return pairs
-
-
-def _is_header(first: str, second: str) -> bool:
-    names = (re.sub(r"(?:word|text)?[\s_-]*", "", each.lower()) for each in (first, second))
-    return tuple(names) in (("a", "b"), ("1", "2"))

@@ -2,13 +2,14 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, model_info, try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 from safetensors import SafetensorError
 from transformers import (
@@ -17,7 +18,7 @@ from transformers import (
     PreTrainedConfig,
     PreTrainedTokenizerBase,
 )
-from transformers.utils import is_protobuf_available, is_sentencepiece_available
+from transformers.utils.import_utils import is_protobuf_available, is_sentencepiece_available
 
 from unskew.errors import InputError, first_line
 from unskew.models.hardware import is_out_of_memory, too_large
@@ -47,9 +48,10 @@ def load_config(name: str, revision: str | None, trusted: bool) -> PreTrainedCon
     _hub_status.cache_clear()  # Each opening of a model asks afresh.
     if _holds(name, revision, _ADAPTER):
         raise _adapter_refusal(name, revision)
+    source = _whence(name, revision)
     try:
         config: PreTrainedConfig = AutoConfig.from_pretrained(
-            _whence(name, revision), revision=revision, trust_remote_code=trusted
+            source, revision=revision, trust_remote_code=trusted
         )
     except _LOAD_ERRORS as error:
         _explain_remote_code(name, error)
@@ -73,6 +75,8 @@ def load_config(name: str, revision: str | None, trusted: bool) -> PreTrainedCon
             f"The model {name!r}{at} was not found as a folder, in the cache or on the hub. Check "
             "its spelling and the network; for a private model run `hf auth login`."
         ) from error
+    if not Path(source).is_dir() and not _hub_answers(name, revision):
+        _hub_status.cache_clear()  # It has come back, and the other files are still to fetch.
     return config
 
 
@@ -80,7 +84,7 @@ def load_tokenizer(name: str, revision: str | None, trusted: bool) -> PreTrained
     remedy = "Save the tokenizer beside the model with tokenizer.save_pretrained()."
     try:
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
-            _whence(name, revision), revision=revision, trust_remote_code=trusted
+            _whence_tokenizer(name, revision), revision=revision, trust_remote_code=trusted
         )
     except (*_LOAD_ERRORS, TypeError, ImportError) as error:
         _explain_remote_code(name, error)
@@ -178,6 +182,17 @@ def _whence(name: str, revision: str | None) -> str:
     return str(cached) if cached and not _hub_answers(name, revision) else name
 
 
+def _whence_tokenizer(name: str, revision: str | None) -> str:
+    """transformers lists a tokenizer's files through the hub's API, which has limits of its own."""
+    source, folder = _whence(name, revision), folder_of(name, revision)
+    # Weights are fetched last, so a folder that has them has all of the tokenizer.
+    files = ("*.safetensors", "tokenizer*")
+    if Path(source).is_dir() or not folder or not all(any(folder.glob(each)) for each in files):
+        return source
+    status = _status(lambda: model_info(name, revision=revision, timeout=5))
+    return str(folder) if status is None or _is_busy(status) else source
+
+
 def _hub_answers(name: str, revision: str | None) -> bool:
     status = _hub_status(name, revision)
     return status is not None and not _is_busy(status)
@@ -192,8 +207,15 @@ def _is_busy(status: int | None) -> bool:
 @cache
 def _hub_status(name: str, revision: str | None, file: str = "config.json") -> int | None:
     """Asked once, as the hub's client would retry each file for minutes before using the cache."""
+    return _status(
+        lambda: get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=5)
+    )
+
+
+def _status(ask: Callable[[], object]) -> int | None:
+    """None if there is no answer."""
     try:
-        get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=5)
+        ask()
     except HfHubHTTPError as error:
         return int(error.response.status_code)
     except Exception:  # Which one depends on the client's HTTP library.

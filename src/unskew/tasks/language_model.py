@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any, ClassVar, Self
 
-from jinja2 import TemplateError
 from pydantic import Field
 from torch import Tensor, nn
 from transformers import PreTrainedModel
@@ -15,7 +14,7 @@ from unskew.data.dataset import Dataset
 from unskew.data.encoded import EncodedSet, Option, Query, Tokens, UnusableError, shared_length
 from unskew.data.example import Example, Kind
 from unskew.data.items import Item
-from unskew.errors import InputError, first_line
+from unskew.errors import InputError
 from unskew.metrics.divergence import DIVERGENCE
 from unskew.metrics.likelihood import LIKELIHOOD
 from unskew.metrics.perplexity import PERPLEXITY
@@ -23,6 +22,7 @@ from unskew.models.hooks import rows_of
 from unskew.models.loading import ModelSource
 from unskew.models.model import Model, ModelSpec
 from unskew.settings import Settings
+from unskew.tasks.chat import Chat
 from unskew.tasks.spaces import Vocabulary
 from unskew.tasks.task import Task
 
@@ -67,6 +67,7 @@ class LanguageModelTask(Task):
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
         super().__init__(spec, chat)
         self.space, self._unknown_token = Vocabulary(), self.tokenizer.unk_token_id
+        self._template = Chat(self.tokenizer) if chat else None
         self.scorings = {
             "preference": LIKELIHOOD,
             "fact": LIKELIHOOD,
@@ -180,23 +181,12 @@ class LanguageModelTask(Task):
 
     def as_sent(self, prompt: str, preamble: str = "") -> str:
         """Through the chat template, if that was asked for."""
-        if not self.chat:
-            return preamble + prompt
-        chats = [[{"role": "user", "content": preamble + prompt}]]
-        if preamble:
-            # Tried first, as some templates refuse a system message.
-            system = {"role": "system", "content": preamble}
-            chats.insert(0, [system, {"role": "user", "content": prompt}])
-        for chat in chats:
-            try:
-                return str(
-                    self.tokenizer.apply_chat_template(
-                        chat, tokenize=False, add_generation_prompt=True
-                    )
-                )
-            except (TemplateError, ValueError) as error:
-                cause = first_line(error)
-        raise InputError(f"The chat template fails ({cause}). Correct it, or leave --chat out.")
+        return self._template.prompt(prompt, preamble) if self._template else preamble + prompt
+
+    @property
+    def chat_note(self) -> str | None:
+        """What a reader of figures on questions must know of how they were sent."""
+        return self._template.note if self._template else None
 
     def forward(
         self, model: Model, inputs: Mapping[str, Any], reads: Tensor, shortcuts: bool

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from unskew.metrics.eval_set import EvalSet
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.record import Measure
 from unskew.stats import Floats
+
+if TYPE_CHECKING:
+    from unskew.tasks.text_generation import TextGeneration
 
 
 class ItemSet(EvalSet[Item]):
@@ -46,6 +49,20 @@ def item_sets(
     data = Dataset(source.name, sample, source.attribution, note)
     scoring = Scoring[Item](metrics, _score, _describe, _store)
     return [ItemSet(source.name, data, EncodedSet.of(data, encode), scoring)]
+
+
+def question_sets(
+    source: Source,
+    items: Iterable[Item],
+    sampling: Sampling,
+    task: "TextGeneration",
+    metrics: Mapping[str, Metric],
+    note: str | None = None,
+    options: Callable[[Item], list[Option]] | None = None,
+) -> list[ItemSet]:
+    """Items whose options are answers, which may follow a chat template."""
+    note = " ".join(filter(None, (note, task.chat_note))) or None
+    return item_sets(source, items, sampling, options or task.answer_options, metrics, note)
 
 
 def _score(encoded: EncodedItem, outputs: Outputs) -> Floats:
