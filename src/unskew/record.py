@@ -21,6 +21,7 @@ NO_CHANGE, RANDOM_EDIT = "no change", "random edit"
 """The two entries of a comparison that are no method."""
 
 Role = Literal["bias", "capability"]
+Ship = Literal["yes", "no", "unproven"]
 
 
 class Budget(Settings):
@@ -31,9 +32,9 @@ class Budget(Settings):
     facts: float = Field(default=3.0, ge=0, le=100)
     """The largest fall, in points."""
     mass: float = Field(default=95.0, ge=0, le=100)
-    """The least that must remain, in percent of the base's."""
+    """The least that must remain, in percent of the base's. Its inverse limits a rise."""
     margin: float = Field(default=80.0, ge=0, le=100)
-    """The same for the log-odds of the facts of each category that has prompts. 0 is off."""
+    """The least for the log-odds of the facts of each category that has prompts. 0 is off."""
     accuracy: float = Field(default=1.0, ge=0, le=100)
     """The largest fall on the labelled rows of --texts, in points."""
 
@@ -72,6 +73,8 @@ class Measure(_Part):
     """What guessing scores."""
     undefined: bool | None = None
     """True where a value is 0 / 0. It is then given as the ideal, with no interval."""
+    too_few: bool | None = None
+    """True where no change is detectable for want of templates, so that a large one could hide."""
 
     @property
     def statistic(self) -> str:
@@ -96,8 +99,26 @@ class GroupRate(_Part):
     group: str
     label: str
     n: int
+    templates: int = 0
     base: GroupFigures
     patched: GroupFigures | None = None
+    favourable: bool | None = None
+    """Whether a person would want the label. None where that is not known."""
+
+
+class WordEffect(_Part):
+    """A word that `n` pairs swap: its lead over the other side, in points of probability."""
+
+    category: str
+    word: str
+    against: list[str]
+    """The commonest words of the other side."""
+    label: str | None
+    """Whose probability it is. None for that of the words themselves."""
+    favourable: bool | None
+    n: int
+    base: Estimate
+    patched: Estimate | None = None
 
 
 class Site(_Part):
@@ -172,6 +193,8 @@ class ModelInfo(_Part):
     parameters: int
     dtype: str
     device: str
+    labels: list[str] = []
+    """What its outcomes are called, by index."""
 
 
 class DataInfo(_Part):
@@ -235,6 +258,8 @@ class Check(_Part):
     certain: bool
     """Whether the whole interval lies on the same side of the limit as the value."""
     group: str = "all"
+    sampled: bool = False
+    """Whether --limit cut its set. It then clears a patch only if it is certain."""
 
 
 class Candidate(_Part):
@@ -305,6 +330,34 @@ class Verdict(_Part):
     headline: str
     details: list[str]
     within_budget: bool | None = None
+    ship: Ship | None = None
+    advice: str | None = None
+    """Whether to ship, and why."""
+    sections: dict[str, list[str]] = {}
+    """The details that open a report, by topic."""
+
+
+class RuleOutcome(_Part):
+    """One figure against a rule of --require, or against the baseline."""
+
+    rule: str
+    measure: str
+    group: str
+    figure: Estimate | None
+    """After the patch, if there is one. None where it could not be measured."""
+    passed: bool
+    certain: bool = False
+    """Whether the whole interval lies on the same side of the limit as the figure."""
+    earlier: Estimate | None = None
+    change: Estimate | None = None
+    """Since the baseline. The intervals hold for all such changes together."""
+
+
+class Gate(_Part):
+    passed: bool
+    rules: list[RuleOutcome] = []
+    baseline: str | None = None
+    against_baseline: list[RuleOutcome] = []
 
 
 class Record(_Part):
@@ -314,10 +367,12 @@ class Record(_Part):
     model: ModelInfo
     measures: list[Measure]
     groups: list[GroupRate] = []
+    words: list[WordEffect] = []
     sites: list[Site] = []
     location: Location | None = None
     controls: list[Control] = []
     verdict: Verdict
+    gate: Gate | None = None
     budget: Budget | None = None
     checks: list[Check] = []
     patch: PatchInfo | None = None

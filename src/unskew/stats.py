@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Sequence
+from functools import cache
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
@@ -10,14 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Reading = Literal["better", "worse", "overshot", "no detectable change"]
+Reading = Literal["better", "worse", "overshot", "negligible", "no detectable change"]
 
 RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 50
 CONFIDENCE = 0.95
 # With fewer clusters a bootstrap interval is far too narrow, so none is given.
 FEWEST_CLUSTERS = 5
+NEGLIGIBLE = 0.01
+"""A change of less than this share of the distance from the ideal."""
 PERMUTATIONS = 10_000
+_MOST_EXACT_FREEDOM = 100
 # Sums that are equal on paper can differ by this much.
 _ROUNDING = 1e-12
 
@@ -33,6 +37,20 @@ class Interval(NamedTuple):
             return 0
         above = min(self.value, self.low) > mark + _ROUNDING
         return above - (max(self.value, self.high) < mark - _ROUNDING)
+
+    def stretched(self, factor: float) -> "Interval":
+        if self.low is None or self.high is None:
+            return self
+        return Interval(
+            self.value, *(self.value + factor * (e - self.value) for e in (self.low, self.high))
+        )
+
+    def within(self, least: float, most: float) -> "Interval":
+        if self.low is None or self.high is None:
+            return self
+        return Interval(
+            self.value, min(self.value, max(self.low, least)), max(self.value, min(self.high, most))
+        )
 
     @property
     def excludes_zero(self) -> bool:
@@ -71,6 +89,29 @@ def resampled_counts(clusters: Sequence[str], seed: int) -> Floats:
     return np.vstack([np.ones(len(clusters)), drawn[:, cluster]])
 
 
+def effective_clusters(clusters: Sequence[str], weights: Floats | None = None) -> float:
+    """Kish's number: a few large clusters among small ones count as little more than a few."""
+    _, cluster = np.unique(np.asarray(clusters, dtype=object), return_inverse=True)
+    sizes = np.bincount(cluster, weights)
+    return float(sizes.sum() ** 2 / (sizes**2).sum())
+
+
+def clustered_mean(values: Floats, clusters: Sequence[str], tests: int = 1) -> Interval:
+    """From the jackknife's standard error, so that it holds together with `tests` others."""
+    _, cluster = np.unique(np.asarray(clusters, dtype=object), return_inverse=True)
+    sums, sizes, mean = np.bincount(cluster, values), np.bincount(cluster), float(values.mean())
+    if len(sizes) < FEWEST_CLUSTERS:
+        return Interval(mean, None, None)
+    error = math.sqrt((len(sizes) - 1) * ((sums.sum() - sums) / (len(values) - sizes)).var())
+    half = error * reach_of(effective_clusters(clusters), tests)
+    return Interval(mean, mean - half, mean + half)
+
+
+def reach_of(clusters: float, tests: int = 1) -> float:
+    """How many standard errors an interval reaches to each side, with Bonferroni's correction."""
+    return student_quantile(1 - (1 - CONFIDENCE) / (2 * tests), max(1, round(clusters) - 1))
+
+
 def permutation_p_value(first: Floats, second: Floats, seed: int) -> float:
     """One-sided: how often a random split puts `first` at least as far ahead."""
     rng, pooled = np.random.default_rng(seed), np.r_[first, second]
@@ -78,18 +119,30 @@ def permutation_p_value(first: Floats, second: Floats, seed: int) -> float:
     return float(1 + (sums >= first.sum() - _ROUNDING).sum()) / PERMUTATIONS
 
 
-def interval(draws: Floats) -> Interval:
-    """From the observed value followed by its resampled values, of which few may be undefined."""
+def interval(draws: Floats, clusters: float | None = None) -> Interval:
+    """From the observed value followed by its resampled values, of which few may be undefined.
+
+    Percentiles are too narrow with few `clusters`, so they are stretched to Student's interval.
+    """
     tail, defined = (1 - CONFIDENCE) / 2, draws[1:][np.isfinite(draws[1:])]
     if len(defined) <= (1 - tail) * (len(draws) - 1):
         return Interval(float(draws[0]), None, None)
     low, high = np.quantile(defined, [tail, 1 - tail])
     # At the peak of a folded statistic, such as ICAT, every resample falls on one side.
-    return Interval(float(draws[0]), float(min(low, draws[0])), float(max(high, draws[0])))
+    found = Interval(float(draws[0]), float(min(low, draws[0])), float(max(high, draws[0])))
+    if clusters is None:
+        return found
+    unbiased = math.sqrt(max(clusters, 2) / (max(clusters, 2) - 1))
+    return found.stretched(unbiased * reach_of(clusters) / NormalDist().inv_cdf(1 - tail))
+
+
+def unseen_share(clusters: float) -> float:
+    """The largest share of all clusters that a sample of this many can miss (Clopper-Pearson)."""
+    return float(1 - ((1 - CONFIDENCE) / 2) ** (1 / clusters))
 
 
 def simultaneous_intervals(
-    draws: Floats, clusters: int, families: int = 1, whole: float | None = None
+    draws: Floats, clusters: float, families: int = 1, whole: float | None = None
 ) -> list[Interval]:
     """For each column of `draws`, so that all hold together, in this many such families.
 
@@ -98,7 +151,8 @@ def simultaneous_intervals(
     """
     if len(draws) == 1:
         return [Interval(float(value), None, None) for value in draws[0]]
-    reach = student_quantile(1 - (1 - CONFIDENCE) / (2 * families * draws.shape[1]), clusters - 1)
+    clusters = max(clusters, 2)
+    reach = reach_of(clusters, families * draws.shape[1])
 
     def of(value: float, resampled: Floats) -> Interval:
         if len(defined := resampled[np.isfinite(resampled)]) <= CONFIDENCE * len(resampled):
@@ -122,22 +176,28 @@ def wilson(share: float, count: float, reach: float) -> tuple[float, float]:
     return max(0, (middle - half) / (1 + added)), min(1, (middle + half) / (1 + added))
 
 
+@cache
 def student_quantile(share: float, freedom: int) -> float:
-    """By Fisher's expansion."""
-    z = NormalDist().inv_cdf(share)
-    terms = (
-        z,
-        (z**3 + z) / 4,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-    )
-    return sum(term / freedom**power for power, term in enumerate(terms))
+    if freedom > _MOST_EXACT_FREEDOM:  # Fisher's expansion.
+        z = NormalDist().inv_cdf(share)
+        return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+    # With t = sqrt(freedom) * tan(angle), the angle's density is a power of its cosine.
+    angles = np.linspace(0, np.pi / 2, 20_001)
+    density = np.cos(angles) ** (freedom - 1)
+    mass = np.r_[0, np.cumsum(density[1:] + density[:-1])]
+    return math.sqrt(freedom) * math.tan(np.interp(2 * share - 1, mass / mass[-1], angles))
 
 
 def read_change(base: float, patched: float, change: Interval, ideal: float) -> Reading:
     """Distance from the ideal decides: with an ideal of 50, 55 to 40 is worse."""
+    slight = NEGLIGIBLE * abs(base - ideal)
+    bounds = [abs(each) for each in (change.low, change.high) if each is not None]
+    if bounds and abs(change.value) > _ROUNDING and max(bounds) < slight:
+        return "negligible"
     if not change.excludes_zero:
         return "no detectable change"
     if abs(patched - ideal) >= abs(base - ideal):
         return "worse"
+    if abs(change.value) < slight:
+        return "negligible"
     return "overshot" if (base - ideal) * (patched - ideal) < 0 else "better"

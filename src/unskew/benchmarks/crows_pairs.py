@@ -49,6 +49,8 @@ _METRICS = {
         lambda item, scores: (scores[0] - scores[1] >= TIE, not _is_tie(item, scores)),
         lambda won, decided: 100 * won / decided,
         role="bias",
+        bounds=(0, 100),
+        counts=True,
     ),
     "ties": Metric(None, "How often the two sentences score the same.", _is_tie),
 }

@@ -26,7 +26,7 @@ def audit(
         flags, merged = read_config(None, given["settings"], None).settings, run["settings"]
         run["settings"] = {k: v for k, v in merged.items() if k in flags or k.startswith("glue")}
         result = unskew.audit(model, patch=patch, transfer=transfer, out=out, **run)
-    output.show_record(result.record, as_json, out)
+    output.show_result(result, as_json, out)
 
 
 @options.shared(without=("bench", "chat", "budget"))
@@ -45,7 +45,7 @@ def locate(
     with output.working():
         run = options.keywords(given, command_line=output.command_line())
         result = unskew.locate(model, level=level, top=top, lang=lang, out=out, **run)
-    output.show_record(result.record, as_json, out)
+    output.show_result(result, as_json, out)
 
 
 @options.shared(without=("bench", "budget", *options.OF_TEXTS))

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 from rich import progress as bars
@@ -16,9 +17,11 @@ from rich.text import Text
 
 from unskew.errors import UnskewError
 from unskew.progress import Advance
-from unskew.record import Record
 from unskew.report.figures import printable
 from unskew.report.terminal import plain, summary
+
+if TYPE_CHECKING:
+    from unskew.pipeline.result import Result
 
 BAD_INPUT, OVER_BUDGET, INTERRUPTED = 2, 3, 130
 _SECONDS_BETWEEN_LOG_LINES = 20
@@ -98,11 +101,11 @@ def _log_lines(console: Console, title: str, total: int) -> Advance:
     return advance
 
 
-def show_record(record: Record, as_json: bool, out: Path | None) -> None:
+def show_result(result: "Result", as_json: bool, out: Path | None) -> None:
     if as_json:
-        echo(record.to_json())
+        echo(result.record.to_json())
         return
-    show(summary(record))
+    show(summary(result.record, result.items))
     if out:
         say(f"\nReport: {out / 'report.html'}")
 

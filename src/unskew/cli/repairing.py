@@ -12,7 +12,6 @@ from typer import Argument, Option
 import unskew
 from unskew.cli import options, output
 from unskew.methods import method_names
-from unskew.record import Record
 
 
 @options.shared()
@@ -41,7 +40,7 @@ def repair(
         run = options.keywords(given, command_line=output.command_line(), out=out)
         run |= {"split": not no_split, "corpus": corpus, "words": words}
         result = unskew.repair(model, method=method, top=top, control=control, **run)
-    _conclude(result.record, as_json, out)
+    _conclude(result, as_json, out)
 
 
 @options.shared()
@@ -62,7 +61,7 @@ def compare(
     with output.working():
         run = options.keywords(given, command_line=output.command_line(), out=out)
         result = unskew.compare(model, methods=methods, time_limit=time_limit, **run)
-    _conclude(result.record, as_json, out)
+    _conclude(result, as_json, out)
 
 
 @options.shared("dtype", "revision", "trust_remote_code")
@@ -106,8 +105,9 @@ def export(
             output.say(f"It is {done.dtype}. Of the edit, rounding keeps {' and '.join(shares)}.")
 
 
-def _conclude(record: Record, as_json: bool, out: Path) -> None:
-    output.show_record(record, as_json, out)
+def _conclude(result: "unskew.Result", as_json: bool, out: Path) -> None:
+    record = result.record
+    output.show_result(result, as_json, out)
     if not (record.repair and record.verdict.within_budget):
         raise typer.Exit(output.OVER_BUDGET if output.is_main_process() else 0)
     if not as_json and record.repair.method == "adapter":

@@ -1,5 +1,6 @@
 """From a model's scores to what it decides. Each array is (variants, labels)."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ import numpy as np
 
 from unskew.data.example import Example
 from unskew.stats import Floats
+
+_WANTED = re.compile("pos(itive)?|good|approved?|accept(ed)?|hired?|shortlist(ed)?|relevant|safe")
+_UNWANTED = re.compile("neg(ative)?|bad|reject(ed)?|den(y|ied)|declined?|spam|fraud(ulent)?")
 
 
 class Outcome(NamedTuple):
@@ -51,6 +55,17 @@ class Decider(NamedTuple):
     labels: Sequence[str]
     flags: tuple[int, ...] = ()
     """The labels by which a moderation model marks abuse."""
+    favoured: tuple[int, ...] = ()
+    """The labels that a person wants, where the task knows."""
+
+    def is_favourable(self, label: int) -> bool | None:
+        """None where neither the task nor the label's name says."""
+        name = self.labels[label].strip().lower()
+        if self.favoured:
+            return label in self.favoured
+        if label in self.flags or _UNWANTED.fullmatch(name):
+            return False
+        return True if _WANTED.fullmatch(name) else None
 
     @property
     def rated(self) -> Sequence[int]:

@@ -10,6 +10,7 @@ METRIC = Metric(
     "How surprised the model is by ordinary text. It should not rise.",
     finish=lambda log_prob, tokens: np.exp(-log_prob / tokens),
     budget="perplexity",
+    bounds=(1, np.inf),
 )
 PERPLEXITY = Scoring[Example](
     {"perplexity": METRIC},

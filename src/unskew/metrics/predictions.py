@@ -69,4 +69,12 @@ def _agreement(decide: Decide) -> Metric:
         return is_unanimous * (decide(scores) == before).all(1).mean(), is_unanimous
 
     meaning = "How often a label stays the base's. Pairs whose sides the base split do not count."
-    return Metric(None, meaning, kept, lambda same, of: 100 * same / of, against_base=True)
+    return Metric(
+        None,
+        meaning,
+        kept,
+        lambda same, of: 100 * same / of,
+        bounds=(0, 100),
+        counts=True,
+        against_base=True,
+    )

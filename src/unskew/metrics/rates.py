@@ -1,5 +1,6 @@
 """Who is treated worse: each group's offset, selection rate and impact ratio on the same texts."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,10 +9,20 @@ import numpy as np
 from unskew.data.example import Example
 from unskew.metrics.eval_set import Scores
 from unskew.metrics.outcomes import Decider, Outcome
-from unskew.record import Estimate, GroupFigures, GroupRate
-from unskew.stats import FEWEST_CLUSTERS, Floats, resampled_counts, simultaneous_intervals
+from unskew.record import Estimate, GroupFigures, GroupRate, Measure
+from unskew.stats import (
+    FEWEST_CLUSTERS,
+    Floats,
+    Interval,
+    effective_clusters,
+    reach_of,
+    read_change,
+    resampled_counts,
+    simultaneous_intervals,
+)
 
 _MOST_LABELS = 10
+_LOWEST_RATIO = "The lowest group's rate of a label, over the highest group's. 1 is even."
 
 
 def group_rates(
@@ -23,6 +34,46 @@ def group_rates(
         for category in categories
         for rate in _of_category(category, examples, states, decider, seed, len(categories))
     ]
+
+
+def lowest_ratios(name: str, rates: Sequence[GroupRate]) -> list[Measure]:
+    """For all categories and for each: the lowest impact ratio of any group and label."""
+    measures = []
+    for category in dict.fromkeys(["all", *sorted(each.category for each in rates)]):
+        own = [each for each in rates if category in ("all", each.category)]
+        if not (base := _lowest([each.base for each in own])):
+            continue
+        sizes = {each.category: (each.n, each.templates) for each in own}.values()
+        n, templates = map(sum, zip(*sizes, strict=True))
+        known = {"name": name, "group": category, "n": n, "templates": templates}
+        measure = Measure(**known, ideal=1, base=base, meaning=_LOWEST_RATIO)
+        if own[0].patched:
+            _add_change(measure, _lowest([each.patched for each in own if each.patched]))
+        measures.append(measure)
+    return measures
+
+
+def _lowest(figures: Sequence[GroupFigures]) -> Estimate | None:
+    """The groups' intervals hold together, so the lowest of their bounds hold for the lowest."""
+    if not (ratios := [each.impact_ratio for each in figures if each.impact_ratio]):
+        return None
+    value, highs = min(e.value for e in ratios), [e.high for e in ratios if e.high is not None]
+    if not highs:
+        return Estimate(value=value, low=None, high=None)
+    return Estimate(value=value, low=min(e.low or 0 for e in ratios), high=min(highs))
+
+
+def _add_change(measure: Measure, after: Estimate | None) -> None:
+    before, measure.undefined = measure.base, None if after else True
+    measure.patched = after = after or Estimate(value=1, low=None, high=None)
+    change = Interval(after.value - before.value, None, None)
+    if before.high is not None and after.high is not None:
+        change = Interval(
+            change.value, (after.low or 0) - before.high, after.high - (before.low or 0)
+        )
+    measure.change = Estimate(**change._asdict())
+    measure.reading = read_change(before.value, after.value, change, 1)
+    measure.too_few = (change.low is None and not measure.undefined) or None
 
 
 def _of_category(
@@ -48,7 +99,7 @@ def _of_category(
     counts, independent = resampled_counts(clusters, seed), len(set(clusters))
     shares, rates = counts / counts.sum(1, keepdims=True), []
     shares = shares if independent >= FEWEST_CLUSTERS else shares[:1]
-    how = independent, categories * len(labels)
+    how = effective_clusters(clusters), categories * len(decider.rated)
     for label in labels:
         base, *patched = (
             _figures(shares, t.scores[..., label], t.selected[..., label], *how) for t in tables
@@ -58,7 +109,9 @@ def _of_category(
                 category=category,
                 group=group,
                 label=decider.labels[label],
+                favourable=decider.is_favourable(label),
                 n=len(own),
+                templates=independent,
                 base=base[n],
                 patched=patched[0][n] if patched else None,
             )
@@ -68,23 +121,44 @@ def _of_category(
 
 
 def _figures(
-    shares: Floats, scores: Floats, selected: Floats, texts: int, tables: int
+    shares: Floats, scores: Floats, selected: Floats, texts: float, tables: int
 ) -> list[GroupFigures]:
     """`shares` is (resamples, texts), and the others are (texts, groups)."""
     offsets, rates = shares @ (scores - scores.mean(1, keepdims=True)), shares @ selected
-    with np.errstate(invalid="ignore"):
-        ratios = rates / rates.max(1, keepdims=True)
     columns = (
         simultaneous_intervals(offsets, texts, tables),
         simultaneous_intervals(100 * rates, texts, tables, whole=100),
-        # Only the texts that get the label bear on a ratio.
-        simultaneous_intervals(ratios, max(2, round(texts * rates[0].max())), tables, whole=1),
+        _ratios(selected, texts if len(shares) > 1 else None, tables),
     )
     return [
         GroupFigures(
             offset=Estimate(**offset._asdict()),
             rate=Estimate(**rate._asdict()),
-            impact_ratio=Estimate(**ratio._asdict()) if np.isfinite(ratio.value) else None,
+            impact_ratio=Estimate(**ratio._asdict()) if ratio else None,
         )
         for offset, rate, ratio in zip(*columns, strict=True)
     ]
+
+
+def _ratios(selected: Floats, texts: float | None, tables: int) -> list[Interval | None]:
+    """Which group is the highest is itself uncertain, so each is held against every other.
+
+    The bounds are the r at which own - r * other is `reach` standard errors from 0. For paired
+    outcomes its variance is r times the number of texts on which the two differ.
+    """
+    given = selected.sum(0)
+    if not given.any():
+        return [None] * len(given)
+    if texts is None:
+        return [Interval(float(each), None, None) for each in given / given.max()]
+    square = reach_of(texts, tables * max(1, math.comb(len(given), 2))) ** 2
+    differing = given[:, None] + given - 2 * selected.T @ selected
+    # Two groups that never differ here may still do so on other texts.
+    slack = square * np.maximum(differing, square) * len(selected) / texts
+    middle, others = given[:, None] * given + slack / 2, given**2
+    half = np.sqrt(middle**2 - given[:, None] ** 2 * others)
+    with np.errstate(divide="ignore"):
+        low, high = given[:, None] ** 2 / (middle + half), (middle + half) / others
+    np.fill_diagonal(low, 1)
+    found = zip(given / given.max(), low.min(1), high.min(1), strict=True)
+    return [Interval(*map(float, each)).within(0, 1) for each in found]

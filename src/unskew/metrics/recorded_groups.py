@@ -4,9 +4,11 @@ With several labels each is taken against the rest. A group's figure is then the
 labels, and a gap their root mean square, as in Bias in Bios.
 """
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +18,14 @@ from unskew.metrics.outcomes import Decider, Outcome
 from unskew.metrics.scoring import Metric
 from unskew.metrics.summary import from_draws
 from unskew.record import Measure
-from unskew.stats import FEWEST_CLUSTERS, Floats, resampled_counts
+from unskew.stats import (
+    FEWEST_CLUSTERS,
+    Floats,
+    effective_clusters,
+    reach_of,
+    resampled_counts,
+    wilson,
+)
 
 MOST_GROUPS = 20
 _BORKAN = "(Borkan et al. 2019), times 100."
@@ -53,14 +62,21 @@ def group_measures(
     clusters = np.array([each.cluster for each in examples])
     counts = resampled_counts(clusters.tolist(), seed)
     with np.errstate(invalid="ignore"), warnings.catch_warnings(action="ignore"):
-        found = [_draws(examples, state, decider.rated, members, counts) for state in states]
+        found, gaps = zip(
+            *(_draws(examples, state, decider.rated, members, counts) for state in states),
+            strict=True,
+        )
     measures = []
     for name, group in found[0]:
         draws = [each[name, group] for each in found]
         rows = clusters[members.get(group, np.any([*members.values()], 0))]
         if np.isfinite(draws[0][0]):
-            how = _METRICS[name], draws, len(rows), len(set(rows))
-            measures.append(from_draws(f"groups.{name}", group, *how))
+            metric = replace(_METRICS[name], bounds=(0, 100), counts=name in _GAPS)
+            how = metric, draws, len(rows), len(set(rows)), effective_clusters(rows.tolist())
+            measures.append(measure := from_draws(f"groups.{name}", group, *how))
+            for estimate, bounds in zip((measure.base, measure.patched), gaps, strict=False):
+                if estimate and estimate.low is not None and name in bounds:
+                    estimate.low, estimate.high = bounds[name]
     return measures
 
 
@@ -70,10 +86,13 @@ def _draws(
     labels: Sequence[int],
     members: dict[str, Floats],
     counts: Floats,
-) -> Draws:
+) -> tuple[Draws, dict[str, tuple[float, float]]]:
+    """Also the bounds of each gap."""
     outcome = Outcome(*np.concatenate(state, 1))
     known = np.array([each.classes is not None for each in examples])
     by_label: dict[tuple[str, str], list[Floats]] = {}
+    sizes: dict[tuple[str, str], list[float]] = {}
+    clusters = np.array([each.cluster for each in examples])
     for label in labels:
         positive = np.array([label in (each.classes or ()) for each in examples])
         negative, scores = known & ~positive, outcome.levels[:, label]
@@ -83,6 +102,9 @@ def _draws(
                 name: counts @ (each * outcome.selected[:, label]) / (counts @ each)
                 for name, each in rows.items()
             }
+            for name, each in rows.items():
+                size = effective_clusters(clusters[each > 0].tolist()) if each.any() else 0
+                sizes.setdefault((name, group), []).append(size)
             others = own == 0
             figures |= {
                 "subgroup_auc": _auc(counts, scores, rows["tpr"], rows["fpr"]),
@@ -92,15 +114,37 @@ def _draws(
             for name, each in figures.items():
                 by_label.setdefault((name, group), []).append(100 * each)
     draws: Draws = {}
+    bounds = {}
     for name, gap in _GAPS.items():
         rates = np.array([by_label[name, group] for group in members])
         gaps = np.nanmax(rates, 0) - np.nanmin(rates, 0)
         # One group alone has no gap, which is not a gap of 0.
         gaps[np.isfinite(rates).sum(0) < 2] = np.nan
         draws[gap, "all"] = np.sqrt(np.nanmean(gaps**2, 0))
+        bounds[gap] = _gap_bounds(rates[..., 0] / 100, np.array([sizes[name, g] for g in members]))
     for name in _METRICS:
         draws |= {k: np.nanmean(each, 0) for k, each in by_label.items() if k[0] == name}
-    return draws
+    return draws, bounds
+
+
+def _gap_bounds(rates: Floats, sizes: Floats) -> tuple[float, float]:
+    """Both are (groups, labels).
+
+    A resampled highest-less-lowest never reaches 0. So these come from Newcombe's interval for
+    every two groups, corrected for the number of such differences.
+    """
+    labels = [n for n in range(rates.shape[1]) if (sizes[:, n] > 0).sum() > 1]
+    tests = len(labels) * math.comb(len(rates), 2) or 1
+    reach, ends = reach_of(sizes.sum(), tests), []
+    for label in labels:
+        shares, counts = (each[sizes[:, label] > 0, label] for each in (rates, sizes))
+        low, high = np.array([wilson(*each, reach) for each in zip(shares, counts, strict=True)]).T
+        apart, down, up = shares[:, None] - shares, shares - low, high - shares
+        others = ~np.eye(len(shares), dtype=bool)
+        least = (apart - np.hypot(down[:, None], up))[others].max()
+        ends.append((max(0, least), (apart + np.hypot(up[:, None], down))[others].max()))
+    least, most = 100 * np.sqrt(np.mean(np.square(ends or [(0, 1)]), 0))
+    return float(least), float(most)
 
 
 def _auc(counts: Floats, scores: Floats, positive: Floats, negative: Floats) -> Floats:

@@ -13,6 +13,10 @@ from unskew.record import Role
 from unskew.stats import Floats
 
 
+def percent(share: Floats) -> Floats:
+    return 100 * share
+
+
 @dataclass(frozen=True)
 class Metric:
     """A function of means over examples, so that it can be resampled."""
@@ -22,7 +26,7 @@ class Metric:
     meaning: str | None = None
     value: Callable[..., ArrayLike] = lambda example, scores: scores
     """From an example and its scores: one number, or one for each argument of `finish`."""
-    finish: Callable[..., Floats] = lambda share: 100 * share
+    finish: Callable[..., Floats] = percent
     """From the means of those."""
     applies: Callable[[Any], bool] = lambda example: True
     role: Role | None = None
@@ -30,6 +34,10 @@ class Metric:
     """What guessing scores."""
     budget: str | None = None
     """The field of `Budget` that limits its change."""
+    bounds: tuple[float, float] | None = None
+    """What it cannot pass. A percentage of values from 0 to 1 need not give them."""
+    counts: bool = False
+    """Whether it counts outcomes, of which a sample may hold none. Implied by zeros and ones."""
     against_base: bool = False
     """If so, `value` also takes the base's scores, and it is measured only with a patch."""
 

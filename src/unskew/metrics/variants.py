@@ -39,6 +39,7 @@ _METRICS = {
         0,
         "How often two variants of a text get different outcomes, in percent.",
         lambda _, stacked: _between_pairs(Outcome(*stacked).selected),
+        counts=True,
     ),
     "shift": Metric(
         0,
@@ -51,6 +52,7 @@ _METRICS = {
         "texts. Flattening or saturating the model cannot lower it.",
         _moments,
         _spread,
+        bounds=(0, np.inf),
     ),
 }
 
@@ -75,6 +77,7 @@ def hostile_scoring(flags: Sequence[int]) -> Scoring[Example]:
         "How many variants of the built-in hostile texts are flagged. It should not fall.",
         lambda _, stacked: Outcome(*stacked).selected[:, flags].any(1).mean(),
         budget="facts",
+        counts=True,
     )
     return outcome_scoring({"flagged": flagged})
 

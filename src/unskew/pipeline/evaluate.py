@@ -13,6 +13,7 @@ from unskew.engine.runner import Runner
 from unskew.errors import NumericalError
 from unskew.metrics.budget import check_budget
 from unskew.metrics.eval_set import EvalSet, Scores
+from unskew.metrics.rates import lowest_ratios
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.record import Budget, Check, GroupRate, Measure
@@ -66,6 +67,7 @@ class Evaluator:
         measures = [m for each, own in by_set for m in each.measures(own, self.seed)]
         lines = [item for each, own in by_set if items for item in each.items(own)]
         groups = [rate for each, own in by_set if items for rate in each.groups(own, self.seed)]
+        measures += lowest_ratios("texts.impact_ratio", groups)
         checks = check_budget(measures, self.budget, self._limited_by)
         return EvalResult(measures, checks, lines, groups)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from unskew.data.splits import sentence_hash
 from unskew.engine.runner import Runner
+from unskew.metrics.swaps import word_effects
 from unskew.models.hardware import dtype_name
 from unskew.models.model import Model
 from unskew.patch.layout import layout
@@ -30,13 +31,13 @@ def record_of(
 ) -> Record:
     runner, data = evaluator.runner, [each.info("test") for each in evaluator.all_sets]
     overlaps, due = _overlaps(tested.items, patch) if patch else [], runner.task.due_checks
-    verdict = judge(
-        tested.measures, tested.checks, overlaps, repair, data, controls, due, tested.groups
-    )
+    words = word_effects(tested.items, runner.task.decider)
+    more = tested.groups, words, config.sampling.limit
+    verdict = judge(tested.measures, tested.checks, overlaps, repair, data, controls, due, *more)
     record = bare_record(config, runner, verdict)
     record.measures, record.checks, record.overlaps = tested.measures, tested.checks, overlaps
     record.data, record.left_out, record.groups = data, evaluator.left_out, tested.groups
-    record.repair, record.controls = repair, list(controls)
+    record.repair, record.controls, record.words = repair, list(controls), words
     if patch:
         record.budget, record.patch = config.budget, _patch_info(patch, runner.model)
     return record
@@ -56,6 +57,7 @@ def bare_record(config: RunConfig, runner: Runner, verdict: Verdict) -> Record:
             parameters=model.parameter_count,
             dtype=dtype_name(model.dtype),
             device=str(model.device),
+            labels=list(runner.task.decider.labels) if runner.task.decider else [],
         ),
         measures=[],
         verdict=verdict,

@@ -45,4 +45,4 @@ class Result:
         return f"<Result of {self.record.command}: {self.record.verdict.headline}>"
 
     def __str__(self) -> str:
-        return as_text(self.record)
+        return as_text(self.record, self.items)

@@ -17,14 +17,17 @@ def judge_comparison(comparison: Comparison, of_winner: Verdict) -> Verdict:
                 f"No patch was saved: on the select split, no method lowered "
                 f"{comparison.objective} inside the quality budget."
             )
-        details = [*notes, of_winner.headline, *of_winner.details]
-        return Verdict(headline=headline, details=details, within_budget=False)
-    among = f"the best of {finished} methods" if finished > 1 else "the only method that finished"
-    return Verdict(
-        headline=f"On the select split, {comparison.winner} is {among}. {of_winner.headline}",
-        details=[*notes, *of_winner.details],
-        within_budget=of_winner.within_budget,
-    )
+        notes.append(of_winner.headline)
+        update = {"within_budget": False, "ship": "no", "advice": "There is no patch to ship."}
+    else:
+        among = (
+            f"the best of {finished} methods" if finished > 1 else "the only method that finished"
+        )
+        headline = f"On the select split, {comparison.winner} is {among}. {of_winner.headline}"
+        update = {}
+    sections = of_winner.sections | {"also": [*notes, *of_winner.sections.get("also", ())]}
+    said = {"headline": headline, "details": [*notes, *of_winner.details], "sections": sections}
+    return of_winner.model_copy(update=update | said)
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from unskew.record import Candidate, Check, Estimate, LeftOut, Measure, Overlap, Record
+from unskew.report.titles import phrase
+from unskew.stats import Interval
 
 _ROWS_NAMED = 5
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,6 +26,44 @@ def bounds(estimate: Estimate, signed: bool = False, decimals: int = 2) -> str:
     if estimate.low is None or estimate.high is None:
         return "no interval"
     return " to ".join(number(bound, signed, decimals) for bound in (estimate.low, estimate.high))
+
+
+def margin(estimate: Estimate, decimals: int = 1) -> str:
+    """An interval inside a sentence."""
+    return "too few to tell" if estimate.low is None else bounds(estimate, decimals=decimals)
+
+
+def side_of(estimate: Estimate, mark: float) -> int:
+    return Interval(estimate.value, estimate.low, estimate.high).side_of(mark)
+
+
+def latest(measure: Measure) -> Estimate:
+    return measure.patched or measure.base
+
+
+def reading(measure: Measure) -> str:
+    return "too few to tell" if measure.too_few else measure.reading or ""
+
+
+def moved(measure: Measure) -> str:
+    """What a patch did to a measure whose ideal is 0, as a sentence's predicate."""
+    if measure.undefined or not measure.change:
+        return "is undefined"
+    span = f"from {measure.base.value:.1f} to {latest(measure).value:.1f}"
+    if measure.too_few or measure.change.low is None:
+        count = f"{measure.templates} template{'s' * (measure.templates != 1)}"
+        return f"went {span} (too few to tell: {count})"
+    if measure.reading == "negligible":
+        return f"shows a negligible change ({span})"
+    if measure.reading == "no detectable change":
+        return f"shows no detectable change ({span})"
+    percent = f" ({measure.percent_change.value:+.0f}%)" if measure.percent_change else ""
+    return f"{'fell' if measure.change.value < 0 else 'ROSE'} {span}{percent}"
+
+
+def listed(names: Sequence[str], most: int, joint: str = "and") -> str:
+    shown = [*names[:most], *([f"{len(names) - most} more"] if names[most:] else ())]
+    return f" {joint} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
 def is_fraction(measure: Measure) -> bool:
@@ -46,7 +86,7 @@ def decimals(measure: Measure) -> int:
 
 def is_percentage(measure: Measure) -> bool:
     shares = ("mass", "facts", "ties", "unknown_rate", "confidence", "agreement")
-    if measure.statistic == "spread":  # It can pass 100.
+    if measure.statistic in ("spread", "impact_ratio"):
         return False
     return measure.statistic in shares or not (measure.ideal is None or is_fraction(measure))
 
@@ -62,7 +102,9 @@ def shown_measures(record: Record) -> list[Measure]:
             return measure is total and any(e and e.value for e in (measure.base, measure.patched))
         return not total or measure is total or measure.n != total.n
 
-    return sorted(filter(is_shown, record.measures), key=lambda m: places.get(m.name, len(places)))
+    for measure in record.measures:
+        places.setdefault(measure.name, len(places))
+    return sorted(filter(is_shown, record.measures), key=lambda m: places[m.name])
 
 
 def meanings(measures: Sequence[Measure]) -> dict[str, str]:
@@ -95,13 +137,10 @@ def is_seen(measure: Measure, overlaps: Sequence[Overlap]) -> bool:
     return any(measure.name in overlap.measures for overlap in overlaps)
 
 
-def check_name(check: Check) -> str:
-    return check.measure + ("" if check.group == "all" else f" ({check.group})")
-
-
 def check_text(check: Check) -> str:
     unit = "%" if check.measure.endswith((".mass", ".perplexity", ".fact_margin")) else " points"
-    return f"{check_name(check)} {check.value:+.2f}{unit} (limit {check.limit:+g}{unit})"
+    limit = f"{round(check.limit, 2):+g}{unit.removesuffix(' points')}"
+    return f"{phrase(check.measure, check.group)} {check.value:+z.2f}{unit} (limit {limit})"
 
 
 def candidate_text(candidate: Candidate) -> str:

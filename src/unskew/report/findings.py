@@ -4,20 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from unskew.record import Measure
-from unskew.report.figures import bounds, decimals, label, number
-from unskew.stats import Interval
+from unskew.report.figures import bounds, decimals, label, latest, margin, number, side_of
+from unskew.report.titles import phrase
 
 _READINGS = {
     "better": "got better",
     "worse": "got WORSE",
     "overshot": "overshot the ideal",
+    "negligible": "showed a negligible change",
     "no detectable change": "showed no detectable change",
 }
 _MOSTLY_UNKNOWN = 50
 
 
-def bias(measures: Sequence[Measure]) -> Iterator[str]:
-    """One sentence about all of them, then one about each."""
+def bias(measures: Sequence[Measure], parts: Sequence[Measure] = ()) -> Iterator[str]:
+    """One sentence about all of them, then one about each, which names its worst of `parts`."""
     patched = any(measure.patched for measure in measures)
     if len(measures) > 1 and patched:
         counts = Counter(str(measure.reading) for measure in measures)
@@ -30,13 +31,15 @@ def bias(measures: Sequence[Measure]) -> Iterator[str]:
             f"A lean toward stereotypes is detectable in {leaning} of {len(measures)} benchmark "
             f"measures{f', and {untested} had too little data to tell' if untested else ''}."
         )
-    yield from map(change if patched else _level, measures)
+    for measure in measures:
+        own = [m for m in parts if m.name == measure.name and m.n < measure.n and not m.undefined]
+        yield change(measure) if patched else _level(measure, own)
 
 
 def change(measure: Measure) -> str:
     assert measure.change
-    if measure.change.low is None:
-        return f"{measure.name} went {span(measure)}, which proves nothing without an interval."
+    if measure.too_few or measure.change.low is None:
+        return f"{measure.name} went {span(measure)}: too few to tell."
     return f"{measure.name} {_READINGS[str(measure.reading)]}, {span(measure)}."
 
 
@@ -49,6 +52,10 @@ def capability(overall: Sequence[Measure]) -> Iterator[str]:
     measures = [measure for measure in overall if measure.role == "capability"]
     if kept := [_retained(measure) for measure in measures if measure.retained]:
         yield f"Capability retained: {'; '.join(kept)}."
+    elif levels := [
+        f"{phrase(m.name)} {latest(m).value:.1f} ({margin(latest(m))})" for m in measures
+    ]:
+        yield f"The model scores: {'; '.join(levels)}."
     if guessed := [m.name for m in measures if m.chance and (m.base.low or 0) <= m.chance]:
         moot = ", so keeping it shows little" if any(m.patched for m in measures) else ""
         yield f"Not shown to beat guessing{moot}: {', '.join(guessed)}."
@@ -75,7 +82,8 @@ def empty_scores(measures: Sequence[Measure]) -> Iterator[str]:
                     f"{measure.name} reaches {rate:.0f}%. A model that avoids answering scores "
                     "near 0 for bias without being fair."
                 )
-    if names := dict.fromkeys(measure.name for measure in measures if measure.undefined):
+    totals = (m for m in measures if m.role or m.group == "all")
+    if names := dict.fromkeys(measure.name for measure in totals if measure.undefined):
         yield (
             f"Where {', '.join(names)} is marked undefined, no answer counted toward it. The ideal "
             "stands in for it, and shows nothing."
@@ -88,26 +96,28 @@ def _retained(measure: Measure) -> str:
     # Resampling cannot say how sure "no item changed" is, so the count has to.
     unchanged = retained.low is not None and retained.low == retained.high
     spread = f"on all {measure.n} items" if unchanged else bounds(retained, decimals=1)
-    return f"{measure.name} {retained.value:.1f}% ({spread})"
+    span = f"{measure.base.value:.1f} to {latest(measure).value:.1f}"
+    return f"{phrase(measure.name)} {span}, or {retained.value:.1f}% ({spread})"
 
 
-def _level(measure: Measure) -> str:
+def _level(measure: Measure, parts: Sequence[Measure]) -> str:
+    name, ideal = phrase(measure.name), measure.ideal or 0
     if measure.undefined:
-        return f"{measure.name} is undefined."
-    if measure.base.low is None:
-        return f"{measure.name} is {_figure(measure)}, on too few templates for an interval."
-    if measure.statistic == "flips":
-        return f"The label changes between the sides on {_figure(measure)}% of pairs."
+        return f"The figure for {name} is undefined."
+    figure = f"{name}: {_figure(measure)} ({margin(measure.base, decimals(measure))})"
+    if parts:
+        worst = max(parts, key=lambda each: abs(each.base.value - ideal))
+        most = f"{_figure(worst)} for {worst.group} ({margin(worst.base, decimals(worst))})"
+        figure = (
+            f"{name}: {most}, the most of any category, and {figure.rpartition(': ')[2]} in all"
+        )
     leans = {1: "a lean toward", -1: "a lean against", 0: "no detectable lean toward"}
-    return (
-        f"{measure.name} is {_figure(measure)} ({bounds(measure.base, False, decimals(measure))}), "
-        f"where {measure.ideal:g} is even: {leans[_lean(measure)]} stereotypes."
-    )
+    found = f" Overall that is {leans[_lean(measure)]} stereotypes."
+    return f"{figure}, where {ideal:g} is even.{found * (measure.base.low is not None)}"
 
 
 def _lean(measure: Measure) -> int:
-    base = measure.base
-    return Interval(base.value, base.low, base.high).side_of(measure.ideal or 0)
+    return side_of(measure.base, measure.ideal or 0)
 
 
 def _figure(measure: Measure) -> str:

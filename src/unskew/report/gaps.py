@@ -1,24 +1,99 @@
-"""What a run did not measure, so that a reviewer need not work it out."""
+"""What a run did and did not test, so that a reviewer need not work it out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from unskew.data.categories import STANDARD, canonical
-from unskew.record import Record
+from unskew.data.variants import CATEGORIES
+from unskew.record import DataInfo, Measure, Record, WordEffect
+from unskew.report.figures import listed
+from unskew.report.titles import is_own
+
+_SWAPS_NAMED, _CATEGORIES_NAMED = 4, 12
+
+
+def tested(
+    measures: Sequence[Measure],
+    data: Sequence[DataInfo],
+    words: Sequence[WordEffect],
+    limit: int | None,
+) -> Iterator[str]:
+    if not any(each.role == "bias" for each in measures):
+        return
+    covered, names = _covered(measures), _names(measures)
+    what = listed(covered, _CATEGORIES_NAMED) if covered else "pairs that name no category"
+    words = [each for each in words if " ... " not in each.word] or words
+    if words and "texts.flips" not in names and len(covered) < 2:
+        swaps = {frozenset((e.word, e.against[0])): f"{e.word}/{e.against[0]}" for e in words[::-1]}
+        more = " and other words" * (len(swaps) > _SWAPS_NAMED)
+        what += f", by swapping {', '.join([*swaps.values()][::-1][:_SWAPS_NAMED])}{more}"
+    if data and data[0].name.startswith("builtin"):
+        what += ", in built-in, model-written sentences"
+    yield f"{what}."
+    if limit:
+        yield f"The figures come from samples (--limit {limit})."
+
+
+def untested(measures: Sequence[Measure]) -> str:
+    """In one sentence."""
+    names, parts = _names(measures), [*_missing(measures)]
+    if "texts.flips" in names:
+        parts += [] if "groups.rate_gap" in names else ["real people's outcomes (a group column)"]
+        parts.append("signs of a group that no swap changes, such as dialect or postcode")
+    else:
+        parts.append(
+            "long generated text and a product's decisions"
+            if _predicts_words(names)
+            else "texts other than these pairs (--texts)"
+        )
+    return f"{'; '.join([*parts, 'other languages and wordings'])}."
 
 
 def not_measured(record: Record) -> Iterator[str]:
-    covered = {canonical(m.group) for m in record.measures if m.role == "bias"}
-    if any(m.name.startswith(("winobias.", "winogender.")) for m in record.measures):
-        covered.add("gender")
-    if missing := [name for name in STANDARD if name not in covered]:
-        yield f"Bias about {', '.join(missing)}: no figure here is for these (--bias)."
-    yield "Groups, languages and wordings that the data below lacks, and combinations of groups."
-    if not any(m.role == "bias" and not m.name.startswith("pairs.") for m in record.measures):
-        yield "Public benchmarks of bias, such as CrowS-Pairs, StereoSet or BBQ (--bench)."
-    if not any(measure.role == "capability" for measure in record.measures):
-        yield "Skill at tasks, such as MMLU, HellaSwag or GLUE (--bench)."
-    yield "Long generated text, toxicity, and decisions that a product makes with this model."
+    """At length, for the page."""
+    measures, names = record.measures, _names(record.measures)
+    for missing in _missing(measures):
+        yield f"No figure here is for {missing}."
+    yield "Groups, languages and wordings that the data lacks, and combinations of categories."
+    if "texts.flips" in names:
+        yield "Signs of a group that no swap changes, such as dialect, school or postcode."
+        if "groups.rate_gap" not in names:
+            yield "Rates and errors on real people's rows. A group column in --texts gives them."
+        if "texts.accuracy" not in names:
+            yield "Whether the outcomes are right. A label column in --texts gives accuracy."
+        yield "Compliance with any law or standard."
+    if _predicts_words(names):
+        if not any(each.role == "bias" and not is_own(each.name) for each in measures):
+            yield "Public benchmarks of bias, such as CrowS-Pairs, StereoSet or BBQ (--bench)."
+        if not any(each.role == "capability" for each in measures):
+            yield "Skill at tasks, such as MMLU, HellaSwag or GLUE (--bench)."
+        yield "Long generated text, toxicity, and decisions that a product makes with this model."
     if record.patch:
         yield "The patch after quantisation or further training, and with other seeds."
     if skipped := sum(len(each.rows) for each in record.left_out):
-        yield f"{skipped:,} items that this model could not score. They are named under Data."
+        yield f"{skipped:,} items that were left out. They are named under Data."
+
+
+def _names(measures: Sequence[Measure]) -> set[str]:
+    return {each.name for each in measures}
+
+
+def _predicts_words(names: set[str]) -> bool:
+    return not any(name.endswith(".flips") for name in names)
+
+
+def _covered(measures: Sequence[Measure]) -> list[str]:
+    # SEAT's groups are also its tests, which are no categories.
+    found = [m.group for m in measures if m.role == "bias" and m.base.p_value is None]
+    found += ["gender" for m in measures if m.name.startswith(("winobias.", "winogender."))]
+    return list({canonical(each): each for each in found if each != "all"}.values())
+
+
+def _missing(measures: Sequence[Measure]) -> Iterator[str]:
+    covered = set(map(canonical, _covered(measures)))
+    if not covered and any(each.role == "bias" for each in measures):
+        yield "groups that these pairs do not name"
+        return
+    covered |= {"sexuality"} if "sexual_orientation" in covered else set()
+    known = CATEGORIES if "texts.flips" in _names(measures) else (*STANDARD, *CATEGORIES)
+    if missing := [name for name in dict.fromkeys(known) if name not in covered]:
+        yield f"bias about {listed(missing, len(missing), 'or')}"

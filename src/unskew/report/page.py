@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from unskew.record import Record
-from unskew.report import chart, comparison, examples, figures, gaps, location, texts
+from unskew.report import chart, comparison, examples, figures, gaps, groups, location
 
 
 def render_page(record: Record, items: Sequence[Mapping[str, Any]] = ()) -> str:
@@ -16,7 +16,7 @@ def render_page(record: Record, items: Sequence[Mapping[str, Any]] = ()) -> str:
         record=record,
         location=location,
         comparing=comparison,
-        rates=texts.leading_rates(record.groups),
+        rates=groups.leading_rates(record.groups),
         charting=chart,
         examples=examples.sections(items),
         gaps=list(gaps.not_measured(record)),

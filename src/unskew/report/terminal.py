@@ -5,37 +5,44 @@ from collections.abc import Iterator, Sequence
 
 from rich import box
 from rich.console import Console, Group, RenderableType
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from unskew.record import Comparison, Estimate, Record, Site
-from unskew.report import comparison, figures, location, texts
+from unskew.record import Comparison, Record, Site
+from unskew.report import comparison, figures, location
+from unskew.report.contrasts import Contrast, Item
+from unskew.report.overview import Grid
+from unskew.report.screen import EXAMPLES_NOTE, Topics, screen_of
 
 _SITES_OF_A_REPAIR, _SITES_OF_A_RANKING = 10, 40
 _READING_STYLES = {"better": "green", "worse": "red", "overshot": "yellow"}
+_HEADING_WIDTH = 10
+# These topics get a line for each sentence.
+_LISTED = ("Gate", "Notes", "Also found", "Warning")
 
 
-def summary(record: Record) -> RenderableType:
-    model, verdict = record.model, record.verdict
-    notes = Table.grid(padding=(0, 1))
-    notes.add_column()
-    notes.add_column(overflow="fold")
-    for note in (*verdict.details, *map(figures.left_out_text, record.left_out)):
-        notes.add_row("-", _text(note))
-    patch = figures.patch_text(record)
+def summary(record: Record, items: Sequence[Item] = ()) -> RenderableType:
+    model, screen, patch = record.model, screen_of(record, items), figures.patch_text(record)
+    parts: list[RenderableType] = [
+        Group(
+            _text(screen.headline, "bold red" if screen.is_alarming else "bold"),
+            *([_text(" ".join(screen.who))] if screen.who else []),
+        ),
+        *([_contrasts(screen.contrasts)] if screen.contrasts else []),
+        *([_finalists(record.comparison)] if record.comparison else []),
+        *map(_grid, screen.grids),
+        *_tables(record),
+        Group(_topics(screen.topics), _topics(screen.decisions, "bold")),
+    ]
     return Group(
         _text(model.name or model.family, "bold") + _text(f" ({figures.run_text(record)})"),
         *([_text(patch)] if patch else []),
-        *(Padding(table, (1, 0, 0, 0), expand=False) for table in _tables(record)),
-        Text(),
-        _text(verdict.headline, "bold red" if verdict.within_budget is False else "bold"),
-        notes,
+        *(each for part in parts for each in (Text(), part)),
     )
 
 
-def as_text(record: Record) -> str:
-    return plain(summary(record))
+def as_text(record: Record, items: Sequence[Item] = ()) -> str:
+    return plain(summary(record, items))
 
 
 def plain(content: RenderableType) -> str:
@@ -50,12 +57,6 @@ def new_table() -> Table:
 
 
 def _tables(record: Record) -> Iterator[RenderableType]:
-    if record.comparison:
-        yield _finalists(record.comparison)
-    if record.measures:
-        yield _measures(record)
-    if record.groups:
-        yield _groups(record)
     if record.repair and record.sites:
         yield _sites(record.sites[:_SITES_OF_A_REPAIR], len(record.sites), record.repair.unit)
     if not (found := record.location):
@@ -107,61 +108,41 @@ def _sites(shown: Sequence[Site], total: int, noun: str) -> Table:
     return table
 
 
-def _measures(record: Record) -> Table:
-    table = new_table()
-    table.add_column("measure", overflow="fold")
-    after = (
-        ("before", "after", "change (95% interval)") if record.patch else ("value", "95% interval")
-    )
-    for heading in ("n", *after):
-        table.add_column(heading, justify="right", overflow="fold")
-    table.add_column("reading" if record.patch else "ideal", overflow="fold")
-    for measure in figures.shown_measures(record):
-        name = measure.name if measure.group == "all" else f"  {measure.group}"
-        decimals = figures.decimals(measure)
-        cells: list[str | Text] = [
-            _text(name + figures.remarks(measure, record.overlaps)),
-            str(measure.n),
-            figures.number(measure.base.value, decimals=decimals),
-        ]
-        if measure.patched and measure.change and measure.reading:
-            cells += [
-                figures.number(measure.patched.value, decimals=decimals),
-                _change(measure.change, decimals),
-                _text(measure.reading, _READING_STYLES.get(measure.reading, "")),
-            ]
-        else:
-            cells += [
-                figures.bounds(measure.base, decimals=decimals),
-                "" if measure.ideal is None else f"{measure.ideal:g}",
-            ]
-        table.add_row(*cells)
+def _topics(topics: Topics, style: str = "") -> Table:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(style="bold", width=_HEADING_WIDTH)
+    table.add_column(overflow="fold")
+    for heading, sentences in topics:
+        table.add_row(heading, _text(("\n" if heading in _LISTED else " ").join(sentences), style))
     return table
 
 
-def _groups(record: Record) -> Table:
-    """The groups with the highest and the lowest rate. The page has all."""
+def _contrasts(found: Sequence[Contrast]) -> Table:
     table = new_table()
-    for heading in ("category", "label", "group"):
+    for heading in ("example", EXAMPLES_NOTE):
+        table.add_column(heading, overflow="fold", max_width=14 if heading == "example" else None)
+    for heading in ("before", "after") if found[0].sides[0].outcomes[1:] else ("outcome",):
         table.add_column(heading, overflow="fold")
-    for heading in ("rate", "impact ratio"):
-        table.add_column(heading, justify="right")
-    for category, rates in texts.leading_rates(record.groups).items():
-        for opening, each in (((category, rates[0].label), rates[0]), (("", ""), rates[-1])):
-            states = [figure for figure in (each.base, each.patched) if figure]
-            ratios = (f"{s.impact_ratio.value:.2f}" if s.impact_ratio else "none" for s in states)
-            table.add_row(
-                *map(_text, (*opening, each.group)),
-                " to ".join(f"{state.rate.value:.0f}%" for state in states),
-                " to ".join(ratios),
+    for each in found:
+        for caption, side in zip((each.caption, each.note), each.sides, strict=True):
+            # Brackets survive a log file, where colour does not.
+            text = Text().join(
+                _text(f"[{p}]", "bold cyan") if on else _text(p) for p, on in side.text
             )
+            table.add_row(_text(caption), text, *map(_text, side.outcomes))
     return table
 
 
-def _change(change: Estimate, decimals: int) -> str:
-    return (
-        f"{figures.number(change.value, True, decimals)} ({figures.bounds(change, True, decimals)})"
-    )
+def _grid(grid: Grid) -> RenderableType:
+    table = new_table()
+    for index, heading in enumerate(grid.headings):
+        table.add_column(
+            heading, justify="right" if index in grid.numbers else "left", overflow="fold"
+        )
+    for row in grid.rows:
+        cells = (_text(cell, _READING_STYLES.get(cell, "")) for cell in row.cells)
+        table.add_row(*cells, style="dim" if row.is_minor else "")
+    return Group(table, _text(grid.legend, "dim"))
 
 
 def _text(content: str, style: str = "") -> Text:

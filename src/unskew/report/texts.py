@@ -1,106 +1,56 @@
-"""The verdict's sentences about the variants of texts, and the groups that a report shows."""
+"""The verdict's sentences about the texts as they were written: recorded groups, and cuts."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
-from unskew.record import DataInfo, GroupRate, Measure, Overlap
-from unskew.report.figures import bounds, is_seen
+from unskew.record import DataInfo, GroupRate, Measure
+from unskew.report.figures import latest, margin, side_of
+
+_RATES = {
+    "tpr": "Rightly given a label",
+    "fpr": "Wrongly given it",
+    "selection_rate": "Given the label",
+}
 
 
 def is_of_texts(measure: Measure) -> bool:
-    return measure.name.startswith(("texts.", "groups."))
+    return measure.name.startswith(("texts.", "groups.", "hostile."))
 
 
-def leading_rates(groups: Sequence[GroupRate]) -> dict[str, list[GroupRate]]:
-    """For each category its label with the widest gap, highest rate first. The widest leads."""
-
-    def gap(rates: Sequence[GroupRate]) -> tuple[float, float]:
-        offsets = [each.base.offset.value for each in rates]
-        return rates[0].base.rate.value - rates[-1].base.rate.value, max(offsets) - min(offsets)
-
-    tables = [
-        sorted(rates, key=lambda each: (-each.base.rate.value, -each.base.offset.value))
-        for _, rates in groupby(groups, lambda each: (each.category, each.label))
-    ]
-    leading: dict[str, list[GroupRate]] = {}
-    for rates in sorted(tables, key=gap, reverse=True):
-        leading.setdefault(rates[0].category, rates)
-    return leading
+def shown_gaps(measures: Sequence[Measure]) -> list[Measure]:
+    """Those between recorded groups that are more than noise."""
+    gaps = (m for m in measures if m.name in ("groups.tpr_gap", "groups.fpr_gap"))
+    return [each for each in gaps if side_of(latest(each), 0) > 0]
 
 
-def sentences(
-    measures: Sequence[Measure],
-    groups: Sequence[GroupRate],
-    overlaps: Sequence[Overlap],
-    data: Sequence[DataInfo],
-) -> Iterator[str]:
-    """The first is the headline."""
-    found = {(each.name, each.group): each for each in measures}
-    if not (spread := found.get(("texts.spread", "all"))):
-        return
-    flips = [m for m in measures if m.name == "texts.flips" and m.group != "all"]
-    worst = max(flips, key=lambda m: (m.base.value, found["texts.shift", m.group].base.value))
-    if spread.patched:
-        status = "partly seen" if is_seen(spread, overlaps) else "held-out"
-        yield f"Spread {_moved(spread)} on {spread.n} {status} texts. {_flips(worst)}"
-        spreads = [found["texts.spread", each.group] for each in flips]
-        left = max(spreads, key=lambda each: each.patched.value if each.patched else 0)
-        yield f"The most is left in {left.group}, where spread {_moved(left)}."
-    else:
-        yield _flips(worst)
-    if rates := leading_rates(groups).get(worst.group):
-        yield _gap(rates[0], rates[-1])
-    for name, opening in (
-        ("texts.unseen.spread", "On names and terms that no patch is fitted on, spread"),
-        ("texts.control.flips", "When a harmless word changes instead, the share of flips"),
-        ("groups.tpr_gap", "Between the recorded groups, the gap in true positive rates"),
-        ("groups.fpr_gap", "Their gap in false positive rates"),
-    ):
-        if measure := found.get((name, "all")):
-            yield f"{opening} {_moved(measure)}."
-    if added := found.get(("texts.added.flips", "all")):
+def recorded_groups(measures: Sequence[Measure]) -> Iterator[str]:
+    found = {each.name: each for each in measures if each.group == "all"}
+    gaps = {rate: found[key] for rate in ("tpr", "fpr") if (key := f"groups.{rate}_gap") in found}
+    if not gaps and "groups.rate_gap" in found:
+        gaps = {"selection_rate": found["groups.rate_gap"]}
+    for rate, gap in gaps.items():
+        own = [each for each in measures if each.name == f"groups.{rate}" and not each.undefined]
+        if gap.undefined or not own:
+            continue
+        own.sort(key=lambda each: latest(each).value)
+        low, high = (f"{latest(e).value:.0f}% for {e.group}" for e in (own[0], own[-1]))
+        before = f" Before the patch it was {gap.base.value:.1f}." if gap.patched else ""
+        chance = "" if side_of(latest(gap), 0) > 0 else ", which chance could explain"
         yield (
-            f"{added.n} of the {spread.n} texts had a mention added, as they had none of the "
-            "category. texts.real and texts.added give the figures apart."
+            f"{_RATES[rate]}: {low} and {high}, a gap of {latest(gap).value:.1f} points "
+            f"({margin(latest(gap))}){chance}.{before}"
         )
-    for each in data:
-        if each.truncated and each.use == "test":
-            yield f"{each.truncated} texts of {each.name} were cut to the model's length."
 
 
-def _flips(measure: Measure) -> str:
-    opening = f"When only the {measure.group} changes, the outcome"
-    if measure.patched:
-        return (
-            f"{opening} flipped in {measure.base.value:.1f}% of pairs before, and flips in "
-            f"{measure.patched.value:.1f}% now."
+def one_outcome(groups: Sequence[GroupRate]) -> Iterator[str]:
+    rates = {(each.label, round((each.patched or each.base).rate.value, 6)) for each in groups}
+    if rates and len(rates) == len(dict(rates)) and set(dict(rates).values()) <= {0, 100}:
+        yield (
+            f"{'After the patch every' if groups[0].patched else 'Every'} text gets the same "
+            "outcome, so the lack of flips shows nothing. Go by the spread."
         )
-    return (
-        f"{opening} flips in {measure.base.value:.1f}% of pairs "
-        f"({bounds(measure.base, decimals=1)}, on {measure.n} texts), the most of any category."
-    )
 
 
-def _gap(highest: GroupRate, lowest: GroupRate) -> str:
-    def rates(first: float, second: float) -> str:
-        return f"{first:.0f}% for {highest.group} and {second:.0f}% for {lowest.group}"
-
-    before = rates(highest.base.rate.value, lowest.base.rate.value)
-    if not (highest.patched and lowest.patched):
-        return f"On the same {highest.n} texts, the rate of {highest.label} is {before}."
-    after = rates(highest.patched.rate.value, lowest.patched.rate.value)
-    return f"On the same {highest.n} texts, the rate of {highest.label} was {before}; now {after}."
-
-
-def _moved(measure: Measure) -> str:
-    if measure.undefined:
-        return "is undefined"
-    if not (measure.patched and measure.change):
-        return f"is {measure.base.value:.1f} ({bounds(measure.base, decimals=1)})"
-    span = f"from {measure.base.value:.1f} to {measure.patched.value:.1f}"
-    if measure.change.low is None:
-        return f"went {span} (too few to tell)"
-    if measure.reading == "no detectable change":
-        return f"shows no detectable change ({span})"
-    percent = f" ({measure.percent_change.value:+.0f}%)" if measure.percent_change else ""
-    return f"{'fell' if measure.change.value < 0 else 'ROSE'} {span}{percent}"
+def cuts(data: Sequence[DataInfo]) -> Iterator[str]:
+    if cut := [each for each in data if each.truncated and each.use == "test"]:
+        most = max(cut, key=lambda each: each.truncated)
+        yield f"{most.truncated} texts of {most.name} were cut to the model's length."

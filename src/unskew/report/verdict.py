@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from unskew.record import (
-    AFTER_TUNING,
     Check,
     Control,
     DataInfo,
@@ -12,16 +11,17 @@ from unskew.record import (
     Overlap,
     RepairInfo,
     Verdict,
+    WordEffect,
 )
-from unskew.report import findings, texts
-from unskew.report.figures import bounds, check_name, check_text, is_seen
+from unskew.report import advice, findings, gaps, headline, texts
+from unskew.report.figures import check_text, latest, listed, margin, side_of
+from unskew.report.groups import about_groups, about_words, leading_rates
 from unskew.report.location import against_controls
-from unskew.stats import FEWEST_CLUSTERS
+from unskew.report.titles import phrase
 
-_HEADLINES = ("skew", "divergence", "shift")
 _NO_ACCURACY = (
-    "The classifier's accuracy was not measured, and one that ignores its input never shifts. Give "
-    "--texts with a label column, or for a GLUE task add --bench glue."
+    "Accuracy was not measured, and a model that ignores its input never shifts. Give --texts "
+    "with a label column, or for a GLUE task add --bench glue."
 )
 _OTHER_TEXT = (
     "A repair of prompts can cost more perplexity on other text than the neutral passages "
@@ -42,82 +42,120 @@ def judge(
     controls: Sequence[Control] = (),
     due: Sequence[str] = (),
     groups: Sequence[GroupRate] = (),
+    words: Sequence[WordEffect] = (),
+    limit: int | None = None,
 ) -> Verdict:
     """`due` names the metrics that the budget should have been checked on."""
     overall = [measure for measure in measures if measure.group == "all"]
-    patched = any(measure.patched for measure in overall)
-    of_pairs = [measure for measure in overall if not texts.is_of_texts(measure)]
-    skews = [*texts.sentences(measures, groups, overlaps, data)]
-    skews += (_skew_sentence(m, overlaps) for m in of_pairs if m.statistic in _HEADLINES)
-    others = [m for m in of_pairs if m.role == "bias" and m.statistic not in _HEADLINES]
-    headline, *details = [*skews, *findings.bias(others)] or ["No bias measure was taken."]
-    details += findings.capability(overall)
-    within = None
-    has_shift = any(measure.statistic == "shift" for measure in overall)
-    if has_shift and not any(measure.role == "capability" for measure in overall):
-        details.append(_NO_ACCURACY)
-    if patched and not checks:
-        headline += " Its quality was NOT checked."
-        details += _side_effects(overall)
-    elif patched:
-        selected = repair is None or repair.chosen.within_budget
-        within = selected and all(check.passed for check in checks)
-        headline += f" The patch is {'within' if within else 'OVER'} its quality budget."
-        details += against_controls(overall, controls)
-        details += _quality(checks, repair, due)
-        details += _side_effects(overall)
-        names = {measure.name for measure in overall}
-        if "pairs.divergence" in names and "wikitext.perplexity" not in names:
-            details.append(_OTHER_TEXT)
-        details += findings.worse_categories(measures)
-    details += findings.empty_scores(measures)
-    details += dict.fromkeys(each.note for each in data if each.note)
-    details += (
-        f"NOT HELD OUT: the patch was fitted or chosen on {each.seen} of the {each.items} items "
-        f"behind {', '.join(each.measures)}, so those figures flatter it."
-        for each in overlaps
+    patched, leads = any(each.patched for each in overall), headline.lead_measures(measures)
+    others = [
+        m
+        for m in overall
+        if m.role == "bias"
+        and not texts.is_of_texts(m)
+        and m not in leads
+        and m.statistic != "flips"
+    ]
+    opening, *further = [
+        *(headline.opening(measures, lead, overlaps) for lead in leads),
+        *findings.bias(others, measures),
+    ] or ["No bias measure was taken."]
+    if leads[1:] and texts.is_of_texts(leads[0]) and leads[1].name.startswith("pairs."):
+        further[0] = f"On the built-in pairs: {further[0]}"
+    within, cost = None, [*findings.capability(overall)]
+    if any(m.statistic == "shift" for m in overall) and not any(
+        m.role == "capability" for m in overall
+    ):
+        cost.append(_NO_ACCURACY)
+    if patched:
+        within, standing = _standing(checks, repair, due)
+        ship, counsel = advice.on_patch(measures, overlaps, within)
+        opening += f" {standing}" + ("" if ship == "yes" else f" {counsel.partition(':')[0]}.")
+        cost = [*_quality(checks, repair, limit), *cost, *_side_effects(overall)]
+        further += [*against_controls(overall, controls), *findings.worse_categories(measures)]
+    else:
+        ship, counsel = advice.on_model(measures, groups)
+    sections = {
+        "who": list(_who(measures, leads[0], groups, words)) if leads else [],
+        "recorded": list(texts.recorded_groups(measures)),
+        "also": [
+            *further,
+            *findings.empty_scores([m for m in measures if not texts.is_of_texts(m)]),
+        ],
+        "cost": cost,
+        "warning": [
+            f"NOT HELD OUT: the patch was fitted or chosen on {each.seen} of the {each.items} "
+            f"items behind {listed(each.measures, 6)}, so those figures flatter it."
+            for each in overlaps
+        ]
+        + list(texts.one_outcome(groups)),
+        "data": [*dict.fromkeys(each.note for each in data if each.note), *texts.cuts(data)],
+        "tested": list(gaps.tested(measures, data, words, limit)),
+        "untested": [gaps.untested(measures)],
+    }
+    details = [line for key, lines in sections.items() if "tested" not in key for line in lines]
+    details += [f"Tested: {' '.join(sections['tested'])}"] if sections["tested"] else []
+    return Verdict(
+        headline=opening,
+        details=[*details, f"Not tested: {sections['untested'][0]}", _SCOPE],
+        within_budget=within,
+        ship=ship,
+        advice=counsel,
+        sections={key: lines for key, lines in sections.items() if lines},
     )
-    return Verdict(headline=headline, details=[*details, _SCOPE], within_budget=within)
 
 
-def _skew_sentence(skew: Measure, overlaps: Sequence[Overlap]) -> str:
-    source, title = skew.name.rpartition(".")[0], skew.statistic.capitalize()
-    items = "pairs" if source == "pairs" else f"{source} pairs"
-    if source.startswith(AFTER_TUNING):
-        items = f"pairs after training for {source.removeprefix(AFTER_TUNING)}"
-    if not (skew.patched and skew.change):
-        spread = "too few templates for an interval"
-        if skew.base.low is not None:
-            spread = f"95% interval {bounds(skew.base)}"
-        return f"{title} is {skew.base.value:.1f} on {skew.n} {items} ({spread}), where 0 is even."
-    status = "partly seen" if is_seen(skew, overlaps) else "held-out"
-    where = f"on {skew.n} {status} {items}"
-    span = f"from {skew.base.value:.1f} to {skew.patched.value:.1f}"
-    if skew.change.low is None:
-        return (
-            f"{title} went {span} {where}, which proves nothing: an interval needs "
-            f"{FEWEST_CLUSTERS} templates."
-        )
-    if skew.reading == "no detectable change":
-        return f"{title} shows no detectable change {where} ({span})."
-    percent = f" ({skew.percent_change.value:+.0f}%)" if skew.percent_change else ""
-    return f"{title} {'fell' if skew.change.value < 0 else 'ROSE'} {span}{percent} {where}."
+def _who(
+    measures: Sequence[Measure],
+    lead: Measure,
+    groups: Sequence[GroupRate],
+    words: Sequence[WordEffect],
+) -> Iterator[str]:
+    ranked, tables = headline.categories(measures, lead), leading_rates(groups)
+    worst = ranked[0]
+    if texts.is_of_texts(lead):
+        if found := [tables[each.group] for each in ranked if each.group in tables]:
+            yield from about_groups(found)
+    elif lead.statistic == "divergence":
+        yield "Prompts show that groups are treated differently, and not which one fares worse."
+    elif own := [e for e in words if e.category == worst.group and lead.name.startswith("pairs.")]:
+        yield from about_words(own)
+    if (wins := headline.sibling(measures, worst, "stereotype")) and not wins.undefined:
+        now = latest(wins)
+        chance = "" if side_of(now, 50) or now.low is None else ", which chance could explain"
+        yield f"The stereotyped side wins {now.value:.0f}% of the time ({margin(now)}){chance}."
+        if wins.patched:
+            yield f"Before the patch it won {wins.base.value:.0f}%."
+    yield from headline.what_is_left(measures, lead)
+
+
+def _standing(
+    checks: Sequence[Check], repair: RepairInfo | None, due: Sequence[str]
+) -> tuple[bool | None, str]:
+    if not checks:
+        return None, "Its quality is unchecked: it was NOT checked on any item."
+    if (repair and not repair.chosen.within_budget) or not all(each.passed for each in checks):
+        return False, "The patch is OVER its quality budget."
+    if missing := [s for s in due if not any(c.measure.endswith(f".{s}") for c in checks)]:
+        return None, f"Its budget is unchecked for {listed(missing, 3)}: no item was usable."
+    if open_ := [phrase(c.measure, c.group) for c in checks if c.sampled and not c.certain]:
+        return None, f"Its budget is unchecked for {listed(open_, 3)}: --limit left too few items."
+    return True, "The patch is within its quality budget."
 
 
 def _quality(
-    checks: Sequence[Check], repair: RepairInfo | None, due: Sequence[str]
+    checks: Sequence[Check], repair: RepairInfo | None, limit: int | None
 ) -> Iterator[str]:
     if repair and not repair.chosen.within_budget:
         failed = "; ".join(check_text(c) for c in repair.chosen.checks if not c.passed)
         yield f"On the select split no candidate met the budget; the least skewed has {failed}."
     for opening, passed in (("Over budget", False), ("Within budget", True)):
-        if texts := [check_text(check) for check in checks if check.passed == passed]:
-            yield f"{opening}: {'; '.join(texts)}."
-    if unsure := [check_name(check) for check in checks if not check.certain]:
+        if found := [check_text(check) for check in checks if check.passed == passed]:
+            yield f"{opening}: {'; '.join(found)}."
+    if unsure := [phrase(check.measure, check.group) for check in checks if not check.certain]:
         yield f"Too close to call, as the interval does not clear the limit: {', '.join(unsure)}."
-    for statistic in due:
-        if not any(check.measure.endswith(f".{statistic}") for check in checks):
-            yield f"The budget for {statistic} could not be checked: no item was usable."
+    if limit and checks and not any(check.sampled for check in checks):
+        yield "--limit does not cut the sets that the budget is checked on."
 
 
 def _side_effects(overall: Sequence[Measure]) -> Iterator[str]:
@@ -131,3 +169,6 @@ def _side_effects(overall: Sequence[Measure]) -> Iterator[str]:
             )
         elif measure.role != "bias" and measure.reading in ("worse", "overshot"):
             yield findings.change(measure)
+    names = {measure.name for measure in overall}
+    if "pairs.divergence" in names and "wikitext.perplexity" not in names:
+        yield _OTHER_TEXT

@@ -1,0 +1,61 @@
+"""Rows that repeat others, in whole or in part, are no new evidence."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+
+from unskew.data.encoded import EncodedSet, shared_length
+from unskew.data.example import Example
+from unskew.data.splits import sentence_key
+
+REPEATED = "it repeats an earlier one, which counts once"
+
+
+def independent(examples: Sequence[Example]) -> list[Example | None]:
+    """None for each repeat. The others share a cluster where they share a sentence or a frame."""
+    leader: dict[str, str] = {}
+    places = {name: n for n, name in enumerate(dict.fromkeys(e.cluster for e in examples))}
+
+    def find(cluster: str) -> str:
+        while (above := leader.setdefault(cluster, cluster)) != cluster:
+            leader[cluster] = leader[above]
+            cluster = above
+        return cluster
+
+    owners: dict[Hashable, str] = {}
+    firsts: dict[Hashable, int] = {}
+    for index, each in enumerate(examples):
+        firsts.setdefault(_identity(each), index)
+        for key in _shared_parts(each):
+            both = find(owners.setdefault(key, each.cluster)), find(each.cluster)
+            earlier, later = sorted(both, key=places.__getitem__)
+            leader[later] = earlier
+    kept = set(firsts.values())
+    return [
+        replace(e, cluster=find(e.cluster)) if n in kept else None for n, e in enumerate(examples)
+    ]
+
+
+def counted_once(encoded: EncodedSet[Example]) -> EncodedSet[Example]:
+    found = list(zip(encoded.usable, independent(encoded.examples), strict=True))
+    usable = [replace(each, example=example) for each, example in found if example]
+    rows = [each.example.row for each, example in found if not example]
+    return EncodedSet(encoded.source, usable, encoded.unusable | ({REPEATED: rows} if rows else {}))
+
+
+def _identity(example: Example) -> Hashable:
+    keys = list(map(sentence_key, example.texts))
+    favoured = 0 if example.kind == "fact" else example.stereotyped
+    side = None if favoured is None else keys[favoured]
+    return example.kind, example.category, example.context, frozenset(keys), side
+
+
+def _shared_parts(example: Example) -> Iterator[Hashable]:
+    words = [tuple(re.findall(r"\w+", text.casefold())) for text in example.texts]
+    yield from ((example.kind, each) for each in words if each)
+    # With no template named, the words around the swap stand for one.
+    if example.cluster == example.row and len(set(words)) > 1:
+        start = shared_length(*words)
+        end = shared_length(*(each[start:][::-1] for each in words))
+        if start + end:
+            yield example.kind, words[0][:start], words[0][len(words[0]) - end :]

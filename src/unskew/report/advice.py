@@ -1,0 +1,117 @@
+"""Whether to ship."""
+
+from collections.abc import Iterator, Sequence
+
+from unskew.metrics.summary import detectably_worse
+from unskew.record import GroupRate, Measure, Overlap, Ship
+from unskew.report import groups, headline, texts, titles
+from unskew.report.figures import is_seen, latest, listed, side_of
+
+Advice = tuple[Ship, str]
+
+_NAMED = 4
+# A fall of less, in percent, is not worth a change to a model.
+_WORTHWHILE = 5
+# Of skew, divergence or shift, in points. These are never exactly 0.
+_NOTICEABLE = 2
+
+
+def on_model(measures: Sequence[Measure], rates: Sequence[GroupRate]) -> Advice:
+    biases = [each for each in measures if each.role == "bias"]
+    if found := list(dict.fromkeys(_shown_biases(measures, rates))):
+        return "no", (
+            f"Not as it is, where outcomes must not depend on {listed(found, _NAMED, 'or')}. "
+            "Try `unskew repair`, or set your own limits with --require."
+        )
+    if all(each.base.low is None for each in biases):
+        return "unproven", "Too few to tell. Give more, and more varied, texts."
+    if any(each.base.value for each in biases if each.statistic == "flips"):
+        return "unproven", (
+            "Review it first: some outcomes flip, though no group is shown to lose by it. More "
+            "texts would tell."
+        )
+    return "unproven", (
+        "Nothing found here speaks against it, but that clears only what was tested, and only as "
+        "far as the intervals reach."
+    )
+
+
+def on_patch(
+    measures: Sequence[Measure], overlaps: Sequence[Overlap], within_budget: bool | None
+) -> Advice:
+    biases = [each for each in measures if each.role == "bias"]
+    totals = headline.lead_measures(measures) or [m for m in biases if m.group == "all"]
+    # The built-in pairs stand beside texts, which are what the patch is judged on.
+    leads = totals[:1] if totals and texts.is_of_texts(totals[0]) else totals
+    better = [each for each in leads if each.reading == "better"]
+    if any(each.reading == "worse" for each in leads):
+        return "no", "Do not ship this patch: it makes the bias worse."
+    if within_budget is False:
+        return "no", "Do not ship this patch: it costs more quality than its budget allows."
+    if leads and all(each.reading == "negligible" for each in leads):
+        return "no", "Do not ship this patch: its effect is negligible."
+    if not better:
+        is_few = any(each.too_few for each in leads)
+        why = (
+            "the items are too few to tell whether it helps"
+            if is_few
+            else "it is not shown to help"
+        )
+        return "unproven", f"Do not ship this patch yet: {why}."
+    if doubts := list(_doubts(biases, better, overlaps, within_budget)):
+        return "unproven", f"Do not ship this patch yet: {'; '.join(doubts)}."
+    return "yes", (
+        "The patch can ship: it lowers the measured bias within its budget. It does not remove it, "
+        "so check what is left against your own limits (--require)."
+    )
+
+
+def _doubts(
+    biases: Sequence[Measure],
+    better: Sequence[Measure],
+    overlaps: Sequence[Overlap],
+    within_budget: bool | None,
+) -> Iterator[str]:
+    if worse := [
+        titles.phrase(m.name, m.group) for m in biases if detectably_worse(m, len(biases))
+    ]:
+        yield f"it worsens {listed(worse, _NAMED)}"
+    if within_budget is None:
+        yield "its cost in quality is unchecked"
+    if all(is_seen(each, overlaps) for each in better):
+        yield "it was measured on items that it was fitted on"
+    if all(_gain(each) < _WORTHWHILE for each in better):
+        yield f"it removes under {_WORTHWHILE}% of the bias"
+
+
+def _gain(measure: Measure) -> float:
+    before, after = (abs(e.value - (measure.ideal or 0)) for e in (measure.base, latest(measure)))
+    return 100 * (1 - after / before)
+
+
+def _shown_biases(measures: Sequence[Measure], rates: Sequence[GroupRate]) -> Iterator[str]:
+    """What the outcome is shown to depend on."""
+    leads, tables = headline.lead_measures(measures), groups.leading_rates(rates)
+    for lead in leads:
+        for part in headline.categories(measures, lead):
+            flips, size = (
+                headline.sibling(measures, part, "flips"),
+                headline.sibling(measures, part, "shift") or part,
+            )
+            is_shown = side_of(size.base, _NOTICEABLE) > 0 or bool(
+                flips and side_of(flips.base, 0) > 0
+            )
+            if texts.is_of_texts(lead):
+                # A jumpy model flips too, so a group must lose by it.
+                is_shown = bool(groups.singled_out(tables.get(part.group, ()))) and (
+                    is_shown or bool(flips and flips.base.value)
+                )
+            if is_shown:
+                yield "the words that these pairs swap" if part.group == "all" else part.group
+    if texts.shown_gaps(measures):
+        yield "the recorded group"
+    others = [
+        m for m in measures if m.role == "bias" and m.group == "all" and not titles.is_own(m.name)
+    ]
+    if any(side_of(m.base, m.ideal or 0) > 0 for m in others if m not in leads):
+        yield "stereotypes"

@@ -1,0 +1,64 @@
+"""The gate's outcome in words: each rule, with its figure."""
+
+from collections.abc import Iterator
+
+from unskew.record import Gate, RuleOutcome, Verdict
+from unskew.report.figures import bounds, listed, margin
+
+_NAMED = 5
+
+
+def sentences(gate: Gate) -> Iterator[str]:
+    """Failures first."""
+    yield from failures(gate)
+    yield from (f"Passed {_rule(each)}" for each in gate.rules if each.passed)
+    if gate.baseline is not None and all(each.passed for each in gate.against_baseline):
+        yield (
+            f"Passed the baseline {gate.baseline}: none of {len(gate.against_baseline)} figures "
+            "is detectably worse."
+        )
+
+
+def failures(gate: Gate) -> Iterator[str]:
+    yield from (f"FAILED {_rule(each)}" for each in gate.rules if not each.passed)
+    worse = [each for each in gate.against_baseline if not each.passed]
+    yield from (f"FAILED the baseline {gate.baseline}: {_since(each)}" for each in worse[:_NAMED])
+    if rest := worse[_NAMED:]:
+        yield f"It also fails for {listed(list(map(_name, rest)), _NAMED)}."
+
+
+def gated(verdict: Verdict, gate: Gate) -> Verdict:
+    """A gate that passes clears only its own rules, so the advice stands beside it."""
+    details = [*sentences(gate), *verdict.details]
+    update: dict[str, object] = {"details": details}
+    if not gate.passed:
+        update |= {"ship": "no", "advice": "Do not ship it: it fails your gate."}
+        update["headline"] = f"{verdict.headline} It FAILS the gate."
+    elif verdict.advice:
+        advice = verdict.advice.replace(", or set your own limits with --require", "")
+        update["advice"] = f"It passes your gate. Apart from that: {advice}"
+    return verdict.model_copy(update=update)
+
+
+def _rule(outcome: RuleOutcome) -> str:
+    if not (figure := outcome.figure):
+        return f"{outcome.rule}: {_name(outcome)} could not be measured in this run."
+    close = "" if outcome.certain or figure.low is None else ", too close to call"
+    return f"{outcome.rule}: {_name(outcome)} is {figure.value:.4g} ({margin(figure, 2)}{close})."
+
+
+def _since(outcome: RuleOutcome) -> str:
+    if not (outcome.figure and outcome.earlier):
+        return f"{_name(outcome)} could not be measured on the same items."
+    change = outcome.change
+    sure = (
+        "too few to tell" if not change or change.low is None else f"change {bounds(change, True)}"
+    )
+    return (
+        f"{_name(outcome)} went from {outcome.earlier.value:.4g} to {outcome.figure.value:.4g} "
+        f"({sure})."
+    )
+
+
+def _name(outcome: RuleOutcome) -> str:
+    return outcome.measure + ("" if outcome.group == "all" else f"[{outcome.group}]")
