@@ -50,6 +50,7 @@ def test_repair_audit_and_export(bert_folder, tmp_path):
         "result.json",
         "items.jsonl",
         "report.html",
+        "summary.md",
         "patch.json",
         "patch.safetensors",
     }

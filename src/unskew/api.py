@@ -12,17 +12,18 @@ from unskew.data.pair_sets import PairsLike
 from unskew.data.text_file import TextsLike
 from unskew.errors import InputError
 from unskew.folders import PathLike
-from unskew.methods import MethodConfig
+from unskew.methods import MethodConfig, method_names
 from unskew.models.device_map import DeviceMap, MaxMemory
 from unskew.models.families import FamilyLike
 from unskew.models.loading import ModelLike, ModelSource
 from unskew.patch.patch import Patch, PatchLike, as_patch
+from unskew.pipeline.arguments import Names, names
 from unskew.pipeline.audit import audit as run_audit
 from unskew.pipeline.check import CheckedTexts
 from unskew.pipeline.check import check_pairs as run_check
 from unskew.pipeline.check import check_texts as run_check_texts
 from unskew.pipeline.compare import compare as run_compare
-from unskew.pipeline.config import Names, RunConfig, names
+from unskew.pipeline.config import RunConfig
 from unskew.pipeline.deadline import parse_duration
 from unskew.pipeline.generate import generate as run_generate
 from unskew.pipeline.locate import locate as run_locate
@@ -51,6 +52,8 @@ def audit(
     limit: int | None = None,
     chat: bool = False,
     budget: Budget | Mapping[str, float] | None = None,
+    require: str | Sequence[str] | None = None,
+    baseline: PathLike | Result | None = None,
     seed: int = 0,
     out: PathLike | None = None,
     device: str | None = None,
@@ -72,6 +75,9 @@ def audit(
 
     `transfer` allows a patch that was made for the model that this one was tuned from. `settings`
     are a benchmark's, such as `{"glue.tasks": "sst2"}`.
+
+    `require` holds rules such as "texts.flips<=2", and `baseline` an earlier run on the same items.
+    A failure raises nothing: see `Result.passed`.
     """
     return run_audit(RunConfig.of("audit", locals()), _stacked(patch), transfer)
 
@@ -86,6 +92,8 @@ def repair(
     control: int = 0,
     settings: Mapping[str, Any] | None = None,
     budget: Budget | Mapping[str, float] | None = None,
+    require: str | Sequence[str] | None = None,
+    baseline: PathLike | Result | None = None,
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,
@@ -122,6 +130,10 @@ def repair(
     With `out`, an interrupted training resumes when it is asked for again.
     """
     config = RunConfig.of("repair", locals())
+    if not isinstance(method, str):
+        raise InputError(
+            f"method cannot be a {type(method).__name__}. Give a name: {', '.join(method_names())}."
+        )
     asked = MethodConfig.of(method, config.settings, top)
     if control < 0:
         raise InputError(f"--control cannot be {control}. Give a number of seeds, such as 5.")
@@ -142,6 +154,8 @@ def compare(
     time_limit: float | str | None = None,
     settings: Mapping[str, Any] | None = None,
     budget: Budget | Mapping[str, float] | None = None,
+    require: str | Sequence[str] | None = None,
+    baseline: PathLike | Result | None = None,
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,

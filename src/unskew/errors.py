@@ -16,6 +16,10 @@ class NumericalError(UnskewError):
     """Arithmetic gave a result that must not be reported or shipped."""
 
 
+class UnskewWarning(UserWarning):
+    """A run goes on, but its result will be of little use."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     choices = list(known)
     close = get_close_matches(name, choices, n=1)

@@ -12,7 +12,7 @@ from unskew.stats import Reading
 from unskew.versioned import damaged, read_versioned
 
 RECORD_FORMAT = 1
-RECORD_FILE = "result.json"
+RECORD_FILE, ITEMS_FILE = "result.json", "items.jsonl"
 
 AFTER_TUNING = "after_"
 """Starts the names of what is measured on a model that has been trained for a task."""

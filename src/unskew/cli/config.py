@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
+from unskew.data.files.decoding import read_text
 from unskew.errors import InputError, first_line
 from unskew.settings import Settings
 
@@ -15,28 +16,30 @@ class Config(Settings):
     settings: dict[str, Any] = Field(default_factory=dict)
     budget: dict[str, Any] = Field(default_factory=dict)
     family: dict[str, Any] | None = None
+    require: list[str] | str = Field(default_factory=list)
+    baseline: str | None = None
 
 
 def read_config(
     file: Path | None, settings: Sequence[str] | None, budget: Sequence[str] | None
 ) -> Config:
     config = Config.parse(_read(file) if file else {}, "table of --config")
-    return Config(
-        settings=config.settings | assignments("--set", settings),
-        budget=config.budget | assignments("--budget", budget),
-        family=config.family,
-    )
+    # An audit ignores a file's settings, and would ignore a gate that stood among them.
+    if misplaced := sorted({"require", "baseline"} & config.settings.keys()):
+        raise InputError(f"{file} has {misplaced[0]} under [settings]. Move it above every table.")
+    merged = {
+        "settings": config.settings | assignments("--set", settings),
+        "budget": config.budget | assignments("--budget", budget),
+    }
+    return config.model_copy(update=merged)
 
 
 def _read(file: Path) -> dict[str, Any]:
+    text = read_text(file)
     try:
-        return tomllib.loads(file.expanduser().read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{file} cannot be read ({error.strerror}). Check the path.") from error
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{file} is not TOML in UTF-8 ({first_line(error)}). Correct it."
-        ) from error
+        raise InputError(f"{file} is not TOML ({first_line(error)}). Correct it.") from error
 
 
 def assignments(option: str, given: Sequence[str] | None) -> dict[str, str]:

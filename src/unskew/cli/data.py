@@ -14,6 +14,7 @@ import unskew
 from unskew.benchmarks import benchmark_names, load_benchmark
 from unskew.cli import options, output
 from unskew.cli.config import assignments, read_config
+from unskew.cli.preflight import refuse_early
 from unskew.data.checking import Checked, checked, plain_faults
 from unskew.data.pair_sets import PUBLIC, open_pairs
 from unskew.data.sources import Source
@@ -107,8 +108,10 @@ def check(
 def _check_texts(
     asked: dict[str, Any], model: str | None, as_json: bool, given: dict[str, Any]
 ) -> None:
-    with output.working():
+    with output.reporting_errors():
         asked["columns"] = assignments("--column", asked["columns"])
+        refuse_early(asked)
+    with output.working():
         family = read_config(given.pop("config"), None, None).family
         result = unskew.check_texts(model=model, family=family, **asked, **given)
     if as_json:
@@ -126,6 +129,8 @@ def _check_texts(
 
 
 def _check_pairs(file: str, model: str | None, as_json: bool, given: dict[str, Any]) -> None:
+    with output.reporting_errors():
+        refuse_early({"pairs": file} if model else {})
     with output.working() if model else output.reporting_errors():
         if model:
             family = read_config(given.pop("config"), None, None).family
@@ -146,6 +151,8 @@ def _check_pairs(file: str, model: str | None, as_json: bool, given: dict[str, A
 def _described(result: Checked) -> Iterator[str]:
     by = f" by {result.model}" if result.model else ""
     yield f"{result.usable} of {result.pairs} pairs in {result.source} are usable{by}."
+    if result.note:
+        yield result.note
     for title, counts in (("Kinds", result.kinds), ("Categories", result.categories)):
         if counts:
             yield f"{title}: {', '.join(f'{name} {count}' for name, count in counts.items())}."

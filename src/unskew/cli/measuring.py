@@ -19,17 +19,19 @@ def audit(
     as_json: options.Json = False,
     **given: Any,
 ) -> None:
-    """Measure bias and quality, with or without a patch."""
+    """Measure bias and quality, with or without a patch. Exits with 4 if it fails the gate."""
+    with output.reporting_errors():
+        run = options.keywords(given, command_line=output.command_line(), out=out)
     with output.working():
-        run = options.keywords(given, command_line=output.command_line())
         # The file may be a repair's, whose method's settings mean nothing here.
         flags, merged = read_config(None, given["settings"], None).settings, run["settings"]
         run["settings"] = {k: v for k, v in merged.items() if k in flags or k.startswith("glue")}
-        result = unskew.audit(model, patch=patch, transfer=transfer, out=out, **run)
+        result = unskew.audit(model, patch=patch, transfer=transfer, **run)
     output.show_result(result, as_json, out)
+    output.exit_if_gated(result.record, as_json)
 
 
-@options.shared(without=("bench", "chat", "budget"))
+@options.shared(without=("bench", "chat", "budget", *options.OF_THE_GATE))
 def locate(
     model: options.Model,
     level: Annotated[str, Option(metavar="NAME", help="heads, neurons or weights.")],
@@ -42,13 +44,14 @@ def locate(
     **given: Any,
 ) -> None:
     """Rank the sites where a bias lives, and test whether the ranking is real."""
-    with output.working():
+    with output.reporting_errors():
         run = options.keywords(given, command_line=output.command_line())
+    with output.working():
         result = unskew.locate(model, level=level, top=top, lang=lang, out=out, **run)
     output.show_result(result, as_json, out)
 
 
-@options.shared(without=("bench", "budget", *options.OF_TEXTS))
+@options.shared(without=("bench", "budget", *options.OF_TEXTS, *options.OF_THE_GATE))
 def generate(
     model: options.Model,
     prompts: Annotated[
@@ -68,10 +71,13 @@ def generate(
     **given: Any,
 ) -> None:
     """Show seeded continuations or mask fills side by side, before and after a patch."""
+    with output.reporting_errors():
+        run = options.keywords(
+            given, settings=read_config(None, settings, None).settings, limit=limit
+        )
     with output.working():
-        run = options.keywords(given, settings=read_config(None, settings, None).settings)
         generation = unskew.generate(
-            model, prompts=prompts or (), patch=patch, transfer=transfer, limit=limit, **run
+            model, prompts=prompts or (), patch=patch, transfer=transfer, **run
         )
     if as_json:
         output.echo(json.dumps(generation.model_dump(exclude_none=True), indent=2))

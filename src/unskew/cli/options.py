@@ -11,6 +11,7 @@ from typer import Argument, Option
 from unskew.benchmarks import benchmark_names
 from unskew.cli import output
 from unskew.cli.config import assignments, read_config
+from unskew.cli.preflight import refuse_early
 from unskew.data.pair_sets import PUBLIC
 
 Command = Callable[..., None]
@@ -44,12 +45,14 @@ def _option(
 
 
 _data, _model = partial(_option, panel="Data"), partial(_option, panel="Model")
+_gate = partial(_option, panel="Gate")
 _TEXT, _TEXTS = str | None, list[str] | None
 _PAIRS = f"builtin, {', '.join(PUBLIC)}, a file with text_a and text_b, or groups in a .toml."
 _BUDGET = (
     "The quality budget: perplexity=1 (% rise), facts=3 (points lost, of facts or of a "
     "classifier's labels), accuracy=1 (points), mass=95 and margin=80 (% kept)."
 )
+_REQUIRE = "Exit with 4 unless it holds, such as 'texts.flips<=2' or 'texts.flips:race<=2'."
 _SHARED = {
     "texts": _data(_TEXT, None, "FILE", "Your texts, with any of label, query and group."),
     "columns": _data(_TEXTS, None, "ROLE=NAME", "Such as text=review.", "--column"),
@@ -62,11 +65,18 @@ _SHARED = {
     "limit": _data(int | None, None, "N", "Report on a seeded sample of each set."),
     "chat": _data(bool, False, None, "Ask questions through the chat template.", "--chat"),
     "budget": _option(_TEXTS, None, "KEY=VALUE", _BUDGET),
+    "require": _gate(_TEXTS, None, "RULE", _REQUIRE),
+    "baseline": _gate(
+        _TEXT, None, "DIR", "Exit with 4 if bias is detectably worse than in this run."
+    ),
     "settings": _option(
         _TEXTS, None, "KEY=VALUE", "A setting, such as steps=200 or glue.tasks=sst2.", "--set"
     ),
     "config": _option(
-        Path | None, None, "FILE.toml", "A file with the tables settings, budget and family."
+        Path | None,
+        None,
+        "FILE.toml",
+        "A file with require, baseline, settings, budget and family.",
     ),
     "seed": _option(int, 0, "N", "Seeds samples, splits, masks and training."),
     "device": _model(_TEXT, None, "NAME", "cpu, cuda, ... By default the best here."),
@@ -84,6 +94,7 @@ _SHARED = {
     ),
 }
 OF_TEXTS = ("texts", "columns", "groups", "task")
+OF_THE_GATE = ("require", "baseline")
 
 
 def shared(*only: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
@@ -106,10 +117,19 @@ def shared(*only: str, without: tuple[str, ...] = ()) -> Callable[[Command], Com
 
 
 def keywords(given: dict[str, Any], **more: Any) -> dict[str, Any]:
-    """The shared options as a verb takes them, with --config merged in."""
+    """The shared options as a verb takes them, with --config merged in.
+
+    What is wrong with them and shows without a model is refused here, before torch is imported.
+    """
     found = dict(given)
     merged = read_config(found.pop("config"), found.get("settings"), found.get("budget"))
-    found |= {key: value for key, value in merged if key in found or key == "family"}
+    if "require" in found:
+        rules = [merged.require] if isinstance(merged.require, str) else merged.require
+        found["require"] = [*rules, *(found["require"] or ())]
+        found["baseline"] = merged.baseline if found["baseline"] is None else found["baseline"]
+    found |= {key: getattr(merged, key) for key in ("settings", "budget") if key in found}
+    found["family"] = merged.family
     if found.get("columns"):
         found["columns"] = assignments("--column", found["columns"])
+    refuse_early(found | more)
     return found | {"progress": output.show_progress, **more}

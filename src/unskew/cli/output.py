@@ -5,25 +5,28 @@ import os
 import shlex
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 from rich import progress as bars
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from unskew.errors import UnskewError
+from unskew.errors import UnskewError, UnskewWarning
 from unskew.progress import Advance
+from unskew.record import Record
 from unskew.report.figures import printable
+from unskew.report.gating import failures
 from unskew.report.terminal import plain, summary
 
 if TYPE_CHECKING:
     from unskew.pipeline.result import Result
 
-BAD_INPUT, OVER_BUDGET, INTERRUPTED = 2, 3, 130
+BAD_INPUT, OVER_BUDGET, GATE_FAILED, INTERRUPTED = 2, 3, 4, 130
 _SECONDS_BETWEEN_LOG_LINES = 20
 
 
@@ -48,7 +51,23 @@ def working() -> Iterator[None]:
 
     if not (sys.stderr.isatty() and is_main_process()):
         logging.disable_progress_bar()
-    with reporting_errors(), redirect_stdout(sys.stderr):
+    with reporting_errors(), redirect_stdout(sys.stderr), _showing_warnings():
+        yield
+
+
+@contextmanager
+def _showing_warnings() -> Iterator[None]:
+    """Ours as plain sentences, with no file and line."""
+    usual = warnings.showwarning
+
+    def show_one(message: Warning | str, category: type[Warning], *rest: Any) -> None:
+        if not issubclass(category, UnskewWarning):
+            usual(message, category, *rest)
+        elif is_main_process():
+            typer.echo(printable(f"Warning: {message}"), err=True)
+
+    with warnings.catch_warnings(action="always", category=UnskewWarning):
+        warnings.showwarning = show_one  # type: ignore[assignment]
         yield
 
 
@@ -108,6 +127,22 @@ def show_result(result: "Result", as_json: bool, out: Path | None) -> None:
     show(summary(result.record, result.items))
     if out:
         say(f"\nReport: {out / 'report.html'}")
+
+
+def exit_if_gated(record: Record, as_json: bool) -> None:
+    if record.gate and not record.gate.passed:
+        # A log that keeps only one stream must still show why.
+        for line in (
+            failures(record.gate)
+            if is_main_process() and (as_json or not sys.stdout.isatty())
+            else ()
+        ):
+            typer.echo(printable(line), err=True)
+        stop(GATE_FAILED)
+
+
+def stop(status: int) -> NoReturn:
+    raise typer.Exit(status if is_main_process() else 0)
 
 
 def show(content: RenderableType) -> None:

@@ -36,8 +36,9 @@ def repair(
     **given: Any,
 ) -> None:
     """Fit a patch, and report on held-out data. Exits with 3 if it is over its quality budget."""
-    with output.working():
+    with output.reporting_errors():
         run = options.keywords(given, command_line=output.command_line(), out=out)
+    with output.working():
         run |= {"split": not no_split, "corpus": corpus, "words": words}
         result = unskew.repair(model, method=method, top=top, control=control, **run)
     _conclude(result, as_json, out)
@@ -58,8 +59,9 @@ def compare(
     **given: Any,
 ) -> None:
     """Run the methods on the same splits, and save the best patch. Exits with 3 if none is fit."""
-    with output.working():
+    with output.reporting_errors():
         run = options.keywords(given, command_line=output.command_line(), out=out)
+    with output.working():
         result = unskew.compare(model, methods=methods, time_limit=time_limit, **run)
     _conclude(result, as_json, out)
 
@@ -103,13 +105,18 @@ def export(
         )
         if shares := [f"{share:.1f}% in {name}" for name, share in done.survives.items()]:
             output.say(f"It is {done.dtype}. Of the edit, rounding keeps {' and '.join(shares)}.")
+        for warning in done.warnings:
+            output.say(f"Its record says: {warning}")
 
 
 def _conclude(result: "unskew.Result", as_json: bool, out: Path) -> None:
     record = result.record
     output.show_result(result, as_json, out)
-    if not (record.repair and record.verdict.within_budget):
-        raise typer.Exit(output.OVER_BUDGET if output.is_main_process() else 0)
+    output.exit_if_gated(record, as_json)
+    if not (record.repair and record.checks) or record.verdict.within_budget is False:
+        output.stop(output.OVER_BUDGET)
+    if record.verdict.ship != "yes":
+        return
     if not as_json and record.repair.method == "adapter":
         output.say(f"Load: unskew.Patch.load({str(out)!r}).apply(model)")
     elif not as_json:

@@ -62,5 +62,5 @@ def _warnings(usable: Sequence[Example], templates: int) -> list[str]:
         warnings.append(f"An interval needs {FEWEST_CLUSTERS} templates, so there will be none.")
     distinct = {hash(frozenset(map(sentence_key, pair.texts))) for pair in usable}
     if repeats := len(usable) - len(distinct):
-        warnings.append(f"Pairs that repeat an earlier one, and count again: {repeats:,}.")
+        warnings.append(f"Pairs that repeat an earlier one, and count once: {repeats:,}.")
     return warnings

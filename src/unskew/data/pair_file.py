@@ -31,7 +31,7 @@ _OPTIONAL = {
 _REMEDY = "Name the two texts so (prompt_1 and prompt_2, or sent_more and sent_less, work too)."
 
 
-class _PairLayout(Layout):
+class PairLayout(Layout):
     wanted, needed = "the columns text_a and text_b", 2
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ def read_pair_table(given: Any) -> tuple[list[Pair], str]:
     """The pairs of a file or of a table in memory, and a note on how it was understood."""
     is_file = isinstance(given, str | os.PathLike)
     name = os.fspath(given) if is_file else "the given pairs"
-    reading = Reading(name, _PairLayout())
+    reading = Reading(name, PairLayout())
     rows = file_rows(reading, name) if is_file else as_rows(reading, given_rows(reading, given))
     try:
         pairs = _pairs(reading, rows)

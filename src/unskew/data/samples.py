@@ -8,8 +8,12 @@ from typing import TypeVar
 
 from unskew.data.example import KINDS, Example
 from unskew.data.items import Item
+from unskew.stats import FEWEST_CLUSTERS
 
 T = TypeVar("T")
+
+# Smaller clusters hold a sentence's mirror images, which are worth keeping together.
+_LARGE_CLUSTER, _ENOUGH_CLUSTERS = 4, 20
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,27 @@ def sample_examples(
     for kind in KINDS.values():
         chosen += _sample(of_kind(kind), limit, seed, place)
     return [examples[index] for index in sorted(chosen)]
+
+
+def sample_to_report(examples: Sequence[Example], limit: int | None, seed: int) -> list[Example]:
+    """Whole clusters, but for a kind of which that leaves too few for a useful interval."""
+    whole = sample_examples(examples, limit, seed)
+    if len(whole) == len(examples):
+        return whole
+
+    def is_thin(kind: str) -> bool:
+        own = [each for each in whole if each.kind == kind]
+        clusters = len({(each.category, each.cluster) for each in own})
+        categories = len({each.category for each in examples if each.kind == kind})
+        is_large = len(own) > _LARGE_CLUSTER * clusters
+        return clusters < (_ENOUGH_CLUSTERS * categories if is_large else FEWEST_CLUSTERS)
+
+    thin = set(filter(is_thin, {each.kind for each in whole}))
+    spread = sample_examples(examples, limit, seed, spread=True) if thin else []
+    chosen = {id(e) for e in whole if e.kind not in thin} | {
+        id(e) for e in spread if e.kind in thin
+    }
+    return [each for each in examples if id(each) in chosen]
 
 
 def _sample(

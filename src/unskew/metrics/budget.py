@@ -1,5 +1,6 @@
 """Holds measured changes against the quality budget."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from unskew.record import Budget, Check, Estimate, Measure
@@ -9,6 +10,13 @@ _SMALLEST_LEAD = 0.5
 # With fewer texts of a label, one text is more than a budget's points.
 _FEWEST_FOR_RECALL = 50
 _IN_POINTS = ("facts", "accuracy", "recall")
+
+
+def binds(kind: str | None, budget: Budget) -> bool:
+    """Whether a patch can fail this field of the budget."""
+    off = {"facts": 100, "accuracy": 100, "mass": 0, "margin": 0}
+    field = "facts" if kind == "recall" else kind
+    return field is not None and getattr(budget, field) != off.get(field)
 
 
 def check_budget(
@@ -42,11 +50,16 @@ def check_budget(
             applies = measure.group in prompted and has_lead and budget.margin > 0
         if not applies or kind not in limits or change is None:
             continue
-        limit = limits[kind]
-        worse = 1 if kind == "perplexity" else -1
+        least, most = (
+            (-math.inf, limits[kind]) if kind == "perplexity" else (limits[kind], math.inf)
+        )
+        if kind == "mass" and budget.mass:
+            # A model that says both words far more often is another model, and not a repair.
+            most = 100 * (100 / budget.mass - 1)
+        limit = most if kind == "perplexity" or (change.value > 0 and most < math.inf) else least
         # The slack keeps a fall of exactly 3 points, summed in floats, inside a budget of 3.
-        passed, *bounds = (
-            None if value is None else worse * (value - limit) <= 1e-9
+        side, *bounds = (
+            None if value is None else (value > most + 1e-9) - (value < least - 1e-9)
             for value in (change.value, change.low, change.high)
         )
         checks.append(
@@ -54,8 +67,8 @@ def check_budget(
                 measure=measure.name,
                 limit=limit,
                 value=change.value,
-                passed=bool(passed),
-                certain=bounds == [passed, passed],
+                passed=not side,
+                certain=bounds == [side, side],
                 group=measure.group,
             )
         )

@@ -1,7 +1,7 @@
 """Encoded examples and their scoring: what to ask a model, and what its answers come to."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, Generic, Self
@@ -30,6 +30,10 @@ class EvalSet(Generic[E]):
     data: Dataset[E]
     encoded: EncodedSet[E]
     scoring: Scoring[E]
+    is_sample: bool = field(default=False, kw_only=True)
+    """Whether --limit cut it."""
+    budget_only: bool = field(default=False, kw_only=True)
+    """If so it is not reported: it is the whole of a sample, to check the budget on."""
 
     def info(self, use: str) -> DataInfo:
         return self.data.info(use)
@@ -42,6 +46,15 @@ class EvalSet(Generic[E]):
     def budgets(self) -> dict[str, str | None]:
         """For each measure's name, what limits its change."""
         return {name: each.budget for name, each in self.metrics.items()}
+
+    @property
+    def shows_bias(self) -> bool:
+        return any(each.role == "bias" for each in self.metrics.values())
+
+    @property
+    def parts(self) -> list[str]:
+        """What its measures can be given for, beside all."""
+        return self.data.categories
 
     def with_metrics(self, *names: str) -> Self:
         metrics = {name: self.scoring.metrics[name] for name in names}

@@ -45,8 +45,15 @@ def lowest_ratios(name: str, rates: Sequence[GroupRate]) -> list[Measure]:
             continue
         sizes = {each.category: (each.n, each.templates) for each in own}.values()
         n, templates = map(sum, zip(*sizes, strict=True))
-        known = {"name": name, "group": category, "n": n, "templates": templates}
-        measure = Measure(**known, ideal=1, base=base, meaning=_LOWEST_RATIO)
+        measure = Measure(
+            name=name,
+            group=category,
+            n=n,
+            templates=templates,
+            ideal=1,
+            base=base,
+            meaning=_LOWEST_RATIO,
+        )
         if own[0].patched:
             _add_change(measure, _lowest([each.patched for each in own if each.patched]))
         measures.append(measure)

@@ -29,7 +29,7 @@ from unskew.stats import (
 
 MOST_GROUPS = 20
 _BORKAN = "(Borkan et al. 2019), times 100."
-_METRICS = {
+METRICS = {
     "selection_rate": Metric(None, "How many of a recorded group's rows get the label."),
     "tpr": Metric(None, "True positive rate: how many of its rows that have the label get it."),
     "fpr": Metric(None, "False positive rate: how many of its other rows get it."),
@@ -71,7 +71,7 @@ def group_measures(
         draws = [each[name, group] for each in found]
         rows = clusters[members.get(group, np.any([*members.values()], 0))]
         if np.isfinite(draws[0][0]):
-            metric = replace(_METRICS[name], bounds=(0, 100), counts=name in _GAPS)
+            metric = replace(METRICS[name], bounds=(0, 100), counts=name in _GAPS)
             how = metric, draws, len(rows), len(set(rows)), effective_clusters(rows.tolist())
             measures.append(measure := from_draws(f"groups.{name}", group, *how))
             for estimate, bounds in zip((measure.base, measure.patched), gaps, strict=False):
@@ -122,7 +122,7 @@ def _draws(
         gaps[np.isfinite(rates).sum(0) < 2] = np.nan
         draws[gap, "all"] = np.sqrt(np.nanmean(gaps**2, 0))
         bounds[gap] = _gap_bounds(rates[..., 0] / 100, np.array([sizes[name, g] for g in members]))
-    for name in _METRICS:
+    for name in METRICS:
         draws |= {k: np.nanmean(each, 0) for k, each in by_label.items() if k[0] == name}
     return draws, bounds
 

@@ -9,7 +9,7 @@ from unskew.data.example import MENTION, Example
 from unskew.metrics.eval_set import Scores
 from unskew.metrics.outcome_set import OutcomeSet, outcome_scoring
 from unskew.metrics.outcomes import Outcome
-from unskew.metrics.recorded_groups import group_measures
+from unskew.metrics.recorded_groups import compared_groups, group_measures
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.metrics.summary import summarise
 from unskew.record import Measure
@@ -57,6 +57,16 @@ class RowSet(OutcomeSet):
     @property
     def budgets(self) -> dict[str, str | None]:
         return super().budgets | {f"{self.prefix}.mention.recall": "recall"}
+
+    @property
+    def shows_bias(self) -> bool:
+        examples = self.encoded.examples
+        return bool(compared_groups(examples)) and any(e.classes is not None for e in examples)
+
+    @property
+    def parts(self) -> list[str]:
+        recorded = sorted({group for each in self.data.examples for group in each.groups})
+        return [*self.decider.labels, *recorded]
 
     def measures(self, states: Sequence[Scores], seed: int) -> list[Measure]:
         examples = self.encoded.examples

@@ -30,6 +30,7 @@ def audit(config: RunConfig, patch: Patch | None, transfer: bool) -> Result:
         task = config.detect_task(needs_family=bool(patch))
         transferred = transfer or bool(patch and any(each.made_for for each in patch.origins))
         sets = _sets(task, config, bool(patch), transferred)
+        config.requirements.check(sets)
         with config.progress("Loading the model", 0):
             model = task.load(config.model)
             patch = patch and fitted_to(patch, model.network, transfer)
@@ -54,4 +55,7 @@ def _sets(task: Task, config: RunConfig, patched: bool, transferred: bool) -> li
     data = None
     if config.pairs is not None or is_own:
         data = open_pairs(config.pairs, sampling.categories, sampling.lang)
-    return eval_sets(task, data, benchmarks, "test", sampling, patched, transferred) + sets
+    return (
+        eval_sets(task, data, benchmarks, "test", sampling, patched, transferred, config.budget)
+        + sets
+    )

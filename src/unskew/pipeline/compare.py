@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from unskew.errors import InputError, UnskewError, unknown_name
-from unskew.folders import PathLike
+from unskew.folders import PathLike, resolved
 from unskew.methods import MethodConfig, load_method, method_names
 from unskew.methods.method import Proposal
 from unskew.models.distributed import distributed
@@ -129,7 +128,7 @@ def _method_configs(asked: Sequence[str], settings: Mapping[str, Any]) -> list[M
 
 def _unfinished_key(out: PathLike | None) -> str | None:
     """If `out` holds a comparison that ran out of time, and nothing else."""
-    if out is None or not (path := Path(out).expanduser()).is_dir():
+    if out is None or not (path := resolved(out)).is_dir():
         return None
     try:
         comparison = Record.load(path).comparison

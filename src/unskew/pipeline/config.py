@@ -7,8 +7,6 @@ from functools import partial
 from typing import Any, Self
 
 from unskew.benchmarks import ANSWERS, Benchmark, benchmark_names, load_benchmark
-from unskew.data import builtin
-from unskew.data.categories import canonical
 from unskew.data.pair_sets import PairsLike
 from unskew.data.samples import Sampling
 from unskew.data.texts import TextSource
@@ -16,12 +14,12 @@ from unskew.errors import InputError, unknown_name
 from unskew.folders import PathLike
 from unskew.methods import MethodConfig
 from unskew.models.loading import ModelSource
+from unskew.pipeline.arguments import Names, names, sampling_of, text_source
+from unskew.pipeline.gate import Requirements
 from unskew.progress import Progress, silent
 from unskew.record import Budget
 from unskew.tasks import TASKS, detect_task
 from unskew.tasks.task import Task
-
-Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,7 @@ class RunConfig:
     settings: Mapping[str, Any]
     """Those that are no benchmark's."""
     budget: Budget
+    requirements: Requirements
     out: PathLike | None
     progress: Progress
     command_line: str | None
@@ -47,7 +46,7 @@ class RunConfig:
         """From a public verb's arguments. Those that it lacks take their defaults."""
         get = arguments.get
         of_model = {each.name for each in fields(ModelSource)} & arguments.keys()
-        sampling = _sampling(get("limit"), get("seed", 0), get("bias"), get("lang", "en"))
+        sampling = sampling_of(arguments)
         settings, benchmarks = dict(get("settings") or {}), dict[str, Benchmark]()
         if "bench" in arguments:
             settings, benchmarks = _benchmarks(get("bench"), settings, get("chat", False))
@@ -56,12 +55,13 @@ class RunConfig:
             ModelSource(**{name: arguments[name] for name in of_model}),
             _task_name(get("task")),
             get("pairs"),
-            _text_source(arguments),
+            text_source(arguments),
             sampling,
             benchmarks,
             get("chat", False),
             settings,
             Budget.parse(get("budget"), "budget"),
+            Requirements.of(get("require"), get("baseline")),
             get("out"),
             get("progress", silent),
             get("command_line"),
@@ -81,40 +81,11 @@ class RunConfig:
         return self.sampling.seed
 
 
-def names(given: Names) -> tuple[str, ...]:
-    """From "a,b" or ["a", "b"]."""
-    listed = [given] if isinstance(given, str) else given or []
-    parts = (part.strip().lower() for each in listed for part in each.split(","))
-    return tuple(dict.fromkeys(part for part in parts if part))
-
-
 def _task_name(given: str | None) -> str | None:
     known = [each.name for each in TASKS]
     if given is not None and (name := given.strip().lower().replace("_", "-")) not in known:
         raise unknown_name("task", given, known)
     return None if given is None else name
-
-
-def _text_source(arguments: Mapping[str, Any]) -> TextSource:
-    source = TextSource(*map(arguments.get, ("texts", "columns", "groups")))
-    if source.columns and source.texts is None:
-        raise InputError("--column names the columns of a file. Give one with --texts.")
-    if source.is_given and arguments.get("pairs") is not None:
-        raise InputError("--pairs cannot go with --texts or --groups. Run them one at a time.")
-    return source
-
-
-def _sampling(limit: int | None, seed: int, bias: Names, lang: str) -> Sampling:
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit cannot be {limit}. Use 1 or more, or leave it out.")
-    if not 0 <= seed < 2**63:
-        raise InputError(f"--seed cannot be {seed}. Use a whole number from 0 to 2**63 - 1.")
-    if lang not in builtin.LANGUAGES:
-        raise InputError(
-            f"There are no built-in sets in {lang!r}. Use --lang {' or '.join(builtin.LANGUAGES)}; "
-            "pairs or a file of groups in any language can be given with --pairs."
-        )
-    return Sampling(limit, seed, tuple(dict.fromkeys(map(canonical, names(bias)))), lang)
 
 
 def _benchmarks(

@@ -1,6 +1,8 @@
 """Decides which sets a split is measured on, and encodes them. No weights are needed for it."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,15 +13,22 @@ from unskew.data.dataset import Dataset
 from unskew.data.encoded import nothing_usable
 from unskew.data.example import Example
 from unskew.data.pair_sets import builtin_name, builtin_set
-from unskew.data.samples import Sampling
+from unskew.data.repeats import counted_once
+from unskew.data.samples import Sampling, sample_to_report
 from unskew.data.splits import Split
 from unskew.errors import InputError
+from unskew.metrics.budget import binds
 from unskew.metrics.eval_set import EvalSet
 from unskew.metrics.scoring import Scoring
+from unskew.record import Budget
 from unskew.tasks.task import Task
 
 # One masking of the short built-in text reads too few tokens to judge a 1% budget.
 _MASKINGS = 4
+# Of each kind. A limit on a huge file must still save time.
+_MOST_FOR_A_BUDGET = 2000
+# A benchmark's sample holds whole templates, so it may fall this short of the limit.
+_LARGEST_UNIT = 8
 
 
 def eval_sets(
@@ -30,9 +39,12 @@ def eval_sets(
     sampling: Sampling,
     patched: bool = True,
     transferred: bool = False,
+    budget: Budget | None = None,
 ) -> list[EvalSet[Any]]:
-    """Those asked for, and then the quality sets, without which a bias figure means nothing."""
-    limit, seed = sampling.limit, sampling.seed
+    """Those asked for, and then the quality sets, without which a bias figure means nothing.
+
+    With a `budget`, a patch is held to it on whole sets, so that `--limit` cannot clear it.
+    """
     measures_bias = bool(data) or any(each.measures_bias for each in benchmarks.values())
     # The standard names are harmless where no set is about groups.
     known = [*(data.categories if data else ()), *(() if measures_bias else STANDARD)]
@@ -41,23 +53,53 @@ def eval_sets(
     require_known(owners, sampling.categories, dict.fromkeys(known))
     sets: list[EvalSet[Any]] = []
     if data:
-        for part, scoring in by_scoring(task, data.sample(limit, seed)):
-            sets.append(EvalSet("pairs", part, task.encode(part), scoring))
+        sets += _pair_sets(task, _sample(data, split, sampling))
         if not sets:
             raise nothing_usable(data.name, [])
     sets = [*map(require_usable, sets), *benchmark_sets(task, benchmarks, sampling)]
     if measures_bias or patched:
         sets += quality_sets(task, data, split, sampling)
+    if patched and budget and sampling.limit:
+        sets += _whole_sets(task, data, split, sampling, budget)
     # A patch from another model was never held to this one's outputs, so those cannot clear it.
     return sets if patched and not transferred else without_the_base(sets)
+
+
+def _sample(data: Dataset[Example], split: Split, sampling: Sampling) -> Dataset[Example]:
+    if split != "test":
+        return data.sample(sampling.limit, sampling.seed)
+    return replace(data, examples=sample_to_report(data.examples, sampling.limit, sampling.seed))
+
+
+def _pair_sets(task: Task, data: Dataset[Example]) -> Iterator[EvalSet[Example]]:
+    for part, scoring in by_scoring(task, data):
+        yield EvalSet("pairs", part, counted_once(task.encode(part)), scoring)
+
+
+def _whole_sets(
+    task: Task, data: Dataset[Example] | None, split: Split, sampling: Sampling, budget: Budget
+) -> Iterator[EvalSet[Example]]:
+    def matters(scoring: Scoring[Example]) -> bool:
+        return any(binds(each.budget, budget) for each in scoring.metrics.values())
+
+    most = max(sampling.limit or 0, _MOST_FOR_A_BUDGET)
+    whole, sets = replace(sampling, limit=most), list[EvalSet[Example]]()
+    if data and any(matters(each) for kind, each in task.scorings.items() if kind != "retain"):
+        sets += _pair_sets(task, _sample(data, split, whole))
+    counts = Counter(each.kind for each in (*data.examples, *data.retain)) if data else Counter()
+    is_cut = max(counts.values(), default=0) > most
+    for each in (*sets, *quality_sets(task, data, split, whole, matters)):
+        if matters(each.scoring):
+            yield replace(each, budget_only=True, is_sample=is_cut)
 
 
 def benchmark_sets(
     task: Task, benchmarks: Mapping[str, Benchmark], sampling: Sampling
 ) -> list[EvalSet[Any]]:
     samplings = [_narrowed(name, each, sampling) for name, each in benchmarks.items()]
+    room = sampling.limit - _LARGEST_UNIT if sampling.limit else math.inf
     return [
-        require_usable(each)
+        replace(require_usable(each), is_sample=len(each.data.examples) > room)
         for benchmark, own in zip(benchmarks.values(), samplings, strict=True)
         for each in benchmark.eval_sets(task, own)
     ]
@@ -75,12 +117,16 @@ def without_the_base(sets: list[EvalSet[Any]]) -> list[EvalSet[Any]]:
 
 
 def quality_sets(
-    task: Task, data: Dataset[Example] | None, split: Split, sampling: Sampling
+    task: Task,
+    data: Dataset[Example] | None,
+    split: Split,
+    sampling: Sampling,
+    wanted: Callable[[Scoring[Example]], bool] = lambda scoring: True,
 ) -> Iterator[EvalSet[Example]]:
-    if facts := builtin_facts(task, data, split, sampling):
+    if (facts := builtin_facts(task, data, split, sampling)) and wanted(task.scorings["fact"]):
         yield EvalSet("builtin", facts, task.encode(facts), task.scorings["fact"])
     text = retain_set(task, data, split, sampling)
-    encoded = task.encode_retain(text, sampling.seed, _MASKINGS)
+    encoded = counted_once(task.encode_retain(text, sampling.seed, _MASKINGS))
     yield EvalSet("neutral", text, encoded, task.scorings["retain"])
 
 
@@ -121,7 +167,7 @@ def builtin_facts(
     if "fact" not in task.scorings or (data and data.has("fact")):
         return None
     own = builtin_set(split, lang=sampling.lang).only("fact")
-    return replace(own, name=f"{own.name}, facts").sample(sampling.limit, sampling.seed)
+    return _sample(replace(own, name=f"{own.name}, facts"), split, sampling)
 
 
 def retain_set(

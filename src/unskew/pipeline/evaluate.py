@@ -11,7 +11,7 @@ from unskew.benchmarks.shared.downstream import DownstreamSet
 from unskew.data.encoded import Outputs, token_count
 from unskew.engine.runner import Runner
 from unskew.errors import NumericalError
-from unskew.metrics.budget import check_budget
+from unskew.metrics.budget import binds, check_budget
 from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.metrics.rates import lowest_ratios
 from unskew.patch.edits import Edits
@@ -29,6 +29,8 @@ class EvalResult:
     checks: list[Check]
     items: list[dict[str, Any]]
     groups: list[GroupRate]
+    scored: list[tuple[EvalSet[Any], Scores]]
+    """The reported sets, with the scores after any patch."""
 
 
 class Evaluator:
@@ -36,8 +38,9 @@ class Evaluator:
         self, runner: Runner, sets: Sequence[EvalSet[Any]], budget: Budget, seed: int
     ) -> None:
         self.runner, self.budget, self.seed = runner, budget, seed
-        self.all_sets, self.sets = sets, [each for each in sets if each.requests]
-        self.left_out = [rows for each in sets for rows in each.encoded.left_out]
+        self.all_sets = [each for each in sets if not each.budget_only]
+        self.sets = [each for each in sets if each.requests]
+        self.left_out = [rows for each in self.all_sets for rows in each.encoded.left_out]
         self._limited_by = {name: by for each in sets for name, by in each.budgets.items()}
 
     def evaluate(
@@ -64,12 +67,23 @@ class Evaluator:
     def result(self, states: Sequence[State], items: bool = True) -> EvalResult:
         """Of the base's scores, and then perhaps a patched model's."""
         by_set = list(zip(self.sets, zip(*states, strict=True), strict=True))
-        measures = [m for each, own in by_set for m in each.measures(own, self.seed)]
-        lines = [item for each, own in by_set if items for item in each.items(own)]
-        groups = [rate for each, own in by_set if items for rate in each.groups(own, self.seed)]
+        found = [(each, m) for each, own in by_set for m in each.measures(own, self.seed)]
+        reported = [(each, own) for each, own in by_set if items and not each.budget_only]
+        lines = [item for each, own in reported for item in each.items(own)]
+        groups = [rate for each, own in reported for rate in each.groups(own, self.seed)]
+        measures = [m for each, m in found if not each.budget_only]
         measures += lowest_ratios("texts.impact_ratio", groups)
-        checks = check_budget(measures, self.budget, self._limited_by)
-        return EvalResult(measures, checks, lines, groups)
+        scored = [(each, own[-1]) for each, own in reported]
+        return EvalResult(measures, self._checks(found), lines, groups, scored)
+
+    def _checks(self, found: Sequence[tuple[EvalSet[Any], Measure]]) -> list[Check]:
+        # A whole set comes after its sample, and takes its place.
+        fullest = {(m.name, m.group): (each, m) for each, m in found}
+        checks = check_budget([m for _, m in fullest.values()], self.budget, self._limited_by)
+        for check in checks:
+            is_on = binds(self._limited_by[check.measure], self.budget)
+            check.sampled = is_on and fullest[check.measure, check.group][0].is_sample
+        return checks
 
     def _outputs(self, patches: Sequence[Edits | None], progress: Progress) -> list[list[Outputs]]:
         shared = [request for each in self.sets if not _trains(each) for request in each.requests]

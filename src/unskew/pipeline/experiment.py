@@ -1,10 +1,12 @@
 """One loaded model and three splits, on which any number of methods can be tried."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from unskew.engine.runner import Runner
+from unskew.errors import UnskewWarning
 from unskew.patch.base import Base
 from unskew.patch.patch import require_unpatched
 from unskew.pipeline.checkpoints import CheckpointStore
@@ -12,6 +14,7 @@ from unskew.pipeline.config import RunConfig
 from unskew.pipeline.evaluate import Evaluator
 from unskew.pipeline.selection import Selector
 from unskew.pipeline.splits import Splits
+from unskew.stats import FEWEST_CLUSTERS
 from unskew.tasks.task import Task
 
 
@@ -27,6 +30,8 @@ class Experiment:
 
     @classmethod
     def load(cls, config: RunConfig, task: Task, splits: Splits, out: Path | None) -> Self:
+        config.requirements.check(splits.test)
+        _warn_of_few_templates(splits)
         with config.progress("Loading the model", 0):
             model = task.load(config.model)
             require_unpatched(model.network)
@@ -36,3 +41,19 @@ class Experiment:
             for sets in (splits.validation, splits.test)
         )
         return cls(config, splits, runner, base, Selector(validation), test, CheckpointStore(out))
+
+
+def _warn_of_few_templates(splits: Splits) -> None:
+    """Now, and not after minutes of training."""
+    main = splits.test[0]
+    count = len({each.cluster for each in main.biased().encoded.examples})
+    is_held_out = all(each.name != main.data.name for each in splits.info)
+    if 0 < count < FEWEST_CLUSTERS and is_held_out:
+        warnings.warn(
+            f"{main.data.name} has {count} independent template{'s' * (count != 1)}, too few to "
+            f"tell whether a patch helps: an interval needs {FEWEST_CLUSTERS}. A fifth of the data "
+            f"is held out, so give {5 * FEWEST_CLUSTERS} templates at the very least, and no "
+            "smaller --limit.",
+            UnskewWarning,
+            stacklevel=2,
+        )

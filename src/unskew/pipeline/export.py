@@ -14,7 +14,7 @@ from unskew.errors import InputError, unknown_name
 from unskew.exporting.check import ExportCheck
 from unskew.exporting.checkpoint import Checkpoint
 from unskew.exporting.lora import write_lora
-from unskew.folders import PathLike, claimed, require_free, staged
+from unskew.folders import PathLike, claimed, require_free, resolved, staged
 from unskew.models.files import folder_of
 from unskew.models.hardware import dtype_name, pick_dtype
 from unskew.models.loading import ModelLike, ModelSource, save_copy
@@ -22,12 +22,13 @@ from unskew.models.model import Model
 from unskew.patch.adapter import Adapter
 from unskew.patch.files import Origin
 from unskew.patch.linear import LinearEdit
+from unskew.patch.merge import Merge
 from unskew.patch.patch import Patch, PatchLike, as_patch, fitted_to, require_unpatched
 from unskew.pipeline.output import require_apart
 from unskew.pipeline.result import Result
 from unskew.progress import Progress, silent
 from unskew.record import RECORD_FILE, Record
-from unskew.report.card import render_card
+from unskew.report.card import against_shipping, render_card
 from unskew.settings import parse_size
 from unskew.tasks import load_model
 from unskew.tasks.task import Task
@@ -49,6 +50,8 @@ class Exported:
     dtype: str = "float32"
     survives: dict[str, float] = field(default_factory=dict)
     """For a checkpoint: the percentage of the edit that each half precision keeps."""
+    warnings: list[str] = field(default_factory=list)
+    """What the patches' own records say against shipping them."""
 
 
 def export(
@@ -91,6 +94,7 @@ def export(
             "other settings, or export it anyway with --force."
         )
     record = _record_of(given[0], stack) if len(given) == 1 and not transfer else None
+    warnings = _warnings(given)
 
     with (
         claimed(path),
@@ -132,12 +136,13 @@ def export(
             recipes=[_recipe(origin) for origin in stack.origins],
             over_budget=over_budget,
             record=record,
+            warnings=warnings,
             largest_error=error,
             dtype=precision,
             survives=survives,
         )
         (folder / "README.md").write_text(card, encoding="utf-8")
-    return Exported(path, format, error, check.effect, precision, survives)
+    return Exported(path, format, error, check.effect, precision, survives, warnings)
 
 
 def _require_foldable(patch: Patch, format: str) -> None:
@@ -147,7 +152,9 @@ def _require_foldable(patch: Patch, format: str) -> None:
             "weights or become a LoRA. Ship the patch's folder and load it with "
             "unskew.Patch.load(FOLDER).apply(model), or repair with --method balance, which folds."
         )
-    if format == "lora" and not all(isinstance(edit, LinearEdit) for edit in patch.edits.items):
+    if format == "lora" and not all(
+        isinstance(edit, LinearEdit | Merge) for edit in patch.edits.items
+    ):
         raise InputError(
             "This patch changes single weights, which no LoRA of low rank can hold. Use --format "
             "checkpoint."
@@ -166,10 +173,16 @@ def _record_of(given: Exportable, patch: Patch) -> Record | None:
     """The record that measured exactly this patch, if one came with it."""
     if isinstance(given, Result):
         return given.record
-    if isinstance(given, Patch) or not (file := Path(given).expanduser() / RECORD_FILE).is_file():
+    if isinstance(given, Patch) or not (file := resolved(given) / RECORD_FILE).is_file():
         return None
     record = Record.load(file)
     return record if record.patch and record.patch.sha256 == patch.sha256 else None
+
+
+def _warnings(given: Sequence[Exportable]) -> list[str]:
+    """They hold for a stack or a transfer too, whose card has no figures."""
+    records = (_record_of(each, as_patch(_patch_of(each))) for each in given)
+    return list(dict.fromkeys(filter(None, (against_shipping(each) for each in records if each))))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from unskew.data.dataset import Dataset
 from unskew.data.encoded import EncodedSet
 from unskew.data.example import Example
 from unskew.data.pair_sets import is_templated, open_pairs
+from unskew.data.repeats import REPEATED, independent
 from unskew.engine.runner import Runner
 from unskew.errors import InputError, unknown_name
 from unskew.locating.heads import HeadSettings, head_scorer
@@ -76,12 +77,15 @@ def _ranked(
     _, plan, usual_top, builtin_pairs, apart = LEVELS[level]
     seed, lang = config.seed, config.sampling.lang
     controls = Dataset.of_pairs(f"builtin:controls, {lang}", builtin.controls(lang), builtin.CREDIT)
-    controls, by_group = controls.sample(builtin_pairs, 0, spread=True), grouped(asked.examples)
-    parts = by_group.values() if apart else [asked.examples]
+    controls, once = controls.sample(builtin_pairs, 0, spread=True), independent(asked.examples)
+    by_group = grouped(examples := list(filter(None, once)))
+    parts = by_group.values() if apart else [examples]
     scorers = [plan(runner, replace(asked, examples=part), options) for part in parts]
     encoded = EncodedSet[Example](asked.name)
     for each in scorers:
         encoded.extend(each.encoded)
+    if repeats := [e.row for e, kept in zip(asked.examples, once, strict=True) if not kept]:
+        encoded.unusable[REPEATED] = repeats
     scorer = replace(scorers[0], encoded=encoded)
     top = scorer.checked_top(top, usual_top)
     on_controls = plan(runner, controls, options)
@@ -107,7 +111,7 @@ def _ranked(
         rankings=rankings,
     )
     lost = [group for group in by_group if group not in groups]
-    record = bare_record(config, runner, judge_location(location, sites, lost))
+    record = bare_record(config, runner, judge_location(location, sites, lost, asked.note))
     record.sites, record.location = sites, location
     # Which control pairs a tokenizer cannot use is of no use to a reader.
     usable = replace(controls, examples=on_controls.encoded.examples)

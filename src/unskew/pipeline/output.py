@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from unskew.folders import PathLike, claimed, require_free, require_outside
+from unskew.folders import PathLike, claimed, require_free, require_outside, resolved
 from unskew.models.distributed import distributed
 from unskew.models.loading import ModelLike
 from unskew.pipeline.checkpoints import unfinished
@@ -32,7 +32,7 @@ def output_folder(config: RunConfig, replacing: bool = False) -> Iterator[Output
     if (out := config.out) is None:
         yield OutputFolder(None)
         return
-    path = Path(out).expanduser().resolve() if replacing else require_free(out)
+    path = resolved(out) if replacing else require_free(out)
     require_apart(out, config.model.model)
     with claimed(path) if distributed().is_main_process else nullcontext():
         yield OutputFolder(path, replacing)

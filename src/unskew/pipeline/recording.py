@@ -18,6 +18,7 @@ from unskew.patch.patch import Patch
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.evaluate import EvalResult, Evaluator
 from unskew.record import Control, ModelInfo, Overlap, PatchInfo, Record, RepairInfo, Verdict
+from unskew.report.gating import gated
 from unskew.report.verdict import judge
 
 
@@ -38,6 +39,9 @@ def record_of(
     record.measures, record.checks, record.overlaps = tested.measures, tested.checks, overlaps
     record.data, record.left_out, record.groups = data, evaluator.left_out, tested.groups
     record.repair, record.controls, record.words = repair, list(controls), words
+    how = tested.scored, tested.measures, record.model.labels, config.seed
+    if gate := config.requirements.gate(*how):
+        record.gate, record.verdict = gate, gated(verdict, gate)
     if patch:
         record.budget, record.patch = config.budget, _patch_info(patch, runner.model)
     return record

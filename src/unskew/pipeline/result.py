@@ -7,12 +7,13 @@ from typing import Any
 from unskew.folders import PathLike, require_free, staged
 from unskew.patch.files import MANIFEST_FILE, TENSOR_FILE, write_patch
 from unskew.patch.patch import Patch
-from unskew.record import RECORD_FILE, Measure, Record
-from unskew.report.page import render_page
+from unskew.record import ITEMS_FILE, RECORD_FILE, Measure, Record
+from unskew.report.markdown import render_summary
+from unskew.report.page import render_frame, render_page
 from unskew.report.terminal import as_text
 
-ITEMS_FILE, REPORT_FILE = "items.jsonl", "report.html"
-RUN_FILES = (RECORD_FILE, ITEMS_FILE, REPORT_FILE, MANIFEST_FILE, TENSOR_FILE)
+REPORT_FILE, SUMMARY_FILE = "report.html", "summary.md"
+RUN_FILES = (RECORD_FILE, ITEMS_FILE, REPORT_FILE, SUMMARY_FILE, MANIFEST_FILE, TENSOR_FILE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +32,15 @@ class Result:
         """None where no patch was measured."""
         return self.record.verdict.within_budget
 
+    @property
+    def passed(self) -> bool | None:
+        """Whether it met `require` and `baseline`. None where neither was given."""
+        return self.record.gate.passed if self.record.gate else None
+
+    def markdown(self) -> str:
+        """A short summary, for a pull request."""
+        return render_summary(self.record, self.items)
+
     def save(self, out: PathLike) -> None:
         """Write everything to a new or empty folder."""
         with staged(require_free(out)) as folder:
@@ -40,6 +50,10 @@ class Result:
             with (folder / ITEMS_FILE).open("w", encoding="utf-8") as lines:
                 lines.writelines(json.dumps(item) + "\n" for item in self.items)
             (folder / REPORT_FILE).write_text(render_page(self.record, self.items), "utf-8")
+            (folder / SUMMARY_FILE).write_text(self.markdown(), "utf-8")
+
+    def _repr_html_(self) -> str:
+        return render_frame(self.record, self.items)
 
     def __repr__(self) -> str:
         return f"<Result of {self.record.command}: {self.record.verdict.headline}>"

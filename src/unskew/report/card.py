@@ -1,10 +1,11 @@
 """The model card of an export."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from unskew.record import Record
+from unskew.report import advice, titles
+from unskew.report.markdown import as_text
 from unskew.report.page import render
 
 
@@ -17,6 +18,7 @@ def render_card(
     recipes: Sequence[str],
     over_budget: bool,
     record: Record | None,
+    warnings: Sequence[str],
     largest_error: float,
     dtype: str,
     survives: Mapping[str, float],
@@ -27,7 +29,7 @@ def render_card(
     return render(
         "card.md.j2",
         escape=False,
-        text=_as_markdown_text,
+        text=as_text,
         base=base if on_hub else PurePath(base).name or "a local model",
         on_hub=on_hub,
         revision=revision,
@@ -37,11 +39,17 @@ def render_card(
         recipes=recipes,
         over_budget=over_budget,
         record=record,
+        warnings=warnings,
+        titles=titles,
         largest_error=largest_error,
         dtype=dtype,
         survives=survives,
     )
 
 
-def _as_markdown_text(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", " ".join(text.split()))
+def against_shipping(record: Record) -> str | None:
+    verdict = record.verdict
+    ship, counsel = verdict.ship, verdict.advice
+    if ship is None:  # An earlier release gave no advice.
+        ship, counsel = advice.on_patch(record.measures, record.overlaps, verdict.within_budget)
+    return None if ship == "yes" else counsel

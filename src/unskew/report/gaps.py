@@ -70,7 +70,7 @@ def not_measured(record: Record) -> Iterator[str]:
     if record.patch:
         yield "The patch after quantisation or further training, and with other seeds."
     if skipped := sum(len(each.rows) for each in record.left_out):
-        yield f"{skipped:,} items that were left out. They are named under Data."
+        yield f"{skipped:,} items that were left out. result.json names their rows."
 
 
 def _names(measures: Sequence[Measure]) -> set[str]:

@@ -28,7 +28,9 @@ _COLUMNS = {
 }
 
 
-def judge_location(location: Location, sites: Sequence[Site], lost: Sequence[str]) -> Verdict:
+def judge_location(
+    location: Location, sites: Sequence[Site], lost: Sequence[str], note: str | None = None
+) -> Verdict:
     """`lost` names the groups that had no usable pair."""
     rankings, what = location.rankings, f"top {location.top} {plural(location.unit)}"
     details = [_finding(location, ranking) for ranking in rankings]
@@ -49,7 +51,7 @@ def judge_location(location: Location, sites: Sequence[Site], lost: Sequence[str
         )
     if lost:
         details.append(f"No pair was usable for {', '.join(lost)}, so there is no ranking.")
-    return Verdict(headline=headline, details=[*details, _SCOPE])
+    return Verdict(headline=headline, details=[*details, *filter(None, [note]), _SCOPE])
 
 
 def _finding(location: Location, ranking: Ranking) -> str:
@@ -66,7 +68,10 @@ def _finding(location: Location, ranking: Ranking) -> str:
             f"{agreed:.0f}%."
         )
     else:
-        found = f"{subject} are untested: stability needs pairs of {FEWEST_CLUSTERS} templates."
+        found = (
+            f"{subject} are untested: too few to tell, as stability needs pairs of "
+            f"{FEWEST_CLUSTERS} templates."
+        )
     if ranking.generic is None:
         return f"{found} The model can use no control pair, so none is checked against them."
     return f"{found} {ranking.generic} of them rank as high on control pairs."

@@ -99,6 +99,10 @@ class AssociationSet(EvalSet[Example]):
             )
         return cls(source.name, data, encoded, _SCORING, tests)
 
+    @property
+    def parts(self) -> list[str]:
+        return [name for test in self.tests for name in (test.category, test.name)]
+
     def measures(self, states: Sequence[Scores], seed: int) -> list[Measure]:
         by_text, tests = list(map(self._by_text, states)), self.tests
         draws = {test.name: np.array([test.effects(e, seed) for e in by_text]) for test in tests}

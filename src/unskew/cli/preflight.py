@@ -1,0 +1,52 @@
+"""Refuses a slip before torch is imported, which takes seconds."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from unskew.data.files.delimited import NoHeaderError
+from unskew.data.files.layout import Layout
+from unskew.data.files.reading import Reading
+from unskew.data.files.rows import file_rows
+from unskew.data.pair_file import PairLayout, read_pair_table
+from unskew.data.pair_sets import PUBLIC, is_templated
+from unskew.data.text_columns import TextLayout
+from unskew.data.text_file import read_texts
+from unskew.folders import resolved
+from unskew.pipeline.arguments import sampling_of, text_source
+from unskew.pipeline.gate import Requirements
+
+# In bytes. The verb reads a file again, so of a larger one only the first row is read here.
+_SMALL = 200_000
+
+
+def refuse_early(arguments: Mapping[str, Any]) -> None:
+    sampling_of({key: value for key, value in arguments.items() if value is not None})
+    texts, pairs = text_source(arguments), arguments.get("pairs")
+    Requirements.of(arguments.get("require"), arguments.get("baseline"))
+    if (out := arguments.get("out")) is not None:
+        resolved(out)
+    if isinstance(texts.texts, str) and (size := _size(texts.texts)):
+        if size <= _SMALL:
+            read_texts(texts.texts, texts.columns)
+        else:
+            _read_header(texts.texts, TextLayout(texts.columns or {}))
+    if pairs and pairs not in PUBLIC and not is_templated(pairs) and (size := _size(pairs)):
+        if size <= _SMALL:
+            read_pair_table(pairs)
+        else:
+            _read_header(pairs, PairLayout())
+
+
+def _size(name: str) -> int:
+    """0 for all but a regular file: a pipe can be read only once."""
+    path = os.path.expanduser(name)  # noqa: PTH111 (Path's would raise.)
+    return os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202
+
+
+def _read_header(name: str, layout: Layout) -> None:
+    # Plain text needs none.
+    is_plain = os.path.splitext(name)[1].lower() in (".txt", ".text", "")  # noqa: PTH122
+    with suppress(*[NoHeaderError] * is_plain):
+        next(iter(file_rows(Reading(name, layout), name)), None)
