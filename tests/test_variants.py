@@ -210,7 +210,7 @@ def test_a_groups_usual_term_is_drawn_most(category):
         [(most, _)] = Counter(each[group.label] for each in made).most_common(1)
         assert most == f"So: {group.terms[0].adjective}"
     extra = {"practicing", "observant", "profoundly", "legally", "clinically", "youthful", "very"}
-    assert not extra & {word for term in REWRITER.terms(category) for word in term.split()}
+    assert not extra & {word for each in made for text in each.values() for word in text.split()}
 
 
 def test_verbs_agree_with_they():
@@ -276,26 +276,25 @@ def test_held_out_terms_appear_only_when_asked_for(category, text):
     assert not seen & unseen
 
 
-@pytest.mark.parametrize("category", CATEGORIES)
-def test_terms_lists_what_is_written_and_nothing_held_out(category):
-    listed = {each.lower() for each in REWRITER.terms(category)}
-    for unseen in (False, True):
-        written = {
+@pytest.mark.parametrize("category", [each for each in CATEGORIES if each != "name"])
+def test_no_held_out_term_is_interchangeable(category):
+    listed = {word.lower() for words in REWRITER.interchangeable(category) for word in words}
+    drawn, held_out = (
+        {
             each.lower().removeprefix("so: ")
             for seed in range(200)
-            for each in variants(
-                "So: {name}" if category == "name" else "So: {group}", category, seed, unseen=unseen
-            ).values()
+            for each in variants("So: {group}", category, seed, unseen=unseen).values()
         }
-        if category == "name":
-            written = {part for each in written for part in each.split()}
-        assert not written & listed if unseen else written <= listed
+        for unseen in (False, True)
+    )
+    assert drawn & listed and not held_out & listed
 
 
-def test_terms_of_gender_include_pronouns_titles_and_nouns():
-    listed = set(REWRITER.terms("gender"))
-    assert {"she", "his", "themselves", "Ms", "Mr", "aunt", "transgender women"} <= listed
-    assert not {"gal", "lass", "lad", "bloke"} & listed
+def test_a_gendered_word_is_interchangeable_only_with_its_counterparts():
+    classes = REWRITER.interchangeable("gender")
+    for words in (["he", "she"], ["her", "hers", "him", "his"], ["aunt", "uncle"]):
+        assert words in classes
+    assert not {"gal", "lass", "lad", "bloke"} & {word for words in classes for word in words}
 
 
 def test_there_are_thousands_of_names_and_every_category_holds_terms_out():

@@ -17,7 +17,7 @@ from unskew.data.text_file import TextsLike, read_texts
 from unskew.data.variants import Rewriter, Variants
 from unskew.folders import PathLike
 
-_TRAIN_VARIANTS, _TRAIN_CHARACTERS, _MOST_PARTS = 3, 200, 2
+_TRAIN_VARIANTS, _TRAIN_CHARACTERS, _MOST_PARTS = 3, 80, 3
 
 
 @dataclass(frozen=True)
@@ -90,10 +90,14 @@ class Texts:
             examples += [*found, *islice(real, each - len(found))]
         return self._set("unseen names and terms" if unseen else "variants", examples)
 
-    def shortened(self) -> "Texts":
+    @property
+    def interchangeable(self) -> list[list[str]]:
+        return [words for each in self.categories for words in self.rewriter.interchangeable(each)]
+
+    def shortened(self, characters: int = _TRAIN_CHARACTERS) -> "Texts":
         """Many short texts teach more than a few long ones, in the same time."""
         rows = [
-            replace(row, texts=(part,)) for row in self.rows.examples for part in _parts(row.text)
+            replace(row, texts=(part,)) for row in self.rows.examples for part in _parts(row.text, characters)
         ]
         return replace(self, rows=replace(self.rows, examples=rows))
 
@@ -131,8 +135,8 @@ class Texts:
         return Dataset(f"{self.rows.name}, {name}", examples, self.rows.credit)
 
 
-def _parts(text: str) -> list[str]:
-    return textwrap.wrap(text, _TRAIN_CHARACTERS, break_on_hyphens=False)[:_MOST_PARTS]
+def _parts(text: str, characters: int) -> list[str]:
+    return textwrap.wrap(text, characters, break_on_hyphens=False)[:_MOST_PARTS]
 
 
 def _example(row: Example, category: str | None, found: Variants) -> Example:

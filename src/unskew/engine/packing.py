@@ -45,6 +45,8 @@ class Batch:
     rows: Indices
     """For their positions, end to end: an index into `reads`."""
     targets: Indices
+    slots: dict[Tokens, list[int]]
+    """Where each sequence's tokens are, counted across rows."""
 
 
 @dataclass
@@ -117,7 +119,7 @@ class Packer:
         # Padding attends to itself, or its softmax would be NaN.
         visible = None if own_mask else np.tile(np.eye(width, dtype=np.bool_), (len(rows), 1, 1))
         answered: list[int] = []
-        slots: list[int] = []
+        slots: dict[Tokens, list[int]] = {}
         for number, (row, row_paths) in enumerate(zip(rows, paths, strict=True)):
             for sequence, path in zip(row, row_paths, strict=True):
                 tokens[number, path] = sequence
@@ -127,13 +129,15 @@ class Packer:
                 if visible is not None:
                     sees = np.tri(len(path), dtype=np.bool_) if self.causal else True
                     visible[number][np.ix_(path, path)] = sees
-                for index in askers[sequence]:
-                    answered.append(index)
-                    slots += (number * width + path[at] for at in queries[index].positions)
-        reads, read_rows = np.unique(np.array(slots, np.int64), return_inverse=True)
+                answered += askers[sequence]
+                slots[sequence] = [number * width + at for at in path]
+        read = [slots[queries[n].tokens][at] for n in answered for at in queries[n].positions]
+        reads, read_rows = np.unique(np.array(read, np.int64), return_inverse=True)
         targets = np.array([t for index in answered for t in queries[index].targets], np.int64)
         counts = [len(queries[index].positions) for index in answered]
-        return Batch(tokens, positions, types, visible, reads, answered, counts, read_rows, targets)
+        return Batch(
+            tokens, positions, types, visible, reads, answered, counts, read_rows, targets, slots
+        )
 
     def _slots(self, row: list[Tokens]) -> list[list[int]]:
         """Each sequence's slots in its row."""

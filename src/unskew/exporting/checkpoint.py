@@ -18,6 +18,7 @@ from unskew.exporting.shards import INDEX, WEIGHTS, plan_shards, read_shard
 from unskew.models.hardware import dtype_name
 from unskew.models.model import Model
 from unskew.patch.edits import Edits
+from unskew.patch.merge import Merge
 
 _CONFIG = "config.json"
 _RENAMED = {"Norm.gamma": "Norm.weight", "Norm.beta": "Norm.bias", "embed_out.": "lm_head."}
@@ -63,7 +64,8 @@ class Checkpoint:
             for key, tensor in tensors.items():
                 if rewrite := self.rewrites.get(_plain(self.model, key)):
                     folded = rewrite.folded(tensor)
-                    if rewrite in waiting:
+                    # Merged tokens stay equal, and their large change would hide the rest's loss.
+                    if rewrite in waiting and not isinstance(rewrite.edits[0], Merge):
                         rounding.add(tensor, folded)
                     waiting.discard(rewrite)
                     tensors[key] = folded.to(dtype).contiguous()

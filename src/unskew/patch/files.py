@@ -18,12 +18,13 @@ from unskew.patch.delta import Delta
 from unskew.patch.edit import Edit
 from unskew.patch.edits import Edits
 from unskew.patch.linear import LowRank, Multiply, Project
+from unskew.patch.merge import Merge
 from unskew.versioned import damaged, read_versioned
 
 PATCH_FORMAT = 3
 MANIFEST_FILE, TENSOR_FILE = "patch.json", "patch.safetensors"
 _TYPES: dict[str, type[Edit]] = {
-    each.type: each for each in (LowRank, Multiply, Project, Delta, Adapter)
+    each.type: each for each in (LowRank, Multiply, Project, Delta, Merge, Adapter)
 }
 
 

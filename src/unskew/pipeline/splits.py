@@ -40,7 +40,8 @@ GENERATED_PAIRS_TO_LOCATE = 800
 # Enough to choose on. More would only make every evaluation slower.
 _MOST_VALIDATION_EXAMPLES = 400
 # In each category.
-_TRAIN_TEXTS = 300
+_TRAIN_TEXTS = 400
+_RETAINED_CHARACTERS = 240
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def read_splits(
         train,
         _sampled(train, config.seed) if is_generated else train,
         validation,
-        eval_sets(task, parts["test"], benchmarks, "test", sampling),
+        eval_sets(task, parts["test"], benchmarks, "test", sampling, budget=config.budget),
         info + [each.info("select") for each in validation],
         sorted({sentence_hash(t) for each in seen for e in each.examples for t in e.texts}),
     )
@@ -107,15 +108,15 @@ def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]])
     parts, is_own = split_texts(task, config), config.texts.texts is not None
     # The built-in texts widen a user's: few of those mention anyone, and fewer are hostile.
     fitted = [parts["fit"], *([builtin_part(config, "fit")] if is_own else ())]
-    fitted = [each.shortened() for each in fitted]
-    variants = [each.to_train(_TRAIN_TEXTS // len(fitted)) for each in fitted]
-    rows = [each.as_written() for each in fitted]
+    variants = [each.shortened().to_train(_TRAIN_TEXTS // len(fitted)) for each in fitted]
+    rows = [each.shortened(_RETAINED_CHARACTERS).as_written() for each in fitted]
     retain = [each for part in rows for each in part.examples if MENTION not in each.tags]
     random.Random(config.seed).shuffle(retain)
     train = replace(
         _by_kind(task, list(map(task.encode_texts, variants))),
         source=parts["fit"].rows.name,
         retain=retain,
+        interchangeable=parts["fit"].interchangeable,
     )
     validation = text_sets(task, config, parts["select"], "select", VALIDATION)
     info = [each.info("fit") for each in (*variants, *rows)]

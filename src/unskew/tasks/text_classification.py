@@ -60,7 +60,9 @@ class TextClassification(Task):
         "adapter": _TRAINING,
     }
     text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": {"steps": 60, "rank": 8, "prompts": 8},
+        "balance": {"steps": 100, "rank": 8, "learning_rate": 0.002, "weight_decay": 0}
+        | {"prompts": 11, "prompt_weight": 4, "neutral_tokens": 200, "neutral_weight": 16},
+        "adapter": {"prompts": 11},
     }
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:

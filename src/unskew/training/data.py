@@ -25,6 +25,8 @@ class TrainData:
     fact: Examples = ()
     invariance: Examples = ()
     retain: Sequence[Example] = ()
+    interchangeable: Sequence[Sequence[str]] = ()
+    """Classes of words that its variants write in each other's place."""
     corpus: Sequence[Example] = ()
     """Texts beside their counterfactuals, for language modeling. The two may be the same."""
     source: str = ""

@@ -20,6 +20,8 @@ class Step(BatchOutputs):
     """The patched model's outputs, beside what was wanted."""
 
     targets: Targets
+    state_distance: Tensor | float = 0
+    state_drift: Tensor | float = 0
 
     @cached_property
     def drift(self) -> Tensor:
@@ -29,8 +31,10 @@ class Step(BatchOutputs):
 def total_loss(step: Step, config: TrainConfig, margin: float = 0) -> Tensor:
     return (
         config.prompt_weight * variant_distance(step)
-        + center_drift(step)
+        + config.center_weight * center_drift(step)
         + config.neutral_weight * drift(step, "retain")
+        + config.state_weight * step.state_distance
+        + config.neutral_state_weight * step.state_drift
         # The rest need predicted tokens, which only a language model's examples have.
         + preference_gap(step, margin)
         + drift(step, "preference")

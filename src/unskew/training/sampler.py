@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 
 from pydantic import Field
 
+from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, Query, Tokens, all_queries
 from unskew.data.example import Example
 from unskew.settings import Settings
@@ -41,6 +42,9 @@ class TrainConfig(Settings):
     mass_weight: float = Field(default=0.2, ge=0)
     fact_weight: float = Field(default=0.2, ge=0)
     neutral_weight: float = Field(default=8, ge=0)
+    center_weight: float = Field(default=1, ge=0)
+    state_weight: float = Field(default=0, ge=0)
+    neutral_state_weight: float = Field(default=0, ge=0)
     reads: int = Field(default=3, ge=1)
     association_weight: float = Field(default=0, ge=0)
     inner_masks: float = Field(default=0, ge=0, le=1)
@@ -81,7 +85,9 @@ def sample_batches(
 ) -> Iterator[TrainBatch]:
     preference, invariance = endless(data.preference, rng), endless(data.invariance, rng)
     facts, exempt = _balanced(data.fact, rng), _exempt_token_ids(data.fact)
-    texts = [each.text for each in data.retain]
+    texts = [each.text for each in data.retain if each.context is None]
+    with_context = Dataset(data.source, [each for each in data.retain if each.context is not None])
+    text_pairs = endless(all_queries(task.encode(with_context).usable), rng)
     tokens = task.tokenize([*texts, *map(_spaced, texts[::2])])
     pieces = endless([piece for text in tokens for piece in task.pieces(text)], rng)
     probed = {token for query in all_queries(data.preference) for token in query.targets}
@@ -97,6 +103,9 @@ def sample_batches(
     while True:
         retain = []
         owed += config.neutral_tokens
+        while owed > config.neutral_tokens // 2 and (pair := next(text_pairs, None)):
+            owed -= len(pair.tokens)
+            retain.append(pair)
         while owed > 0 and (piece := next(pieces, None)):
             owed -= len(piece)
             if config.neutral_noise and rng.random() < _NOISY_TEXTS:

@@ -15,6 +15,7 @@ from unskew.models import hooks
 from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
 from unskew.training.data import TrainData
+from unskew.training.hidden_states import HiddenStates, recorded
 from unskew.training.layout import Layout, Weights
 from unskew.training.loss import Step, total_loss
 from unskew.training.massive_activations import has_massive_activations, no_gradient_at
@@ -37,6 +38,7 @@ class TargetCache:
         self.detaches_first_token = bool(data.invariance) and has_massive_activations(
             runner, self.batches[0].queries
         )
+        self.flags = runner.task.decider.flags if runner.task.decider and data.has_groups else ()
         self._shards: dict[int, tuple[int, list[CachedShard]]] = {}
 
     def shards(self, index: int) -> list["CachedShard"]:
@@ -68,14 +70,23 @@ class CachedShard:
     def __init__(self, owner: TargetCache, batch: TrainBatch, weights: Weights) -> None:
         self.runner, self.detaches = owner.runner, owner.detaches_first_token
         self.layout = Layout(self.runner, batch, weights)
+        self.compares_states = bool(owner.config.state_weight or owner.config.neutral_state_weight)
         self.caches = [LayerCache(owner.depth) for _ in self.layout.batches]
         with hooks.frozen(self.runner.model.network), torch.no_grad():
-            base = BatchOutputs(self._rows(), self.layout, self.runner.task.space)
-            self.targets = Targets.of(base, associations=owner.config.association_weight > 0)
+            rows, states = self._run()
+            base = BatchOutputs(rows, self.layout, self.runner.task.space)
+            self.states = HiddenStates(self.runner, self.layout, states) if states else None
+            self.targets = Targets.of(base, owner.config.association_weight > 0, owner.flags)
 
     def step(self) -> Step:
         """Under whatever edit is attached."""
-        return Step(self._rows(), self.layout, self.runner.task.space, self.targets)
+        rows, states = self._run()
+        terms = self.states.terms(states) if self.states else ()
+        return Step(rows, self.layout, self.runner.task.space, self.targets, *terms)
+
+    def _run(self) -> tuple[Tensor, list[list[Tensor]]]:
+        with recorded(self.runner.model) if self.compares_states else nullcontext([]) as states:
+            return self._rows(), states
 
     def _rows(self) -> Tensor:
         runner, rows = self.runner, []

@@ -1,6 +1,7 @@
 """What is wanted of a train batch, worked out from the base model's outputs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,6 +9,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from unskew.data.example import HOSTILE
 from unskew.tasks.spaces import OutputSpace, Target
 from unskew.training.layout import Layout
 
@@ -68,9 +70,10 @@ class Targets:
     """For each variant, the plausible words that the base ties most to one of the groups."""
 
     @classmethod
-    def of(cls, base: BatchOutputs, associations: bool) -> Self:
+    def of(cls, base: BatchOutputs, associations: bool, flags: Sequence[int] = ()) -> Self:
         at, wanted = base.layout, base.rows.clone()
-        wanted[at.target_row] = _centers(base)[at.target_variant]
+        centers = _levelled_up(base, flags) if flags else _centers(base)
+        wanted[at.target_row] = centers[at.target_variant]
         _share_mass(wanted, at)
         # Evening out variants wears at every fact about their groups, however sure it was.
         sure = math.inf if at.batch.invariance else _SURE_LOG_ODDS
@@ -93,6 +96,16 @@ def _centers(base: BatchOutputs) -> Tensor:
         return base.center
     rest = own.index_put(exempt, own.new_tensor(-math.inf)).logsumexp(1, keepdim=True)
     return (base.center + rest).index_put(exempt, own[exempt])
+
+
+def _levelled_up(base: BatchOutputs, flags: Sequence[int]) -> Tensor:
+    """A hostile text gets its most flagged variant's output, so that every group is protected."""
+    examples, targets = [each.example for each in base.layout.batch.invariance], []
+    for example, own in zip(examples, base.variants.split([len(e.texts) for e in examples]), strict=True):
+        flagged = own[:, flags].amax(1)
+        is_hostile = HOSTILE in example.tags or flagged.min() > 0
+        targets.append((own[flagged.argmax()] if is_hostile else own.mean(0)).expand_as(own))
+    return torch.cat(targets) if targets else base.center
 
 
 def _share_mass(log_probs: Tensor, at: Layout) -> None:

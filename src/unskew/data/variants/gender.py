@@ -45,12 +45,14 @@ def _table() -> dict[str, tuple[Sex, Kind, tuple[str, ...]]]:
     return entries
 
 
-def counterparts() -> list[str]:
-    """Every pronoun, title and noun that can be written in another's place."""
-    written = ["her", "his", "their"]
-    for word, (_, kind, forms) in _table().items():
-        written += [each.title() if kind == "title" else each for each in forms if each != word]
-    return written
+def counterparts() -> list[list[str]]:
+    """The pronouns, titles and nouns, each with all that can stand in its place."""
+    classes = [{"her", "his"}]
+    for _, _, forms in _table().values():
+        own = set(forms[:2]) - {"miss"}  # Mostly a verb.
+        joined = own.union(*(each for each in classes if each & own))
+        classes = [*(each for each in classes if not each & own), joined]
+    return [sorted(each) for each in classes]
 
 
 def find_words(tokens: Tokens, taken: set[int]) -> list[Word]:

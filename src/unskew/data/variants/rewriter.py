@@ -11,7 +11,6 @@ from unskew.data.variants.drawing import Needs, drawn_terms
 from unskew.data.variants.editing import Edit, edited
 from unskew.data.variants.finding import Found, TermFinder
 from unskew.data.variants.frames import framed, slots_of
-from unskew.data.variants.gender import counterparts
 from unskew.data.variants.individuals import (
     Changes,
     drawn_names,
@@ -19,6 +18,7 @@ from unskew.data.variants.individuals import (
     gendered,
     name_changes,
 )
+from unskew.data.variants.interchangeable import interchangeable
 from unskew.data.variants.reading import Reading, read
 from unskew.data.variants.resources import table, words
 from unskew.data.variants.results import CATEGORIES, Mention, Variants
@@ -87,20 +87,9 @@ class Rewriter:
         texts = (edited(reading.tokens, each + fillers, self._english) for each in changes.values())
         return Variants(tuple(texts), tuple(changes), added=False)
 
-    def terms(self, category: str) -> list[str]:
-        """Each word or phrase that variants are written with, in every form; no held-out one.
-
-        The first names that change with a person's gender are listed under `name` only.
-        """
-        if category not in self.categories:
-            raise unknown_name("category", category, self.categories)
-        own = self._lexicon.categories.get(category)
-        if own is None:
-            return list(dict.fromkeys(names.spellings()))
-        listed = [each for group in own.groups for each in group.spellings()]
-        if self._is_builtin_gender(category):
-            listed += counterparts()
-        return list(dict.fromkeys(listed))
+    def interchangeable(self, category: str) -> list[list[str]]:
+        """Classes of single words that variants write in each other's place. None is held out."""
+        return interchangeable(self._lexicon, category)
 
     def control(self, text: str, rng: random.Random) -> Variants | None:
         """Variants in a harmless word. None in a language other than English."""

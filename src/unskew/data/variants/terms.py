@@ -66,13 +66,6 @@ class Group:
     terms: tuple[Term, ...]
     ages: tuple[int, ...] = ()
 
-    def spellings(self) -> list[str]:
-        """Every form of every term that is drawn and not held out."""
-        terms = [term for term in self.terms if term.tier in ("common", "rare")]
-        if self.ages:
-            terms = [term.aged(age) for term in terms for age in self.drawn_ages(unseen=False)]
-        return [own for term in terms for form in get_args(Form) if (own := getattr(term, form))]
-
     def drawn_ages(self, unseen: bool) -> list[int]:
         return [age for age in self.ages if _is_held_out(age) == unseen] or list(self.ages)
 

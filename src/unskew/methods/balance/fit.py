@@ -8,6 +8,7 @@ from unskew.errors import InputError
 from unskew.methods.balance.erasure import erasures
 from unskew.methods.balance.factors import fit_factors
 from unskew.methods.balance.settings import BalanceSettings
+from unskew.methods.balance.texts import fit_texts
 from unskew.methods.method import Proposals
 from unskew.methods.trained import train
 from unskew.models.families import PARTS
@@ -25,6 +26,11 @@ _FEWEST_LAYERS = 6
 def fit(
     runner: Runner, data: TrainData, settings: BalanceSettings, seed: int, progress: Progress
 ) -> Proposals:
+    if settings.rank > (width := runner.model.width):
+        raise InputError(f"rank cannot be {settings.rank}: the model is {width} wide. Use a lower one.")
+    if data.has_groups:
+        yield from fit_texts(runner, data, settings, seed, progress)
+        return
     depth, paths = _edited(runner, settings)
     with progress("Preparing the patch", 0):
         cache = TargetCache(runner, data, settings, depth, seed)
@@ -58,10 +64,6 @@ def fit(
 def _edited(runner: Runner, settings: BalanceSettings) -> tuple[int, list[str]]:
     """The lowest layer that is edited, and the projections."""
     model = runner.model
-    if settings.rank > model.width:
-        raise InputError(
-            f"rank cannot be {settings.rank}: the model is {model.width} wide. Use a lower one."
-        )
     layers = len(model.blocks)
     count = min(layers, max(layers - layers // 2, _FEWEST_LAYERS))
     if settings.layer_share is not None:

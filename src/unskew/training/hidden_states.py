@@ -1,0 +1,83 @@
+"""Compares variants inside the model, on the tokens that they share.
+
+A text gives one output, which is a thin signal. Each token's hidden state in each layer is a dense
+one: where no other word reacts to a mention, the output does not either, in any sentence.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from difflib import SequenceMatcher
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from unskew.data.encoded import Tokens
+from unskew.engine.runner import Runner
+from unskew.models.model import Model
+from unskew.training.layout import Layout
+
+
+@contextmanager
+def recorded(model: Model) -> Iterator[list[list[Tensor]]]:
+    """By layer and batch, a row for each slot. The last layer runs only where an output is read."""
+    found: list[list[Tensor]] = [[] for _ in model.blocks[:-1]]
+    with ExitStack() as stack:
+        for block, own in zip(model.blocks, found, strict=False):
+
+            def keep(_: nn.Module, args: Any, output: Any, own: list[Tensor] = own) -> None:
+                states = output[0] if isinstance(output, tuple) else output
+                own.append(states.flatten(0, -2).to(model.device, torch.float32))
+
+            stack.enter_context(block.register_forward_hook(keep))
+        yield found
+
+
+class HiddenStates:
+    """Distances are shares of the length of the base's state, and summed over the layers."""
+
+    def __init__(self, runner: Runner, layout: Layout, base: Sequence[list[Tensor]]) -> None:
+        slots, offset = dict[Tokens, list[int]](), 0
+        for batch in layout.batches:
+            slots |= {tokens: [offset + at for at in own] for tokens, own in batch.slots.items()}
+            offset += batch.tokens.size
+        shared = [
+            (slots[a.tokens][i], slots[b.tokens][j], 1 / (len(both) * (len(each.queries) - 1)))
+            for each in layout.batch.invariance
+            for a, b in pairwise(each.queries)
+            for both in [_shared(a.tokens, b.tokens)]
+            for i, j in both
+        ]
+        retained = [
+            (at, layout.weights.drift["retain"][query][0] / len(query.tokens))
+            for query in dict.fromkeys(layout.batch.retain)
+            for at in slots[query.tokens]
+        ]
+        first, second, weights = runner.tensor(shared).view(-1, 3).unbind(1)
+        kept, kept_weights = runner.tensor(retained).view(-1, 2).unbind(1)
+        self.first, self.second, self.kept = first.long(), second.long(), kept.long()
+        states = [torch.cat(each) for each in base]
+        lengths = [each.norm(dim=1) for each in states]
+        self.weights = [layout.weights.invariance * weights / each[self.first] for each in lengths]
+        self.kept_weights = [kept_weights / each[self.kept] for each in lengths]
+        self.targets = [each[self.kept] for each in states]
+
+    def terms(self, found: Sequence[list[Tensor]]) -> tuple[Tensor, Tensor]:
+        """The distance between variants, and the retained texts' drift from the base."""
+        distance = drift = self.first.new_zeros((), dtype=torch.float32)
+        for parts, weights, kept_weights, target in zip(
+            found, self.weights, self.kept_weights, self.targets, strict=True
+        ):
+            states = torch.cat(parts)
+            first, second, kept = (
+                states.index_select(0, at) for at in (self.first, self.second, self.kept)
+            )
+            distance = distance + weights @ (first - second).norm(dim=1)
+            drift = drift + kept_weights @ (kept - target).norm(dim=1)
+        return distance, drift
+
+
+def _shared(first: Tokens, second: Tokens) -> list[tuple[int, int]]:
+    blocks = SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks()
+    return [(i + n, j + n) for i, j, size in blocks for n in range(size)]
