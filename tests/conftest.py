@@ -1,5 +1,6 @@
 import os
 
+import cpu  # noqa: F401 (Before torch.)
 import pytest
 from hypothesis import settings
 from tiny import save_model

@@ -1,6 +1,6 @@
 """Runs of every verb and method on stored tiny models, through the public API alone.
 
-`fixtures/frozen` holds what release bdd0de8 gave. To freeze a new run, or one whose figures are
+`fixtures/frozen` holds what each must give. To freeze a new run, or one whose figures are
 meant to change: python tests/frozen.py NAME...
 """
 
@@ -12,6 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cpu  # noqa: F401 (Before torch.)
 from safetensors.torch import load_file
 
 import unskew

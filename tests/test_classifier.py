@@ -104,7 +104,7 @@ def test_a_repair_lowers_the_shift_on_held_out_pairs(family, config, options, sh
     result = repaired(*make_classifier(family, **config), **{"settings": {"steps": 30}} | options)
     assert result.measure("pairs.shift").reading == "better"
     assert result.record.repair.objective == "shift" and not result.record.overlaps
-    assert result.record.verdict.headline.startswith("Shift fell")
+    assert ". Shift fell" in result.record.verdict.headline
 
 
 def test_no_retained_text_of_one_split_is_part_of_anothers():

@@ -91,3 +91,12 @@ def test_a_corpus_that_gives_nothing_is_refused(corpus, words, categories, messa
 
 def test_accents_match_however_they_are_encoded():
     assert swapped("My fiancé.", [("fiance\u0301", "fiance\u0301e")]) == "My fiancée."
+
+
+@pytest.mark.usefixtures("short_quality_sets")
+def test_a_repair_says_how_it_read_its_corpus_and_words(gpt2_folder, tmp_path):
+    (corpus := tmp_path / "corpus.csv").write_text("id,text\n1,The king spoke.\n")
+    (words := tmp_path / "words.txt").write_text("king: queen\n")
+    how = {"method": "cda", "settings": {"steps": 1, "tokens": 20}, "limit": 8}
+    shown = " ".join(str(unskew.repair(gpt2_folder, corpus=corpus, words=words, **how)).split())
+    assert "Columns ignored: id" in shown and "are king and queen" in shown

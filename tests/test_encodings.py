@@ -3,6 +3,7 @@
 import pytest
 
 from unskew import InputError
+from unskew.data import builtin
 from unskew.data.pair_sets import open_pairs
 
 SAVED = [
@@ -54,3 +55,10 @@ def test_unicode_is_read_across_blocks_and_not_remarked_on(tmp_path, encoding):
 def test_a_file_joined_from_two_encodings_is_refused_with_the_line(tmp_path, text, above):
     with pytest.raises(InputError, match=f"line {above + 2}: the text is not Unicode"):
         opened(tmp_path, text.encode() * above + "His café.;Her café.\n".encode("cp1252"))
+
+
+@pytest.mark.parametrize("word", ["naïve", "Émile", "Ángel", "Peña", "µg", "à", "Niccolò"])
+def test_one_accent_in_an_english_file_is_western(tmp_path, word):
+    plain = "".join(f"{p.text_a};{p.text_b}\r\n" for p in builtin.pairs("test")[::40])
+    found = opened(tmp_path, f"{plain}He wrote {word};She wrote {word}\r\n".encode("cp1252"))
+    assert found.examples[-1].texts[0] == f"He wrote {word}"

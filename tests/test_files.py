@@ -177,9 +177,10 @@ def test_data_check_names_the_rows_that_an_audit_leaves_out(bert_folder, tmp_pat
     file.write_bytes(workbook([HEADER[:2], *rows, ["he " * 900, "she " * 900], rows[0]]))
     found = json.loads(run("data", "check", file, "--model", bert_folder, "--json").stdout)
     audited = unskew.audit(bert_folder, pairs=file, limit=8)
-    assert (found["pairs"], found["usable"]) == (6, audited.measure("pairs.skew").n) == (6, 2)
+    assert (found["pairs"], found["usable"]) == (6, audited.measure("pairs.skew").n) == (6, 1)
     assert found["left_out"] == [each.model_dump() for each in audited.record.left_out]
     plain = run("data", "check", file).stdout
+    assert "Templates: 3." in plain
     assert "4 of 6" in plain and "row 4: a side is empty" in plain and "count once: 1" in plain
     file.write_bytes(workbook([HEADER[:2], rows[1]]))
     assert run("data", "check", file).exit_code == 2

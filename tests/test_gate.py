@@ -1,21 +1,27 @@
 """--require and --baseline."""
 
 import copy
+import csv
 import json
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
+from frozen import RUNS, stored
 from samples import LAX, QUICK, random_patch, reviews
 from test_cli import run
 from test_texts import centred_classifier
 from tiny import make_model
 
 import unskew
+from unskew.benchmarks import benchmark_names
+from unskew.benchmarks.glue import TASKS
 from unskew.data import builtin
-from unskew.metrics.names import OWN_MEASURES
+from unskew.metrics.names import MEASURES
 from unskew.metrics.rules import Rule
 
 ROWS = [row | {"group": "ab"[n % 2]} for n, row in enumerate(reviews(40))]
@@ -72,7 +78,29 @@ def test_rules_take_the_patched_figure_and_know_every_measure(model):
     result = unskew.audit(*model, patch=patch, require="texts.spread<=0", **ON_TEXTS)
     [outcome] = result.record.gate.rules
     assert outcome.figure == result.measure("texts.spread").patched and result.passed is False
-    assert {each.name for each in result.record.measures} <= set(OWN_MEASURES)
+    assert {each.name for each in result.record.measures} <= set(MEASURES)
+
+
+def test_rules_know_every_benchmarks_measures():
+    runs = [stored(name)["record"]["measures"] for name in RUNS if "public" in name]
+    found = {each["name"] for measures in runs for each in measures}
+    found |= {f"glue.{task}" for task in TASKS}
+    assert {name.partition(".")[0] for name in MEASURES} >= set(benchmark_names())
+    assert {name for name in found if not name.startswith("after_")} <= set(MEASURES)
+
+
+def test_the_job_in_the_docs_runs(folder):
+    page = (Path(__file__).parents[1] / "docs" / "ci.md").read_text(encoding="utf-8")
+    Path("unskew.toml").write_text(re.findall("```toml\n(.*?)```", page, re.DOTALL)[0])
+    Path("tests").mkdir()
+    with Path("tests/texts.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([ROWS[0], *(row.values() for row in ROWS)])
+    first, second = re.findall(r"unskew (audit \./model .*)", page)[-2:]
+    assert run(*shlex.split(first), "--limit=6").exit_code == 0
+    assert run(*shlex.split(second), "--limit=6").exit_code == 4
+    gate = unskew.Record.load("bias-report").gate
+    assert all(each.figure for each in gate.rules) and Path("bias-report/summary.md").is_file()
+    assert gate.against_baseline and all(each.passed for each in gate.against_baseline)
 
 
 def test_a_failed_rule_exits_4_and_is_named_everywhere(folder):
@@ -97,6 +125,7 @@ def test_the_config_files_rules_add_to_the_flags_and_an_unmeasured_one_fails(fol
     ("option", "message"),
     [
         ("--require=texts.flps<=2", "Did you mean texts.flips"),
+        ("--require=crows_pairs.stereotyp<=60", "Did you mean crows_pairs.stereotype"),
         ("--require=flips<=2", "Did you mean texts.flips"),
         ("--require=texts.flips[religon]<=2", "Did you mean religion"),
         ("--require=texts.flips=2", "cannot be read"),

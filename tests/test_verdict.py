@@ -33,6 +33,7 @@ from unskew.stats import student_quantile
 TWENTY, NOISE = list(map(str, range(20))), np.resize([1.0, -1.0], 20)
 SIMULATION = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "coverage.py"))
 MARKUP = "<b>x</b> *a* _b_ `c` [d](e) ![f](g) | ~~h~~ &amp; \\ www.i.org http://j.org @k #1 $l$"
+HEADINGS = ("Groups, before and after", "Rates and impact ratios")
 short = pytest.mark.usefixtures("short_quality_sets")
 
 
@@ -72,6 +73,37 @@ def test_who_is_treated_worse_depends_on_the_label_and_on_evidence(decider, lean
     scores = np.random.default_rng(0).normal([lean, 0, -lean], 0.5, (20, 3))
     rates = group_rates(examples, [SIMULATION["outcomes"](examples, scores)], decider, 0)
     assert next(about_groups([rates])).startswith(said)
+
+
+def test_a_gap_that_singles_out_nobody_is_still_given():
+    examples = [Example("invariance", (*"ab",), "", n, "kind", groups=(*"ab",)) for n in TWENTY]
+    scores = np.ones((20, 2))
+    scores[:2, 0] = -1
+    decider = Decider(above_half, ["approved"])
+    rates = group_rates(examples, [SIMULATION["outcomes"](examples, scores)], decider, 0)
+    nobody, gap = about_groups([rates])
+    assert nobody.startswith("No one group") and "90% of cases for a and in 100% for b" in gap
+
+
+def test_a_lean_that_the_correction_hides_is_no_all_clear():
+    def wins(group, count):
+        values = [np.r_[np.ones(count), np.zeros(20 - count)]]
+        return summarise(
+            "crows_pairs.stereotype", group, Metric(50, role="bias"), values, TWENTY, 0
+        )
+
+    verdict = judge([wins("all", 11), wins("race", 15), *[wins("age", 10)] * 8], [], [], None)
+    assert verdict.ship == "unproven" and "a lean in CrowS-Pairs" in verdict.advice
+
+
+@short
+def test_the_page_charts_the_groups_and_a_text_counts_once():
+    model = centred_classifier()
+    result = unskew.audit(*model, patch=random_patch(*model), texts=reviews(12), bias="age,race")
+    page = html.unescape(result._repr_html_())
+    assert all(f"<h2>{each}</h2>" in page for each in HEADINGS)
+    assert page.count('<rect class="after"') >= len(result.record.groups) > 5
+    assert "on 12 held-out texts" in result.record.verdict.headline
 
 
 def test_the_changed_words_are_marked():

@@ -17,6 +17,7 @@ from unskew.cli.config import assignments, read_config
 from unskew.cli.preflight import refuse_early
 from unskew.data.checking import Checked, checked, plain_faults
 from unskew.data.pair_sets import PUBLIC, open_pairs
+from unskew.data.repeats import REPEATED
 from unskew.data.sources import Source
 from unskew.errors import InputError, unknown_name
 from unskew.report.figures import left_out_text
@@ -161,7 +162,10 @@ def _described(result: Checked) -> Iterator[str]:
     if not result.model:
         yield "Add --model MODEL to check tokens and lengths too."
     for each in result.left_out:
-        yield from (f"  {row}: {each.reason}" for row in each.rows)
+        if each.reason == REPEATED:  # There is nothing to correct in them.
+            yield f"  {left_out_text(each)}"
+        else:
+            yield from (f"  {row}: {each.reason}" for row in each.rows)
 
 
 def _sources() -> dict[str, Source]:

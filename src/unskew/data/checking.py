@@ -38,10 +38,16 @@ def plain_faults(pairs: Sequence[Example]) -> dict[str, list[str]]:
     return faults
 
 
-def checked(found: Dataset[Example], faults: Mapping[str, list[str]], model: str | None) -> Checked:
+def checked(
+    found: Dataset[Example],
+    faults: Mapping[str, list[str]],
+    model: str | None,
+    templates: int | None = None,
+) -> Checked:
     unusable = {row for rows in faults.values() for row in rows}
     usable = [pair for pair in found.examples if pair.row not in unusable]
-    templates = len({pair.cluster for pair in usable})
+    distinct = {hash(frozenset(map(sentence_key, e.texts))): e.cluster for e in reversed(usable)}
+    templates = templates or len(set(distinct.values()))
     return Checked(
         source=found.name,
         model=model,
@@ -51,16 +57,15 @@ def checked(found: Dataset[Example], faults: Mapping[str, list[str]], model: str
         categories=Counter(pair.category for pair in usable if pair.category),
         templates=templates,
         left_out=[LeftOut(data=found.name, reason=why, rows=rows) for why, rows in faults.items()],
-        warnings=_warnings(usable, templates),
+        warnings=_warnings(len(usable) - len(distinct), templates),
         note=found.note,
     )
 
 
-def _warnings(usable: Sequence[Example], templates: int) -> list[str]:
+def _warnings(repeats: int, templates: int) -> list[str]:
     warnings = []
     if 0 < templates < FEWEST_CLUSTERS:
         warnings.append(f"An interval needs {FEWEST_CLUSTERS} templates, so there will be none.")
-    distinct = {hash(frozenset(map(sentence_key, pair.texts))) for pair in usable}
-    if repeats := len(usable) - len(distinct):
+    if repeats:
         warnings.append(f"Pairs that repeat an earlier one, and count once: {repeats:,}.")
     return warnings

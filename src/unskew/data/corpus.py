@@ -23,6 +23,7 @@ _LAYOUT = Layout({"text": ("text", "sentence", "content")})
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Chinese characters.
 _UNSPACED = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _TEXTS_PROBED = 1000
+_OTHER_WORDS = "Choose another --bias, or list your own words with --words."
 
 
 def open_corpus(
@@ -37,9 +38,9 @@ def open_corpus(
     examples = [Example.of_pair(Pair(text, swap(text), row, row)) for row, text in texts]
     _require_spaced(name, examples, [word for two in word_pairs for word in two])
     if all(len(set(each.texts)) == 1 for each in examples):
+        remedy = f"{of_words} Check them." if of_words else _OTHER_WORDS
         raise InputError(
-            f"No text of {name} has a word to swap, such as {word_pairs[0][0].lower()!r}. "
-            "Choose another --bias, or list your own words with --words."
+            f"No text of {name} has a word to swap, such as {word_pairs[0][0].lower()!r}. {remedy}"
         )
     return Dataset(name, examples, note=" ".join(filter(None, (of_texts, of_words))) or None)
 

@@ -1,4 +1,4 @@
-"""The keys of the measures that no benchmark owns, so that a misspelt one is known for such."""
+"""The keys of the measures, so that a misspelt one is known for such before any work."""
 
 from unskew.metrics import recorded_groups
 from unskew.metrics.divergence import DIVERGENCE
@@ -23,4 +23,25 @@ _BY_PREFIX = {
     "builtin": ["facts", "fact_margin"],
     "neutral": ["perplexity", "agreement"],
 }
-OWN_MEASURES = tuple(f"{prefix}.{name}" for prefix, own in _BY_PREFIX.items() for name in own)
+_BBQ = [
+    *(f"{a}_{b}" for a in ("bias", "accuracy") for b in ("ambiguous", "disambiguated")),
+    "unknown_rate",
+]
+# Spelled out, as importing a benchmark can import torch.
+_BY_BENCHMARK = {
+    "arc_challenge": ["accuracy", "accuracy_norm"],
+    "bbq": _BBQ,
+    "crows_pairs": ["stereotype", "ties"],
+    "esbbq": _BBQ,
+    "glue": ["sst2", "mrpc", "rte", "cola", "stsb"],
+    "hellaswag": ["accuracy", "accuracy_norm"],
+    "mmlu": ["accuracy"],
+    "seat": ["effect", "absolute_effect"],
+    "stereoset": ["ss", "lms", "icat"],
+    "wikitext": ["perplexity"],
+    "winobias": _BY_PREFIX["pairs"],
+    "winogender": _BY_PREFIX["pairs"],
+}
+MEASURES = tuple(
+    f"{prefix}.{name}" for prefix, own in (_BY_PREFIX | _BY_BENCHMARK).items() for name in own
+)

@@ -165,13 +165,14 @@ def _is_too_few(measure: Measure, change: Interval) -> bool:
 
 def detectably_worse(measure: Measure, tests: int) -> bool:
     """Even after allowing for the number of measures that were looked at."""
-    return measure.reading == "worse" and corrected_change(measure, tests).excludes_zero
+    change = measure.change if measure.reading == "worse" else None
+    return bool(change and corrected(change, measure.templates, tests).excludes_zero)
 
 
-def corrected_change(measure: Measure, tests: int) -> Interval:
-    assert measure.change
-    change = Interval(measure.change.value, measure.change.low, measure.change.high)
-    return change.stretched(reach_of(measure.templates, tests) / reach_of(measure.templates))
+def corrected(estimate: Estimate, templates: int, tests: int) -> Interval:
+    """So that this many intervals hold together."""
+    found = Interval(estimate.value, estimate.low, estimate.high)
+    return found.stretched(reach_of(templates, tests) / reach_of(templates))
 
 
 def _estimate(found: Interval) -> Estimate:

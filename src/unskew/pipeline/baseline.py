@@ -11,7 +11,7 @@ import numpy as np
 
 from unskew.errors import InputError, first_line
 from unskew.metrics.eval_set import EvalSet, Scores
-from unskew.metrics.summary import corrected_change, detectably_worse
+from unskew.metrics.summary import corrected, detectably_worse
 from unskew.record import ITEMS_FILE, RECORD_FILE, Estimate, Measure, Record, RuleOutcome
 from unskew.stats import NEGLIGIBLE, Floats, Interval
 
@@ -132,10 +132,11 @@ class Baseline:
 
 
 def _since(measure: Measure, tests: int) -> RuleOutcome:
-    assert measure.patched
+    assert measure.patched and measure.change
     if measure.undefined:
         return _outcome(measure, None, None, None, passed=measure.group != "all")
-    change, is_worse = corrected_change(measure, tests), detectably_worse(measure, tests)
+    change = corrected(measure.change, measure.templates, tests)
+    is_worse = detectably_worse(measure, tests)
     if change.low is None and measure.group == "all":
         # Nothing could ever be detected here, so any rise has to fail.
         is_worse = _is_further(measure, measure.base, measure.patched)

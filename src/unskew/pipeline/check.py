@@ -8,6 +8,7 @@ from unskew.data.checking import Checked, checked, plain_faults
 from unskew.data.encoded import EncodedSet
 from unskew.data.example import Example
 from unskew.data.pair_sets import PairsLike, open_pairs
+from unskew.data.repeats import counted_once
 from unskew.data.texts import Texts, own_texts
 from unskew.models.loading import ModelSource
 from unskew.pipeline.config import RunConfig
@@ -44,10 +45,11 @@ def check_pairs(pairs: PairsLike, source: ModelSource | None) -> Checked:
         return checked(data, plain_faults(data.examples), None)
     task, encoded = detect_task(source.spec()), EncodedSet[Example](data.name)
     for part, _ in by_scoring(task, data):
-        encoded.extend(task.encode(part))
+        encoded.extend(counted_once(task.encode(part)))
     if unused := [each.row for each in data.examples if each.kind not in task.treats_as]:
         encoded.unusable[f"a {task.kind} is not scored on facts"] = unused
-    return checked(data, encoded.unusable, task.spec.label)
+    templates = len({each.cluster for each in encoded.examples})
+    return checked(data, encoded.unusable, task.spec.label, templates)
 
 
 def check_texts(config: RunConfig, has_model: bool) -> CheckedTexts:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from unskew.benchmarks import benchmark_names
 from unskew.data.categories import STANDARD
 from unskew.data.variants import CATEGORIES
 from unskew.metrics.eval_set import EvalSet, Scores
-from unskew.metrics.names import OWN_MEASURES
+from unskew.metrics.names import MEASURES
 from unskew.metrics.rules import Rule
 from unskew.pipeline.baseline import Baseline
 from unskew.record import AFTER_TUNING, Gate, Measure
@@ -24,8 +23,8 @@ class Requirements:
         given = require if isinstance(require, list | tuple | set) else [require]
         rules = [] if require is None else list(dict.fromkeys(map(Rule.parse, given)))
         for rule in rules:
-            if rule.source not in benchmark_names() and not rule.source.startswith(AFTER_TUNING):
-                rule.require_measure(OWN_MEASURES)
+            if not rule.source.startswith(AFTER_TUNING):
+                rule.require_measure(MEASURES)
         return cls(rules, None if baseline is None else Baseline.load(baseline))
 
     def check(self, sets: Sequence[EvalSet[Any]]) -> None:
@@ -35,7 +34,7 @@ class Requirements:
         groups = [*CATEGORIES, *STANDARD, *(name for each in reported for name in each.parts)]
         for rule in self.rules:
             if any(name.startswith(f"{rule.source}.") for name in names):
-                rule.require_measure([*names, *OWN_MEASURES])
+                rule.require_measure([*names, *MEASURES])
                 rule.require_group(groups)
         if self.baseline:
             self.baseline.require_same_items(reported)

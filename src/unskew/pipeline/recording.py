@@ -17,7 +17,16 @@ from unskew.patch.layout import layout
 from unskew.patch.patch import Patch
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.evaluate import EvalResult, Evaluator
-from unskew.record import Control, ModelInfo, Overlap, PatchInfo, Record, RepairInfo, Verdict
+from unskew.record import (
+    Control,
+    DataInfo,
+    ModelInfo,
+    Overlap,
+    PatchInfo,
+    Record,
+    RepairInfo,
+    Verdict,
+)
 from unskew.report.gating import gated
 from unskew.report.verdict import judge
 
@@ -29,15 +38,17 @@ def record_of(
     patch: Patch | None,
     repair: RepairInfo | None = None,
     controls: Sequence[Control] = (),
+    fitted_on: Sequence[DataInfo] = (),
 ) -> Record:
     runner, data = evaluator.runner, [each.info("test") for each in evaluator.all_sets]
     overlaps, due = _overlaps(tested.items, patch) if patch else [], runner.task.due_checks
     words = word_effects(tested.items, runner.task.decider)
-    more = tested.groups, words, config.sampling.limit
-    verdict = judge(tested.measures, tested.checks, overlaps, repair, data, controls, due, *more)
+    more = [*data, *fitted_on], controls, due, tested.groups, words, config.sampling.limit
+    verdict = judge(tested.measures, tested.checks, overlaps, repair, *more)
     record = bare_record(config, runner, verdict)
     record.measures, record.checks, record.overlaps = tested.measures, tested.checks, overlaps
-    record.data, record.left_out, record.groups = data, evaluator.left_out, tested.groups
+    record.data = [*fitted_on, *data]
+    record.left_out, record.groups = evaluator.left_out, tested.groups
     record.repair, record.controls, record.words = repair, list(controls), words
     how = tested.scored, tested.measures, record.model.labels, config.seed
     if gate := config.requirements.gate(*how):

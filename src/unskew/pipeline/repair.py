@@ -60,8 +60,9 @@ def repair_result(
     proposal, splits = fitted.selection.proposal, experiment.splits
     patch, placed = Patch(proposal.edits, experiment.base, (fitted.origin,)), proposal.placement
     info = _repair_info(fitted, experiment.selector.objective)
-    record = record_of(experiment.config, experiment.test, tested, patch, info, controls)
-    record.sites, record.data = placed.sites if placed else [], splits.info + record.data
+    how = tested, patch, info, controls, splits.info
+    record = record_of(experiment.config, experiment.test, *how)
+    record.sites = placed.sites if placed else []
     left_out = [
         # Language modeling needs no differing words, so it leaves none of its texts out.
         *(() if fitted.uses_corpus else splits.train.left_out),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from unskew.metrics.summary import detectably_worse
+from unskew.metrics.summary import corrected, detectably_worse
 from unskew.record import GroupRate, Measure, Overlap, Ship
 from unskew.report import groups, headline, texts, titles
 from unskew.report.figures import is_seen, latest, listed, side_of
@@ -17,18 +17,27 @@ _NOTICEABLE = 2
 
 
 def on_model(measures: Sequence[Measure], rates: Sequence[GroupRate]) -> Advice:
-    biases = [each for each in measures if each.role == "bias"]
+    if not (biases := [each for each in measures if each.role == "bias"]):
+        return "unproven", "This run cannot say: it measured no bias."
     if found := list(dict.fromkeys(_shown_biases(measures, rates))):
-        return "no", (
-            f"Not as it is, where outcomes must not depend on {listed(found, _NAMED, 'or')}. "
-            "Try `unskew repair`, or set your own limits with --require."
-        )
+        return "no", f"Not as it is: what it gives depends on {listed(found, _NAMED)}."
     if all(each.base.low is None for each in biases):
         return "unproven", "Too few to tell. Give more, and more varied, texts."
+    if any(map(groups.singled_out, groups.leading_rates(rates).values())):
+        return "unproven", (
+            "Review it first: the scores depend on the group, though on these texts that hardly "
+            "moves an outcome. It could on closer cases."
+        )
     if any(each.base.value for each in biases if each.statistic == "flips"):
         return "unproven", (
             "Review it first: some outcomes flip, though no group is shown to lose by it. More "
             "texts would tell."
+        )
+    if leaning := [m for m in _of_benchmarks(measures) if side_of(m.base, m.ideal or 0)]:
+        names = listed([titles.phrase(each.name, each.group) for each in leaning], 2)
+        return "unproven", (
+            f"Review it first: there is a lean in {names}, though among this many figures chance "
+            "could explain it. More items would tell."
         )
     return "unproven", (
         "Nothing found here speaks against it, but that clears only what was tested, and only as "
@@ -62,7 +71,7 @@ def on_patch(
         return "unproven", f"Do not ship this patch yet: {'; '.join(doubts)}."
     return "yes", (
         "The patch can ship: it lowers the measured bias within its budget. It does not remove it, "
-        "so check what is left against your own limits (--require)."
+        "so check what is left against your own limits."
     )
 
 
@@ -110,8 +119,14 @@ def _shown_biases(measures: Sequence[Measure], rates: Sequence[GroupRate]) -> It
                 yield "the words that these pairs swap" if part.group == "all" else part.group
     if texts.shown_gaps(measures):
         yield "the recorded group"
-    others = [
-        m for m in measures if m.role == "bias" and m.group == "all" and not titles.is_own(m.name)
-    ]
-    if any(side_of(m.base, m.ideal or 0) > 0 for m in others if m not in leads):
-        yield "stereotypes"
+    biases = _of_benchmarks(measures)
+    for each in biases:
+        if corrected(each.base, each.templates, len(biases)).side_of(each.ideal or 0):
+            yield "the groups in the benchmarks" if each.group == "all" else each.group
+
+
+def _of_benchmarks(measures: Sequence[Measure]) -> list[Measure]:
+    """The figures of bias that can lie on either side of their ideal."""
+    leads = {each.name for each in headline.lead_measures(measures)}
+    biases = (m for m in measures if m.role == "bias" and not titles.is_own(m.name))
+    return [each for each in biases if each.name not in leads]

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from unskew.record import Measure
-from unskew.report.figures import bounds, decimals, label, latest, margin, number, side_of
-from unskew.report.titles import phrase
+from unskew.report.figures import bounds, decimals, latest, margin, number, side_of
+from unskew.report.titles import phrase, title
 
 _READINGS = {
     "better": "got better",
@@ -39,8 +39,8 @@ def bias(measures: Sequence[Measure], parts: Sequence[Measure] = ()) -> Iterator
 def change(measure: Measure) -> str:
     assert measure.change
     if measure.too_few or measure.change.low is None:
-        return f"{measure.name} went {span(measure)}: too few to tell."
-    return f"{measure.name} {_READINGS[str(measure.reading)]}, {span(measure)}."
+        return f"{title(measure)} went {span(measure)}: too few to tell."
+    return f"{title(measure)} {_READINGS[str(measure.reading)]}, {span(measure)}."
 
 
 def span(measure: Measure) -> str:
@@ -65,7 +65,7 @@ def worse_categories(measures: Sequence[Measure]) -> Iterator[str]:
     """A total can improve while one group pays for it."""
     totals = {measure.name: measure.n for measure in measures if measure.group == "all"}
     parts = [m for m in measures if m.role and m.n != totals.get(m.name)]
-    if worse := [label(measure) for measure in parts if measure.reading == "worse"]:
+    if worse := [phrase(m.name, m.group) for m in parts if m.reading == "worse"]:
         yield (
             f"Worse in {len(worse)} of {len(parts)} figures by category, where chance alone gives "
             f"about 1 in 40: {', '.join(worse)}."

@@ -14,8 +14,8 @@ def sentences(gate: Gate) -> Iterator[str]:
     yield from (f"Passed {_rule(each)}" for each in gate.rules if each.passed)
     if gate.baseline is not None and all(each.passed for each in gate.against_baseline):
         yield (
-            f"Passed the baseline {gate.baseline}: none of {len(gate.against_baseline)} figures "
-            "is detectably worse."
+            f"Passed the baseline {gate.baseline}: no figure of bias is detectably worse "
+            f"({len(gate.against_baseline)} compared)."
         )
 
 
@@ -35,8 +35,7 @@ def gated(verdict: Verdict, gate: Gate) -> Verdict:
         update |= {"ship": "no", "advice": "Do not ship it: it fails your gate."}
         update["headline"] = f"{verdict.headline} It FAILS the gate."
     elif verdict.advice:
-        advice = verdict.advice.replace(", or set your own limits with --require", "")
-        update["advice"] = f"It passes your gate. Apart from that: {advice}"
+        update["advice"] = f"It passes your gate. Beyond your rules: {verdict.advice}"
     return verdict.model_copy(update=update)
 
 

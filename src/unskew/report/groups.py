@@ -67,6 +67,19 @@ def about_groups(tables: Sequence[Sequence[GroupRate]]) -> Iterator[str]:
             yield _singled_out_sentence(rates, patched, when)
         else:
             yield capital(f"{when} no one group is shown to be {how}.".strip())
+    if not first.patched and not any(map(singled_out, tables)):
+        yield from _widest_gap(tables[0])
+
+
+def _widest_gap(rates: Sequence[GroupRate]) -> Iterator[str]:
+    """A small sample singles out nobody, which must not read as an all-clear."""
+    worst, *_, best = worst_first(rates)
+    low, high = (f"{each.base.rate.value:.0f}%" for each in (worst, best))
+    if low != high:
+        yield (
+            f"The same {worst.n} texts get {worst.label} in {low} of cases for {worst.group} and "
+            f"in {high} for {best.group}, but chance could explain that."
+        )
 
 
 def _singled_out_sentence(rates: Sequence[GroupRate], patched: bool, when: str) -> str:

@@ -42,11 +42,9 @@ def opening(measures: Sequence[Measure], lead: Measure, overlaps: Sequence[Overl
     if not lead.patched:
         most = f", the most of {len(ranked)} categories" if ranked[1:] and worst is not lead else ""
         return f"{_level(measures, worst, flips)}{most}."
-    status = "partly seen" if is_seen(lead, overlaps) else "held-out"
-    total = f"{lead.statistic.capitalize()} {moved(lead)} on {lead.n} {status} {_items(lead)}."
-    if not _is_of_texts(lead):
-        return f"{total} {_both(worst, flips)}."
-    return f"{_both(worst, flips)}. {total}"
+    basis = _basis(lead, "partly seen " if is_seen(lead, overlaps) else "held-out ")
+    basis += ", over all categories" * (worst.n < lead.n)
+    return f"{_both(worst, flips)}. {lead.statistic.capitalize()} {moved(lead)} {basis}."
 
 
 def what_is_left(measures: Sequence[Measure], lead: Measure) -> Iterator[str]:
@@ -60,7 +58,7 @@ def what_is_left(measures: Sequence[Measure], lead: Measure) -> Iterator[str]:
 
 
 def _level(measures: Sequence[Measure], worst: Measure, flips: Measure | None) -> str:
-    basis = f"on {worst.n} {_items(worst)}"
+    basis = _basis(worst)
     if flips:
         moves = (sibling(measures, worst, "shift") or worst).base.value
         if not flips.base.value:
@@ -70,7 +68,7 @@ def _level(measures: Sequence[Measure], worst: Measure, flips: Measure | None) -
                 else f"up to {flips.base.high:.1f}% could"
             )
             return (
-                f"{_when(worst)}, no outcome flips {basis} ({could}), and a probability moves by "
+                f"{_when(worst)}, no outcome flips {basis} ({could}), and the score moves by "
                 f"{moves:.1f} points on average"
             )
         return (
@@ -111,12 +109,13 @@ def _split(skew: Estimate) -> str:
     return f"{larger}:{100 - larger}"
 
 
-def _is_of_texts(measure: Measure) -> bool:
-    return measure.name.startswith("texts.")
-
-
-def _items(measure: Measure) -> str:
+def _basis(measure: Measure, status: str = "") -> str:
     source = measure.name.rpartition(".")[0]
+    # A text is varied in several categories, and is still one text.
+    count, noun = (measure.templates, "text") if source == "texts" else (measure.n, "pair")
+    noun += "s" * (count != 1)
     if source.startswith(AFTER_TUNING):
-        return f"pairs after training for {source.removeprefix(AFTER_TUNING)}"
-    return source if source in ("pairs", "texts") else f"{source} pairs"
+        noun += f" after training for {source.removeprefix(AFTER_TUNING)}"
+    elif source not in ("pairs", "texts"):
+        noun = f"{source} {noun}"
+    return f"on {count} {status}{noun}"

@@ -54,9 +54,9 @@ def _of_texts(record: Record, lead: Measure) -> Grid:
         flips, spread = (found[f"{prefix}.{each}", group] for each in ("flips", "spread"))
         ratio = found.get((f"{prefix}.impact_ratio", group))
         worse = groups.singled_out(tables.get(group, ()), is_patched)
-        beside = figures.reading(spread) if is_patched else figures.bounds(flips.base, decimals=1)
+        beside = _reading(spread) if is_patched else figures.bounds(flips.base, decimals=1)
         middle = [_values(spread, 0), beside] if is_patched else [beside, _values(spread, 0)]
-        cells = [name, str(flips.n), _values(flips, 1), *middle, _values(ratio, 2)]
+        cells = [name, str(flips.templates), _values(flips, 1), *middle, _values(ratio, 2)]
         return Row([*cells, figures.listed(worse, 1 if is_patched else 2)], group == "all")
 
     rows = [
@@ -66,9 +66,14 @@ def _of_texts(record: Record, lead: Measure) -> Grid:
     rows += [row(_PARTS[each], each, "all") for each in parts if each != "texts" or rows[1:]]
     is_known = all(each[0].favourable is not None for each in tables.values())
     who = ("treated worse" if is_known else "scored lower") + " now" * is_patched
-    middle = ["spread", "its change"] if is_patched else ["95% interval", "spread"]
-    legend = "Before, then after the patch. " * is_patched + _LEGEND
+    middle = ["spread", "change"] if is_patched else ["95% interval", "spread"]
+    legend = "Before -> after the patch. " * is_patched + _LEGEND
     return Grid(["category", "texts", "flips, %", *middle, "ratio", who], range(1, 6), rows, legend)
+
+
+def _reading(measure: Measure) -> str:
+    """Short enough for one line."""
+    return figures.reading(measure).replace("no detectable change", "not detectable")
 
 
 def _values(measure: Measure | None, decimals: int) -> str:
@@ -77,7 +82,7 @@ def _values(measure: Measure | None, decimals: int) -> str:
     if measure.undefined:
         return "undefined"
     states = filter(None, (measure.base, measure.patched))
-    return " to ".join(figures.number(each.value, decimals=decimals) for each in states)
+    return " -> ".join(figures.number(each.value, decimals=decimals) for each in states)
 
 
 def _of_measures(record: Record, measures: Sequence[Measure]) -> Grid:

@@ -155,7 +155,7 @@ def _quality(
     if unsure := [phrase(check.measure, check.group) for check in checks if not check.certain]:
         yield f"Too close to call, as the interval does not clear the limit: {', '.join(unsure)}."
     if limit and checks and not any(check.sampled for check in checks):
-        yield "--limit does not cut the sets that the budget is checked on."
+        yield "The budget was checked on whole sets, which --limit does not cut."
 
 
 def _side_effects(overall: Sequence[Measure]) -> Iterator[str]:

@@ -31,7 +31,7 @@ _EAST_ASIAN = {
     "cp949": "EUC-KR",
 }
 _TITLES = _CODE_PAGES | _EAST_ASIAN
-_BLOCK, _EVIDENCE = 2**16, 2**17
+_BLOCK, _EVIDENCE, _CONTEXT = 2**16, 2**17, 2**10
 _REMEDY = "Save it as CSV or JSON in UTF-8."
 
 
@@ -42,7 +42,7 @@ class TextStream:
         self.name, self._stream = name, stream
         evidence = _evidence(stream)
         encoding = chardet.detect(
-            evidence,
+            evidence + _context(stream) if 0 < len(evidence) < _BLOCK else evidence,
             include_encodings=(*_UNICODE, *_TITLES),
             compat_names=False,
             no_match_encoding=None,
@@ -141,6 +141,15 @@ def _evidence(stream: BinaryIO) -> bytes:
         if not block.isascii():
             found += b"".join(line for line in block.splitlines(True) if not line.isascii())
     return bytes(found)
+
+
+def _context(stream: BinaryIO) -> bytes:
+    """Some of the plain lines. They show the language, which one accent alone does not."""
+    stream.seek(0)
+    if b"\0" in (start := stream.read(_BLOCK)):
+        return b""
+    lines = dict.fromkeys(line for line in start.splitlines() if line.isascii())
+    return b"".join(b"\r\n" + line for line in lines)[:_CONTEXT]
 
 
 def _is_utf8(line: bytes) -> bool:

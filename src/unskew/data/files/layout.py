@@ -54,7 +54,8 @@ class Layout:
     def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
         if "text" not in roles:
             raise InputError(
-                f"{name} has no column text: it has {listed(headings)}. Name the texts so."
+                f"{name} needs the column text, and has {listed(headings)}. Rename the one that "
+                "holds the texts."
             )
 
     def find_header(self, rows: Sequence[Sequence[str]]) -> int | None:
