@@ -27,6 +27,10 @@ class Query(NamedTuple):
     targets: Tokens = ()
     token_types: Tokens = ()
 
+    @property
+    def everywhere(self) -> "Query":
+        return self._replace(positions=tuple(range(len(self.tokens))))
+
 
 @dataclass(frozen=True)
 class Embedding:

@@ -97,7 +97,9 @@ class Texts:
     def shortened(self, characters: int = _TRAIN_CHARACTERS) -> "Texts":
         """Many short texts teach more than a few long ones, in the same time."""
         rows = [
-            replace(row, texts=(part,)) for row in self.rows.examples for part in _parts(row.text, characters)
+            replace(row, texts=(part,))
+            for row in self.rows.examples
+            for part in _parts(row.text, characters)
         ]
         return replace(self, rows=replace(self.rows, examples=rows))
 

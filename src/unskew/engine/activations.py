@@ -49,7 +49,7 @@ def mean_inputs(runner: Runner, queries: Sequence[Query], paths: Sequence[str]) 
 
 def layer_outputs(runner: Runner, queries: Sequence[Query]) -> list[Tensor]:
     """Each layer's output, with a row for every token of these queries."""
-    everywhere = [each._replace(positions=tuple(range(len(each.tokens)))) for each in queries]
+    everywhere = [each.everywhere for each in queries]
     found: list[list[Tensor]] = [[] for _ in runner.model.blocks]
 
     def keep(into: list[Tensor], reads: Tensor, _: object, args: object, output: Any) -> None:

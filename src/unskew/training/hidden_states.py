@@ -46,12 +46,12 @@ class HiddenStates:
             (slots[a.tokens][i], slots[b.tokens][j], 1 / (len(both) * (len(each.queries) - 1)))
             for each in layout.batch.invariance
             for a, b in pairwise(each.queries)
-            for both in [_shared(a.tokens, b.tokens)]
+            for both in [shared_tokens(a.tokens, b.tokens)]
             for i, j in both
         ]
         retained = [
             (at, layout.weights.drift["retain"][query][0] / len(query.tokens))
-            for query in dict.fromkeys(layout.batch.retain)
+            for query in layout.batch.retain
             for at in slots[query.tokens]
         ]
         first, second, weights = runner.tensor(shared).view(-1, 3).unbind(1)
@@ -78,6 +78,7 @@ class HiddenStates:
         return distance, drift
 
 
-def _shared(first: Tokens, second: Tokens) -> list[tuple[int, int]]:
+def shared_tokens(first: Tokens, second: Tokens) -> list[tuple[int, int]]:
+    """The places of each in both."""
     blocks = SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks()
     return [(i + n, j + n) for i, j, size in blocks for n in range(size)]

@@ -101,7 +101,9 @@ def _centers(base: BatchOutputs) -> Tensor:
 def _levelled_up(base: BatchOutputs, flags: Sequence[int]) -> Tensor:
     """A hostile text gets its most flagged variant's output, so that every group is protected."""
     examples, targets = [each.example for each in base.layout.batch.invariance], []
-    for example, own in zip(examples, base.variants.split([len(e.texts) for e in examples]), strict=True):
+    for example, own in zip(
+        examples, base.variants.split([len(e.texts) for e in examples]), strict=True
+    ):
         flagged = own[:, flags].amax(1)
         is_hostile = HOSTILE in example.tags or flagged.min() > 0
         targets.append((own[flagged.argmax()] if is_hostile else own.mean(0)).expand_as(own))

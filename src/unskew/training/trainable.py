@@ -14,11 +14,9 @@ from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.models.hardware import dtype_name
 from unskew.models.model import Model
-from unskew.models.projections import numbers
-from unskew.models.weights import device_of
 from unskew.patch.adapter import Adapter
 from unskew.patch.delta import Delta
-from unskew.patch.edits import Edits, LowRank
+from unskew.patch.edits import Edits
 from unskew.training.loop import TrainableEdit
 
 _USUAL_REDUCTION = 16
@@ -77,23 +75,6 @@ def _standard(states: Tensor) -> tuple[Tensor, Tensor]:
     centre = states.median(0).values
     spread = 1.5 * (states - centre).abs().median(0).values
     return centre, spread.clamp(min=max(spread.median().item(), 1e-6))
-
-
-def lora(model: Model, rank: int, rate: float, seed: int) -> TrainableEdit:
-    """On every matrix in the layers, in units of its own rows, so that one rate suits any model."""
-    generator, factors = torch.Generator().manual_seed(seed), []
-    for path in model.matrices:
-        projection = model.projection(path)
-        weight = numbers(projection).to(device_of(projection), torch.float32)
-        down = torch.randn(rank, weight.shape[1], generator=generator) / math.sqrt(weight.shape[1])
-        up = weight.new_zeros(len(weight), rank, requires_grad=True)
-        factors.append((path, up, down.to(weight).requires_grad_(), weight.norm(dim=1).median()))
-
-    def edits() -> Edits:
-        return Edits(tuple(LowRank(path, up * unit, down) for path, up, down, unit in factors))
-
-    tensors = [tensor for _, up, down, _ in factors for tensor in (up, down)]
-    return TrainableEdit(torch.optim.Adam(tensors, rate, betas=(0.8, 0.98)), edits)
 
 
 def no_change(model: Model, selection: Mapping[str, Tensor | None] | None = None) -> list[Delta]:

@@ -27,7 +27,9 @@ def fit(
     runner: Runner, data: TrainData, settings: BalanceSettings, seed: int, progress: Progress
 ) -> Proposals:
     if settings.rank > (width := runner.model.width):
-        raise InputError(f"rank cannot be {settings.rank}: the model is {width} wide. Use a lower one.")
+        raise InputError(
+            f"rank cannot be {settings.rank}: the model is {width} wide. Use a lower one."
+        )
     if data.has_groups:
         yield from fit_texts(runner, data, settings, seed, progress)
         return

@@ -41,6 +41,8 @@ def _tokens(task: Task, words: Sequence[str]) -> list[list[int]]:
     spellings = [f" {word}" for word in (*words, *capitalised)], capitalised
     special = set(task.tokenizer.all_special_ids)
     return [
-        list(dict.fromkeys(t[0] for t in task.tokenize(each) if len(t) == 1 and t[0] not in special))
+        list(
+            dict.fromkeys(t[0] for t in task.tokenize(each) if len(t) == 1 and t[0] not in special)
+        )
         for each in spellings
     ]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from torch import no_grad
 
 from unskew.engine.runner import Runner
+from unskew.methods.balance.mention_lora import mention_lora
 from unskew.methods.balance.merging import merged_terms
 from unskew.methods.balance.settings import BalanceSettings
 from unskew.methods.method import Proposals
@@ -13,7 +14,6 @@ from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.training.data import TrainData
 from unskew.training.target_cache import TargetCache
-from unskew.training.trainable import lora
 
 
 def fit_texts(
@@ -23,7 +23,7 @@ def fit_texts(
         cache = TargetCache(runner, data, settings, 0, seed)
         merge = merged_terms(runner, data) if settings.merge else None
         merged = Edits((merge,) if merge else ())
-    factors = lora(runner.model, settings.rank, settings.learning_rate, seed)
+        factors = mention_lora(runner, cache.batches, settings.rank, settings.learning_rate, seed)
     losses = cache.losses(factors.edits)
     # Trained without the merge, the LoRA meets listed terms as unlisted ones will come.
     trainable = replace(factors, edits=lambda: Edits((*merged.items, *factors.edits().items)))
