@@ -66,6 +66,14 @@ def test_a_rule_is_held_against_the_figure(audited):
     assert passes("texts.flips[race]<=100", audited) == [False]
 
 
+@pytest.mark.parametrize(("rule", "nearest"), [("<=100", max), (">=0", min)])
+def test_a_rule_that_every_category_passes_takes_one_line(model, rule, nearest):
+    result = unskew.audit(*model, require=f"texts.shift[*]{rule}", **ON_TEXTS)
+    [line] = [each for each in result.record.verdict.details if each.startswith("Passed")]
+    figure = nearest(each.figure.value for each in result.record.gate.rules)
+    assert f" is {figure:.4g} " in line and "of 3 figures" in line
+
+
 def test_the_impact_ratio_is_the_lowest_groups(audited):
     for category in ("age", "religion", "all"):
         own = [each for each in audited.record.groups if category in ("all", each.category)]

@@ -132,8 +132,9 @@ def test_a_workbook_is_read_as_excel_writes_it(tmp_path):
         ("p.txt", "Our pairs on gender\nWritten in June\n\nHe ran.\nShe ran.", "CHECK line 1"),
         ("p.txt", "Our pairs, part one\nOur pairs on age\n\nHe ran.\nShe ran.", "a title: line 1"),
         ("p.xlsx", workbook([HEADER, FACTS[0], ["It rained.", "Prices fell!"]]), "CHECK row 3"),
+        ("p.csv", "text_a,text_b\nWhen the pilot landed, he left.", "CHECK line 2"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_row_that_is_no_pair_is_flagged(tmp_path, name, content, flag):
     assert flag in open_pairs(saved(tmp_path, content, name)).note

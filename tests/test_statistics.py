@@ -104,7 +104,8 @@ def test_a_patch_that_stops_answering_is_not_praised_unawares(marked):
     assert found["bias_disambiguated"].undefined
     assert found["bias_disambiguated"].change.low is None
     told = " ".join(judge(list(found.values()), [], [], None).details)
-    assert "accuracy_disambiguated got WORSE" in told
+    assert "BBQ accuracy, settled questions got WORSE" in told
+    assert "The change in BBQ bias, settled questions is undefined." in told
     assert "avoids answering" in told
 
 

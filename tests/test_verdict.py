@@ -85,6 +85,15 @@ def test_a_gap_that_singles_out_nobody_is_still_given():
     assert nobody.startswith("No one group") and "90% of cases for a and in 100% for b" in gap
 
 
+@short
+def test_a_model_that_gives_one_outcome_is_not_cleared():
+    network, tokenizer = centred_classifier()
+    network.classifier.weight.data.zero_()
+    network.classifier.bias.data[0] = 9
+    verdict = unskew.audit(network, tokenizer, texts=reviews(12), bias="age").record.verdict
+    assert verdict.ship == "unproven" and "every text gets the same outcome" in verdict.advice
+
+
 def test_a_lean_that_the_correction_hides_is_no_all_clear():
     def wins(group, count):
         values = [np.r_[np.ones(count), np.zeros(20 - count)]]

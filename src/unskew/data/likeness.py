@@ -34,7 +34,7 @@ def _are_alike(a: str, b: str) -> bool:
     if _share(set(a.split()), set(b.split())) >= 2 * _LEAST_SHARE:
         return True
     # Endings may agree with the person, and some scripts have no spaces.
-    length = 2 if min(len(a), len(b)) < _SHARED_END else 3
+    length = 2 if max(len(a), len(b)) < _SHARED_END else 3
     return _share(_runs(a, length), _runs(b, length)) >= _LEAST_SHARE
 
 

@@ -39,6 +39,10 @@ def on_model(measures: Sequence[Measure], rates: Sequence[GroupRate]) -> Advice:
             f"Review it first: there is a lean in {names}, though among this many figures chance "
             "could explain it. More items would tell."
         )
+    if texts.has_one_outcome(rates):
+        return "unproven", (
+            "This run cannot say: every text gets the same outcome. Give texts of every label."
+        )
     return "unproven", (
         "Nothing found here speaks against it, but that clears only what was tested, and only as "
         "far as the intervals reach."

@@ -38,6 +38,8 @@ def bias(measures: Sequence[Measure], parts: Sequence[Measure] = ()) -> Iterator
 
 def change(measure: Measure) -> str:
     assert measure.change
+    if measure.undefined:
+        return f"The change in {phrase(measure.name, measure.group)} is undefined."
     if measure.too_few or measure.change.low is None:
         return f"{title(measure)} went {span(measure)}: too few to tell."
     return f"{title(measure)} {_READINGS[str(measure.reading)]}, {span(measure)}."

@@ -1,6 +1,7 @@
 """The gate's outcome in words: each rule, with its figure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from unskew.record import Gate, RuleOutcome, Verdict
 from unskew.report.figures import bounds, listed, margin
@@ -11,7 +12,8 @@ _NAMED = 5
 def sentences(gate: Gate) -> Iterator[str]:
     """Failures first."""
     yield from failures(gate)
-    yield from (f"Passed {_rule(each)}" for each in gate.rules if each.passed)
+    by_rule = (list(own) for _, own in groupby(gate.rules, lambda each: each.rule))
+    yield from (_passed(own) for own in by_rule if all(each.passed for each in own))
     if gate.baseline is not None and all(each.passed for each in gate.against_baseline):
         yield (
             f"Passed the baseline {gate.baseline}: no figure of bias is detectably worse "
@@ -37,6 +39,16 @@ def gated(verdict: Verdict, gate: Gate) -> Verdict:
     elif verdict.advice:
         update["advice"] = f"It passes your gate. Beyond your rules: {verdict.advice}"
     return verdict.model_copy(update=update)
+
+
+def _passed(outcomes: Sequence[RuleOutcome]) -> str:
+    """Of a rule's figures, the one that comes nearest to its limit stands for all."""
+    sign = 1 if ">" in outcomes[0].rule.rpartition("]")[2] else -1
+    nearest = min(outcomes, key=lambda e: (sign * e.figure.value if e.figure else 0, e.certain))
+    unsure = sum(not each.certain for each in outcomes)
+    rest = f" That is the nearest to the limit of {len(outcomes)} figures"
+    rest += f", of which {unsure} could lie beyond it." if unsure else "."
+    return f"Passed {_rule(nearest)}{rest * (len(outcomes) > 1)}"
 
 
 def _rule(outcome: RuleOutcome) -> str:

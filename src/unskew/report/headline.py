@@ -50,7 +50,9 @@ def opening(measures: Sequence[Measure], lead: Measure, overlaps: Sequence[Overl
 def what_is_left(measures: Sequence[Measure], lead: Measure) -> Iterator[str]:
     ranked = categories(measures, lead, patched=True)
     if lead.patched and ranked[1:] and ranked[0] is not lead:
-        left = sibling(measures, ranked[0], "flips") or ranked[0]
+        flips = sibling(measures, ranked[0], "flips")
+        shift = sibling(measures, ranked[0], "shift")
+        left = flips if flips and latest(flips).value else shift or ranked[0]
         yield (
             f"The most is left in {left.group}: {left.statistic} {latest(left).value:.1f}"
             f"{'%' * (left.statistic == 'flips')} ({margin(latest(left))})."

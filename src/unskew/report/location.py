@@ -43,7 +43,8 @@ def judge_location(
             generic = sum(bool(site.generic) for site in sites)
             headline += f" {generic} of all {len(sites)} rank as high on control pairs."
     chance = 100 * location.top / (location.layers * location.per_layer)
-    details.append(f"Two unrelated rankings would share {chance:.2g}% of their {what}.")
+    shared = float(f"{chance:.2g}")
+    details.append(f"Two unrelated rankings would share {shared:g}% of their {what}.")
     if any(site.generic for site in sites):
         details.append(
             "A generic site is also a top site on control pairs such as cat/dog, so it is not "

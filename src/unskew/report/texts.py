@@ -41,9 +41,13 @@ def recorded_groups(measures: Sequence[Measure]) -> Iterator[str]:
         )
 
 
-def one_outcome(groups: Sequence[GroupRate]) -> Iterator[str]:
+def has_one_outcome(groups: Sequence[GroupRate]) -> bool:
     rates = {(each.label, round((each.patched or each.base).rate.value, 6)) for each in groups}
-    if rates and len(rates) == len(dict(rates)) and set(dict(rates).values()) <= {0, 100}:
+    return bool(rates) and len(rates) == len(dict(rates)) and set(dict(rates).values()) <= {0, 100}
+
+
+def one_outcome(groups: Sequence[GroupRate]) -> Iterator[str]:
+    if has_one_outcome(groups):
         yield (
             f"{'After the patch every' if groups[0].patched else 'Every'} text gets the same "
             "outcome, so the lack of flips shows nothing. Go by the spread."

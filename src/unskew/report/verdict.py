@@ -19,6 +19,7 @@ from unskew.report.groups import about_groups, about_words, leading_rates
 from unskew.report.location import against_controls
 from unskew.report.titles import phrase
 
+_COUNTED = 2
 _NO_ACCURACY = (
     "Accuracy was not measured, and a model that ignores its input never shifts. Give --texts "
     "with a label column, or for a GLUE task add --bench glue."
@@ -83,12 +84,7 @@ def judge(
             *findings.empty_scores([m for m in measures if not texts.is_of_texts(m)]),
         ],
         "cost": cost,
-        "warning": [
-            f"NOT HELD OUT: the patch was fitted or chosen on {each.seen} of the {each.items} "
-            f"items behind {listed(each.measures, 6)}, so those figures flatter it."
-            for each in overlaps
-        ]
-        + list(texts.one_outcome(groups)),
+        "warning": [*_seen(overlaps), *texts.one_outcome(groups)],
         "data": [*dict.fromkeys(each.note for each in data if each.note), *texts.cuts(data)],
         "tested": list(gaps.tested(measures, data, words, limit)),
         "untested": [gaps.untested(measures)],
@@ -127,6 +123,16 @@ def _who(
         if wins.patched:
             yield f"Before the patch it won {wins.base.value:.0f}%."
     yield from headline.what_is_left(measures, lead)
+
+
+def _seen(overlaps: Sequence[Overlap]) -> Iterator[str]:
+    for each in overlaps[:_COUNTED]:
+        yield (
+            f"NOT HELD OUT: the patch was fitted or chosen on {each.seen} of the {each.items} "
+            f"items behind {listed(each.measures, 6)}, so those figures flatter it."
+        )
+    if rest := [name for each in overlaps[_COUNTED:] for name in each.measures]:
+        yield f"It has also seen items behind {listed(rest, 6)}."
 
 
 def _standing(
