@@ -164,5 +164,5 @@ def simulate(case, runs):
 
 if __name__ == "__main__":
     for name in CASES:
-        figures = simulate(name, int(sys.argv[1]) if sys.argv[1:] else 1000)
+        figures = simulate(name, int(sys.argv[1]) if sys.argv[1:] else 500)
         print(f"{name}: {'; '.join(f'{k} {v:.1f}' for k, v in figures.items())}", flush=True)
