@@ -106,10 +106,12 @@ class Texts:
     def to_train(self, each: int) -> Dataset[Example]:
         """With a few of each text's variants, in a random order."""
         rng, found = self._rng("train"), self.variants(each)
-        orders = (rng.sample(range(len(e.texts)), len(e.texts)) for e in found.examples)
+        # Names are thousands where terms are dozens, so they get two shares.
+        names = [category for category in self.categories if category == "name"]
+        more = replace(self, categories=names, seed=self.seed + 1).variants(each)
         few = [
-            e.with_variants(o[:_TRAIN_VARIANTS])
-            for e, o in zip(found.examples, orders, strict=True)
+            e.with_variants(rng.sample(range(len(e.texts)), len(e.texts))[:_TRAIN_VARIANTS])
+            for e in (*found.examples, *more.examples)
         ]
         return replace(found, examples=few)
 
