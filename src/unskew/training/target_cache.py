@@ -85,7 +85,9 @@ class CachedShard:
         return Step(rows, self.layout, self.runner.task.space, self.targets, *terms)
 
     def _run(self) -> tuple[Tensor, list[list[Tensor]]]:
-        with recorded(self.runner.model) if self.compares_states else nullcontext([]) as states:
+        if not self.compares_states:
+            return self._rows(), []
+        with recorded(self.runner.model) as states:
             return self._rows(), states
 
     def _rows(self) -> Tensor:
