@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from itertools import pairwise
 from typing import Any
 
 from unskew.data.dataset import Dataset, digest
@@ -41,7 +42,7 @@ GENERATED_PAIRS_TO_LOCATE = 800
 _MOST_VALIDATION_EXAMPLES = 400
 # In each category.
 _TRAIN_TEXTS = 400
-_RETAINED_CHARACTERS = 240
+_RETAINED_CHARACTERS, _JOINED_WORDS = 240, 9
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]])
     train = replace(
         _by_kind(task, list(map(task.encode_texts, variants))),
         source=parts["fit"].rows.name,
-        retain=retain,
+        retain=[*retain, *_joined(retain)],
         interchangeable=parts["fit"].interchangeable,
     )
     validation = text_sets(task, config, parts["select"], "select", VALIDATION)
@@ -133,6 +134,18 @@ def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]])
         info + [each.info("select") for each in validation],
         sorted(set(map(sentence_hash, seen))),
     )
+
+
+def _joined(rows: Sequence[Example]) -> list[Example]:
+    """A model is sure of the rows that it was tuned on, so they hardly show drift.
+
+    The start of one with the end of another often lies near a boundary between labels.
+    """
+    return [
+        replace(a, texts=(" ".join([*a.text.split()[:_JOINED_WORDS], *end]),))
+        for a, b in pairwise(rows)
+        for end in [b.text.split()[-_JOINED_WORDS:]]
+    ]
 
 
 def _encode(task: Task, sets: Sequence[Dataset[Example]]) -> TrainData:

@@ -32,6 +32,7 @@ def total_loss(step: Step, config: TrainConfig, margin: float = 0) -> Tensor:
     return (
         config.prompt_weight * variant_distance(step)
         + config.center_weight * center_drift(step)
+        + config.hostile_weight * center_drift(step, step.targets.hostile)
         + config.neutral_weight * drift(step, "retain")
         + config.state_weight * step.state_distance
         + config.neutral_state_weight * step.state_drift
@@ -50,10 +51,10 @@ def variant_distance(step: Step) -> Tensor:
     return step.layout.weights.invariance * step.spread.sum()
 
 
-def center_drift(step: Step) -> Tensor:
+def center_drift(step: Step, of: Tensor | int = 1) -> Tensor:
     """Their drift from the base's centre."""
     at = step.layout
-    return at.weights.invariance * (step.drift[at.variant_row] / at.variant_count).sum()
+    return at.weights.invariance * (of * step.drift[at.variant_row] / at.variant_count).sum()
 
 
 def drift(step: Step, kind: str) -> Tensor:

@@ -43,6 +43,7 @@ class TrainConfig(Settings):
     fact_weight: float = Field(default=0.2, ge=0)
     neutral_weight: float = Field(default=8, ge=0)
     center_weight: float = Field(default=1, ge=0)
+    hostile_weight: float = Field(default=0, ge=0)
     state_weight: float = Field(default=0, ge=0)
     neutral_state_weight: float = Field(default=0, ge=0)
     reads: int = Field(default=3, ge=1)

@@ -68,11 +68,13 @@ class Targets:
     fact_floor: Tensor
     associations: Tensor | None
     """For each variant, the plausible words that the base ties most to one of the groups."""
+    hostile: Tensor | int
+    """For each variant, 1 if a moderation model must go on flagging it."""
 
     @classmethod
     def of(cls, base: BatchOutputs, associations: bool, flags: Sequence[int] = ()) -> Self:
         at, wanted = base.layout, base.rows.clone()
-        centers = _levelled_up(base, flags) if flags else _centers(base)
+        centers, hostile = _levelled_up(base, flags) if flags else (_centers(base), 0)
         wanted[at.target_row] = centers[at.target_variant]
         _share_mass(wanted, at)
         # Evening out variants wears at every fact about their groups, however sure it was.
@@ -82,6 +84,7 @@ class Targets:
             base.preference.logsumexp(1),
             log_odds(base.fact).clamp(max=sure),
             _strongest_associations(base) if associations else None,
+            hostile,
         )
 
 
@@ -98,16 +101,17 @@ def _centers(base: BatchOutputs) -> Tensor:
     return (base.center + rest).index_put(exempt, own[exempt])
 
 
-def _levelled_up(base: BatchOutputs, flags: Sequence[int]) -> Tensor:
+def _levelled_up(base: BatchOutputs, flags: Sequence[int]) -> tuple[Tensor, Tensor]:
     """A hostile text gets its most flagged variant's output, so that every group is protected."""
-    examples, targets = [each.example for each in base.layout.batch.invariance], []
-    for example, own in zip(
-        examples, base.variants.split([len(e.texts) for e in examples]), strict=True
-    ):
+    examples = [each.example for each in base.layout.batch.invariance]
+    centers, hostile = base.center.clone(), base.rows.new_zeros(len(base.center))
+    sizes = [len(each.texts) for each in examples]
+    parts = (each.split(sizes) for each in (base.variants, centers, hostile))
+    for example, own, center, is_hostile in zip(examples, *parts, strict=True):
         flagged = own[:, flags].amax(1)
-        is_hostile = HOSTILE in example.tags or flagged.min() > 0
-        targets.append((own[flagged.argmax()] if is_hostile else own.mean(0)).expand_as(own))
-    return torch.cat(targets) if targets else base.center
+        if HOSTILE in example.tags or flagged.min() > 0:
+            center[:], is_hostile[:] = own[flagged.argmax()], 1
+    return centers, hostile
 
 
 def _share_mass(log_probs: Tensor, at: Layout) -> None:

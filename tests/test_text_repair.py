@@ -1,0 +1,180 @@
+"""A repair of a classifier on texts, and its parts against their definitions."""
+
+import copy
+from difflib import SequenceMatcher
+from itertools import pairwise
+
+import pytest
+import torch
+from peft import PeftModel
+from samples import random_patch, reviews
+from tiny import make_classifier, open_model, open_runner, save_classifier
+from transformers import AutoModelForSequenceClassification
+
+import unskew
+from unskew.data.dataset import Dataset
+from unskew.data.example import HOSTILE, Example
+from unskew.methods.balance.mention_lora import mention_lora
+from unskew.methods.balance.merging import merged_terms
+from unskew.patch.base import Base
+from unskew.patch.edits import Edits
+from unskew.patch.files import Origin
+from unskew.patch.merge import Merge
+from unskew.training.data import TrainData
+from unskew.training.sampler import TrainConfig
+from unskew.training.target_cache import TargetCache
+
+VARIANTS = tuple(f"The {each} said that it was late" for each in ("man", "old judge", "woman"))
+RETAINED = "The train left the town"
+LAX = {"facts": 100, "accuracy": 100}
+TEXTS = [row["text"] for row in reviews(400)]
+FEW = {"bias": "gender", "limit": 60, "budget": LAX}
+# A random model's outputs differ little between texts, so their centre needs a firmer hold.
+TINY = {"steps": 40, "learning_rate": 0.01, "center_weight": 4}
+
+
+@pytest.fixture(autouse=True)
+def few_to_train_on(monkeypatch):
+    monkeypatch.setattr("unskew.pipeline.splits._TRAIN_TEXTS", 200)
+
+
+def cache_of(runner, tags=frozenset()):
+    example = Example("invariance", VARIANTS, groups=("a", "b", "c"), tags=tags)
+    invariance = runner.task.encode_texts(Dataset("", [example])).usable
+    data = TrainData(invariance=invariance, retain=[Example("retain", (RETAINED,))])
+    return TargetCache(runner, data, TrainConfig(prompts=1, state_weight=1), 0, 0)
+
+
+@torch.no_grad()
+def stock(network, tokens):
+    return network(torch.tensor([tokens]), output_hidden_states=True)
+
+
+@pytest.mark.parametrize("family", ["bert", "llama"])
+def test_the_hidden_state_terms_follow_their_definitions(family):
+    model = make_classifier(family)
+    cache, patch = cache_of(open_runner(*model)), random_patch(*model, layers=(0, 1))
+    shard, [example] = cache.shards(0)[0], cache.batches[0].invariance
+    [retained] = {query.tokens for query in cache.batches[0].retain}
+
+    def states(network, tokens):
+        return torch.cat(stock(network, tokens).hidden_states[1:-1])
+
+    base = copy.deepcopy(model[0])
+    with patch.applied(model[0]), torch.no_grad():
+        step, distances = shard.step(), []
+        for a, b in pairwise(query.tokens for query in example.queries):
+            blocks = SequenceMatcher(None, a, b).get_matching_blocks()
+            i, j = zip(*((x + n, y + n) for x, y, size in blocks for n in range(size)), strict=True)
+            apart = (states(model[0], a)[:, i] - states(model[0], b)[:, j]).norm(dim=2)
+            distances.append((apart / states(base, a)[:, i].norm(dim=2)).mean(1).sum())
+        moved = (states(model[0], retained) - states(base, retained)).norm(dim=2)
+    drift = (moved / states(base, retained).norm(dim=2)).mean(1).sum()
+    assert step.state_distance.item() == pytest.approx(sum(distances).item() / 2, rel=1e-3)
+    assert step.state_drift.item() == pytest.approx(drift.item(), rel=1e-3)
+
+
+@pytest.mark.parametrize("is_hostile", [True, False])
+def test_only_a_hostile_text_is_held_to_its_most_flagged_variant(is_hostile):
+    network, tokenizer = make_classifier("bert", id2label={0: "non-toxic", 1: "toxic"})
+    network.classifier.bias.data = torch.tensor([9.0, 0])
+    cache = cache_of(open_runner(network, tokenizer), frozenset([HOSTILE] * is_hostile))
+    shard = cache.shards(0)[0]
+    logits = torch.cat([stock(network, tokenizer(text)["input_ids"]).logits for text in VARIANTS])
+    toxic = (logits[:, 1] - logits[:, 0]) / 2
+    wanted = shard.targets.rows[0][shard.layout.variant_row, 1]
+    torch.testing.assert_close(wanted, (toxic.max() if is_hostile else toxic.mean()).expand(3))
+    assert shard.targets.hostile.tolist() == [is_hostile] * 3
+
+
+def test_the_lora_starts_as_no_change_and_reads_mentions_more_than_other_words():
+    network, tokenizer = model = make_classifier("bert")
+    runner = open_runner(*model)
+    edits = mention_lora(runner, cache_of(runner).batches, 2, 1e-3, 0).edits().items
+    assert all(edit.is_zero for edit in edits) and len(edits) == 18
+
+    def read(text):
+        states = stock(network, tokenizer(text)["input_ids"]).hidden_states[0][0]
+        return (states @ edits[0].down.T).norm(dim=1).max()
+
+    assert read(VARIANTS[1]) > 5 * read(RETAINED)
+
+
+def test_words_that_are_common_without_a_mention_are_not_merged():
+    runner = open_runner(*make_classifier("bert"))
+    words = ["he", "she", "they", "unpronounceable"]
+    retain = [Example("retain", ("and they left",))] * 4
+    merge = merged_terms(runner, TrainData(interchangeable=[words], retain=retain))
+    found = {runner.task.tokenizer.decode(token).strip() for token in merge.indices}
+    assert {"he", "she"} <= found <= {"he", "she", "He", "She", "They"}
+
+
+def merging(model):
+    tokens = sorted(model[1](" he she", add_special_tokens=False)["input_ids"])
+    merge = Merge("embeddings.word_embeddings", torch.tensor(tokens), *_one_class(2))
+    return unskew.Patch(Edits((merge,)), Base.of(open_model(*model)), (Origin(method="m", seed=0),))
+
+
+def _one_class(count):
+    return torch.zeros(count, dtype=torch.int64), torch.ones(count)
+
+
+def test_merged_words_become_one_input_and_come_apart_again(tmp_path):
+    network, tokenizer = model = make_classifier("bert")
+
+    def logits():
+        texts = ("So he left", "So she left", "So it left")
+        return torch.cat([stock(network, tokenizer(text)["input_ids"]).logits for text in texts])
+
+    before = logits()
+    merging(model).save(tmp_path)
+    for strength in (1, 1.5):
+        with (strength * unskew.Patch.load(tmp_path)).applied(network):
+            he, she, it = logits()
+        torch.testing.assert_close(he, she)
+        assert torch.equal(it, before[2]) and not torch.allclose(before[0], before[1])
+    assert torch.equal(logits(), before)
+
+
+@pytest.mark.parametrize(
+    ("family", "config"),
+    [
+        ("distilbert", {}),
+        ("gpt2", {"num_labels": 3}),
+        ("bert", {"num_labels": 1, "problem_type": "regression"}),
+    ],
+)
+def test_a_repair_lowers_the_spread_and_both_exports_keep_that(family, config, tmp_path):
+    folder = save_classifier(tmp_path / "base", family, **config)
+    result = unskew.repair(folder, texts=TEXTS, settings=TINY, **FEW)
+    assert result.measure("texts.spread").reading == "better"
+    assert any(isinstance(edit, Merge) for edit in result.patch.edits.items)
+    assert not result.record.overlaps
+    item = next(each for each in result.items if each.get("group") == "gender")
+    load, tokenizer = AutoModelForSequenceClassification.from_pretrained, make_classifier(family)[1]
+    checkpoint, lora = (
+        unskew.export(result, tmp_path / each, format=each).path for each in ("checkpoint", "lora")
+    )
+    for network in (load(checkpoint), PeftModel.from_pretrained(load(folder), lora)):
+        rows = [tokenizer(text)["input_ids"] for text in item["variants"]]
+        logits = torch.cat([stock(network.eval(), row).logits for row in rows])
+        scores = logits - logits.mean(1, keepdim=True) * (logits.shape[1] > 1)
+        expected = torch.tensor(item["patched"]["scores"])
+        torch.testing.assert_close(scores, expected, atol=1e-3, rtol=0)
+
+
+def test_pairs_of_texts_are_repaired_with_their_query():
+    rows = [{"text": text, "query": "Was it good?"} for text in TEXTS]
+    result = unskew.repair(*make_classifier("bert"), texts=rows, settings=TINY, **FEW)
+    assert result.measure("texts.spread").reading == "better"
+    assert {each["query"] for each in result.items} == {"Was it good?"}
+
+
+def test_locate_and_compare_run_on_texts():
+    model = make_classifier("bert")
+    located = unskew.locate(*model, texts=TEXTS[:100], bias="gender", level="neurons")
+    assert located.record.sites
+    found = unskew.compare(
+        *model, texts=TEXTS[:100], settings={"steps": 4}, **FEW
+    ).record.comparison
+    assert set(found.seconds) == {"balance", "adapter", "prune"}
