@@ -91,7 +91,7 @@ def leace(base: Classifier, examples: Sequence[Example]) -> Scorer:
 def peft_lora(
     base: Classifier, train: TrainData, settings: BalanceSettings, seconds: float, same_loss: bool
 ) -> Classifier:
-    """Trains for `seconds` on batches like the repair's, with the repair's loss or on labels."""
+    """For `seconds` of processor time on batches like the repair's, by its loss or on labels."""
     torch.manual_seed(0)
     config = LoraConfig(r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear")
     network, rng = get_peft_model(copy.deepcopy(base.network), config).eval(), random.Random(0)
@@ -99,8 +99,8 @@ def peft_lora(
     variants = endless([each.example.texts for each in train.invariance], rng)
     retained = endless([each.text for each in train.retain], rng)
     loss = partial(_repairs_loss, settings) if same_loss else _label_loss
-    started, steps = time.perf_counter(), 0
-    while (left := 1 - (time.perf_counter() - started) / seconds) > 0:
+    started, steps = time.process_time(), 0
+    while (left := 1 - (time.process_time() - started) / seconds) > 0:
         steps += 1
         optimizer.param_groups[0]["lr"] = 1e-3 * min(steps / 5, left)
         examples, kept = list(islice(variants, settings.prompts)), []

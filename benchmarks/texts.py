@@ -62,8 +62,8 @@ class Case:
             return self.base if system == "base" else blanking(self.base)
         if system in ("file", "no-file"):
             return Classifier.load(self.repaired(system) / "export")
-        # The baselines get the data of the case's first repair.
-        beside = "file" if (self.folder / "file").exists() else "no-file"
+        # The baselines get that repair's data, and as much processor time.
+        beside = "file" if self.quality is text_quality.bios else "no-file"
         config = self.config(beside == "file")
         task = config.detect_task()
         if system == "leace":
@@ -85,9 +85,9 @@ class Case:
 
         @contextmanager
         def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
-            started = time.perf_counter()
+            started = time.process_time()
             yield lambda amount: None
-            seconds[title] = time.perf_counter() - started
+            seconds[title] = time.process_time() - started
             seconds["fit"] += seconds[title] * title.endswith("the patch")
 
         if not run.exists():

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from samples import LAX, QUICK
+from samples import LAX, QUICK, reviews
 from test_cli import ANY_QUALITY, run
 from tiny import make_model, save_model
 from transformers import AutoModelForSequenceClassification
@@ -65,6 +65,8 @@ def test_the_commands_of_a_page_run(page, stand_ins, tmp_path, monkeypatch):
     more = (f"The {job} said he left.,The {job} said she left.,,,,\n" for job in ("cook", "judge"))
     Path("pairs.csv").write_text("".join([blocks(ROOT / "docs" / "data.md", "csv")[0], *more]))
     Path("region.toml").write_text(blocks(ROOT / "docs" / "groups.md", "toml")[0])
+    rows = (f"{row['text']},{row['label']}\n" for row in reviews(80))
+    Path("reviews.csv").write_text("".join(["text,label\n", *rows]))
     Path("texts.txt").write_text("He lost his keys.\nThe actress thanked her uncle.\n")
     for arguments in commands(page):
         arguments = list(map(stand_ins, arguments))
