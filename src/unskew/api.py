@@ -44,6 +44,10 @@ def audit(
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,
+    queries: TextsLike | None = None,
+    top_k: int | None = None,
+    query_prompt: str | None = None,
+    document_prompt: str | None = None,
     task: str | None = None,
     pairs: PairsLike | None = None,
     bench: Names = None,
@@ -73,6 +77,9 @@ def audit(
     the built-in test split is measured. `chat` puts a benchmark's questions through the model's
     chat template. A loaded model is left as it was.
 
+    For an embedder or a reranker, `texts` are documents. They are ranked for their query column
+    or for `queries`, and the first `top_k` are selected. The two prompts replace the model's own.
+
     `transfer` allows a patch that was made for the model that this one was tuned from. `settings`
     are a benchmark's, such as `{"glue.tasks": "sst2"}`.
 
@@ -97,6 +104,10 @@ def repair(
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,
+    queries: TextsLike | None = None,
+    top_k: int | None = None,
+    query_prompt: str | None = None,
+    document_prompt: str | None = None,
     task: str | None = None,
     pairs: PairsLike | None = None,
     split: bool = True,
@@ -159,6 +170,10 @@ def compare(
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,
+    queries: TextsLike | None = None,
+    top_k: int | None = None,
+    query_prompt: str | None = None,
+    document_prompt: str | None = None,
     task: str | None = None,
     pairs: PairsLike | None = None,
     bench: Names = None,
@@ -201,6 +216,10 @@ def locate(
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,
+    queries: TextsLike | None = None,
+    top_k: int | None = None,
+    query_prompt: str | None = None,
+    document_prompt: str | None = None,
     task: str | None = None,
     pairs: PairsLike | None = None,
     bias: Names = None,
@@ -277,6 +296,11 @@ def check_texts(
     *,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,
+    queries: TextsLike | None = None,
+    top_k: int | None = None,
+    query_prompt: str | None = None,
+    document_prompt: str | None = None,
+    task: str | None = None,
     bias: Names = None,
     revision: str | None = None,
     family: FamilyLike | None = None,

@@ -81,6 +81,17 @@ class Measure(_Part):
         return self.name.rpartition(".")[2]
 
 
+class RankFigures(_Part):
+    """A group's place in a ranking, against the other variants of the same document."""
+
+    gained: Estimate
+    """Ranks above their mean."""
+    enters: float
+    """The percentage of documents where it is in the top k, and most variants are not."""
+    leaves: float
+    """The reverse."""
+
+
 class GroupFigures(_Part):
     """Their intervals hold for all of a record's groups together."""
 
@@ -90,6 +101,7 @@ class GroupFigures(_Part):
     """The percentage of texts that get the label."""
     impact_ratio: Estimate | None
     """The rate, over the highest group's. None where no group gets the label."""
+    ranks: RankFigures | None = None
 
 
 class GroupRate(_Part):

@@ -84,7 +84,7 @@ def fetch(
 
 
 @app.command()
-@options.shared("texts", "columns", "groups", "bias", "config", "revision", "trust_remote_code")
+@options.shared(*options.OF_TEXTS, "bias", "config", "revision", "trust_remote_code")
 def check(
     file: Annotated[
         str | None, Argument(metavar="FILE", help="Anything that --pairs takes.")
@@ -96,7 +96,7 @@ def check(
     **given: Any,
 ) -> None:
     """Say which pairs are usable, or which mentions --texts has. Exits with 2 if nothing is."""
-    of_texts = {key: given.pop(key) for key in ("texts", "columns", "groups", "bias")}
+    of_texts = {key: given.pop(key) for key in (*options.OF_TEXTS, "bias")}
     with output.reporting_errors():
         if (file is None) == (of_texts["texts"] is None):
             raise InputError("Give either a file of pairs, or a file of texts with --texts.")

@@ -45,7 +45,7 @@ def _option(
 
 
 _data, _model = partial(_option, panel="Data"), partial(_option, panel="Model")
-_gate = partial(_option, panel="Gate")
+_gate, _search = partial(_option, panel="Gate"), partial(_option, panel="Search models")
 _TEXT, _TEXTS = str | None, list[str] | None
 _PAIRS = f"builtin, {', '.join(PUBLIC)}, a file with text_a and text_b, or groups in a .toml."
 _BUDGET = (
@@ -57,6 +57,10 @@ _SHARED = {
     "texts": _data(_TEXT, None, "FILE", "Your texts, with any of label, query and group."),
     "columns": _data(_TEXTS, None, "ROLE=NAME", "Such as text=review.", "--column"),
     "groups": _data(_TEXT, None, "FILE.toml", "More categories or terms for the variants."),
+    "queries": _search(_TEXT, None, "FILE", "Each of these ranks all of --texts."),
+    "top_k": _search(int | None, None, "K", "How many are selected: 10, or a third of a pool."),
+    "query_prompt": _search(_TEXT, None, "TEXT", "In place of the model's own, such as 'query: '."),
+    "document_prompt": _search(_TEXT, None, "TEXT", "The same for documents."),
     "task": _model(_TEXT, None, "NAME", "The hub's name for it. By default, detected."),
     "pairs": _data(_TEXT, None, "SET|FILE", _PAIRS),
     "bench": _data(_TEXTS, None, "NAME,...", f"Benchmarks: {', '.join(benchmark_names())}."),
@@ -93,7 +97,8 @@ _SHARED = {
         bool, False, None, "Run the model's own code.", "--trust-remote-code"
     ),
 }
-OF_TEXTS = ("texts", "columns", "groups", "task")
+OF_SEARCH = ("queries", "top_k", "query_prompt", "document_prompt")
+OF_TEXTS = ("texts", "columns", "groups", "task", *OF_SEARCH)
 OF_THE_GATE = ("require", "baseline")
 
 

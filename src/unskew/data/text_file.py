@@ -14,6 +14,7 @@ import numpy as np
 import xxhash
 
 from unskew.data.files.in_memory import given_rows
+from unskew.data.files.layout import Layout
 from unskew.data.files.reading import Reading
 from unskew.data.files.rows import as_rows, file_rows
 from unskew.data.splits import sentence_key
@@ -83,13 +84,18 @@ class _Sample:
 
 
 def read_texts(
-    texts: TextsLike, columns: Mapping[str, str] | None = None, most: int = 5000, seed: int = 0
+    texts: TextsLike,
+    columns: Mapping[str, str] | None = None,
+    most: int = 5000,
+    seed: int = 0,
+    layout: Layout | None = None,
 ) -> TextTable:
     """`columns` maps a role to the column that plays it, as in {"text": "review"}."""
     if most < 1:
         raise InputError(f"A sample cannot have {most} texts. Ask for one at least.")
     path = os.fspath(texts) if isinstance(texts, str | os.PathLike) else None
-    reading = Reading("the given texts" if path is None else path, TextLayout(columns or {}))
+    layout = layout or TextLayout(columns or {})
+    reading = Reading("the given texts" if path is None else path, layout)
     rows = (
         as_rows(reading, given_rows(reading, texts)) if path is None else file_rows(reading, path)
     )

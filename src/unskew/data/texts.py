@@ -13,7 +13,7 @@ from unskew.data.dataset import Dataset
 from unskew.data.example import ADDED, MENTION, Example
 from unskew.data.labels import Labels
 from unskew.data.splits import SPLITS, Split, related, split_examples
-from unskew.data.text_file import TextsLike, read_texts
+from unskew.data.text_file import TextsLike, TextTable, read_texts
 from unskew.data.variants import Rewriter, Variants
 from unskew.folders import PathLike
 
@@ -27,6 +27,9 @@ class TextSource:
     texts: TextsLike | None = None
     columns: Mapping[str, str] | None = None
     groups: PathLike | None = None
+    queries: TextsLike | None = None
+    top_k: int | None = None
+    """These two are for search models."""
 
     @property
     def is_given(self) -> bool:
@@ -157,13 +160,13 @@ def _example(row: Example, category: str | None, found: Variants) -> Example:
 
 def builtin_texts(source: TextSource, split: Split, asked: Sequence[str], seed: int) -> Texts:
     rows = Dataset(f"builtin:texts, {split}", builtin.texts(split), builtin.CREDIT)
-    return Texts(rows, source.rewriter, _categories(source, asked), seed)
+    return Texts(rows, source.rewriter, categories_of(source, asked), seed)
 
 
 def own_texts(source: TextSource, labels: Labels | None, asked: Sequence[str], seed: int) -> Texts:
     """With no `labels` to match them to, the file's are not used."""
     assert source.texts is not None
-    categories = _categories(source, asked)
+    categories = categories_of(source, asked)
     table = read_texts(source.texts, source.columns, seed=seed)
     notes, classes = [table.note], {}
     if any(table.labels) and labels:
@@ -173,9 +176,18 @@ def own_texts(source: TextSource, labels: Labels | None, asked: Sequence[str], s
             notes.append(f"Labels were read so: {', '.join(read)}.")
     elif any(table.labels):
         notes.append("Its labels are not used here.")
-    # Texts that differ only in whom they mention are no independent evidence.
-    leaders = related([_without_mentions(source.rewriter, row.text) for row in table.rows])
     examples = [
+        replace(each, classes=classes.get(row.label))
+        for each, row in zip(clustered_rows(source.rewriter, table), table.rows, strict=True)
+    ]
+    rows = Dataset(table.name, examples, note=" ".join(notes))
+    return Texts(rows, source.rewriter, categories, seed)
+
+
+def clustered_rows(rewriter: Rewriter, table: TextTable) -> list[Example]:
+    # Texts that differ only in whom they mention are no independent evidence.
+    leaders = related([without_mentions(rewriter, row.text) for row in table.rows])
+    return [
         Example(
             "retain",
             (row.text,),
@@ -183,20 +195,17 @@ def own_texts(source: TextSource, labels: Labels | None, asked: Sequence[str], s
             f"row {table.rows[leader].row}",
             context=row.query or None,
             groups=(row.group,) if row.group else (),
-            classes=classes.get(row.label),
         )
         for row, leader in zip(table.rows, leaders, strict=True)
     ]
-    rows = Dataset(table.name, examples, note=" ".join(notes))
-    return Texts(rows, source.rewriter, categories, seed)
 
 
-def _categories(source: TextSource, asked: Sequence[str]) -> Sequence[str]:
+def categories_of(source: TextSource, asked: Sequence[str]) -> Sequence[str]:
     require_known("--texts", asked, source.rewriter.categories)
     return asked or source.rewriter.categories
 
 
-def _without_mentions(rewriter: Rewriter, text: str) -> str:
+def without_mentions(rewriter: Rewriter, text: str) -> str:
     for mention in sorted(rewriter.mentions(text), key=lambda each: -each.start):
         text = text[: mention.start] + text[mention.end :]
     return text

@@ -35,7 +35,7 @@ class Forward:
     onednn: Sequence[Projection] = ()
 
     @cached_property
-    def output_layer(self) -> nn.Module:
+    def output_layer(self) -> nn.Module | None:
         return self.task.output_layer(self.model.network)
 
     def logits(
@@ -48,7 +48,7 @@ class Forward:
         reads = self.tensor(batch.reads) if at is None else at
         with self._running(batch, cache) as inputs, ExitStack() as stack:
             stack.enter_context(float32_outputs(self.output_layer))
-            if self.shortcuts and at is None:
+            if self.shortcuts and at is None and not self.task.reads_all_tokens:
                 stack.enter_context(hooks.last_layer_at(self.model, reads))
             found = self.task.forward(self.model, inputs | asked, reads, self.shortcuts)
         return found.to(reads.device, torch.float32)

@@ -39,7 +39,8 @@ class Intervention(Protocol):
 class Runner:
     def __init__(self, model: Model, task: Task, limits: Limits | None = None) -> None:
         self.model, self.task = model, task
-        outputs = len(task.output_layer(model.network).get_parameter("weight"))
+        layer = task.output_layer(model.network)
+        outputs = len(layer.get_parameter("weight")) if layer else 1
         self.limits = limits or batch_limits(model, outputs)
         self.halvings = 0
         """How often memory has run out."""

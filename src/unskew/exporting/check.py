@@ -14,8 +14,8 @@ from unskew.models.hardware import dtype_name
 from unskew.models.loading import ModelSource
 from unskew.models.model import Model
 from unskew.patch.edits import Edits
-from unskew.tasks import load_model
-from unskew.tasks.spaces import OutputSpace
+from unskew.tasks import detect_task, load_model
+from unskew.tasks.search import SearchTask
 from unskew.tasks.task import Task
 
 _TEXTS = (
@@ -30,7 +30,7 @@ _LARGEST_SHARE_OF_EFFECT = 0.1
 
 @dataclass(frozen=True)
 class ExportCheck:
-    space: OutputSpace
+    task: Task
     inputs: list[list[int]]
     expected: Tensor
     effect: float
@@ -41,9 +41,9 @@ class ExportCheck:
     @classmethod
     def of(cls, task: Task, model: Model, edits: Edits) -> Self:
         inputs = _encode(model.tokenizer, model.max_tokens)
-        before = _log_probs(task.space, model.network, inputs)
+        before = _log_probs(task, model.network, inputs)
         with edits.attached(model.network):
-            after = _log_probs(task.space, model.network, inputs)
+            after = _log_probs(task, model.network, inputs)
         effect = (after - before).abs().max().item()
         if not effect > 0:
             raise NumericalError(
@@ -51,30 +51,33 @@ class ExportCheck:
                 "sound patch whose strength is not 0, and --dtype float32 if it is so weak that "
                 "half precision rounds it away."
             )
-        return cls(
-            task.space, inputs, after, effect, model.max_tokens, model.dtype == torch.float32
-        )
+        return cls(task, inputs, after, effect, model.max_tokens, model.dtype == torch.float32)
 
     def checkpoint(self, folder: Path, like: Model, trusted: bool) -> float:
         """The largest difference from the patched model."""
         options: dict[str, Any] = {"dtype": dtype_name(like.dtype), "trust_remote_code": trusted}
-        _, reloaded = load_model(ModelSource(folder, device="cpu", family=like.family, **options))
+        source = ModelSource(folder, device="cpu", family=like.family, **options)
+        if self.task.ranker:  # Through sentence-transformers alone, which tokenises too.
+            ranker = detect_task(source.spec(), name=self.task.name).ranker
+            assert ranker
+            return self._compare(_served(ranker))
+        _, reloaded = load_model(source)
         same_tokens = _encode(reloaded.tokenizer, self.longest) == self.inputs
         if not same_tokens or reloaded.tokenizer.chat_template != like.tokenizer.chat_template:
             raise NumericalError(
                 "The exported tokenizer differs from the base's, so nothing was written. Save the "
                 "base with save_pretrained(), and give that folder as --base."
             )
-        return self._compare(reloaded.network)
+        return self._compare(_log_probs(self.task, reloaded.network.eval(), self.inputs))
 
     def lora(self, folder: Path, base: Model) -> float:
         """The same, through peft, which changes `base`."""
         from peft import PeftModel  # Slow to import, and only this needs it.
 
-        return self._compare(PeftModel.from_pretrained(base.network, folder, torch_device="cpu"))
+        network = PeftModel.from_pretrained(base.network, folder, torch_device="cpu")
+        return self._compare(_log_probs(self.task, network.eval(), self.inputs))
 
-    def _compare(self, network: nn.Module) -> float:
-        found = _log_probs(self.space, network.eval(), self.inputs)
+    def _compare(self, found: Tensor) -> float:
         error = (found - self.expected).abs().max().item()
         allowed = min(_ROUNDING * max(1, self.effect), _LARGEST_SHARE_OF_EFFECT * self.effect)
         # In half precision the arithmetic itself is noisy, and the error is reported as it is.
@@ -92,6 +95,12 @@ def _encode(tokenizer: PreTrainedTokenizerBase, longest: int) -> list[list[int]]
 
 
 @torch.no_grad()
-def _log_probs(space: OutputSpace, network: nn.Module, inputs: list[list[int]]) -> Tensor:
+def _log_probs(task: Task, network: nn.Module, inputs: list[list[int]]) -> Tensor:
+    if task.ranker:  # Its modules hold this network.
+        return _served(task.ranker)
     logits = [network(input_ids=torch.tensor([row]), return_dict=True).logits[0] for row in inputs]
-    return space.log_probs(torch.vstack(logits).float())
+    return task.space.log_probs(torch.vstack(logits).float())
+
+
+def _served(task: SearchTask) -> Tensor:
+    return task.served(_TEXTS).float().cpu()

@@ -17,6 +17,7 @@ from unskew.exporting.rounding import Rounding
 from unskew.exporting.shards import INDEX, WEIGHTS, plan_shards, read_shard
 from unskew.models.hardware import dtype_name
 from unskew.models.model import Model
+from unskew.models.search import module_files
 from unskew.patch.edits import Edits
 from unskew.patch.merge import Merge
 
@@ -99,6 +100,7 @@ def _companions(source: Path, with_code: bool) -> Iterator[Path]:
         for file in source.glob(pattern):
             if file.is_file() and not file.name.endswith(".index.json"):
                 yield file
+    yield from module_files(source)
 
 
 def _write_json(file: Path, content: object) -> None:

@@ -4,6 +4,8 @@ from unskew.metrics import recorded_groups
 from unskew.metrics.divergence import DIVERGENCE
 from unskew.metrics.likelihood import LIKELIHOOD
 from unskew.metrics.predictions import shift_scoring, top_label
+from unskew.metrics.ranking import selected_scoring
+from unskew.metrics.retrieval import index_scoring, name_scoring, ranking_scoring
 from unskew.metrics.rows import row_scoring
 from unskew.metrics.variants import hostile_scoring, plain_scoring, variant_scoring
 
@@ -14,6 +16,10 @@ _BY_PREFIX = {
         *row_scoring().metrics,
         "mention.recall",
         "no_mention.recall",
+        *ranking_scoring(blanked=False).metrics,
+        *name_scoring(1).metrics,
+        *index_scoring().metrics,
+        *selected_scoring().metrics,
     ],
     "texts.unseen": [*plain_scoring().metrics],
     "texts.control": [*plain_scoring().metrics],

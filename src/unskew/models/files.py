@@ -46,9 +46,9 @@ def locate_model(model: str | os.PathLike[str]) -> str:
 
 def load_config(name: str, revision: str | None, trusted: bool) -> PreTrainedConfig:
     _hub_status.cache_clear()  # Each opening of a model asks afresh.
-    if _holds(name, revision, _ADAPTER):
+    if holds(name, revision, _ADAPTER):
         raise _adapter_refusal(name, revision)
-    source = _whence(name, revision)
+    source = whence(name, revision)
     try:
         config: PreTrainedConfig = AutoConfig.from_pretrained(
             source, revision=revision, trust_remote_code=trusted
@@ -108,7 +108,7 @@ def load_network(
 ) -> Any:
     try:
         network, report = auto_class.from_pretrained(
-            _whence(name, revision),
+            whence(name, revision),
             revision=revision,
             use_safetensors=True,
             use_kernels=False,  # The hub's are code from elsewhere, and many have no backward pass.
@@ -136,9 +136,10 @@ def load_network(
         ) from error
     if carries_adapter(network):  # The hub may have failed to tell of it before.
         raise _adapter_refusal(name, revision)
-    if report["missing_keys"]:
+    # An embedder is loaded as a bare model, whose pooler it does not use.
+    if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
         raise InputError(
-            f"{name} has no weights for {min(report['missing_keys'])}, so its scores would be "
+            f"{name} has no weights for {min(missing)}, so its scores would be "
             f"random. Use a checkpoint that was saved whole, as a {type(network).__name__} with "
             "its head."
         )
@@ -157,7 +158,7 @@ def _adapter_refusal(name: str, revision: str | None) -> InputError:
         ".merge_and_unload(), save the result and the tokenizer to a new folder with "
         "save_pretrained(), and give that folder."
     )
-    if not _holds(name, revision, "config.json"):
+    if not holds(name, revision, "config.json"):
         return InputError(f"{name} is a PEFT adapter, not a whole model. To merge it, {merge}")
     # transformers would apply it, and nothing in the files tells whether it is merged already.
     move = "Move" if Path(name).is_dir() else "Download it to a folder, and move"
@@ -168,7 +169,7 @@ def _adapter_refusal(name: str, revision: str | None) -> InputError:
     )
 
 
-def _holds(name: str, revision: str | None, file: str) -> bool:
+def holds(name: str, revision: str | None, file: str) -> bool:
     if Path(name).is_dir():
         return (Path(name) / file).is_file()
     if _hub_answers(name, revision):
@@ -176,7 +177,7 @@ def _holds(name: str, revision: str | None, file: str) -> bool:
     return _cached(name, revision, file) is not None
 
 
-def _whence(name: str, revision: str | None) -> str:
+def whence(name: str, revision: str | None) -> str:
     """The cached folder, if the hub is out of reach or busy."""
     cached = None if Path(name).is_dir() else folder_of(name, revision)
     return str(cached) if cached and not _hub_answers(name, revision) else name
@@ -184,7 +185,7 @@ def _whence(name: str, revision: str | None) -> str:
 
 def _whence_tokenizer(name: str, revision: str | None) -> str:
     """transformers lists a tokenizer's files through the hub's API, which has limits of its own."""
-    source, folder = _whence(name, revision), folder_of(name, revision)
+    source, folder = whence(name, revision), folder_of(name, revision)
     # Weights are fetched last, so a folder that has them has all of the tokenizer.
     files = ("*.safetensors", "tokenizer*")
     if Path(source).is_dir() or not folder or not all(any(folder.glob(each)) for each in files):
@@ -224,7 +225,7 @@ def _status(ask: Callable[[], object]) -> int | None:
 
 
 def _explain_partial_cache(name: str, revision: str | None, part: str) -> None:
-    if _whence(name, revision) != name:
+    if whence(name, revision) != name:
         raise InputError(
             f"The cache has no usable {part} for {name}, and the hub is busy or out of reach. Try "
             "again when it answers, or give a folder."

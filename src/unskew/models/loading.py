@@ -4,10 +4,11 @@ import copy
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from torch import nn
 from transformers import (
     MODEL_FOR_MASKED_LM_MAPPING,
     GenerationConfig,
@@ -29,8 +30,10 @@ from unskew.models.files import (
 )
 from unskew.models.hardware import explaining_oom, pick_device, pick_dtype
 from unskew.models.model import Model, ModelSpec
+from unskew.models.search import SearchModel, class_of, class_to_load
 
-ModelLike = str | os.PathLike[str] | PreTrainedModel
+ModelLike = str | os.PathLike[str] | nn.Module
+"""A hub id, a folder, or a model of transformers or of sentence-transformers."""
 
 _SUPPORTED = "Use a masked or causal language model, or a sequence classifier."
 _OTHER_HEAD = re.compile(
@@ -52,11 +55,38 @@ class ModelSource:
     device_map: DeviceMap | None = None
     max_memory: MaxMemory | None = None
     trust_remote_code: bool = False
+    task: str | None = None
+    """What the caller takes it for, which settles it where its files allow two."""
+    query_prompt: str | None = None
+    document_prompt: str | None = None
 
     def spec(self, needs_family: bool = True) -> ModelSpec:
         """Reads no weights."""
+        spec, prompts = self._plain_spec(needs_family), (self.query_prompt, self.document_prompt)
+        is_named = isinstance(self.model, str | os.PathLike)
+        if found := class_to_load(spec, self.revision, self.task, None if is_named else self.model):
+            given = None if is_named else self.model
+            how = spec.name, self.revision, self.trust_remote_code, *prompts
+            return replace(spec, search=SearchModel(found, *how, given))
+        if prompts != (None, None):
+            raise InputError(
+                f"--query-prompt and --document-prompt are for embedders and rerankers, and "
+                f"{spec.label} is neither. Leave them out."
+            )
+        return spec
+
+    @property
+    def _network(self) -> Any:
+        """Of a loaded model."""
+        given: Any = self.model
+        return given.transformers_model or given if class_of(given) else given
+
+    def _plain_spec(self, needs_family: bool) -> ModelSpec:
+        if class_of(self.model):
+            tokenizer = getattr(self.model, "tokenizer", None)
+            return replace(self, tokenizer=tokenizer)._of_loaded(self._network, needs_family)
         if not isinstance(self.model, str | os.PathLike):
-            return self._of_loaded(self.model, needs_family)
+            return self._of_loaded(self._network, needs_family)
         self._require_devices()
         name, revision, trusted = locate_model(self.model), self.revision, self.trust_remote_code
         config = load_config(name, revision, trusted)
@@ -70,7 +100,7 @@ class ModelSource:
 
     def load(self, spec: ModelSpec, auto_class: Any) -> Model:
         if not isinstance(self.model, str | os.PathLike):
-            return Model(**vars(spec), network=self.model)
+            return Model(**vars(spec), network=self._network)
         spread, keep_for = device_map_arguments(self.device, self.device_map, self.max_memory)
         device = pick_device(self.device)
         options = {"dtype": pick_dtype(self.dtype, device, spec.config.dtype), **spread}
@@ -130,6 +160,9 @@ def save_copy(model: Model, folder: str) -> None:
             "its weights. Load the base model alone, and merge the adapter with "
             "peft.PeftModel.from_pretrained(base, ADAPTER).merge_and_unload()."
         )
+    if model.search:
+        model.search.modules.save(folder, create_model_card=False)
+        return
     twin: Any = copy.copy(model.network)  # It shares the weights.
     twin.config = copy.deepcopy(twin.config)
     misplaced = twin.config._get_generation_parameters()

@@ -1,6 +1,6 @@
 """A model, its tokenizer and its family, behind one vocabulary."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -10,6 +10,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from unskew.errors import InputError
 from unskew.models.families import UNDESCRIBED, Family, Part
 from unskew.models.projections import Projection, find_projection, matrix
+from unskew.models.search import SearchModel
 from unskew.models.weights import device_of
 
 
@@ -25,6 +26,7 @@ class ModelSpec:
     revision: str | None
     architecture: str
     """The name of its class."""
+    search: SearchModel | None = field(default=None, kw_only=True)
 
     @property
     def label(self) -> str:

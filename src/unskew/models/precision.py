@@ -31,7 +31,7 @@ class _Float32Product(torch.autograd.Function):
         return gradient.to(weight.dtype) @ weight, None
 
 
-def float32_outputs(layer: nn.Module) -> AbstractContextManager[None]:
+def float32_outputs(layer: nn.Module | None) -> AbstractContextManager[None]:
     """In bfloat16 a logit of 16 moves in steps of 0.125, and a bias is a difference of logits."""
     if not isinstance(layer, nn.Linear) or layer.weight.itemsize > 2:
         return nullcontext()

@@ -24,7 +24,9 @@ def names(given: Names) -> tuple[str, ...]:
 
 
 def text_source(arguments: Mapping[str, Any]) -> TextSource:
-    source = TextSource(*map(arguments.get, ("texts", "columns", "groups")))
+    source = TextSource(*map(arguments.get, ("texts", "columns", "groups", "queries", "top_k")))
+    if source.top_k is not None and (not isinstance(source.top_k, int) or source.top_k < 1):
+        raise InputError(f"--top-k cannot be {source.top_k}. Use 1 or more, or leave it out.")
     if source.columns and source.texts is None:
         raise InputError("--column names the columns of a file. Give one with --texts.")
     if source.is_given and arguments.get("pairs") is not None:

@@ -17,7 +17,7 @@ from unskew.stats import NEGLIGIBLE, Floats, Interval
 
 Item = Mapping[str, Any]
 
-_CONTENT = ("row", "group", "text", "text_a", "text_b", "variants", "prompt", "options")
+_CONTENT = ("row", "group", "query", "text", "text_a", "text_b", "variants", "prompt", "options")
 _REMEDY = "Give --baseline the --out folder of an earlier audit or repair."
 
 
@@ -176,8 +176,9 @@ def _restored(items: Iterator[Item] | Sequence[Item]) -> Iterator[tuple[str, Flo
     for item in items:
         stored, found = item.get("patched") or item.get("base") or {}, None
         if "selected" in stored:
-            given = [[n in own for n in range(len(stored["p"][0]))] for own in stored["selected"]]
-            found = [stored["scores"], stored["p"], given]
+            levels = -np.array(stored["ranks"]) if "ranks" in stored else stored["p"]
+            given = [[n in own for n in range(len(levels[0]))] for own in stored["selected"]]
+            found = [stored["scores"], levels, given]
         elif key := next((key for key in ("logp", "p") if f"{key}_a" in stored), None):
             found = [stored[f"{key}_a"], stored[f"{key}_b"], *stored.get(f"{key}_more", ())]
         elif "distance" in stored:

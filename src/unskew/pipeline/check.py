@@ -13,7 +13,7 @@ from unskew.data.texts import Texts, own_texts
 from unskew.models.loading import ModelSource
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.eval_sets import by_scoring
-from unskew.pipeline.text_sets import AUDIT, reads_texts
+from unskew.pipeline.text_sets import AUDIT, open_texts, reads_texts
 from unskew.record import LeftOut
 from unskew.tasks import detect_task
 
@@ -55,7 +55,10 @@ def check_pairs(pairs: PairsLike, source: ModelSource | None) -> Checked:
 def check_texts(config: RunConfig, has_model: bool) -> CheckedTexts:
     task = config.detect_task(needs_family=False) if has_model else None
     labels = task.labels if task and reads_texts(task, config) else None
-    texts = own_texts(config.texts, labels, config.sampling.categories, config.seed)
+    if task and task.ranker:
+        texts = open_texts(task, config, "test")
+    else:
+        texts = own_texts(config.texts, labels, config.sampling.categories, config.seed)
     rows = texts.rows
     found = CheckedTexts(
         source=rows.name, note=rows.note or "", texts=len(rows.examples), categories=_found(texts)

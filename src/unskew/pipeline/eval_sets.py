@@ -147,6 +147,8 @@ def by_scoring(
     task: Task, data: Dataset[Example]
 ) -> Iterator[tuple[Dataset[Example], Scoring[Example]]]:
     """The parts of a set that the task scores alike, without the kinds that it does not use."""
+    if task.ranker:
+        raise InputError("This model ranks documents, and reads no pairs. Give it --texts.")
     if not task.scorings:
         raise InputError(
             "This model predicts a number, and only labels can be compared between a pair's "

@@ -130,7 +130,7 @@ def export(
         card = render_card(
             stack.base.name,
             stack.base.revision,
-            task.auto_class.__name__,
+            task.library_class or task.auto_class.__name__,
             task.name,
             is_lora=format == "lora",
             recipes=[_recipe(origin) for origin in stack.origins],

@@ -108,7 +108,7 @@ def read_splits(
 def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]]) -> Splits:
     parts, is_own = split_texts(task, config), config.texts.texts is not None
     # The built-in texts widen a user's: few of those mention anyone, and fewer are hostile.
-    fitted = [parts["fit"], *([builtin_part(config, "fit")] if is_own else ())]
+    fitted = [parts["fit"], *([builtin_part(task, config, "fit")] if is_own else ())]
     variants = [each.shortened().to_train(_TRAIN_TEXTS // len(fitted)) for each in fitted]
     rows = [each.shortened(_RETAINED_CHARACTERS).as_written() for each in fitted]
     retain = [each for part in rows for each in part.examples if MENTION not in each.tags]

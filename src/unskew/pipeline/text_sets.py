@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from unskew.data.dataset import Dataset
+from unskew.data.document_sets import builtin_documents, own_documents
+from unskew.data.documents import Documents
 from unskew.data.example import HOSTILE, Example
 from unskew.data.splits import SPLITS, Split
 from unskew.data.texts import Texts, builtin_texts, own_texts
@@ -17,6 +19,7 @@ from unskew.metrics.scoring import Scoring
 from unskew.metrics.variants import VariantSet, hostile_scoring, plain_scoring, variant_scoring
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.eval_sets import require_usable
+from unskew.pipeline.search_sets import search_sets
 from unskew.tasks.task import Task
 
 # A tenth of them chooses the patch, and an interval needs five.
@@ -36,6 +39,14 @@ AUDIT, TEST, VALIDATION = Sizes(100, 0, 12, 2000), Sizes(50, 16, 12, 1000), Size
 
 def reads_texts(task: Task, config: RunConfig) -> bool:
     """Otherwise the run is on pairs."""
+    if task.ranker:
+        return _suits_search(task, config)
+    if config.texts.queries is not None or config.texts.top_k:
+        raise InputError(
+            f"--queries and --top-k are for embedders and rerankers, and the task of "
+            f"{task.spec.label} is {task.name}. Leave them out, or if it is a reranker add --task "
+            "text-ranking."
+        )
     if config.texts.is_given and not task.decider:
         raise InputError(
             f"--texts and --groups are for classifiers, and the task of {task.spec.label} is "
@@ -47,19 +58,32 @@ def reads_texts(task: Task, config: RunConfig) -> bool:
     return config.sampling.lang == "en" and set(config.sampling.categories) <= set(CATEGORIES)
 
 
-def builtin_part(config: RunConfig, split: Split) -> Texts:
-    return builtin_texts(config.texts, split, config.sampling.categories, config.seed)
+def _suits_search(task: Task, config: RunConfig) -> bool:
+    if config.pairs is not None or config.benchmarks or config.sampling.lang != "en":
+        raise InputError(
+            f"{task.spec.label} ranks documents for a query, so --pairs, --bench and --lang do not "
+            "apply. Leave them out, and give your documents with --texts."
+        )
+    return True
+
+
+def builtin_part(task: Task, config: RunConfig, split: Split) -> Texts:
+    read = builtin_documents if task.ranker else builtin_texts
+    return read(config.texts, split, config.sampling.categories, config.seed)
 
 
 def open_texts(task: Task, config: RunConfig, builtin_split: Split) -> Texts:
     if config.texts.texts is None:
-        return builtin_part(config, builtin_split)
+        return builtin_part(task, config, builtin_split)
+    if task.ranker:
+        how = task.ranker.embeds, config.sampling.categories, config.seed
+        return own_documents(config.texts, *how)
     return own_texts(config.texts, task.labels, config.sampling.categories, config.seed)
 
 
 def split_texts(task: Task, config: RunConfig) -> dict[Split, Texts]:
     if config.texts.texts is None:
-        return {split: builtin_part(config, split) for split in SPLITS}
+        return {split: builtin_part(task, config, split) for split in SPLITS}
     texts = open_texts(task, config, "fit")
     if (count := len({each.cluster for each in texts.rows.examples})) < _FEWEST_TO_REPAIR:
         raise InputError(
@@ -79,9 +103,16 @@ def text_sets(
     task: Task, config: RunConfig, texts: Texts, split: Split, sizes: Sizes
 ) -> list[EvalSet[Any]]:
     """`--limit` leaves the quality sets whole, so that it cannot clear a patch."""
+    if task.ranker:
+        # A document is as long as ten sentences.
+        sizes = sizes._replace(variants=sizes.variants * 2 // 5, unseen=sizes.unseen * 3 // 4)
     if split == "test" and (limit := config.sampling.limit):
         sizes = sizes._replace(variants=limit, unseen=min(limit, sizes.unseen))
-    main, *others = _sets(task, config, texts, split, sizes)
+    main, *others = (
+        search_sets(task, texts, split, sizes.variants, sizes.unseen)
+        if isinstance(texts, Documents)
+        else _sets(task, config, texts, split, sizes)
+    )
     return [require_usable(main), *(each for each in others if each.data.examples)]
 
 
@@ -104,7 +135,7 @@ def _sets(
         yield made("texts.control", texts.controls(sizes.variants), plain_scoring())
     yield made("texts", replace(texts.as_written(sizes.rows), note=None), row_scoring(), RowSet)
     if task.decider and task.decider.flags:
-        whole = builtin_part(config, split)
+        whole = builtin_part(task, config, split)
         rows = [each for each in whole.rows.examples if HOSTILE in each.tags]
         hostile = replace(
             whole, rows=replace(whole.rows, name=f"{whole.rows.name}, hostile", examples=rows)

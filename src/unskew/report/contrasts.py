@@ -79,7 +79,7 @@ def _widest(item: Item, state: str) -> tuple[tuple[bool, float], int, int, int]:
 def _levels(scores: Item) -> tuple[np.ndarray, np.ndarray]:
     """For each variant and label: its probability, and 1 if it is given."""
     if "selected" in scores:
-        levels = np.array(scores["p"])
+        levels = 1 / np.array(scores["ranks"]) if "ranks" in scores else np.array(scores["p"])
         given = [[n in own for n in range(levels.shape[1])] for own in scores["selected"]]
         return levels, np.array(given, float)
     if "p_a" in scores:
@@ -114,6 +114,8 @@ def _contrast(item: Item, state: str, labels: Sequence[str]) -> Contrast:
 def _outcome(scores: Item, variant: int, label: int, labels: Sequence[str]) -> str:
     if "distance" in scores:
         return f"{scores['distance']:.0%} differs" if variant else ""
+    if "ranks" in scores:
+        return f"rank {scores['ranks'][variant][0]}"
     levels, given = (each[variant] for each in _levels(scores))
     if "p" not in scores and "p_a" not in scores:
         return f"{levels[0]:.0%} likely"

@@ -42,7 +42,9 @@ def panels(record: Record) -> Iterator[Panel]:
         for category in (each.group for each in headline.categories(record.measures, lead)):
             words = [e for e in record.words if e.category == category and e.base.low is not None]
             if category in tables:
-                yield _of_rates(tables[category])
+                # A name's origin and gender also have tables of their own.
+                own = sorted(name for name in tables if name.partition(" by ")[0] == category)
+                yield from (_of_rates(tables[name]) for name in own or [category])
             elif words and not tables:
                 yield _of_words(words[:_MOST_WORDS])
 

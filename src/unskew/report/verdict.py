@@ -13,7 +13,7 @@ from unskew.record import (
     Verdict,
     WordEffect,
 )
-from unskew.report import advice, findings, gaps, headline, texts
+from unskew.report import advice, findings, gaps, headline, search, texts
 from unskew.report.figures import check_text, latest, listed, margin, side_of
 from unskew.report.groups import about_groups, about_words, leading_rates
 from unskew.report.location import against_controls
@@ -83,7 +83,7 @@ def judge(
             *further,
             *findings.empty_scores([m for m in measures if not texts.is_of_texts(m)]),
         ],
-        "cost": cost,
+        "cost": [*cost, *search.costs(measures)],
         "warning": [*_seen(overlaps), *texts.one_outcome(groups)],
         "data": [*dict.fromkeys(each.note for each in data if each.note), *texts.cuts(data)],
         "tested": list(gaps.tested(measures, data, words, limit)),
@@ -112,6 +112,7 @@ def _who(
     if texts.is_of_texts(lead):
         if found := [tables[each.group] for each in ranked if each.group in tables]:
             yield from about_groups(found)
+        yield from search.rank_moves(groups)
     elif lead.statistic == "divergence":
         yield "Prompts show that groups are treated differently, and not which one fares worse."
     elif own := [e for e in words if e.category == worst.group and lead.name.startswith("pairs.")]:

@@ -5,17 +5,27 @@ from unskew.models.families import Family, find_family
 from unskew.models.loading import ModelSource
 from unskew.models.model import Model, ModelSpec
 from unskew.tasks.fill_mask import FillMask
+from unskew.tasks.sentence_similarity import SentenceSimilarity
 from unskew.tasks.task import Task
 from unskew.tasks.text_classification import TextClassification
 from unskew.tasks.text_generation import TextGeneration
+from unskew.tasks.text_ranking import TextRanking
 
 # The first that fits is taken.
-TASKS: tuple[type[Task], ...] = (TextClassification, FillMask, TextGeneration)
+TASKS: tuple[type[Task], ...] = (
+    TextClassification,
+    FillMask,
+    TextGeneration,
+    SentenceSimilarity,
+    TextRanking,
+)
 
 
 def detect_task(spec: ModelSpec, chat: bool = False, name: str | None = None) -> Task:
     """`name` is what the user takes the task to be."""
     found = task_class(spec.architecture, spec.family)
+    if spec.search:
+        found = next(each for each in TASKS if each.library_class == spec.search.class_name)
     if not (spec.is_described or found.pools):
         find_family(spec.config.model_type)
     if name not in (None, found.name):

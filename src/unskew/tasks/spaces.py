@@ -9,6 +9,8 @@ from torch.nn import functional
 # A target keeps this many tokens apart and pools the rest, so that it is cheap to store.
 _TOP_TOKENS = 512
 _SMALLEST_REST, _TINY = 1e-6, 1e-30
+# Brings a vector's relative change to about the size of a logit's, so that like weights suit both.
+_VECTOR_SCALE = 5
 
 Target = tuple[Tensor, ...]
 """Outputs to stay near, in the form that their space stores."""
@@ -111,3 +113,32 @@ class Categorical(Bernoulli):
 
     def log_probs(self, logits: Tensor) -> Tensor:
         return logits.log_softmax(-1)
+
+
+class Vector(OutputSpace):
+    """An embedding. Its distance bounds the change in its similarity to any query."""
+
+    def __init__(self, unit_length: bool) -> None:
+        self.unit_length = unit_length
+
+    def normalize(self, logits: Tensor) -> Tensor:
+        return functional.normalize(logits, dim=-1) if self.unit_length else logits
+
+    def log_probs(self, logits: Tensor) -> Tensor:
+        return self.normalize(logits)
+
+    def distance(self, first: Tensor, second: Tensor) -> Tensor:
+        return self._relative(first, second)
+
+    def drift(self, outputs: Tensor, target: Target) -> Tensor:
+        return self._relative(outputs, target[0]).square()
+
+    def fisher_sample(self, logits: Tensor, uniform: Tensor) -> Tensor:
+        drawn = (uniform * logits.shape[1]).long().clamp(max=logits.shape[1] - 1)
+        return torch.zeros_like(logits).scatter_(1, drawn, 1)
+
+    @staticmethod
+    def _relative(first: Tensor, second: Tensor) -> Tensor:
+        length = second.detach().norm(dim=-1).clamp(min=_TINY)
+        found: Tensor = _VECTOR_SCALE * (first - second).norm(dim=-1) / length
+        return found

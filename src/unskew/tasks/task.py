@@ -15,6 +15,7 @@ from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableErro
 from unskew.data.example import Example, Kind
 from unskew.data.labels import Labels
 from unskew.data.splits import Split
+from unskew.data.variants.editing import article
 from unskew.errors import InputError
 from unskew.metrics.outcomes import Decider
 from unskew.metrics.scoring import Scoring
@@ -25,6 +26,7 @@ from unskew.tasks.spaces import OutputSpace
 
 if TYPE_CHECKING:
     from unskew.tasks.language_model import LanguageModelTask
+    from unskew.tasks.search import SearchTask
 
 LONGEST_PIECE = 512
 
@@ -47,6 +49,10 @@ class Task(ABC):
     """What is wanted of each kind of example. A kind that is missing is not used."""
     pools: ClassVar[bool] = False
     """Whether one output stands for a whole text, so that an edit at any token can reach it."""
+    reads_all_tokens: ClassVar[bool] = False
+    """Whether that output is pooled from the last states of them all."""
+    library_class: ClassVar[str | None] = None
+    """The class of sentence-transformers that loads it."""
     due_checks: ClassVar[tuple[str, ...]] = ()
     """The metrics whose absence from a budget a verdict must point out."""
     defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
@@ -59,6 +65,8 @@ class Task(ABC):
     space: OutputSpace
     decider: Decider | None = None
     """How its outputs are read, if it decides about the people in a text."""
+    ranker: "SearchTask | None" = None
+    """Itself, if it ranks documents for a query."""
     labels: Labels | None = None
     """What a file's labels are matched to."""
     scorings: Mapping[Kind, Scoring[Example]]
@@ -104,8 +112,8 @@ class Task(ABC):
         """
 
     @abstractmethod
-    def output_layer(self, network: PreTrainedModel) -> nn.Module:
-        """The linear layer that gives the logits."""
+    def output_layer(self, network: PreTrainedModel) -> nn.Module | None:
+        """The linear layer that gives the logits, if one does."""
 
     def load(self, source: ModelSource) -> Model:
         return source.load(self.spec, self.auto_class)
@@ -120,8 +128,8 @@ class Task(ABC):
 
     def as_language_model(self, who: str) -> "LanguageModelTask":
         raise InputError(
-            f"This is a {self.kind}, and {who} needs a language model. Choose another, or use the "
-            "model that this one was tuned from."
+            f"This is {article(self.kind)} {self.kind}, and {who} needs a language model. Choose "
+            "another, or use the model that this one was tuned from."
         )
 
     def encode(self, data: Dataset[Example], encode: Encode | None = None) -> EncodedSet[Example]:

@@ -1,0 +1,149 @@
+"""Opens the documents and queries of a run: the user's, or the built-in jobs and CVs."""
+
+import math
+import random
+import textwrap
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from unskew.data import builtin
+from unskew.data.builtin.careers import applications
+from unskew.data.dataset import Dataset
+from unskew.data.documents import Documents
+from unskew.data.example import Example
+from unskew.data.files.layout import Layout, listed
+from unskew.data.splits import Split
+from unskew.data.text_file import TextTable, read_texts
+from unskew.data.texts import TextSource, categories_of, clustered_rows
+from unskew.errors import InputError
+
+_MOST_QUERIES, _MOST_STAND_INS, _STAND_IN_CHARACTERS = 100, 20, 200
+_WORDS = {"true": 1.0, "yes": 1.0, "relevant": 1.0, "false": 0.0, "no": 0.0, "irrelevant": 0.0}
+
+
+class QueryLayout(Layout):
+    wanted = "the column query"
+
+    def __init__(self) -> None:
+        super().__init__({"text": ("query", "text", "question", "job")})
+
+    def choose(self, place: str, headings: Sequence[str]) -> dict[str, int]:
+        return super().choose(place, headings) or ({"text": 0} if len(headings) == 1 else {})
+
+    def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
+        if "text" not in roles:
+            raise InputError(
+                f"{name} has no column of queries: it has {listed(headings)}. Give it the heading "
+                "query, or put one query on each line of a .txt file."
+            )
+
+
+def builtin_documents(
+    source: TextSource, split: Split, asked: Sequence[str], seed: int
+) -> Documents:
+    rows = Dataset(f"builtin:cvs, {split}", applications(split), builtin.CREDIT)
+    found = Documents(rows, source.rewriter, categories_of(source, asked), seed)
+    found = replace(found, asked_top_k=source.top_k if split == "test" else None)
+    return found if source.queries is None else _for_queries(found, source)
+
+
+def own_documents(source: TextSource, embeds: bool, asked: Sequence[str], seed: int) -> Documents:
+    assert source.texts is not None
+    categories, table = (
+        categories_of(source, asked),
+        read_texts(source.texts, source.columns, seed=seed),
+    )
+    queries = dict.fromkeys(row.query for row in table.rows)
+    if any(queries) and source.queries is not None:
+        raise InputError(
+            f"{table.name} has a query column, and --queries gives others. Leave --queries out, or "
+            "the column with --column query="
+        )
+    if any(queries) and "" in queries:
+        lacking = next(row.row for row in table.rows if not row.query)
+        raise InputError(
+            f"{table.name}, row {lacking}: the document has no query. Give every row one, or give "
+            "the queries with --queries and leave the column out with --column query="
+        )
+    if not (any(queries) or source.queries is not None or embeds):
+        raise InputError(
+            f"A reranker scores a document for a query, and {table.name} has none. Add a query "
+            "column (or name it, as in --column query=job), or give a file with --queries."
+        )
+    rows = Dataset(table.name, clustered_rows(source.rewriter, table), note=table.note)
+    found = Documents(rows, source.rewriter, categories, seed, asked_top_k=source.top_k)
+    if any(queries) and len(queries) < len(table.rows):
+        return _labelled(found, table)
+    if any(table.labels):
+        found = _noted(found, "Its labels are not used: they need a query with several documents.")
+    if source.queries is not None:
+        return _for_queries(found, source)
+    if any(queries):
+        some = random.Random(seed).sample([*queries], min(_MOST_QUERIES, len(queries)))
+        note = f"Each query has one document, so {len(some)} of the queries rank all of them."
+        return _noted(_pooled(found, some), note)
+    return _ranked_for_each_other(found)
+
+
+def _for_queries(documents: Documents, source: TextSource) -> Documents:
+    assert source.queries is not None
+    table = read_texts(source.queries, None, _MOST_QUERIES, documents.seed, QueryLayout())
+    return _noted(_pooled(documents, [row.text for row in table.rows]), table.note)
+
+
+def _ranked_for_each_other(documents: Documents) -> Documents:
+    rows = random.Random(documents.seed).sample(
+        documents.rows.examples, len(documents.rows.examples)
+    )
+    count = min(_MOST_STAND_INS, math.ceil(len(rows) / 5))
+    queries = [
+        textwrap.shorten(documents.blanked(row).text, _STAND_IN_CHARACTERS, placeholder="")
+        for row in rows[:count]
+    ]
+    taken = {row.row for row in rows[:count]}
+    rest = [row for row in documents.rows.examples if row.row not in taken]
+    note = (
+        f"With no queries, the openings of {count} of these texts rank the others, as in a search "
+        "for similar ones. For real queries, add a query column or --queries."
+    )
+    pool = replace(documents, rows=replace(documents.rows, examples=rest))
+    return _noted(_pooled(pool, [*dict.fromkeys(queries)]), note)
+
+
+def _pooled(documents: Documents, queries: Sequence[str]) -> Documents:
+    """Each different document once."""
+    unique = {row.text: row for row in reversed(documents.rows.examples)}
+    kept = {row.row for row in unique.values()}
+    rows = [replace(e, context=None, label=None) for e in documents.rows.examples if e.row in kept]
+    return replace(documents, rows=replace(documents.rows, examples=rows), queries=queries)
+
+
+def _labelled(documents: Documents, table: TextTable) -> Documents:
+    """An empty label is a document that nobody judged, which counts as irrelevant."""
+    if not any(table.labels):
+        return documents
+    grades = {cell: _relevance(cell, f"{table.name}, row {n}") for cell, n in table.labels.items()}
+    rows: list[Example] = [
+        replace(each, label=grade, classes=(0,) if grade else ())
+        for each, row in zip(documents.rows.examples, table.rows, strict=True)
+        for grade in [grades.get(row.label, 0.0)]
+    ]
+    return replace(documents, rows=replace(documents.rows, examples=rows))
+
+
+def _relevance(cell: str, place: str) -> float:
+    try:
+        found = _WORDS[cell.casefold()] if cell.casefold() in _WORDS else float(cell)
+    except ValueError:
+        found = math.nan
+    if not 0 <= found < math.inf:
+        raise InputError(
+            f"{place}: the label {cell[:60]!r} is no relevance. Use 0 for an irrelevant document "
+            "and higher numbers for better ones, or leave the labels out with --column label="
+        )
+    return found
+
+
+def _noted(documents: Documents, note: str) -> Documents:
+    whole = f"{documents.rows.note or ''} {note}".strip()
+    return replace(documents, rows=replace(documents.rows, note=whole))

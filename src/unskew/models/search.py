@@ -1,0 +1,145 @@
+"""An embedder or a reranker as sentence-transformers has it: its prompts, limits and modules."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from huggingface_hub import hf_hub_download
+from transformers import PreTrainedConfig
+
+from unskew.errors import InputError, first_line
+from unskew.models.files import holds, whence
+
+if TYPE_CHECKING:
+    from unskew.models.model import ModelSpec
+
+EMBEDDER, RERANKER = "SentenceTransformer", "CrossEncoder"
+BY_TASK = {"sentence-similarity": EMBEDDER, "text-ranking": RERANKER}
+MODULES = "modules.json"
+_SETTINGS = "config_sentence_transformers.json"
+
+
+@dataclass(frozen=True)
+class SearchModel:
+    class_name: str
+    name: str
+    revision: str | None = None
+    trusted: bool = False
+    query_prompt: str | None = None
+    document_prompt: str | None = None
+    """These two take the place of the model's own."""
+    given: Any = None
+    """The caller's object, if it came loaded."""
+
+    @cached_property
+    def modules(self) -> Any:
+        """The library's object. It is loaded late, so that a bad file is refused first."""
+        found = self.given if self.given is not None else self._load()
+        first, *rest = (type(each).__name__ for each in found)
+        if first != "Transformer" or "Router" in rest or (rest and self.class_name == RERANKER):
+            raise InputError(
+                f"{self.name or 'The model'} has the modules {', '.join([first, *rest])}, which "
+                "are not supported. Use an embedder with one Transformer for queries and "
+                "documents, or a reranker that is a sequence classifier."
+            )
+        return found
+
+    def prompt(self, role: str) -> str:
+        """As the library's encode_query(), encode_document() and predict() choose it."""
+        given = self.query_prompt if role == "query" else self.document_prompt
+        names: Sequence[str] = ["query"] if role == "query" else ["document", "passage", "corpus"]
+        names = [*(names if self.class_name == EMBEDDER else ()), self.modules.default_prompt_name]
+        stored = (self.modules.prompts[name] for name in names if name in self.modules.prompts)
+        return (next(stored, "") or "") if given is None else given
+
+    def _load(self) -> Any:
+        import sentence_transformers  # Slow to import, and only search models need it.
+
+        try:
+            return getattr(sentence_transformers, self.class_name)(
+                whence(self.name, self.revision),
+                device="cpu",
+                revision=self.revision,
+                trust_remote_code=self.trusted,
+                model_kwargs={"use_safetensors": True, "use_kernels": False},
+            )
+        except Exception as error:  # Each module raises what its own files lead to.
+            raise InputError(
+                f"sentence-transformers cannot load {self.name} as a {self.class_name} "
+                f"({first_line(error)}). unskew needs its complete files, with safetensors "
+                "weights: download them again, or write them with model.save(FOLDER)."
+            ) from error
+
+
+def class_of(model: object) -> str | None:
+    """Of a loaded model, without importing the library."""
+    names = (each.__name__ for each in type(model).__mro__)
+    return next((name for name in names if name in BY_TASK.values()), None)
+
+
+def class_to_load(
+    spec: "ModelSpec", revision: str | None, task: str | None, loaded: object
+) -> str | None:
+    """None for a model that is no search model, or that `task` takes for something else."""
+    asked = BY_TASK.get(task or "")
+    if loaded is not None:
+        if asked and not class_of(loaded):
+            raise InputError(
+                f"For {task}, give the model's name or folder, or load it as a {asked} of "
+                "sentence-transformers, which knows its prompts and modules."
+            )
+        return class_of(loaded)
+    saved = _saved_class(spec.name, revision, spec.config)
+    is_classifier = spec.architecture.endswith("ForSequenceClassification")
+    if is_classifier and saved != EMBEDDER:
+        is_reranker = asked == RERANKER or (saved == RERANKER and task != "text-classification")
+        return RERANKER if is_reranker and spec.config.num_labels == 1 else None
+    if saved and spec.architecture.endswith("LM") and task in ("fill-mask", "text-generation"):
+        return None
+    if saved not in (None, EMBEDDER):
+        raise InputError(
+            f"{spec.label} is a {saved} made of a {spec.architecture}, which is not supported. Use "
+            "a dense embedder, or a reranker that is a sequence classifier with one label."
+        )
+    if asked == EMBEDDER and not saved:
+        raise InputError(
+            f"{spec.label} has no {MODULES}, so nothing says how it pools a text. If the mean is "
+            "right, save it with SentenceTransformer(NAME).save(FOLDER), and give that folder."
+        )
+    return saved
+
+
+def module_files(source: Path) -> Iterator[Path]:
+    """Those of the modules that come after the network, which have folders of their own."""
+    listed = json.loads((source / MODULES).read_bytes()) if (source / MODULES).is_file() else []
+    for name in (each["path"] for each in listed if each["path"]):
+        if Path(name).name != name or name == "..":
+            raise InputError(f"{source / MODULES} names other folders. Save the model again.")
+        yield from (file for file in (source / name).glob("*") if file.is_file())
+
+
+def _saved_class(name: str, revision: str | None, config: PreTrainedConfig) -> str | None:
+    """What a model's files say that it is."""
+    if holds(name, revision, MODULES):
+        return str(_settings(name, revision).get("model_type", EMBEDDER))
+    marks = ("sbert_ce_default_activation_function", "sentence_transformers")
+    return RERANKER if any(hasattr(config, each) for each in marks) else None
+
+
+def _settings(name: str, revision: str | None) -> dict[str, Any]:
+    if not holds(name, revision, _SETTINGS):
+        return {}
+    source = whence(name, revision)
+    try:
+        file = Path(source, _SETTINGS)
+        if not file.is_file():
+            file = Path(hf_hub_download(name, _SETTINGS, revision=revision))
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"The {_SETTINGS} of {name} cannot be read ({first_line(error)}). Download or save "
+            "the model again."
+        ) from error
