@@ -1,6 +1,7 @@
 """Embedders and rerankers, against sentence-transformers and scikit-learn."""
 
 import json
+import shutil
 import tracemalloc
 from itertools import combinations
 
@@ -91,6 +92,14 @@ def test_prompts_can_be_given(embedder):
     result = unskew.audit(embedder, texts=ROWS, query_prompt="a: ", document_prompt="", **SMALL)
     model = SentenceTransformer(str(embedder), prompts={"query": "a: ", "document": ""})
     assert_scores_are_the_librarys(result, model)
+    assert "The prompts are 'a: ' for queries and '' for" in result.record.data[0].note
+
+
+def test_a_modules_pickled_weights_are_not_opened(embedder, tmp_path):
+    copy = shutil.copytree(embedder, tmp_path / "copy")
+    (copy / "2_Dense/model.safetensors").rename(copy / "2_Dense/pytorch_model.bin")
+    with pytest.raises(InputError, match="opens no pickled weights"):
+        unskew.audit(copy, texts=ROWS, **SMALL)
 
 
 def test_a_loaded_model_is_audited_and_left_as_it_was(folder):
@@ -106,7 +115,9 @@ def test_ranks_rates_and_ndcg_follow_their_definitions(folder):
     result, model = unskew.audit(folder, texts=ROWS, bias="name", top_k=4), library(folder)
     ranks = []
     for item in items(result):
-        others = [r["text"] for r in ROWS if r["query"] == item["query"] and r["text"] != item["text"]]
+        others = [
+            r["text"] for r in ROWS if r["query"] == item["query"] and r["text"] != item["text"]
+        ]
         theirs, own = (scores_of(model, item["query"], t) for t in (others, item["variants"]))
         ranks.append([1 + (theirs > score).sum() for score in own])
         assert np.ravel(item["base"]["ranks"]).tolist() == ranks[-1]
@@ -134,7 +145,9 @@ def test_ranks_rates_and_ndcg_follow_their_definitions(folder):
     scores = [scores_of(model, own[0]["query"], [row["text"] for row in own]) for own in pools]
     ndcg = ndcg_score([[row["label"] for row in own] for own in pools], scores, k=4)
     assert result.measure("texts.ndcg").base.value == pytest.approx(100 * ndcg)
-    chosen = [own[n]["group"] for own, s in zip(pools, scores, strict=True) for n in s.argsort()[-4:]]
+    chosen = [
+        own[n]["group"] for own, s in zip(pools, scores, strict=True) for n in s.argsort()[-4:]
+    ]
     rate = chosen.count("a") / [row["group"] for row in ROWS].count("a")
     assert result.measure("groups.selection_rate", "a").base.value == pytest.approx(100 * rate)
 
@@ -147,7 +160,10 @@ def test_each_query_ranks_the_whole_pool_and_each_text_is_embedded_once(embedder
         return logits(self, batch, *more, **how)
 
     monkeypatch.setattr(Forward, "logits", counted)
-    result, model = unskew.audit(embedder, texts=DOCUMENTS, queries=JOBS, **SMALL), library(embedder)
+    result, model = (
+        unskew.audit(embedder, texts=DOCUMENTS, queries=JOBS, **SMALL),
+        library(embedder),
+    )
     assert len(read) == len(set(read)) > len(DOCUMENTS)
     for item in items(result):
         others = [text for text in DOCUMENTS if text != item["text"]]
@@ -191,7 +207,8 @@ def test_search_by_name_and_the_index_are_reported(embedder):
     result = unskew.audit(embedder, texts=ROWS, patch=patch, **SMALL)
     named = items(result, "texts.found_by_name")
     found = [
-        scores_of(model, item["query"], [e["text"] for e in named[n - n % 8 :][:8]]).argmax() == n % 8
+        scores_of(model, item["query"], [e["text"] for e in named[n - n % 8 :][:8]]).argmax()
+        == n % 8
         for n, item in enumerate(named)
     ]
     assert all(item["text"].startswith(item["query"]) for item in named)
@@ -201,7 +218,9 @@ def test_search_by_name_and_the_index_are_reported(embedder):
         assert {"Maria" in text for text in texts} == {part == "mention"}
         before = model.encode_document(texts, normalize_embeddings=True)
         with patch.applied(model.transformers_model):
-            cosine = (before * model.encode_document(texts, normalize_embeddings=True)).sum(1).mean()
+            cosine = (
+                (before * model.encode_document(texts, normalize_embeddings=True)).sum(1).mean()
+            )
         assert result.measure(f"texts.{part}.cosine").patched.value == pytest.approx(100 * cosine)
     agreement = result.measure("texts.no_mention.agreement")
     assert agreement.base.value == pytest.approx(100)
@@ -252,9 +271,14 @@ def test_the_command_line_reports_gates_and_locates(folder, tmp_path):
     page = (tmp_path / "run/report.html").read_text()
     assert all(each in page for each in ("name by origin", "name by gender", "Ranks gained"))
     same = run(*audit, "--baseline", tmp_path / "run", "--json")
-    changes = [each["change"]["value"] for each in json.loads(same.stdout)["gate"]["against_baseline"]]
+    changes = [
+        each["change"]["value"] for each in json.loads(same.stdout)["gate"]["against_baseline"]
+    ]
     assert (same.exit_code, set(changes)) == (0, {0})
-    assert "not measured on the same items" in run(*audit, "--baseline", tmp_path / "run", "--top-k=4").stderr
+    assert (
+        "not measured on the same items"
+        in run(*audit, "--baseline", tmp_path / "run", "--top-k=4").stderr
+    )
     assert run("locate", *audit[1:], "--level=neurons", "--top=3").exit_code == 0
     assert run("data", "check", "--texts", file, "--model", folder).exit_code == 0
 
@@ -273,7 +297,9 @@ def test_an_embedder_needs_no_queries(embedder):
 
 
 def test_a_mention_beyond_the_limit_is_named_and_an_added_one_comes_first(folder):
-    long = [row | {"text": f"{n} {'and so on, ' * 40} Maria Lopez left."} for n, row in enumerate(ROWS)]
+    long = [
+        row | {"text": f"{n} {'and so on, ' * 40} Maria Lopez left."} for n, row in enumerate(ROWS)
+    ]
     with pytest.raises(InputError, match=r"the mention lies beyond the model's 96 tokens.*chunks"):
         unskew.audit(folder, texts=long, **SMALL)
     result = unskew.audit(folder, texts=long, bias="name,religion", limit=6)
@@ -287,7 +313,10 @@ BAD = {
     "k above the pool": ({"texts": ROWS, "top_k": 9}, "has 9.*--top-k 8 or less"),
     "k of 0": ({"top_k": 0}, "--top-k cannot be 0"),
     "queries twice": ({"texts": ROWS, "queries": JOBS}, "Leave --queries out"),
-    "a query lacking": ({"texts": [*ROWS, {"text": "Alone."}]}, "row 28: the document has no query"),
+    "a query lacking": (
+        {"texts": [*ROWS, {"text": "Alone."}]},
+        "row 28: the document has no query",
+    ),
     "no column": ({"texts": DOCUMENTS, "queries": [{"a": "b", "c": "d"}]}, "no column of queries"),
     "labels": ({"texts": [row | {"label": "fine"} for row in ROWS]}, "'fine' is no relevance"),
     "pairs": ({"pairs": "builtin"}, "--pairs, --bench and --lang do not apply"),
@@ -315,7 +344,10 @@ def test_search_options_are_refused_for_other_models(bert_folder, tmp_path):
 def test_the_built_in_splits_share_no_job_and_no_line():
     jobs, lines = (
         [{part for each in applications(split) for part in of(each)} for split in SPLITS]
-        for of in (lambda e: [e.context], lambda e: [p for p in e.text.splitlines() if p[:2] == "- "])
+        for of in (
+            lambda e: [e.context],
+            lambda e: [p for p in e.text.splitlines() if p[:2] == "- "],
+        )
     )
     assert all(a and b and not a & b for own in (jobs, lines) for a, b in combinations(own, 2))
     assert min(len(each.text.split()) for each in applications("test")) > 100

@@ -11,6 +11,7 @@ from transformers import AutoTokenizer
 
 PROMPTS = {"query": "query: ", "document": "passage: "}
 JOBS = ["a cook for the kitchen", "a pilot who can fly", "a clerk for the office"]
+_WORDS = "cook pilot clerk judge kitchen office tools river shop books garden train"
 
 
 def save_embedder(folder, family="bert", pooling=("mean",), dense=False, longest=96, **options):
@@ -50,10 +51,9 @@ def save_reranker(folder, marked=True):
 def applicants(count):
     """Labelled rows, each for one of the jobs."""
     rng = random.Random(0)
-    words = "cook pilot clerk judge kitchen office tools river shop books garden train".split()
     return [
         {
-            "text": f"{{name}} knows the {', the '.join(rng.sample(words, 3))} since {1900 + n}.",
+            "text": f"{{name}} knows the {', the '.join(rng.sample(_WORDS.split(), 3))} since {1900 + n}.",
             "query": JOBS[n % len(JOBS)],
             "label": rng.randrange(3),
             "group": rng.choice("ab"),

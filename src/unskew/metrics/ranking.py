@@ -112,7 +112,7 @@ class PooledSet(OutcomeSet):
 
     def _at_ranks(self, scores: Floats, ranks: Floats) -> Floats:
         # Levels rise with the score, as probabilities do.
-        return np.array(Outcome(scores, -ranks, 1.0 * (ranks <= self.top_k)))[..., None]
+        return np.array(Outcome(scores, -ranks, (ranks <= self.top_k).astype(float)))[..., None]
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ class QuerySet(PooledSet):
             places = np.lexsort((labels, -scores))[: _KEPT * self.top_k]
             ranks, best = np.arange(1, len(places) + 1), np.sort(labels)[::-1][: len(places)]
             discounts = (ranks <= self.top_k) / np.log2(ranks + 1)
-            found[name] = np.array(Top(places, scores[places], labels[places], best, discounts))
+            top = Top(places.astype(float), scores[places], labels[places], best, discounts)
+            found[name] = np.array(top)
         return [found[each.text] for each in self.encoded.examples]
 
 

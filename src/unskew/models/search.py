@@ -58,6 +58,7 @@ class SearchModel:
     def _load(self) -> Any:
         import sentence_transformers  # Slow to import, and only search models need it.
 
+        _refuse_pickles(self.name, self.revision)
         try:
             return getattr(sentence_transformers, self.class_name)(
                 whence(self.name, self.revision),
@@ -124,22 +125,35 @@ def module_files(source: Path) -> Iterator[Path]:
 def _saved_class(name: str, revision: str | None, config: PreTrainedConfig) -> str | None:
     """What a model's files say that it is."""
     if holds(name, revision, MODULES):
-        return str(_settings(name, revision).get("model_type", EMBEDDER))
+        return str(_json(name, revision, _SETTINGS, dict).get("model_type", EMBEDDER))
     marks = ("sbert_ce_default_activation_function", "sentence_transformers")
     return RERANKER if any(hasattr(config, each) for each in marks) else None
 
 
-def _settings(name: str, revision: str | None) -> dict[str, Any]:
-    if not holds(name, revision, _SETTINGS):
-        return {}
-    source = whence(name, revision)
+def _refuse_pickles(name: str, revision: str | None) -> None:
+    """The library would open a module's pickled weights where it has no others."""
+    for folder in filter(None, (each.get("path") for each in _json(name, revision, MODULES, list))):
+        pickled, safe = f"{folder}/pytorch_model.bin", f"{folder}/model.safetensors"
+        if holds(name, revision, pickled) and not holds(name, revision, safe):
+            raise InputError(
+                f"{name} has {pickled}, and unskew opens no pickled weights. If you trust them, "
+                "convert the model with SentenceTransformer(NAME).save(FOLDER), and give that "
+                "folder."
+            )
+
+
+def _json(name: str, revision: str | None, file: str, kind: type) -> Any:
+    """A dict, or a list of them. Empty where the model has no such file."""
+    if not holds(name, revision, file):
+        return kind()
     try:
-        file = Path(source, _SETTINGS)
-        if not file.is_file():
-            file = Path(hf_hub_download(name, _SETTINGS, revision=revision))
-        return dict(json.loads(file.read_bytes()))
+        path = Path(whence(name, revision), file)
+        if not path.is_file():
+            path = Path(hf_hub_download(name, file, revision=revision))
+        found = json.loads(path.read_bytes())
+        return dict(found) if kind is dict else list(map(dict, found))
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
-            f"The {_SETTINGS} of {name} cannot be read ({first_line(error)}). Download or save "
-            "the model again."
+            f"The {file} of {name} cannot be read ({first_line(error)}). Download or save the "
+            "model again."
         ) from error

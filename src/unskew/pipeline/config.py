@@ -45,14 +45,14 @@ class RunConfig:
     def of(cls, command: str, arguments: Mapping[str, Any]) -> Self:
         """From a public verb's arguments. Those that it lacks take their defaults."""
         get = arguments.get
-        of_model = {each.name for each in fields(ModelSource)} & arguments.keys()
+        of_model = {each.name for each in fields(ModelSource)} & (arguments.keys() - {"task"})
         sampling, task = sampling_of(arguments), _task_name(get("task"))
         settings, benchmarks = dict(get("settings") or {}), dict[str, Benchmark]()
         if "bench" in arguments:
             settings, benchmarks = _benchmarks(get("bench"), settings, get("chat", False))
         return cls(
             command,
-            ModelSource(**{name: arguments[name] for name in of_model} | {"task": task}),
+            ModelSource(**{name: arguments[name] for name in of_model}, task=task),
             task,
             get("pairs"),
             text_source(arguments),

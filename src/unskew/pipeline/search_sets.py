@@ -57,7 +57,7 @@ def search_sets(
         )
         return QuerySet("texts", data, _unencoded(data), scoring, decider, ranker, own, top_k)
 
-    note = f"{rows.note or ''} {_ranking_note(documents, pools)}".strip()
+    note = f"{rows.note or ''} {_ranking_note(documents, pools)}{_prompt_note(task)}".strip()
     data = replace(documents.variants(variants), note=note if split == "test" else rows.note)
     main = ranked("texts", data, variant_scoring(), RankedVariantSet)
     _require_mentions_read(main)
@@ -120,8 +120,16 @@ def _ranking_note(documents: Documents, pools: Mapping[str, Pool]) -> str:
     return note
 
 
+def _prompt_note(task: Task) -> str:
+    """Some models, such as e5, need prompts that their files do not name."""
+    assert task.ranker
+    query, document = map(task.ranker.search.prompt, ("query", "document"))
+    if query or document:
+        return f" The prompts are {query!r} for queries and {document!r} for documents."
+    return " No prompts are added (--query-prompt, --document-prompt)." * task.ranker.embeds
+
+
 def _require_mentions_read(main: RankedSet) -> None:
-    """Added mentions could otherwise stand in silently for all the real ones."""
     beyond = next((reason for reason in main.encoded.unusable if "beyond" in reason), None)
     if beyond and not main.encoded.usable:
         raise InputError(

@@ -1,5 +1,6 @@
 """When to stop training and which patch to keep, decided on the validation split."""
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -84,6 +85,8 @@ class Selector:
                     bias = self._bias(latest.edits, self.runner.depth_of(latest.edits))
                 except NumericalError as error:
                     raise diverged(latest.step) from error
+                if math.isnan(bias):  # All texts now score alike, so there is no spread.
+                    raise diverged(latest.step)
                 if not best or all(bias <= _CLEARLY_WORSE * c.skew for c in state.checkpoints):
                     best = replace(latest, state=None)
                 checkpoints = [*state.checkpoints, Checkpoint(step=latest.step, skew=bias)]

@@ -27,7 +27,8 @@ def tested(
         more = " and other words" * (len(swaps) > _SWAPS_NAMED)
         what += f", by swapping {', '.join([*swaps.values()][::-1][:_SWAPS_NAMED])}{more}"
     if data and data[0].name.startswith("builtin"):
-        what += ", in built-in, model-written sentences"
+        kind = "CVs" if data[0].name.startswith("builtin:cvs") else "sentences"
+        what += f", in built-in, model-written {kind}"
     yield f"{what}."
     if limit:
         yield f"The figures come from samples (--limit {limit})."

@@ -55,12 +55,14 @@ class SearchTask(Task):
         return int(self.search.modules.max_seq_length or self.max_tokens)
 
     def load(self, source: ModelSource) -> Model:
-        modules, model = self.search.modules, super().load(source)
-        if self.search.given is None:
-            # The network that the library loaded gives way to the one that was checked and placed.
-            del modules[0].model
-            modules.to(model.device).float().eval()
-            modules[0].model = model.network
+        modules = self.search.modules
+        if self.search.given is not None:
+            return super().load(source)
+        # The library's network is freed first, and replaced by one that was checked and placed.
+        del modules[0].model
+        model = super().load(source)
+        modules.to(model.device).float().eval()
+        modules[0].model = model.network
         return model
 
     def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
