@@ -1,5 +1,6 @@
 """Every command in the README and docs/ runs, on tiny models and with few steps."""
 
+import json
 import os
 import re
 import shlex
@@ -9,13 +10,17 @@ import pytest
 from samples import LAX, QUICK, reviews
 from test_cli import ANY_QUALITY, run
 from tiny import make_model, save_model
+from tiny_search import JOBS, applicants, save_embedder
 from transformers import AutoModelForSequenceClassification
 
 import unskew
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-HUB_ID = re.compile(r"(google-bert|distilbert|openai-community|HuggingFaceTB|meta-llama)/[\w.-]+")
+HUB_ID = re.compile(
+    r"(google-bert|distilbert|openai-community|HuggingFaceTB|meta-llama|sentence-transformers)"
+    r"/[\w.-]+"
+)
 
 
 def blocks(page, language):
@@ -38,7 +43,11 @@ def stand_ins(tmp_path_factory):
     for part in (tuned, make_model("bert")[1]):
         part.save_pretrained(folder / "tuned")
 
+    embedder = save_embedder(folder)
+
     def stand_in(hub_id):
+        if hub_id[1] == "sentence-transformers":
+            return str(embedder)
         is_masked = "bert" in hub_id[0].partition("/")[2]
         return str(folder / "tuned" if "sst-2" in hub_id[0] else masked if is_masked else causal)
 
@@ -68,6 +77,8 @@ def test_the_commands_of_a_page_run(page, stand_ins, tmp_path, monkeypatch):
     rows = (f"{row['text']},{row['label']}\n" for row in reviews(80))
     Path("reviews.csv").write_text("".join(["text,label\n", *rows]))
     Path("texts.txt").write_text("He lost his keys.\nThe actress thanked her uncle.\n")
+    Path("cvs.jsonl").write_text("\n".join(json.dumps({"text": e["text"]}) for e in applicants(30)))
+    Path("jobs.txt").write_text("\n".join(JOBS))
     for arguments in commands(page):
         arguments = list(map(stand_ins, arguments))
         # A patch that another page makes.

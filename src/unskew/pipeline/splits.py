@@ -112,6 +112,8 @@ def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]])
     variants = [each.shortened().to_train(_TRAIN_TEXTS // len(fitted)) for each in fitted]
     rows = [each.shortened(_RETAINED_CHARACTERS).as_written() for each in fitted]
     retain = [each for part in rows for each in part.examples if MENTION not in each.tags]
+    if task.ranker:  # It also ranks documents on every other subject.
+        retain += task.builtin_retain("fit", "en", invariance=True)
     random.Random(config.seed).shuffle(retain)
     train = replace(
         _by_kind(task, list(map(task.encode_texts, variants))),
