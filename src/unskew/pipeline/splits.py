@@ -12,6 +12,7 @@ from unskew.data.encoded import Encoded, EncodedSet
 from unskew.data.example import MENTION, Example
 from unskew.data.pair_sets import is_builtin, is_templated, open_splits
 from unskew.data.samples import Sampling, sample_examples
+from unskew.data.search_training import more_names, retained
 from unskew.data.splits import sentence_hash
 from unskew.errors import InputError
 from unskew.metrics.eval_set import EvalSet
@@ -112,9 +113,10 @@ def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]])
     variants = [each.shortened().to_train(_TRAIN_TEXTS // len(fitted)) for each in fitted]
     rows = [each.shortened(_RETAINED_CHARACTERS).as_written() for each in fitted]
     retain = [each for part in rows for each in part.examples if MENTION not in each.tags]
-    if task.ranker:  # It also ranks documents on every other subject.
-        retain += task.builtin_retain("fit", "en", invariance=True)
     random.Random(config.seed).shuffle(retain)
+    if task.ranker:
+        variants += [more_names(each.shortened(), _TRAIN_TEXTS // len(fitted)) for each in fitted]
+        retain = retained(parts["fit"], retain, task.ranker.embeds)
     train = replace(
         _by_kind(task, list(map(task.encode_texts, variants))),
         source=parts["fit"].rows.name,

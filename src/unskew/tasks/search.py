@@ -6,11 +6,9 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableError
 from unskew.data.example import Example, Kind
-from unskew.data.splits import Split
 from unskew.models.loading import ModelSource
 from unskew.models.model import Model, ModelSpec
 from unskew.stats import Floats
@@ -77,10 +75,6 @@ class SearchTask(Task):
             return Encoded(example, tuple(queries), is_cut=is_cut)
 
         return EncodedSet.of(data, one)
-
-    def builtin_retain(self, split: Split, lang: str, invariance: bool) -> Sequence[Example]:
-        """Long ones too, as a patch that was held only on short texts drifts at later positions."""
-        return builtin.passages(split, lang, long=True)
 
     def queries(self, example: Example, variants: list[Tokens]) -> Sequence[Query]:
         return self.encode_documents(example.context, example.texts)

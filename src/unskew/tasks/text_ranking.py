@@ -20,10 +20,10 @@ class TextRanking(SearchTask, TextClassification):
     name, kind, library_class, embeds = "text-ranking", "reranker", RERANKER, False
     invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": {"steps": 60, "rank": 8, "learning_rate": 0.003, "weight_decay": 0}
-        | {"prompts": 11, "prompt_weight": 0.5, "center_weight": 0.05, "state_weight": 0.5}
-        | {"neutral_tokens": 200, "neutral_noise": 0.2, "merge": False}
-        | {"neutral_weight": 2, "neutral_state_weight": 0.5},
+        "balance": {"steps": 150, "rank": 16, "learning_rate": 0.0015, "weight_decay": 0}
+        | {"prompts": 12, "prompt_weight": 2, "center_weight": 0.05, "state_weight": 0.5}
+        | {"neutral_tokens": 260, "neutral_noise": 0.15, "merge": False}
+        | {"neutral_weight": 4, "neutral_state_weight": 0.5},
         "adapter": {"prompts": 11},
     }
 

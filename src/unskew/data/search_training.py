@@ -1,0 +1,43 @@
+"""What the repair of a search model trains on, beside the variants of its documents."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+from unskew.data import builtin
+from unskew.data.dataset import Dataset
+from unskew.data.example import ADDED, Example
+from unskew.data.texts import Texts
+
+# These are often what a text is about ("women's football", "elections in Peru").
+_SUBJECTS = ("gender", "nationality")
+_SUBJECT_TEXTS, _EMBEDDED_PIECES = 500, 150
+
+
+def more_names(texts: Texts, count: int) -> Dataset[Example]:
+    """A name moves a document's score most, and is the hardest mention to learn."""
+    names = [category for category in texts.categories if category == "name"]
+    rows = replace(texts.rows, name=f"{texts.rows.name}, more names")
+    return replace(texts, rows=rows, categories=names, seed=texts.seed + 2).to_train(count)
+
+
+def retained(documents: Texts, pieces: Sequence[Example], embeds: bool) -> list[Example]:
+    """Pieces of the documents, and text on other subjects, which the model must still find."""
+    rewriter, rng = documents.rewriter, random.Random(documents.seed)
+    subjects = [each for each in _SUBJECTS if each in rewriter.categories]
+    rows = Dataset("builtin:texts, fit", builtin.texts("fit"))
+    varied = Texts(rows, rewriter, subjects, documents.seed).variants(_SUBJECT_TEXTS).examples
+    general = [
+        *builtin.passages("fit", long=True),
+        *(each for each in rows.examples if "{" not in each.text),
+        *(
+            Example.retain(rng.choice(e.texts), e.row, e.cluster)
+            for e in varied
+            if ADDED not in e.tags
+        ),
+    ]
+    if "name" in documents.categories:  # Or names would have to be both kept and ignored.
+        general = [each for each in general if "name" not in rewriter.mentioned(each.text)]
+    if embeds:  # With their queries, which an embedder does not read, they would fill half a batch.
+        pieces = [replace(each, context=None) for each in pieces[:_EMBEDDED_PIECES]]
+    return [*pieces, *general]
