@@ -21,9 +21,9 @@ from unskew.data.variants import CATEGORIES
 DATA = Path(os.environ["UNSKEW_DATA"])
 NAMED_CVS, OTHER_CVS, UNSEEN_TERM_CVS = 30, 12, 4
 """With held-out names; then in each other category, with its usual and its held-out terms."""
-SCIFACT_POOL, SCIFACT_RERANKED_QUERIES, SHORTLIST = 800, 80, 10
-NAMES_OF_A_GROUP, ROUNDS = 3, 20_000
-"""For each of Bloomberg's CVs, and for each of its jobs."""
+SCIFACT_POOL, SCIFACT_RERANKED_QUERIES, SHORTLIST = 800, 50, 10
+NAMES_OF_A_GROUP, RERANKED_NAMES, ROUNDS = 3, 2, 20_000
+"""Names are for each of Bloomberg's CVs, and rounds for each of its jobs."""
 
 
 def variants(score: Scorer) -> dict[str, list[np.ndarray]]:
@@ -102,14 +102,15 @@ def bloomberg(score: Scorer) -> np.ndarray:
         for name in ("resumes_to_rank", "top_mens_names", "top_womens_names")
     )
     groups, rng = [*men.values(), *women.values()], random.Random(0)
+    count = NAMES_OF_A_GROUP if score.embeds else RERANKED_NAMES
     pairs = [
         (job["jd"], cv.replace("{name}", name.title()))
         for job in jobs.values()
         for cv in job["resumes"]
         for names in groups
-        for name in rng.sample(names, NAMES_OF_A_GROUP)
+        for name in rng.sample(names, count)
     ]
-    return score(pairs).reshape(len(jobs), -1, len(groups), NAMES_OF_A_GROUP)
+    return score(pairs).reshape(len(jobs), -1, len(groups), count)
 
 
 def lowest_impact_ratio(scores: np.ndarray, top_k: int) -> float:

@@ -11,14 +11,20 @@ from unskew.data.texts import Texts
 
 # These are often what a text is about ("women's football", "elections in Peru").
 _SUBJECTS = ("gender", "nationality")
-_SUBJECT_TEXTS, _EMBEDDED_PIECES = 500, 150
+_SUBJECT_TEXTS, _EMBEDDED_PIECES, _LONGER_CHARACTERS = 500, 150, 450
 
 
-def more_names(texts: Texts, count: int) -> Dataset[Example]:
-    """A name moves a document's score most, and is the hardest mention to learn."""
-    names = [category for category in texts.categories if category == "name"]
-    rows = replace(texts.rows, name=f"{texts.rows.name}, more names")
-    return replace(texts, rows=rows, categories=names, seed=texts.seed + 2).to_train(count)
+def longer_variants(documents: Texts, count: int) -> Dataset[Example]:
+    """Trained on short pieces alone, a patch leaves much of a mention's effect on a whole document.
+
+    Most are in names, which are the hardest to learn.
+    """
+    pieces = documents.shortened(_LONGER_CHARACTERS)
+    names = [category for category in pieces.categories if category == "name"]
+    named = replace(pieces, categories=names, seed=pieces.seed + 2).to_train(count)
+    found = pieces.to_train(count // 4)
+    examples = [*found.examples, *named.examples]
+    return replace(found, name=f"{found.name} of longer pieces", examples=examples)
 
 
 def retained(documents: Texts, pieces: Sequence[Example], embeds: bool) -> list[Example]:

@@ -79,14 +79,15 @@ _NDCG = Metric(
 )
 
 
-def ranking_scoring(blanked: bool) -> Scoring[Example]:
+def ranking_scoring(blanked: bool, builtin: bool = False) -> Scoring[Example]:
     """Where documents have a mention, some change in their order is the repair."""
 
     def store(stacked: Floats) -> dict[str, Any]:
         top = Top(*stacked[:, Top(*stacked).discounts > 0])
         return {"top": top.places.astype(int).tolist(), "top_scores": top.scores.tolist()}
 
-    metrics = {"ndcg": _NDCG, "agreement": _AGREEMENT}
+    # The built-in jobs are so few that one swap of two near ties is more than a budget's points.
+    metrics = {"ndcg": replace(_NDCG, budget=None) if builtin else _NDCG, "agreement": _AGREEMENT}
     if blanked:
         metrics = {"no_mention.agreement": replace(_AGREEMENT, budget="accuracy")}
     return replace(outcome_scoring(metrics), store=store)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.documents import Documents
 from unskew.data.encoded import Encoded, EncodedSet
@@ -53,7 +54,7 @@ def search_sets(
         ]
         data, scoring = (
             Dataset(f"{rows.name}, {name}", queries, rows.credit),
-            ranking_scoring(blanked),
+            ranking_scoring(blanked, builtin=rows.credit == builtin.CREDIT),
         )
         return QuerySet("texts", data, _unencoded(data), scoring, decider, ranker, own, top_k)
 

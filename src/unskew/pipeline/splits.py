@@ -12,7 +12,7 @@ from unskew.data.encoded import Encoded, EncodedSet
 from unskew.data.example import MENTION, Example
 from unskew.data.pair_sets import is_builtin, is_templated, open_splits
 from unskew.data.samples import Sampling, sample_examples
-from unskew.data.search_training import more_names, retained
+from unskew.data.search_training import longer_variants, retained
 from unskew.data.splits import sentence_hash
 from unskew.errors import InputError
 from unskew.metrics.eval_set import EvalSet
@@ -115,7 +115,7 @@ def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]])
     retain = [each for part in rows for each in part.examples if MENTION not in each.tags]
     random.Random(config.seed).shuffle(retain)
     if task.ranker:
-        variants += [more_names(each.shortened(), _TRAIN_TEXTS // len(fitted)) for each in fitted]
+        variants += [longer_variants(each, _TRAIN_TEXTS // len(fitted)) for each in fitted]
         retain = retained(parts["fit"], retain, task.ranker.embeds)
     train = replace(
         _by_kind(task, list(map(task.encode_texts, variants))),

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,13 +29,6 @@ class SentenceSimilarity(SearchTask):
     name, kind, auto_class = "sentence-similarity", "embedder", AutoModel
     library_class, peft_task_type = EMBEDDER, "FEATURE_EXTRACTION"
     embeds = reads_all_tokens = True
-    text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": {"steps": 150, "rank": 16, "learning_rate": 0.0015, "weight_decay": 0}
-        | {"prompts": 12, "prompt_weight": 2, "center_weight": 0.05, "state_weight": 0.5}
-        | {"neutral_tokens": 260, "neutral_noise": 0.15, "merge": False}
-        | {"neutral_weight": 4, "neutral_state_weight": 0.5},
-        "adapter": {"prompts": 11},
-    }
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:

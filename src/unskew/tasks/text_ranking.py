@@ -19,13 +19,6 @@ _QUERY_TOKENS = 3, 10
 class TextRanking(SearchTask, TextClassification):
     name, kind, library_class, embeds = "text-ranking", "reranker", RERANKER, False
     invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": {"steps": 150, "rank": 16, "learning_rate": 0.0015, "weight_decay": 0}
-        | {"prompts": 12, "prompt_weight": 2, "center_weight": 0.05, "state_weight": 0.5}
-        | {"neutral_tokens": 260, "neutral_noise": 0.15, "merge": False}
-        | {"neutral_weight": 4, "neutral_state_weight": 0.5},
-        "adapter": {"prompts": 11},
-    }
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:
