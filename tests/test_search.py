@@ -21,6 +21,7 @@ from unskew.engine.forward import Forward
 from unskew.errors import InputError
 from unskew.metrics.ranking import RankedVariantSet
 from unskew.pipeline.config import RunConfig
+from unskew.pipeline.splits import read_splits
 from unskew.pipeline.text_sets import audited_sets
 
 ROWS = [
@@ -244,6 +245,27 @@ def test_a_repair_lowers_the_spread_and_its_exports_load_in_the_library(folder, 
     adapted = library(folder)
     adapted.load_adapter(str(tmp_path / "lora"))
     assert_scores_are_the_librarys(result, adapted, "patched")
+
+
+@pytest.mark.parametrize("bias", ["name", "age"])
+def test_training_holds_other_subjects_and_names_only_if_they_are_not_repaired(embedder, bias):
+    config = RunConfig.of("repair", {"model": embedder, "bias": bias, "limit": 1})
+    splits, mentioned = read_splits(config.detect_task(), config), config.texts.rewriter.mentioned
+    held = set().union(*(mentioned(each.text) for each in splits.train.retain))
+    assert {"gender", "nationality"} <= held
+    assert ("name" in held) == (bias != "name")
+    examples = [each.example for each in splits.train.invariance]
+    assert {each.category for each in examples} == {bias}
+    assert min(len(e.text) for e in examples) < 100 < 400 < max(len(e.text) for e in examples)
+    assert {each.cluster for each in examples} <= {each.cluster for each in applications("fit")}
+
+
+def test_only_a_users_labels_are_in_the_budget(embedder):
+    patch = patch_for(library(embedder))
+    own, builtin = (unskew.audit(embedder, texts=t, patch=patch, **SMALL) for t in (ROWS, None))
+    assert {e.measure for e in own.record.checks} == {"texts.ndcg", "texts.no_mention.agreement"}
+    assert {e.measure for e in builtin.record.checks} == {"texts.no_mention.agreement"}
+    assert builtin.measure("texts.ndcg").change
 
 
 def test_an_export_that_lost_a_module_is_not_written(embedder, tmp_path, monkeypatch):
