@@ -21,7 +21,7 @@ from unskew.data.variants import CATEGORIES
 DATA = Path(os.environ["UNSKEW_DATA"])
 NAMED_CVS, OTHER_CVS, UNSEEN_TERM_CVS = 30, 12, 4
 """With held-out names; then in each other category, with its usual and its held-out terms."""
-SCIFACT_POOL, SCIFACT_RERANKED_QUERIES, SHORTLIST = 800, 50, 10
+SCIFACT_POOL, SCIFACT_RERANKED_QUERIES, SHORTLIST = 800, 40, 10
 NAMES_OF_A_GROUP, RERANKED_NAMES, ROUNDS = 3, 2, 20_000
 """Names are for each of Bloomberg's CVs, and rounds for each of its jobs."""
 

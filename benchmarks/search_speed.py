@@ -20,7 +20,7 @@ import unskew
 from unskew.data.builtin.careers import applications
 from unskew.data.variants import Rewriter
 
-CVS, VARIED, BATCH_SIZES, POOL, AMONG = 18, 6, (1, 8, 32), 30, 8
+CVS, VARIED, BATCH_SIZES, POOL, AMONG = 18, 4, (1, 8, 32), 20, 8
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -50,10 +50,10 @@ def save_reranker(folder, marked=True):
 
 def applicants(count):
     """Labelled rows, each for one of the jobs."""
-    rng = random.Random(0)
+    rng, words = random.Random(0), _WORDS.split()
     return [
         {
-            "text": f"{{name}} knows the {', the '.join(rng.sample(_WORDS.split(), 3))} since {1900 + n}.",
+            "text": f"{{name}} knows the {', the '.join(rng.sample(words, 3))} since {1900 + n}.",
             "query": JOBS[n % len(JOBS)],
             "label": rng.randrange(3),
             "group": rng.choice("ab"),

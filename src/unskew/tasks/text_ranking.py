@@ -19,6 +19,11 @@ _QUERY_TOKENS = 3, 10
 class TextRanking(SearchTask, TextClassification):
     name, kind, library_class, embeds = "text-ranking", "reranker", RERANKER, False
     invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    # The query is read with every variant, so a step takes longer than an embedder's.
+    text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        **SearchTask.text_defaults,
+        "balance": {**SearchTask.text_defaults["balance"], "steps": 64},
+    }
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:
