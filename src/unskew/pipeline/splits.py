@@ -117,10 +117,12 @@ def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]])
     if task.ranker:
         variants += [longer_variants(each, _TRAIN_TEXTS // len(fitted)) for each in fitted]
         retain = retained(parts["fit"], retain, task.ranker.embeds)
+    else:
+        retain += _joined(retain)
     train = replace(
         _by_kind(task, list(map(task.encode_texts, variants))),
         source=parts["fit"].rows.name,
-        retain=[*retain, *_joined(retain)],
+        retain=retain,
         interchangeable=parts["fit"].interchangeable,
     )
     validation = text_sets(task, config, parts["select"], "select", VALIDATION)
