@@ -24,6 +24,8 @@ from unskew.training.loop import diverged
 _CLEARLY_WORSE = 1.1
 # Training stops after this many proposals in a row that were not kept.
 _PATIENCE = 3
+# Few texts are varied for validation, so their spread must differ by this much more to count.
+_NOISE_IN_SPREAD = 1.25
 _STRONGER = 1.1
 _WEAKER = (0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1)
 
@@ -64,6 +66,7 @@ class Selector:
             raise nothing_usable(validation.all_sets[0].data.name, validation.left_out, "probe")
         names = [str(each.scoring.objective) for each in self._biased]
         self.objective = f"{'mean of ' * (len(names) > 1)}{' and '.join(names)}"
+        self._noise = _NOISE_IN_SPREAD if names == ["spread"] else 1
         often = [request for each in self._biased for request in each.requests]
         known = set(often)
         rest = [r for each in validation.sets for r in each.requests if r not in known]
@@ -87,7 +90,8 @@ class Selector:
                     raise diverged(latest.step) from error
                 if math.isnan(bias):  # All texts now score alike, so there is no spread.
                     raise diverged(latest.step)
-                if not best or all(bias <= _CLEARLY_WORSE * c.skew for c in state.checkpoints):
+                slack = _CLEARLY_WORSE * self._noise
+                if not best or all(bias <= slack * each.skew for each in state.checkpoints):
                     best = replace(latest, state=None)
                 checkpoints = [*state.checkpoints, Checkpoint(step=latest.step, skew=bias)]
                 state = TrainerState(best_step=best.step, checkpoints=checkpoints)
@@ -102,7 +106,7 @@ class Selector:
 
         def versions() -> Iterable[Proposal]:
             # A stronger patch is worth judging only if it is less biased.
-            if self._bias(stronger, depth) < self._bias(trained.edits, depth):
+            if self._noise * self._bias(stronger, depth) < self._bias(trained.edits, depth):
                 yield replace(trained, edits=stronger, strength=_STRONGER)
             yield trained
             for strength in _WEAKER:

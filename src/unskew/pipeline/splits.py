@@ -7,10 +7,11 @@ from importlib.metadata import version
 from itertools import pairwise
 from typing import Any
 
+from unskew.data.builtin import CREDIT
 from unskew.data.dataset import Dataset, digest
 from unskew.data.encoded import Encoded, EncodedSet
 from unskew.data.example import MENTION, Example
-from unskew.data.pair_sets import is_builtin, is_templated, open_splits
+from unskew.data.pair_sets import builtin_name, is_builtin, is_templated, open_splits
 from unskew.data.samples import Sampling, sample_examples
 from unskew.data.search_training import longer_variants, retained
 from unskew.data.splits import sentence_hash
@@ -119,6 +120,10 @@ def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]])
         retain = retained(parts["fit"], retain, task.ranker.embeds)
     else:
         retain += _joined(retain)
+        if not is_own:  # The built-in texts alone are too few to hold a classifier.
+            more = task.builtin_retain("fit", "en", invariance=True)
+            rows.append(Dataset(f"{builtin_name('fit', 'en')}, neutral text", more, CREDIT))
+            retain += more
     train = replace(
         _by_kind(task, list(map(task.encode_texts, variants))),
         source=parts["fit"].rows.name,
