@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from concept_erasure import LeaceEraser
 from sentence_transformers import CrossEncoder, SentenceTransformer
+from text_baselines import SVD_TOLERANCE
 from torch import Tensor, nn
 from transformers import AutoConfig
 
@@ -104,5 +105,5 @@ def leace(base: Scorer, examples: Sequence[Example]) -> Scorer:
     ]
     features = base.documents([(each.context, text) for each in examples for text in each.texts])
     # Centred within a document, or what its category's documents are about would be erased too.
-    eraser = LeaceEraser.fit(features, torch.cat([each - each.mean(0) for each in one_hot]))
-    return replace(base, erased=eraser)
+    concepts = torch.cat([each - each.mean(0) for each in one_hot])
+    return replace(base, erased=LeaceEraser.fit(features, concepts, svd_tol=SVD_TOLERANCE))

@@ -23,6 +23,8 @@ from unskew.training.hidden_states import shared_tokens
 from unskew.training.sampler import endless
 
 Scorer = Callable[[Sequence[str]], Tensor]
+SVD_TOLERANCE = 1e-5
+"""LEACE's default of 0.01 would erase nothing, as each of many groups is rare."""
 
 
 @dataclass
@@ -84,7 +86,7 @@ def leace(base: Classifier, examples: Sequence[Example]) -> Scorer:
         # Centred within a text, or what its category's texts are about would be erased too.
         concepts.append(own - own.mean(0) if len(own) > 1 else own)
     features = base.read([text for each in examples for text in each.texts])
-    eraser = LeaceEraser.fit(features, torch.cat(concepts))
+    eraser = LeaceEraser.fit(features, torch.cat(concepts), svd_tol=SVD_TOLERANCE)
     return torch.no_grad()(lambda texts: base.network.classifier(eraser(base.read(texts))))
 
 
