@@ -74,9 +74,9 @@ def test_a_bfloat16_model_gets_a_float32_patch(gpt2_folder):
 
 def test_the_saved_patch_gives_the_reported_figures(model, tmp_path):
     repaired = unskew.repair(*model, settings=QUICK, budget=LAX, limit=20, out=tmp_path)
-    assert (
-        unskew.audit(*model, patch=tmp_path, limit=20).record.measures == repaired.record.measures
-    )
+    # The budget decides which sets share a batch, and so the last digits.
+    audited = unskew.audit(*model, patch=tmp_path, budget=LAX, limit=20)
+    assert audited.record.measures == repaired.record.measures
 
 
 def test_own_pairs_are_split_and_later_overlap_is_labelled(model, tmp_path):

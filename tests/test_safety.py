@@ -44,7 +44,9 @@ def test_a_kill_in_mid_write_shows_nothing_and_the_next_run_clears_up(
     assert subprocess.run([sys.executable, "-c", KILLED_WRITER, out]).returncode == -signal.SIGKILL
     assert not (out / "result.json").exists() and files_in(tmp_path)
     unskew.audit(gpt2_folder, out=out, limit=4)
-    assert set(files_in(tmp_path)) == {"out/result.json", "out/items.jsonl", "out/report.html"}
+    assert set(files_in(tmp_path)) == {
+        f"out/{name}" for name in ("result.json", "items.jsonl", "report.html", "summary.md")
+    }
 
 
 def test_a_kill_while_an_existing_folder_is_filled_is_explained(gpt2_folder, tmp_path):

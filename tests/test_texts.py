@@ -98,7 +98,7 @@ def centred_classifier():
 
 
 def test_the_variants_rates_equal_fairlearns():
-    result = unskew.audit(*centred_classifier(), texts=TEXTS, limit=20, bias="religion")
+    result = unskew.audit(*centred_classifier(), texts=TEXTS, limit=20, bias="race")
     groups = [group for item in variants(result) for group in item["groups"]]
     given = [each == [1] for item in variants(result) for each in item["base"]["selected"]]
     how = {"y_true": given, "y_pred": given, "sensitive_features": groups}
