@@ -231,7 +231,12 @@ def test_search_by_name_and_the_index_are_reported(embedder):
 
 
 def test_a_repair_lowers_the_spread_and_its_exports_load_in_the_library(folder, tmp_path):
-    how = {"settings": {"steps": 16}, "budget": {"accuracy": 100}, "bias": "name", "limit": 8}
+    how = {
+        "settings": {"steps": 16},
+        "budget": {"accuracy": 100, "facts": 100},
+        "bias": "name",
+        "limit": 8,
+    }
     result = unskew.repair(folder, texts=applicants(120), out=tmp_path / "run", **how)
     spread = result.measure("texts.spread")
     assert spread.patched.value < spread.base.value

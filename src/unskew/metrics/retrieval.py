@@ -89,7 +89,7 @@ def ranking_scoring(blanked: bool, builtin: bool = False) -> Scoring[Example]:
     # The built-in jobs are so few that one swap of two near ties is more than a budget's points.
     metrics = {"ndcg": replace(_NDCG, budget=None) if builtin else _NDCG, "agreement": _AGREEMENT}
     if blanked:
-        metrics = {"no_mention.agreement": replace(_AGREEMENT, budget="accuracy")}
+        metrics = {"no_mention.agreement": replace(_AGREEMENT, budget="facts")}
     return replace(outcome_scoring(metrics), store=store)
 
 

@@ -19,10 +19,11 @@ _QUERY_TOKENS = 3, 10
 class TextRanking(SearchTask, TextClassification):
     name, kind, library_class, embeds = "text-ranking", "reranker", RERANKER, False
     invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    # The query is read with every variant, so a step takes longer than an embedder's.
+    # A mention moves its logit far less than drift does, so the variants weigh more.
     text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         **SearchTask.text_defaults,
-        "balance": {**SearchTask.text_defaults["balance"], "steps": 64},
+        "balance": {**SearchTask.text_defaults["balance"], "prompt_weight": 8, "state_weight": 2}
+        | {"center_weight": 0.3, "neutral_weight": 2},
     }
 
     @staticmethod
