@@ -62,7 +62,7 @@ class TextClassification(Task):
     text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "balance": {"steps": 100, "rank": 8, "learning_rate": 0.0025, "weight_decay": 0}
         | {"prompts": 11, "prompt_weight": 0.5, "center_weight": 0.05, "state_weight": 0.5}
-        | {"neutral_tokens": 340, "neutral_noise": 0.2, "hostile_weight": 2}
+        | {"neutral_tokens": 340, "neutral_noise": 0.2, "hostile_weight": 5}
         | {"neutral_weight": 4, "neutral_state_weight": 0.5},
         "adapter": {"prompts": 11},
     }
