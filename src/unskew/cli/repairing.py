@@ -99,7 +99,7 @@ def export(
         typer.echo(json.dumps(asdict(done), default=str, indent=2))
     else:
         output.say(
-            f"Wrote the {format} to {out}. Loaded again, its log-probabilities are within "
+            f"Wrote the {format} to {out}. Loaded again, its outputs are within "
             f"{done.largest_error:.1e} of the patched model's; the patch moves them by up to "
             f"{done.largest_effect:.2g}."
         )
