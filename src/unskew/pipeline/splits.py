@@ -7,11 +7,10 @@ from importlib.metadata import version
 from itertools import pairwise
 from typing import Any
 
-from unskew.data.builtin import CREDIT
 from unskew.data.dataset import Dataset, digest
 from unskew.data.encoded import Encoded, EncodedSet
 from unskew.data.example import MENTION, Example
-from unskew.data.pair_sets import builtin_name, is_builtin, is_templated, open_splits
+from unskew.data.pair_sets import is_builtin, is_templated, open_splits
 from unskew.data.samples import Sampling, sample_examples
 from unskew.data.search_training import longer_variants, retained
 from unskew.data.splits import sentence_hash
@@ -121,9 +120,8 @@ def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]])
     else:
         retain += _joined(retain)
         if not is_own:  # The built-in texts alone are too few to hold a classifier.
-            more = task.builtin_retain("fit", "en", invariance=True)
-            rows.append(Dataset(f"{builtin_name('fit', 'en')}, neutral text", more, CREDIT))
-            retain += more
+            rows.append(retain_set(task, variants[0], "fit", Sampling(None, config.seed)))
+            retain += rows[-1].examples
     train = replace(
         _by_kind(task, list(map(task.encode_texts, variants))),
         source=parts["fit"].rows.name,
