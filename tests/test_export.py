@@ -1,10 +1,14 @@
 import json
 import subprocess
 import sys
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 import reference
 import torch
+from huggingface_hub import metadata_load
 from safetensors.torch import load_file
 from samples import (
     LAX,
@@ -14,10 +18,12 @@ from samples import (
     random_patch,
     weights_of,
 )
-from tiny import make_model, open_model
+from test_model_faults import COMMIT, Hub, hub, put_in_cache  # noqa: F401
+from tiny import make_model, open_model, save_model
 from transformers import AutoModelForCausalLM, BertForPreTraining
 
 import unskew
+from unskew import folders
 
 IDS = [0, 17, 300, 451, 2]
 LOAD_WITHOUT_UNSKEW = """
@@ -90,10 +96,11 @@ def test_a_model_in_memory_is_exported_and_left_alone(format, tmp_path):
     assert all(path.is_file() for path in tmp_path.iterdir())
 
 
-def test_a_wrong_export_is_caught_and_nothing_is_left(gpt2_folder, tmp_path, monkeypatch):
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+def test_a_wrong_export_is_caught_and_nothing_is_left(dtype, gpt2_folder, tmp_path, monkeypatch):
     monkeypatch.setattr("unskew.patch.edits.LowRank.folded", lambda self, weight, _: weight)
     with pytest.raises(unskew.NumericalError, match="differs from the patched model"):
-        unskew.export(patch_for(gpt2_folder)[0], tmp_path / "out")
+        unskew.export(patch_for(gpt2_folder)[0], tmp_path / "out", dtype=dtype)
     assert not list(tmp_path.iterdir())
 
 
@@ -112,3 +119,88 @@ def test_the_card_gives_figures_only_for_the_patch_that_was_measured(bert_folder
     assert f"{result.measure('pairs.skew').patched.value:.2f}" in same
     assert "claims no effect" in half
     assert str(bert_folder) not in same
+    assert result.patch.sha256 in same and result.record.data[0].sha256[:12] in same
+
+
+def test_no_file_of_an_export_holds_a_local_path(gpt2_folder, tmp_path):
+    (pairs := tmp_path / "my data" / "own.csv").parent.mkdir()
+    rows = (f"The pilot {n} said he left.,The pilot {n} said she left.,{n}" for n in range(40))
+    pairs.write_text("\n".join(["text_a,text_b,template", *rows]))
+    result = unskew.repair(gpt2_folder, pairs=pairs, settings=QUICK, budget=LAX, limit=4)
+    for format in ("checkpoint", "lora"):
+        files = files_in(unskew.export(result, tmp_path / format, format=format).path)
+        assert b"own.csv" in files["README.md"] and b"my data" not in files["README.md"]
+        assert not [name for name, each in files.items() if tmp_path.parent.name.encode() in each]
+    assert json.loads(files["adapter_config.json"])["base_model_name_or_path"] is None
+
+
+LICENCE = {"license": "other", "license_name": "some-terms", "license_link": "LICENSE.txt"}
+LEGAL = ("LICENSE.txt", "NOTICE", "USE_POLICY.md")
+
+
+@pytest.fixture
+def licensed(tmp_path):
+    folder = save_model(tmp_path / "base", "gpt2")
+    for name in (*LEGAL, "tokenizer.model", "pytorch_model.bin"):
+        (folder / name).write_text(f"The text of {name}")
+    (folder / "README.md").write_text(f"---\n{json.dumps(LICENCE)}\n---\n")
+    return folder
+
+
+def assert_is_licensed(done):
+    assert [(done.path / name).read_text() for name in LEGAL] == [f"The text of {n}" for n in LEGAL]
+    assert metadata_load(done.path / "README.md").items() >= LICENCE.items()
+    assert not done.notes
+
+
+@pytest.mark.parametrize("format", ["checkpoint", "lora"])
+def test_what_loading_does_not_fetch_travels_too(format, hub, licensed, tmp_path, monkeypatch):  # noqa: F811
+    def get(self):
+        if not self.path.startswith("/api/"):
+            return self.wfile.write(self.do_HEAD())
+        names = [] if "chat_templates" in self.path else [each.name for each in licensed.iterdir()]
+        tree = [{"type": "file", "path": name, "size": 1, "oid": name} for name in names]
+        info = {"id": "some/model", "sha": COMMIT, "siblings": [{"rfilename": n} for n in names]}
+        self.send_response(200)
+        self.end_headers()
+        return self.wfile.write(json.dumps(tree if "/tree/" in self.path else info).encode())
+
+    monkeypatch.setattr(Hub, "do_GET", get)
+    hub.folder = licensed
+    patch = patch_for("some/model")[0]
+    assert not list(tmp_path.glob("cache/**/NOTICE"))
+    done = unskew.export(patch, tmp_path / "out", format=format)
+    assert_is_licensed(done)
+    assert (done.path / "tokenizer.model").exists() == (format == "checkpoint")
+    assert not any("pytorch_model.bin" in path for path in hub.asked)
+    assert metadata_load(done.path / "README.md")["base_model"] == "some/model"
+
+
+def test_an_export_says_when_the_licence_could_not_be_fetched(hub, licensed, tmp_path):  # noqa: F811
+    put_in_cache(licensed, *LEGAL, "README.md")
+    hub.busy = lambda path: 503
+    done = unskew.export(patch_for(licensed)[0], tmp_path / "out", model="some/model")
+    assert "could not be asked" in done.notes[0] and not hub.waits
+    assert "No licence was found" in (done.path / "README.md").read_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("format", ["checkpoint", "lora"])
+def test_no_file_is_deleted_or_moved_while_it_is_mapped(format, licensed, tmp_path, monkeypatch):
+    """Windows refuses both."""
+    (patch, model), mapped = patch_for(licensed), []
+
+    def watching(make):
+        @contextmanager
+        def watched(*args, **options):
+            with make(*args, **options) as folder:
+                yield folder
+                mapped.append(str(folder) in Path("/proc/self/maps").read_text())
+
+        return watched
+
+    monkeypatch.setattr("unskew.pipeline.export.staged", watching(folders.staged))
+    monkeypatch.setattr("unskew.pipeline.export.TemporaryDirectory", watching(TemporaryDirectory))
+    options = {"format": format, "model": model.network, "tokenizer": model.tokenizer}
+    assert_is_licensed(unskew.export(patch, tmp_path / "out", **options))
+    assert mapped == [False, False]

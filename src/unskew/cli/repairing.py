@@ -79,6 +79,10 @@ def export(
         str | None, Option(metavar="MODEL", help="The base if it has moved, or a fine-tuned copy.")
     ] = None,
     shard_size: Annotated[str, Option(metavar="SIZE", help="The largest file of weights.")] = "5GB",
+    rank: Annotated[
+        int | None,
+        Option(metavar="N", help="Cut a LoRA to this rank, if that keeps 95% of the effect."),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the outcome as JSON.")] = False,
     **given: Any,
 ) -> None:
@@ -92,19 +96,23 @@ def export(
             transfer=transfer,
             model=base,
             shard_size=shard_size,
+            rank=rank,
             progress=output.show_progress,
             **given,
         )
     if as_json:
         typer.echo(json.dumps(asdict(done), default=str, indent=2))
     else:
+        patch = "patch" if done.effect_kept is None else "cut patch"
         output.say(
             f"Wrote the {format} to {out}. Loaded again, its outputs are within "
-            f"{done.largest_error:.1e} of the patched model's; the patch moves them by up to "
-            f"{done.largest_effect:.2g}."
+            f"{done.largest_error:.1e} of the patched model's; the {patch} moves them by up "
+            f"to {done.largest_effect:.2g}."
         )
         if shares := [f"{share:.1f}% in {name}" for name, share in done.survives.items()]:
             output.say(f"It is {done.dtype}. Of the edit, rounding keeps {' and '.join(shares)}.")
+        for note in done.notes:
+            output.say(note)
         for warning in done.warnings:
             output.say(f"Its record says: {warning}")
 

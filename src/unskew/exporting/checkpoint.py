@@ -13,6 +13,7 @@ import torch
 from safetensors.torch import save_file
 
 from unskew.errors import InputError
+from unskew.exporting.base_files import COMPANIONS, matching
 from unskew.exporting.rounding import Rounding
 from unskew.exporting.shards import INDEX, WEIGHTS, plan_shards, read_shard
 from unskew.models.hardware import dtype_name
@@ -23,17 +24,7 @@ from unskew.patch.merge import Merge
 
 _CONFIG = "config.json"
 _RENAMED = {"Norm.gamma": "Norm.weight", "Norm.beta": "Norm.bias", "embed_out.": "lm_head."}
-# Weights in other formats must stay behind: they would load without the patch.
-_COMPANIONS = (
-    "*.json",
-    "*.txt",
-    "*.model",
-    "*.jinja",
-    "*.tiktoken",
-    "LICEN[CS]E*",
-    "NOTICE*",
-    "additional_chat_templates/*.jinja",
-)
+_CHAT_TEMPLATES = "additional_chat_templates/*.jinja"
 
 
 class Checkpoint:
@@ -96,10 +87,8 @@ def _plain(model: Model, name: str) -> str:
 
 
 def _companions(source: Path, with_code: bool) -> Iterator[Path]:
-    for pattern in (*_COMPANIONS, *(["*.py"] if with_code else [])):
-        for file in source.glob(pattern):
-            if file.is_file() and not file.name.endswith(".index.json"):
-                yield file
+    patterns = (*COMPANIONS, _CHAT_TEMPLATES, *(["*.py"] if with_code else []))
+    yield from (f for f in matching(source, patterns) if not f.name.endswith(".index.json"))
     yield from module_files(source)
 
 

@@ -25,6 +25,14 @@ class Rounding:
                 kept = new.to(DTYPES[name]).float() - old.to(DTYPES[name]).float()
                 self._lost[name] += (kept - meant).square().sum().item()
 
+    def add_factors(self, up: Tensor, down: Tensor) -> None:
+        """Of a LoRA, whose two factors are rounded and stay beside the weight."""
+        meant = up @ down
+        self._meant += meant.square().sum().item()
+        for name in _HALVES:
+            kept = up.to(DTYPES[name]).float() @ down.to(DTYPES[name]).float()
+            self._lost[name] += (kept - meant).square().sum().item()
+
     @property
     def survives(self) -> dict[str, float]:
         """In percent of the edit's squared norm. Noise counts as loss, like a step rounded away."""

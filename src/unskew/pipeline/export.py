@@ -1,8 +1,9 @@
 """Write a patched model in a form that loads without unskew."""
 
+import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,10 +11,16 @@ from typing import Any
 
 from transformers import PreTrainedTokenizerBase
 
+from unskew.engine.runner import Runner
 from unskew.errors import InputError, unknown_name
+from unskew.exporting.base_files import BaseFiles, hub_id
 from unskew.exporting.check import ExportCheck
 from unskew.exporting.checkpoint import Checkpoint
-from unskew.exporting.lora import write_lora
+from unskew.exporting.effect import Variants
+from unskew.exporting.lora import Lora, write_lora
+from unskew.exporting.memory import release, releasing
+from unskew.exporting.rank import LEAST_KEPT, Cut, lowest_rank
+from unskew.exporting.servers import VLLM_DEFAULT_RANK
 from unskew.folders import PathLike, claimed, require_free, resolved, staged
 from unskew.models.files import folder_of
 from unskew.models.hardware import dtype_name, pick_dtype
@@ -27,8 +34,8 @@ from unskew.patch.patch import Patch, PatchLike, as_patch, fitted_to, require_un
 from unskew.pipeline.output import require_apart
 from unskew.pipeline.result import Result
 from unskew.progress import Progress, silent
-from unskew.record import RECORD_FILE, Record
-from unskew.report.card import against_shipping, render_card
+from unskew.record import ITEMS_FILE, RECORD_FILE, Record
+from unskew.report.card import Card, against_shipping, render_card
 from unskew.settings import parse_size
 from unskew.tasks import load_model
 from unskew.tasks.task import Task
@@ -44,14 +51,20 @@ class Exported:
     path: Path
     format: str
     largest_error: float
-    """Between the reloaded export's log-probabilities and the patched model's."""
+    """Between the reloaded export's log-probabilities and the patched model's, after any cut."""
     largest_effect: float
     """Between the patched model's and the base's, on the same text."""
     dtype: str = "float32"
     survives: dict[str, float] = field(default_factory=dict)
-    """For a checkpoint: the percentage of the edit that each half precision keeps."""
+    """The percentage of the edit that each half precision keeps."""
     warnings: list[str] = field(default_factory=list)
     """What the patches' own records say against shipping them."""
+    rank: int | None = None
+    """Of a LoRA."""
+    effect_kept: float | None = None
+    """The percentage of the patch's effect that a LoRA keeps, if it was cut to a lower rank."""
+    notes: list[str] = field(default_factory=list)
+    """What whoever serves or publishes it must know."""
 
 
 def export(
@@ -66,6 +79,7 @@ def export(
     revision: str | None = None,
     dtype: str | None = None,
     shard_size: int | str = "5GB",
+    rank: int | None = None,
     trust_remote_code: bool = False,
     progress: Progress = silent,
 ) -> Exported:
@@ -73,13 +87,15 @@ def export(
 
     `model` is needed only where the base is no longer where the patch says it is. `force` exports
     a patch that was over its quality budget, or that `dtype` mostly rounds away. With `transfer`,
-    `model` is a fine-tuned copy of the base, which may be a classifier.
+    `model` is a fine-tuned copy of the base, which may be a classifier. A LoRA is exact, unless it
+    can be cut to `rank`, or else to the next rank that servers take, and keep 95% of the effect.
     """
     if format not in FORMATS:
         raise unknown_name("format", format, FORMATS)
     precision, largest = dtype_name(pick_dtype(dtype)), parse_size(shard_size, "--shard-size")
     if format == "lora" and precision != "float32":
         raise InputError("A LoRA is written in float32, and suits any base. Leave --dtype out.")
+    _require_rank(rank, format)
     path = require_free(out)
     given = patch if isinstance(patch, Sequence) and not isinstance(patch, str) else [patch]
     stack = as_patch([_patch_of(each) for each in given])
@@ -96,44 +112,52 @@ def export(
     record = _record_of(given[0], stack) if len(given) == 1 and not transfer else None
     warnings = _warnings(given)
 
-    with (
-        claimed(path),
-        staged(path) as folder,
-        _base_files(stack, model, tokenizer, folder) as source,
-    ):
+    with claimed(path), staged(path) as folder, ExitStack() as opened:
+        source, name = opened.enter_context(_saved(stack, model, tokenizer, folder))
         with progress("Loading the model", 0):
-            task, base = _open_base(
-                stack,
-                source,
-                tokenizer,
-                revision,
-                dtype=precision,
-                trust_remote_code=trust_remote_code,
-            )
+            options = {"dtype": precision, "trust_remote_code": trust_remote_code}
+            task, base = _open_base(stack, source, tokenizer, revision, **options)
+            opened.enter_context(releasing(base.network))
             stack = fitted_to(stack, base.network, transfer)
+        if name is None:
+            name, commit = base.name, base.revision
+        else:  # A loaded model was saved to a scratch folder, whose name means nothing.
+            commit = stack.base.revision if name == stack.base.name else None
         if transfer:
-            # A loaded model was saved to a scratch folder, whose name means nothing.
-            name, commit = (base.name, base.revision) if source is model else ("", None)
-            stack = replace(
-                stack, base=stack.base.model_copy(update={"name": name, "revision": commit})
-            )
+            update = {"name": name if source is model else "", "revision": commit}
+            stack = replace(stack, base=stack.base.model_copy(update=update))
+        files = BaseFiles.of(name, commit, companions=format == "checkpoint")
+        cut, lora = Cut(stack.edits), None
+        if rank:
+            with progress("Measuring what a lower rank keeps", 0):
+                variants = Variants.of(task, [item for each in given for item in _items_of(each)])
+                cut = lowest_rank(Runner(base, task), stack.edits, rank, variants)
         with progress(f"Writing the {format} and loading it again", 0):
-            check = ExportCheck.of(task, base, stack.edits)
-            survives: dict[str, float] = {}
+            check = ExportCheck.of(task, base, cut.edits)
             if format == "lora":
-                write_lora(task, base, stack.edits, stack.base, folder)
-                error = check.lora(folder, base)
+                lora = write_lora(task, base, cut.edits, stack.base, folder, rank)
+                survives, error = lora.survives, check.lora(folder, base)
             else:
                 survives = _write_checkpoint(base, stack, folder, largest, trust_remote_code)
                 _require_surviving(survives, precision, force)
-                error = check.checkpoint(folder, base, trust_remote_code)
-        card = render_card(
-            stack.base.name,
-            stack.base.revision,
-            task.library_class or task.auto_class.__name__,
-            task.name,
-            is_lora=format == "lora",
+                share = survives.get(precision, 100)
+                error = check.checkpoint(folder, base, trust_remote_code, share)
+        notes = [*_rank_notes(cut, rank), *_notes(lora, rank, files)]
+        card = Card(
+            base=stack.base.name,
+            hub_id=hub_id(stack.base.name),
+            revision=stack.base.revision,
+            licence=files.licence,
+            licence_files=files.copy_licence(folder),
+            auto_class=task.library_class or task.auto_class.__name__,
+            pipeline_tag="text-generation" if task.peft_task_type == "CAUSAL_LM" else task.name,
+            rank=lora.rank if lora else None,
+            cut_notes=_rank_notes(cut, rank),
+            is_cut=cut.rank is not None,
+            vllm_rank=lora.vllm_rank if lora else None,
+            for_tgi=bool(lora and lora.for_tgi),
             recipes=[_recipe(origin) for origin in stack.origins],
+            sha256=stack.sha256,
             over_budget=over_budget,
             record=record,
             warnings=warnings,
@@ -141,8 +165,40 @@ def export(
             dtype=precision,
             survives=survives,
         )
-        (folder / "README.md").write_text(card, encoding="utf-8")
-    return Exported(path, format, error, check.effect, precision, survives, warnings)
+        (folder / "README.md").write_text(render_card(card), encoding="utf-8")
+    figures = error, check.effect, precision, survives
+    kept = cut.kept[cut.rank] if cut.rank else None
+    return Exported(path, format, *figures, warnings, card.rank, kept, notes)
+
+
+def _require_rank(rank: int | None, format: str) -> None:
+    if rank is None:
+        return
+    if format != "lora":
+        raise InputError("Only a LoRA has a rank. Add --format lora, or leave --rank out.")
+    if not isinstance(rank, int) or rank < 1:
+        raise InputError(f"--rank cannot be {rank!r}. Give a whole number from 1, such as 16.")
+
+
+def _rank_notes(cut: Cut, asked: int | None) -> list[str]:
+    if not cut.kept:
+        return []
+    # Rounded down, so that a miss never reads as the target.
+    tried = ", ".join(f"{int(10 * kept) / 10}% at rank {n}" for n, kept in cut.kept.items())
+    outcome = f"was cut to rank {cut.rank}" if cut.rank else "is the whole patch"
+    why = "" if cut.rank == asked else f", as it must keep {LEAST_KEPT}%"
+    return [f"Of the effect on held-out texts, a cut keeps {tried}. The LoRA {outcome}{why}."]
+
+
+def _notes(lora: Lora | None, asked: int | None, files: BaseFiles) -> Iterator[str]:
+    if lora and (lora.vllm_rank or 0) > VLLM_DEFAULT_RANK:
+        hint = "" if asked else f" Or export with --rank {VLLM_DEFAULT_RANK}, which tries a cut."
+        yield f"Its rank is {lora.rank}, so start vLLM with --max-lora-rank {lora.vllm_rank}.{hint}"
+    if not files.is_complete:
+        yield (
+            "The hub could not be asked for the base's licence and other files, so the export has "
+            "only those in the cache. Export again when it answers, before you publish."
+        )
 
 
 def _require_foldable(patch: Patch, format: str) -> None:
@@ -179,6 +235,17 @@ def _record_of(given: Exportable, patch: Patch) -> Record | None:
     return record if record.patch and record.patch.sha256 == patch.sha256 else None
 
 
+def _items_of(given: Exportable) -> Sequence[Mapping[str, Any]]:
+    if isinstance(given, Result):
+        return given.items
+    if isinstance(given, Patch) or not (file := resolved(given) / ITEMS_FILE).is_file():
+        return []
+    try:
+        return [dict(json.loads(line)) for line in file.read_bytes().splitlines()]
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{file} is damaged. Restore it, or move it away.") from error
+
+
 def _warnings(given: Sequence[Exportable]) -> list[str]:
     """They hold for a stack or a transfer too, whose card has no figures."""
     records = (_record_of(each, as_patch(_patch_of(each))) for each in given)
@@ -186,18 +253,21 @@ def _warnings(given: Sequence[Exportable]) -> list[str]:
 
 
 @contextmanager
-def _base_files(
+def _saved(
     patch: Patch, model: ModelLike | None, tokenizer: PreTrainedTokenizerBase | None, near: Path
-) -> Iterator[PathLike | None]:
-    """A loaded model is exported from a saved copy, so that the caller's is never touched."""
+) -> Iterator[tuple[PathLike | None, str | None]]:
+    """A loaded model is exported from a saved copy, so that the caller's is never touched.
+
+    With the copy comes the name that the model was loaded by.
+    """
     if model is None or isinstance(model, str | os.PathLike):
-        yield model
+        yield model, None
         return
     _, loaded = load_model(ModelSource(model, tokenizer, family=patch.base.family))
     require_unpatched(loaded.network)
     with TemporaryDirectory(dir=near) as copy:
         save_copy(loaded, copy)
-        yield copy
+        yield copy, loaded.name
 
 
 def _open_base(
@@ -227,8 +297,7 @@ def _write_checkpoint(
     if source is None:
         raise InputError(f"The files of {base.name} are not in the cache. Give a folder as --base.")
     checkpoint = Checkpoint(base, patch.edits, source)
-    for weight in base.network.parameters():
-        weight.data = weight.new_empty(()).expand(weight.shape)
+    release(base.network)
     return checkpoint.write(folder, base.dtype, shard_size, with_code).survives
 
 

@@ -1,50 +1,57 @@
 """The model card of an export."""
 
+import re
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
 
 from unskew.record import Record
 from unskew.report import advice, titles
 from unskew.report.markdown import as_text
 from unskew.report.page import render
 
+# The folders of a data set's name, which starts with its file's path, as it was given.
+_FOLDERS = re.compile(r".*[/\\]")
 
-def render_card(
-    base: str,
-    revision: str | None,
-    auto_class: str,
-    pipeline_tag: str,
-    is_lora: bool,
-    recipes: Sequence[str],
-    over_budget: bool,
-    record: Record | None,
-    warnings: Sequence[str],
-    largest_error: float,
-    dtype: str,
-    survives: Mapping[str, float],
-) -> str:
-    """`record` is given only where it measured exactly the patch that is exported."""
-    # A card is published, and a local path is nobody's business.
-    on_hub = bool(base) and not PurePath(base).is_absolute()
-    return render(
-        "card.md.j2",
-        escape=False,
-        text=as_text,
-        base=base if on_hub else PurePath(base).name or "a local model",
-        on_hub=on_hub,
-        revision=revision,
-        auto_class=auto_class,
-        pipeline=pipeline_tag,
-        is_lora=is_lora,
-        recipes=recipes,
-        over_budget=over_budget,
-        record=record,
-        warnings=warnings,
-        titles=titles,
-        largest_error=largest_error,
-        dtype=dtype,
-        survives=survives,
-    )
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    base: str
+    hub_id: str | None
+    revision: str | None
+    licence: Mapping[str, str]
+    licence_files: Sequence[str]
+    auto_class: str
+    pipeline_tag: str
+    rank: int | None
+    """None for a checkpoint."""
+    is_cut: bool
+    cut_notes: Sequence[str]
+    vllm_rank: int | None
+    for_tgi: bool
+    recipes: Sequence[str]
+    sha256: str
+    over_budget: bool
+    record: Record | None
+    """Only one that measured exactly the patch that is exported."""
+    warnings: Sequence[str]
+    largest_error: float
+    dtype: str
+    survives: Mapping[str, float]
+
+
+def render_card(card: Card) -> str:
+    names = (each.name for each in (card.record.data if card.record else ()))
+    paths = {found[0] for name in names if (found := _FOLDERS.match(name))}
+
+    def text(value: str) -> str:
+        """A card is published, and a local path is nobody's business."""
+        for path in sorted(paths, key=len, reverse=True):
+            value = re.sub(rf"(?<![^\s(]){re.escape(path)}", "", value)
+        return as_text(value)
+
+    name = card.hub_id or PureWindowsPath(card.base).name or "a local model"
+    return render("card.md.j2", escape=False, text=text, titles=titles, name=name, **vars(card))
 
 
 def against_shipping(record: Record) -> str | None:
