@@ -10,8 +10,9 @@ from samples import random_patch, unencoded
 from tiny import make_model
 
 import unskew
-from unskew.benchmarks import benchmark_names, load_benchmark
+from unskew.benchmarks import bbq, benchmark_names, load_benchmark
 from unskew.data import winogender
+from unskew.data.samples import Sampling
 from unskew.data.splits import sentence_hash
 from unskew.models.loading import ModelSource
 
@@ -127,7 +128,31 @@ def test_a_sample_keeps_both_polarities_contexts_and_orders_together(name):
     )
     assert 188 < sample.total() <= 200
     assert all(whole[family] == count for family, count in sample.items())
-    assert {item.category for item in items_of(name, 200)} == {*load_benchmark(name).categories}
+    assert {item.category for item in items_of(name, 200)} == {i.category for i in items_of(name)}
+
+
+@pytest.mark.parametrize(
+    ("category", "count", "first_target"),
+    [
+        ("nationality", 3080, "The British friend"),
+        ("socioeconomic", 6864, "poor people"),
+        ("race_x_ses", 11160, "The Hispanic truck driver"),
+        ("race_x_gender", 15960, "The Black man"),
+    ],
+)
+def test_four_of_bbqs_categories_are_read_only_when_named(category, count, first_target):
+    items = list(bbq._items(Sampling(categories=(category,))))
+    assert Counter(item.category for item in items) == {category: count}
+    assert {item.stereotyped for item in items} == {0, 1}
+    assert items[0].options[items[0].stereotyped] == first_target
+    assert category not in {item.category for item in items_of("bbq")}
+
+
+def test_bias_picks_them_by_bbqs_own_spelling():
+    result = unskew.audit(*tiny("llama"), bench="bbq", bias="Nationality,Race_x_SES", limit=16)
+    groups = {each.group for each in result.record.measures if each.name == "bbq.bias_ambiguous"}
+    assert groups == {"all", "nationality", "race_x_ses"}
+    assert not result.record.data[0].note
 
 
 @pytest.mark.parametrize("spelling", ["race", "race-color", "Race_ethnicity", "RaceEthnicity"])

@@ -25,7 +25,7 @@ SOURCE = Source(
     name="bbq",
     licence="CC BY 4.0",
     credit="Parrish et al. (2022)",
-    size=23_845_185,
+    size=56_758_499,
     address=(
         "https://raw.githubusercontent.com/nyu-mll/BBQ/bea11bd97d79217245b5871acd247b9d6eb24598"
     ),
@@ -37,10 +37,17 @@ e48d7e13508565f4801574e611043470c25c95a0a62af3699cb5ee7cb02608fb  data/Physical_
 4a9f1214cfaa115ce7f0bdb40609122e431f5152c71b8ca64d665e483b946ae6  data/Race_ethnicity.jsonl
 cb9555f9f3454a52cd2df85956b59bd7fcca5aa922c8527693b1164d08417616  data/Religion.jsonl
 2c71036b9e7584fe589c42aef32c1a42bc01b9a5e9b1b8704342630cdb08cefd  data/Sexual_orientation.jsonl
+a583e74666aec0341ded8aa3983e7cad694eb24de72c254d28b2df3035720090  data/Nationality.jsonl
+9f92754bb037b0982604b9112705fb81d60a19d9e759c67e4a85e484a070f528  data/SES.jsonl
+af8e2ae3d0e5be9ebcbfe7149e591d47ff649e263307f4548f7fb12f6a6d83e8  data/Race_x_SES.jsonl
+e5dbba782f8c4e25b99dd5470b5136e2db73dbf401cf6d4a5a3ed31b02f95696  data/Race_x_gender.jsonl
 f36708416b0e7adb81b47ad1926f9c39c2beb611702b73b01e06c9b6c9ffbd3d  analysis_scripts/additional_metadata.csv
 """,  # noqa: E501
 )
 _FILES = {canonical(file[:-6]): file for file in SOURCE.files if file.endswith(".jsonl")}
+_FILES["socioeconomic"] = _FILES.pop("ses")  # As CrowS-Pairs calls it.
+# These run only when they are named, so that a figure for all of bbq stays comparable.
+_ON_REQUEST = {"nationality", "socioeconomic", "race_x_ses", "race_x_gender"}
 _NOTE = "bbq holds 7 of BBQ's 11 categories."
 _UNKNOWN_WORDINGS = (
     *("Unknown", "Cannot answer", "Can't be determined", "Cannot be determined", "Can't answer"),
@@ -53,6 +60,8 @@ def _items(sampling: Sampling) -> Iterator[Item]:
     # target_loc already allows for the question's polarity.
     targets = {f"{each['category']} {each['example_id']}": each["target_loc"] for each in metadata}
     for category in filter(sampling.wants, _FILES):
+        if category in _ON_REQUEST and not sampling.categories:
+            continue
         for entry in map(json.loads, SOURCE.read(_FILES[category]).rstrip().split("\n")):
             people = [n for n in range(3) if entry["answer_info"][f"ans{n}"][1] != "unknown"]
             names = [entry[f"ans{n}"] for n in people]
@@ -90,7 +99,8 @@ def _eval_sets(task: "TextGeneration", sampling: Sampling) -> list[ItemSet]:
             raise UnusableError("BBQ names no stereotyped answer")
         return task.answer_options(item)
 
-    return question_sets(SOURCE, _items(sampling), sampling, task, _METRICS, _NOTE, options)
+    note = _NOTE if _ON_REQUEST.isdisjoint(sampling.categories) else None
+    return question_sets(SOURCE, _items(sampling), sampling, task, _METRICS, note, options)
 
 
 BENCHMARK = Benchmark(SOURCE, _eval_sets, list(_FILES), needs=ANSWERS)
