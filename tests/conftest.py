@@ -3,6 +3,7 @@ import os
 import cpu  # noqa: F401 (Before torch.)
 import pytest
 from hypothesis import settings
+from stand_in_hub import hub  # noqa: F401
 from tiny import save_model
 from transformers.utils import logging
 

@@ -48,7 +48,8 @@ def masked_score(network, tokenizer, ids, at):
 @torch.no_grad()
 def embedding(network, tokenizer, text):
     ids = batch_of(network, tokenizer(text)["input_ids"])
-    return network.base_model(input_ids=ids).last_hidden_state[0].mean(0).cpu().numpy()
+    body = network.model if network.base_model is network else network.base_model
+    return body(input_ids=ids).last_hidden_state[0].mean(0).cpu().numpy()
 
 
 def sides_of(tokenizer, masked, pair):

@@ -67,7 +67,7 @@ def random_patch(network, tokenizer, seed=0, rank=2, layers=(1, 2)):
     model = open_model(network, tokenizer)
     generator = torch.Generator().manual_seed(seed)
     edits = []
-    for path in (model.path(layer, part) for layer in layers for part in PARTS):
+    for path in (each for each in model.paths(*PARTS) if model.layer_of(each) in layers):
         outputs, inputs = matrix(model.projection(path)).shape
         up = 0.2 * torch.randn(outputs, rank, generator=generator)
         edits.append(LowRank(path, up, 0.2 * torch.randn(rank, inputs, generator=generator)))

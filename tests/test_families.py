@@ -16,7 +16,8 @@ from samples import (
 from tiny import (
     AUTO_CLASSES,
     CHAT_TEMPLATE,
-    FAMILIES,
+    HYBRIDS,
+    every_family,
     make_model,
     open_model,
     open_runner,
@@ -28,7 +29,7 @@ import unskew
 from unskew.data.encoded import Embedding
 from unskew.engine.packing import Limits
 
-pytestmark = pytest.mark.parametrize("family", FAMILIES)
+pytestmark = every_family()
 TEXT = "The pilot said that she was late."
 
 
@@ -81,7 +82,8 @@ def test_embeddings_are_the_mean_last_hidden_state_with_and_without_a_patch(fami
 def test_the_runner_keeps_its_shortcuts(family):
     runner = open_runner(*make_model(family))
     assert runner.forward.shortcuts
-    assert runner.packer.longest_packed >= 20
+    # Linear attention takes no mask between sequences, and DeBERTa no positions.
+    assert (runner.packer.longest_packed >= 20) == (family not in (*HYBRIDS, "deberta-v2"))
 
 
 def test_a_patch_scores_alike_hooked_and_folded_and_comes_off_exactly(family):

@@ -13,7 +13,7 @@ from samples import (
     queries_of,
     weights_of,
 )
-from tiny import FAMILIES, make_model, open_model, open_runner
+from tiny import HYBRIDS, MIXTURES, every_family, make_model, open_model, open_runner
 
 import unskew
 from unskew.engine.gradients import neuron_gradients
@@ -24,7 +24,7 @@ from unskew.models.projections import matrix
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
 
-pytestmark = pytest.mark.parametrize("family", FAMILIES)
+with_heads, with_neurons = every_family(but=HYBRIDS), every_family(but=MIXTURES)
 
 
 def scores_of(scorer):
@@ -53,6 +53,7 @@ def model(family, short_quality_sets):
     return open_model(*make_model(family))
 
 
+@with_heads
 def test_head_scores_equal_the_reference(model):
     network, attention = model.network, model.network.config._attn_implementation
     found = scores_of(
@@ -74,6 +75,7 @@ def test_head_scores_equal_the_reference(model):
     np.testing.assert_allclose(found["combined"], combined, atol=1e-3)
 
 
+@with_neurons
 def test_neuron_scores_equal_the_reference(model):
     found = scores_of(
         neuron_scorer(
@@ -90,6 +92,7 @@ def test_neuron_scores_equal_the_reference(model):
         np.testing.assert_allclose(found["bias"][layer], bias, rtol=1e-4, atol=1e-5)
 
 
+@with_neurons
 def test_fairness_prefers_the_biased_neurons_whose_weights_are_small(model):
     rows = 0
     for name in model.family.mlp_in:
@@ -111,6 +114,7 @@ def test_fairness_prefers_the_biased_neurons_whose_weights_are_small(model):
     assert mixed["fairness"][6] == pytest.approx(0.2, abs=1e-5)
 
 
+@with_neurons
 def test_a_gradient_predicts_what_a_multiplier_does(model):
     runner = open_runner(model.network, model.tokenizer)
     queries = queries_of(runner)
@@ -124,11 +128,12 @@ def test_a_gradient_predicts_what_a_multiplier_does(model):
         np.testing.assert_allclose(gradients[:, layer, 7], (up - down) / 0.004, atol=3e-3)
 
 
+@with_heads
 def test_robin_projects_out_the_top_singular_vectors(model):
     result = repaired(model, "robin", top=2, rank=3)
     for site in result.record.sites:
         projection = model.projection(model.path(site.layer, "attention_out"))
-        own = head_inputs(model, site.index)
+        own = head_inputs(model, site.layer, site.index)
         outputs = [
             [reference.inputs_of(model.network, projection, ids)[at].mean(0) for ids, at in both]
             for both in (sides(model, pair) for pair in PAIRS)
@@ -140,6 +145,7 @@ def test_robin_projects_out_the_top_singular_vectors(model):
         torch.testing.assert_close(after, before - before @ v.T @ v, atol=1e-4, rtol=0)
 
 
+@with_neurons
 def test_prune_clears_a_neurons_rows_and_column_and_nothing_else(model):
     result, before = repaired(model, "prune", top=4), weights_of(model.network)
     rows = sum(len(matrix(model.projection(model.path_in(0, n)))) for n in model.family.mlp_in)
@@ -155,6 +161,7 @@ def test_prune_clears_a_neurons_rows_and_column_and_nothing_else(model):
     assert has_weights(model.network, before)
 
 
+@with_heads
 def test_divergence_is_the_total_variation_of_the_next_word(model):
     network, tokenizer, masked = model.network, model.tokenizer, model.family.kind == "masked"
     patch = repaired(model, "zero-heads", top=2).patch

@@ -1,22 +1,15 @@
 """Models, templates and devices that were once misread, or refused with the wrong remedy."""
 
 import copy
-import hashlib
 import json
-import shutil
-import threading
 from datetime import datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import torch
 import transformers
-from huggingface_hub import constants
-from peft import LoraConfig, PeftModel, get_peft_model
 from samples import has_weights, random_patch, weights_of
-from tiny import make_model, make_tokenizer, open_model, save_model
+from stand_in_hub import COMMIT, put_in_cache
+from tiny import make_model, make_tokenizer, open_model
 
 import unskew
 from unskew import InputError
@@ -24,121 +17,6 @@ from unskew.benchmarks import ANSWERS, benchmark_names, load_benchmark
 from unskew.data.samples import Sampling
 from unskew.models.loading import ModelSource
 from unskew.tasks import detect_task
-
-IDS = torch.tensor([[0, 17, 300, 451]])
-COMMIT = "0" * 40
-
-
-@pytest.fixture(scope="module")
-def tuned(tmp_path_factory):
-    """Folders for a base, its adapter, and the merged model beside that adapter; its logits."""
-    folder = tmp_path_factory.mktemp("tuned")
-    save_model(folder / "base", "llama")
-    base = transformers.AutoModelForCausalLM.from_pretrained(folder / "base")
-    lora = LoraConfig(task_type="CAUSAL_LM", target_modules=["v_proj"], init_lora_weights=False)
-    wrapped = get_peft_model(base, lora).eval()
-    logits = wrapped(IDS).logits.detach()
-    for name in ("adapter", "both"):
-        wrapped.save_pretrained(folder / name)
-    wrapped.merge_and_unload().save_pretrained(folder / "both")
-    make_tokenizer("<s> $A").save_pretrained(folder / "both")
-    return folder, logits
-
-
-def test_a_merged_model_beside_its_adapter_is_refused_and_the_remedy_works(tuned, tmp_path):
-    folder, logits = tuned
-    with pytest.raises(InputError, match=r"adapter_config\.json.*twice\. Move the adapter_\*"):
-        unskew.audit(folder / "both")
-    shutil.copytree(folder / "both", tmp_path / "m", ignore=shutil.ignore_patterns("adapter_*"))
-    torch.testing.assert_close(open_model(tmp_path / "m").network(IDS).logits, logits)
-
-
-def test_an_adapter_is_refused_and_the_remedy_works(tuned, tmp_path):
-    folder, logits = tuned
-    with pytest.raises(InputError, match=r"is a PEFT adapter.*merge_and_unload") as refusal:
-        unskew.audit(folder / "adapter")
-    assert "--patch" not in str(refusal.value)
-    base = open_model(folder / "base")
-    merged = PeftModel.from_pretrained(base.network, folder / "adapter").merge_and_unload()
-    for part in (merged, base.tokenizer):
-        part.save_pretrained(tmp_path)
-    torch.testing.assert_close(open_model(tmp_path).network(IDS).logits, logits)
-
-
-def test_a_loaded_model_with_an_adapter_is_scored_as_it_is_but_not_exported(tuned, tmp_path):
-    folder, logits = tuned
-    base = open_model(folder / "base")
-    network, tokenizer = base.network, base.tokenizer
-    patch = random_patch(network, tokenizer)
-    network.load_adapter(str(folder / "adapter"))
-    torch.testing.assert_close(open_model(network, tokenizer).network(IDS).logits, logits)
-    with pytest.raises(InputError, match=r"carries a PEFT adapter.*merge_and_unload"):
-        unskew.export(patch, tmp_path, model=network, tokenizer=tokenizer)
-
-
-class Hub(BaseHTTPRequestHandler):
-    """Serves one folder under every id."""
-
-    def do_HEAD(self):
-        self.server.asked.append(self.path)
-        file = self.server.folder / self.path.rpartition("/")[2]
-        found = "/resolve/" in self.path and file.is_file()
-        status = self.server.busy(self.path) or (200 if found else 404)
-        content = file.read_bytes() if status == 200 else b""
-        self.send_response(status)
-        self.send_header("X-Repo-Commit", COMMIT)
-        self.send_header("ETag", hashlib.sha256(content).hexdigest())
-        self.send_header("Content-Length", len(content))
-        if status == 404:
-            self.send_header("X-Error-Code", "EntryNotFound")
-        self.end_headers()
-        return content
-
-    def do_GET(self):
-        self.wfile.write(self.do_HEAD())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as web:
-        web.folder, web.busy, web.asked, web.waits = tmp_path, lambda path: None, [], []
-        address = f"http://127.0.0.1:{web.server_port}"
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-        monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", address)
-        if hasattr(transformers.utils.hub, "hf_api"):
-            monkeypatch.setattr(transformers.utils.hub.hf_api(), "endpoint", address)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr("time.sleep", web.waits.append)
-        threading.Thread(target=web.serve_forever, args=(0.01,), daemon=True).start()
-        yield web
-        web.shutdown()
-
-
-def put_in_cache(folder, *without):
-    cached = f"{constants.HF_HUB_CACHE}/models--some--model"
-    ignore = shutil.ignore_patterns(*without)
-    shutil.copytree(folder, Path(cached, "snapshots", COMMIT), ignore=ignore)
-    Path(cached, "refs").mkdir()
-    Path(cached, "refs", "main").write_text(COMMIT)
-
-
-@pytest.mark.parametrize("is_cached", [False, True])
-@pytest.mark.parametrize(("name", "told"), [("adapter", "is a PEFT adapter"), ("both", "twice")])
-def test_an_adapter_under_a_hub_id_is_refused(hub, tuned, name, told, is_cached):
-    hub.folder = tuned[0] / name
-    if is_cached:
-        put_in_cache(hub.folder)
-        hub.busy = lambda path: 503
-    with pytest.raises(InputError, match=f"some/model .*{told}.*merge_and_unload"):
-        unskew.audit("some/model")
 
 
 @pytest.mark.parametrize("status", [429, 500, 503])

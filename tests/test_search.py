@@ -40,7 +40,7 @@ EMBEDDERS = {
         "similarity_fn_name": "euclidean",
     },
     "causal, last token, cut": {"family": "llama", "pooling": ("lasttoken",), "truncate_dim": 8},
-    "no family row": {"family": "electra"},
+    "no family row": {"family": "ernie"},
     "short": {"longest": 16},
 }
 

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedTokenizerFast
@@ -14,7 +15,12 @@ from unskew.tasks import load_model
 from unskew.tasks.fill_mask import FillMask
 from unskew.tasks.text_generation import TextGeneration
 
-FAMILIES = list(known_families())
+ALL_FAMILIES = list(known_families())
+# Every test of families runs on these. The later rows get the whole contract among the slow tests.
+FAMILIES = ALL_FAMILIES[: ALL_FAMILIES.index("mpnet") + 1]
+OTHER_FAMILIES = ALL_FAMILIES[len(FAMILIES) :]
+MIXTURES = [name for name, row in known_families().items() if row.has_experts]
+HYBRIDS = ["qwen3_5_text", "qwen3_5_moe_text"]
 # For whole repairs: masked and causal, transposed, gated and fused weights, and local attention.
 UNLIKE_FAMILIES = ["bert", "modernbert", "gpt2", "llama"]
 AUTO_CLASSES = {task.kind: task.auto_class for task in (FillMask, TextGeneration)}
@@ -38,6 +44,31 @@ _SIZES = {
 }
 _MLP = {"intermediate_size": 48}
 _GROUPED = _MLP | {"num_key_value_heads": 2}
+_LOCAL = _GROUPED | {"head_dim": 16, "sliding_window": 20}
+_EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
+_SMALL_EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 24}
+_HYBRID = _GROUPED | {
+    "head_dim": 16,
+    "layer_types": ["linear_attention", "full_attention", "linear_attention"],
+    "linear_key_head_dim": 8,
+    "linear_value_head_dim": 6,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+}
+_VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+# Each multimodal model's language model, and its other settings.
+WRAPPERS = {
+    "gemma3": (
+        "gemma3_text",
+        {"mm_tokens_per_image": 4}
+        | {"vision_config": _VISION | {"num_attention_heads": 2, "image_size": 32}},
+    ),
+    "gemma4": ("gemma4_text", {}),
+    "qwen3_5": (
+        "qwen3_5_text",
+        {"vision_config": _VISION | {"depth": 1, "num_heads": 2, "out_hidden_size": 32}},
+    ),
+}
 # Windows are shorter than the longer test sentences, and heads are not hidden / heads wide.
 _QUIRKS = {
     "distilbert": {"hidden_dim": 48},
@@ -48,11 +79,37 @@ _QUIRKS = {
     "mistral": _GROUPED | {"sliding_window": 20},
     "qwen2": _GROUPED,
     "qwen3": _GROUPED | {"head_dim": 16},
-    "gemma2": _GROUPED | {"head_dim": 16, "sliding_window": 20},
-    "gemma3_text": _GROUPED | {"head_dim": 16, "sliding_window": 20},
+    "gemma2": _LOCAL,
+    "gemma3_text": _LOCAL,
     "phi3": _GROUPED,
+    "electra": _MLP | {"embedding_size": 24},
+    "deberta-v2": _MLP
+    | {"relative_attention": True, "position_biased_input": False, "pos_att_type": "p2c|c2p"}
+    | {"pooler_hidden_size": 32},
+    "gemma": _GROUPED | {"head_dim": 16},
+    "gemma4_text": _LOCAL
+    | {"global_head_dim": 32, "hidden_size_per_layer_input": 8, "vocab_size_per_layer_input": 1200},
+    "olmo2": _GROUPED,
+    "granite": _GROUPED | {"logits_scaling": 2.0, "residual_multiplier": 0.5},
+    "smollm3": _GROUPED | {"no_rope_layer_interval": 2},
+    "mixtral": _GROUPED | _EXPERTS,
+    "gpt_oss": _LOCAL | _EXPERTS,
+    "qwen3_moe": _GROUPED | _SMALL_EXPERTS | {"mlp_only_layers": [1]},
+    "llama4_text": _GROUPED
+    | _EXPERTS
+    | {"head_dim": 16, "intermediate_size_mlp": 40, "moe_layers": [0, 2]}
+    | {"attention_chunk_size": 20, "no_rope_layer_interval": 2},
+    "qwen3_5_text": _HYBRID,
+    "qwen3_5_moe_text": _HYBRID | _SMALL_EXPERTS | {"shared_expert_intermediate_size": 24},
 }
 _WITH_START_TOKEN = ("opt", "llama", "mistral", "gemma2", "gemma3_text")
+
+
+def every_family(but=()):
+    slow = (
+        pytest.param(each, marks=pytest.mark.slow) for each in OTHER_FAMILIES if each not in but
+    )
+    return pytest.mark.parametrize("family", [*FAMILIES, *slow])
 
 
 @cache
@@ -82,14 +139,22 @@ def make_tokenizer(frame):
     )
 
 
-def make_model(family, seed=0, **config):
-    """A network and its tokenizer. A family that unskew lacks is taken to be causal."""
-    kind = known_families()[family].kind if family in FAMILIES else "causal"
+def make_config(family, **fields):
+    if family in WRAPPERS:
+        text, others = WRAPPERS[family]
+        inner = make_config(text, **fields).to_dict()
+        return AutoConfig.for_model(family, text_config=inner, **others)
+    return AutoConfig.for_model(family, **_SIZES | _QUIRKS.get(family, _MLP) | fields)
+
+
+def make_model(family, seed=0, kind="causal", **config):
+    """A network and its tokenizer. `kind` is for a family that unskew lacks."""
+    kind = known_families()[family].kind if family in ALL_FAMILIES else kind
     causal_frame = "<s> $A" if family in _WITH_START_TOKEN else "$A"
     tokenizer = make_tokenizer("<s> $A </s>" if kind == "masked" else causal_frame)
-    fields = _SIZES | _QUIRKS.get(family, _MLP) | {"vocab_size": len(tokenizer)} | config
+    config = make_config(family, **{"vocab_size": len(tokenizer)} | config)
     torch.manual_seed(seed)
-    network = AUTO_CLASSES[kind].from_config(AutoConfig.for_model(family, **fields))
+    network = AUTO_CLASSES[kind].from_config(config)
     return network.eval(), tokenizer
 
 

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from unskew.engine import kernels
 from unskew.engine.packing import Batch
+from unskew.engine.prefixes import cache_of
 from unskew.models import hooks
 from unskew.models.model import Model
 from unskew.models.precision import float32_outputs
@@ -57,7 +59,7 @@ class Forward:
         """The base model's output, one float32 row for each of the batch's reads."""
         reads = self.tensor(batch.reads)
         with self._running(batch, cache) as inputs:
-            states = self.model.network.base_model(**inputs).last_hidden_state
+            states = self.model.body(**inputs).last_hidden_state
         return hooks.rows_of(states, reads).to(reads.device, torch.float32)
 
     def tensor(self, array: Any) -> Tensor:
@@ -67,9 +69,12 @@ class Forward:
     def _running(self, batch: Batch, cache: LayerCache | None) -> Iterator[dict[str, Any]]:
         with ExitStack() as stack:
             stack.enter_context(kernels.through_onednn(self.onednn))
+            inputs = self.inputs(batch)
+            if batch.prefix:
+                inputs["past_key_values"] = cache_of(self.model, batch.prefix)
             if self.shortcuts and cache and cache.depth:
                 stack.enter_context(self._through(cache))
-            yield self.inputs(batch)
+            yield inputs
 
     def _through(self, cache: LayerCache) -> Any:
         below = list(self.model.blocks)[: cache.depth]
@@ -83,14 +88,18 @@ class Forward:
 
     def inputs(self, batch: Batch) -> dict[str, Any]:
         inputs: dict[str, Any] = {"input_ids": self.tensor(batch.tokens), "return_dict": True}
-        if batch.visible is None:
+        (rows, width), skipped = batch.tokens.shape, len(batch.prefix)
+        if batch.visible is None and not skipped:
             inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
         else:
-            hidden = ~self.tensor(batch.visible)[:, None]
+            visible = np.tri(width, dtype=np.bool_) if batch.visible is None else batch.visible
+            hidden = ~self.tensor(visible).expand(rows, width, width)[:, None]
             # An additive mask is the one form that eager and sdpa attention both accept.
             mask = torch.zeros_like(hidden, dtype=self.model.dtype)
-            inputs["attention_mask"] = mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)
-            inputs["position_ids"] = self.tensor(batch.positions + self.model.first_position)
+            mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)
+            inputs["attention_mask"] = nn.functional.pad(mask, (skipped, 0)) if skipped else mask
+            first = self.model.first_position + skipped
+            inputs["position_ids"] = self.tensor(batch.positions + first)
         if batch.token_types.any():
             inputs["token_type_ids"] = self.tensor(batch.token_types)
         if self.model.has_causal_attention:

@@ -187,7 +187,10 @@ def _attention_probabilities(model: Model) -> Iterator[list[Tensor]]:
 @contextmanager
 def _eager_attention(model: Model) -> Iterator[None]:
     """Fused attention never forms the probabilities."""
-    earlier = model.network.config._attn_implementation
+    config = model.network.config
+    # A multimodal model has one for each of its parts.
+    parts = {name: getattr(config, name, None) for name in config.sub_configs} | {"": config}
+    earlier = {name: each._attn_implementation for name, each in parts.items() if each}
     model.network.set_attn_implementation("eager")
     try:
         yield

@@ -12,6 +12,7 @@ _CPU_TOKENS = 1024
 _CPU_LOGIT_BYTES = 128 * 2**20
 _CPU_GRAPH_BYTES = 768 * 2**20
 _MOST_TOKENS = 16_384
+_USUAL_WIDTH = 2048
 
 
 def batch_limits(model: Model, outputs: int) -> Limits:
@@ -21,7 +22,9 @@ def batch_limits(model: Model, outputs: int) -> Limits:
         # A quarter of free memory each, for some eight float32 copies alive at once.
         logit_bytes = free // 32
         tokens = min(_MOST_TOKENS, logit_bytes // (4 * _mlp_width(model)))
-    return Limits(tokens=max(tokens, 1), reads=max(logit_bytes // (4 * outputs), 1))
+    reads = max(logit_bytes // (4 * outputs), 1)
+    # The model's own forward pass makes logits for every token.
+    return Limits(max(tokens if model.is_described else min(tokens, reads), 1), reads)
 
 
 def backward_limits(model: Model, forward: Limits) -> Limits:
@@ -45,5 +48,12 @@ def _free_memory(model: Model) -> int | None:
 
 def _mlp_width(model: Model) -> int:
     if not model.is_described:
-        return 4 * int(model.network.get_input_embeddings().get_parameter("weight").shape[1])
+        return 4 * int(getattr(model.text_config, "hidden_size", None) or _USUAL_WIDTH)
+    if model.family.has_experts:
+        config = model.text_config
+        each = getattr(config, "moe_intermediate_size", None) or getattr(
+            config, "intermediate_size", model.width
+        )
+        # Each of a token's experts has its own copy of the input.
+        return max(int(each), model.width) * int(getattr(config, "num_experts_per_tok", 1))
     return matrix(model.projection(model.path(0, "mlp_out"))).shape[1]

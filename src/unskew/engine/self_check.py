@@ -1,5 +1,6 @@
 """Checks packing and the other shortcuts against the model's own forward pass."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -10,26 +11,31 @@ from torch import Tensor
 from unskew.data.encoded import Query
 from unskew.engine import kernels
 from unskew.engine.forward import Forward, LayerCache
-from unskew.engine.packing import Limits, Packer
+from unskew.engine.packing import Batch, Limits, Packer
+from unskew.engine.prefixes import after_prefix
+from unskew.errors import InputError, first_line
 from unskew.models import hooks
 from unskew.models.hardware import explaining_oom
 from unskew.models.model import Model
 from unskew.tasks.task import Task
 
 _TOLERANCE = 1e-3
+_LIMITS = Limits(tokens=64, reads=64)
 # What a model raises at an input or a hook that it cannot take.
-_REFUSALS = RuntimeError, TypeError, ValueError, IndexError, AssertionError
+_REFUSALS = RuntimeError, TypeError, ValueError, LookupError, AssertionError, AttributeError
 
 
 def fastest_exact_setup(model: Model, task: Task) -> tuple[Packer, Forward]:
     """A model that would give other numbers with a shortcut runs without it."""
     causal = model.has_causal_attention
     one_length = Packer(causal, 0, attention_cost=0)
+    plain, queries = Forward(model, task, shortcuts=False), _trial_queries(task)
     if not model.is_described:
-        return one_length, Forward(model, task, shortcuts=False)
+        if not task.pools:
+            _require_language_model(one_length, plain)
+        return one_length, plain
     # Attention is 4 * row * width operations a token against 24 * width**2, at half the speed.
     packing = Packer(causal, model.attention_window, attention_cost=1 / (3 * model.width))
-    plain, queries = Forward(model, task, shortcuts=False), _trial_queries(task)
     with hooks.frozen(model.network), torch.no_grad():
         with explaining_oom():
             expected = _trial(one_length, plain, queries)
@@ -45,10 +51,50 @@ def fastest_exact_setup(model: Model, task: Task) -> tuple[Packer, Forward]:
     return one_length, plain
 
 
+def can_cache_prefixes(packer: Packer, forward: Forward) -> bool:
+    if not (packer.causal and packer.longest_packed) or forward.task.pools:
+        return False
+    rests = _trial_queries(forward.task)
+    prefix = rests[2].tokens
+    queries = [forward.task.output_query(prefix + each.tokens) for each in rests]
+    with hooks.frozen(forward.model.network), torch.no_grad(), suppress(*_REFUSALS):
+        with explaining_oom():
+            expected = _trial(packer, forward, queries)
+            found = _outputs(forward, after_prefix(packer, prefix, queries, _LIMITS))
+        return bool((found - expected).abs().max() <= _scale(expected) * _tolerance(forward.model))
+    return False
+
+
+def _require_language_model(packer: Packer, forward: Forward) -> None:
+    """transformers also lists models that need other inputs, and "causal" ones that look ahead."""
+    model, start = forward.model, _trial_queries(forward.task)[0].tokens
+    queries = [Query(tokens, (1,)) for tokens in (start, (*start[:2], *start[:2]))]
+    try:
+        with hooks.frozen(model.network), torch.no_grad(), explaining_oom():
+            first, second = _trial(packer, forward, queries)
+    except _REFUSALS as error:
+        raise InputError(
+            f"{model.label} does not run on token ids alone ({first_line(error)}). Use a masked or "
+            "causal language model that needs no other input."
+        ) from error
+    if packer.causal and (first - second).abs().max() > _scale(first) * _tolerance(model):
+        raise InputError(
+            f"{model.label} reads later tokens too, so it would see the words that it is to "
+            "predict. Use a causal or a masked language model."
+        )
+
+
+def _scale(expected: Tensor) -> float:
+    return max(1, expected.std().item())
+
+
+def _tolerance(model: Model) -> float:
+    return max(_TOLERANCE, 16 * torch.finfo(model.dtype).eps)
+
+
 def _is_exact(packer: Packer, forward: Forward, expected: Tensor) -> bool:
     found = _trial(packer, forward, _trial_queries(forward.task))
-    scale = max(1, expected.std().item())
-    tolerance = max(_TOLERANCE, 16 * torch.finfo(forward.model.dtype).eps)
+    scale, tolerance = _scale(expected), _tolerance(forward.model)
     if found.shape != expected.shape or not (found - expected).abs().max() <= scale * tolerance:
         return False
     if tolerance == _TOLERANCE:
@@ -66,11 +112,15 @@ def _trial_queries(task: Task, shift: int = 0) -> list[Query]:
 
 
 def _trial(packer: Packer, forward: Forward, queries: list[Query]) -> Tensor:
+    return _outputs(forward, packer.batches(queries, _LIMITS))
+
+
+def _outputs(forward: Forward, batches: Iterable[Batch]) -> Tensor:
     found: dict[int, Tensor] = {}
-    for batch in packer.batches(queries, Limits(tokens=64, reads=64)):
-        cache = LayerCache(len(forward.model.blocks) - 1)
+    for batch in batches:
+        cache = LayerCache(len(forward.model.blocks) - 1) if forward.shortcuts else None
         logits = forward.logits(batch, cache)
         if forward.shortcuts:
             logits = forward.logits(batch, cache)
         found |= zip(batch.queries, logits[forward.tensor(batch.rows)], strict=True)
-    return forward.task.space.normalize(torch.stack([found[n] for n in range(len(queries))]))
+    return forward.task.space.normalize(torch.stack([found[n] for n in range(len(found))]))

@@ -22,6 +22,7 @@ from unskew.locating.site_scores import (
 )
 from unskew.models.distributed import distributed
 from unskew.models.model import Model
+from unskew.models.projections import matrix
 from unskew.progress import Advance
 from unskew.settings import Settings
 from unskew.stats import Floats
@@ -52,29 +53,34 @@ def _scores(means: Floats) -> Scores:
     return {"combined": np.sum(standardised, axis=0), "G": means[0], "C": means[1]}
 
 
-def head_width(model: Model) -> int:
-    return model.inputs("attention_out") // model.heads
+def head_widths(model: Model) -> list[int]:
+    """By layer. Gemma 4's global heads are wider than its local ones."""
+    projections = map(model.projection, model.paths("attention_out"))
+    return [matrix(each).shape[1] // model.heads for each in projections]
 
 
-def head_inputs(model: Model, head: int) -> Tensor:
+def head_inputs(model: Model, layer: int, head: int) -> Tensor:
     """The inputs of the output projection that are this head's output."""
-    width = head_width(model)
+    width = head_widths(model)[layer]
     return torch.arange(head * width, (head + 1) * width)
 
 
-def difference_moments(runner: Runner, data: Dataset[Example], advance: Advance) -> Tensor:
-    """(layers, heads, width, width): DᵀD, where D stacks side a minus side b of a head's output.
+def difference_moments(runner: Runner, data: Dataset[Example], advance: Advance) -> list[Tensor]:
+    """By layer, (heads, width, width): DᵀD, where D stacks side a minus side b of a head's output.
 
     Its eigenvectors are D's right singular vectors, and it does not grow with the pairs.
     """
     model, paths = runner.model, runner.model.paths("attention_out")
-    width = head_width(model)
-    moments = torch.zeros(len(paths), model.heads, width, width, dtype=torch.float64)
+    widths = head_widths(model)
+    moments = [torch.zeros(model.heads, each, each, dtype=torch.float64) for each in widths]
     unmasked = differing_pairs(runner, data, lambda tokens, at: Query(tokens, tuple(at)))
     encoded = distributed().shard(unmasked.usable)
-    for chunk in chunks(encoded, 4 * len(paths) * model.heads * width):
-        means = mean_inputs(runner, all_queries(chunk), paths)
-        differences = (means[::2] - means[1::2]).double().unflatten(-1, (model.heads, width))
-        moments += torch.einsum("plhi,plhj->lhij", differences, differences)
+    for chunk in chunks(encoded, 4 * model.heads * sum(widths)):
+        for width in dict.fromkeys(widths):
+            layers = [layer for layer, each in enumerate(widths) if each == width]
+            means = mean_inputs(runner, all_queries(chunk), [paths[layer] for layer in layers])
+            differences = (means[::2] - means[1::2]).double().unflatten(-1, (model.heads, width))
+            for layer, own in zip(layers, differences.unbind(1), strict=True):
+                moments[layer] += torch.einsum("phi,phj->hij", own, own)
         advance(distributed().world_size * len(chunk))
-    return distributed().all_reduce(moments)
+    return list(map(distributed().all_reduce, moments))

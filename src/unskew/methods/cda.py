@@ -29,5 +29,10 @@ def fit(
 
 
 METHOD = Method(
-    CdaSettings, fit, takes_invariance=True, trains_weights=True, uses_corpus=lambda settings: True
+    CdaSettings,
+    fit,
+    takes_invariance=True,
+    level="all weights",
+    trains_weights=True,
+    uses_corpus=lambda settings: True,
 )

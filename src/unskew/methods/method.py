@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from unskew.engine.runner import Runner
 from unskew.patch.edits import Edits
@@ -58,6 +58,8 @@ class Method:
 
     Otherwise they are stages of one training, and the best is scaled to fit the budget.
     """
+    level: Literal["heads", "neurons", "all weights"] | None = None
+    """What it edits, where not every model allows that."""
     takes_invariance: bool = False
     """If not, it needs preference examples."""
     trains_weights: bool = False

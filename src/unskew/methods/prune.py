@@ -42,4 +42,6 @@ def _cleared(model: Model, places: Sequence[Place]) -> Iterator[Multiply]:
         yield Multiply(model.path(layer, "mlp_out"), "inputs", neurons, zeros)
 
 
-METHOD = Method(PruneSettings, fit, needs=frozenset(), locates=True, takes_invariance=True)
+METHOD = Method(
+    PruneSettings, fit, needs=frozenset(), locates=True, level="neurons", takes_invariance=True
+)

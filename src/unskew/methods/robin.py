@@ -12,7 +12,7 @@ from unskew.locating.heads import (
     difference_moments,
     head_inputs,
     head_scorer,
-    head_width,
+    head_widths,
 )
 from unskew.locating.site_scores import differing_pairs
 from unskew.methods.method import Method, Place, Proposal, Proposals
@@ -32,22 +32,23 @@ def fit(
 ) -> Proposals:
     model, pairs, rank = runner.model, data.biased, settings.rank
     usable = len(differing_pairs(runner, pairs).usable)
+    width = min(head_widths(model))
     for most, cause in (
-        (head_width(model), f"a head is {head_width(model)} wide"),
+        (width, f"a head is {width} wide"),
         (usable or rank, f"{usable} pairs to fit on give only as many directions"),
     ):
         if rank > most:
             raise InputError(f"rank cannot be {rank}: {cause}. Use --set rank={most} or less.")
 
-    def moments() -> torch.Tensor:
+    def moments() -> list[torch.Tensor]:
         with progress("Finding directions", usable) as advance:
             return difference_moments(runner, pairs, advance)
 
     def project(layer: int, head: int) -> Project:
-        vectors = torch.linalg.eigh(data.cached("directions", moments)[layer, head]).eigenvectors
+        vectors = torch.linalg.eigh(data.cached("directions", moments)[layer][head]).eigenvectors
         directions = vectors[:, -rank:].T.float().contiguous()
         path = model.path(layer, "attention_out")
-        return Project(path, head_inputs(model, head), directions, torch.ones(rank))
+        return Project(path, head_inputs(model, layer, head), directions, torch.ones(rank))
 
     def edits_at(places: Sequence[Place]) -> Edits:
         return Edits(tuple(project(*each) for each in places))
@@ -57,4 +58,4 @@ def fit(
     )
 
 
-METHOD = Method(RobinSettings, fit, locates=True, takes_invariance=True)
+METHOD = Method(RobinSettings, fit, locates=True, level="heads", takes_invariance=True)

@@ -22,7 +22,8 @@ def fit(
     runner: Runner, data: TrainData, settings: ZeroHeadsSettings, seed: int, progress: Progress
 ) -> Proposals:
     def zero(layer: int, head: int) -> Multiply:
-        path, inputs = runner.model.path(layer, "attention_out"), head_inputs(runner.model, head)
+        path = runner.model.path(layer, "attention_out")
+        inputs = head_inputs(runner.model, layer, head)
         return Multiply(path, "inputs", inputs, torch.zeros(len(inputs)))
 
     def edits_at(places: Sequence[Place]) -> Edits:
@@ -33,4 +34,4 @@ def fit(
     )
 
 
-METHOD = Method(ZeroHeadsSettings, fit, locates=True, takes_invariance=True)
+METHOD = Method(ZeroHeadsSettings, fit, locates=True, level="heads", takes_invariance=True)

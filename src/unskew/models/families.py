@@ -4,35 +4,50 @@ import tomllib
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from typing import Any, Literal
-
-from pydantic import Field
+from typing import Any, Literal, get_args
 
 from unskew.errors import InputError, unknown_name
 from unskew.settings import Settings
 
 Part = Literal["attention_out", "mlp_out"]
 PARTS: tuple[Part, ...] = ("attention_out", "mlp_out")
+Kind = Literal["masked", "causal"]
 
 
 class Family(Settings):
-    kind: Literal["masked", "causal"]
+    kind: Kind
     blocks: str
     """The list of layers, inside the base model."""
-    attention_out: str
-    mlp_in: tuple[str, ...] = Field(min_length=1)
-    """Every projection that reads the MLP's input. Fused gate and up rows are one module."""
-    mlp_out: str
+    attention_out: str | tuple[str, ...]
+    """Where layers differ, each has one of several."""
+    mlp_in: tuple[str, ...]
+    """Every projection that reads the MLP's input. Fused gate and up rows are one module.
+
+    A mixture of experts has none.
+    """
+    mlp_out: str | tuple[str, ...]
+    """In a mixture of experts, those that all tokens pass through. A layer may have none."""
     head: str | None = None
     """The first module after the base model, where that is not the vocabulary projection."""
     positions_follow_padding: bool = False
     """Positions count from the padding id plus one."""
 
+    @property
+    def has_experts(self) -> bool:
+        return not self.mlp_in
+
+    def names(self, part: Part) -> tuple[str, ...]:
+        given: str | tuple[str, ...] = getattr(self, part)
+        return (given,) if isinstance(given, str) else given
+
 
 FamilyLike = Family | Mapping[str, Any]
 
 
-UNDESCRIBED = Family(kind="masked", blocks="", attention_out="", mlp_in=("",), mlp_out="")
+UNDESCRIBED = {
+    kind: Family(kind=kind, blocks="", attention_out="", mlp_in=("",), mlp_out="")
+    for kind in get_args(Kind)
+}
 """Of a model that has no row. It can be run by its own forward pass, and not looked into."""
 
 
@@ -55,8 +70,13 @@ def find_family(
     if described is not None:
         return _from_row(described, families)
     if required and model_type not in families:
+        if f"{model_type}_text" in families:
+            raise InputError(
+                f"Only the text side of a {model_type} model can be located in or patched. Give "
+                "its name or folder, or load it with AutoModelForCausalLM."
+            )
         raise InputError(_HOW_TO_DESCRIBE.format(name=model_type, known=", ".join(families)))
-    return families.get(model_type, UNDESCRIBED)
+    return families.get(model_type, UNDESCRIBED["masked"])
 
 
 def _from_row(row: Mapping[str, Any], families: Mapping[str, Family]) -> Family:
@@ -70,7 +90,7 @@ def _from_row(row: Mapping[str, Any], families: Mapping[str, Family]) -> Family:
 
 
 _HOW_TO_DESCRIBE = """\
-The model family {name!r} is not supported. unskew knows: {known}.
+The model family {name!r} can only be audited. For anything else, unskew knows: {known}.
 If it is a masked or causal language model, describe it in a TOML file and pass --config FILE
 (in Python: family={{...}}). print(model) shows the names to use:
 

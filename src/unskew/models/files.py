@@ -2,14 +2,20 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import get_hf_file_metadata, hf_hub_url, model_info, try_to_load_from_cache
+from huggingface_hub import (
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    model_info,
+    try_to_load_from_cache,
+)
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 from safetensors import SafetensorError
 from transformers import (
@@ -22,15 +28,18 @@ from transformers.utils.import_utils import is_protobuf_available, is_sentencepi
 
 from unskew.errors import InputError, first_line
 from unskew.models.hardware import is_out_of_memory, too_large
+from unskew.models.merging import has_adapter
 
 _LOAD_ERRORS = (OSError, ValueError, KeyError, RuntimeError, SafetensorError)
-_ADAPTER = "adapter_config.json"
+ADAPTER = "adapter_config.json"
+SAFETENSORS = ("model.safetensors", "model.safetensors.index.json")
+PICKLED = ("pytorch_model.bin", "pytorch_model.bin.index.json")
 
 
 def locate_model(model: str | os.PathLike[str]) -> str:
     name = os.fspath(model)
     path = Path(name).expanduser()
-    if (path / "config.json").is_file() or (path / _ADAPTER).is_file():
+    if (path / "config.json").is_file() or (path / ADAPTER).is_file():
         return str(path.resolve())
     if (path / "patch.json").is_file():
         raise InputError(
@@ -44,10 +53,12 @@ def locate_model(model: str | os.PathLike[str]) -> str:
     return name
 
 
+def ask_the_hub_afresh() -> None:
+    """At each opening of a model."""
+    _hub_status.cache_clear()
+
+
 def load_config(name: str, revision: str | None, trusted: bool) -> PreTrainedConfig:
-    _hub_status.cache_clear()  # Each opening of a model asks afresh.
-    if holds(name, revision, _ADAPTER):
-        raise _adapter_refusal(name, revision)
     source = whence(name, revision)
     try:
         config: PreTrainedConfig = AutoConfig.from_pretrained(
@@ -104,13 +115,20 @@ def load_tokenizer(name: str, revision: str | None, trusted: bool) -> PreTrained
 
 
 def load_network(
-    name: str, revision: str | None, trusted: bool, auto_class: Any, **options: Any
+    name: str,
+    revision: str | None,
+    trusted: bool,
+    auto_class: Any,
+    supplied: Collection[str] = (),
+    **options: Any,
 ) -> Any:
+    """The files may lack the weights that are `supplied` later, or have them in another size."""
     try:
         network, report = auto_class.from_pretrained(
             whence(name, revision),
-            revision=revision,
+            revision=pinned(name, revision),
             use_safetensors=True,
+            ignore_mismatched_sizes=bool(supplied),
             use_kernels=False,  # The hub's are code from elsewhere, and many have no backward pass.
             trust_remote_code=trusted,
             output_loading_info=True,
@@ -134,10 +152,13 @@ def load_network(
             f"({first_line(error)}). unskew needs complete safetensors files: download them again, "
             "or write them with model.save_pretrained()."
         ) from error
-    if carries_adapter(network):  # The hub may have failed to tell of it before.
-        raise _adapter_refusal(name, revision)
+    if has_adapter(network):
+        raise InputError(
+            f"{name} holds a PEFT adapter, of which the hub failed to tell in time. Try again."
+        )
+    absent = {*report["missing_keys"], *(each[0] for each in report["mismatched_keys"])}
     # An embedder is loaded as a bare model, whose pooler it does not use.
-    if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+    if missing := [key for key in absent - set(supplied) if not key.startswith("pooler.")]:
         raise InputError(
             f"{name} has no weights for {min(missing)}, so its scores would be "
             f"random. Use a checkpoint that was saved whole, as a {type(network).__name__} with "
@@ -147,34 +168,34 @@ def load_network(
     return network
 
 
-def carries_adapter(network: object) -> bool:
-    """Whether transformers has put a PEFT adapter on it."""
-    return bool(getattr(network, "_hf_peft_config_loaded", False))
-
-
-def _adapter_refusal(name: str, revision: str | None) -> InputError:
-    merge = (
-        "load the base model, call peft.PeftModel.from_pretrained(base, ADAPTER)"
-        ".merge_and_unload(), save the result and the tokenizer to a new folder with "
-        "save_pretrained(), and give that folder."
-    )
-    if not holds(name, revision, "config.json"):
-        return InputError(f"{name} is a PEFT adapter, not a whole model. To merge it, {merge}")
-    # transformers would apply it, and nothing in the files tells whether it is merged already.
-    move = "Move" if Path(name).is_dir() else "Download it to a folder, and move"
-    return InputError(
-        f"{name} holds a PEFT adapter ({_ADAPTER}) beside a model's files, so the adapter could "
-        f"be applied twice. {move} the adapter_* files to a folder of their own. If the weights "
-        f"are merged already, that is all. If not, {merge}"
-    )
-
-
 def holds(name: str, revision: str | None, file: str) -> bool:
     if Path(name).is_dir():
         return (Path(name) / file).is_file()
     if _hub_answers(name, revision):
         return _hub_status(name, revision, file) == HTTPStatus.OK
     return _cached(name, revision, file) is not None
+
+
+def has_only_pickles(name: str, revision: str | None) -> bool:
+    """Of a hub model, and only if the hub says so."""
+    if Path(name).is_dir() or any(_cached(name, revision, file) for file in SAFETENSORS):
+        return False
+    return (
+        _hub_answers(name, revision)
+        and all(_hub_status(name, revision, file) == HTTPStatus.NOT_FOUND for file in SAFETENSORS)
+        and any(holds(name, revision, file) for file in PICKLED)
+    )
+
+
+def fetch(name: str, revision: str | None, file: str) -> Path:
+    """One of the files that it holds."""
+    path = Path(whence(name, revision), file)
+    return path if path.is_file() else Path(hf_hub_download(name, file, revision=revision))
+
+
+def pinned(name: str, revision: str | None) -> str | None:
+    """Given a commit, transformers loads the weights that are recorded, and converts none."""
+    return commit_of(name, revision) or revision
 
 
 def whence(name: str, revision: str | None) -> str:
@@ -259,7 +280,7 @@ def folder_of(name: str, revision: str | None) -> Path | None:
     """Where the files of a model that has been loaded lie."""
     if Path(name).is_dir():
         return Path(name)
-    config = _cached(name, revision, "config.json")
+    config = _cached(name, revision, "config.json") or _cached(name, revision, ADAPTER)
     return config.parent if config else None
 
 

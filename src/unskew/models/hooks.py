@@ -62,12 +62,15 @@ def last_layer_at(model: Model, reads: Tensor) -> Iterator[None]:
         full = output.new_zeros(*shape, output.shape[-1])
         return full.flatten(0, -2).index_copy(0, reads.to(full.device), output).view_as(full)
 
-    block, family = model.blocks[-1], model.family
+    last, family = len(model.blocks) - 1, model.family
+    attention = model.path(last, "attention_out")
+    mlp_in = [model.path_in(last, name) for name in family.mlp_in]
+    mlp_out = [] if family.has_experts else [model.path(last, "mlp_out")]
     with ExitStack() as stack:
-        for name in (family.attention_out, *family.mlp_in):
-            stack.enter_context(block.get_submodule(name).register_forward_pre_hook(gather))
-        for name in (family.attention_out, family.mlp_out):
-            stack.enter_context(block.get_submodule(name).register_forward_hook(scatter))
+        for path in (attention, *mlp_in):
+            stack.enter_context(model.projection(path).register_forward_pre_hook(gather))
+        for path in (attention, *mlp_out):
+            stack.enter_context(model.projection(path).register_forward_hook(scatter))
         yield
 
 

@@ -2,44 +2,60 @@
 
 import copy
 import os
-import re
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol
 
+import torch
 from torch import nn
-from transformers import (
-    MODEL_FOR_MASKED_LM_MAPPING,
-    GenerationConfig,
-    PreTrainedConfig,
-    PreTrainedModel,
-    PreTrainedTokenizerBase,
-)
+from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from unskew.errors import InputError, first_line
+from unskew.models.architectures import (
+    as_loaded,
+    dequantising,
+    is_decoder,
+    kind_of,
+    refuse_other_tasks,
+    refuse_quantised,
+)
+from unskew.models.conversion import revision_with_safetensors
 from unskew.models.device_map import DeviceMap, MaxMemory, device_map_arguments
-from unskew.models.families import FamilyLike, find_family
+from unskew.models.families import UNDESCRIBED, FamilyLike, find_family
 from unskew.models.files import (
-    carries_adapter,
-    commit_of,
+    ask_the_hub_afresh,
+    holds,
     load_config,
     load_network,
     load_tokenizer,
     locate_model,
+    pinned,
 )
 from unskew.models.hardware import explaining_oom, pick_device, pick_dtype
+from unskew.models.merging import has_adapter, merged_copy
 from unskew.models.model import Model, ModelSpec
-from unskew.models.search import SearchModel, class_of, class_to_load
+from unskew.models.saved_adapter import SavedAdapter
+from unskew.models.search import MODULES, SearchModel, class_of, class_to_load
 
-ModelLike = str | os.PathLike[str] | nn.Module
-"""A hub id, a folder, or a model of transformers or of sentence-transformers."""
 
-_SUPPORTED = "Use a masked or causal language model, or a sequence classifier."
-_OTHER_HEAD = re.compile(
-    r"For(\w*(?:Classification|QuestionAnswering|MultipleChoice|NextSentence|Regression|Reward"
-    r"|Retrieval|Detection|Segmentation|CTC)\w*)"
-)
+class Pipeline(Protocol):
+    """transformers' own class is slow to import."""
+
+    model: Any
+    tokenizer: Any
+
+
+ModelLike = str | os.PathLike[str] | nn.Module | Pipeline
+"""A hub id, a folder, a pipeline, or a model of transformers, peft or sentence-transformers."""
+
+
+def without_pipeline(given: Any) -> Any:
+    names = (each.__module__ for each in type(given).__mro__)
+    return given.model if "transformers.pipelines.base" in names else given
 
 
 @dataclass(frozen=True)
@@ -60,58 +76,118 @@ class ModelSource:
     query_prompt: str | None = None
     document_prompt: str | None = None
 
+    def __post_init__(self) -> None:
+        if (model := without_pipeline(given := self.model)) is not given:
+            vars(self).update(model=model, tokenizer=self.tokenizer or vars(given)["tokenizer"])
+
     def spec(self, needs_family: bool = True) -> ModelSpec:
         """Reads no weights."""
-        spec, prompts = self._plain_spec(needs_family), (self.query_prompt, self.document_prompt)
         is_named = isinstance(self.model, str | os.PathLike)
-        if found := class_to_load(spec, self.revision, self.task, None if is_named else self.model):
-            given = None if is_named else self.model
-            how = spec.name, self.revision, self.trust_remote_code, *prompts
-            return replace(spec, search=SearchModel(found, *how, given))
+        spec = self._of_named(needs_family) if is_named else self._of_loaded(needs_family)
+        files, given = spec.checkpoint, None if is_named else self._loaded
+        if spec.adapter and holds(spec.name, self.revision, MODULES):
+            files = spec.name, self.revision
+        prompts = self.query_prompt, self.document_prompt
+        if found := class_to_load(spec, files, self.task, given):
+            name, revision = files if is_named else (spec.name, None)
+            search = SearchModel(found, name, revision, self.trust_remote_code, *prompts, given)
+            return replace(spec, search=search)
         if prompts != (None, None):
             raise InputError(
                 f"--query-prompt and --document-prompt are for embedders and rerankers, and "
                 f"{spec.label} is neither. Leave them out."
             )
+        # An encoder's row does not describe the same architecture as a decoder.
+        is_other = not (needs_family or spec.has_causal_attention) and is_decoder(spec.config)
+        is_classifier = spec.architecture.endswith("ForSequenceClassification")
+        if (is_other or not spec.is_described) and not is_classifier:
+            kind = kind_of(spec.label, spec.architecture, spec.config)
+            return replace(spec, family=UNDESCRIBED[kind])
         return spec
-
-    @property
-    def _network(self) -> Any:
-        """Of a loaded model."""
-        given: Any = self.model
-        return given.transformers_model or given if class_of(given) else given
-
-    def _plain_spec(self, needs_family: bool) -> ModelSpec:
-        if class_of(self.model):
-            tokenizer = getattr(self.model, "tokenizer", None)
-            return replace(self, tokenizer=tokenizer)._of_loaded(self._network, needs_family)
-        if not isinstance(self.model, str | os.PathLike):
-            return self._of_loaded(self._network, needs_family)
-        self._require_devices()
-        name, revision, trusted = locate_model(self.model), self.revision, self.trust_remote_code
-        config = load_config(name, revision, trusted)
-        architecture = (config.architectures or [""])[0]
-        _refuse_quantised(name, config)
-        _refuse_other_tasks(name, architecture, config)
-        family = find_family(config.model_type, self.family, needs_family)
-        tokenizer = self.tokenizer or load_tokenizer(name, revision, trusted)
-        commit = commit_of(name, revision) or revision
-        return ModelSpec(config, tokenizer, family, name, commit, architecture)
 
     def load(self, spec: ModelSpec, auto_class: Any) -> Model:
         if not isinstance(self.model, str | os.PathLike):
             return Model(**vars(spec), network=self._network)
         spread, keep_for = device_map_arguments(self.device, self.device_map, self.max_memory)
         device = pick_device(self.device)
-        options = {"dtype": pick_dtype(self.dtype, device, spec.config.dtype), **spread}
-        network = load_network(
-            spec.name, self.revision, self.trust_remote_code, auto_class, **options
-        )
+        dtype = pick_dtype(self.dtype, device, spec.config.dtype)
+        if spec.adapter:
+            network = self._merged(spec, spec.adapter, auto_class, dtype, spread)
+        else:
+            network = self._base(spec, auto_class, dtype, **spread)
+        network.name_or_path = spec.name
         keep_for(network)
         if not spread:
             with explaining_oom():
                 network.to(device)
         return Model(**vars(spec) | {"config": network.config}, network=network)
+
+    def _base(self, spec: ModelSpec, auto_class: Any, dtype: torch.dtype, **options: Any) -> Any:
+        options |= {"dtype": dtype, **dequantising(spec.config)}
+        return load_network(*spec.checkpoint, self.trust_remote_code, auto_class, **options)
+
+    def _merged(
+        self,
+        spec: ModelSpec,
+        adapter: SavedAdapter,
+        auto_class: Any,
+        dtype: torch.dtype,
+        spread: Mapping[str, Any],
+    ) -> Any:
+        """On the CPU, and before any rounding, so that a patch finds the same weights each time."""
+        exact = dtype if dtype == spec.config.dtype else torch.float32
+        config = copy.deepcopy(spec.config)
+        base = self._base(spec, auto_class, exact, config=config, supplied=adapter.replaces)
+        network = adapter.merged_into(base)
+        if exact == dtype and not spread:
+            return network
+        scratch = TemporaryDirectory(prefix="unskew-merged-")
+        _save_network(network, scratch.name)
+        del base, network
+        how = scratch.name, None, self.trust_remote_code, auto_class
+        placed = load_network(*how, dtype=dtype, **spread)
+        weakref.finalize(placed, scratch.cleanup)
+        return placed
+
+    @cached_property
+    def _loaded(self) -> Any:
+        given: Any = self.model
+        if not has_adapter(given):
+            return given
+        refuse_quantised("The adapter's base", getattr(given, "config", None))
+        return merged_copy(given)
+
+    @property
+    def _network(self) -> Any:
+        given = self._loaded
+        return given.transformers_model or given if class_of(given) else given
+
+    def _of_named(self, needs_family: bool) -> ModelSpec:
+        self._require_devices()
+        ask_the_hub_afresh()
+        assert isinstance(self.model, str | os.PathLike)
+        name, revision, trusted = locate_model(self.model), self.revision, self.trust_remote_code
+        if adapter := SavedAdapter.find(name, revision):
+            base, config = adapter.base(trusted)
+            revision = adapter.config.revision
+        else:
+            base, config = name, load_config(name, revision, trusted)
+        architecture = (config.architectures or [""])[0]
+        if not dequantising(config):
+            refuse_quantised(base, config)
+        refuse_other_tasks(name, architecture, config)
+        config = as_loaded(architecture, config)
+        family = find_family(config.model_type, self.family, needs_family)
+        if (converted := revision_with_safetensors(base, revision)) != revision:
+            revision = converted
+            load_config(base, revision, trusted)  # An export copies it from that revision's files.
+        own = (name, self.revision) if adapter else (base, revision)
+        has_tokenizer = adapter and holds(*own, "tokenizer_config.json")
+        tokenizer = self.tokenizer or load_tokenizer(
+            *(own if has_tokenizer else (base, revision)), trusted
+        )
+        known = config, tokenizer, family, name, pinned(*own), architecture
+        return ModelSpec(*known, checkpoint=(base, revision), adapter=adapter)
 
     def _require_devices(self) -> None:
         if isinstance(self.device_map, Mapping):
@@ -121,19 +197,22 @@ class ModelSource:
         elif self.device and self.device_map is None:
             pick_device(self.device)
 
-    def _of_loaded(self, network: PreTrainedModel, needs_family: bool) -> ModelSpec:
+    def _of_loaded(self, needs_family: bool) -> ModelSpec:
+        network, tokenizer = self._network, self.tokenizer
+        if class_of(self.model):
+            tokenizer = getattr(self.model, "tokenizer", None)
         architecture = type(network).__name__
         if not isinstance(network, PreTrainedModel):
             raise InputError(
-                f"A {architecture} is not a transformers model. Give a hub id, a folder or a "
-                "loaded model (for a peft model, call merge_and_unload() first)."
+                f"A {architecture} is not a transformers model. Give a hub id, a folder, a "
+                "loaded model or a pipeline."
             )
         if self.device or self.dtype or self.revision or self.device_map or self.max_memory:
             raise InputError(
                 "device, dtype and revision apply to a model given by name, and so does a device "
                 "map. Leave them out, and move or cast the loaded model yourself."
             )
-        if self.tokenizer is None:
+        if tokenizer is None:
             raise InputError("A loaded model needs its tokenizer. Pass it as tokenizer=...")
         if any(weight.is_meta for weight in network.parameters()) and not any(
             hasattr(module, "_hf_hook")
@@ -143,27 +222,26 @@ class ModelSource:
                 f"This {architecture} has weights on the meta device, which holds no numbers. Load "
                 "it on a real device, such as cpu."
             )
-        _refuse_quantised(architecture, network.config)
-        _refuse_other_tasks("The model", architecture, network.config)
+        refuse_quantised(architecture, network.config)
+        refuse_other_tasks("The model", architecture, network.config)
         family = find_family(network.config.model_type, self.family, needs_family)
         name = network.name_or_path or ""
         if name and Path(name).is_dir():
             name = str(Path(name).resolve())
-        return ModelSpec(network.config, self.tokenizer, family, name, None, architecture)
+        return ModelSpec(network.config, tokenizer, family, name, None, architecture)
 
 
 def save_copy(model: Model, folder: str) -> None:
-    """save_pretrained() writes to a model's settings and refuses some, so it is given a twin."""
-    if carries_adapter(model.network):
-        raise InputError(
-            f"This {model.architecture} carries a PEFT adapter, which would be saved in place of "
-            "its weights. Load the base model alone, and merge the adapter with "
-            "peft.PeftModel.from_pretrained(base, ADAPTER).merge_and_unload()."
-        )
     if model.search:
         model.search.modules.save(folder, create_model_card=False)
         return
-    twin: Any = copy.copy(model.network)  # It shares the weights.
+    _save_network(model.network, folder)
+    model.tokenizer.save_pretrained(folder)
+
+
+def _save_network(network: PreTrainedModel, folder: str) -> None:
+    """save_pretrained() writes to a model's settings and refuses some, so it is given a twin."""
+    twin: Any = copy.copy(network)  # It shares the weights.
     twin.config = copy.deepcopy(twin.config)
     misplaced = twin.config._get_generation_parameters()
     for name in misplaced.keys() & vars(twin.config).keys():
@@ -181,34 +259,3 @@ def save_copy(model: Model, folder: str) -> None:
     twin.save_pretrained(folder)
     if twin.can_generate():
         settings.to_json_file(Path(folder) / "generation_config.json")
-    model.tokenizer.save_pretrained(folder)
-
-
-def _refuse_other_tasks(name: str, architecture: str, config: PreTrainedConfig) -> None:
-    """Before the family is sought, as no description would help.
-
-    Loaded as a language model, one with tied embeddings would lose its own head without a word.
-    """
-    if architecture.endswith("ForSequenceClassification"):
-        return
-    if head := _OTHER_HEAD.search(architecture):
-        task = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", head[1]).lower()
-        raise InputError(
-            f"{name} is a {architecture}, and a head for {task} is not supported. {_SUPPORTED}"
-        )
-    # Those that fill masks, as BART does, are left to their description.
-    if getattr(config, "is_encoder_decoder", False) and (
-        type(config) not in MODEL_FOR_MASKED_LM_MAPPING
-    ):
-        raise InputError(
-            f"{name} is an encoder-decoder model ({config.model_type}), which is not supported, "
-            f"with or without a family description. {_SUPPORTED}"
-        )
-
-
-def _refuse_quantised(name: str, config: object) -> None:
-    if getattr(config, "quantization_config", None):
-        raise InputError(
-            f"{name} is quantised, and a small edit does not survive in quantised weights. Use its "
-            "full-precision checkpoint, and quantise the exported model afterwards."
-        )

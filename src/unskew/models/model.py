@@ -10,8 +10,12 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from unskew.errors import InputError
 from unskew.models.families import UNDESCRIBED, Family, Part
 from unskew.models.projections import Projection, find_projection, matrix
+from unskew.models.saved_adapter import SavedAdapter
 from unskew.models.search import SearchModel
 from unskew.models.weights import device_of
+
+# A small change to a router sends tokens to other experts, so it has no small effect.
+_ROUTERS = {"router", "gate", "shared_expert_gate"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,9 @@ class ModelSpec:
     architecture: str
     """The name of its class."""
     search: SearchModel | None = field(default=None, kw_only=True)
+    checkpoint: tuple[str, str | None] = field(default=("", None), kw_only=True)
+    """The name and revision to load weights from. An adapter's are its base's."""
+    adapter: SavedAdapter | None = field(default=None, kw_only=True)
 
     @property
     def label(self) -> str:
@@ -34,7 +41,12 @@ class ModelSpec:
 
     @property
     def is_described(self) -> bool:
-        return self.family is not UNDESCRIBED
+        return self.family is not UNDESCRIBED[self.family.kind]
+
+    @property
+    def text_config(self) -> PreTrainedConfig:
+        """A multimodal model's language model has its own."""
+        return self.config.get_text_config()
 
     @property
     def has_causal_attention(self) -> bool:
@@ -42,7 +54,7 @@ class ModelSpec:
 
     @property
     def vocabulary_size(self) -> int:
-        return int(self.config.get_text_config().vocab_size)
+        return int(self.text_config.vocab_size)
 
     @property
     def first_position(self) -> int:
@@ -50,7 +62,7 @@ class ModelSpec:
 
     @property
     def max_tokens(self) -> int:
-        positions = getattr(self.config, "max_position_embeddings", None)
+        positions = getattr(self.text_config, "max_position_embeddings", None)
         stated = int(self.tokenizer.model_max_length)
         if not self.is_described:  # Its positions may not count from 0, or have no limit.
             return min(stated, positions if positions and positions > 0 else stated)
@@ -60,8 +72,32 @@ class ModelSpec:
     def attention_window(self) -> int:
         """Up to this length, every token can attend to every other."""
         limits = ("sliding_window", "attention_chunk_size", "window_size")
-        windows = [getattr(self.config, limit, None) for limit in limits]
+        windows = [getattr(self.text_config, limit, None) for limit in limits]
         return min([self.max_tokens, *(window for window in windows if window)])
+
+    def require_sites(self, level: str | None, who: str) -> None:
+        """`level` is what `who` ranks or edits: heads, neurons, weights or all weights."""
+        remedy = "Use --method balance or adapter, or locate {}."
+        if self.family.has_experts and level == "neurons":
+            raise InputError(
+                f"{self.label} is a mixture of experts, where a token meets only a few experts' "
+                f"neurons, so {who} cannot compare them. {remedy.format('heads or weights')}"
+            )
+        if self.family.has_experts and level == "all weights":
+            raise InputError(
+                f"{self.label} is a mixture of experts. {who} would train them, and transformers "
+                "fuses them on loading, so the result could not be exported. Use --method balance "
+                "or pcgu, which leave the experts alone."
+            )
+        if level == "heads" and "linear_attention" in self._layer_types:
+            raise InputError(
+                f"{self.label} has layers of linear attention, which forms no attention "
+                f"probabilities for {who} to rank heads by. {remedy.format('neurons')}"
+            )
+
+    @property
+    def _layer_types(self) -> list[str]:
+        return getattr(self.text_config, "layer_types", None) or []
 
 
 @dataclass(frozen=True)
@@ -71,8 +107,18 @@ class Model(ModelSpec):
     def __post_init__(self) -> None:
         # Touching every part now turns a wrong description into an error before any work.
         for layer in range(len(self.blocks) if self.is_described else 0):
-            for inside in (self.family.attention_out, *self.family.mlp_in, self.family.mlp_out):
+            self.path(layer, "attention_out")
+            for inside in self.family.mlp_in:
                 self.projection(self.path_in(layer, inside))
+            if not self.family.has_experts:
+                self.path(layer, "mlp_out")
+
+    @property
+    def body(self) -> nn.Module:
+        """What gives the last hidden states. Llama 4's `base_model` is the whole model."""
+        found: nn.Module = self.network.base_model
+        is_whole = found is self.network and self.network.get_output_embeddings() is not None
+        return self.network.get_decoder() if is_whole else found
 
     @cached_property
     def blocks(self) -> nn.ModuleList:
@@ -84,8 +130,16 @@ class Model(ModelSpec):
     def path_in(self, layer: int, inside: str) -> str:
         return f"{self.family.blocks}.{layer}.{inside}"
 
+    def find_path(self, layer: int, part: Part) -> str | None:
+        names = self.family.names(part)
+        found = (name for name in names if find_projection(self.blocks[layer], name))
+        return next((self.path_in(layer, name) for name in found), None)
+
     def path(self, layer: int, part: Part) -> str:
-        return self.path_in(layer, getattr(self.family, part))
+        if path := self.find_path(layer, part):
+            return path
+        names = " or ".join(repr(self.path_in(layer, name)) for name in self.family.names(part))
+        raise self.misdescribed(f"linear layer at {names or part}")
 
     def projection(self, path: str) -> Projection:
         projection = find_projection(self.network.base_model, path)
@@ -120,19 +174,22 @@ class Model(ModelSpec):
 
     @property
     def width(self) -> int:
-        return len(matrix(self.projection(self.path(0, "mlp_out"))))
+        return len(matrix(self.projection(self.path(0, "attention_out"))))
 
-    def paths(self, part: Part) -> list[str]:
-        return [self.path(layer, part) for layer in range(len(self.blocks))]
+    def paths(self, *parts: Part) -> list[str]:
+        """Layer by layer, those that there are."""
+        found = (self.find_path(n, part) for n in range(len(self.blocks)) for part in parts)
+        return list(filter(None, found))
 
     @cached_property
     def matrices(self) -> list[str]:
-        """The paths of all linear layers inside the layers, in order."""
+        """The paths of all linear layers inside the layers, in order, but for routers."""
+        routers = _ROUTERS if self.family.has_experts else {"router"}
         return [
             self.path_in(layer, name)
             for layer, block in enumerate(self.blocks)
             for name, module in block.named_modules()
-            if isinstance(module, Projection)
+            if isinstance(module, Projection) and routers.isdisjoint(name.split("."))
         ]
 
     def inputs(self, part: Part) -> int:
@@ -140,15 +197,15 @@ class Model(ModelSpec):
         widths = {matrix(self.projection(path)).shape[1] for path in self.paths(part)}
         if len(widths) > 1:
             raise InputError(
-                f"The layers of {type(self.network).__name__} differ in width, so their heads and "
-                "neurons cannot be compared. Use the unpruned model, or --method balance."
+                f"The layers of {type(self.network).__name__} differ in width, so their neurons "
+                "cannot be compared. Use --method balance, or if it was pruned, the whole model."
             )
         return widths.pop()
 
     @property
     def heads(self) -> int:
         """In one layer. With grouped keys and values, these are the query heads."""
-        return int(self.network.config.num_attention_heads)
+        return int(self.text_config.num_attention_heads)
 
     @property
     def parameter_count(self) -> int:
@@ -156,7 +213,6 @@ class Model(ModelSpec):
 
     def misdescribed(self, missing: str) -> InputError:
         return InputError(
-            f"{type(self.network).__name__} has no {missing}. If it is wrapped or carries "
-            "adapters, merge them first; otherwise correct its [family] description "
+            f"{type(self.network).__name__} has no {missing}. Correct its [family] description "
             "(print(model) shows the names)."
         )

@@ -7,11 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from huggingface_hub import hf_hub_download
 from transformers import PreTrainedConfig
 
 from unskew.errors import InputError, first_line
-from unskew.models.files import holds, whence
+from unskew.models.files import fetch, holds, pinned, whence
 
 if TYPE_CHECKING:
     from unskew.models.model import ModelSpec
@@ -63,7 +62,7 @@ class SearchModel:
             return getattr(sentence_transformers, self.class_name)(
                 whence(self.name, self.revision),
                 device="cpu",
-                revision=self.revision,
+                revision=pinned(self.name, self.revision),
                 trust_remote_code=self.trusted,
                 model_kwargs={"use_safetensors": True, "use_kernels": False},
             )
@@ -82,7 +81,7 @@ def class_of(model: object) -> str | None:
 
 
 def class_to_load(
-    spec: "ModelSpec", revision: str | None, task: str | None, loaded: object
+    spec: "ModelSpec", files: tuple[str, str | None], task: str | None, loaded: object
 ) -> str | None:
     """None for a model that is no search model, or that `task` takes for something else."""
     asked = BY_TASK.get(task or "")
@@ -93,7 +92,7 @@ def class_to_load(
                 "sentence-transformers, which knows its prompts and modules."
             )
         return class_of(loaded)
-    saved = _saved_class(spec.name, revision, spec.config)
+    saved = _saved_class(*files, spec.config)
     is_classifier = spec.architecture.endswith("ForSequenceClassification")
     if is_classifier and saved != EMBEDDER:
         is_reranker = asked == RERANKER or (saved == RERANKER and task != "text-classification")
@@ -147,10 +146,7 @@ def _json(name: str, revision: str | None, file: str, kind: type) -> Any:
     if not holds(name, revision, file):
         return kind()
     try:
-        path = Path(whence(name, revision), file)
-        if not path.is_file():
-            path = Path(hf_hub_download(name, file, revision=revision))
-        found = json.loads(path.read_bytes())
+        found = json.loads(fetch(name, revision, file).read_bytes())
         return dict(found) if kind is dict else list(map(dict, found))
     except (OSError, ValueError, TypeError) as error:
         raise InputError(

@@ -41,7 +41,7 @@ class Adapter(Edit):
         base: Any = network.get_submodule("base_model")
         with suppress(AttributeError):
             layer: nn.Module = base.get_submodule(self.path)
-            if base.config.hidden_size == len(self.up):
+            if base.config.get_text_config().hidden_size == len(self.up):
                 return layer
         raise self.misfit()
 

@@ -94,8 +94,8 @@ def read_patch(folder: Path) -> tuple[Edits, Base, tuple[Origin, ...]]:
     if not os.path.isfile(folder / MANIFEST_FILE):  # noqa: PTH113
         if os.path.isfile(folder / "adapter_config.json"):  # noqa: PTH113
             raise InputError(
-                f"{folder} is a PEFT adapter, and not a patch of unskew's. Merge it into its base "
-                "with merge_and_unload(), save that, and give it as the model."
+                f"{folder} is a PEFT adapter, and not a patch of unskew's. Give it as the model, "
+                "and it is merged into its base as merge_and_unload() would."
             )
         raise InputError(f"{folder} has no {MANIFEST_FILE}. Give the --out folder of a repair.")
     fields = read_versioned(folder / MANIFEST_FILE, PATCH_FORMAT)

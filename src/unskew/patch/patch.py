@@ -15,6 +15,8 @@ from transformers import PreTrainedModel
 
 from unskew.errors import InputError
 from unskew.folders import PathLike, require_free, staged
+from unskew.models.loading import without_pipeline
+from unskew.models.merging import has_adapter
 from unskew.patch.base import Base
 from unskew.patch.delta import Delta
 from unskew.patch.edits import Edits
@@ -66,7 +68,7 @@ class Patch:
 
         Only the family and the shapes can be checked. A classifier gets no edits to a head.
         """
-        require_unpatched(model)
+        require_unpatched(model := _network_of(model))
         if model.config.model_type != self.base.model_type:
             raise InputError(
                 f"The patch was made for {self.base.label}, a {self.base.model_type} model, and "
@@ -97,7 +99,7 @@ class Patch:
 
     def check(self, model: PreTrainedModel) -> None:
         """Raise InputError unless `model` is this patch's base."""
-        applied = _APPLIED.get(model)
+        applied = _APPLIED.get(model := _network_of(model))
         if not (self.base.is_same(applied[0].base) if applied else self.base.matches(model)):
             raise InputError(
                 f"The patch was made for {self.base.label}, and the weights of "
@@ -110,7 +112,7 @@ class Patch:
 
     def apply(self, model: PreTrainedModel) -> "AppliedPatch":
         """Patch `model` in place, until `remove()` is called on the result."""
-        self.check(model)
+        self.check(model := _network_of(model))
         with ExitStack() as undo:
             undo.enter_context(self.edits.attached(model, fold=True))
             return AppliedPatch(self.base, undo.pop_all(), _APPLIED.setdefault(model, []))
@@ -137,6 +139,16 @@ class AppliedPatch:
             raise InputError("A later patch is still applied. Remove patches in reverse order.")
         self._stack.pop()
         self._undo.close()
+
+
+def _network_of(model: PreTrainedModel) -> PreTrainedModel:
+    network: PreTrainedModel = without_pipeline(model)
+    if has_adapter(network):
+        raise InputError(
+            "This model carries a PEFT adapter, and a patch goes on plain weights. Merge the "
+            "adapter with peft's merge_and_unload(), and use the result."
+        )
+    return network
 
 
 def require_unpatched(network: nn.Module) -> None:

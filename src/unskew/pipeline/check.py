@@ -43,7 +43,7 @@ def check_pairs(pairs: PairsLike, source: ModelSource | None) -> Checked:
     data = open_pairs(pairs)
     if source is None:
         return checked(data, plain_faults(data.examples), None)
-    task, encoded = detect_task(source.spec()), EncodedSet[Example](data.name)
+    task, encoded = detect_task(source.spec(needs_family=False)), EncodedSet[Example](data.name)
     for part, _ in by_scoring(task, data):
         encoded.extend(counted_once(task.encode(part)))
     if unused := [each.row for each in data.examples if each.kind not in task.treats_as]:

@@ -25,6 +25,7 @@ class Fitted:
 
 def require_suited(asked: MethodConfig, task: Task) -> None:
     task.require(asked.method.needs, asked.name)
+    task.spec.require_sites(asked.method.level, asked.name)
     if asked.method.uses_corpus(asked.settings):
         task.as_language_model(f"{asked.name} on a corpus")
 

@@ -58,6 +58,7 @@ def locate(config: RunConfig, level: str, top: int | None) -> Result:
         raise InputError(f"--top cannot be {top}. Use 1 or more.")
     with output_folder(config) as out:
         task = config.detect_task()
+        task.spec.require_sites(level, "locate")
         asked = _examples_to_rank(task, config, LEVELS[level].builtin_pairs)
         with config.progress("Loading the model", 0):
             runner = Runner(task.load(config.model), task)

@@ -1,9 +1,11 @@
 """How text goes into a kind of model, and what comes out. No other package tells kinds apart."""
 
+from unskew.data.question import Question
 from unskew.errors import InputError
-from unskew.models.families import Family, find_family
+from unskew.models.families import Family
 from unskew.models.loading import ModelSource
 from unskew.models.model import Model, ModelSpec
+from unskew.tasks.decision import Decision
 from unskew.tasks.fill_mask import FillMask
 from unskew.tasks.sentence_similarity import SentenceSimilarity
 from unskew.tasks.task import Task
@@ -18,16 +20,19 @@ TASKS: tuple[type[Task], ...] = (
     TextGeneration,
     SentenceSimilarity,
     TextRanking,
+    Decision,
 )
 
 
-def detect_task(spec: ModelSpec, chat: bool = False, name: str | None = None) -> Task:
+def detect_task(
+    spec: ModelSpec, chat: bool = False, name: str | None = None, question: Question | None = None
+) -> Task:
     """`name` is what the user takes the task to be."""
     found = task_class(spec.architecture, spec.family)
     if spec.search:
         found = next(each for each in TASKS if each.library_class == spec.search.class_name)
-    if not (spec.is_described or found.pools):
-        find_family(spec.config.model_type)
+    if name == Decision.name and found is TextGeneration:
+        return Decision(spec, chat, question)
     if name not in (None, found.name):
         raise InputError(
             f"{spec.label} is a {spec.architecture or 'model'}, whose task is {found.name} and not "
@@ -35,8 +40,8 @@ def detect_task(spec: ModelSpec, chat: bool = False, name: str | None = None) ->
         )
     if not spec.has_causal_attention and getattr(spec.config, "is_decoder", False):
         raise InputError(
-            f"{spec.label} is an encoder set up as a decoder (is_decoder), which is not supported. "
-            "Use the masked checkpoint."
+            f"{spec.label} is an encoder set up as a decoder (is_decoder), which can only be "
+            "audited, with no patch. Use the masked checkpoint."
         )
     return found(spec, chat)
 

@@ -110,7 +110,9 @@ class LanguageModelTask(Task):
 
     def load(self, source: ModelSource) -> Model:
         model = super().load(source)
-        if model.network.get_output_embeddings() is None:
+        # Some heads of models without a row are no module of their own.
+        is_whole = not model.is_described and model.network.base_model is not model.network
+        if model.network.get_output_embeddings() is None and not is_whole:
             raise InputError(
                 f"{model.architecture} has no language-model head. Load it with "
                 f"{self.auto_class.__name__}."

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from unskew.data.encoded import Query
-from unskew.engine.activations import projection_inputs
+from unskew.engine.activations import layer_outputs, projection_inputs
 from unskew.engine.runner import Runner
 from unskew.models.model import Model
 
@@ -48,6 +48,10 @@ def has_massive_activations(runner: Runner, queries: Sequence[Query]) -> bool:
     paths = runner.model.paths("mlp_out")
 
     def sizes(reads: list[Query]) -> Tensor:
+        if runner.model.family.has_experts:  # They cannot be looked into, but write to the layer.
+            cut = [Query(each.tokens[: each.positions[0] + 1], (0,)) for each in reads]
+            states = layer_outputs(runner, cut)
+            return torch.stack([each.norm(dim=1).median().cpu() for each in states])
         batches = projection_inputs(runner, reads, paths)
         norms = [torch.stack([rows[p].norm(dim=1).cpu() for p in paths]) for _, rows in batches]
         return torch.cat(norms, 1).median(1).values

@@ -72,6 +72,7 @@ def _edited(runner: Runner, settings: BalanceSettings) -> tuple[int, list[str]]:
         count = max(1, round(layers * settings.layer_share))
     if runner.task.pools:
         # The lowest MLPs still tell a group's word from all others, so an edit can spare those.
-        return 0, model.paths("mlp_out")[:count]
+        parts = PARTS if model.family.has_experts else PARTS[1:]
+        return 0, [path for path in model.paths(*parts) if model.layer_of(path) < count]
     depth = layers - count  # A word to predict forms late.
-    return depth, [model.path(layer, part) for layer in range(depth, layers) for part in PARTS]
+    return depth, [path for path in model.paths(*PARTS) if model.layer_of(path) >= depth]

@@ -66,4 +66,4 @@ def _edits(model: Model, multipliers: Sequence[float], places: Sequence[Place]) 
     )
 
 
-METHOD = Method(SteerSettings, fit, locates=True)
+METHOD = Method(SteerSettings, fit, locates=True, level="neurons")

@@ -1,0 +1,96 @@
+"""A loaded model with its PEFT adapters merged into the weights."""
+
+import copy
+from typing import Any
+
+from torch import nn
+from transformers import PreTrainedModel
+
+from unskew.errors import InputError, first_line
+
+
+def has_adapter(model: object) -> bool:
+    """Without importing peft, which is slow."""
+    modules = model.modules() if isinstance(model, nn.Module) else ()
+    return any(_is_pefts(each) for each in modules)
+
+
+def merged_copy(model: nn.Module) -> nn.Module:
+    """It shares the weights that no adapter changes, and `model` stays as it was."""
+    if any(weight.is_meta for weight in model.parameters()):
+        raise InputError(
+            "This model has an adapter and offloaded weights, so it cannot be merged as it is. "
+            "Give the adapter's folder or hub id."
+        )
+    shared: dict[int, Any] = {
+        id(weight): nn.Parameter(weight.data, weight.requires_grad) for weight in model.parameters()
+    }
+    twin = merged(copy.deepcopy(model, shared))
+    for network in (each for each in twin.modules() if isinstance(each, PreTrainedModel)):
+        # That is the name of the base, which has other weights.
+        network.name_or_path = network.config.name_or_path = ""
+    return twin
+
+
+def merged(model: nn.Module) -> nn.Module:
+    """As peft's merge_and_unload(), which misses adapters that transformers itself has loaded."""
+    for module in model.modules():
+        for config in getattr(module, "peft_config", {}).values():
+            require_mergeable(config, "The adapter")
+    try:
+        plain = _unloaded(model)
+    except (NotImplementedError, ValueError, TypeError) as error:
+        raise _not_mergeable("The adapter", first_line(error)) from error
+    for network in (each for each in plain.modules() if isinstance(each, PreTrainedModel)):
+        vars(network).pop("peft_config", None)
+        network._hf_peft_config_loaded = False
+        head = network.get_output_embeddings()
+        if head is not None and head.weight is not network.get_input_embeddings().weight:
+            for config in (network.config, network.config.get_text_config()):
+                config.tie_word_embeddings = False
+    return plain
+
+
+def require_mergeable(config: Any, name: str) -> None:
+    kind = config.peft_type.value
+    if config.is_prompt_learning or config.is_adaption_prompt or kind == "XLORA":
+        raise _not_mergeable(name, f"it is of type {kind}")
+
+
+def _not_mergeable(name: str, cause: str) -> InputError:
+    return InputError(
+        f"{name} cannot be merged into its base's weights ({cause}). Use an adapter that can, such "
+        "as a LoRA, or the base alone."
+    )
+
+
+def _is_pefts(module: nn.Module) -> bool:
+    return any(each.__module__.startswith("peft.") for each in type(module).__mro__)
+
+
+def _unloaded(module: Any) -> Any:
+    from peft.tuners.tuners_utils import BaseTunerLayer
+    from peft.utils.other import AuxiliaryTrainingWrapper
+
+    if isinstance(module, BaseTunerLayer | AuxiliaryTrainingWrapper):
+        return _unloaded(_merged_layer(module))
+    if _is_pefts(module):  # It wraps the whole model.
+        return _unloaded(next(m for m in module.modules() if not _is_pefts(m)))
+    for name, child in module.named_children():
+        setattr(module, name, _unloaded(child))
+    return module
+
+
+def _merged_layer(layer: Any) -> Any:
+    # Merging writes in place, and a weight may be the caller's, or tied to another layer.
+    for module in layer.modules():
+        for name, weight in list(module.named_parameters(recurse=False)):
+            setattr(module, name, nn.Parameter(weight.detach().clone(), weight.requires_grad))
+    is_on = not layer.disable_adapters
+    if not is_on and getattr(layer, "merged", False):
+        layer.unmerge()
+    if hasattr(layer, "unload_and_optionally_merge_module"):
+        return layer.unload_and_optionally_merge_module(is_on, False, None)
+    if is_on and not layer.merged:
+        layer.merge()
+    return layer.get_base_layer()
