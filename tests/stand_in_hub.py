@@ -37,6 +37,7 @@ class Hub(BaseHTTPRequestHandler):
         return content
 
     def do_GET(self):
+        self.server.fetched.append(self.path)
         self.wfile.write(self.do_HEAD())
 
     def log_message(self, *_):
@@ -47,7 +48,7 @@ class Hub(BaseHTTPRequestHandler):
 def hub(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as web:
         web.folder, web.busy, web.asked, web.waits = tmp_path, lambda path: None, [], []
-        web.commits, web.api = {}, {}
+        web.commits, web.api, web.fetched = {}, {}, []
         address = f"http://127.0.0.1:{web.server_port}"
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)

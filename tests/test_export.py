@@ -18,7 +18,7 @@ from samples import (
     random_patch,
     weights_of,
 )
-from test_model_faults import COMMIT, Hub, hub, put_in_cache  # noqa: F401
+from stand_in_hub import COMMIT, Hub, put_in_cache
 from tiny import make_model, open_model, save_model
 from transformers import AutoModelForCausalLM, BertForPreTraining
 
@@ -154,7 +154,7 @@ def assert_is_licensed(done):
 
 
 @pytest.mark.parametrize("format", ["checkpoint", "lora"])
-def test_what_loading_does_not_fetch_travels_too(format, hub, licensed, tmp_path, monkeypatch):  # noqa: F811
+def test_what_loading_does_not_fetch_travels_too(format, hub, licensed, tmp_path, monkeypatch):
     def get(self):
         if not self.path.startswith("/api/"):
             return self.wfile.write(self.do_HEAD())
@@ -176,7 +176,7 @@ def test_what_loading_does_not_fetch_travels_too(format, hub, licensed, tmp_path
     assert metadata_load(done.path / "README.md")["base_model"] == "some/model"
 
 
-def test_an_export_says_when_the_licence_could_not_be_fetched(hub, licensed, tmp_path):  # noqa: F811
+def test_an_export_says_when_the_licence_could_not_be_fetched(hub, licensed, tmp_path):
     put_in_cache(licensed, *LEGAL, "README.md")
     hub.busy = lambda path: 503
     done = unskew.export(patch_for(licensed)[0], tmp_path / "out", model="some/model")

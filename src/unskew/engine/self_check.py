@@ -68,7 +68,7 @@ def can_cache_prefixes(packer: Packer, forward: Forward) -> bool:
 def _require_language_model(packer: Packer, forward: Forward) -> None:
     """transformers also lists models that need other inputs, and "causal" ones that look ahead."""
     model, start = forward.model, _trial_queries(forward.task)[0].tokens
-    queries = [Query(tokens, (1,)) for tokens in (start, (*start[:2], *start[:2]))]
+    queries = [Query(tokens, (1,)) for tokens in (2 * start, 4 * start[:2])]
     try:
         with hooks.frozen(model.network), torch.no_grad(), explaining_oom():
             first, second = _trial(packer, forward, queries)

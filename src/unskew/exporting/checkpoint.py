@@ -19,6 +19,7 @@ from unskew.exporting.shards import INDEX, WEIGHTS, plan_shards, read_shard
 from unskew.models.hardware import dtype_name
 from unskew.models.model import Model
 from unskew.models.search import module_files
+from unskew.models.weights import name_in_files
 from unskew.patch.edits import Edits
 from unskew.patch.merge import Merge
 
@@ -35,7 +36,12 @@ class Checkpoint:
         rewrites = {rewrite.weight: rewrite for rewrite in edits.rewrites(model.network)}
         # Tied weights have several names, and a file may hold any or all of them.
         named = model.network.named_parameters(remove_duplicate=False)
-        self.rewrites = {_plain(model, name): rewrites[w] for name, w in named if w in rewrites}
+        self.rewrites = {
+            _plain(model, each): rewrites[weight]
+            for name, weight in named
+            if weight in rewrites
+            for each in (name, name_in_files(model.network, name))
+        }
 
     def write(
         self, folder: Path, dtype: torch.dtype, shard_size: int, with_code: bool = False
@@ -46,8 +52,9 @@ class Checkpoint:
             copy.parent.mkdir(exist_ok=True)
             shutil.copyfile(file, copy)
         config = json.loads((self.source / _CONFIG).read_bytes())
-        named = [key for key in ("dtype", "torch_dtype") if key in config]
-        _write_json(folder / _CONFIG, config | dict.fromkeys(named, dtype_name(dtype)))
+        for part in (config, *(each for each in config.values() if isinstance(each, dict))):
+            part |= dict.fromkeys(part.keys() & {"dtype", "torch_dtype"}, dtype_name(dtype))
+        _write_json(folder / _CONFIG, config)
 
         shards = plan_shards(self.source, dtype.itemsize, shard_size)
         waiting, rounding, size = set(self.rewrites.values()), Rounding(), 0

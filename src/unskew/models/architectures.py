@@ -46,7 +46,10 @@ def as_loaded(architecture: str, config: PreTrainedConfig) -> PreTrainedConfig:
     is_wrapper = text is not config and architecture.endswith("ForConditionalGeneration")
     loaded = MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None) if is_wrapper else None
     is_text_alone = getattr(loaded, "config_class", None) is type(text) is not type(config)
-    return text if is_text_alone else config
+    if not is_text_alone:
+        return config
+    text.dtype = text.dtype or config.dtype
+    return text
 
 
 def dequantising(config: PreTrainedConfig) -> dict[str, Any]:

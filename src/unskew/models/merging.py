@@ -43,7 +43,9 @@ def merged(model: nn.Module) -> nn.Module:
         raise _not_mergeable("The adapter", first_line(error)) from error
     for network in (each for each in plain.modules() if isinstance(each, PreTrainedModel)):
         vars(network).pop("peft_config", None)
-        network._hf_peft_config_loaded = False
+        if vars(network).pop("_hf_peft_config_loaded", False):
+            # save_pretrained() would give the weights the names of the adapter's file.
+            vars(network).pop("_weight_conversions", None)
         head = network.get_output_embeddings()
         if head is not None and head.weight is not network.get_input_embeddings().weight:
             for config in (network.config, network.config.get_text_config()):

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.core_model_loading import revert_weight_conversion
 
 
 @contextmanager
@@ -32,6 +34,13 @@ def device_of(module: nn.Module) -> torch.device:
     places = (getattr(hook, "execution_device", None) for hook in hooks)
     place = next((each for each in places if each is not None), None)
     return next(module.parameters()).device if place is None else torch.device(place)
+
+
+def name_in_files(network: PreTrainedModel, name: str) -> str:
+    """transformers renames some weights on loading, as those of a multimodal model."""
+    weight = torch.empty_like(network.get_parameter(name), device="meta")
+    found = revert_weight_conversion(network, {name: weight})
+    return next((key for key, each in found.items() if each is weight), name)
 
 
 def stored(owner: nn.Module, weight: Tensor) -> Tensor:

@@ -30,10 +30,13 @@ class Base(BaseModel):
     """A hash of the base model's weights, as they are and as rounded to each half precision."""
     head_digests: dict[str, str] | None = None
     """The same of a head that was trained for the task."""
+    is_adapter: bool = False
+    """Whether `name` is a PEFT adapter's. The hashes are those of its merged model."""
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        return cls.of_network(model.network, model.family, model.name, model.revision)
+        found = cls.of_network(model.network, model.family, model.name, model.revision)
+        return found.model_copy(update={"is_adapter": bool(model.adapter)})
 
     @classmethod
     def of_network(

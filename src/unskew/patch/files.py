@@ -74,7 +74,7 @@ def write_patch(folder: Path, edits: Edits, base: Base, origins: tuple[Origin, .
         origins=list(origins),
         tensors_sha256=hashlib.sha256(tensors).hexdigest(),
     )
-    absent = {"base": set() if base.head_digests else {"head_digests"}}
+    absent = {"base": {name for name in ("head_digests", "is_adapter") if not getattr(base, name)}}
     manifest.sha256 = seal(json.loads(manifest.model_dump_json(exclude=absent)))
     text = manifest.model_dump_json(indent=2, exclude=absent)
     (folder / TENSOR_FILE).write_bytes(tensors)

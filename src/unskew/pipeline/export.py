@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,7 +24,8 @@ from unskew.exporting.servers import VLLM_DEFAULT_RANK
 from unskew.folders import PathLike, claimed, require_free, resolved, staged
 from unskew.models.files import folder_of
 from unskew.models.hardware import dtype_name, pick_dtype
-from unskew.models.loading import ModelLike, ModelSource, save_copy
+from unskew.models.loading import ModelLike, ModelSource, save_copy, without_pipeline
+from unskew.models.merging import has_adapter
 from unskew.models.model import Model
 from unskew.patch.adapter import Adapter
 from unskew.patch.files import Origin
@@ -119,13 +120,20 @@ def export(
             task, base = _open_base(stack, source, tokenizer, revision, **options)
             opened.enter_context(releasing(base.network))
             stack = fitted_to(stack, base.network, transfer)
+        if format == "lora" and (base.adapter or has_adapter(without_pipeline(model))):
+            raise InputError(
+                "The base is a PEFT adapter, and a server would put this LoRA in its place. Use "
+                "--format checkpoint, or save the merged model and give its folder as --base."
+            )
         if name is None:
             name, commit = base.name, base.revision
         else:  # A loaded model was saved to a scratch folder, whose name means nothing.
             commit = stack.base.revision if name == stack.base.name else None
-        if transfer:
+        if transfer or (stack.base.is_adapter and format == "lora"):
             update = {"name": name if source is model else "", "revision": commit}
             stack = replace(stack, base=stack.base.model_copy(update=update))
+        if base.adapter:  # Its own files hold no model, and the licence is its base's.
+            name, commit = base.checkpoint
         files = BaseFiles.of(name, commit, companions=format == "checkpoint")
         cut, lora = Cut(stack.edits), None
         if rank:
@@ -267,7 +275,7 @@ def _saved(
     require_unpatched(loaded.network)
     with TemporaryDirectory(dir=near) as copy:
         save_copy(loaded, copy)
-        yield copy, loaded.name
+        yield copy, loaded.name or getattr(without_pipeline(model), "name_or_path", "")
 
 
 def _open_base(
@@ -296,9 +304,12 @@ def _write_checkpoint(
     source = folder_of(base.name, base.revision)
     if source is None:
         raise InputError(f"The files of {base.name} are not in the cache. Give a folder as --base.")
-    checkpoint = Checkpoint(base, patch.edits, source)
-    release(base.network)
-    return checkpoint.write(folder, base.dtype, shard_size, with_code).survives
+    with TemporaryDirectory(dir=folder) if base.adapter else nullcontext(source) as files:
+        if base.adapter:
+            save_copy(base, str(files))
+        checkpoint = Checkpoint(base, patch.edits, Path(files))
+        release(base.network)
+        return checkpoint.write(folder, base.dtype, shard_size, with_code).survives
 
 
 def _require_surviving(survives: dict[str, float], precision: str, force: bool) -> None:
