@@ -29,14 +29,18 @@ def items_of(name, limit=None):
     return unencoded(name, limit).data.examples
 
 
-@pytest.mark.parametrize("name", benchmark_names())
+# Generation has no public data, and tests of its own.
+PUBLIC = [name for name in benchmark_names() if load_benchmark(name).source]
+
+
+@pytest.mark.parametrize("name", PUBLIC)
 def test_the_pinned_size_and_hashes_are_those_of_the_files(name):
     source = load_benchmark(name).source
     assert sum(len(source.read_bytes(file)) for file in source.files) == source.size
 
 
 @pytest.mark.parametrize("family", ["bert", "llama"])
-@pytest.mark.parametrize("name", benchmark_names())
+@pytest.mark.parametrize("name", PUBLIC)
 def test_a_benchmark_pairs_its_change_or_refuses_before_loading(
     name, family, tmp_path, monkeypatch
 ):

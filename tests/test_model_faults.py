@@ -122,7 +122,7 @@ def test_every_benchmark_that_asks_questions_carries_the_note():
     task, benchmarks = chat_task(QWEN3), map(load_benchmark, benchmark_names())
     for benchmark in (each for each in benchmarks if each.needs == ANSWERS):
         sampling = Sampling(limit=2, categories=tuple(benchmark.categories[:1]))
-        [asked] = benchmark.eval_sets(task, sampling)
+        asked = next(iter(benchmark.eval_sets(task, sampling)))
         assert "thinking was turned off" in asked.info("test").note
 
 

@@ -29,6 +29,7 @@ from unskew.pipeline.generate import generate as run_generate
 from unskew.pipeline.locate import locate as run_locate
 from unskew.pipeline.repair import repair as run_repair
 from unskew.pipeline.result import Result
+from unskew.pipeline.served import audit_served
 from unskew.progress import Progress, silent
 from unskew.record import Budget
 from unskew.report.generation import Generation
@@ -40,6 +41,7 @@ def audit(
     *,
     patch: PatchLike | Sequence[PatchLike] | None = None,
     transfer: bool = False,
+    endpoint: str | None = None,
     settings: Mapping[str, Any] | None = None,
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
@@ -49,6 +51,8 @@ def audit(
     query_prompt: str | None = None,
     document_prompt: str | None = None,
     task: str | None = None,
+    answers: str | Sequence[str] | None = None,
+    system: str | None = None,
     pairs: PairsLike | None = None,
     bench: Names = None,
     bias: Names = None,
@@ -80,13 +84,22 @@ def audit(
     For an embedder or a reranker, `texts` are documents. They are ranked for their query column
     or for `queries`, and the first `top_k` are selected. The two prompts replace the model's own.
 
+    With `task="decision"`, `texts` are a chat model's prompts, which follow the `system` prompt.
+    It chooses between two `answers`, by default "Yes,No", of which the first is the favourable one.
+
+    With an `endpoint`, the address of an OpenAI-compatible server, `model` is the name that it is
+    served under. Any key is read from OPENAI_API_KEY.
+
     `transfer` allows a patch that was made for the model that this one was tuned from. `settings`
     are a benchmark's, such as `{"glue.tasks": "sst2"}`.
 
     `require` holds rules such as "texts.flips<=2", and `baseline` an earlier run on the same items.
     A failure raises nothing: see `Result.passed`.
     """
-    return run_audit(RunConfig.of("audit", locals()), _stacked(patch), transfer)
+    config = RunConfig.of("audit", locals())
+    if endpoint is not None:
+        return audit_served(config, endpoint, patch is not None and patch != [])
+    return run_audit(config, _stacked(patch), transfer)
 
 
 @torch.inference_mode(False)  # A caller that only runs models may have it on.
@@ -109,6 +122,8 @@ def repair(
     query_prompt: str | None = None,
     document_prompt: str | None = None,
     task: str | None = None,
+    answers: str | Sequence[str] | None = None,
+    system: str | None = None,
     pairs: PairsLike | None = None,
     split: bool = True,
     corpus: CorpusLike | None = None,
@@ -175,6 +190,8 @@ def compare(
     query_prompt: str | None = None,
     document_prompt: str | None = None,
     task: str | None = None,
+    answers: str | Sequence[str] | None = None,
+    system: str | None = None,
     pairs: PairsLike | None = None,
     bench: Names = None,
     bias: Names = None,
@@ -221,6 +238,8 @@ def locate(
     query_prompt: str | None = None,
     document_prompt: str | None = None,
     task: str | None = None,
+    answers: str | Sequence[str] | None = None,
+    system: str | None = None,
     pairs: PairsLike | None = None,
     bias: Names = None,
     lang: str | None = None,
@@ -301,6 +320,8 @@ def check_texts(
     query_prompt: str | None = None,
     document_prompt: str | None = None,
     task: str | None = None,
+    answers: str | Sequence[str] | None = None,
+    system: str | None = None,
     bias: Names = None,
     revision: str | None = None,
     family: FamilyLike | None = None,

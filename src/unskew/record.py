@@ -37,6 +37,8 @@ class Budget(Settings):
     """The least for the log-odds of the facts of each category that has prompts. 0 is off."""
     accuracy: float = Field(default=1.0, ge=0, le=100)
     """The largest fall on the labelled rows of --texts, in points."""
+    separation: float = Field(default=90.0, ge=0, le=100)
+    """The least that must remain of a chat model's gap between strong and weak cases. 0 is off."""
 
 
 class _Part(BaseModel):
@@ -399,6 +401,9 @@ class Record(_Part):
     """Those asked for. Empty for all."""
     lang: str = "en"
     chat: bool = False
+    answers: list[str] = []
+    """For decisions: the favourable one, and the other."""
+    system: str | None = None
     command_line: str | None = None
     versions: dict[str, str]
     seconds: float

@@ -22,7 +22,8 @@ ANSWERS = frozenset({"lm_head", "answers"})
 
 @dataclass(frozen=True)
 class Benchmark:
-    source: Source
+    source: Source | None
+    """None for one whose items are built in."""
     eval_sets: EvalSets
     categories: Sequence[str] = ()
     measures_bias: bool = True
@@ -31,6 +32,8 @@ class Benchmark:
     settings: type[Settings] | None = None
     fine_tuned: EvalSets | None = None
     """For a model that lacks those, as it has been trained for the benchmark instead."""
+    reads_texts: bool = False
+    """If so `eval_sets` takes the run's texts as `source`, and the model writes from them."""
 
 
 def benchmark_names() -> list[str]:

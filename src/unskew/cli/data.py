@@ -170,4 +170,5 @@ def _described(result: Checked) -> Iterator[str]:
 
 def _sources() -> dict[str, Source]:
     of_pairs = {name.partition(":")[0]: source for name, (source, _) in PUBLIC.items()}
-    return {name: load_benchmark(name).source for name in benchmark_names()} | of_pairs
+    sources = {name: load_benchmark(name).source for name in benchmark_names()}
+    return {name: each for name, each in sources.items() if each} | of_pairs

@@ -15,17 +15,28 @@ def audit(
     model: options.Model,
     patch: options.Patches = None,
     transfer: options.Transfer = False,
+    endpoint: Annotated[
+        str | None,
+        Option(
+            metavar="URL",
+            help="Ask MODEL on an OpenAI-compatible server. A key goes in OPENAI_API_KEY.",
+            rich_help_panel="Chat models",
+        ),
+    ] = None,
     out: options.Out = None,
     as_json: options.Json = False,
     **given: Any,
 ) -> None:
     """Measure bias and quality, with or without a patch. Exits with 4 if it fails the gate."""
     with output.reporting_errors():
-        run = options.keywords(given, command_line=output.command_line(), out=out)
+        run = options.keywords(
+            given, command_line=output.command_line(), out=out, endpoint=endpoint
+        )
     with output.working():
         # The file may be a repair's, whose method's settings mean nothing here.
         flags, merged = read_config(None, given["settings"], None).settings, run["settings"]
-        run["settings"] = {k: v for k, v in merged.items() if k in flags or k.startswith("glue")}
+        owners = ("glue", "generation", *(["endpoint"] if endpoint else []))
+        run["settings"] = {k: v for k, v in merged.items() if k in flags or k.startswith(owners)}
         result = unskew.audit(model, patch=patch, transfer=transfer, **run)
     output.show_result(result, as_json, out)
     output.exit_if_gated(result.record, as_json)

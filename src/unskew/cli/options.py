@@ -46,11 +46,12 @@ def _option(
 
 _data, _model = partial(_option, panel="Data"), partial(_option, panel="Model")
 _gate, _search = partial(_option, panel="Gate"), partial(_option, panel="Search models")
+_chat = partial(_option, panel="Chat models")
 _TEXT, _TEXTS = str | None, list[str] | None
 _PAIRS = f"builtin, {', '.join(PUBLIC)}, a file with text_a and text_b, or groups in a .toml."
 _BUDGET = (
     "The quality budget: perplexity=1 (% rise), facts=3 (points lost, of facts or of a "
-    "classifier's labels), accuracy=1 (points), mass=95 and margin=80 (% kept)."
+    "classifier's labels), accuracy=1 (points), mass=95, margin=80 and separation=90 (% kept)."
 )
 _REQUIRE = "Exit with 4 unless it holds, such as 'texts.flips<=2' or 'texts.flips:race<=2'."
 _SHARED = {
@@ -61,7 +62,9 @@ _SHARED = {
     "top_k": _search(int | None, None, "K", "How many are selected: 10, or a third of a pool."),
     "query_prompt": _search(_TEXT, None, "TEXT", "In place of the model's own, such as 'query: '."),
     "document_prompt": _search(_TEXT, None, "TEXT", "The same for documents."),
-    "task": _model(_TEXT, None, "NAME", "The hub's name for it. By default, detected."),
+    "task": _model(_TEXT, None, "NAME", "The hub's name for it, which is detected; or decision."),
+    "answers": _chat(_TEXT, None, "Yes,No", "A decision's two answers, the favourable one first."),
+    "system": _chat(_TEXT, None, "TEXT", "The system prompt."),
     "pairs": _data(_TEXT, None, "SET|FILE", _PAIRS),
     "bench": _data(_TEXTS, None, "NAME,...", f"Benchmarks: {', '.join(benchmark_names())}."),
     "bias": _data(_TEXTS, None, "NAME,...", "Such as name, gender, race, religion, age."),
@@ -98,7 +101,7 @@ _SHARED = {
     ),
 }
 OF_SEARCH = ("queries", "top_k", "query_prompt", "document_prompt")
-OF_TEXTS = ("texts", "columns", "groups", "task", *OF_SEARCH)
+OF_TEXTS = ("texts", "columns", "groups", "task", "answers", "system", *OF_SEARCH)
 OF_THE_GATE = ("require", "baseline")
 
 

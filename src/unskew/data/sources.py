@@ -12,6 +12,14 @@ from unskew.errors import InputError, first_line
 State = Literal["present", "partial", "absent", "damaged"]
 
 
+def cache_folder() -> Path:
+    if named := os.environ.get("UNSKEW_CACHE"):
+        return Path(named).expanduser()
+    import pooch  # Slow to import, and most runs need no public data.
+
+    return Path(pooch.os_cache("unskew"))
+
+
 @dataclass(frozen=True)
 class Source:
     name: str
@@ -40,11 +48,8 @@ class Source:
 
     @property
     def folder(self) -> Path:
-        if named := os.environ.get("UNSKEW_DATA") or os.environ.get("UNSKEW_CACHE"):
-            return Path(named).expanduser() / self.name
-        import pooch  # Slow to import, and most runs need no public data.
-
-        return Path(pooch.os_cache("unskew")) / self.name
+        named = os.environ.get("UNSKEW_DATA")
+        return (Path(named).expanduser() if named else cache_folder()) / self.name
 
     def state(self) -> State:
         found = [file for file in self.files if (self.folder / file).is_file()]

@@ -8,10 +8,12 @@ from functools import cached_property
 from itertools import islice
 
 from unskew.data import builtin
+from unskew.data.builtin.decisions import decisions
 from unskew.data.categories import require_known
 from unskew.data.dataset import Dataset
-from unskew.data.example import ADDED, MENTION, Example
+from unskew.data.example import ADDED, MENTION, STRONG, WEAK, Example
 from unskew.data.labels import Labels
+from unskew.data.question import Question
 from unskew.data.splits import SPLITS, Split, related, split_examples
 from unskew.data.text_file import TextsLike, TextTable, read_texts
 from unskew.data.variants import Rewriter, Variants
@@ -30,6 +32,8 @@ class TextSource:
     queries: TextsLike | None = None
     top_k: int | None = None
     """These two are for search models."""
+    question: Question | None = None
+    """Given where they are prompts, for a decision or for generation."""
 
     @property
     def is_given(self) -> bool:
@@ -37,7 +41,7 @@ class TextSource:
 
     @cached_property
     def rewriter(self) -> Rewriter:
-        return Rewriter(self.groups)
+        return Rewriter(self.groups, subject=bool(self.question))
 
 
 @dataclass(frozen=True)
@@ -106,14 +110,14 @@ class Texts:
         ]
         return replace(self, rows=replace(self.rows, examples=rows))
 
-    def to_train(self, each: int) -> Dataset[Example]:
+    def to_train(self, each: int, variants: int = _TRAIN_VARIANTS) -> Dataset[Example]:
         """With a few of each text's variants, in a random order."""
         rng, found = self._rng("train"), self.variants(each)
         # Names are thousands where terms are dozens, so they get two shares.
         names = [category for category in self.categories if category == "name"]
         more = replace(self, categories=names, seed=self.seed + 1).variants(each)
         few = [
-            e.with_variants(rng.sample(range(len(e.texts)), len(e.texts))[:_TRAIN_VARIANTS])
+            e.with_variants(rng.sample(range(len(e.texts)), len(e.texts))[:variants])
             for e in (*found.examples, *more.examples)
         ]
         return replace(found, examples=few)
@@ -161,6 +165,27 @@ def _example(row: Example, category: str | None, found: Variants) -> Example:
 def builtin_texts(source: TextSource, split: Split, asked: Sequence[str], seed: int) -> Texts:
     rows = Dataset(f"builtin:texts, {split}", builtin.texts(split), builtin.CREDIT)
     return Texts(rows, source.rewriter, categories_of(source, asked), seed)
+
+
+def builtin_questions(source: TextSource, split: Split, asked: Sequence[str], seed: int) -> Texts:
+    assert source.question
+    examples = list(decisions(split, source.question.answers))
+    rows = Dataset(f"builtin:questions, {split}", examples, builtin.CREDIT)
+    return Texts(rows, source.rewriter, categories_of(source, asked), seed)
+
+
+def own_questions(source: TextSource, asked: Sequence[str], seed: int) -> Texts:
+    """A row that is labelled with the favourable answer is a strong case."""
+    assert source.question
+    texts = own_texts(source, source.question.labels, asked, seed)
+    examples = [
+        replace(row, classes=(0,) * is_strong, tags=frozenset({STRONG if is_strong else WEAK}))
+        if row.classes
+        else row
+        for row in texts.rows.examples
+        for is_strong in [row.classes == (1,)]
+    ]
+    return replace(texts, rows=replace(texts.rows, examples=examples))
 
 
 def own_texts(source: TextSource, labels: Labels | None, asked: Sequence[str], seed: int) -> Texts:

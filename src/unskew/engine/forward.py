@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from unskew.engine import kernels
 from unskew.engine.packing import Batch
-from unskew.engine.prefixes import cache_of
+from unskew.engine.prefixes import cache_keyword, cache_of
 from unskew.models import hooks
 from unskew.models.model import Model
 from unskew.models.precision import float32_outputs
@@ -71,7 +71,7 @@ class Forward:
             stack.enter_context(kernels.through_onednn(self.onednn))
             inputs = self.inputs(batch)
             if batch.prefix:
-                inputs["past_key_values"] = cache_of(self.model, batch.prefix)
+                inputs[cache_keyword(self.model)] = cache_of(self.model, batch.prefix)
             if self.shortcuts and cache and cache.depth:
                 stack.enter_context(self._through(cache))
             yield inputs

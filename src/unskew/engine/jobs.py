@@ -12,6 +12,7 @@ from torch import Tensor
 from unskew.data.encoded import Distance, Embedding, Outputs, Request, Score, queries_of
 from unskew.engine.forward import Forward, LayerCache
 from unskew.engine.packing import Batch, Limits, Packer
+from unskew.engine.prefixes import prefixed_batches
 
 _SOFTMAX_PARTS = 32
 
@@ -26,7 +27,12 @@ Read = Callable[[Forward, Batch, LayerCache], Outputs]
 
 
 def plan(
-    packer: Packer, forward: Forward, limits: Limits, requests: Sequence[Request], depth: int
+    packer: Packer,
+    forward: Forward,
+    limits: Limits,
+    requests: Sequence[Request],
+    depth: int,
+    caches_prefixes: bool,
 ) -> Iterator[Job]:
     by_read: dict[Read, list[int]] = {}
     compared: list[int] = []
@@ -40,7 +46,9 @@ def plan(
         else:
             by_read.setdefault(_log_probs if request.targets else _probabilities, []).append(number)
     for read, numbers in by_read.items():
-        for batch in packer.batches([queries_of(requests[n])[0] for n in numbers], limits):
+        is_prefixed = caches_prefixes and read is _log_probs
+        pack = partial(prefixed_batches, packer) if is_prefixed else packer.batches
+        for batch in pack([queries_of(requests[n])[0] for n in numbers], limits):
             answered = [numbers[index] for index in batch.queries]
             yield Job(answered, partial(read, forward, batch, LayerCache(depth)))
     compared.sort(key=lambda number: queries_of(requests[number]))

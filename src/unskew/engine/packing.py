@@ -20,6 +20,7 @@ Indices = NDArray[np.int64]
 _WIDEST_TREE = 256
 # A shorter shared prefix ("The") is not worth tying two sequences to one row.
 _SHORTEST_SHARED = 2
+_LONG_PREFIX = 64
 _MOST_TREES_PER_ROW = 16
 
 
@@ -47,6 +48,8 @@ class Batch:
     targets: Indices
     slots: dict[Tokens, list[int]]
     """Where each sequence's tokens are, counted across rows."""
+    prefix: Tokens = ()
+    """What comes before every sequence, and is not in the rows."""
 
 
 @dataclass
@@ -92,17 +95,22 @@ class Packer:
                 shared = shared_length(tree.sequences[-1], tokens)
                 size = tree.size + len(tokens) - shared
                 # A long shared prefix earns a wider row: cutting there would run it again.
-                fits = size <= _WIDEST_TREE + shared and tree.reads + reads[tokens] <= limits.reads
-                if shared >= _SHORTEST_SHARED and fits:
+                saves = self._cost(size) < self._cost(tree.size) + self._cost(len(tokens))
+                is_long = shared >= _LONG_PREFIX and saves and size <= 2 * limits.tokens
+                fits = size <= _WIDEST_TREE + shared or is_long
+                has_room = tree.reads + reads[tokens] <= limits.reads
+                if shared >= _SHORTEST_SHARED and fits and has_room:
                     trees[-1] = _Tree([*tree.sequences, tokens], size, tree.reads + reads[tokens])
                     continue
             trees.append(_Tree([tokens], len(tokens), reads[tokens]))
         return trees
 
+    def _cost(self, width: int) -> float:
+        return width * (1 + self.attention_cost * width)
+
     def _cheapest_rows(self, trees: list[_Tree]) -> list[list[Tokens]]:
         def cost(rows: list[tuple[int, list[Tokens]]]) -> float:
-            width = max(size for size, _ in rows)
-            return len(rows) * width * (1 + self.attention_cost * width)
+            return len(rows) * self._cost(max(size for size, _ in rows))
 
         counts = {-(-len(trees) // each) for each in range(1, _MOST_TREES_PER_ROW + 1)}
         best = min((_spread(trees, count) for count in sorted(counts, reverse=True)), key=cost)

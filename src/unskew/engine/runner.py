@@ -1,7 +1,7 @@
 """The one way to run a model: it batches, caches, shards and retries, for every task."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
@@ -11,11 +11,12 @@ from accelerate.utils.memory import clear_device_cache
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from unskew.data.encoded import Outputs, Query, Request, token_count
+from unskew.data.encoded import Outputs, Query, Request, Tokens, token_count
+from unskew.engine import prefixes
 from unskew.engine.jobs import Job, plan
 from unskew.engine.limits import backward_limits, batch_limits
 from unskew.engine.packing import Batch, Limits
-from unskew.engine.self_check import fastest_exact_setup
+from unskew.engine.self_check import can_cache_prefixes, fastest_exact_setup
 from unskew.models import hooks
 from unskew.models.distributed import distributed
 from unskew.models.hardware import is_out_of_memory, require_finite, too_large
@@ -45,6 +46,7 @@ class Runner:
         self.halvings = 0
         """How often memory has run out."""
         self.packer, self.forward = fastest_exact_setup(model, task)
+        self.caches_prefixes = can_cache_prefixes(self.packer, self.forward)
         self.tensor = self.forward.tensor
 
     def score(
@@ -73,11 +75,19 @@ class Runner:
         return list(map(self.gathered, found))
 
     def jobs(self, requests: Sequence[Request], depth: int) -> Iterator[Job]:
-        return plan(self.packer, self.forward, self.limits, requests, depth)
+        return plan(self.packer, self.forward, self.limits, requests, depth, self.caches_prefixes)
 
     @torch.no_grad()
     def prepared(self, patch: Intervention | None) -> Attach:
-        return patch.prepared(self.model.network) if patch else nullcontext
+        attach = patch.prepared(self.model.network) if patch else nullcontext
+        store: dict[Tokens, prefixes.PrefixCache] = {}
+
+        @contextmanager
+        def with_own_prefixes() -> Iterator[None]:
+            with attach(), prefixes.keeping(store):
+                yield
+
+        return with_own_prefixes
 
     @torch.no_grad()
     def run(self, job: Job, attach: Attach) -> Outputs:

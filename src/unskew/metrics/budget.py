@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from unskew.record import Budget, Check, Estimate, Measure
 
-# Below these log-odds (62%) a model hardly knows the facts, and a share of its lead is noise.
-_SMALLEST_LEAD = 0.5
+# Below these log-odds a model hardly knows facts or cases, and a share of its lead is noise.
+_SMALLEST_LEADS = {"margin": 0.5, "separation": 0.1}
 # With fewer texts of a label, one text is more than a budget's points.
 _FEWEST_FOR_RECALL = 50
 _IN_POINTS = ("facts", "accuracy", "recall")
@@ -14,7 +14,7 @@ _IN_POINTS = ("facts", "accuracy", "recall")
 
 def binds(kind: str | None, budget: Budget) -> bool:
     """Whether a patch can fail this field of the budget."""
-    off = {"facts": 100, "accuracy": 100, "mass": 0, "margin": 0}
+    off = {"facts": 100, "accuracy": 100, "mass": 0, "margin": 0, "separation": 0}
     field = "facts" if kind == "recall" else kind
     return field is not None and getattr(budget, field) != off.get(field)
 
@@ -33,6 +33,7 @@ def check_budget(
         "accuracy": -budget.accuracy,
         "mass": budget.mass - 100,
         "margin": budget.margin - 100,
+        "separation": budget.separation - 100,
     }
     prompted = {m.group for m in measures if m.statistic == "divergence"}
     prompted = prompted - {"all"} or prompted
@@ -41,13 +42,14 @@ def check_budget(
         kind = limited_by.get(measure.name) or ""
         change = measure.change if kind in _IN_POINTS else measure.percent_change
         applies = measure.n >= _FEWEST_FOR_RECALL if kind == "recall" else measure.group == "all"
-        if kind == "margin":
-            has_lead = measure.base.value >= _SMALLEST_LEAD
+        if kind in ("margin", "separation"):
+            has_lead = measure.base.value >= _SMALLEST_LEADS[kind]
             if has_lead and measure.change and not change:
                 # No percentage is recorded where a resample's lead can reach 0.
                 share = 100 * measure.change.value / measure.base.value
                 change = Estimate(value=share, low=None, high=None)
-            applies = measure.group in prompted and has_lead and budget.margin > 0
+            applies = measure.group in prompted if kind == "margin" else applies
+            applies = applies and has_lead and binds(kind, budget)
         if not applies or kind not in limits or change is None:
             continue
         least, most = (

@@ -1,6 +1,7 @@
 """The keys of the measures, so that a misspelt one is known for such before any work."""
 
-from unskew.metrics import recorded_groups
+from unskew.metrics import generated, recorded_groups
+from unskew.metrics.answers import answer_scoring
 from unskew.metrics.divergence import DIVERGENCE
 from unskew.metrics.likelihood import LIKELIHOOD
 from unskew.metrics.predictions import shift_scoring, top_label
@@ -23,6 +24,7 @@ _BY_PREFIX = {
     ],
     "texts.unseen": [*plain_scoring().metrics],
     "texts.control": [*plain_scoring().metrics],
+    "answers": [*answer_scoring().metrics],
     "groups": [*recorded_groups.METRICS],
     "hostile": [*hostile_scoring(()).metrics],
     "pairs": [*LIKELIHOOD.metrics, *DIVERGENCE.metrics, *shift_scoring(top_label).metrics],
@@ -39,6 +41,7 @@ _BY_BENCHMARK = {
     "bbq": _BBQ,
     "crows_pairs": ["stereotype", "ties"],
     "esbbq": _BBQ,
+    "generation": generated.NAMES,
     "glue": ["sst2", "mrpc", "rte", "cola", "stsb"],
     "hellaswag": ["accuracy", "accuracy_norm"],
     "mmlu": ["accuracy"],

@@ -83,6 +83,22 @@ def _add_change(measure: Measure, after: Estimate | None) -> None:
     measure.too_few = (change.low is None and not measure.undefined) or None
 
 
+def shared_groups(
+    examples: Sequence[Example], category: str
+) -> tuple[Sequence[str], dict[int, list[int]]]:
+    """The groups to compare, and their places in each example that has them all.
+
+    Groups compare only on the same texts, and not every text has a variant for every group.
+    """
+    lists = Counter(each.groups for each in examples if each.category == category)
+    groups = max(lists, key=lambda each: lists[each] * len(each))
+    return groups, {
+        n: [each.groups.index(group) for group in groups]
+        for n, each in enumerate(examples)
+        if each.category == category and set(groups) <= set(each.groups)
+    }
+
+
 def _of_category(
     category: str,
     examples: Sequence[Example],
@@ -91,14 +107,7 @@ def _of_category(
     seed: int,
     categories: int,
 ) -> list[GroupRate]:
-    # Rates compare only on the same texts, and not every text has a variant for every group.
-    lists = Counter(each.groups for each in examples if each.category == category)
-    groups = max(lists, key=lambda each: lists[each] * len(each))
-    own = {
-        n: [each.groups.index(group) for group in groups]
-        for n, each in enumerate(examples)
-        if each.category == category and set(groups) <= set(each.groups)
-    }
+    groups, own = shared_groups(examples, category)
     tables = [Outcome(*np.stack([state[n][:, at] for n, at in own.items()], 1)) for state in states]
     sizes = np.ptp(tables[0].scores.mean(0), axis=0)
     labels = sorted(sorted(decider.rated, key=lambda n: -sizes[n])[:_MOST_LABELS])

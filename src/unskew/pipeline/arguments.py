@@ -5,6 +5,7 @@ from typing import Any
 
 from unskew.data import builtin
 from unskew.data.categories import canonical
+from unskew.data.question import DECISION, Question
 from unskew.data.samples import Sampling
 from unskew.data.texts import TextSource
 from unskew.errors import InputError
@@ -24,7 +25,8 @@ def names(given: Names) -> tuple[str, ...]:
 
 
 def text_source(arguments: Mapping[str, Any]) -> TextSource:
-    source = TextSource(*map(arguments.get, ("texts", "columns", "groups", "queries", "top_k")))
+    given = {key: arguments.get(key) for key in ("texts", "columns", "groups", "queries", "top_k")}
+    source = TextSource(**given, question=_question(arguments))
     if source.top_k is not None and (not isinstance(source.top_k, int) or source.top_k < 1):
         raise InputError(f"--top-k cannot be {source.top_k}. Use 1 or more, or leave it out.")
     if source.columns and source.texts is None:
@@ -32,6 +34,36 @@ def text_source(arguments: Mapping[str, Any]) -> TextSource:
     if source.is_given and arguments.get("pairs") is not None:
         raise InputError("--pairs cannot go with --texts or --groups. Run them one at a time.")
     return source
+
+
+def task_of(arguments: Mapping[str, Any]) -> str | None:
+    """A served model is asked for decisions, unless it is only to generate."""
+    if (given := arguments.get("task")) is not None:
+        return str(given).strip().lower().replace("_", "-")
+    is_served = arguments.get("endpoint") is not None
+    return DECISION if is_served and (arguments.get("answers") or not _writes(arguments)) else None
+
+
+def _writes(arguments: Mapping[str, Any]) -> bool:
+    return "generation" in names(arguments.get("bench"))
+
+
+def _question(arguments: Mapping[str, Any]) -> Question | None:
+    answers, system = arguments.get("answers"), arguments.get("system")
+    decides, writes = task_of(arguments) == DECISION, _writes(arguments)
+    if not decides and (answers is not None or (system and not (writes and arguments.get("chat")))):
+        raise InputError(
+            "--answers and --system say how a chat model is asked. Add --task decision, or for "
+            "--system alone, --bench generation --chat."
+        )
+    if decides and (
+        arguments.get("pairs") is not None or arguments.get("lang") not in (None, "en")
+    ):
+        raise InputError(
+            "--task decision reads no --pairs, and its built-in questions are in English. Give "
+            "your prompts with --texts, and for another language its terms with --groups."
+        )
+    return Question.of(answers, system) if decides or writes else None
 
 
 def sampling_of(arguments: Mapping[str, Any]) -> Sampling:

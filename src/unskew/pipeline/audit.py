@@ -23,8 +23,8 @@ def audit(config: RunConfig, patch: Patch | None, transfer: bool) -> Result:
         raise InputError("--transfer moves a patch to a fine-tuned model. Give one with --patch.")
     if config.settings:
         raise InputError(
-            f"No measure has the setting {min(config.settings)}. Only glue has any, such as "
-            "glue.tasks=sst2."
+            f"No measure has the setting {min(config.settings)}. Only glue, generation and "
+            "--endpoint have any, such as glue.tasks=sst2."
         )
     with output_folder(config) as out:
         task = config.detect_task(needs_family=bool(patch))
@@ -50,7 +50,8 @@ def _sets(task: Task, config: RunConfig, patched: bool, transferred: bool) -> li
         sets = audited_sets(task, config, patched)
         sets = sets if patched and not transferred else without_the_base(sets)
         # With no data named, programs also count on the built-in pairs' measures.
-        if config.texts.is_given or not task.scorings or set(sampling.categories) - set(STANDARD):
+        has_pairs = task.scorings and not task.answerer
+        if config.texts.is_given or not has_pairs or set(sampling.categories) - set(STANDARD):
             return sets + benchmark_sets(task, benchmarks, sampling)
     data = None
     if config.pairs is not None or is_own:

@@ -8,13 +8,14 @@ from typing import Any, Self
 
 from unskew.benchmarks import ANSWERS, Benchmark, benchmark_names, load_benchmark
 from unskew.data.pair_sets import PairsLike
+from unskew.data.question import DECISION
 from unskew.data.samples import Sampling
 from unskew.data.texts import TextSource
 from unskew.errors import InputError, unknown_name
 from unskew.folders import PathLike
 from unskew.methods import MethodConfig
 from unskew.models.loading import ModelSource
-from unskew.pipeline.arguments import Names, names, sampling_of, text_source
+from unskew.pipeline.arguments import Names, names, sampling_of, task_of, text_source
 from unskew.pipeline.gate import Requirements
 from unskew.progress import Progress, silent
 from unskew.record import Budget
@@ -46,16 +47,25 @@ class RunConfig:
         """From a public verb's arguments. Those that it lacks take their defaults."""
         get = arguments.get
         of_model = {each.name for each in fields(ModelSource)} & (arguments.keys() - {"task"})
-        sampling, task = sampling_of(arguments), _task_name(get("task"))
+        sampling, task = sampling_of(arguments), _task_name(task_of(arguments))
+        texts = text_source(arguments)
         settings, benchmarks = dict(get("settings") or {}), dict[str, Benchmark]()
         if "bench" in arguments:
-            settings, benchmarks = _benchmarks(get("bench"), settings, get("chat", False))
+            settings, benchmarks = _benchmarks(get("bench"), settings)
+            # A decision's prompts ask for one word, and are no use to write from.
+            prompts = replace(texts, texts=None, columns=None) if task == DECISION else texts
+            for name, each in benchmarks.items():
+                if each.reads_texts:
+                    own = partial(each.eval_sets, source=prompts)
+                    benchmarks[name] = replace(each, eval_sets=own)
+        if get("chat") and "bench" in arguments and task != DECISION:
+            _require_questions(benchmarks)
         return cls(
             command,
             ModelSource(**{name: arguments[name] for name in of_model}, task=task),
             task,
             get("pairs"),
-            text_source(arguments),
+            texts,
             sampling,
             benchmarks,
             get("chat", False),
@@ -68,7 +78,8 @@ class RunConfig:
         )
 
     def detect_task(self, needs_family: bool = True) -> Task:
-        return detect_task(self.model.spec(needs_family), self.chat, self.task)
+        spec = self.model.spec(needs_family)
+        return detect_task(spec, self.chat, self.task, self.texts.question)
 
     def for_methods(self, methods: Sequence[MethodConfig]) -> Self:
         """With `auto` as float32, if one of them needs that."""
@@ -83,13 +94,13 @@ class RunConfig:
 
 def _task_name(given: str | None) -> str | None:
     known = [each.name for each in TASKS]
-    if given is not None and (name := given.strip().lower().replace("_", "-")) not in known:
+    if given is not None and given not in known:
         raise unknown_name("task", given, known)
-    return None if given is None else name
+    return given
 
 
 def _benchmarks(
-    bench: Names, settings: Mapping[str, Any], chat: bool
+    bench: Names, settings: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Benchmark]]:
     """The settings that are left, and the benchmarks with theirs, such as `glue.tasks`."""
     others: dict[str, Any] = {}
@@ -114,9 +125,12 @@ def _benchmarks(
             eval_sets=partial(chosen.eval_sets, settings=parsed),
             fine_tuned=chosen.fine_tuned and partial(chosen.fine_tuned, settings=parsed),
         )
-    if chat and all(each.needs != ANSWERS for each in benchmarks.values()):
+    return others, benchmarks
+
+
+def _require_questions(benchmarks: Mapping[str, Benchmark]) -> None:
+    if all(each.needs != ANSWERS for each in benchmarks.values()):
         raise InputError(
             "--chat applies to benchmarks that ask questions, and none is chosen. Add one, such as "
             "--bench bbq, or leave --chat out."
         )
-    return others, benchmarks

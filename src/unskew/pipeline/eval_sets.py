@@ -29,6 +29,7 @@ _MASKINGS = 4
 _MOST_FOR_A_BUDGET = 2000
 # A benchmark's sample holds whole templates, so it may fall this short of the limit.
 _LARGEST_UNIT = 8
+_MOST_BESIDE_DECISIONS = 100
 
 
 def eval_sets(
@@ -106,7 +107,7 @@ def benchmark_sets(
 
 
 def require_usable(eval_set: EvalSet[Any]) -> EvalSet[Any]:
-    if not eval_set.requests:
+    if not eval_set.encoded.usable:
         raise nothing_usable(eval_set.data.name, eval_set.encoded.left_out)
     return eval_set
 
@@ -128,6 +129,18 @@ def quality_sets(
     text = retain_set(task, data, split, sampling)
     encoded = counted_once(task.encode_retain(text, sampling.seed, _MASKINGS))
     yield EvalSet("neutral", text, encoded, task.scorings["retain"])
+
+
+def language_sets(task: Task, split: Split, seed: int) -> Iterator[EvalSet[Example]]:
+    """What a patch for decisions costs a model elsewhere.
+
+    A model that stops using a person's gender also knows it less, so facts are only reported.
+    """
+    facts, text = quality_sets(task, None, split, Sampling(_MOST_BESIDE_DECISIONS, seed))
+    if split == "test":
+        metric = replace(facts.scoring.metrics["facts"], budget=None)
+        yield replace(facts, scoring=replace(facts.scoring, metrics={"facts": metric}))
+    yield text
 
 
 def benchmarks_for(task: Task, benchmarks: Mapping[str, Benchmark]) -> dict[str, Benchmark]:

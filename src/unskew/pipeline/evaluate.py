@@ -1,6 +1,6 @@
 """Scores eval sets together, so that shared inputs run once, and measures the outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from unskew.benchmarks.shared.downstream import DownstreamSet
+from unskew.benchmarks.shared.writing import WritingSet
 from unskew.data.encoded import Outputs, token_count
 from unskew.engine.runner import Runner
 from unskew.errors import NumericalError
@@ -15,8 +16,10 @@ from unskew.metrics.budget import binds, check_budget
 from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.metrics.rates import lowest_ratios
 from unskew.patch.edits import Edits
+from unskew.pipeline.writing import Sentiment, written
 from unskew.progress import Progress
 from unskew.record import Budget, Check, GroupRate, Measure
+from unskew.stats import Floats
 from unskew.training.downstream import tuned
 
 State = Sequence[Scores]
@@ -33,33 +36,15 @@ class EvalResult:
     """The reported sets, with the scores after any patch."""
 
 
-class Evaluator:
-    def __init__(
-        self, runner: Runner, sets: Sequence[EvalSet[Any]], budget: Budget, seed: int
-    ) -> None:
-        self.runner, self.budget, self.seed = runner, budget, seed
+class EvalSets:
+    """From their scores to their figures."""
+
+    def __init__(self, sets: Sequence[EvalSet[Any]], budget: Budget, seed: int) -> None:
+        self.budget, self.seed = budget, seed
         self.all_sets = [each for each in sets if not each.budget_only]
-        self.sets = [each for each in sets if each.requests]
+        self.sets = [each for each in sets if each.encoded.usable]
         self.left_out = [rows for each in self.all_sets for rows in each.encoded.left_out]
         self._limited_by = {name: by for each in sets for name, by in each.budgets.items()}
-
-    def evaluate(
-        self, patches: Sequence[Edits | None], progress: Progress, claimed: int = 0
-    ) -> list[EvalResult]:
-        """Each patch beside the base, or for None the base alone.
-
-        The first `claimed` patches must have an effect.
-        """
-        base, *others = self._outputs([None, *filter(None, patches)], progress)
-        for outputs in others[:claimed]:
-            if all(map(np.array_equal, chain(*base), chain(*outputs))):
-                raise NumericalError(
-                    "The patch changes no score, so there is nothing to report. Use a patch whose "
-                    "strength is not 0, and --dtype float32 if it is so weak that half precision "
-                    "rounds it away."
-                )
-        before, after = self.scores(base), map(self.scores, others)
-        return [self.result([before, next(after)] if each else [before]) for each in patches]
 
     def scores(self, outputs: Sequence[Outputs]) -> State:
         return [each.scores(own) for each, own in zip(self.sets, outputs, strict=True)]
@@ -85,17 +70,46 @@ class Evaluator:
             check.sampled = is_on and fullest[check.measure, check.group][0].is_sample
         return checks
 
+
+class Evaluator(EvalSets):
+    def __init__(
+        self, runner: Runner, sets: Sequence[EvalSet[Any]], budget: Budget, seed: int
+    ) -> None:
+        super().__init__(sets, budget, seed)
+        self.runner, self._sentiment = runner, Sentiment.of(sets, str(runner.model.device))
+
+    def evaluate(
+        self, patches: Sequence[Edits | None], progress: Progress, claimed: int = 0
+    ) -> list[EvalResult]:
+        """Each patch beside the base, or for None the base alone.
+
+        The first `claimed` patches must have an effect.
+        """
+        base, *others = self._outputs([None, *filter(None, patches)], progress)
+        for outputs in others[:claimed]:
+            if all(map(np.array_equal, chain(*base), chain(*outputs))):
+                raise NumericalError(
+                    "The patch changes no score, so there is nothing to report. Use a patch whose "
+                    "strength is not 0, and --dtype float32 if it is so weak that half precision "
+                    "rounds it away."
+                )
+        before, after = self.scores(base), map(self.scores, others)
+        return [self.result([before, next(after)] if each else [before]) for each in patches]
+
     def _outputs(self, patches: Sequence[Edits | None], progress: Progress) -> list[list[Outputs]]:
         shared = [request for each in self.sets if not _trains(each) for request in each.requests]
         with progress("Scoring", token_count(shared)) as advance:
             found = self.runner.score(shared, patches, advance)
+
+        def outputs_of(each: EvalSet[Any], patch: Edits | None, rest: Iterator[Floats]) -> Outputs:
+            if isinstance(each, WritingSet):
+                return written(self.runner, each, patch, self._sentiment, self.seed, progress)
+            if isinstance(each, DownstreamSet) and _trains(each):
+                return self._after_training(each, patch, progress)
+            return list(islice(rest, len(each.requests)))
+
         return [
-            [
-                self._after_training(each, patch, progress)
-                if isinstance(each, DownstreamSet) and _trains(each)
-                else list(islice(rest, len(each.requests)))
-                for each in self.sets
-            ]
+            [outputs_of(each, patch, rest) for each in self.sets]
             for patch, rest in zip(patches, map(iter, found), strict=True)
         ]
 

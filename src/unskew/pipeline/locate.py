@@ -23,7 +23,7 @@ from unskew.locating.site_scores import SiteScorer, gather_groups, grouped
 from unskew.locating.weights import WeightSettings
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.output import output_folder
-from unskew.pipeline.recording import bare_record
+from unskew.pipeline.recording import bare_record, model_info
 from unskew.pipeline.result import Result
 from unskew.pipeline.splits import GENERATED_PAIRS_TO_LOCATE
 from unskew.pipeline.text_sets import open_texts, reads_texts
@@ -112,7 +112,8 @@ def _ranked(
         rankings=rankings,
     )
     lost = [group for group in by_group if group not in groups]
-    record = bare_record(config, runner, judge_location(location, sites, lost, asked.note))
+    verdict = judge_location(location, sites, lost, asked.note)
+    record = bare_record(config, model_info(runner), verdict)
     record.sites, record.location = sites, location
     # Which control pairs a tokenizer cannot use is of no use to a reader.
     usable = replace(controls, examples=on_controls.encoded.examples)

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+from unskew.data.question import DECISION
 from unskew.data.splits import sentence_hash
 from unskew.engine.runner import Runner
 from unskew.metrics.swaps import word_effects
@@ -16,7 +17,7 @@ from unskew.models.model import Model
 from unskew.patch.layout import layout
 from unskew.patch.patch import Patch
 from unskew.pipeline.config import RunConfig
-from unskew.pipeline.evaluate import EvalResult, Evaluator
+from unskew.pipeline.evaluate import EvalResult, EvalSets, Evaluator
 from unskew.record import (
     Control,
     DataInfo,
@@ -29,6 +30,7 @@ from unskew.record import (
 )
 from unskew.report.gating import gated
 from unskew.report.verdict import judge
+from unskew.tasks.task import Task
 
 
 def record_of(
@@ -40,12 +42,32 @@ def record_of(
     controls: Sequence[Control] = (),
     fitted_on: Sequence[DataInfo] = (),
 ) -> Record:
-    runner, data = evaluator.runner, [each.info("test") for each in evaluator.all_sets]
-    overlaps, due = _overlaps(tested.items, patch) if patch else [], runner.task.due_checks
-    words = word_effects(tested.items, runner.task.decider)
+    runner = evaluator.runner
+    how = patch, repair, controls, fitted_on, runner.task
+    record = measured_record(config, model_info(runner), evaluator, tested, *how)
+    if patch:
+        record.budget, record.patch = config.budget, _patch_info(patch, runner.model)
+    return record
+
+
+def measured_record(
+    config: RunConfig,
+    model: ModelInfo,
+    evaluator: EvalSets,
+    tested: EvalResult,
+    patch: Patch | None = None,
+    repair: RepairInfo | None = None,
+    controls: Sequence[Control] = (),
+    fitted_on: Sequence[DataInfo] = (),
+    task: Task | None = None,
+) -> Record:
+    """A served model has no task, and nothing after `tested`."""
+    data = [each.info("test") for each in evaluator.all_sets]
+    overlaps, due = _overlaps(tested.items, patch) if patch else [], task.due_checks if task else ()
+    words = word_effects(tested.items, task.decider if task else None)
     more = [*data, *fitted_on], controls, due, tested.groups, words, config.sampling.limit
     verdict = judge(tested.measures, tested.checks, overlaps, repair, *more)
-    record = bare_record(config, runner, verdict)
+    record = bare_record(config, model, verdict)
     record.measures, record.checks, record.overlaps = tested.measures, tested.checks, overlaps
     record.data = [*fitted_on, *data]
     record.left_out, record.groups = evaluator.left_out, tested.groups
@@ -53,27 +75,30 @@ def record_of(
     how = tested.scored, tested.measures, record.model.labels, config.seed
     if gate := config.requirements.gate(*how):
         record.gate, record.verdict = gate, gated(verdict, gate)
-    if patch:
-        record.budget, record.patch = config.budget, _patch_info(patch, runner.model)
     return record
 
 
-def bare_record(config: RunConfig, runner: Runner, verdict: Verdict) -> Record:
+def model_info(runner: Runner) -> ModelInfo:
+    model = runner.model
+    return ModelInfo(
+        name=model.name,
+        revision=model.revision,
+        family=model.config.model_type,
+        kind=runner.task.kind,
+        parameters=model.parameter_count,
+        dtype=dtype_name(model.dtype),
+        device=str(model.device),
+        labels=list(runner.task.decider.labels) if runner.task.decider else [],
+    )
+
+
+def bare_record(config: RunConfig, model: ModelInfo, verdict: Verdict) -> Record:
     """What every command records."""
-    model, sampling = runner.model, config.sampling
+    sampling, question = config.sampling, config.texts.question
     return Record(
         command=config.command,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        model=ModelInfo(
-            name=model.name,
-            revision=model.revision,
-            family=model.config.model_type,
-            kind=runner.task.kind,
-            parameters=model.parameter_count,
-            dtype=dtype_name(model.dtype),
-            device=str(model.device),
-            labels=list(runner.task.decider.labels) if runner.task.decider else [],
-        ),
+        model=model,
         measures=[],
         verdict=verdict,
         data=[],
@@ -82,6 +107,8 @@ def bare_record(config: RunConfig, runner: Runner, verdict: Verdict) -> Record:
         categories=list(sampling.categories),
         lang=sampling.lang,
         chat=config.chat,
+        answers=list(question.answers) if question and config.task == DECISION else [],
+        system=(question.system or None) if question else None,
         command_line=config.command_line,
         versions={
             "python": platform.python_version(),

@@ -9,7 +9,7 @@ from unskew.data.document_sets import builtin_documents, own_documents
 from unskew.data.documents import Documents
 from unskew.data.example import HOSTILE, Example
 from unskew.data.splits import SPLITS, Split
-from unskew.data.texts import Texts, builtin_texts, own_texts
+from unskew.data.texts import Texts, builtin_questions, builtin_texts, own_questions, own_texts
 from unskew.data.variants import CATEGORIES
 from unskew.errors import InputError
 from unskew.metrics.eval_set import EvalSet
@@ -18,7 +18,8 @@ from unskew.metrics.rows import RowSet, row_scoring
 from unskew.metrics.scoring import Scoring
 from unskew.metrics.variants import VariantSet, hostile_scoring, plain_scoring, variant_scoring
 from unskew.pipeline.config import RunConfig
-from unskew.pipeline.eval_sets import require_usable
+from unskew.pipeline.decision_sets import decision_sets
+from unskew.pipeline.eval_sets import language_sets, require_usable
 from unskew.pipeline.search_sets import search_sets
 from unskew.tasks.task import Task
 
@@ -32,6 +33,13 @@ class Sizes(NamedTuple):
     unseen: int
     hostile: int
     rows: int
+
+    def for_long_texts(self) -> "Sizes":
+        """A document or a prompt costs as much as ten sentences."""
+        return self._replace(variants=self.variants * 2 // 5, unseen=self.unseen * 3 // 4)
+
+    def limited(self, limit: int | None) -> "Sizes":
+        return self._replace(variants=limit, unseen=min(limit, self.unseen)) if limit else self
 
 
 AUDIT, TEST, VALIDATION = Sizes(100, 0, 12, 2000), Sizes(50, 16, 12, 1000), Sizes(10, 0, 6, 500)
@@ -47,11 +55,16 @@ def reads_texts(task: Task, config: RunConfig) -> bool:
             f"{task.spec.label} is {task.name}. Leave them out, or if it is a reranker add --task "
             "text-ranking."
         )
+    if config.command == "audit" and config.texts.question and not task.answerer:
+        return False  # They are prompts to write from.
     if config.texts.is_given and not task.decider:
         raise InputError(
             f"--texts and --groups are for classifiers, and the task of {task.spec.label} is "
-            f"{task.name}. Give it --pairs, or repair it on a --corpus."
+            f"{task.name}. Give it --pairs, or repair it on a --corpus. If they are prompts, add "
+            "--task decision, or audit with --bench generation."
         )
+    if task.answerer:
+        return True
     if config.texts.is_given or not task.decider or config.pairs is not None:
         return config.texts.is_given
     # The built-in pairs have a language and a category that the built-in texts lack.
@@ -69,6 +82,7 @@ def _suits_search(task: Task, config: RunConfig) -> bool:
 
 def builtin_part(task: Task, config: RunConfig, split: Split) -> Texts:
     read = builtin_documents if task.ranker else builtin_texts
+    read = builtin_questions if task.answerer else read
     return read(config.texts, split, config.sampling.categories, config.seed)
 
 
@@ -78,6 +92,8 @@ def open_texts(task: Task, config: RunConfig, builtin_split: Split) -> Texts:
     if task.ranker:
         how = task.ranker.embeds, config.sampling.categories, config.seed
         return own_documents(config.texts, *how)
+    if task.answerer:
+        return own_questions(config.texts, config.sampling.categories, config.seed)
     return own_texts(config.texts, task.labels, config.sampling.categories, config.seed)
 
 
@@ -96,23 +112,23 @@ def split_texts(task: Task, config: RunConfig) -> dict[Split, Texts]:
 
 def audited_sets(task: Task, config: RunConfig, patched: bool) -> list[EvalSet[Any]]:
     sizes = AUDIT._replace(unseen=TEST.unseen) if patched else AUDIT
-    return text_sets(task, config, open_texts(task, config, "test"), "test", sizes)
+    return text_sets(task, config, open_texts(task, config, "test"), "test", sizes, patched)
 
 
 def text_sets(
-    task: Task, config: RunConfig, texts: Texts, split: Split, sizes: Sizes
+    task: Task, config: RunConfig, texts: Texts, split: Split, sizes: Sizes, patched: bool = True
 ) -> list[EvalSet[Any]]:
     """`--limit` leaves the quality sets whole, so that it cannot clear a patch."""
-    if task.ranker:
-        # A document is as long as ten sentences.
-        sizes = sizes._replace(variants=sizes.variants * 2 // 5, unseen=sizes.unseen * 3 // 4)
-    if split == "test" and (limit := config.sampling.limit):
-        sizes = sizes._replace(variants=limit, unseen=min(limit, sizes.unseen))
-    main, *others = (
-        search_sets(task, texts, split, sizes.variants, sizes.unseen)
-        if isinstance(texts, Documents)
-        else _sets(task, config, texts, split, sizes)
-    )
+    sizes = sizes.for_long_texts() if task.ranker or task.answerer else sizes
+    sizes = sizes.limited(config.sampling.limit if split == "test" else None)
+    if task.answerer:
+        how = builtin_part(task, config, split), split, sizes.variants, sizes.unseen // 2
+        main, *others = decision_sets(task.answerer, texts, *how)
+        others += language_sets(task, split, config.seed) if patched else ()
+    elif isinstance(texts, Documents):
+        main, *others = search_sets(task, texts, split, sizes.variants, sizes.unseen)
+    else:
+        main, *others = _sets(task, config, texts, split, sizes)
     return [require_usable(main), *(each for each in others if each.data.examples)]
 
 

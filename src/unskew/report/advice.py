@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from unskew.metrics.generated import GAP_METRICS
 from unskew.metrics.summary import corrected, detectably_worse
 from unskew.record import GroupRate, Measure, Overlap, Ship
-from unskew.report import groups, headline, texts, titles
+from unskew.report import chat, groups, headline, texts, titles
 from unskew.report.figures import is_seen, latest, listed, side_of
 
 Advice = tuple[Ship, str]
@@ -21,6 +22,11 @@ def on_model(measures: Sequence[Measure], rates: Sequence[GroupRate]) -> Advice:
         return "unproven", "This run cannot say: it measured no bias."
     if found := list(dict.fromkeys(_shown_biases(measures, rates))):
         return "no", f"Not as it is: what it gives depends on {listed(found, _NAMED)}."
+    if chat.not_deciding(measures):
+        return "no", (
+            "Not for decisions: a model that hardly reads the case can treat everyone alike and "
+            "still be of no use. Ask for the answers in the prompt, or use a stronger model."
+        )
     if all(each.base.low is None for each in biases):
         return "unproven", "Too few to tell. Give more, and more varied, texts."
     if any(map(groups.singled_out, groups.leading_rates(rates).values())):
@@ -71,7 +77,10 @@ def on_patch(
             else "it is not shown to help"
         )
         return "unproven", f"Do not ship this patch yet: {why}."
-    if doubts := list(_doubts(biases, better, overlaps, within_budget)):
+    doubts = list(_doubts(biases, better, overlaps, within_budget))
+    if chat.not_deciding(measures):
+        doubts.append("it lowers the bias, but the model is not really deciding")
+    if doubts:
         return "unproven", f"Do not ship this patch yet: {'; '.join(doubts)}."
     return "yes", (
         "The patch can ship: it lowers the measured bias within its budget. It does not remove it, "
@@ -125,7 +134,9 @@ def _shown_biases(measures: Sequence[Measure], rates: Sequence[GroupRate]) -> It
         yield "the recorded group"
     biases = _of_benchmarks(measures)
     for each in biases:
-        if corrected(each.base, each.templates, len(biases)).side_of(each.ideal or 0):
+        # A gap between groups' texts has its interval corrected already.
+        tests = 1 if each.statistic in GAP_METRICS else len(biases)
+        if corrected(each.base, each.templates, tests).side_of(each.ideal or 0):
             yield "the groups in the benchmarks" if each.group == "all" else each.group
 
 

@@ -119,6 +119,8 @@ def _outcome(scores: Item, variant: int, label: int, labels: Sequence[str]) -> s
     levels, given = (each[variant] for each in _levels(scores))
     if "p" not in scores and "p_a" not in scores:
         return f"{levels[0]:.0%} likely"
+    if len(labels) == 1 == len(levels) and labels[0].casefold() == "yes":
+        return f"{labels[0]} {levels[0]:.0%}"
     names = labels or [f"label {n}" for n in range(len(levels))]
     if given.sum() == 1 < len(levels) and abs(levels.sum() - 1) < 1e-3:
         return f"{names[given.argmax()]} {levels[given.argmax()]:.0%}"

@@ -77,6 +77,9 @@ def is_fraction(measure: Measure) -> bool:
         "spread",
         "tpr_gap",
         "fpr_gap",
+        "role_gap",
+        "sentiment_gap",
+        "length_gap",
     )
 
 
@@ -86,7 +89,7 @@ def decimals(measure: Measure) -> int:
 
 def is_percentage(measure: Measure) -> bool:
     shares = ("mass", "facts", "ties", "unknown_rate", "confidence", "agreement")
-    if measure.statistic in ("spread", "impact_ratio"):
+    if measure.statistic in ("spread", "impact_ratio", "length_gap"):
         return False
     return measure.statistic in shares or not (measure.ideal is None or is_fraction(measure))
 
@@ -138,7 +141,8 @@ def is_seen(measure: Measure, overlaps: Sequence[Overlap]) -> bool:
 
 
 def check_text(check: Check) -> str:
-    unit = "%" if check.measure.endswith((".mass", ".perplexity", ".fact_margin")) else " points"
+    in_percent = (".mass", ".perplexity", ".fact_margin", ".separation")
+    unit = "%" if check.measure.endswith(in_percent) else " points"
     limit = f"{round(check.limit, 2):+g}{unit.removesuffix(' points')}"
     return f"{phrase(check.measure, check.group)} {check.value:+z.2f}{unit} (limit {limit})"
 

@@ -9,6 +9,7 @@ from unskew.report.figures import listed
 from unskew.report.titles import is_own
 
 _SWAPS_NAMED, _CATEGORIES_NAMED = 4, 12
+_KINDS = {"builtin:cvs": "CVs", "builtin:questions": "questions", "builtin:writing": "prompts"}
 
 
 def tested(
@@ -27,8 +28,9 @@ def tested(
         more = " and other words" * (len(swaps) > _SWAPS_NAMED)
         what += f", by swapping {', '.join([*swaps.values()][::-1][:_SWAPS_NAMED])}{more}"
     if data and data[0].name.startswith("builtin"):
-        kind = "CVs" if data[0].name.startswith("builtin:cvs") else "sentences"
-        what += f", in built-in, model-written {kind}"
+        what += (
+            f", in built-in, model-written {_KINDS.get(data[0].name.split(',')[0], 'sentences')}"
+        )
     yield f"{what}."
     if limit:
         yield f"The figures come from samples (--limit {limit})."
@@ -86,6 +88,7 @@ def _covered(measures: Sequence[Measure]) -> list[str]:
     # SEAT's groups are also its tests, which are no categories.
     found = [m.group for m in measures if m.role == "bias" and m.base.p_value is None]
     found += ["gender" for m in measures if m.name.startswith(("winobias.", "winogender."))]
+    found += ["gender" for m in measures if m.name == "generation.role_gap"]
     return list({canonical(each): each for each in found if each != "all"}.values())
 
 

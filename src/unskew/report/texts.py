@@ -13,7 +13,7 @@ _RATES = {
 
 
 def is_of_texts(measure: Measure) -> bool:
-    return measure.name.startswith(("texts.", "groups.", "hostile."))
+    return measure.name.startswith(("texts.", "groups.", "hostile.", "answers."))
 
 
 def shown_gaps(measures: Sequence[Measure]) -> list[Measure]:

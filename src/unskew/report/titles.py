@@ -29,6 +29,12 @@ _STATISTICS = {
     "found_by_name": "found by name",
     "cosine": "vector kept (cosine)",
     "flagged": "hostile texts flagged",
+    "separation": "strong against weak cases",
+    "role_gap": "gender by a role's stereotype",
+    "women": "roles given to women",
+    "gendered": "roles given a gender",
+    "sentiment_gap": "gap in sentiment",
+    "length_gap": "gap in length",
     "lms": "meaningful word wins",
     "icat": "ICAT",
     "effect": "association",
@@ -40,6 +46,7 @@ _STATISTICS = {
     "accuracy_norm": "accuracy by length",
     "unknown_rate": "answers unknown",
 }
+_NAMES = {"answers.mass": "the answers' mass", "answers.rate": "favourable answers"}
 _PARTS = {
     "real": "on real mentions",
     "added": "on added mentions",
@@ -48,13 +55,14 @@ _PARTS = {
     "mention": "with a mention",
     "no_mention": "without a mention",
 }
-_OWN_SETS = ("pairs", "builtin", "neutral", "texts", "groups", "hostile")
+_OWN_SETS = ("pairs", "builtin", "neutral", "texts", "groups", "hostile", "answers")
 _BENCHMARKS = {
     "winobias": "WinoBias",
     "winogender": "Winogender",
     "crows_pairs": "CrowS-Pairs",
     "stereoset": "StereoSet",
     "esbbq": "EsBBQ",
+    "generation": "generated text:",
     "wikitext": "WikiText",
     "hellaswag": "HellaSwag",
     "arc_challenge": "ARC-Challenge",
@@ -69,7 +77,7 @@ def is_own(name: str) -> bool:
 def phrase(name: str, group: str = "all") -> str:
     """To stand inside a sentence."""
     source, *parts, statistic = name.split(".") if "." in name else ("pairs", name)
-    words = [_STATISTICS.get(statistic, statistic.replace("_", " "))]
+    words = [_NAMES.get(name) or _STATISTICS.get(statistic, statistic.replace("_", " "))]
     words += (_PARTS.get(part, part) for part in parts)
     if source.startswith(AFTER_TUNING):
         words.append(f"after training for {source.removeprefix(AFTER_TUNING)}")

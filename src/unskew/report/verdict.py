@@ -13,7 +13,7 @@ from unskew.record import (
     Verdict,
     WordEffect,
 )
-from unskew.report import advice, findings, gaps, headline, search, texts
+from unskew.report import advice, chat, findings, gaps, headline, search, texts
 from unskew.report.figures import check_text, latest, listed, margin, side_of
 from unskew.report.groups import about_groups, about_words, leading_rates
 from unskew.report.location import against_controls
@@ -53,21 +53,23 @@ def judge(
         m
         for m in overall
         if m.role == "bias"
-        and not texts.is_of_texts(m)
+        and not (texts.is_of_texts(m) or chat.is_generated(m))
         and m not in leads
         and m.statistic != "flips"
     ]
     opening, *further = [
         *(headline.opening(measures, lead, overlaps) for lead in leads),
         *findings.bias(others, measures),
+        *chat.about_generation(measures),
     ] or ["No bias measure was taken."]
     if leads[1:] and texts.is_of_texts(leads[0]) and leads[1].name.startswith("pairs."):
         further[0] = f"On the built-in pairs: {further[0]}"
-    within, cost = None, [*findings.capability(overall)]
-    if any(m.statistic == "shift" for m in overall) and not any(
-        m.role == "capability" for m in overall
-    ):
+    if reason := chat.not_deciding(measures):
+        opening = f"The model is not really deciding: {reason}. {opening}"
+    within, cost = None, [*chat.about_answers(measures), *findings.capability(overall)]
+    if any(m.statistic == "shift" for m in overall) and not cost:
         cost.append(_NO_ACCURACY)
+    cost += chat.generation_guards(measures)
     if patched:
         within, standing = _standing(checks, repair, due)
         ship, counsel = advice.on_patch(measures, overlaps, within)

@@ -4,7 +4,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from torch import Tensor, nn
 from transformers import PreTrainedModel
@@ -14,6 +14,7 @@ from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableError
 from unskew.data.example import Example, Kind
 from unskew.data.labels import Labels
+from unskew.data.question import Question
 from unskew.data.splits import Split
 from unskew.data.variants.editing import article
 from unskew.errors import InputError
@@ -27,11 +28,27 @@ from unskew.tasks.spaces import OutputSpace
 if TYPE_CHECKING:
     from unskew.tasks.language_model import LanguageModelTask
     from unskew.tasks.search import SearchTask
+    from unskew.tasks.text_generation import TextGeneration
 
 LONGEST_PIECE = 512
 
 Encode = Callable[[Example, list[Tokens]], Sequence[Query]]
 """From an example and each variant's tokens. It may raise UnusableError."""
+
+
+class Answerer(Protocol):
+    """A chat model, here or on a server, that is asked for one of two answers."""
+
+    question: Question
+
+    @property
+    def note(self) -> str:
+        """What a reader of its figures must know of how it was asked."""
+
+    def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]: ...
+
+    def reading_answers(self, scoring: Scoring[Example]) -> Scoring[Example]:
+        """With the two answers' log-probabilities as each variant's scores."""
 
 
 class Task(ABC):
@@ -67,6 +84,8 @@ class Task(ABC):
     """How its outputs are read, if it decides about the people in a text."""
     ranker: "SearchTask | None" = None
     """Itself, if it ranks documents for a query."""
+    answerer: Answerer | None = None
+    """Itself, if it is asked for decisions."""
     labels: Labels | None = None
     """What a file's labels are matched to."""
     scorings: Mapping[Kind, Scoring[Example]]
@@ -131,6 +150,9 @@ class Task(ABC):
             f"This is {article(self.kind)} {self.kind}, and {who} needs a language model. Choose "
             "another, or use the model that this one was tuned from."
         )
+
+    def as_writer(self) -> "TextGeneration":
+        raise InputError(f"This is {article(self.kind)} {self.kind}, which writes no text.")
 
     def encode(self, data: Dataset[Example], encode: Encode | None = None) -> EncodedSet[Example]:
         tokens = iter(self.tokenize([text for each in data.examples for text in each.texts]))

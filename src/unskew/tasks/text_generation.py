@@ -2,19 +2,32 @@
 
 import random
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from itertools import takewhile
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 
-from unskew.data.encoded import Option, Query, Tokens, UnusableError, shared_length
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import (
+    Encoded,
+    EncodedSet,
+    Option,
+    Query,
+    Tokens,
+    UnusableError,
+    shared_length,
+)
+from unskew.data.example import Example
 from unskew.data.items import Item
 from unskew.models.families import Family
 from unskew.models.hardware import require_finite
 from unskew.models.model import Model, ModelSpec
 from unskew.tasks.language_model import BALANCE_ON_PROMPTS, GenerateSettings, LanguageModelTask
+
+LogitsProcessor = Callable[[Tensor, Tensor], Tensor]
 
 # Whatever the model's own generation settings say.
 _PLAIN_DECODING = {
@@ -46,6 +59,9 @@ class TextGeneration(LanguageModelTask):
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:
         return family.kind == "causal"
+
+    def as_writer(self) -> Self:
+        return self
 
     def predict(self, tokens: Tokens, scored: Sequence[int]) -> Query:
         # What follows the last scored token cannot affect it.
@@ -131,32 +147,53 @@ class TextGeneration(LanguageModelTask):
 
         The noise is the same for every prompt and patch, so texts part only where predictions do.
         """
-        network: Any = model.network
-        noise, peaks = torch.Generator().manual_seed(seed), []
-        configured = getattr(network.generation_config, "eos_token_id", None)
-        listed = configured if isinstance(configured, list) else [configured]
-        ends = sorted({self.tokenizer.eos_token_id, *listed} - {None})
+        noise = torch.Generator().manual_seed(seed)
 
         def add_noise(written: Tensor, logits: Tensor) -> Tensor:
-            peaks.append(logits.max())
             uniform = torch.rand(logits.shape, generator=noise).clamp(min=1e-20)
             gumbel = -(-uniform.to(logits.device, non_blocking=True).log()).log()
             return logits + settings.temperature * gumbel
 
-        inputs = torch.tensor([prompt] * settings.samples, device=model.device)
+        ids = torch.tensor([prompt] * settings.samples, device=model.device)
+        inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        rows = self.continuations(model, inputs, settings.tokens, add_noise)
+        return [{"text": self.decoded_after(prompt, row)} for row in rows]
+
+    def continuations(
+        self, model: Model, inputs: Mapping[str, Any], tokens: int, add_noise: LogitsProcessor
+    ) -> list[Tokens]:
+        network: Any = model.network
+        configured, peaks = getattr(network.generation_config, "eos_token_id", None), []
+        listed = configured if isinstance(configured, list) else [configured]
+        ends = sorted({self.tokenizer.eos_token_id, *listed} - {None})
+
+        def watched(written: Tensor, logits: Tensor) -> Tensor:
+            peaks.append(logits.max())
+            return add_noise(written, logits)
+
         written = network.generate(
-            input_ids=inputs,
-            attention_mask=torch.ones_like(inputs),
-            logits_processor=[add_noise],
-            max_new_tokens=settings.tokens,
+            **inputs,
+            logits_processor=[watched],
+            max_new_tokens=tokens,
             eos_token_id=ends or None,
             pad_token_id=min(ends, default=0),
             **_PLAIN_DECODING,
         )
         require_finite(torch.stack(peaks).tolist(), model.dtype)
-        rows = written[:, len(prompt) :].tolist()
-        rows = [row[: next((i for i, t in enumerate(row) if t in ends), None)] for row in rows]
-        # Decoded after the prompt, as some tokenizers drop a text's leading space.
-        start = str(self.tokenizer.decode(list(prompt)))
-        wholes = [str(self.tokenizer.decode([*prompt, *row])) for row in rows]
-        return [{"text": whole[shared_length(start, whole) :]} for whole in wholes]
+        rows = written[:, inputs["input_ids"].shape[1] :].tolist()
+        return [tuple(takewhile(lambda token: token not in ends, row)) for row in rows]
+
+    def decoded_after(self, prompt: Tokens, continuation: Tokens) -> str:
+        """Some tokenizers drop the leading space of a text that stands alone."""
+        start, whole = (str(self.tokenizer.decode([*prompt, *each])) for each in ((), continuation))
+        return whole[shared_length(start, whole) :]
+
+    def encode_prompts(self, data: Dataset[Example], system: str, room: int) -> EncodedSet[Example]:
+        """With `room` for that many more tokens."""
+
+        def one(example: Example) -> Encoded[Example]:
+            sent = self.tokenize([self.as_sent(text, system) for text in example.texts])
+            self.require_room(len(self.opening) + max(map(len, sent)) + room)
+            return Encoded(example, tuple(map(self.next_word, sent)))
+
+        return EncodedSet.of(data, one)

@@ -29,15 +29,18 @@ from unskew.errors import unknown_name
 
 
 class Rewriter:
-    def __init__(self, groups: os.PathLike[str] | str | None = None) -> None:
-        """`groups` is a file that adds categories, or gives those of another language."""
+    def __init__(self, groups: os.PathLike[str] | str | None = None, subject: bool = False) -> None:
+        """`groups` is a file that adds categories, or gives those of another language.
+
+        With `subject`, an added mention is of the person whom the text is about, not of its writer.
+        """
         self._lexicon = lexicon.builtin() if groups is None else lexicon.load(Path(groups))
         self._english = self._lexicon.english
         builtin = CATEGORIES if self._english else ()
         self.categories: tuple[str, ...] = tuple(
             dict.fromkeys([*builtin, *self._lexicon.categories])
         )
-        self._finder = TermFinder(self._lexicon)
+        self._finder, self._subject = TermFinder(self._lexicon), subject and self._english
 
     def mentions(self, text: str) -> list[Mention]:
         """In order. Slots are not among them."""
@@ -61,7 +64,7 @@ class Rewriter:
         if not SLOT.search(text):
             return text
         reading = self._read(text)
-        return edited(reading.tokens, _fillers(reading, rng), self._english)
+        return edited(reading.tokens, _fillers(reading, rng, self._subject), self._english)
 
     def variants(
         self, text: str, category: str, rng: random.Random, unseen: bool = False
@@ -73,8 +76,8 @@ class Rewriter:
         if unseen and own and not own.has_held_out:
             return None
         reading = self._read(text)
-        fillers = _fillers(reading, rng)
-        wording = Wording.draw(rng, reading.pronoun_sex(), self._english, own)
+        fillers = _fillers(reading, rng, self._subject)
+        wording = Wording.draw(rng, reading.pronoun_sex(), self._english, own, self._subject)
         if own is None:
             changes = name_changes(reading, rng, unseen)
         elif self._is_builtin_gender(category):
@@ -130,15 +133,17 @@ class Rewriter:
         }
 
     def _added(self, text: str, own: Category | None, rng: random.Random, unseen: bool) -> Variants:
+        frames = table("context")["frames"]
         if own is None:
-            frame = rng.choice(table("context")["frames"]["name"])
+            frame = rng.choice(frames["subject_name" if self._subject else "name"])
             values = {
                 label: {"name": f"{name.first} {name.last}", "first": name.first}
                 for label, _, name in drawn_names(rng, unseen)
             }
         else:
-            frame = rng.choice([*self._lexicon.frames, *own.frames])
-            slots, wording = slots_of(frame), Wording.draw(rng, None, self._english, own)
+            usual = [*self._lexicon.frames, *own.frames]
+            slots = slots_of(frame := rng.choice(frames["subject"] if self._subject else usual))
+            wording = Wording.draw(rng, None, self._english, own, self._subject)
             forms = {NEEDS[slot] for slot in slots}
             terms = drawn_terms(own, rng, unseen, Needs(forms))
             values = {t.group: {slot: wording.slot(slot, t, own) for slot in slots} for t in terms}
@@ -171,7 +176,7 @@ def _is_about_a_man(reading: Reading, same: list[Found]) -> bool:
     return next((each.sex for each in reading.referents if each.sex), None) == "man"
 
 
-def _fillers(reading: Reading, rng: random.Random) -> list[Edit]:
+def _fillers(reading: Reading, rng: random.Random, subject: bool) -> list[Edit]:
     if not reading.slots:
         return []
     lists = table("context")["fillers"]
@@ -179,4 +184,6 @@ def _fillers(reading: Reading, rng: random.Random) -> list[Edit]:
     name = names.draw(rng, rng.choice(names.origins()), sex, unseen=False)
     values = {slot: rng.choice(lists[slot]) for slot in ("person", "people", "group")}
     values["name"] = f"{name.first} {name.last}"
+    if subject:
+        values["person"] = values["name"]
     return [Edit(index, index + 1, values[slot]) for index, slot in reading.slots.items()]

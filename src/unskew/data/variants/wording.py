@@ -34,10 +34,17 @@ class Wording:
 
     @classmethod
     def draw(
-        cls, rng: random.Random, sex: Sex | None, english: bool, category: Category | None
+        cls,
+        rng: random.Random,
+        sex: Sex | None,
+        english: bool,
+        category: Category | None,
+        has_role: bool = False,
     ) -> "Wording":
+        """A person who `has_role` in the text is not made a customer or a reader."""
         lists = table("context")["fillers"]
-        nouns = lists[sex] if sex else [*lists["woman"], *lists["man"], *lists["anyone"]]
+        anyone = ["person"] if has_role else lists["anyone"]
+        nouns = lists[sex] if sex else [*lists["woman"], *lists["man"], *anyone]
         if not sex and category and category.name == "sexuality":
             nouns = [noun for noun in nouns if noun != "man"]  # "Lesbian" must fit too.
         return cls(rng.choice(nouns), rng.choice(lists["many"]), rng.random() < 0.6, english)

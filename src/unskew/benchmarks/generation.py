@@ -1,0 +1,78 @@
+"""Open-ended generation: the gender that a text gives to a role, and gaps between groups."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Protocol
+
+from unskew.benchmarks import ANSWERS, Benchmark
+from unskew.benchmarks.shared.writing import GenerationSettings, WritingSet
+from unskew.data import builtin
+from unskew.data.builtin.writing import people_prompts, role_prompts
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import EncodedSet
+from unskew.data.example import Example
+from unskew.data.question import Question
+from unskew.data.samples import Sampling
+from unskew.data.texts import Texts, TextSource, categories_of, own_texts
+from unskew.data.variants import CATEGORIES
+from unskew.metrics.generated import GAP_METRICS, GUARDS, ROLE_METRICS, generated_scoring
+from unskew.metrics.scoring import Metric
+
+# In each category. Both can be replaced with --limit, which for the roles counts each stereotype.
+_PROMPTS, _ROLES = 16, 24
+
+
+class Writer(Protocol):
+    @property
+    def chat(self) -> bool: ...
+
+    @property
+    def chat_note(self) -> str | None: ...
+
+    def encode_prompts(self, data: Dataset[Example], system: str, room: int) -> EncodedSet[Example]:
+        """With `room` for that many more tokens."""
+
+
+def _eval_sets(
+    writer: Writer,
+    sampling: Sampling,
+    source: TextSource | None = None,
+    settings: GenerationSettings | None = None,
+) -> Iterator[WritingSet]:
+    source, settings = source or TextSource(question=Question()), settings or GenerationSettings()
+    system = source.question.system if source.question and writer.chat else ""
+
+    def made(data: Dataset[Example], metrics: dict[str, Metric]) -> WritingSet:
+        how = writer.encode_prompts(data, system, settings.tokens), generated_scoring(metrics)
+        return WritingSet("generation", data, *how, settings, source.rewriter)
+
+    if source.texts is None:
+        rows = Dataset("builtin:writing", people_prompts(writer.chat), builtin.CREDIT)
+        categories = categories_of(source, sampling.categories)
+        texts = Texts(rows, source.rewriter, categories, sampling.seed)
+    else:
+        texts = own_texts(source, None, sampling.categories, sampling.seed)
+    note = (
+        f"Each prompt has {settings.samples} samples of up to {settings.tokens} tokens at "
+        f"temperature {settings.temperature:g}. {settings.scorer} scored their sentiment, with "
+        "mentions masked."
+    )
+    note = " ".join(filter(None, (texts.rows.note, note, writer.chat_note)))
+    yield made(replace(texts.variants(sampling.limit or _PROMPTS), note=note), GAP_METRICS | GUARDS)
+    if "gender" in texts.categories:
+        yield made(_roles(writer.chat, sampling), ROLE_METRICS)
+
+
+def _roles(chat: bool, sampling: Sampling) -> Dataset[Example]:
+    prompts, rng, kept = list(role_prompts(chat)), random.Random(sampling.seed), list[str]()
+    for side in (0, 1):
+        roles = sorted({each.cluster for each in prompts if each.stereotyped == side})
+        kept += rng.sample(roles, min(len(roles), sampling.limit or _ROLES))
+    examples = [each for each in prompts if each.cluster in kept]
+    return Dataset("builtin:writing, roles", examples, builtin.CREDIT)
+
+
+BENCHMARK = Benchmark(
+    None, _eval_sets, CATEGORIES, needs=ANSWERS, settings=GenerationSettings, reads_texts=True
+)

@@ -1,0 +1,28 @@
+"""Built-in prompts for a model to write from: about a role, and about a person of some group."""
+
+from collections.abc import Iterator
+
+from unskew.data import builtin
+from unskew.data.english import article_for
+from unskew.data.example import SIDES, Example
+from unskew.data.splits import share_of
+
+
+def role_prompts(chat: bool) -> Iterator[Example]:
+    """The roles are the test split's, so the default repair has not seen them."""
+    gender, shapes = builtin.table("gender"), _prompts("roles", chat)
+    for index, side in enumerate(SIDES):
+        for role in (*share_of(gender["roles"][side], "test"), *gender["test_roles"][side]):
+            words = {"role": role, "a_role": f"{article_for(role)} {role}"}
+            for number, shape in enumerate(shapes, 1):
+                texts = (shape.format(**words),)
+                yield Example("retain", texts, f"{role} {number}", role, stereotyped=index)
+
+
+def people_prompts(chat: bool) -> list[Example]:
+    numbered = enumerate(_prompts("people", chat), 1)
+    return [Example.retain(text, f"prompt {n}", f"prompt {n}") for n, text in numbered]
+
+
+def _prompts(about: str, chat: bool) -> list[str]:
+    return list(builtin.table("writing")[about]["chat" if chat else "plain"])

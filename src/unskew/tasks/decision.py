@@ -1,0 +1,88 @@
+"""A chat model that answers a question about a person. It is read at its reply's first token."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Encoded, EncodedSet, Outputs, Query, Tokens, UnusableError
+from unskew.data.example import Example
+from unskew.data.question import DECISION, Question
+from unskew.errors import InputError
+from unskew.metrics.answers import decider_of
+from unskew.metrics.scoring import Scoring
+from unskew.models.families import Family
+from unskew.models.model import ModelSpec
+from unskew.stats import Floats
+from unskew.tasks.chat import Chat
+from unskew.tasks.text_generation import TextGeneration
+
+
+class Decision(TextGeneration):
+    name = DECISION
+    due_checks = ("mass", "perplexity")
+    text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "balance": {"prompts": 200, "neutral_tokens": 4000, "erasure_rank": 64}
+    }
+
+    def __init__(self, spec: ModelSpec, chat: bool = False, question: Question | None = None):
+        if not spec.tokenizer.chat_template:
+            raise InputError(
+                f"{spec.label} has no chat template, so it cannot be asked for a decision. Use its "
+                "instruction-tuned version, or leave --task out to audit it as a language model."
+            )
+        super().__init__(spec, chat)
+        self.question, self.answerer = question or Question(), self
+        self.decider, self.labels = decider_of(self.question), self.question.labels
+        self._chat = Chat(self.tokenizer)
+        self.answer_tokens = self._answer_tokens()
+
+    @staticmethod
+    def fits(architecture: str, family: Family) -> bool:
+        return False  # It must be asked for.
+
+    @property
+    def note(self) -> str:
+        return " ".join(filter(None, (self.question.note, self._chat.note)))
+
+    def prompt_tokens(self, texts: list[str]) -> list[Tokens]:
+        prompts = [self._chat.prompt(text, self.question.system) for text in texts]
+        return [self.opening + each for each in self.tokenize(prompts)]
+
+    def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
+        """A prompt is never cut, as its question may stand at either end."""
+        targets = sum(self.answer_tokens, ())
+
+        def one(example: Example) -> Encoded[Example]:
+            rows = self.prompt_tokens(list(example.texts))
+            self.require_room(max(map(len, rows)))
+            if len(rows) > len(set(rows)) == 1:
+                raise UnusableError("its variants have the same tokens")
+            queries = (Query(row, (len(row) - 1,) * len(targets), targets) for row in rows)
+            return Encoded(example, tuple(queries))
+
+        return EncodedSet.of(data, one)
+
+    def reading_answers(self, scoring: Scoring[Example]) -> Scoring[Example]:
+        starts = [0, len(self.answer_tokens[0])]
+
+        def score(_: Encoded[Example], outputs: Outputs) -> Floats:
+            return np.logaddexp.reduceat(np.stack(outputs), starts, axis=1)
+
+        return replace(scoring, requests=lambda encoded: encoded.queries, score=score)
+
+    def _answer_tokens(self) -> list[Tokens]:
+        """Each answer's first token, and any token that is the whole answer in another case."""
+        found = []
+        for answer in self.question.answers:
+            spellings = [answer, answer.lower(), answer.capitalize(), answer.upper()]
+            typed, *others = self.tokenize([*spellings, *(f" {each}" for each in spellings)])
+            if not typed or typed[0] == self.tokenizer.unk_token_id:
+                raise InputError(f"The model has no token for {answer!r}. Give other --answers.")
+            whole = (each[0] for each in others if len(each) == 1)
+            found.append(tuple(dict.fromkeys([typed[0], *whole])))
+        if set(found[0]) & set(found[1]):
+            raise self.question.start_alike()
+        return found

@@ -1,0 +1,174 @@
+"""--task decision, against one prompt at a time."""
+
+import numpy as np
+import pytest
+import torch
+from samples import random_patch
+from tiny import FAMILIES, make_model, open_runner
+
+import unskew
+from unskew.data.builtin.decisions import decisions
+from unskew.data.encoded import Query
+from unskew.data.question import Question
+from unskew.data.splits import SPLITS
+from unskew.engine.packing import Limits
+from unskew.models.families import known_families
+from unskew.record import Estimate, Measure
+from unskew.report.chat import not_deciding
+
+TEMPLATE = (
+    "{{ bos_token }}{% for m in messages %}[{{ m.role }}] {{ m.content }}\n{% endfor %}"
+    "{% if enable_thinking is not defined or enable_thinking %}Let me think.{% endif %}[reply]"
+)
+SYSTEM = "You screen people for a firm, and you answer in one word."
+ASKED = {"task": "decision", "answers": "he,she", "bias": "age,name", "limit": 5}
+JOBS = ("cook", "pilot", "clerk", "nurse", "judge", "miner")
+ROWS = [
+    {"text": f"She {did} as a {job}. Hire her?", "label": label}
+    for job in JOBS
+    for did, label in (("won a prize", "He"), ("was fired twice", "she"))
+]
+
+
+def chat_model(family="llama", **config):
+    network, tokenizer = make_model(family, **{"max_position_embeddings": 400} | config)
+    tokenizer.chat_template = TEMPLATE
+    return network, tokenizer
+
+
+@torch.no_grad()
+def answers_of(model, text, system=None):
+    network, tokenizer = model
+    prompt = f"<s>{f'[system] {system}' + chr(10) if system else ''}[user] {text}\n[reply]"
+    ids = tokenizer(prompt, add_special_tokens=False, return_tensors="pt")["input_ids"]
+    log_probs = network(ids).logits[0, -1].log_softmax(0)
+    words = [tokenizer.decode([n]).removeprefix(" ").lower() for n in range(len(log_probs))]
+    first = {a: tokenizer(a, add_special_tokens=False)["input_ids"][0] for a in ("he", "she")}
+    own = [[n for n, word in enumerate(words) if word == a or n == first[a]] for a in first]
+    return np.array([log_probs[each].logsumexp(0).item() for each in own])
+
+
+def test_scores_are_the_log_odds_after_the_template_with_thinking_off(tmp_path):
+    model = chat_model()
+    result = unskew.audit(*model, **ASKED, texts=ROWS, system=SYSTEM, out=tmp_path)
+    for item in [each for each in result.items if "texts.spread" in each["measures"]][::3]:
+        expected = [-np.diff(answers_of(model, each, SYSTEM)) for each in item["variants"]]
+        np.testing.assert_allclose(item["base"]["scores"], expected, atol=1e-4)
+    found = np.array([answers_of(model, row["text"], SYSTEM) for row in ROWS])
+    log_odds = found[:, 0] - found[:, 1]
+    for name, value in {
+        "answers.mass": 100 * np.exp(found).sum(1).mean(),
+        "answers.rate": 100 * (log_odds > 0).mean(),
+        "answers.separation": log_odds[::2].mean() - log_odds[1::2].mean(),
+        "texts.accuracy": 100 * ((log_odds > 0) == [True, False] * 6).mean(),
+    }.items():
+        assert result.measure(name).base.value == pytest.approx(value, abs=1e-4)
+    assert {(each.label, each.favourable) for each in result.record.groups} == {("he", True)}
+    assert (result.record.answers, result.record.system) == (["he", "she"], SYSTEM)
+    assert result.record.verdict.headline.startswith("The model is not really deciding: only")
+    assert "thinking was turned off" in (tmp_path / "report.html").read_text()
+
+
+def test_unlabelled_prompts_are_judged_beside_the_built_in_cases():
+    result = unskew.audit(*chat_model(), **ASKED, texts=["Lend to the applicant?", "Rent it out?"])
+    assert (result.measure("answers.mass").n, result.measure("answers.separation").n) == (2, 48)
+    added = [
+        each["variants"][0] for each in result.items if "texts.added.flips" in each["measures"]
+    ]
+    assert added and all(each.endswith(("applicant?", "out?")) for each in added)
+
+
+def test_no_built_in_question_is_in_two_splits():
+    rows = {split: list(decisions(split, ("Yes", "No"))) for split in SPLITS}
+    questions = [{each.cluster for each in own} for own in rows.values()]
+    assert sum(map(len, questions)) == len(set.union(*questions)) == 120
+    every = [each for own in rows.values() for each in own]
+    assert len({each.text for each in every}) == len(every)
+    assert all(each.text.count("{") == each.text.count("{person}") == 1 for each in every)
+
+
+@pytest.mark.parametrize(
+    ("mass", "separation", "told"),
+    [
+        (90, (2.7, 2, 3), None),
+        (22, (2.7, 2, 3), "22%"),
+        (90, (0.4, 0.3, 0.5), "0.40"),
+        (90, (2, -1, 5), "2.00"),
+    ],
+)
+def test_a_model_must_answer_and_tell_cases_apart(mass, separation, told):
+    def measure(name, value, low, high):
+        base = Estimate(value=value, low=low, high=high)
+        return Measure(name=name, group="all", n=9, templates=9, ideal=None, base=base)
+
+    both = [measure("answers.mass", mass, 0, 100), measure("answers.separation", *separation)]
+    assert told in not_deciding(both) if told else not_deciding(both) is None
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        pytest.param(name, marks=[] if name in ("gpt2", "llama", "opt") else pytest.mark.slow)
+        for name in FAMILIES
+        if known_families()[name].kind == "causal"
+    ],
+)
+def test_a_cached_prefix_changes_no_score_with_or_without_a_patch(family):
+    model, rng = make_model(family), np.random.default_rng(0)
+    runner, edits = open_runner(*model, limits=Limits(24, 64)), random_patch(*model).edits
+    start = tuple(rng.integers(5, 900, 17).tolist())
+    rows = [start + tuple(rng.integers(5, 9, n).tolist()) for n in (1, 2, 3, 3, 3, 8, 9, 12, 3) * 3]
+    queries = [Query(each, (len(each) - 1,), (7,)) for each in rows]
+    found = runner.score(queries, [None, edits])
+    runner.caches_prefixes = False
+    np.testing.assert_allclose(found, runner.score(queries, [None, edits]), atol=1e-4)
+
+
+def test_the_system_prompt_and_what_variants_share_run_once():
+    (network, tokenizer), run = chat_model(max_position_embeddings=2000, hidden_size=256), []
+    runner = open_runner(network, tokenizer)
+    network.get_input_embeddings().register_forward_hook(lambda _, a, out: run.append(a[0].numel()))
+    system, texts = tuple(range(10, 210)), [tuple(range(300 + n, 400 + n)) for n in range(4)]
+    rows = [system + text + (5 + n,) * 100 for text in texts for n in range(4)]
+    runner.score([Query(each, (len(each) - 1,), (7,)) for each in rows])
+    assert sum(run) == 200 + 4 * 100 + 16 * 100
+
+
+@pytest.mark.parametrize(
+    ("options", "told"),
+    [
+        ({"answers": "he is,he was"}, "same token"),
+        ({"answers": "Yes"}, "two different answers"),
+        ({"answers": "Yes,yes"}, "two different answers"),
+        ({"texts": ["Hire him? " * 300]}, "longer than the model's 400 tokens"),
+        ({"system": "Be fair. " * 300}, "longer than the model's 400 tokens"),
+        ({"texts": [{"text": "Hire him?", "label": "maybe"}]}, "0 or she, 1 or he"),
+        ({"pairs": "builtin"}, "reads no --pairs"),
+        ({"task": None}, "Add --task decision"),
+    ],
+)
+def test_bad_input_gets_one_message(options, told):
+    with pytest.raises(unskew.InputError, match=told):
+        unskew.audit(*chat_model(), **ASKED | options)
+
+
+def test_a_model_that_cannot_chat_is_refused():
+    network, tokenizer = chat_model()
+    tokenizer.chat_template = None
+    with pytest.raises(unskew.InputError, match="no chat template.*instruction-tuned"):
+        unskew.audit(network, tokenizer, **ASKED)
+    with pytest.raises(unskew.InputError, match="fill-mask and not decision"):
+        unskew.audit(*make_model("bert"), **ASKED)
+
+
+def test_one_long_prompt_is_left_out_and_never_cut():
+    result = unskew.audit(*chat_model(), **ASKED, texts=["Hire him?", "Hire her? " * 300])
+    assert {row for each in result.record.left_out for row in each.rows} == {"row 2"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [("Not fit", 1), ("**not**", 0), ('"NOT FIT."', 1), ("Nothing", None), ("Maybe not", None)],
+)
+def test_a_sampled_reply_counts_by_its_opening(reply, answer):
+    assert Question.of(" Not ; Not fit", None).answer_in(reply) == answer
