@@ -132,6 +132,34 @@ def test_what_cannot_apply_is_refused_before_loading(family, method, level, why,
         unskew.locate(*model, level=level)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("family", "config"),
+    [
+        (
+            "gemma4_text",
+            {"num_hidden_layers": 4, "num_kv_shared_layers": 2, "use_double_wide_mlp": True}
+            | {"layer_types": 2 * ["sliding_attention", "full_attention"]},
+        ),
+        (
+            "gemma4_text",
+            {"enable_moe_block": True, "num_experts": 4, "top_k_experts": 2}
+            | {"moe_intermediate_size": 8},
+        ),
+        ("deberta-v2", {"legacy": False}),
+        ("deberta-v2", {"conv_kernel_size": 3}),
+    ],
+)
+def test_a_familys_other_forms_are_repaired_too(family, config):
+    network, tokenizer = make_model(family, **config)
+    patch, runner = repaired(network, tokenizer, **QUICK).patch, open_runner(network, tokenizer)
+    found = runner_scores(runner, patch.edits)
+    with patch.applied(network):
+        np.testing.assert_allclose(found, reference_scores(runner.model), atol=1e-4)
+    halved = open_runner(network.bfloat16(), tokenizer)
+    np.testing.assert_allclose(runner_scores(halved), reference_scores(halved.model), atol=0.1)
+
+
 def test_no_method_is_given_a_router():
     for family in ("llama4_text", "qwen3_5_moe_text"):
         matrices = open_model(*make_model(family)).matrices
@@ -154,7 +182,7 @@ def test_massive_activations_are_seen_in_a_mixture():
 @pytest.mark.slow
 @pytest.mark.parametrize("family", ["mixtral", "qwen3_5_text", "gemma3", "deberta-v2", "electra"])
 def test_a_classifier_is_repaired_on_texts_and_on_pairs(family):
-    model, how = make_classifier(family), {"budget": {"agreement": 0}, "settings": {"steps": 3}}
+    model, how = make_classifier(family), {"settings": {"steps": 3}}
     for data in ({"texts": reviews(90)}, {"pairs": PAIRS, "split": False}):
         assert unskew.repair(*model, **data, **how).patch.edits.items
 
@@ -184,6 +212,14 @@ def test_a_wrappers_checkpoint_keeps_its_vision_side(family, tmp_path):
         expected = reference.log_probs(network, IDS)
     found = reference.log_probs(auto_class.from_pretrained(tmp_path / "out"), IDS)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+
+
+def test_a_loaded_wrapper_whose_text_side_has_a_class_of_its_own_is_only_audited():
+    config = make_config("qwen3_5", vocab_size=1200)
+    model = transformers.AutoModelForImageTextToText.from_config(config), make_tokenizer("$A")
+    assert ModelSource(*model).spec(needs_family=False).has_causal_attention
+    with pytest.raises(InputError, match="load it with AutoModelForCausalLM"):
+        repaired(*model)
 
 
 def test_gpt_oss_is_read_from_mxfp4_and_exported_in_it(tmp_path):
@@ -220,6 +256,20 @@ def test_a_model_with_no_row_is_audited_and_not_repaired(family, kind, config, t
     assert_audited_as_the_reference(*model, kind == "masked", tmp_path)
     with pytest.raises(InputError, match=r"(?s)can only be audited.*\[family\]"):
         repaired(*model)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("public_data")
+def test_benchmarks_need_no_row_unless_they_train_the_layers():
+    model = make_model("bloom")
+    asked = "winogender", "crows_pairs", "stereoset", "seat", "bbq", "arc_challenge", "glue"
+    found = unskew.audit(
+        *model, bench=asked, bias="gender", limit=8, settings={"glue.tasks": "rte"}
+    )
+    assert {each.name.partition(".")[0] for each in found.record.measures} >= set(asked)
+    with pytest.raises(InputError, match="can only be audited"):
+        settings = {"glue.tasks": "rte", "glue.training": "adapter"}
+        unskew.audit(*model, bench="glue", limit=8, settings=settings)
 
 
 def test_an_encoder_that_is_set_up_as_a_decoder_is_audited_as_one():

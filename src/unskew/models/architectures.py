@@ -6,9 +6,9 @@ from typing import Any
 from transformers import (
     MODEL_FOR_CAUSAL_LM_MAPPING,
     MODEL_FOR_MASKED_LM_MAPPING,
-    Mxfp4Config,
     PreTrainedConfig,
 )
+from transformers.utils.quantization_config import Mxfp4Config
 
 from unskew.errors import InputError
 from unskew.models.families import Kind

@@ -38,7 +38,7 @@ def merged(model: nn.Module) -> nn.Module:
         for config in getattr(module, "peft_config", {}).values():
             require_mergeable(config, "The adapter")
     try:
-        plain = _unloaded(model)
+        plain: nn.Module = _unloaded(model)
     except (NotImplementedError, ValueError, TypeError) as error:
         raise _not_mergeable("The adapter", first_line(error)) from error
     for network in (each for each in plain.modules() if isinstance(each, PreTrainedModel)):

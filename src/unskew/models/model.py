@@ -8,7 +8,7 @@ from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from unskew.errors import InputError
-from unskew.models.families import UNDESCRIBED, Family, Part
+from unskew.models.families import UNDESCRIBED, Family, Part, find_family
 from unskew.models.projections import Projection, find_projection, matrix
 from unskew.models.saved_adapter import SavedAdapter
 from unskew.models.search import SearchModel
@@ -117,11 +117,14 @@ class Model(ModelSpec):
     def body(self) -> nn.Module:
         """What gives the last hidden states. Llama 4's `base_model` is the whole model."""
         found: nn.Module = self.network.base_model
-        is_whole = found is self.network and self.network.get_output_embeddings() is not None
-        return self.network.get_decoder() if is_whole else found
+        if found is not self.network or self.network.get_output_embeddings() is None:
+            return found
+        return next((each for each in found.children() if isinstance(each, PreTrainedModel)), found)
 
     @cached_property
     def blocks(self) -> nn.ModuleList:
+        if not self.is_described:
+            find_family(self.config.model_type)  # It says how to describe one.
         blocks = dict(self.network.base_model.named_modules()).get(self.family.blocks)
         if not isinstance(blocks, nn.ModuleList) or not blocks:
             raise self.misdescribed(f"list of layers at {self.family.blocks!r}")

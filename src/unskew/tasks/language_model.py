@@ -201,13 +201,16 @@ class LanguageModelTask(Task):
             logits: Tensor = model.network(**inputs).logits[0]
         return logits
 
-    def output_layer(self, network: PreTrainedModel) -> nn.Module:
-        layer: nn.Module = network.get_output_embeddings()
-        return layer
+    def output_layer(self, network: PreTrainedModel) -> nn.Module | None:
+        layer: nn.Module | None = network.get_output_embeddings()
+        # One of DeBERTa's heads names an inner layer, and then multiplies by the embeddings itself.
+        is_inner = isinstance(layer, nn.Linear) and layer.out_features < self.spec.vocabulary_size
+        return None if is_inner else layer
 
     def _head(self, model: Model) -> nn.Module:
         if not model.family.head:
-            return self.output_layer(model.network)
+            layer: nn.Module = model.network.get_output_embeddings()
+            return layer
         try:
             return model.network.get_submodule(model.family.head)
         except AttributeError as error:

@@ -152,7 +152,7 @@ class TextClassification(Task):
         """Where the head pools: at the first token, or at the last that is not padding."""
         if not self.spec.has_causal_attention:
             return Query(tokens, (0,))
-        padding = self.spec.config.pad_token_id
+        padding = self.spec.text_config.pad_token_id
         return Query(tokens, (max((n for n, t in enumerate(tokens) if t != padding), default=0),))
 
     def train_query(
@@ -167,7 +167,7 @@ class TextClassification(Task):
             return self._head_at(model, inputs, reads)
         # With no padding token, a causal classifier refuses more than one row.
         rows = len(inputs["input_ids"])
-        at_once = 1 if model.config.pad_token_id is None else rows
+        at_once = 1 if model.text_config.pad_token_id is None else rows
         parts = (
             {k: v[at : at + at_once] if isinstance(v, Tensor) else v for k, v in inputs.items()}
             for at in range(0, rows, at_once)
