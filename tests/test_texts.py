@@ -185,7 +185,7 @@ def test_a_query_is_the_first_of_a_pair_of_texts():
     [
         ("albert", {"embedding_size": 8, "intermediate_size": 16}),
         ("bart", {"decoder_layers": 1, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16}),
-        ("deberta-v2", {"intermediate_size": 16, "pooler_hidden_size": 16}),
+        ("deberta", {"intermediate_size": 16, "pooler_hidden_size": 16}),
     ],
 )
 def test_a_model_with_no_family_row_is_audited_but_not_repaired(family, sizes):
