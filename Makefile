@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# Preferred, not needed: one that the environment has stays, and where this has no build pip chooses.
+TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 DEMO_OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
@@ -10,7 +12,8 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip show --quiet torch 2>/dev/null || $(BIN)/pip install --quiet '$(TORCH)' || \
+		echo 'Going on with another torch.'
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
