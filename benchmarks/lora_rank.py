@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/lora_rank.py RUN
 
-RUN is the folder of a language model's repair with --bias. Divergence is measured on a seeded sample
-of those categories' built-in test prompts, less the templates that the cuts are calibrated on.
+RUN is the folder of a language model's repair with --bias. Divergence is measured on a seeded
+sample of those categories' built-in test prompts, less the templates that calibrate the cuts.
 """
 
 import json
@@ -28,7 +28,7 @@ def main(run: str) -> None:
     patch, record = unskew.Patch.load(run), unskew.Record.load(run)
     runner = runner_of(open_model(patch.base.name))
     items = map(json.loads, Path(run, "items.jsonl").read_bytes().splitlines())
-    variants = Variants.of(runner.task, items)
+    variants = Variants.of(runner.task, items, record)
     effect = Effect(runner, patch.edits, variants.held_out)
     cut = dict(cuts(runner, patch.edits, variants, RANKS))
 

@@ -7,6 +7,7 @@ import reference
 from peft import PeftModel
 from samples import PAIRS, random_patch
 from test_cli import run
+from test_decision import ASKED, ROWS, SYSTEM, chat_model
 from test_serving import low_rank
 from tiny import open_model, save_classifier, save_model
 from tiny_search import save_embedder
@@ -82,7 +83,7 @@ def test_other_kinds_of_model_are_cut_too(save, tmp_path):
 def test_neither_doing_more_nor_doing_something_else_counts_as_kept(gpt2_folder):
     model = open_model(gpt2_folder)
     task, edits = detect_task(model), patch_of(model, (2, 0.01)).edits
-    measured = Effect(Runner(model, task), edits, Variants.of(task, []).held_out)
+    measured = Effect(Runner(model, task), edits, Variants.of(task, [], None).held_out)
     # So weak a patch acts linearly.
     for strength, kept in ((1, 100), (0.8, 80), (1.2, 80), (0, 0), (-1, 0)):
         assert measured.kept_by(edits.scaled(strength)) == pytest.approx(kept, abs=1.5)
@@ -96,10 +97,20 @@ def test_a_runs_own_texts_are_held_out_by_template(gpt2_folder):
         for job in ("cook", "judge", "pilot", "tailor")
         for did in ("said", "left")
     ]
-    variants = Variants.of(task, [*items, {"tokens": 7}])
+    variants = Variants.of(task, [*items, {"tokens": 7}], None)
     tested = {each.example.cluster for each in variants.held_out[1]}
     calibrated = {e.example.cluster for e in variants.calibration if "Rurit" in e.example.text}
     assert (tested, calibrated) == ({"cook", "pilot"}, {"judge", "tailor"})
+
+
+def test_a_patch_for_decisions_is_measured_at_the_answer():
+    _, tokenizer = model = chat_model()
+    result = unskew.audit(*model, **ASKED | {"limit": 2}, texts=ROWS, system=SYSTEM)
+    _, own = Variants.of(detect_task(open_model(*model)), result.items, result.record).held_out
+    for each in own:
+        tokens, positions, *_ = each.queries[0]
+        assert tokenizer.decode(tokens).endswith(f"{SYSTEM}\n[user] {each.example.text}\n[reply]")
+        assert positions[0] == len(tokens) - 1
 
 
 @pytest.mark.parametrize(

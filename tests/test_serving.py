@@ -21,7 +21,7 @@ from unskew.patch.linear import Multiply
 
 SEPARATE = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
 # The projections whose adapters each of TGI's models asks for by a name that it has stored.
-TGI_MODELS = dict.fromkeys(["llama", "mistral", "gemma2", "gemma3_text"], SEPARATE) | {
+TGI_MODELS = dict.fromkeys(["llama", "granite", "mistral", "gemma2", "gemma3_text"], SEPARATE) | {
     "qwen2": ["o_proj", "down_proj"],
     "phi3": ["qkv_proj", "o_proj", "down_proj"],
 }

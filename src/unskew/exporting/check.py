@@ -14,6 +14,7 @@ from unskew.exporting.memory import releasing
 from unskew.models.hardware import dtype_name
 from unskew.models.loading import ModelSource
 from unskew.models.model import Model
+from unskew.models.precision import float32_outputs
 from unskew.patch.edits import Edits
 from unskew.tasks import detect_task, load_model
 from unskew.tasks.search import SearchTask
@@ -116,10 +117,12 @@ def _encode(tokenizer: PreTrainedTokenizerBase, longest: int) -> list[list[int]]
 
 
 @torch.no_grad()
-def _log_probs(task: Task, network: nn.Module, inputs: list[list[int]]) -> Tensor:
+def _log_probs(task: Task, network: Any, inputs: list[list[int]]) -> Tensor:
     if task.ranker:  # Its modules hold this network.
         return _served(task.ranker)
-    logits = [network(input_ids=torch.tensor([row]), return_dict=True).logits[0] for row in inputs]
+    # Rounded logits would be most of half precision's noise, and so widen the check.
+    with float32_outputs(None if network.dtype == torch.float32 else task.output_layer(network)):
+        logits = [network(input_ids=torch.tensor([e]), return_dict=True).logits[0] for e in inputs]
     return task.space.log_probs(torch.vstack(logits).float())
 
 

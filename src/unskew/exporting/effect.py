@@ -16,11 +16,14 @@ from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, all_queries
 from unskew.data.example import Example
+from unskew.data.question import DECISION, Question
 from unskew.data.splits import Split
 from unskew.data.texts import TextSource, builtin_texts
 from unskew.engine.runner import Runner
 from unskew.models import hooks
 from unskew.patch.edits import Edits
+from unskew.record import Record
+from unskew.tasks import detect_task
 from unskew.tasks.task import Task
 
 _TEXTS_OF_A_CATEGORY, _PROBES, _OWN_ITEMS, _VARIANTS = 6, 24, 48, 3
@@ -36,21 +39,29 @@ class Variants:
     held_out: Sequence[Examples]
 
     @classmethod
-    def of(cls, task: Task, items: Iterable[Mapping[str, Any]]) -> Self:
-        """`items` are those of the patch's own runs, whose texts and groups may be any."""
+    def of(cls, task: Task, items: Iterable[Mapping[str, Any]], record: Record | None) -> Self:
+        """`items` are those of the patch's own runs, whose texts and groups may be any.
 
-        def encoded(examples: Sequence[Example], most: int | None = None) -> list[Encoded[Example]]:
-            data = Dataset("texts with mentions", examples).sample(most, 0)
-            # As in serving, a classifier reads the start of a text that is too long.
-            return (task.encode_texts if task.pools else task.encode)(data).usable
-
+        If `record` is of decisions, they are sent as they were then, and read at the answer.
+        """
+        asker = task
+        if record and record.answers:
+            question = Question.of(record.answers, record.system)
+            asker = detect_task(task.spec, name=DECISION, question=question)
         own = [each for item in items if (each := _example(task, item))]
         clusters = set(list(dict.fromkeys(each.cluster for each in own))[1::2])
         spare = [each for each in own if each.cluster in clusters]
         tested = [each for each in own if each.cluster not in clusters]
-        calibration = [*encoded(_builtin(task, "fit")), *encoded(spare, _OWN_ITEMS)]
-        held_out = encoded(_builtin(task, "test")), encoded(tested, _OWN_ITEMS)
+        calibration = _encoded(task, _builtin(task, "fit")) + _encoded(asker, spare, _OWN_ITEMS)
+        held_out = _encoded(task, _builtin(task, "test")), _encoded(asker, tested, _OWN_ITEMS)
         return cls(calibration, [each for each in held_out if each])
+
+
+def _encoded(
+    task: Task, examples: list[Example], most: int | None = None
+) -> list[Encoded[Example]]:
+    data = Dataset("texts with mentions", examples).sample(most, 0)
+    return (task.encode_texts if task.pools or task.answerer else task.encode)(data).usable
 
 
 def _builtin(task: Task, split: Split) -> list[Example]:
@@ -105,9 +116,9 @@ class Effect:
     @torch.no_grad()
     def _outputs(self, examples: Examples, edits: Edits | None) -> Tensor:
         """One for each variant, at the first position that it is read at."""
-        runner, network, found = self.runner, self.runner.model.network, {}
+        runner, network, found = self.runner, self.runner.model.network, dict[int, Tensor]()
         queries = [q._replace(positions=q.positions[:1], targets=()) for q in all_queries(examples)]
-        with hooks.frozen(network), edits.attached(network, fold=False) if edits else nullcontext():
+        with hooks.frozen(network), edits.attached(network) if edits else nullcontext():
             for batch in runner.batches(queries):
                 outputs = runner.task.space.normalize(runner.forward.logits(batch))
                 found |= dict(zip(batch.queries, outputs[batch.rows], strict=True))

@@ -10,7 +10,7 @@ RANKS = (16, 32, 64, 128, 256, 512)
 _IN_TGI_LAYOUT = re.compile(r"model\.layers\.\d+\.(?:self_attn|mlp)\.(\w+)")
 _ALL = {"q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"}
 # For any other, TGI loads the adapter, and serves the base's projection without an error.
-_TGI_APPLIES = dict.fromkeys(("llama", "mistral", "gemma2", "gemma3_text"), _ALL) | {
+_TGI_APPLIES = dict.fromkeys(("llama", "granite", "mistral", "gemma2", "gemma3_text"), _ALL) | {
     "qwen2": {"o_proj", "down_proj"},
     "phi3": {"qkv_proj", "o_proj", "down_proj"},
 }

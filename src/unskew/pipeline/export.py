@@ -1,6 +1,7 @@
 """Write a patched model in a form that loads without unskew."""
 
 import json
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -111,7 +112,9 @@ def export(
             "other settings, or export it anyway with --force."
         )
     record = _record_of(given[0], stack) if len(given) == 1 and not transfer else None
-    warnings = _warnings(given)
+    records = [found for e in given if (found := _record_of(e, as_patch(_patch_of(e))))]
+    # They hold for a stack or a transfer too, whose card has no figures.
+    warnings = list(dict.fromkeys(filter(None, map(against_shipping, records))))
 
     with claimed(path), staged(path) as folder, ExitStack() as opened:
         source, name = opened.enter_context(_saved(stack, model, tokenizer, folder))
@@ -138,7 +141,8 @@ def export(
         cut, lora = Cut(stack.edits), None
         if rank:
             with progress("Measuring what a lower rank keeps", 0):
-                variants = Variants.of(task, [item for each in given for item in _items_of(each)])
+                items = [item for each in given for item in _items_of(each)]
+                variants = Variants.of(task, items, next((r for r in records if r.answers), None))
                 cut = lowest_rank(Runner(base, task), stack.edits, rank, variants)
         with progress(f"Writing the {format} and loading it again", 0):
             check = ExportCheck.of(task, base, cut.edits)
@@ -158,7 +162,7 @@ def export(
             licence=files.licence,
             licence_files=files.copy_licence(folder),
             auto_class=task.library_class or task.auto_class.__name__,
-            pipeline_tag="text-generation" if task.peft_task_type == "CAUSAL_LM" else task.name,
+            pipeline_tag=task.name,
             rank=lora.rank if lora else None,
             cut_notes=_rank_notes(cut, rank),
             is_cut=cut.rank is not None,
@@ -192,7 +196,7 @@ def _rank_notes(cut: Cut, asked: int | None) -> list[str]:
     if not cut.kept:
         return []
     # Rounded down, so that a miss never reads as the target.
-    tried = ", ".join(f"{int(10 * kept) / 10}% at rank {n}" for n, kept in cut.kept.items())
+    tried = ", ".join(f"{math.floor(10 * kept) / 10}% at rank {n}" for n, kept in cut.kept.items())
     outcome = f"was cut to rank {cut.rank}" if cut.rank else "is the whole patch"
     why = "" if cut.rank == asked else f", as it must keep {LEAST_KEPT}%"
     return [f"Of the effect on held-out texts, a cut keeps {tried}. The LoRA {outcome}{why}."]
@@ -252,12 +256,6 @@ def _items_of(given: Exportable) -> Sequence[Mapping[str, Any]]:
         return [dict(json.loads(line)) for line in file.read_bytes().splitlines()]
     except (ValueError, TypeError) as error:
         raise InputError(f"{file} is damaged. Restore it, or move it away.") from error
-
-
-def _warnings(given: Sequence[Exportable]) -> list[str]:
-    """They hold for a stack or a transfer too, whose card has no figures."""
-    records = (_record_of(each, as_patch(_patch_of(each))) for each in given)
-    return list(dict.fromkeys(filter(None, (against_shipping(each) for each in records if each))))
 
 
 @contextmanager
