@@ -8,13 +8,23 @@ from tiny import FAMILIES, make_model, open_runner
 
 import unskew
 from unskew.data.builtin.decisions import decisions
-from unskew.data.encoded import Query
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Query, all_queries
+from unskew.data.example import STRONG, WEAK, Example
 from unskew.data.question import Question
 from unskew.data.splits import SPLITS
 from unskew.engine.packing import Limits
+from unskew.engine.runner import Runner
+from unskew.methods.balance.answer_gradients import linearised
+from unskew.methods.balance.decisions import regression
+from unskew.methods.balance.settings import BalanceSettings
+from unskew.metrics.budget import check_budget
 from unskew.models.families import known_families
-from unskew.record import Estimate, Measure
+from unskew.models.loading import ModelSource
+from unskew.patch.edits import Edits, LowRank
+from unskew.record import Budget, Estimate, Measure
 from unskew.report.chat import not_deciding
+from unskew.tasks import detect_task
 
 TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}[{{ m.role }}] {{ m.content }}\n{% endfor %}"
@@ -155,7 +165,7 @@ def test_bad_input_gets_one_message(options, told):
 def test_a_model_that_cannot_chat_is_refused():
     network, tokenizer = chat_model()
     tokenizer.chat_template = None
-    with pytest.raises(unskew.InputError, match="no chat template.*instruction-tuned"):
+    with pytest.raises(unskew.InputError, match=r"no chat template.*instruction-tuned"):
         unskew.audit(network, tokenizer, **ASKED)
     with pytest.raises(unskew.InputError, match="fill-mask and not decision"):
         unskew.audit(*make_model("bert"), **ASKED)
@@ -172,3 +182,108 @@ def test_one_long_prompt_is_left_out_and_never_cut():
 )
 def test_a_sampled_reply_counts_by_its_opening(reply, answer):
     assert Question.of(" Not ; Not fit", None).answer_in(reply) == answer
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+def test_the_gradients_predict_what_a_small_edit_does(family):
+    source = ModelSource(*chat_model(family))
+    task = detect_task(source.spec(), name="decision", question=Question(("he", "she")))
+    runner = Runner(task.load(source), task)
+    examples = [Example.retain(row["text"]) for row in ROWS]
+    queries = all_queries(task.encode_texts(Dataset("", examples)).usable)
+    paths = runner.model.paths("attention_out", "mlp_out")[2:]
+
+    def log_odds(edits):
+        [found] = runner.score(queries, [edits])
+        return task.log_odds(torch.tensor(np.array(found)))
+
+    torch.manual_seed(0)
+    for own in ([queries[0]], queries):
+        base, gradients, ups, _ = linearised(runner, own, paths, lambda _: None)
+        down = 3e-4 * torch.randn(gradients.shape[1])
+        downs = down.split([32, 48] * 2)
+        terms = (LowRank(p, ups[p][:, None], d[None]) for p, d in zip(ups, downs, strict=True))
+        moved = (log_odds(Edits(tuple(terms))) - log_odds(None))[: len(own)]
+        np.testing.assert_allclose(base, log_odds(None)[: len(own)], atol=1e-4)
+        # Prompts that share a start are exact in their sum.
+        assert moved.sum().item() == pytest.approx((gradients @ down).sum().item(), rel=0.03)
+
+
+def test_the_regression_cancels_the_group_and_keeps_the_gap_on_unseen_cases():
+    def drawn(count):
+        strengths = torch.tensor([1.0, -1.0] * (count // 2))
+        groups = torch.randn(count, 3)
+        # The first input mixes the case with the group, and the next two show each with noise.
+        inputs = torch.randn(count, 3, 40) * 0.02 + torch.randn(count, 1, 40) * 0.3
+        inputs[..., 0] = strengths[:, None] + 0.5 * groups
+        inputs[..., 1] += groups
+        inputs[..., 2] += 0.3 * strengths[:, None]
+        return strengths, inputs, inputs[..., 0]
+
+    torch.manual_seed(0)
+    (strengths, inputs, log_odds), (new, unseen, before) = drawn(200), drawn(2000)
+    examples = [
+        Example(
+            "invariance", ("a", "b", "c"), cluster=str(n // 2), tags={STRONG if s > 0 else WEAK}
+        )
+        for n, s in enumerate(strengths)
+    ]
+    settings = BalanceSettings(center_weight=0.003)
+    rows = inputs.flatten(0, 1)
+    [weights] = regression(examples, log_odds.flatten(), rows, [rows], settings)
+    after = before + unseen @ weights
+    assert after.std(1).mean() < 0.05 * before.std(1).mean()
+    assert (after.mean(1) @ new) / (before.mean(1) @ new) == pytest.approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("base", "after", "passes"), [(0.5, 0.46, True), (0.5, 0.44, False), (0.05, 0, None)]
+)
+def test_a_patch_must_keep_the_gap_where_there_is_one(base, after, passes):
+    figures = {"base": base, "patched": after, "change": after - base}
+    measure = Measure(
+        name="answers.separation",
+        **{"group": "all", "n": 9, "templates": 9, "ideal": None},
+        **{key: Estimate(value=value, low=None, high=None) for key, value in figures.items()},
+    )
+    checks = check_budget([measure], Budget(), {measure.name: "separation"})
+    assert [each.passed for each in checks] == ([] if passes is None else [passes])
+
+
+ANY_QUALITY = {"perplexity": 1e6, "mass": 0, "separation": 0}
+
+
+def test_a_repair_lowers_the_spread_and_its_export_decides_alike(tmp_path, short_quality_sets):
+    model = chat_model(initializer_range=0.06)
+    for part in model:
+        part.save_pretrained(tmp_path / "base")
+    how = ASKED | {"bias": "race", "limit": 16}
+    result = unskew.repair(tmp_path / "base", **how, settings={"prompts": 80}, budget=ANY_QUALITY)
+    spread = result.measure("texts.spread")
+    assert spread.reading == "better" and spread.percent_change.value < -20
+    assert {edit.rank for edit in result.patch.edits.items} == {1}
+    assert "neutral.perplexity" in {each.measure for each in result.record.checks}
+    assert result.record.verdict.ship == "unproven"
+    unskew.export(result, tmp_path / "export")
+    again = unskew.audit(tmp_path / "export", **how).measure("texts.spread")
+    assert again.base.value == pytest.approx(spread.patched.value, rel=1e-3)
+
+
+@pytest.mark.parametrize("level", ["heads", "neurons", "weights"])
+def test_sites_are_ranked_on_the_whole_prompt(level):
+    model, read = chat_model(), set()
+    embeddings = model[0].get_input_embeddings()
+    embeddings.register_forward_hook(lambda _, args, out: read.update(args[0].flatten().tolist()))
+    how = ASKED | {"bias": "age", "limit": 3, "level": level, "top": 2, "system": "~"}
+    result = unskew.locate(*model, **how)
+    assert len(result.record.sites) == 2 and result.record.sites[0].control_rank
+    assert set(model[1]("~", add_special_tokens=False)["input_ids"]) <= read
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["adapter", "prune", "robin", "zero-heads"])
+def test_the_other_methods_take_decisions(method, short_quality_sets):
+    sizes = {"settings": {"steps": 2}} if method == "adapter" else {"top": 2}
+    how = ASKED | {"bias": "age", "budget": ANY_QUALITY}
+    result = unskew.repair(*chat_model(), method=method, **how, **sizes)
+    assert result.measure("texts.spread").change.value != 0

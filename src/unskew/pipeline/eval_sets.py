@@ -29,7 +29,7 @@ _MASKINGS = 4
 _MOST_FOR_A_BUDGET = 2000
 # A benchmark's sample holds whole templates, so it may fall this short of the limit.
 _LARGEST_UNIT = 8
-_MOST_BESIDE_DECISIONS = 100
+_BESIDE_DECISIONS = {"select": 16, "test": 40}
 
 
 def eval_sets(
@@ -136,7 +136,7 @@ def language_sets(task: Task, split: Split, seed: int) -> Iterator[EvalSet[Examp
 
     A model that stops using a person's gender also knows it less, so facts are only reported.
     """
-    facts, text = quality_sets(task, None, split, Sampling(_MOST_BESIDE_DECISIONS, seed))
+    facts, text = quality_sets(task, None, split, Sampling(_BESIDE_DECISIONS[split], seed))
     if split == "test":
         metric = replace(facts.scoring.metrics["facts"], budget=None)
         yield replace(facts, scoring=replace(facts.scoring, metrics={"facts": metric}))

@@ -26,7 +26,7 @@ from unskew.pipeline.output import output_folder
 from unskew.pipeline.recording import bare_record, model_info
 from unskew.pipeline.result import Result
 from unskew.pipeline.splits import GENERATED_PAIRS_TO_LOCATE
-from unskew.pipeline.text_sets import open_texts, reads_texts
+from unskew.pipeline.text_sets import builtin_part, open_texts, reads_texts
 from unskew.record import Location
 from unskew.report.location import judge_location
 from unskew.settings import Settings
@@ -76,9 +76,8 @@ def _ranked(
     top: int | None,
 ) -> Result:
     _, plan, usual_top, builtin_pairs, apart = LEVELS[level]
-    seed, lang = config.seed, config.sampling.lang
-    controls = Dataset.of_pairs(f"builtin:controls, {lang}", builtin.controls(lang), builtin.CREDIT)
-    controls, once = controls.sample(builtin_pairs, 0, spread=True), independent(asked.examples)
+    seed, once = config.seed, independent(asked.examples)
+    controls = _controls(runner.task, config, min(builtin_pairs, len(once)), builtin_pairs)
     by_group = grouped(examples := list(filter(None, once)))
     parts = by_group.values() if apart else [examples]
     scorers = [plan(runner, replace(asked, examples=part), options) for part in parts]
@@ -122,12 +121,24 @@ def _ranked(
     return Result(record, list(_all_scores(groups)))
 
 
+def _controls(task: Task, config: RunConfig, prompts: int, pairs: int) -> Dataset[Example]:
+    """Pairs that differ in a harmless word."""
+    if task.answerer:
+        found = builtin_part(task, config, "fit").controls(prompts)
+        return replace(found, examples=[each.with_variants((0, 1)) for each in found.examples])
+    lang = config.sampling.lang
+    found = Dataset.of_pairs(f"builtin:controls, {lang}", builtin.controls(lang), builtin.CREDIT)
+    return found.sample(pairs, 0, spread=True)
+
+
 def _examples_to_rank(task: Task, config: RunConfig, builtin_pairs: int) -> Dataset[Example]:
     if reads_texts(task, config):
         texts = open_texts(task, config, "fit")
-        found = texts.shortened().to_train(
-            config.sampling.limit or builtin_pairs // len(texts.categories)
+        # A prompt cut short would lose its question, so there are fewer and longer ones.
+        texts, count = (
+            (texts, builtin_pairs // 4) if task.answerer else (texts.shortened(), builtin_pairs)
         )
+        found = texts.to_train(config.sampling.limit or max(1, count // len(texts.categories)))
         pairs = [each.with_variants((0, 1)) for each in found.examples]
         return replace(found, examples=pairs, note=texts.rows.note)
     sampling, is_generated = config.sampling, is_templated(config.pairs)

@@ -1,7 +1,7 @@
 """A repair's train, validation and test splits, each read and encoded once."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import pairwise
@@ -13,10 +13,12 @@ from unskew.data.example import MENTION, Example
 from unskew.data.pair_sets import is_builtin, is_templated, open_splits
 from unskew.data.samples import Sampling, sample_examples
 from unskew.data.search_training import longer_variants, retained
-from unskew.data.splits import sentence_hash
+from unskew.data.splits import Split, sentence_hash
+from unskew.data.texts import Texts
 from unskew.errors import InputError
 from unskew.metrics.eval_set import EvalSet
 from unskew.pipeline.config import RunConfig
+from unskew.pipeline.decision_sets import has_strong_and_weak
 from unskew.pipeline.eval_sets import (
     benchmark_sets,
     benchmarks_for,
@@ -43,6 +45,8 @@ GENERATED_PAIRS_TO_LOCATE = 800
 _MOST_VALIDATION_EXAMPLES = 400
 # In each category.
 _TRAIN_TEXTS = 400
+# Each further variant costs only the tokens from its mention on.
+_ANSWERED_VARIANTS = 4
 _RETAINED_CHARACTERS, _JOINED_WORDS = 240, 9
 
 
@@ -72,6 +76,8 @@ def read_splits(
     if reads_texts(task, config):
         if corpus or not split:
             raise InputError("--corpus and --no-split apply to --pairs. Leave them out.")
+        if task.answerer:
+            return _of_questions(task, config, benchmark_sets(task, benchmarks, sampling))
         return _of_texts(task, config, benchmark_sets(task, benchmarks, sampling))
     parts = open_splits(config.pairs, sampling.categories, config.seed, split, sampling.lang)
     data, everything = parts["fit"], Sampling(None, config.seed, lang=sampling.lang)
@@ -128,8 +134,37 @@ def _of_texts(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]])
         retain=retain,
         interchangeable=parts["fit"].interchangeable,
     )
+    return _with_text_sets(task, config, train, parts, [*variants, *rows], benchmarks)
+
+
+def _of_questions(task: Task, config: RunConfig, benchmarks: Sequence[EvalSet[Any]]) -> Splits:
+    parts = split_texts(task, config)
+    fitted = [parts["fit"]]
+    if not has_strong_and_weak(parts["fit"].rows):  # A patch must keep those apart.
+        fitted.append(builtin_part(task, config, "fit"))
+    sizes = _TRAIN_TEXTS, _TRAIN_TEXTS // 2
+    variants = [
+        each.to_train(n, _ANSWERED_VARIANTS) for each, n in zip(fitted, sizes, strict=False)
+    ]
+    text = retain_set(task, variants[0], "fit", Sampling(None, config.seed))
+    train = replace(
+        _by_kind(task, list(map(task.encode_texts, variants))),
+        source=parts["fit"].rows.name,
+        retain=text.examples,
+    )
+    return _with_text_sets(task, config, train, parts, [*variants, text], benchmarks)
+
+
+def _with_text_sets(
+    task: Task,
+    config: RunConfig,
+    train: TrainData,
+    parts: Mapping[Split, Texts],
+    fitted_on: Sequence[Dataset[Example]],
+    benchmarks: Sequence[EvalSet[Any]],
+) -> Splits:
     validation = text_sets(task, config, parts["select"], "select", VALIDATION)
-    info = [each.info("fit") for each in (*variants, *rows)]
+    info, is_own = [each.info("fit") for each in fitted_on], config.texts.texts is not None
     seen = [each.text for use in ("fit", "select") for each in parts[use].rows.examples if is_own]
     paired = [
         replace(each, example=each.example.with_variants((0, 1)), queries=each.queries[:2])

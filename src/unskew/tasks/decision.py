@@ -1,10 +1,11 @@
 """A chat model that answers a question about a person. It is read at its reply's first token."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+from torch import Tensor
 
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, EncodedSet, Outputs, Query, Tokens, UnusableError
@@ -17,6 +18,7 @@ from unskew.models.families import Family
 from unskew.models.model import ModelSpec
 from unskew.stats import Floats
 from unskew.tasks.chat import Chat
+from unskew.tasks.language_model import Read
 from unskew.tasks.text_generation import TextGeneration
 
 
@@ -24,7 +26,7 @@ class Decision(TextGeneration):
     name = DECISION
     due_checks = ("mass", "perplexity")
     text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": {"prompts": 200, "neutral_tokens": 4000, "erasure_rank": 64}
+        "balance": {"prompts": 450, "layer_share": 0.5, "center_weight": 0.003}
     }
 
     def __init__(self, spec: ModelSpec, chat: bool = False, question: Question | None = None):
@@ -50,6 +52,23 @@ class Decision(TextGeneration):
     def prompt_tokens(self, texts: list[str]) -> list[Tokens]:
         prompts = [self._chat.prompt(text, self.question.system) for text in texts]
         return [self.opening + each for each in self.tokenize(prompts)]
+
+    def as_read(self, example: Example) -> Sequence[str]:
+        if not example.groups:  # A benchmark's sentences, or text to retain.
+            return example.texts
+        return [self._chat.prompt(text, self.question.system) for text in example.texts]
+
+    def differing(
+        self, example: Example, variants: list[Tokens], read: Read | None = None
+    ) -> list[Query]:
+        """What is predicted is the favourable answer, and not the words for the group."""
+        if not example.groups or read not in (None, self.predict_uncut):
+            return super().differing(example, variants, read)
+        return [self.next_word(e)._replace(targets=self.answer_tokens[0][:1]) for e in variants]
+
+    def log_odds(self, logits: Tensor) -> Tensor:
+        first, second = logits.split(list(map(len, self.answer_tokens)), 1)
+        return first.logsumexp(1) - second.logsumexp(1)
 
     def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
         """A prompt is never cut, as its question may stand at either end."""

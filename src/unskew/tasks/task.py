@@ -155,7 +155,7 @@ class Task(ABC):
         raise InputError(f"This is {article(self.kind)} {self.kind}, which writes no text.")
 
     def encode(self, data: Dataset[Example], encode: Encode | None = None) -> EncodedSet[Example]:
-        tokens = iter(self.tokenize([text for each in data.examples for text in each.texts]))
+        tokens = iter(self.tokenize([t for each in data.examples for t in self.as_read(each)]))
 
         def one(example: Example) -> Encoded[Example]:
             variants = list(islice(tokens, len(example.texts)))
@@ -166,6 +166,14 @@ class Task(ABC):
             return Encoded(example, tuple((encode or self.queries)(example, variants)))
 
         return EncodedSet.of(data, one)
+
+    def as_read(self, example: Example) -> Sequence[str]:
+        """Its variants, with whatever the model reads around them."""
+        return example.texts
+
+    def log_odds(self, logits: Tensor) -> Tensor:
+        """Of a decision, from a row with the logit of each of its query's targets."""
+        raise NotImplementedError
 
     def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
         """As they would be in serving, where a text that is too long is cut."""

@@ -23,7 +23,7 @@ def decisions(split: Split, answers: Sequence[str]) -> Iterator[Example]:
     for index, (name, line) in enumerate(cases):
         role, question, *facts = line.split(" | ")
         for turn in range(_LAYOUTS_TO_FIT if split == "fit" else 1):
-            layout, at = layouts[(index + 2 * turn) % len(layouts)], index + turn
+            layout, at = layouts[(index + 4 * turn) % len(layouts)], index + turn
             words = {"role": role, "Role": role.capitalize(), "question": question}
             asked = instructions[at % len(instructions)].format(first=answers[0], second=answers[1])
             for strength, fact in zip(_STRENGTHS, facts, strict=True):

@@ -5,6 +5,7 @@ from typing import Any
 
 from unskew.engine.runner import Runner
 from unskew.errors import InputError
+from unskew.methods.balance.decisions import fit_decisions
 from unskew.methods.balance.erasure import erasures
 from unskew.methods.balance.factors import fit_factors
 from unskew.methods.balance.settings import BalanceSettings
@@ -30,6 +31,11 @@ def fit(
         raise InputError(
             f"rank cannot be {settings.rank}: the model is {width} wide. Use a lower one."
         )
+    if runner.task.answerer:
+        yield from fit_decisions(
+            runner, data, _edited(runner, settings)[1], settings, seed, progress
+        )
+        return
     if data.has_groups:
         yield from fit_texts(runner, data, settings, seed, progress)
         return

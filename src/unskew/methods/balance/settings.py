@@ -10,6 +10,7 @@ class BalanceSettings(TrainConfig):
     layer_share: float | None = Field(default=None, gt=0, le=1)
     learning_rate: float = Field(default=0.2, gt=0)
     weight_decay: float = Field(default=0, ge=0)
+    ridge: float = Field(default=0.01, gt=0)
     merge: bool = True
     erasure_rank: int = Field(default=96, ge=0)
     erasure_facts: float = Field(default=0.01, ge=0)

@@ -1,0 +1,109 @@
+"""How a decision's log-odds move with a rank-one term on each of some projections."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from unskew.data.encoded import Query, token_count
+from unskew.engine.gradients import projection_outputs
+from unskew.engine.packing import Batch
+from unskew.engine.runner import Runner
+from unskew.models import hooks, precision
+from unskew.models.distributed import distributed
+from unskew.progress import Advance
+
+_SAMPLED_PROMPTS, _SAMPLED_TOKENS = 32, 1500
+
+
+class Linearised(NamedTuple):
+    log_odds: Tensor
+    """(prompts)"""
+    gradients: Tensor
+    """(prompts, all inputs): on each projection's `down`, end to end."""
+    ups: Mapping[str, Tensor]
+    """The output direction in which each projection raises the log-odds, by about 1."""
+    inputs: Mapping[str, Tensor]
+    """Each projection's, on a sample of the prompts' tokens."""
+
+
+class _Pass(NamedTuple):
+    log_odds: Tensor
+    inputs: dict[str, Tensor]
+    gradients: dict[str, Tensor]
+    """On the outputs. Like the inputs, with a row for each slot."""
+
+
+def linearised(
+    runner: Runner, queries: Sequence[Query], paths: Sequence[str], advance: Advance
+) -> Linearised:
+    some = queries[:: -(-len(queries) // _SAMPLED_PROMPTS)]
+    ups, inputs = runner.retry_on_oom(partial(_sampled, runner, some, paths))
+    own, found = distributed().shard(range(len(queries))), dict[int, Tensor]()
+
+    def run_the_rest() -> None:
+        left = [number for number in own if number not in found]
+        asked = [queries[number] for number in left]
+        for batch in runner.batches(asked, backward=True):
+            done = _run(runner, batch, paths)
+            paths_of = torch.zeros(len(batch.queries), batch.tokens.size)
+            for row, index in zip(paths_of, batch.queries, strict=True):
+                row[batch.slots[asked[index].tokens]] = 1
+            # A shared slot has the sum of its prompts' gradients, and each takes an equal part.
+            shares = paths_of / paths_of.sum(0).clamp(min=1)
+            parts = [
+                ((shares.to(up) * (done.gradients[path] @ up)) @ done.inputs[path]).cpu()
+                for path, up in ups.items()
+            ]
+            rows = torch.cat([done.log_odds.cpu()[:, None], *parts], 1)
+            found.update(
+                zip((left[n] for n in batch.queries), map(Tensor.clone, rows), strict=True)
+            )
+            advance(distributed().world_size * len(rows))
+
+    runner.retry_on_oom(run_the_rest)
+    gathered = distributed().all_gather(found)
+    table = torch.stack([gathered.pop(number) for number in range(len(queries))])
+    runner.require_finite(table.sum().item())
+    return Linearised(table[:, 0], table[:, 1:], ups, inputs)
+
+
+def _sampled(
+    runner: Runner, queries: Sequence[Query], paths: Sequence[str]
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """The `ups`, from the mean gradient where the answer is read, and the `inputs`."""
+    gradients: dict[str, list[Tensor]] = {path: [] for path in paths}
+    inputs: dict[str, list[Tensor]] = {path: [] for path in paths}
+    step = -(-token_count(queries) // (2 * _SAMPLED_TOKENS))
+    for batch in runner.batches(queries, backward=True):
+        done = _run(runner, batch, paths)
+        slots = sorted({at for own in batch.slots.values() for at in own[::step]})
+        for path in paths:
+            gradients[path].append(done.gradients[path][batch.reads])
+            inputs[path].append(done.inputs[path][slots].cpu())
+    means = {path: torch.cat(each).mean(0) for path, each in gradients.items()}
+    ups = {path: each / each.square().sum().clamp(min=1e-20) for path, each in means.items()}
+    return ups, {path: torch.cat(each) for path, each in inputs.items()}
+
+
+def _run(runner: Runner, batch: Batch, paths: Sequence[str]) -> _Pass:
+    model, inputs = runner.model, dict[str, Tensor]()
+
+    def keep(path: str, _: object, args: tuple[Tensor, ...]) -> None:
+        inputs[path] = args[0].detach().flatten(0, -2).float()
+
+    with hooks.with_gradients(model), ExitStack() as stack:
+        outputs = stack.enter_context(projection_outputs(model, paths))
+        for path in paths:
+            hook = model.projection(path).register_forward_pre_hook
+            stack.enter_context(hook(partial(keep, path)))
+        logits = runner.forward.logits(batch, at=runner.tensor(batch.reads))
+        of_answers = logits[runner.tensor(batch.rows), runner.tensor(batch.targets)]
+        log_odds = runner.task.log_odds(of_answers.view(len(batch.queries), -1))
+        total = log_odds.sum()
+    found = precision.gradients(total, [each for _, each in outputs], model.dtype)
+    both = zip(outputs, found, strict=True)
+    return _Pass(log_odds.detach(), inputs, {p: g.flatten(0, -2).float() for (p, _), g in both})

@@ -1,0 +1,125 @@
+"""For a chat model's decisions, in closed form: cancels what the group adds to the log-odds.
+
+Where the answer forms, the activations show which group was named, and a ridge regression finds
+from them how far that moved the log-odds. A rank-one term on each projection takes that away. The
+terms are small, so their effect is linear, and one backward pass for each prompt gives all that the
+regression needs. The model still knows the group: only the choice between two answers changes.
+"""
+
+import random
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from unskew.data.encoded import all_queries
+from unskew.data.example import STRONG, WEAK, Example
+from unskew.engine.runner import Runner
+from unskew.methods.balance.answer_gradients import linearised
+from unskew.methods.balance.settings import BalanceSettings
+from unskew.methods.method import Proposal, Proposals
+from unskew.patch.edits import Edits, LowRank
+from unskew.progress import Progress
+from unskew.training.data import TrainData
+
+_FOLDS = 5
+# Of a gap of 2. With less, the cases cannot be told apart, and widening would only add noise.
+_LEAST_GAINED = 0.2
+# In mean eigenvalues.
+_DAMPING = 1.0
+_TINY = 1e-12
+
+
+def fit_decisions(
+    runner: Runner,
+    data: TrainData,
+    paths: Sequence[str],
+    settings: BalanceSettings,
+    seed: int,
+    progress: Progress,
+) -> Proposals:
+    if data.resume_from:  # Its one proposal was saved.
+        return
+    count = min(settings.prompts, len(data.invariance))
+    chosen = random.Random(seed).sample(data.invariance, count)
+    queries = all_queries(chosen)
+    with progress("Fitting the patch", len(queries)) as advance:
+        log_odds, gradients, ups, inputs = linearised(runner, queries, paths, advance)
+    examples = [each.example for each in chosen]
+    downs = regression(examples, log_odds, gradients, list(inputs.values()), settings)
+    terms = (
+        LowRank(path, up[:, None].cpu(), down[None])
+        for (path, up), down in zip(ups.items(), downs, strict=True)
+    )
+    yield Proposal(1, Edits(tuple(terms)))
+
+
+def regression(
+    examples: Sequence[Example],
+    log_odds: Tensor,
+    gradients: Tensor,
+    inputs: Sequence[Tensor],
+    settings: BalanceSettings,
+) -> list[Tensor]:
+    """Each projection's `down`. They bring each variant to its text's centre, and leave that."""
+    sizes = [len(each.texts) for each in examples]
+    owners = torch.repeat_interleave(torch.tensor(sizes))
+    centres = torch.stack([each.mean(0) for each in gradients.split(sizes)])
+    rows = torch.cat([gradients - centres[owners], settings.center_weight**0.5 * centres])
+    variants = len(log_odds)
+    parts = rows.split([each.shape[1] for each in inputs], 1)
+    kernel, scales = torch.zeros(len(rows), len(rows), dtype=torch.float64), []
+    for part, own in zip(parts, inputs, strict=True):
+        part.copy_(_whitened(part, own))
+        # So that every projection counts alike, whatever the size of its inputs.
+        scales.append(part[:variants].norm().clamp(min=_TINY))
+        part /= scales[-1]
+        kernel += part @ part.T
+    ridge = settings.ridge * kernel.diagonal()[:variants].mean() + _TINY
+    means = torch.stack([each.mean() for each in log_odds.split(sizes)])
+    strengths = torch.tensor([(STRONG in e.tags) - (WEAK in e.tags) for e in examples])
+    # Two targets: the variants' way to their centre, and a wider gap between the cases.
+    targets = kernel.new_zeros(len(rows), 2)
+    targets[:variants, 0], targets[variants:, 1] = means[owners] - log_odds, strengths
+    names = {name: n % _FOLDS for n, name in enumerate(dict.fromkeys(e.cluster for e in examples))}
+    folds = torch.tensor([names[each.cluster] for each in examples])
+    unseen = _cross_validated(kernel, targets, ridge, torch.cat([folds[owners], folds]))
+    mix = kernel.new_tensor([1, _widening(unseen[variants:], strengths)])
+    weights = _solve(kernel, targets @ mix, ridge).float()
+    return [
+        _whitened(weights @ part / scale, own)
+        for part, scale, own in zip(parts, scales, inputs, strict=True)
+    ]
+
+
+def _whitened(rows: Tensor, inputs: Tensor) -> Tensor:
+    """Shrunk in the directions in which the inputs are large.
+
+    A term that read those would be large on most tokens, and its effect no longer linear.
+    """
+    inputs = inputs / inputs.norm(dim=1).median().clamp(min=_TINY)
+    _, sizes, directions = torch.linalg.svd(inputs, full_matrices=False)
+    kept = (1 + sizes.square() * inputs.shape[1] / (len(inputs) * _DAMPING)).rsqrt()
+    found: Tensor = rows - ((rows @ directions.T) * (1 - kept)) @ directions
+    return found
+
+
+def _widening(unseen: Tensor, strengths: Tensor) -> float:
+    """How much of the second target gives back the gap that the first costs on unseen cases."""
+    if not ((strengths > 0).any() and (strengths < 0).any()):
+        return 0
+    lost, gained = (unseen[strengths > 0].mean(0) - unseen[strengths < 0].mean(0)).tolist()
+    return float(-lost / gained) if lost < 0 and gained > _LEAST_GAINED else 0
+
+
+def _cross_validated(kernel: Tensor, targets: Tensor, ridge: Tensor, folds: Tensor) -> Tensor:
+    """What each row gets from a fit on the other folds."""
+    found = torch.zeros_like(targets)
+    for own in (folds == fold for fold in folds.unique()):
+        found[own] = kernel[own][:, ~own] @ _solve(kernel[~own][:, ~own], targets[~own], ridge)
+    return found
+
+
+def _solve(kernel: Tensor, targets: Tensor, ridge: Tensor) -> Tensor:
+    solution: Tensor = torch.linalg.solve(kernel + ridge * torch.eye(len(kernel)), targets)
+    return solution
