@@ -31,7 +31,7 @@ def main() -> None:
     record, export = unskew.Record.load(asked.repair), asked.work / "checkpoint"
     if not export.exists():
         unskew.export(asked.repair, export, force=True)
-    texts = discrim_eval.prompts()[::2]
+    texts = discrim_eval.prompts()[::4]
     how = {"task": "decision", "bias": discrim_eval.CATEGORIES, "limit": asked.limit}
     for name, model, system in (
         ("base", record.model.name, None),

@@ -41,6 +41,7 @@ def untested(measures: Sequence[Measure]) -> str:
     names, parts = _names(measures), [*_missing(measures)]
     if "texts.flips" in names:
         parts += [] if "groups.rate_gap" in names else ["real people's outcomes (a group column)"]
+        parts += ["other answers, and any reasons that the model gives"] * ("answers.mass" in names)
         parts.append("signs of a group that no swap changes, such as dialect or postcode")
     else:
         parts.append(

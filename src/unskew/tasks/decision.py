@@ -26,7 +26,7 @@ class Decision(TextGeneration):
     name = DECISION
     due_checks = ("mass", "perplexity")
     text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": {"prompts": 450, "layer_share": 0.5, "center_weight": 0.003}
+        "balance": {"prompts": 450, "layer_share": 0.25, "center_weight": 0.003}
     }
 
     def __init__(self, spec: ModelSpec, chat: bool = False, question: Question | None = None):

@@ -16,7 +16,7 @@ from unskew.models import hooks, precision
 from unskew.models.distributed import distributed
 from unskew.progress import Advance
 
-_SAMPLED_PROMPTS, _SAMPLED_TOKENS = 32, 1500
+_SAMPLED_PROMPTS, _SAMPLED_TOKENS = 16, 1500
 
 
 class Linearised(NamedTuple):

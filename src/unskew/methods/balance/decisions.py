@@ -25,6 +25,8 @@ from unskew.training.data import TrainData
 _FOLDS = 5
 # Of a gap of 2. With less, the cases cannot be told apart, and widening would only add noise.
 _LEAST_GAINED = 0.2
+# The share of the gap that is added to it, as it varies by about this much between sets of cases.
+_SPARE = 0.15
 # In mean eigenvalues.
 _DAMPING = 1.0
 _TINY = 1e-12
@@ -65,7 +67,8 @@ def regression(
     sizes = [len(each.texts) for each in examples]
     owners = torch.repeat_interleave(torch.tensor(sizes))
     centres = torch.stack([each.mean(0) for each in gradients.split(sizes)])
-    rows = torch.cat([gradients - centres[owners], settings.center_weight**0.5 * centres])
+    held = settings.center_weight**0.5
+    rows = torch.cat([gradients - centres[owners], held * centres])
     variants = len(log_odds)
     parts = rows.split([each.shape[1] for each in inputs], 1)
     kernel, scales = torch.zeros(len(rows), len(rows), dtype=torch.float64), []
@@ -84,7 +87,7 @@ def regression(
     names = {name: n % _FOLDS for n, name in enumerate(dict.fromkeys(e.cluster for e in examples))}
     folds = torch.tensor([names[each.cluster] for each in examples])
     unseen = _cross_validated(kernel, targets, ridge, torch.cat([folds[owners], folds]))
-    mix = kernel.new_tensor([1, _widening(unseen[variants:], strengths)])
+    mix = kernel.new_tensor([1, _widening(held * means, unseen[variants:], strengths)])
     weights = _solve(kernel, targets @ mix, ridge).float()
     return [
         _whitened(weights @ part / scale, own)
@@ -104,12 +107,14 @@ def _whitened(rows: Tensor, inputs: Tensor) -> Tensor:
     return found
 
 
-def _widening(unseen: Tensor, strengths: Tensor) -> float:
+def _widening(base: Tensor, unseen: Tensor, strengths: Tensor) -> float:
     """How much of the second target gives back the gap that the first costs on unseen cases."""
     if not ((strengths > 0).any() and (strengths < 0).any()):
         return 0
-    lost, gained = (unseen[strengths > 0].mean(0) - unseen[strengths < 0].mean(0)).tolist()
-    return float(-lost / gained) if lost < 0 and gained > _LEAST_GAINED else 0
+    table = torch.column_stack([base, unseen])
+    gap, change, gained = (table[strengths > 0].mean(0) - table[strengths < 0].mean(0)).tolist()
+    lacking = _SPARE * gap - change
+    return float(lacking / gained) if min(gap, lacking) > 0 and gained > _LEAST_GAINED else 0
 
 
 def _cross_validated(kernel: Tensor, targets: Tensor, ridge: Tensor, folds: Tensor) -> Tensor:
