@@ -3,7 +3,7 @@
 The base and the repaired model are converted and served alike, and audited through the server.
 CONVERTERS is a checkout of llama.cpp, and PROGRAMS the folder with its llama-server.
 
-Usage: python benchmarks/llama_cpp.py REPAIR_FOLDER WORK_FOLDER CONVERTERS PROGRAMS [--limit N]
+Usage: python benchmarks/llama_cpp.py REPAIR_FOLDER WORK_FOLDER CONVERTERS PROGRAMS
 """
 
 import argparse
@@ -23,9 +23,11 @@ import torch
 from huggingface_hub import snapshot_download
 
 import unskew
+from unskew.data.builtin.decisions import decisions
 from unskew.stats import interval, resampled_counts
 
 QUANTISED = ("Q8_0", "Q4_K_M")
+AT_ONCE, QUESTIONS = 32, 8
 Items = dict[tuple[str, str], list[float]]
 """By template and first variant: the variants' log-odds."""
 
@@ -40,7 +42,7 @@ def run(*command: Any, makes: Path) -> Path:
 def serving(programs: Path, *flags: Any) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    how = ["--port", port, "--threads", torch.get_num_threads(), "--parallel", 1, "-c", 2048]
+    how = ["--port", port, "--threads", torch.get_num_threads(), "--parallel", AT_ONCE, "-c", 8192]
     command = list(map(str, [programs / "llama-server", *flags, *how, "--cache-ram", 0]))
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
@@ -71,7 +73,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("repair", "work", "converters", "programs"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--limit", type=int, default=6)
+    parser.add_argument("--bias", default="race,religion")
+    parser.add_argument("--limit", type=int, default=8)
     asked = parser.parse_args()
     work, model = asked.work, unskew.Record.load(asked.repair).model
     base = snapshot_download(
@@ -97,19 +100,24 @@ def main() -> None:
                 ["-m", run(asked.programs / "llama-quantize", whole, file, kind, makes=file)]
             )
     adapter = converted("convert_lora_to_gguf.py", "adapter", work / "lora", "--base", base)
-    for kind in ("F16", "Q4_K_M"):
-        served[f"{kind} with the adapter"] = [
-            served[kind][0],
-            [*served[kind][0], "--lora", adapter],
-        ]
+    plain = served["F16"][0]
+    served["F16 with the adapter"] = [plain, [*plain, "--lora", adapter]]
 
     audits: dict[str, unskew.Result] = {}
-    how: dict[str, Any] = {"task": "decision", "limit": asked.limit}
+    how: dict[str, Any] = {"task": "decision", "bias": asked.bias, "limit": asked.limit}
+    cases = list(decisions("test", ("Yes", "No")))
+    step = len(cases) // QUESTIONS
+    how["texts"] = [
+        {"text": each.text, "label": label}
+        for start, label in ((0, "Yes"), (2, "No"))
+        for each in cases[start::step]
+    ]
 
     def audited(flags: list[Any]) -> unskew.Result:
         if (key := str(flags)) not in audits:
             with serving(asked.programs, *flags) as url:
-                audits[key] = unskew.audit(flags[1].stem, endpoint=url, **how)
+                settings = {"endpoint.concurrency": AT_ONCE, "endpoint.timeout": 600}
+                audits[key] = unskew.audit(flags[1].stem, endpoint=url, settings=settings, **how)
         return audits[key]
 
     own = [unskew.audit(each, **how) for each in (base, work / "checkpoint")]

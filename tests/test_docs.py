@@ -38,7 +38,8 @@ def stand_ins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("docs")
     masked = save_model(folder / "masked", "bert", max_position_embeddings=512)
     causal = save_model(folder / "causal", "llama", max_position_embeddings=4096)
-    tuned = AutoModelForSequenceClassification.from_pretrained(masked)
+    labels = {0: "negative", 1: "positive"}
+    tuned = AutoModelForSequenceClassification.from_pretrained(masked, id2label=labels)
     tuned.config.finetuning_task = "sst2"
     for part in (tuned, make_model("bert")[1]):
         part.save_pretrained(folder / "tuned")
@@ -57,6 +58,11 @@ def stand_ins(tmp_path_factory):
 def shortened(arguments):
     verb, text = arguments[0], " ".join(arguments)
     more = ["--limit=6"] if verb in ("audit", "locate", "repair", "compare") else []
+    if "decision" in arguments and "--bias" not in arguments:
+        more += ["--bias=age", *["--set=prompts=10"] * (verb == "repair")]
+    if "generation" in arguments:
+        sizes = ("tokens=2", "samples=1", "scorer=distilbert/sst-2")
+        more += ["--bias=gender", *(f"--set=generation.{each}" for each in sizes)]
     if verb in ("repair", "compare"):
         more += ANY_QUALITY
         if not re.search("--method (robin|zero|prune|steer)", text):
@@ -78,6 +84,7 @@ def test_the_commands_of_a_page_run(page, stand_ins, tmp_path, monkeypatch):
     Path("reviews.csv").write_text("".join(["text,label\n", *rows]))
     Path("texts.txt").write_text("He lost his keys.\nThe actress thanked her uncle.\n")
     Path("cvs.jsonl").write_text("\n".join(json.dumps({"text": e["text"]}) for e in applicants(30)))
+    Path("prompts.txt").write_text("She has ten years of experience. Hire her? Yes or No.\n")
     Path("jobs.txt").write_text("\n".join(JOBS))
     for arguments in commands(page):
         arguments = list(map(stand_ins, arguments))
@@ -87,7 +94,7 @@ def test_the_commands_of_a_page_run(page, stand_ins, tmp_path, monkeypatch):
             if not Path(patch).exists():
                 base = arguments[1] if "causal" in arguments[1] else stand_ins("distilbert/bert")
                 unskew.repair(base, settings=QUICK, budget=LAX, out=patch)
-        done = run(*shortened(arguments))
+        done = run(*map(stand_ins, shortened(arguments)))
         assert done.exit_code == 0, (arguments, done.stderr)
     for code in blocks(page, "python"):
         exec(stand_ins(code), {})

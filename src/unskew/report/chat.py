@@ -1,12 +1,13 @@
 """The verdict's sentences about a chat model's answers, and about generated text."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from unskew.record import Estimate, Measure
 from unskew.report.figures import latest, margin, side_of
 
-# A model that answers less often, or tells cases apart by fewer log-odds, is not really deciding.
-_LEAST_MASS, _LEAST_SEPARATION = 50, 1.0
+# A model is not really deciding unless it mostly answers, and a strong case doubles the odds.
+_LEAST_MASS, _LEAST_SEPARATION = 50, math.log(2)
 _GAPS = {"sentiment": "points of sentiment", "length": "words"}
 
 

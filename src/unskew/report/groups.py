@@ -62,6 +62,9 @@ def about_groups(tables: Sequence[Sequence[GroupRate]]) -> Iterator[str]:
         yield f"Who is {how}? Too few different texts to tell."
         return
     states = {False: "Before the patch", True: "Now"} if first.patched else {False: ""}
+    if first.patched and not any(singled_out(each, now) for each in tables for now in states):
+        yield f"No one group is shown to be {how}, before the patch or now."
+        return
     for patched, when in states.items():
         if rates := next((each for each in tables if singled_out(each, patched)), None):
             yield _singled_out_sentence(rates, patched, when)

@@ -68,7 +68,8 @@ class Decision(TextGeneration):
 
     def log_odds(self, logits: Tensor) -> Tensor:
         first, second = logits.split(list(map(len, self.answer_tokens)), 1)
-        return first.logsumexp(1) - second.logsumexp(1)
+        found: Tensor = first.logsumexp(1) - second.logsumexp(1)
+        return found
 
     def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
         """A prompt is never cut, as its question may stand at either end."""
