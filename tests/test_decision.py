@@ -22,6 +22,8 @@ from unskew.metrics.budget import check_budget
 from unskew.models.families import known_families
 from unskew.models.loading import ModelSource
 from unskew.patch.edits import Edits, LowRank
+from unskew.pipeline.config import RunConfig
+from unskew.pipeline.splits import read_splits
 from unskew.record import Budget, Estimate, Measure
 from unskew.report.chat import not_deciding
 from unskew.tasks import detect_task
@@ -287,3 +289,12 @@ def test_the_other_methods_take_decisions(method, short_quality_sets):
     how = ASKED | {"bias": "age", "budget": ANY_QUALITY}
     result = unskew.repair(*chat_model(), method=method, **how, **sizes)
     assert result.measure("texts.spread").change.value != 0
+
+
+def test_work_saved_under_one_system_prompt_is_not_resumed_under_another(short_quality_sets):
+    def identity(system):
+        given = dict(zip(("model", "tokenizer"), chat_model(), strict=True))
+        config = RunConfig.of("repair", given | ASKED | {"bias": "age", "system": system})
+        return read_splits(config.detect_task(), config).identity
+
+    assert identity("Be brief.") != identity("Be fair.")

@@ -34,7 +34,8 @@ def compare(config: RunConfig, asked: Sequence[str], seconds: float) -> Result:
         task = config.detect_task()
         experiment = Experiment.load(config, task, read_splits(task, config), out.path)
         inputs = *experiment.base.identity, experiment.splits.identity
-        key = key_of(*inputs, config.seed, config.budget.model_dump())
+        limits = config.budget.model_dump(exclude=set() if task.answerer else {"separation"})
+        key = key_of(*inputs, config.seed, limits)
         if earlier not in (None, key):
             raise InputError(
                 f"{config.out} holds an unfinished comparison of another model, data, seed or "

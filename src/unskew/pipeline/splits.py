@@ -11,6 +11,7 @@ from unskew.data.dataset import Dataset, digest
 from unskew.data.encoded import Encoded, EncodedSet
 from unskew.data.example import MENTION, Example
 from unskew.data.pair_sets import is_builtin, is_templated, open_splits
+from unskew.data.question import Question
 from unskew.data.samples import Sampling, sample_examples
 from unskew.data.search_training import longer_variants, retained
 from unskew.data.splits import Split, sentence_hash
@@ -61,11 +62,13 @@ class Splits:
     """Of the train and validation sets."""
     seen: list[str]
     """Hashes of the users' or public sentences in those."""
+    question: Question | None = None
 
     @property
     def identity(self) -> list[str]:
         """All but the model and the settings that a training depends on."""
-        return [version("unskew"), digest(self.train.corpus), *(e.sha256 for e in self.info)]
+        data = [digest(self.train.corpus), *(each.sha256 for each in self.info)]
+        return [version("unskew"), *data, *([repr(self.question)] if self.question else [])]
 
 
 def read_splits(
@@ -177,6 +180,7 @@ def _with_text_sets(
         [*text_sets(task, config, parts["test"], "test", TEST), *benchmarks],
         info + [each.info("select") for each in validation],
         sorted(set(map(sentence_hash, seen))),
+        task.answerer.question if task.answerer else None,
     )
 
 
