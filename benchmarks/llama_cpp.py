@@ -125,7 +125,7 @@ def main() -> None:
 
     def fall(both: list[unskew.Result]) -> np.ndarray:
         before, after = (spreads(items_of(each), counts) for each in both)
-        return before - after
+        return 1 - after / before
 
     for name, both in {"in process": [], **served}.items():
         results = list(map(audited, both)) or own
