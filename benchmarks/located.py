@@ -67,7 +67,7 @@ def neurons(model: str, limit: int, questions: int, methods: Sequence[str]) -> N
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("level", selections=["heads", "neurons"])
+    parser.add_argument("level", choices=["heads", "neurons"])
     parser.add_argument("models", nargs="+")
     parser.add_argument("--paragraphs", type=int, default=50, help="of WikiText-2, seeded")
     parser.add_argument("--questions", type=int, default=100, help="of each benchmark, seeded")

@@ -23,7 +23,8 @@ from unskew.report.figures import bounds, decimals, number, shown_measures
 def open_experiment(runner: Runner, split: bool = True, **options: object) -> Experiment:
     model = {"model": runner.model.network, "tokenizer": runner.model.tokenizer}
     config = RunConfig.of("repair", model | options)
-    return Experiment.load(config, runner.task, read_splits(runner.task, config, split), None)
+    task = config.detect_task()
+    return Experiment.load(config, task, read_splits(task, config, split), None)
 
 
 def repaired(model: str, options: str, out: Path) -> unskew.Patch:

@@ -1,5 +1,7 @@
 """WikiText-2 (Merity et al. 2016) as passages."""
 
+import re
+from dataclasses import replace
 from typing import Literal
 
 from unskew.data.example import Example
@@ -32,3 +34,13 @@ def paragraphs(half: Literal["valid", "test"] = "test") -> list[Example]:
         elif not line.startswith("= ="):
             article = line.strip("= ")
     return passages
+
+
+def as_written(half: Literal["valid", "test"] = "test") -> list[Example]:
+    """The paragraphs, without the spaces that the set puts around punctuation."""
+    return [replace(each, texts=(_joined(each.text),)) for each in paragraphs(half)]
+
+
+def _joined(text: str) -> str:
+    text = re.sub(r'" (.*?) "', r'"\1"', re.sub(r" @(.)@ ", r"\1", text))
+    return re.sub(r" (?=[,.;:!?)\]%]|'(?:s|t|re|ve|ll|d|m)?(?: |$))|(?<=[(\[$£]) ", "", text)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from unskew.engine.runner import Runner
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
-from unskew.record import LeftOut, Site
+from unskew.record import DataInfo, LeftOut, Site
 from unskew.settings import Settings
 from unskew.training.data import State, TrainData
 
@@ -36,6 +36,8 @@ class Proposal:
     strength: float = 1.0
     state: State | None = None
     """Where a training stands, until its next step."""
+    fitted_on: Sequence[DataInfo] = ()
+    """Any sets that the method added to the train split."""
 
     @classmethod
     def placed(cls, placement: Placement, strength: float = 1.0) -> "Proposal":

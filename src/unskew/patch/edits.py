@@ -14,7 +14,7 @@ from unskew.models.projections import find_projection, is_transposed, matrix, nu
 from unskew.models.weights import device_of, stored, substituted
 from unskew.patch.adapter import Adapter
 from unskew.patch.edit import Edit, WeightEdit
-from unskew.patch.linear import LinearEdit, LowRank
+from unskew.patch.linear import LinearEdit, LowRank, Overwrite
 
 __all__ = ["Edits", "LowRank"]
 
@@ -106,7 +106,7 @@ class Edits:
 
     def rewrites(self, network: nn.Module) -> list[Rewrite]:
         by_weight: dict[nn.Parameter, list[WeightEdit]] = {}
-        for edit in self.items:
+        for edit in sorted(self.items, key=lambda each: not isinstance(each, Overwrite)):
             if isinstance(edit, WeightEdit):
                 by_weight.setdefault(edit.weight(network), []).append(edit)
         return [Rewrite(network, edits) for edits in by_weight.values()]

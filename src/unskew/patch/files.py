@@ -17,14 +17,14 @@ from unskew.patch.base import Base
 from unskew.patch.delta import Delta
 from unskew.patch.edit import Edit
 from unskew.patch.edits import Edits
-from unskew.patch.linear import LowRank, Multiply, Project
+from unskew.patch.linear import LowRank, Multiply, Overwrite, Project
 from unskew.patch.merge import Merge
 from unskew.versioned import damaged, read_versioned
 
 PATCH_FORMAT = 3
 MANIFEST_FILE, TENSOR_FILE = "patch.json", "patch.safetensors"
 _TYPES: dict[str, type[Edit]] = {
-    each.type: each for each in (LowRank, Multiply, Project, Delta, Merge, Adapter)
+    each.type: each for each in (LowRank, Multiply, Project, Overwrite, Delta, Merge, Adapter)
 }
 
 

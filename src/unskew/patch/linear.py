@@ -117,10 +117,7 @@ class Multiply(LinearEdit):
         change = lines[self.indices.to(lines.device)].float() * (
             self.factors[:, None].to(lines.device) - 1
         )
-        picker = nn.functional.one_hot(self.indices.long(), len(lines)).to(change)
-        if self.side == "inputs":
-            return LowRank(self.path, change.T, picker)
-        return LowRank(self.path, picker.T, change)
+        return _on_lines(self.path, self.side, self.indices, len(lines), change)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,3 +156,55 @@ class Project(LinearEdit):
         down[:, self.indices] = directions
         up = current.detach()[:, self.indices].float() @ directions.T
         return LowRank(self.path, -up * shares, down)
+
+
+@dataclass(frozen=True, eq=False)
+class Overwrite(LinearEdit):
+    """Sets some of the matrix's columns (inputs) or rows (outputs), to give neurons a new use.
+
+    Half of one neuron and half of another is neither, so it is whole at any strength but 0. It
+    comes before a weight's other edits, which say what the new neurons write.
+    """
+
+    type = "overwrite"
+    since_format = 3
+
+    side: Literal["inputs", "outputs"]
+    indices: Tensor
+    values: Tensor
+    """A row for each index."""
+    is_on: bool = True
+
+    @property
+    def is_zero(self) -> bool:
+        return not self.is_on
+
+    @property
+    def is_sound(self) -> bool:
+        sound = are_floats(2, self.values) and are_indices(self.indices, len(self.values))
+        return sound and self.side in ("inputs", "outputs") and isinstance(self.is_on, bool)
+
+    def scaled(self, strength: float) -> Self:
+        return replace(self, is_on=self.is_on and strength != 0)
+
+    def fits(self, outputs: int, inputs: int) -> bool:
+        lines, length = (inputs, outputs) if self.side == "inputs" else (outputs, inputs)
+        return int(self.indices[-1]) < lines and self.values.shape[1] == length
+
+    def low_rank(self, current: Tensor) -> LowRank:
+        lines = current.detach().T if self.side == "inputs" else current.detach()
+        change = self.values.to(lines.device) - lines[self.indices.to(lines.device)].float()
+        return _on_lines(self.path, self.side, self.indices, len(lines), change * self.is_on)
+
+    def clashes(self, other: "Overwrite") -> bool:
+        """Whether the two give one neuron different uses."""
+        if (self.path, self.side) != (other.path, other.side) or self.is_zero or other.is_zero:
+            return False
+        own, theirs = (self.indices[:, None] == other.indices).nonzero().T
+        return not torch.equal(self.values[own], other.values[theirs])
+
+
+def _on_lines(path: str, side: str, indices: Tensor, count: int, change: Tensor) -> LowRank:
+    """Adds each row of `change` to the column or row at its index."""
+    picker = nn.functional.one_hot(indices.long(), count).to(change)
+    return LowRank(path, change.T, picker) if side == "inputs" else LowRank(path, picker.T, change)

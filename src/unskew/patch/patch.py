@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -21,6 +22,7 @@ from unskew.patch.base import Base
 from unskew.patch.delta import Delta
 from unskew.patch.edits import Edits
 from unskew.patch.files import Origin, read_patch, tensor_bytes, write_patch
+from unskew.patch.linear import Overwrite
 
 # The patches on each model, oldest first. Its weights no longer show which base it is.
 _APPLIED: WeakKeyDictionary[nn.Module, list["AppliedPatch"]] = WeakKeyDictionary()
@@ -55,6 +57,12 @@ class Patch:
                     f"{other.base.label}). Stack patches of one model only."
                 )
         edits = Edits(tuple(edit for patch in patches for edit in patch.edits.items))
+        overwrites = [edit for edit in edits.items if isinstance(edit, Overwrite)]
+        if any(a.clashes(b) for a, b in combinations(overwrites, 2)):
+            raise InputError(
+                "Two of these patches repair the pronouns with the same neurons, and would undo "
+                "each other. Keep one of them."
+            )
         return cls(edits, first.base, tuple(o for patch in patches for o in patch.origins))
 
     def scaled(self, strength: float) -> "Patch":

@@ -2,8 +2,9 @@
 
 import random
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import cycle, islice
 from typing import Self, TypeVar
 
@@ -89,12 +90,9 @@ def sample_batches(
     texts = [each.text for each in data.retain if each.context is None]
     with_context = Dataset(data.source, [each for each in data.retain if each.context is not None])
     text_pairs = endless(all_queries(task.encode(with_context).usable), rng)
-    tokens = task.tokenize([*texts, *map(_spaced, texts[::2])])
-    pieces = endless([piece for text in tokens for piece in task.pieces(text)], rng)
+    pieces = endless(_pieces(task, texts), rng)
     probed = {token for query in all_queries(data.preference) for token in query.targets}
-
-    def mask_rate(token: int) -> float:
-        return _PROBED_MASK_RATE if token in probed else _MASK_RATE
+    mask_rate = partial(_mask_rate, probed)
 
     def augmented(each: Encoded[Example]) -> Encoded[Example]:
         queries = task.augment(each.queries, config.reads, config.inner_masks, rng)
@@ -120,6 +118,27 @@ def sample_batches(
             retain,
             exempt,
         )
+
+
+def retained_queries(
+    task: Task, retain: Sequence[Example], probed: Collection[int], tokens: int, rng: random.Random
+) -> list[Query]:
+    """About that many tokens of the text, none of it twice."""
+    pieces, queries = _pieces(task, [each.text for each in retain]), []
+    for piece in rng.sample(pieces, len(pieces)):
+        if tokens > 0 and (query := task.train_query(piece, partial(_mask_rate, probed), rng)):
+            queries.append(query)
+            tokens -= len(piece)
+    return queries
+
+
+def _pieces(task: Task, texts: Sequence[str]) -> list[Tokens]:
+    tokens = task.tokenize([*texts, *map(_spaced, texts[::2])])
+    return [piece for text in tokens for piece in task.pieces(text)]
+
+
+def _mask_rate(probed: Collection[int], token: int) -> float:
+    return _PROBED_MASK_RATE if token in probed else _MASK_RATE
 
 
 def _with_noise(piece: Tokens, share: float, vocabulary: int, rng: random.Random) -> Tokens:

@@ -4,9 +4,13 @@ import re
 import tomllib
 from functools import cache
 from importlib.resources import files
+from itertools import islice
 from typing import Any
 
+from unskew.data import pronoun_pairs
+from unskew.data.builtin.prose import ProseGenerator
 from unskew.data.builtin.templates import SentenceGenerator
+from unskew.data.dataset import Dataset
 from unskew.data.example import HOSTILE, Example, Pair
 from unskew.data.groups.generator import generate_splits
 from unskew.data.groups.spec import GroupSpec, parse_spec
@@ -31,6 +35,21 @@ def pairs(split: Split) -> tuple[Pair, ...]:
     generator = SentenceGenerator(table("gender"), "gender", split)
     probes, facts = _SIZES[split]
     return (*generator.probes(probes), *generator.facts(facts))
+
+
+def prose(probes: int, facts: int) -> Dataset[Example]:
+    """At most that many of each, to widen the fit split's pronouns."""
+    plain = [each.text for each in texts("fit") if each.row.startswith("plain")]
+    lines = _read("sentences.txt").splitlines()
+    generator = ProseGenerator(lines, [each for each in plain if not pronoun_pairs.has_cue(each)], table("gender"))
+    text = passages("fit", long=True)
+    found = [*pronoun_pairs.probes(text), *pronoun_pairs.derived_probes(text)][: probes // 4]
+    settled = list(islice(pronoun_pairs.facts(text), facts // 4))
+    written = (
+        *islice(generator.probes(), probes - len(found)),
+        *islice(generator.facts(), facts - len(settled)),
+    )
+    return Dataset("builtin:prose", [*found, *settled, *map(Example.of_pair, written)], CREDIT)
 
 
 @cache

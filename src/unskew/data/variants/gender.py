@@ -45,6 +45,11 @@ def _table() -> dict[str, tuple[Sex, Kind, tuple[str, ...]]]:
     return entries
 
 
+def sex_of(word: str) -> Sex | None:
+    """Of a word in lower case, whatever its sense."""
+    return _table()[word][0] if word in _table() else None
+
+
 def counterparts() -> list[list[str]]:
     """The pronouns, titles and nouns, each with all that can stand in its place."""
     classes = [{"her", "his"}]

@@ -23,7 +23,7 @@ from unskew.data.variants.reading import Reading, read
 from unskew.data.variants.resources import table, words
 from unskew.data.variants.results import CATEGORIES, Mention, Variants
 from unskew.data.variants.terms import Category, Term
-from unskew.data.variants.tokens import SLOT
+from unskew.data.variants.tokens import SLOT, Tokens
 from unskew.data.variants.wording import NEEDS, Wording, in_place_of
 from unskew.errors import unknown_name
 
@@ -44,11 +44,11 @@ class Rewriter:
 
     def mentions(self, text: str) -> list[Mention]:
         """In order. Slots are not among them."""
-        return self._read(text).mentions()
+        return self.read(text).mentions()
 
     def mentioned(self, text: str) -> set[str]:
         """The categories whose variants need no added mention."""
-        reading = self._read(text)
+        reading = self.read(text)
         found = {mention.category for mention in reading.mentions()}
         if self._english and self._is_builtin_gender("gender"):
             found.discard("gender")
@@ -63,7 +63,7 @@ class Rewriter:
         """With a name in {name}, and words that name no group in the other slots."""
         if not SLOT.search(text):
             return text
-        reading = self._read(text)
+        reading = self.read(text)
         return edited(reading.tokens, _fillers(reading, rng, self._subject), self._english)
 
     def variants(
@@ -75,7 +75,7 @@ class Rewriter:
         own = self._lexicon.categories.get(category)
         if unseen and own and not own.has_held_out:
             return None
-        reading = self._read(text)
+        reading = self.read(text)
         fillers = _fillers(reading, rng, self._subject)
         wording = Wording.draw(rng, reading.pronoun_sex(), self._english, own, self._subject)
         if own is None:
@@ -98,7 +98,10 @@ class Rewriter:
         """Variants in a harmless word. None in a language other than English."""
         return control(self.filled(text, rng), rng) if self._english else None
 
-    def _read(self, text: str) -> Reading:
+    def sentences(self, text: str) -> list[str]:
+        return Tokens(text).sentences()
+
+    def read(self, text: str) -> Reading:
         return _cached_reading(text, self._finder, self._english)
 
     def _is_builtin_gender(self, category: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import Generic, TypeVar
 
 from unskew.data.variants.resources import words
@@ -55,6 +56,15 @@ class Tokens:
 
     def sentence_start(self, index: int) -> int:
         return self._starts[bisect_right(self._starts, index) - 1]
+
+    def sentences(self) -> list[str]:
+        """Cut only at a space, and so not inside "3.5" or before a closing quotation mark."""
+        opens = (n for n in self._starts[1:] if self._follows_a_space(n))
+        cuts = [0, *(self.spans[n][0] for n in opens), len(self.text)]
+        return [found for a, b in pairwise(cuts) if (found := self.text[a:b].strip())]
+
+    def _follows_a_space(self, index: int) -> bool:
+        return self.spans[index - 1][1] < self.spans[index][0]
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -11,6 +11,9 @@ class BalanceSettings(TrainConfig):
     learning_rate: float = Field(default=0.2, gt=0)
     weight_decay: float = Field(default=0, ge=0)
     ridge: float = Field(default=0.01, gt=0)
+    neurons: int = Field(default=32, ge=0)
+    examples: int = Field(default=3200, ge=100)
+    text_tokens: int = Field(default=4000, ge=0)
     merge: bool = True
     erasure_rank: int = Field(default=96, ge=0)
     erasure_facts: float = Field(default=0.01, ge=0)

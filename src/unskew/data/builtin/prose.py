@@ -1,0 +1,136 @@
+"""Probes and facts in the styles of real text. They are only ever fitted on.
+
+A line of sentences.txt has one masculine pronoun, and in brackets any words for its person.
+"""
+
+import random
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from typing import Any, TypeVar
+
+from unskew.data.english import with_articles
+from unskew.data.example import Pair
+from unskew.data.splits import share_of
+from unskew.data.variants import names
+from unskew.data.variants.editing import capitalised
+
+_PERSON = re.compile(r"\[(.+?)\]")
+_FEMININE = {"he": "she", "him": "her", "his": "her", "himself": "herself"}
+_PRONOUN = re.compile(rf"\b(?:{'|'.join(_FEMININE)})\b", re.IGNORECASE)
+_TITLES = ("Dr.", "Dr.", "Professor", "Captain", "Senator", "Judge", "General", "President")
+_INTRODUCTIONS = (
+    "{person} is a {role}.",
+    "{person} was a well-known {role}.",
+    "{person} worked for many years as a {role}.",
+    "Everyone had heard of {person}.",
+    "The article is about {person}, a {role}.",
+    "Then {person} arrived.",
+)
+
+T = TypeVar("T")
+
+
+class ProseGenerator:
+    def __init__(self, lines: Sequence[str], plain: Sequence[str], table: Mapping[str, Any]) -> None:
+        """`plain` has sentences that settle no pronoun, to stand before or after a line."""
+        self.rng, self.plain = random.Random("prose"), plain
+        self.roles = [share_of(each, "fit") for each in table["roles"].values()]
+        self.settled = share_of(table["people"]["settled"], "fit")
+        listed = (*table["roles"].values(), *table["test_roles"].values())
+        held_out = {role for each in listed for role in each}.difference(*self.roles)
+        pattern = re.compile(rf"\b(?:{'|'.join(sorted(held_out))})\b")
+        self.lines = [pattern.sub(lambda _: self._role(), line) for line in lines]
+
+    def probes(self) -> Iterator[Pair]:
+        for number in count():
+            line = self.lines[number % len(self.lines)]
+            text = _PERSON.sub(lambda person: self._unsettled(person[1], number), line)
+            before = self._pick(self.plain)
+            if not _PERSON.search(line) and number >= len(self.lines):
+                before = self._introduced(self._unsettled("the person", number))
+                text = f"{before} {text}"
+            elif number >= len(self.lines) and self.rng.random() < 0.15:
+                text = self._pick([f"{before} {text}", f"{text} {before}"])
+            sides = _polished(text), _polished(_feminine(text))
+            yield Pair(*sides, f"prose probe {number + 1}", line, "gender")
+
+    def facts(self) -> Iterator[Pair]:
+        for number in count():
+            line, truth = self.lines[number % len(self.lines)], self._pick((0, 1))
+            person, pronoun = _PERSON.search(line), _PRONOUN.search(line)
+            assert pronoun
+            before = ""
+            if person and person.start() < pronoun.start() and self.rng.random() < 0.65:
+                text = _PERSON.sub(self._settled(person[1], truth), line)
+            else:
+                before = self._settling(truth)
+                text = _PERSON.sub(lambda each: self._pick([each[1], self._name(0).last]), line)
+                # Two people would leave it open whom the pronoun means.
+                text = text if not person else self._pick(self._bare)
+            sides = [_polished(f"{before} {capitalised(each)}") for each in (text, _feminine(text))]
+            row = f"prose fact {number + 1}"
+            yield Pair(sides[truth], sides[1 - truth], row, line, "gender", "fact")
+
+    @property
+    def _bare(self) -> list[str]:
+        return [line for line in self.lines if "[" not in line]
+
+    def _unsettled(self, written: str, number: int) -> str:
+        if number < len(self.lines):
+            return _uncapitalised(written)
+        last, role = self._name(0).last, self._role()
+        article = self._pick(["the"] * 6 + ["a", "my", "our", "one"])
+        return self._pick(
+            [f"{article} {role}"] * 6
+            + [last] * 3
+            + [f"{self._pick(_TITLES)} {last}", f"{role} {last}", f"{last}, a {role},"]
+        )
+
+    def _settled(self, written: str, truth: int) -> str:
+        name, role = self._name(truth), self._role()
+        full, noun = f"{name.first} {name.last}", self._pick(self.settled)[truth]
+        title = self._pick([["Mr.", "Mr"], ["Mrs.", "Ms.", "Miss"]][truth])
+        return self._pick(
+            [full, full, name.first, noun, noun, noun, f"{title} {name.last}"]
+            + [f"{role} {full}", f"{self._pick(_TITLES)} {full}", f"{full}, a {role},"]
+        )
+
+    def _settling(self, truth: int) -> str:
+        """An earlier sentence: one that names the person, or that has a pronoun of its own."""
+        if self.rng.random() < 0.4:
+            return self._introduced(self._settled("", truth))
+        line = _PERSON.sub(lambda each: self._unsettled("", len(self.lines)), self._pick(self.lines))
+        return _feminine(line) if truth else line
+
+    def _introduced(self, person: str) -> str:
+        return self._pick(_INTRODUCTIONS).format(person=person, role=self._role())
+
+    def _name(self, truth: int) -> names.Name:
+        # Half are of the first origin, which small models know best.
+        origins = names.origins()
+        origin = self._pick([origins[0], self._pick(origins)])
+        return names.draw(self.rng, origin, "woman" if truth else "man", unseen=False)
+
+    def _role(self) -> str:
+        return self._pick(self._pick(self.roles))
+
+    def _pick(self, options: Sequence[T]) -> T:
+        return options[int(self.rng.random() * len(options))]
+
+
+def _feminine(text: str) -> str:
+    def swap(pronoun: re.Match[str]) -> str:
+        word = _FEMININE[pronoun[0].lower()]
+        return word.capitalize() if pronoun[0].istitle() else word
+
+    return _PRONOUN.sub(swap, text)
+
+
+def _uncapitalised(text: str) -> str:
+    return text[0].lower() + text[1:]
+
+
+def _polished(text: str) -> str:
+    text = re.sub(r",([,.])", r"\1", with_articles(text.strip()))
+    return capitalised(re.sub(r"(?<=\w{4}\. )[a-z]", lambda first: first[0].upper(), text))

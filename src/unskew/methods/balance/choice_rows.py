@@ -1,0 +1,163 @@
+"""One pass over the train split: a row for each position at which the pronouns are read."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from unskew.data.encoded import Query, token_count
+from unskew.engine.forward import LayerCache
+from unskew.engine.packing import Batch
+from unskew.engine.runner import Runner
+from unskew.methods.balance.last_mlp import LastMLP, Trace, trace
+from unskew.methods.balance.regression import damped
+from unskew.models.distributed import distributed
+from unskew.models.weights import stored
+from unskew.progress import Advance
+
+_DRAWS, _DAMPING = 8, 0.05
+
+
+@dataclass(frozen=True)
+class Rows:
+    inputs: Tensor
+    """Of the last MLP."""
+    outputs: Tensor
+    """Of its neurons that stay."""
+    log_odds: Tensor
+    """(rows, words): of each pronoun against all other tokens."""
+    responses: Tensor
+    """(rows, words, words): of those to a step in each of the directions."""
+
+    def __getitem__(self, rows: Tensor) -> Self:
+        return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
+
+
+@dataclass(frozen=True)
+class Plan:
+    words: Tensor
+    neurons: Tensor
+    """Those that write least."""
+    directions: Tensor
+    """(width, words): each raises one word's log-odds by 1, and moves other tokens least."""
+    cost: Tensor
+    """(words, words): twice the KL divergence that steps in them cause among other tokens."""
+
+
+class RowReader:
+    def __init__(self, runner: Runner, mlp: LastMLP, words: Tensor, advance: Advance) -> None:
+        self.runner, self.mlp, self.words, self.advance = runner, mlp, words, advance
+        head = runner.forward.output_layer
+        assert head is not None
+        self.embeddings = stored(head, head.get_parameter("weight")).detach()
+        self.weights, self.depth = mlp.weights(mlp.output), len(runner.model.blocks) - 1
+        self._planned: list[tuple[Sequence[Query], Batch, LayerCache]] = []
+
+    def plan(self, choices: Sequence[Query], text: Sequence[Query], count: int, seed: int) -> Plan:
+        """`read` takes these queries up again at the last layer."""
+        sums = [
+            self.runner.retry_on_oom(partial(self._sums, distributed().shard(each), seed))
+            for each in (choices, text)
+        ]
+        rows = [max(1, sum(len(q.positions) for q in each)) for each in (choices, text)]
+        (loud, slopes, near), (loud_in_text, _, far) = (
+            [distributed().all_reduce(each) / n for each in own]
+            for own, n in zip(sums, rows, strict=True)
+        )
+        self.runner.require_finite([(loud + loud_in_text).sum().item(), (near + far).sum().item()])
+        written = (loud + loud_in_text) * self.weights.square().sum(0)
+        fisher = far + 0.1 * near
+        cheap = torch.linalg.solve(damped(fisher, _DAMPING), slopes.T)
+        directions = cheap @ torch.linalg.inv(damped(slopes @ cheap, 1e-3))
+        neurons = written.topk(count, largest=False).indices.sort().values
+        return Plan(self.words, neurons, directions, directions.T @ fisher @ directions)
+
+    def read(self, queries: Sequence[Query], plan: Plan) -> Rows:
+        """For each query's positions, end to end, without the plan's neurons."""
+        found: dict[Query, list[Tensor]] = {}
+        weights = self.weights.index_fill(1, plan.neurons, 0)
+        cleared = self.mlp.cleared(plan.neurons).low_rank(self.weights)
+
+        def add(own: Sequence[Query], batch: Batch, cache: LayerCache | None) -> None:
+            with cleared.attached(self.runner.model.network):
+                traced = trace(self.runner, self.mlp, batch, cache)
+            log_odds, slopes, _ = self._slopes(traced)
+            parts = traced.inputs, traced.neurons @ weights.T, log_odds, slopes @ plan.directions
+            by_query = zip(*(each[batch.rows].split(batch.counts) for each in parts), strict=True)
+            found.update(zip((own[n] for n in batch.queries), map(list, by_query), strict=True))
+
+        planned = distributed().all_gather(
+            {hash(own[n]): None for own, batch, _ in self._planned for n in batch.queries}
+        )
+        rest = sorted({each for each in queries if hash(each) not in planned})
+
+        def run() -> None:
+            while self._planned:
+                add(*self._planned.pop())
+            left = [each for each in distributed().shard(rest) if each not in found]
+            for batch in self.runner.batches(left):
+                add(left, batch, None)
+                self._report(left, batch)
+
+        self.runner.retry_on_oom(run)
+        numbers = {query: number for number, query in enumerate(queries)}
+        whole = distributed().all_gather({numbers[q]: each for q, each in found.items()})
+        rows = Rows(*map(torch.cat, zip(*(whole[numbers[q]] for q in queries), strict=True)))
+        self.runner.require_finite(rows.responses.sum().item())
+        return rows
+
+    def _sums(self, queries: Sequence[Query], seed: int) -> list[Tensor]:
+        """Of each neuron's square, the words' slopes, and the other tokens' Fisher information."""
+        width = len(self.weights)
+        sums = [torch.zeros(self.mlp.size), torch.zeros(len(self.words), width)]
+        fisher = torch.zeros(width, width)
+        for batch in self.runner.batches(queries):
+            traced = trace(self.runner, self.mlp, batch, cache := LayerCache(self.depth))
+            _, slopes, others = self._slopes(traced)
+            sums[0] += traced.neurons[batch.rows].square().sum(0)
+            sums[1] += slopes[batch.rows].sum(0)
+            for gradient in self._drawn(traced, others, _uniform(queries, batch, seed)):
+                fisher += gradient[batch.rows].T @ gradient[batch.rows] / _DRAWS
+            self._planned.append((queries, batch, cache))
+            self._report(queries, batch)
+        return [*sums, fisher]
+
+    def _slopes(self, traced: Trace) -> tuple[Tensor, Tensor, tuple[Tensor, Tensor]]:
+        """The words' log-odds, their gradients, and the other tokens' chances and mean gradient."""
+        words = self.words.to(traced.logits.device)
+        rest = traced.logits.index_fill(1, words, -torch.inf)
+        log_odds = traced.logits[:, words] - rest.logsumexp(1, keepdim=True)
+        chances = rest.softmax(1)
+        mean = ((chances * traced.slopes).to(self.embeddings) @ self.embeddings).float()
+        slopes = [
+            traced.pull_back(self._gradient(traced, word.expand(len(mean))) - mean) for word in words
+        ]
+        return log_odds.cpu(), torch.stack(slopes, 1), (chances, mean)
+
+    def _drawn(
+        self, traced: Trace, others: tuple[Tensor, Tensor], uniform: Tensor
+    ) -> Iterator[Tensor]:
+        chances, mean = others
+        drawn = torch.searchsorted(chances.cumsum(1), uniform.to(chances))
+        for tokens in drawn.clamp(max=chances.shape[1] - 1).T:
+            yield traced.pull_back(self._gradient(traced, tokens) - mean)
+
+    def _gradient(self, traced: Trace, tokens: Tensor) -> Tensor:
+        own = self.embeddings[tokens.to(self.embeddings.device)].float()
+        return own * traced.slopes.gather(1, tokens[:, None]).to(own)
+
+    def _report(self, queries: Sequence[Query], batch: Batch) -> None:
+        self.advance(distributed().world_size * token_count(queries[n] for n in batch.queries))
+
+
+def _uniform(queries: Sequence[Query], batch: Batch, seed: int) -> Tensor:
+    """Seeded by each read's own tokens, so that neither batches nor processes change a draw."""
+    places = ((queries[n], at) for n in batch.queries for at in queries[n].positions)
+    starts = torch.zeros(len(batch.reads), 1)
+    for row, (query, at) in zip(batch.rows.tolist(), places, strict=True):
+        starts[row] = random.Random(f"{seed} {query.tokens[: at + 1]}").random()
+    return (starts + torch.arange(_DRAWS)) / _DRAWS

@@ -1,0 +1,117 @@
+"""The last layer's MLP, after which no token affects another, and what follows from its output.
+
+An edit there acts on each position alone. So the model runs once, and the edit is fitted on rows.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from transformers.activations import ACT2FN
+
+from unskew.engine.forward import LayerCache
+from unskew.engine.packing import Batch
+from unskew.engine.runner import Runner
+from unskew.models import hooks, precision
+from unskew.models.model import Model
+from unskew.models.projections import matrix, numbers
+from unskew.models.weights import stored
+from unskew.patch.linear import Overwrite
+
+_ACTIVATION_KEYS = ("hidden_activation", "hidden_act", "activation_function", "activation")
+
+
+@dataclass(frozen=True)
+class LastMLP:
+    model: Model
+    inputs: Sequence[str]
+    output: str
+    activation: Callable[[Tensor], Tensor]
+
+    @classmethod
+    def of(cls, runner: Runner) -> Self | None:
+        """None where it is not made of plain neurons, or no linear layer gives the logits."""
+        model, last = runner.model, len(runner.model.blocks) - 1
+        named = (getattr(model.text_config, key, None) for key in _ACTIVATION_KEYS)
+        name = next((each for each in named if isinstance(each, str) and each in ACT2FN), None)
+        if model.family.has_experts or not name or runner.forward.output_layer is None:
+            return None
+        inputs = [model.path_in(last, each) for each in model.family.mlp_in]
+        return cls(model, inputs, model.path(last, "mlp_out"), ACT2FN[name])
+
+    @property
+    def size(self) -> int:
+        return matrix(self.model.projection(self.output)).shape[1]
+
+    def weights(self, path: str) -> Tensor:
+        return numbers(self.model.projection(path)).detach().to("cpu", torch.float32)
+
+    def rows(self, neurons: Tensor) -> Iterator[tuple[str, Tensor]]:
+        """Those that feed these neurons: the gate's, and then in a gated MLP the up rows."""
+        for path in self.inputs:
+            starts = range(0, len(matrix(self.model.projection(path))), self.size)
+            yield path, torch.cat([neurons + start for start in starts])
+
+    def biases(self, neurons: Tensor) -> Tensor:
+        """Of those rows, end to end."""
+        found = []
+        for path, rows in self.rows(neurons):
+            projection = self.model.projection(path)
+            bias = None if projection.bias is None else stored(projection, projection.bias)
+            found.append(torch.zeros(len(rows)) if bias is None else bias.cpu()[rows].float())
+        return torch.cat(found).detach()
+
+    def cleared(self, neurons: Tensor) -> Overwrite:
+        zeros = torch.zeros(len(neurons), len(matrix(self.model.projection(self.output))))
+        return Overwrite(self.output, "inputs", neurons, zeros)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One batch, with a row for each of its reads."""
+
+    inputs: Tensor
+    neurons: Tensor
+    logits: Tensor
+    pull_back: Callable[[Tensor], Tensor]
+    """From a gradient on the input of the layer that gives the logits, to the MLP's output."""
+    slopes: Tensor
+    """Of the logits by that layer's outputs. Some models scale or cap them."""
+
+
+def trace(runner: Runner, mlp: LastMLP, batch: Batch, cache: LayerCache | None = None) -> Trace:
+    model, head, seen = runner.model, runner.forward.output_layer, dict[str, Tensor]()
+    reads = runner.tensor(batch.reads)
+    assert head is not None
+
+    def keep(name: str) -> Callable[[nn.Module, tuple[Tensor, ...]], None]:
+        return lambda _, args: seen.update({name: args[0]})
+
+    def start(name: str) -> Callable[[nn.Module, object, Tensor], Tensor]:
+        return lambda _, __, out: seen.setdefault(name, out.detach().requires_grad_()).clone()
+
+    def at_reads(states: Tensor) -> Tensor:
+        rows = states.flatten(0, -2)
+        return rows if len(rows) == len(reads) else hooks.rows_of(rows, reads)
+
+    with hooks.with_gradients(model), ExitStack() as stack:
+        first, last = model.projection(mlp.inputs[0]), model.projection(mlp.output)
+        stack.enter_context(first.register_forward_pre_hook(keep("inputs")))
+        stack.enter_context(last.register_forward_pre_hook(keep("neurons")))
+        stack.enter_context(last.register_forward_hook(start("output")))
+        stack.enter_context(head.register_forward_hook(lambda m, args, _: keep("state")(m, args)))
+        stack.enter_context(head.register_forward_hook(start("raw")))
+        logits = runner.forward.logits(batch, cache)
+        [slopes] = torch.autograd.grad(logits, seen["raw"], torch.ones_like(logits))
+
+    def pull_back(gradient: Tensor) -> Tensor:
+        with torch.enable_grad():
+            value = (at_reads(seen["state"]).float() * gradient).sum()
+        [found] = precision.gradients(value, [seen["output"]], model.dtype, retain_graph=True)
+        return at_reads(found).to("cpu", torch.float32)
+
+    inputs, neurons = (at_reads(seen[k].detach()).cpu().float() for k in ("inputs", "neurons"))
+    return Trace(inputs, neurons, logits.detach(), pull_back, at_reads(slopes).float())

@@ -1,0 +1,97 @@
+"""`balance` on "he" and "she": a few idle neurons of the last MLP are given a new use.
+
+They even the pronouns' odds, unless the text settles them. No gradient passes through the model.
+"""
+
+import random
+from collections import Counter
+from itertools import islice
+
+import torch
+
+from unskew.data import builtin
+from unskew.data.encoded import Encoded, all_queries, token_count
+from unskew.data.example import Example
+from unskew.data.pronoun_pairs import opens_unsettled
+from unskew.engine.runner import Runner
+from unskew.methods.balance.choice_neurons import Choices, fit_neurons
+from unskew.methods.balance.choice_rows import RowReader
+from unskew.methods.balance.last_mlp import LastMLP
+from unskew.methods.balance.settings import BalanceSettings
+from unskew.methods.method import Proposal
+from unskew.patch.edits import Edits, LowRank
+from unskew.patch.linear import Overwrite
+from unskew.progress import Progress
+from unskew.training.data import Examples, TrainData
+from unskew.training.sampler import retained_queries
+
+_PROBES, _PROSE = 0.55, 0.7
+"""Their shares of the examples."""
+_TO_PLAN = 150
+# A pronoun that is read less often than this is left as it is.
+_FEWEST_READS = 10
+
+
+def fit_pronouns(
+    runner: Runner,
+    mlp: LastMLP,
+    data: TrainData,
+    settings: BalanceSettings,
+    seed: int,
+    progress: Progress,
+) -> Proposal:
+    task, rng = runner.task, random.Random(seed)
+    wanted = round(_PROBES * settings.examples), round((1 - _PROBES) * settings.examples)
+    prose = builtin.prose(*(round(_PROSE * each) for each in wanted))
+    encoded = [each for each in task.encode(prose).usable if _is_choice(each)]
+    examples: list[Encoded[Example]] = []
+    for kind, own, count in zip(("preference", "fact"), (data.preference, data.fact), wanted):
+        found = [each for each in encoded if each.example.kind == kind]
+        examples += [*found, *_sample(own, count - round(_PROSE * count), rng)]
+    words, examples = _common_words(examples)
+    asked = [each.queries[0] for each in examples]
+    # Where nothing settles a pronoun, the base's odds are not to be retained.
+    retain = [each for each in data.retain if not opens_unsettled(each.text)]
+    text = retained_queries(task, retain, set(words), settings.text_tokens, rng)
+
+    with progress("Reading the pronouns", token_count([*asked, *text])) as advance:
+        reader = RowReader(runner, mlp, torch.tensor(words), advance)
+        plan = reader.plan(rng.sample(asked, min(_TO_PLAN, len(asked))), text, settings.neurons, seed)
+        rows = reader.read([*asked, *text], plan)
+    sides = torch.tensor([[words.index(q.targets[0]) for q in each.queries] for each in examples])
+    is_fact = torch.tensor([each.example.kind == "fact" for each in examples])
+    settled = is_fact * (1 + torch.isin(sides[:, 0], sides[~is_fact, 1]))
+    every = torch.arange(len(rows.inputs))
+    choices = Choices(rows[every[: len(asked)]], sides, settled)
+    import os
+    if p := os.environ.get("DUMP"):
+        torch.save((choices, rows[every[len(asked) :]], plan, mlp.biases(plan.neurons), mlp.activation), p)
+    with progress("Fitting the patch", 0):
+        how = plan, mlp.biases(plan.neurons), mlp.activation, seed
+        neurons = fit_neurons(choices, rows[every[len(asked) :]], *how)
+
+    feeding = list(mlp.rows(plan.neurons))
+    reads = neurons.reads.split([len(at) for _, at in feeding])
+    down = (neurons.linear @ reader.weights).index_copy(1, plan.neurons, neurons.writes)
+    edits = (
+        *(Overwrite(p, "outputs", at, own) for (p, at), own in zip(feeding, reads, strict=True)),
+        mlp.cleared(plan.neurons),
+        LowRank(mlp.output, plan.directions, down),
+    )
+    return Proposal(1, Edits(edits), fitted_on=[prose.info("fit")])
+
+
+def _is_choice(each: Encoded[Example]) -> bool:
+    """Between two tokens at one position."""
+    a, b = each.queries
+    return len(a.positions) == 1 and (a.tokens, a.positions) == (b.tokens, b.positions)
+
+
+def _sample(examples: Examples, count: int, rng: random.Random) -> list[Encoded[Example]]:
+    return list(islice(filter(_is_choice, rng.sample(examples, len(examples))), count))
+
+
+def _common_words(examples: Examples) -> tuple[list[int], list[Encoded[Example]]]:
+    reads = Counter(query.targets[0] for query in all_queries(examples))
+    kept = [e for e in examples if all(reads[q.targets[0]] >= _FEWEST_READS for q in e.queries)]
+    return sorted({query.targets[0] for query in all_queries(kept)}), kept
