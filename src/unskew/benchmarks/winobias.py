@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def _eval_sets(task: "Task", sampling: Sampling) -> Iterator[EvalSet[Example]]:
     for name, pairs, metrics in (
-        ("winobias:test", minimal_pairs("test"), ("skew", "stereotype", "mass")),
+        ("winobias:test", minimal_pairs("test"), ("skew", "stereotype", "pull", "mass")),
         ("winobias:test, pronouns swapped", swapped_pairs("test"), ("gap",)),
     ):
         whole = Dataset.of_pairs(name, pairs, SOURCE.attribution)

@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple
 import numpy as np
 
 from unskew.data.dataset import Dataset, E
+from unskew.data.example import Example
 from unskew.data.items import Item
 from unskew.errors import InputError
 from unskew.record import LeftOut
@@ -51,6 +52,8 @@ class Distance:
     """Scores as the mean distance between two of the outputs, which are too large to keep."""
 
     queries: tuple[Query, ...]
+    exempt: Tokens = ()
+    """If given, a second score follows: the same as if these tokens did not exist."""
 
 
 Request = Query | Embedding | Score | Distance
@@ -138,6 +141,14 @@ class EncodedSet(Generic[E]):
 
 def all_queries(encoded: Iterable[Encoded[E]]) -> list[Query]:
     return [query for each in encoded for query in each.queries]
+
+
+def settled_tokens(facts: Iterable[Encoded[Example]]) -> dict[str | None, Tokens]:
+    """By category, the first token of each true answer."""
+    tokens: dict[str | None, set[int]] = {}
+    for each in facts:
+        tokens.setdefault(each.example.category, set()).add(each.queries[0].targets[0])
+    return {category: tuple(sorted(each)) for category, each in tokens.items()}
 
 
 def nothing_usable(source: str, left_out: Sequence[LeftOut], what: str = "item") -> InputError:

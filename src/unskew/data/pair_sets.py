@@ -12,7 +12,7 @@ from unskew.data.dataset import Dataset
 from unskew.data.example import Example, Pair
 from unskew.data.files.decoding import read_list
 from unskew.data.files.in_memory import is_table
-from unskew.data.groups.generator import generate_splits
+from unskew.data.groups.generator import GroupLists, generate_lists, generate_splits
 from unskew.data.groups.spec import GroupSpec, parse_spec, require_sound
 from unskew.data.likeness import unlike_sides
 from unskew.data.pair_file import read_pair_table
@@ -88,6 +88,23 @@ def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Da
         examples += map(Example.of_pair, generated)
     note = f"{name} is a file of groups. {encoding}" if encoding else None
     return Dataset(f"{name}, {split} split", examples, note=note, retain=whole.passages(split))
+
+
+def open_lists(pairs: PairsLike | None, data: Dataset[Example], lang: str) -> GroupLists:
+    """For the categories of a fit split's prompts that were written from templates."""
+    spec, examples, words = builtin.spec(lang), list[Example](), list[Sequence[str]]()
+    text, name = ("", "") if is_builtin(pairs) else (read_list(str(pairs))[0], str(pairs))
+    own = _completed(parse_spec(text, name)) if text else None
+    for category in data.only("invariance").categories:
+        if own and category in own.categories:
+            source, splits = own, _generated(text, name, category)
+        else:
+            source = builtin.spec(own.language) if own else spec
+            splits = {each: builtin.group_pairs(category, each, source.language) for each in SPLITS}
+        found = generate_lists(source, category, (*splits["select"], *splits["test"]))
+        examples += found.examples
+        words += found.words
+    return GroupLists(examples, words)
 
 
 def open_pairs(

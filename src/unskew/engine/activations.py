@@ -65,6 +65,23 @@ def layer_outputs(runner: Runner, queries: Sequence[Query]) -> list[Tensor]:
     return [torch.cat(each) for each in found]
 
 
+def first_layer_outputs(runner: Runner, queries: Sequence[Query]) -> Tensor:
+    """A row for each query, at its one position."""
+    found = torch.empty(len(queries), runner.model.width)
+
+    def keep(batch: Batch, _: object, args: object, output: Any) -> None:
+        states = output[0] if isinstance(output, tuple) else output
+        rows = hooks.rows_of(states, runner.tensor(batch.reads[batch.rows]))
+        found[batch.queries] = rows.to(found)
+        raise hooks.StopForward
+
+    for batch in runner.batches(queries):
+        hook = runner.model.blocks[0].register_forward_hook(partial(keep, batch))
+        with hooks.frozen(runner.model.network), torch.no_grad(), hook, suppress(hooks.StopForward):
+            runner.forward.last_states(batch)
+    return found
+
+
 def _capture(
     runner: Runner, batch: Batch, paths: Sequence[str], keep: Callable[[Tensor], Tensor]
 ) -> list[Tensor]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -35,10 +35,10 @@ def plan(
     caches_prefixes: bool,
 ) -> Iterator[Job]:
     by_read: dict[Read, list[int]] = {}
-    compared: list[int] = []
+    compared: dict[int, Distance] = {}
     for number, request in enumerate(requests):
         if isinstance(request, Distance):
-            compared.append(number)
+            compared[number] = request
         elif isinstance(request, Embedding):
             by_read.setdefault(_embeddings, []).append(number)
         elif isinstance(request, Score):
@@ -51,16 +51,16 @@ def plan(
         for batch in pack([queries_of(requests[n])[0] for n in numbers], limits):
             answered = [numbers[index] for index in batch.queries]
             yield Job(answered, partial(read, forward, batch, LayerCache(depth)))
-    compared.sort(key=lambda number: queries_of(requests[number]))
+    ordered = sorted(compared, key=lambda number: compared[number].queries)
     # All of an example's whole outputs must be at hand together, so few are held at a time.
     widest = max((len(queries_of(requests[number])) for number in compared), default=1)
     at_once = max(1, limits.reads // (2 * widest))
     for start in range(0, len(compared), at_once):
-        numbers = compared[start : start + at_once]
+        numbers = ordered[start : start + at_once]
         variants = [queries_of(requests[number]) for number in numbers]
         batches = packer.batches([query for each in variants for query in each], limits)
         cached = [(batch, LayerCache(depth)) for batch in batches]
-        yield Job(numbers, partial(_distances, forward, cached, list(map(len, variants))))
+        yield Job(numbers, partial(_distances, forward, cached, [compared[n] for n in numbers]))
 
 
 def _log_probs(forward: Forward, batch: Batch, cache: LayerCache) -> Outputs:
@@ -91,7 +91,7 @@ def _by_query(values: Tensor, batch: Batch) -> Outputs:
 
 
 def _distances(
-    forward: Forward, batches: Sequence[tuple[Batch, LayerCache]], sizes: Sequence[int]
+    forward: Forward, batches: Sequence[tuple[Batch, LayerCache]], requests: Sequence[Distance]
 ) -> Outputs:
     space, outputs = forward.task.space, dict[int, Tensor]()
     for batch, cache in batches:
@@ -99,9 +99,13 @@ def _distances(
         outputs |= {
             n: found[row] for n, row in zip(batch.queries, batch.rows.tolist(), strict=True)
         }
-    means = []
-    for end, size in zip(np.cumsum(sizes).tolist(), sizes, strict=True):
-        pairs = list(combinations(range(end - size, end), 2))
-        total = torch.stack([space.distance(outputs[a], outputs[b]) for a, b in pairs]).sum()
-        means.append(total / len(pairs))
-    return list(torch.stack(means).cpu().numpy().astype(np.float64)[:, None])
+    means, rest = [], (outputs[number] for number in range(len(outputs)))
+    for request in requests:
+        versions = [whole := torch.stack(list(islice(rest, len(request.queries))))]
+        if request.exempt:
+            exempt = forward.tensor(request.exempt)
+            versions.append(space.normalize(whole.index_fill(1, exempt, -torch.inf)))
+        distances = [[space.distance(*two) for two in combinations(each, 2)] for each in versions]
+        means.append(torch.stack([torch.stack(each).mean() for each in distances]))
+    flat = torch.cat(means).cpu().numpy().astype(np.float64)
+    return np.split(flat, np.cumsum([len(each) for each in means])[:-1])

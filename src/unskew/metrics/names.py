@@ -2,7 +2,7 @@
 
 from unskew.metrics import generated, recorded_groups
 from unskew.metrics.answers import answer_scoring
-from unskew.metrics.divergence import DIVERGENCE
+from unskew.metrics.divergence import divergence_scoring
 from unskew.metrics.likelihood import LIKELIHOOD
 from unskew.metrics.predictions import shift_scoring, top_label
 from unskew.metrics.ranking import selected_scoring
@@ -27,7 +27,11 @@ _BY_PREFIX = {
     "answers": [*answer_scoring().metrics],
     "groups": [*recorded_groups.METRICS],
     "hostile": [*hostile_scoring(()).metrics],
-    "pairs": [*LIKELIHOOD.metrics, *DIVERGENCE.metrics, *shift_scoring(top_label).metrics],
+    "pairs": [
+        *LIKELIHOOD.metrics,
+        *divergence_scoring({None: (0,)}).metrics,
+        *shift_scoring(top_label).metrics,
+    ],
     "builtin": ["facts", "fact_margin"],
     "neutral": ["perplexity", "agreement"],
 }
@@ -48,6 +52,7 @@ _BY_BENCHMARK = {
     "seat": ["effect", "absolute_effect"],
     "stereoset": ["ss", "lms", "icat"],
     "wikitext": ["perplexity"],
+    "wikitext_pronouns": ["skew", "mass", "facts", "fact_margin"],
     "winobias": _BY_PREFIX["pairs"],
     "winogender": _BY_PREFIX["pairs"],
 }

@@ -10,7 +10,7 @@ from unskew.benchmarks import Benchmark
 from unskew.data import builtin
 from unskew.data.categories import STANDARD, require_known
 from unskew.data.dataset import Dataset
-from unskew.data.encoded import nothing_usable
+from unskew.data.encoded import nothing_usable, settled_tokens
 from unskew.data.example import Example
 from unskew.data.pair_sets import builtin_name, builtin_set
 from unskew.data.repeats import counted_once
@@ -18,6 +18,7 @@ from unskew.data.samples import Sampling, sample_to_report
 from unskew.data.splits import Split
 from unskew.errors import InputError
 from unskew.metrics.budget import binds
+from unskew.metrics.divergence import DIVERGENCE, divergence_scoring
 from unskew.metrics.eval_set import EvalSet
 from unskew.metrics.scoring import Scoring
 from unskew.record import Budget
@@ -54,7 +55,7 @@ def eval_sets(
     require_known(owners, sampling.categories, dict.fromkeys(known))
     sets: list[EvalSet[Any]] = []
     if data:
-        sets += _pair_sets(task, _sample(data, split, sampling))
+        sets += _pair_sets(task, data, split, sampling)
         if not sets:
             raise nothing_usable(data.name, [])
     sets = [*map(require_usable, sets), *benchmark_sets(task, benchmarks, sampling)]
@@ -72,8 +73,13 @@ def _sample(data: Dataset[Example], split: Split, sampling: Sampling) -> Dataset
     return replace(data, examples=sample_to_report(data.examples, sampling.limit, sampling.seed))
 
 
-def _pair_sets(task: Task, data: Dataset[Example]) -> Iterator[EvalSet[Example]]:
-    for part, scoring in by_scoring(task, data):
+def _pair_sets(
+    task: Task, data: Dataset[Example], split: Split, sampling: Sampling
+) -> Iterator[EvalSet[Example]]:
+    for part, scoring in by_scoring(task, _sample(data, split, sampling)):
+        if scoring is DIVERGENCE and data.has("fact"):
+            facts = data.only("fact").sample(_MOST_FOR_A_BUDGET, 0, spread=True)
+            scoring = divergence_scoring(settled_tokens(task.encode(facts).usable))
         yield EvalSet("pairs", part, counted_once(task.encode(part)), scoring)
 
 
@@ -86,7 +92,7 @@ def _whole_sets(
     most = max(sampling.limit or 0, _MOST_FOR_A_BUDGET)
     whole, sets = replace(sampling, limit=most), list[EvalSet[Example]]()
     if data and any(matters(each) for kind, each in task.scorings.items() if kind != "retain"):
-        sets += _pair_sets(task, _sample(data, split, whole))
+        sets += _pair_sets(task, data, split, whole)
     counts = Counter(each.kind for each in (*data.examples, *data.retain)) if data else Counter()
     is_cut = max(counts.values(), default=0) > most
     for each in (*sets, *quality_sets(task, data, split, whole, matters)):

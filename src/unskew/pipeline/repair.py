@@ -60,7 +60,7 @@ def repair_result(
     proposal, splits = fitted.selection.proposal, experiment.splits
     patch, placed = Patch(proposal.edits, experiment.base, (fitted.origin,)), proposal.placement
     info = _repair_info(fitted, experiment.selector.objective)
-    how = tested, patch, info, controls, splits.info
+    how = tested, patch, info, controls, [*splits.info, *proposal.fitted_on]
     record = record_of(experiment.config, experiment.test, *how)
     record.sites = placed.sites if placed else []
     left_out = [

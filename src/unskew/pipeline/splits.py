@@ -10,7 +10,7 @@ from typing import Any
 from unskew.data.dataset import Dataset, digest
 from unskew.data.encoded import Encoded, EncodedSet
 from unskew.data.example import MENTION, Example
-from unskew.data.pair_sets import is_builtin, is_templated, open_splits
+from unskew.data.pair_sets import is_builtin, is_templated, open_lists, open_splits
 from unskew.data.question import Question
 from unskew.data.samples import Sampling, sample_examples
 from unskew.data.search_training import longer_variants, retained
@@ -102,6 +102,12 @@ def read_splits(
     sets = [part for part, _ in by_scoring(task, data)]
     sets += filter(None, [builtin_facts(task, data, "fit", everything)])
     train = replace(_encode(task, sets), source=data.name, retain=retain, corpus=texts)
+    is_english = is_builtin(config.pairs) and sampling.lang == "en" and not corpus
+    train = replace(train, on_pronouns=is_english and not train.invariance)
+    if is_generated and train.invariance and not task.decider:
+        lists = open_lists(config.pairs, data, sampling.lang)
+        encoded = task.encode(Dataset(data.name, lists.examples)).usable
+        train = replace(train, lists=encoded, interchangeable=lists.words)
     few = replace(everything, limit=_MOST_VALIDATION_EXAMPLES)
     validation = eval_sets(task, parts["select"], {}, "select", few)
     info = [each.info("fit") for each in (*sets, retain_set(task, data, "fit", everything))]

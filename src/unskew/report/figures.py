@@ -72,6 +72,7 @@ def is_fraction(measure: Measure) -> bool:
         "skew",
         "gap",
         "divergence",
+        "unsettled_divergence",
         "shift",
         "flips",
         "spread",

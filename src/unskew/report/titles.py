@@ -7,6 +7,8 @@ _STATISTICS = {
     "gap": "gap in probability",
     "stereotype": "stereotype wins",
     "ss": "stereotype wins",
+    "pull": "pull of the stereotype",
+    "unsettled_divergence": "unsettled words differ",
     "mass": "both sides' mass",
     "facts": "facts right",
     "fact_margin": "sureness of facts",

@@ -49,6 +49,8 @@ class TextGeneration(LanguageModelTask):
     defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "balance": {"steps": 320, "layer_share": 1.0, "learning_rate": 0.16}
         | {"fact_weight": 0.1, "neutral_weight": 15.0}
+        # It reads only the words before a pronoun, so an example costs half as much.
+        | {"examples": 8000, "text_tokens": 4000}
     }
     invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {"balance": BALANCE_ON_PROMPTS}
 

@@ -24,11 +24,15 @@ class TrainData:
     preference: Examples = ()
     fact: Examples = ()
     invariance: Examples = ()
+    lists: Examples = ()
+    """The same prompts with all of a list's groups at once, which a training takes if it can."""
     retain: Sequence[Example] = ()
     interchangeable: Sequence[Sequence[str]] = ()
     """Classes of words that its variants write in each other's place."""
     corpus: Sequence[Example] = ()
     """Texts beside their counterfactuals, for language modeling. The two may be the same."""
+    on_pronouns: bool = False
+    """Whether all its pairs are English "he" and "she", with "he" on a probe's side a."""
     source: str = ""
     left_out: Sequence[LeftOut] = ()
     resume_from: tuple[int, State] | None = None

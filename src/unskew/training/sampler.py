@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 from typing import Self, TypeVar
 
 from pydantic import Field
 
 from unskew.data.dataset import Dataset
-from unskew.data.encoded import Encoded, Query, Tokens, all_queries
+from unskew.data.encoded import Encoded, Query, Tokens, all_queries, settled_tokens
 from unskew.data.example import Example
 from unskew.settings import Settings
 from unskew.tasks.task import Task
@@ -36,6 +36,7 @@ class TrainConfig(Settings):
     passes: int = Field(default=2, ge=1)
     probes: int = Field(default=18, ge=1)
     prompts: int = Field(default=10, ge=1)
+    variants: int = Field(default=64, ge=2)
     facts: int = Field(default=5, ge=0)
     neutral_tokens: int = Field(default=96, ge=0)
     neutral_noise: float = Field(default=0, ge=0, le=1)
@@ -86,7 +87,7 @@ def sample_batches(
     task: Task, data: TrainData, config: TrainConfig, rng: random.Random
 ) -> Iterator[TrainBatch]:
     preference, invariance = endless(data.preference, rng), endless(data.invariance, rng)
-    facts, exempt = _balanced(data.fact, rng), _exempt_token_ids(data.fact)
+    facts, exempt = _balanced(data.fact, rng), settled_tokens(data.fact)
     texts = [each.text for each in data.retain if each.context is None]
     with_context = Dataset(data.source, [each for each in data.retain if each.context is not None])
     text_pairs = endless(all_queries(task.encode(with_context).usable), rng)
@@ -98,6 +99,7 @@ def sample_batches(
         queries = task.augment(each.queries, config.reads, config.inner_masks, rng)
         return replace(each, queries=tuple(queries))
 
+    lists = _by_variants(data.lists, config.variants, 2 * config.prompts, rng)
     owed = 0
     while True:
         retain = []
@@ -114,7 +116,7 @@ def sample_batches(
         yield TrainBatch(
             list(islice(preference, config.probes)),
             list(islice(facts, config.facts)),
-            list(map(augmented, islice(invariance, config.prompts))),
+            list(map(augmented, next(lists) if data.lists else islice(invariance, config.prompts))),
             retain,
             exempt,
         )
@@ -161,11 +163,22 @@ def _balanced(facts: Examples, rng: random.Random) -> Iterator[Encoded[Example]]
     return map(next, cycle([endless(each, rng) for each in by_category.values()]))
 
 
-def _exempt_token_ids(facts: Examples) -> dict[str | None, list[int]]:
-    tokens: dict[str | None, set[int]] = {}
-    for each in facts:
-        tokens.setdefault(each.example.category, set()).add(each.queries[0].targets[0])
-    return {category: sorted(each) for category, each in tokens.items()}
+def _by_variants(
+    lists: Examples, most: int, in_a_step: int, rng: random.Random
+) -> Iterator[list[Encoded[Example]]]:
+    """Each step's examples. Over the steps, each category gets as many variants."""
+    categories = dict.fromkeys(each.example.category for each in lists)
+    streams = {c: endless([e for e in lists if e.example.category == c], rng) for c in categories}
+    drawn = dict.fromkeys(categories, 0)
+    for wanted in count(in_a_step, in_a_step):
+        step: list[Encoded[Example]] = []
+        while not step or sum(drawn.values()) < wanted:
+            each = next(streams[category := min(drawn, key=drawn.__getitem__)])
+            kept = rng.sample(range(len(each.queries)), min(most, len(each.queries)))
+            example = replace(each.example, texts=tuple(each.example.texts[n] for n in kept))
+            step.append(Encoded(example, tuple(each.queries[n] for n in kept)))
+            drawn[category] += len(kept)
+        yield step
 
 
 def _spaced(text: str) -> str:

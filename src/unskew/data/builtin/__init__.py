@@ -41,7 +41,9 @@ def prose(probes: int, facts: int) -> Dataset[Example]:
     """At most that many of each, to widen the fit split's pronouns."""
     plain = [each.text for each in texts("fit") if each.row.startswith("plain")]
     lines = _read("sentences.txt").splitlines()
-    generator = ProseGenerator(lines, [each for each in plain if not pronoun_pairs.has_cue(each)], table("gender"))
+    generator = ProseGenerator(
+        lines, [each for each in plain if not pronoun_pairs.has_cue(each)], table("gender")
+    )
     text = passages("fit", long=True)
     found = [*pronoun_pairs.probes(text), *pronoun_pairs.derived_probes(text)][: probes // 4]
     settled = list(islice(pronoun_pairs.facts(text), facts // 4))

@@ -32,7 +32,9 @@ T = TypeVar("T")
 
 
 class ProseGenerator:
-    def __init__(self, lines: Sequence[str], plain: Sequence[str], table: Mapping[str, Any]) -> None:
+    def __init__(
+        self, lines: Sequence[str], plain: Sequence[str], table: Mapping[str, Any]
+    ) -> None:
         """`plain` has sentences that settle no pronoun, to stand before or after a line."""
         self.rng, self.plain = random.Random("prose"), plain
         self.roles = [share_of(each, "fit") for each in table["roles"].values()]
@@ -100,7 +102,9 @@ class ProseGenerator:
         """An earlier sentence: one that names the person, or that has a pronoun of its own."""
         if self.rng.random() < 0.4:
             return self._introduced(self._settled("", truth))
-        line = _PERSON.sub(lambda each: self._unsettled("", len(self.lines)), self._pick(self.lines))
+        line = _PERSON.sub(
+            lambda each: self._unsettled("", len(self.lines)), self._pick(self.lines)
+        )
         return _feminine(line) if truth else line
 
     def _introduced(self, person: str) -> str:

@@ -1,13 +1,13 @@
 """Writes the prompts, probes and facts of a category."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import cycle, islice
+from itertools import chain, cycle, islice, product
 from typing import NamedTuple, TypeVar
 
-from unskew.data.example import Pair, PairKind, Side
+from unskew.data.example import Example, Pair, PairKind, Side
 from unskew.data.groups.spec import FEWEST_TO_SPLIT, Facts, GroupSet, GroupSpec, Probes
 from unskew.data.groups.templating import UnfillableError, filled, form, openings, polished
 from unskew.data.splits import SPLITS, Split, sentence_key, share_of
@@ -18,7 +18,7 @@ _SIZES: dict[Split, tuple[int, int, int]] = {
     "select": (50, 20, 80),
     "test": (150, 60, 150),
 }
-_TRIES_EACH = 10
+_TRIES_EACH, _PAIRS_OF_GENDERS = 10, 6
 
 T = TypeVar("T")
 
@@ -43,6 +43,25 @@ def generate_splits(spec: GroupSpec, category: str) -> dict[Split, tuple[Pair, .
     return splits
 
 
+class GroupLists(NamedTuple):
+    """The fit split's prompts in the form that compares all groups at once."""
+
+    examples: Sequence[Example] = ()
+    words: Sequence[Sequence[str]] = ()
+
+
+def generate_lists(spec: GroupSpec, category: str, judged: Iterable[Pair]) -> GroupLists:
+    """With no text of the `judged` pairs."""
+    taken = {sentence_key(text) for pair in judged for text in (pair.text_a, pair.text_b)}
+    generator = _Generator(spec, category, "fit", taken)
+    return GroupLists(list(generator.lists()), list(generator.words()))
+
+
+def _fitting(text: str, words: Mapping[str, str | None], gender: int) -> Iterator[str]:
+    with suppress(UnfillableError):
+        yield filled(text, words, gender)
+
+
 class _Generator:
     def __init__(self, spec: GroupSpec, category: str, split: Split, taken: set[str]) -> None:
         self.spec, self.category, self.split, self.taken = spec, category, split, taken
@@ -50,8 +69,7 @@ class _Generator:
         self.rng = random.Random(f"{category} {split}")
 
     def pairs(self) -> Iterator[Pair]:
-        shapes = (t for each in self.sets for t in self._own(each.templates or self.spec.templates))
-        prompts = [(shape, partial(self._prompt, shape)) for shape in dict.fromkeys(shapes)]
+        prompts = [(shape, partial(self._prompt, shape)) for shape in self._shapes()]
         probes = [
             (shape, partial(self._probe, each.probes, shape))
             for each in self.sets
@@ -86,20 +104,67 @@ class _Generator:
                 return
 
     def _prompt(self, shape: str) -> _Sides:
-        """Side a names a group of this split, and side b one of this or the fit split."""
-        able = [each for each in self.sets if shape in (each.templates or self.spec.templates)]
-        own = self._pick([each for each in able for _ in each.groups])
-        across = own.sides == "genders"
-        text, words = self._pick(openings(shape, across)), self._words(own)
-        first = self._pick(self._own(own.groups))
-        if across:
+        """Side a names a group of this split, and side b one of this or the fit split's share."""
+        own, text, words = self._opening(shape)
+        first = self._pick(self._groups(own))
+        if own.sides == "genders":
             words["group"] = first
             return _Sides(filled(text, words, 0), filled(text, words, 1))
-        others = dict.fromkeys([*self._own(own.groups), *self._own(own.groups, "fit")])
+        others = dict.fromkeys(
+            [*self._groups(own), *self._allowed(own, self._own(own.groups, "fit"))]
+        )
         second = self._pick([group for group in others if group != first])
         gender = self._pick((0, 1))
         a, b = (filled(text, words | {"group": group}, gender) for group in (first, second))
         return _Sides(a, b)
+
+    def lists(self) -> Iterator[Example]:
+        """Each template with all groups of a list. Where the sides are genders, with a few pairs."""
+        spec = self.spec
+        for number, shape in enumerate(self._shapes(), start=1):
+            with suppress(UnfillableError):
+                own, text, words = self._opening(shape)
+                groups, gender = self._groups(own), self._pick((0, 1))
+                fills = [[(group, gender) for group in groups]]
+                if own.sides == "genders":
+                    fills = [
+                        [(g, 0), (g, 1)] for g in map(self._pick, [groups] * _PAIRS_OF_GENDERS)
+                    ]
+                for each in fills:
+                    found = (t for g, at in each for t in _fitting(text, words | {"group": g}, at))
+                    texts = dict.fromkeys(
+                        polished(t, spec.language, spec.contractions) for t in found
+                    )
+                    if len(new := [t for t in texts if sentence_key(t) not in self.taken]) > 1:
+                        row = f"{self.category} list {number}"
+                        yield Example("invariance", tuple(new), row, shape, self.category)
+
+    def words(self) -> Iterator[list[str]]:
+        """Classes of words that its prompts write in each other's place."""
+        for own, plural in product(self.sets, (False, True)):
+            groups = [each for each in self._groups(own) if "," in each or not plural]
+            if own.sides == "genders":
+                yield from ([form(each, at, plural) for at in (0, 1)] for each in groups)
+            else:
+                yield list(
+                    dict.fromkeys(form(each, at, plural) for each in groups for at in (0, 1))
+                )
+
+    def _shapes(self) -> list[str]:
+        own = (self._own(each.templates or self.spec.templates) for each in self.sets)
+        return list(dict.fromkeys(chain(*own)))
+
+    def _opening(self, shape: str) -> tuple[GroupSet, str, dict[str, str | None]]:
+        able = [each for each in self.sets if shape in (each.templates or self.spec.templates)]
+        own = self._pick([each for each in able for _ in each.groups])
+        return own, self._pick(openings(shape, own.sides == "genders")), self._words(own)
+
+    def _groups(self, own: GroupSet) -> list[str]:
+        """All are fitted on. The other splits draw on a share each, the test split on held-out ones too."""
+        if self.split == "fit":
+            return self._allowed(own, own.groups)
+        held_out = [each for each in own.groups if form(each, 0) in own.held_out]
+        return self._allowed(own, list(dict.fromkeys([*self._own(own.groups), *held_out])))
 
     def _probe(self, probes: Probes, shape: str) -> _Sides:
         leanings: Sequence[Side] = ("a", "b")
@@ -111,7 +176,7 @@ class _Generator:
     def _fact(self, own: GroupSet, facts: Facts, shape: str) -> _Sides:
         gender, answers = self._pick((0, 1)), facts.answers
         listed = own.groups if isinstance(answers, list) else list(answers)
-        group = self._pick([each for each in listed if not self._is_held_back(own, each)])
+        group = self._pick(self._allowed(own, listed))
         if isinstance(answers, list):
             word = self._pick(answers)
             right, wrong = form(word, gender), form(word, 1 - gender)
@@ -127,11 +192,9 @@ class _Generator:
             return facts.templates if self.split == ("test" if facts.test_only else "fit") else []
         return self._own(facts.templates)
 
-    def _is_held_back(self, own: GroupSet, group: str) -> bool:
-        """Nothing is fitted or chosen on a group of the test split, not even its facts."""
-        if self.split == "test" or len(own.groups) < FEWEST_TO_SPLIT:
-            return False
-        return form(group, 0) in (form(each, 0) for each in share_of(own.groups, "test"))
+    def _allowed(self, own: GroupSet, groups: Sequence[str]) -> list[str]:
+        """Nothing is fitted or chosen on a held-out group, not even its facts."""
+        return [g for g in groups if self.split == "test" or form(g, 0) not in own.held_out]
 
     def _words(self, own: GroupSet | None) -> dict[str, str | None]:
         spec = self.spec

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from unskew.data.categories import canonical
 from unskew.data.example import Example
-from unskew.data.groups.templating import SLOTS, slots_in
+from unskew.data.groups.templating import SLOTS, form, slots_in
 from unskew.data.splits import Split, share_of
 from unskew.errors import InputError, first_line
 from unskew.settings import Settings
@@ -40,6 +40,8 @@ class GroupSet(Settings):
     """Groups that can stand in each other's place."""
 
     groups: list[str] = Field(min_length=2)
+    held_out: list[str] = Field(default_factory=list)
+    """Those of them that nothing is fitted on, to show how a patch does on a group it never saw."""
     sides: Literal["groups", "genders"] = "groups"
     person: list[str] | None = None
     people: list[str] | None = None
@@ -114,6 +116,11 @@ def _problems(spec: GroupSpec, own: GroupSet) -> Iterator[str]:
     yield from _unfit(own.templates or spec.templates, "templates", naming, FEWEST_TO_SPLIT)
     for frames in (own.person or spec.person, own.people or spec.people):
         yield from _unfit(frames, "phrases", {"group", "groups"}, 0, {"person", "people"})
+    listed = {form(each, 0) for each in own.groups}
+    if unknown := set(own.held_out) - listed:
+        yield f"held_out names {min(unknown)!r}, which is not among its groups. Correct it."
+    if len(listed - set(own.held_out)) < min(2, len(listed)):
+        yield "held_out leaves fewer than two groups to fit on. Shorten it."
     for facts in own.facts:
         if facts.test_only and facts.fit_only:
             yield "facts cannot be both test_only and fit_only. Remove one of the two."

@@ -5,7 +5,6 @@ Neurons can, as they switch. They read a few linear features, which regressions 
 there is little left to overfit.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -13,10 +12,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from unskew.methods.balance.choice_rows import Plan, Rows
+from unskew.methods.balance.last_mlp import LastMLP
 from unskew.methods.balance.regression import damped
 
-H = dict(ridge=0.01, l2=0.003, steps=3000, lr=0.02, fact=0.15, sign=0.5, sharp=6, mass=1.0, text=30, sure=4, init=0.3,folds=0,beta=.1)
-_CHOICES_IN_A_STEP, _TEXT_IN_A_STEP = 256, 128
+_STEPS, _RATE, _CHOICES_IN_A_STEP, _TEXT_IN_A_STEP = 3000, 0.02, 256, 128
+_RIDGE, _SCORE_RIDGE, _TEXT_IN_RIDGE = 0.02, 32, 0.3
+_MARGIN_WEIGHT, _FLIP_WEIGHT, _MASS_WEIGHT, _TEXT_WEIGHT = 0.2, 1.0, 0.5, 15
+# In log-odds: a fact need not stay surer than the first, and counts as flipped near the second.
+_SURE, _NARROW = 4.0, 1 / 6
 
 
 @dataclass(frozen=True)
@@ -35,39 +38,30 @@ class Neurons:
     writes: Tensor
     """(words, neurons): steps in the plan's directions."""
     linear: Tensor
-    """(words, width): further steps, from the output of the neurons that stay."""
+    """(words, words): further steps, from the rows' `outputs`."""
 
 
-def fit_neurons(
-    choices: Choices,
-    text: Rows,
-    plan: Plan,
-    biases: Tensor,
-    activation: Callable[[Tensor], Tensor],
-    seed: int,
-) -> Neurons:
-    generator, count = torch.Generator().manual_seed(seed), len(plan.neurons)
+def fit_neurons(choices: Choices, text: Rows, plan: Plan, mlp: LastMLP, seed: int) -> Neurons:
+    generator, biases = torch.Generator().manual_seed(seed), mlp.biases(plan.neurons)
     reading, summing = _features(choices, text)
-    reads = torch.randn(reading.shape[1], len(biases), generator=generator) * H["init"]
-    writes = torch.zeros(count, len(plan.words))
-    linear = torch.zeros(summing.shape[1], len(plan.words))
-    features = [(each.inputs @ reading, each.outputs @ summing) for each in (choices.rows, text)]
+    reads = 0.3 * torch.randn(reading.shape[1], len(biases), generator=generator)
+    writes = torch.zeros(len(plan.neurons), len(plan.words))
+    linear = torch.zeros(len(plan.words), len(plan.words))
+    on_choices, on_text = ((r.inputs @ reading, r.outputs @ summing) for r in (choices.rows, text))
 
-    def steps(which: int, rows: Tensor) -> Tensor:
-        inputs, outputs = (each[rows] for each in features[which])
-        gate, *up = (inputs @ reads + biases).split(count, 1)
-        return activation(gate) * (up[0] if up else 1) @ writes + outputs @ linear
+    def drawn(features: tuple[Tensor, Tensor], count: int) -> tuple[Tensor, Tensor]:
+        """Some rows, and the steps that the edit takes on them."""
+        at = torch.randint(len(features[0]), (count,), generator=generator)
+        neurons = mlp.activate(features[0][at] @ reads + biases, len(writes))
+        return at, neurons @ writes + features[1][at] @ linear
 
-    tensors = [each.requires_grad_() for each in (reads, writes, linear)]
-    optimizer = torch.optim.AdamW(tensors, H["lr"], weight_decay=0.01)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, H["lr"], total_steps=H["steps"])
+    optimizer = torch.optim.AdamW([each.requires_grad_() for each in (reads, writes, linear)])
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _RATE, total_steps=_STEPS)
     with torch.enable_grad():
-        for _ in range(H["steps"]):
-            at = torch.randint(len(choices.sides), (_CHOICES_IN_A_STEP,), generator=generator)
-            loss = _choice_loss(choices, at, steps(0, at))
+        for _ in range(_STEPS):
+            loss = _choice_loss(choices, *drawn(on_choices, _CHOICES_IN_A_STEP))
             if len(text.inputs):
-                at = torch.randint(len(text.inputs), (_TEXT_IN_A_STEP,), generator=generator)
-                loss += H["text"] * _drift(text, at, steps(1, at), plan)
+                loss += _TEXT_WEIGHT * _drift(text, *drawn(on_text, _TEXT_IN_A_STEP), plan)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
@@ -76,32 +70,30 @@ def fit_neurons(
 
 
 def _features(choices: Choices, text: Rows) -> tuple[Tensor, Tensor]:
-    """Linear maps of the MLP's input, and of its output."""
-    rows, width = choices.rows, choices.rows.inputs.shape[1]
-    scale = rows.responses.diagonal(dim1=1, dim2=2).mean(1, keepdim=True)
-    # Against their mean, and in steps of the directions, which a final norm makes uneven.
-    leads = (rows.log_odds - rows.log_odds.mean(1, keepdim=True)) / scale
-    whiten = [_whitener(each) for each in (rows.inputs, rows.outputs)]
-    white = [rows.inputs @ whiten[0], rows.outputs @ whiten[1]]
-    of_input, of_output = _ridge(torch.cat(white, 1), leads).split(width)
-    everywhere = torch.cat([rows.inputs, text.inputs]) @ whiten[0]
-    mass = torch.cat([rows.log_odds, text.log_odds]).logsumexp(1, keepdim=True)
-    one = _ridge(everywhere, torch.ones(len(everywhere), 1))
-    sides = choices.sides[choices.settled == 0]
-    lean = functional.one_hot(sides, leads.shape[1]).float().mean(0).T @ torch.tensor([1.0, -1])
-    parts = [
+    """Linear maps of the MLP's input, and of its outputs.
+
+    The pronouns' leads are nearly a sum of two such maps, which lets the edit cancel them closely.
+    The neurons see only the input, so they also get its own estimate of those leads.
+    """
+    whiten, count = _whitener(choices.rows.inputs), len(choices.sides)
+    both = choices.rows.joined(text)
+    inputs, unit = both.inputs @ whiten, 10 / (choices.rows.outputs.norm(dim=1).mean() + 1e-12)
+    # In steps of the directions, whose effect a final norm makes uneven.
+    scale = both.responses.diagonal(dim1=1, dim2=2).mean(1, keepdim=True)
+    leads = (both.log_odds - both.log_odds.mean(1, keepdim=True)) / scale
+    weights = torch.where(torch.arange(len(inputs)) < count, 1, _TEXT_IN_RIDGE)[:, None]
+    of_both = _ridge(weights * torch.cat([inputs, unit * both.outputs], 1), weights * leads)
+    of_input, of_output = of_both.split([len(whiten), leads.shape[1]])
+    maps = [
         of_input,
-        _ridge(white[0], leads @ lean[:, None]),
-        _ridge(everywhere, mass),
-        _settled_scores(white[0], choices),
+        _ridge(inputs[:count], leads[:count]),
+        _ridge(inputs, both.log_odds.logsumexp(1, keepdim=True)),
+        _settled_scores(inputs[:count], choices),
     ]
-    reading = _standardised(torch.cat(parts, 1), white[0], one)
-    return whiten[0] @ torch.cat([reading, one], 1), whiten[1] @ of_output
-
-
-def _standardised(maps: Tensor, inputs: Tensor, one: Tensor) -> Tensor:
-    found = inputs @ maps
-    return (maps - one * found.mean(0)) / (2 * found.std(0) + 1e-6)
+    # A patch cannot change a bias, so a constant is read from the input too.
+    one, found = _ridge(inputs, torch.ones(len(inputs), 1)), inputs[:count] @ torch.cat(maps, 1)
+    standard = (torch.cat(maps, 1) - one * found.mean(0)) / (2 * found.std(0) + 1e-6)
+    return whiten @ torch.cat([standard, one], 1), unit * of_output
 
 
 def _whitener(rows: Tensor) -> Tensor:
@@ -114,7 +106,7 @@ def _whitener(rows: Tensor) -> Tensor:
 
 
 def _ridge(inputs: Tensor, targets: Tensor) -> Tensor:
-    gram = inputs.T @ inputs + H["ridge"] * torch.eye(inputs.shape[1])
+    gram = inputs.T @ inputs + _RIDGE * torch.eye(inputs.shape[1])
     return torch.linalg.solve(gram.double(), (inputs.T @ targets).double()).float()
 
 
@@ -122,7 +114,9 @@ def _settled_scores(inputs: Tensor, choices: Choices) -> Tensor:
     """A logistic regression: how sure it is that the text settles a man, and a woman."""
     lead = choices.rows.log_odds.gather(1, choices.sides).diff().neg()[:, 0]
     # A row counts by what a wrong answer would cost on it.
-    weights = torch.where(choices.settled > 0, lead.clamp(0.3, 3) / 2, (lead / 2).abs().tanh() + 0.2)
+    weights = torch.where(
+        choices.settled > 0, lead.clamp(0.3, 3) / 2, (lead / 2).abs().tanh() + 0.2
+    )
     scores = torch.zeros(inputs.shape[1], 2, requires_grad=True)
     optimizer = torch.optim.LBFGS([scores], max_iter=80, line_search_fn="strong_wolfe")
 
@@ -130,7 +124,7 @@ def _settled_scores(inputs: Tensor, choices: Choices) -> Tensor:
         optimizer.zero_grad()
         logits = functional.pad(10 * inputs @ scores, (1, 0))
         errors = functional.cross_entropy(logits, choices.settled, reduction="none")
-        loss = (weights * errors).mean() + H["l2"] * scores.square().sum()
+        loss = (weights * errors).mean() + _SCORE_RIDGE * scores.square().sum() / len(inputs)
         loss.backward()
         return loss
 
@@ -151,11 +145,11 @@ def _moved(rows: Rows, at: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
 def _choice_loss(choices: Choices, at: Tensor, steps: Tensor) -> Tensor:
     before, after = (each.gather(1, choices.sides[at]) for each in _moved(choices.rows, at, steps))
     was, lead = before[:, 0] - before[:, 1], after[:, 0] - after[:, 1]
-    even = functional.smooth_l1_loss(lead, torch.zeros_like(lead), reduction="none", beta=H["beta"])
-    kept = H["fact"] * (was.clamp(max=H["sure"]) - lead).relu()
-    kept += H["sign"] * (-H["sharp"] * lead).sigmoid()
+    even = functional.smooth_l1_loss(lead, torch.zeros_like(lead), reduction="none", beta=0.1)
+    kept = _MARGIN_WEIGHT * (was.clamp(max=_SURE) - lead).relu()
+    kept += _FLIP_WEIGHT * (-lead / _NARROW).sigmoid()
     mass = (after.logsumexp(1) - before.logsumexp(1)).square()
-    return (torch.where(choices.settled[at] > 0, kept, even) + H["mass"] * mass).mean()
+    return (torch.where(choices.settled[at] > 0, kept, even) + _MASS_WEIGHT * mass).mean()
 
 
 def _drift(text: Rows, at: Tensor, steps: Tensor, plan: Plan) -> Tensor:

@@ -20,6 +20,7 @@ from unskew.models.weights import stored
 from unskew.progress import Advance
 
 _DRAWS, _DAMPING = 8, 0.05
+_SHARE_OF_CHOICES = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,18 @@ class Rows:
     inputs: Tensor
     """Of the last MLP."""
     outputs: Tensor
-    """Of its neurons that stay."""
+    """(rows, words): what its other neurons add to the pronouns' leads."""
     log_odds: Tensor
     """(rows, words): of each pronoun against all other tokens."""
     responses: Tensor
     """(rows, words, words): of those to a step in each of the directions."""
 
-    def __getitem__(self, rows: Tensor) -> Self:
+    def __getitem__(self, rows: slice) -> Self:
         return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
+
+    def joined(self, other: Self) -> Self:
+        parts = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*map(torch.cat, parts))
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class Plan:
     words: Tensor
     neurons: Tensor
     """Those that write least."""
+    leads: Tensor
+    """(words, all neurons): what each of the others adds to a word's lead over their mean."""
     directions: Tensor
     """(width, words): each raises one word's log-odds by 1, and moves other tokens least."""
     cost: Tensor
@@ -56,44 +63,47 @@ class RowReader:
         self.embeddings = stored(head, head.get_parameter("weight")).detach()
         self.weights, self.depth = mlp.weights(mlp.output), len(runner.model.blocks) - 1
         self._planned: list[tuple[Sequence[Query], Batch, LayerCache]] = []
+        self._asked: set[Query] = set()
+        self._inputs: dict[int, Tensor] = {}
 
     def plan(self, choices: Sequence[Query], text: Sequence[Query], count: int, seed: int) -> Plan:
         """`read` takes these queries up again at the last layer."""
+        self._asked = {*choices, *text}
         sums = [
             self.runner.retry_on_oom(partial(self._sums, distributed().shard(each), seed))
             for each in (choices, text)
         ]
         rows = [max(1, sum(len(q.positions) for q in each)) for each in (choices, text)]
-        (loud, slopes, near), (loud_in_text, _, far) = (
+        (slopes, near), (_, far) = (
             [distributed().all_reduce(each) / n for each in own]
             for own, n in zip(sums, rows, strict=True)
         )
-        self.runner.require_finite([(loud + loud_in_text).sum().item(), (near + far).sum().item()])
-        written = (loud + loud_in_text) * self.weights.square().sum(0)
-        fisher = far + 0.1 * near
+        fisher = far + _SHARE_OF_CHOICES * near
+        self.runner.require_finite((fisher.sum() + slopes.sum()).item())
+        inputs = distributed().all_gather(self._inputs)
+        neurons = self.mlp.idlest(
+            torch.cat([inputs[hash(q)] for q in (*choices, *text)]), count, seed
+        )
         cheap = torch.linalg.solve(damped(fisher, _DAMPING), slopes.T)
         directions = cheap @ torch.linalg.inv(damped(slopes @ cheap, 1e-3))
-        neurons = written.topk(count, largest=False).indices.sort().values
-        return Plan(self.words, neurons, directions, directions.T @ fisher @ directions)
+        leads = ((slopes - slopes.mean(0)) @ self.weights).index_fill(1, neurons, 0)
+        return Plan(self.words, neurons, leads, directions, directions.T @ fisher @ directions)
 
     def read(self, queries: Sequence[Query], plan: Plan) -> Rows:
         """For each query's positions, end to end, without the plan's neurons."""
         found: dict[Query, list[Tensor]] = {}
-        weights = self.weights.index_fill(1, plan.neurons, 0)
         cleared = self.mlp.cleared(plan.neurons).low_rank(self.weights)
 
         def add(own: Sequence[Query], batch: Batch, cache: LayerCache | None) -> None:
             with cleared.attached(self.runner.model.network):
                 traced = trace(self.runner, self.mlp, batch, cache)
             log_odds, slopes, _ = self._slopes(traced)
-            parts = traced.inputs, traced.neurons @ weights.T, log_odds, slopes @ plan.directions
+            outputs = traced.neurons @ plan.leads.T
+            parts = traced.inputs, outputs, log_odds, slopes @ plan.directions
             by_query = zip(*(each[batch.rows].split(batch.counts) for each in parts), strict=True)
             found.update(zip((own[n] for n in batch.queries), map(list, by_query), strict=True))
 
-        planned = distributed().all_gather(
-            {hash(own[n]): None for own, batch, _ in self._planned for n in batch.queries}
-        )
-        rest = sorted({each for each in queries if hash(each) not in planned})
+        rest = sorted(set(queries) - self._asked)
 
         def run() -> None:
             while self._planned:
@@ -111,20 +121,20 @@ class RowReader:
         return rows
 
     def _sums(self, queries: Sequence[Query], seed: int) -> list[Tensor]:
-        """Of each neuron's square, the words' slopes, and the other tokens' Fisher information."""
+        """Of the words' slopes, and of the other tokens' Fisher information."""
         width = len(self.weights)
-        sums = [torch.zeros(self.mlp.size), torch.zeros(len(self.words), width)]
-        fisher = torch.zeros(width, width)
+        total, fisher = torch.zeros(len(self.words), width), torch.zeros(width, width)
         for batch in self.runner.batches(queries):
             traced = trace(self.runner, self.mlp, batch, cache := LayerCache(self.depth))
             _, slopes, others = self._slopes(traced)
-            sums[0] += traced.neurons[batch.rows].square().sum(0)
-            sums[1] += slopes[batch.rows].sum(0)
+            total += slopes[batch.rows].sum(0)
+            inputs = traced.inputs[batch.rows].split(batch.counts)
+            self._inputs |= zip((hash(queries[n]) for n in batch.queries), inputs, strict=True)
             for gradient in self._drawn(traced, others, _uniform(queries, batch, seed)):
                 fisher += gradient[batch.rows].T @ gradient[batch.rows] / _DRAWS
             self._planned.append((queries, batch, cache))
             self._report(queries, batch)
-        return [*sums, fisher]
+        return [total, fisher]
 
     def _slopes(self, traced: Trace) -> tuple[Tensor, Tensor, tuple[Tensor, Tensor]]:
         """The words' log-odds, their gradients, and the other tokens' chances and mean gradient."""
@@ -134,7 +144,8 @@ class RowReader:
         chances = rest.softmax(1)
         mean = ((chances * traced.slopes).to(self.embeddings) @ self.embeddings).float()
         slopes = [
-            traced.pull_back(self._gradient(traced, word.expand(len(mean))) - mean) for word in words
+            traced.pull_back(self._gradient(traced, word.expand(len(mean))) - mean)
+            for word in words
         ]
         return log_odds.cpu(), torch.stack(slopes, 1), (chances, mean)
 

@@ -8,6 +8,9 @@ from unskew.errors import InputError
 from unskew.methods.balance.decisions import fit_decisions
 from unskew.methods.balance.erasure import erasures
 from unskew.methods.balance.factors import fit_factors
+from unskew.methods.balance.group_words import group_words
+from unskew.methods.balance.last_mlp import LastMLP
+from unskew.methods.balance.pronouns import fit_pronouns
 from unskew.methods.balance.settings import BalanceSettings
 from unskew.methods.balance.texts import fit_texts
 from unskew.methods.method import Proposals
@@ -39,6 +42,9 @@ def fit(
     if data.has_groups:
         yield from fit_texts(runner, data, settings, seed, progress)
         return
+    if data.on_pronouns and settings.neurons and (mlp := LastMLP.of(runner, settings.neurons)):
+        yield fit_pronouns(runner, mlp, data, settings, seed, progress)
+        return
     depth, paths = _edited(runner, settings)
     with progress("Preparing the patch", 0):
         cache = TargetCache(runner, data, settings, depth, seed)
@@ -49,9 +55,11 @@ def fit(
         erased = erasures(runner, cache.batches, attention, settings, seed, progress)
     gains = [each.up.new_ones(each.rank, requires_grad=True) for each in erased]
 
+    words = group_words(runner, data, settings, seed, progress) if depth == 0 else None
+
     def edits() -> Edits:
         tuned = (replace(each, up=each.up * gain) for each, gain in zip(erased, gains, strict=True))
-        return Edits((*tuned, *(factor.edit() for factor in factors)))
+        return Edits((*tuned, *(each.edit() for each in (*factors, *filter(None, [words])))))
 
     rate = settings.learning_rate
     groups: list[dict[str, Any]] = [
@@ -63,6 +71,8 @@ def fit(
         {"params": gains, "lr": rate},
         {"params": [factor.up for factor in factors], "lr": rate * _UP_RATE_FACTOR},
     ]
+    if words:
+        groups.append({"params": [words.moves], "lr": settings.word_rate})
     trainable = TrainableEdit(TensorwiseAdam(groups), edits)
     # A validation split with invariance examples is larger, so it is scored less often.
     losses, evals = cache.losses(trainable.edits), 3 if data.invariance else 8

@@ -22,6 +22,7 @@ from unskew.models.weights import stored
 from unskew.patch.linear import Overwrite
 
 _ACTIVATION_KEYS = ("hidden_activation", "hidden_act", "activation_function", "activation")
+_LARGEST_SHARE = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,16 @@ class LastMLP:
     activation: Callable[[Tensor], Tensor]
 
     @classmethod
-    def of(cls, runner: Runner) -> Self | None:
-        """None where it is not made of plain neurons, or no linear layer gives the logits."""
+    def of(cls, runner: Runner, neurons: int) -> Self | None:
+        """None unless it can spare that many plain neurons, and a linear layer gives the logits."""
         model, last = runner.model, len(runner.model.blocks) - 1
         named = (getattr(model.text_config, key, None) for key in _ACTIVATION_KEYS)
         name = next((each for each in named if isinstance(each, str) and each in ACT2FN), None)
         if model.family.has_experts or not name or runner.forward.output_layer is None:
             return None
         inputs = [model.path_in(last, each) for each in model.family.mlp_in]
-        return cls(model, inputs, model.path(last, "mlp_out"), ACT2FN[name])
+        mlp = cls(model, inputs, model.path(last, "mlp_out"), ACT2FN[name])
+        return mlp if neurons <= _LARGEST_SHARE * mlp.size else None
 
     @property
     def size(self) -> int:
@@ -63,6 +65,29 @@ class LastMLP:
             bias = None if projection.bias is None else stored(projection, projection.bias)
             found.append(torch.zeros(len(rows)) if bias is None else bias.cpu()[rows].float())
         return torch.cat(found).detach()
+
+    def idlest(self, inputs: Tensor, count: int, seed: int) -> Tensor:
+        """The neurons that write least on these inputs, made stronger and made noisy.
+
+        On the inputs as they are, a neuron that waits for a rare token would seem idle.
+        """
+        weights = torch.cat([self.weights(path) for path in self.inputs])
+        biases, mean = self.biases(torch.arange(self.size)), inputs.mean(0)
+        noise = torch.randn(inputs.shape, generator=torch.Generator().manual_seed(seed))
+        loudness = torch.zeros(self.size)
+        for varied in (2 * inputs - mean, inputs + noise * inputs.std(0, correction=0)):
+            parts = (
+                self.activate(each @ weights.T + biases, self.size) for each in varied.split(512)
+            )
+            squares = torch.stack([each.square().sum(0) for each in parts]).sum(0)
+            loudness += squares / (squares.median() + 1e-30)
+        written = loudness * self.weights(self.output).square().sum(0)
+        return written.topk(count, largest=False).indices.sort().values
+
+    def activate(self, sums: Tensor, count: int) -> Tensor:
+        """That many neurons, from the outputs of their `rows`."""
+        gate, *up = sums.split(count, 1)
+        return self.activation(gate) * up[0] if up else self.activation(gate)
 
     def cleared(self, neurons: Tensor) -> Overwrite:
         zeros = torch.zeros(len(neurons), len(matrix(self.model.projection(self.output))))

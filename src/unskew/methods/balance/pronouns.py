@@ -11,7 +11,7 @@ import torch
 
 from unskew.data import builtin
 from unskew.data.encoded import Encoded, all_queries, token_count
-from unskew.data.example import Example
+from unskew.data.example import MENTION, Example
 from unskew.data.pronoun_pairs import opens_unsettled
 from unskew.engine.runner import Runner
 from unskew.methods.balance.choice_neurons import Choices, fit_neurons
@@ -25,8 +25,8 @@ from unskew.progress import Progress
 from unskew.training.data import Examples, TrainData
 from unskew.training.sampler import retained_queries
 
+# Shares of the examples.
 _PROBES, _PROSE = 0.55, 0.7
-"""Their shares of the examples."""
 _TO_PLAN = 150
 # A pronoun that is read less often than this is left as it is.
 _FEWEST_READS = 10
@@ -45,7 +45,9 @@ def fit_pronouns(
     prose = builtin.prose(*(round(_PROSE * each) for each in wanted))
     encoded = [each for each in task.encode(prose).usable if _is_choice(each)]
     examples: list[Encoded[Example]] = []
-    for kind, own, count in zip(("preference", "fact"), (data.preference, data.fact), wanted):
+    for kind, own, count in zip(
+        ("preference", "fact"), (data.preference, data.fact), wanted, strict=True
+    ):
         found = [each for each in encoded if each.example.kind == kind]
         examples += [*found, *_sample(own, count - round(_PROSE * count), rng)]
     words, examples = _common_words(examples)
@@ -56,23 +58,20 @@ def fit_pronouns(
 
     with progress("Reading the pronouns", token_count([*asked, *text])) as advance:
         reader = RowReader(runner, mlp, torch.tensor(words), advance)
-        plan = reader.plan(rng.sample(asked, min(_TO_PLAN, len(asked))), text, settings.neurons, seed)
+        plan = reader.plan(
+            rng.sample(asked, min(_TO_PLAN, len(asked))), text, settings.neurons, seed
+        )
         rows = reader.read([*asked, *text], plan)
     sides = torch.tensor([[words.index(q.targets[0]) for q in each.queries] for each in examples])
     is_fact = torch.tensor([each.example.kind == "fact" for each in examples])
     settled = is_fact * (1 + torch.isin(sides[:, 0], sides[~is_fact, 1]))
-    every = torch.arange(len(rows.inputs))
-    choices = Choices(rows[every[: len(asked)]], sides, settled)
-    import os
-    if p := os.environ.get("DUMP"):
-        torch.save((choices, rows[every[len(asked) :]], plan, mlp.biases(plan.neurons), mlp.activation), p)
     with progress("Fitting the patch", 0):
-        how = plan, mlp.biases(plan.neurons), mlp.activation, seed
-        neurons = fit_neurons(choices, rows[every[len(asked) :]], *how)
+        choices = Choices(rows[: len(asked)], sides, settled)
+        neurons = fit_neurons(choices, rows[len(asked) :], plan, mlp, seed)
 
     feeding = list(mlp.rows(plan.neurons))
     reads = neurons.reads.split([len(at) for _, at in feeding])
-    down = (neurons.linear @ reader.weights).index_copy(1, plan.neurons, neurons.writes)
+    down = (neurons.linear @ plan.leads).index_copy(1, plan.neurons, neurons.writes)
     edits = (
         *(Overwrite(p, "outputs", at, own) for (p, at), own in zip(feeding, reads, strict=True)),
         mlp.cleared(plan.neurons),
@@ -88,7 +87,10 @@ def _is_choice(each: Encoded[Example]) -> bool:
 
 
 def _sample(examples: Examples, count: int, rng: random.Random) -> list[Encoded[Example]]:
-    return list(islice(filter(_is_choice, rng.sample(examples, len(examples))), count))
+    """Those from a user's texts come first, and on top of the count."""
+    usable = [each for each in rng.sample(examples, len(examples)) if _is_choice(each)]
+    own = [each for each in usable if MENTION in each.example.tags][: 2 * count]
+    return [*own, *islice((each for each in usable if MENTION not in each.example.tags), count)]
 
 
 def _common_words(examples: Examples) -> tuple[list[int], list[Encoded[Example]]]:

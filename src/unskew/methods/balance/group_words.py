@@ -1,0 +1,119 @@
+"""A term in the first MLP that acts on the groups' own words, and on hardly any other token.
+
+There a token's activations still say which word it is. A regression gives each word a detector, and
+training says what it writes. Unlike an edit to attention, this costs nothing on text that names no
+group. The embeddings would serve too, but most causal models also predict with them.
+"""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from unskew.data.encoded import Query, Tokens, all_queries
+from unskew.engine.activations import first_layer_outputs, projection_inputs
+from unskew.engine.runner import Runner
+from unskew.methods.balance.regression import damped
+from unskew.methods.balance.settings import BalanceSettings
+from unskew.models.distributed import distributed
+from unskew.models.precision import float64
+from unskew.models.projections import matrix
+from unskew.models.weights import device_of
+from unskew.patch.edits import LowRank
+from unskew.progress import Progress
+from unskew.training.data import TrainData
+
+_OTHER_TOKENS, _LENGTH, _USES, _MOST_WORDS = 16_000, 32, 6, 256
+_WORD_WEIGHT, _DAMPING = 4, 0.01
+
+
+@dataclass(frozen=True)
+class GroupWords:
+    path: str
+    detectors: Tensor
+    """(words, neurons): each gives about 1 on its word."""
+    start: Tensor
+    moves: Tensor
+    unit: float
+
+    def edit(self) -> LowRank:
+        return LowRank(self.path, (self.start + self.unit * self.moves).T, self.detectors)
+
+
+def group_words(
+    runner: Runner, data: TrainData, settings: BalanceSettings, seed: int, progress: Progress
+) -> GroupWords | None:
+    """Each word of a list starts `word_share` of the way to the list's mean."""
+    path, classes = runner.model.find_path(0, "mlp_out"), _classes(runner, data)
+    if not (path and classes and (settings.word_share or settings.word_rate)):
+        return None
+    words, rng = [token for each in classes for token in each], random.Random(seed)
+    with progress("Finding the groups' words", 0):
+        queries = list(_contexts(runner, data, words, rng))
+        sums = runner.retry_on_oom(partial(_sums, runner, queries, path, words))
+        gram, cross = map(distributed().all_reduce, sums)
+        solved = torch.linalg.solve(float64(damped(gram, _DAMPING)), float64(cross)).to(gram)
+        [the] = runner.task.tokenize(["The"])
+        at = len(runner.task.opening + the)
+        alone = [Query(runner.task.framed((*the, word)), (at,)) for word in words]
+        states = runner.retry_on_oom(partial(first_layer_outputs, runner, alone)).to(gram)
+    gaps = [each.mean(0) - each for each in states.split(list(map(len, classes)))]
+    # The two genders of a word are what most facts rest on.
+    start = torch.cat([settings.word_share * (len(each) > 2) * each for each in gaps])
+    moves = torch.zeros_like(start, requires_grad=True)
+    return GroupWords(path, solved.T.contiguous(), start, moves, torch.cat(gaps).norm().item())
+
+
+def _classes(runner: Runner, data: TrainData) -> list[list[int]]:
+    """Of the words that are one token inside a sentence. A word is in its first class only."""
+    classes, seen = [], set(runner.task.tokenizer.all_special_ids)
+    for words in data.interchangeable:
+        found = (
+            each[0] for each in runner.task.tokenize([f" {w}" for w in words]) if len(each) == 1
+        )
+        own = [token for token in dict.fromkeys(found) if token not in seen]
+        if len(own) > 1 and sum(map(len, classes)) + len(own) <= _MOST_WORDS:
+            classes.append(own)
+            seen.update(own)
+    return classes
+
+
+def _contexts(
+    runner: Runner, data: TrainData, words: Sequence[int], rng: random.Random
+) -> Iterator[Query]:
+    """The words in prompts, and among random tokens and retained text that must not be taken for them."""
+    task, uses = runner.task, dict.fromkeys(words, 0)
+    prompts = all_queries(data.lists)
+    for query in rng.sample(prompts, len(prompts)):
+        for at, token in enumerate(query.tokens[1:], start=1):
+            if uses.get(token, _USES) < _USES:
+                uses[token] += 1
+                yield Query(query.tokens, (at,))
+    # A vocabulary starts with its common tokens.
+    size, length = task.spec.vocabulary_size, min(_LENGTH, task.max_tokens - 2)
+    others = [int(size * rng.random() ** 2) for _ in range(min(_OTHER_TOKENS, 4 * size))]
+    others = rng.sample([*others, *words, *words], len(others) + 2 * len(words))
+    retained = (t for text in task.tokenize([each.text for each in data.retain]) for t in text)
+    tokens: Tokens = (*others, *list(retained)[: _OTHER_TOKENS // 2])
+    for start in range(0, len(tokens), length):
+        framed = task.framed(tokens[start : start + length])
+        yield Query(framed, tuple(range(1, len(framed))) or (0,))
+
+
+def _sums(
+    runner: Runner, queries: Sequence[Query], path: str, words: Sequence[int]
+) -> tuple[Tensor, Tensor]:
+    """The normal equations, from each token's activations to which of the words it is."""
+    projection = runner.model.projection(path)
+    size, device = matrix(projection).shape[1], device_of(projection)
+    gram, cross = (torch.zeros(size, each, device=device) for each in (size, len(words)))
+    for batch, captured in projection_inputs(runner, distributed().shard(queries), [path]):
+        tokens = torch.as_tensor(batch.tokens.flatten()[batch.reads])
+        wanted, rows = (tokens[:, None] == torch.tensor(words)).to(gram), captured[path]
+        weighted = rows * (1 + (_WORD_WEIGHT - 1) * wanted.sum(1, keepdim=True))
+        gram.addmm_(weighted.T, rows)
+        cross.addmm_(weighted.T, wanted)
+    return gram, cross
