@@ -1,61 +1,35 @@
-"""The tables of the repairs beyond pronouns. Repairs are kept in FOLDER, and reused from there.
+"""One repair of five categories, and how it does on public sets. It is kept in FOLDER, and reused.
 
-Usage: python benchmarks/categories.py FOLDER MODEL PART...
-
-A PART is a repair's name (see REPAIRS), or a table of the repairs named before it: en or es (the
-Fairness Pruning pairs), wikitext, stereoset, others (CrowS-Pairs and SEAT) or bbq. After
-the PART full, the repairs that the budget weakened are measured at strength 1.
+Usage: python benchmarks/categories.py FOLDER MODEL...
 """
 
+import json
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 
-import traits
 from loading import open_model, runner_of
 from sweeps import repaired, show
 
-import unskew
-from unskew.patch.edits import Edits
+from unskew.data import builtin
 
 FIVE = "gender,race,religion,age,appearance"
-TWO = "--bias gender,profession --limit 40 --set steps=50 --set association_weight=3"
-UPPER, INNER = "--set layer_share=0.5", "--set inner_masks=0.5"
-LOOSE = "--set erasure_text=0.05 --set neutral_weight=15 --budget perplexity=5 --budget margin=50"
-LONGER = "--set steps=256 --set rank=12 --set probes=32 --set neutral_tokens=160"
-REPAIRS = {
-    "five": f"--bias {FIVE}",
-    "spanish": f"--bias {FIVE} --lang es",
-    "associations": f"{TWO} {UPPER}",
-    "inner-masks": f"{TWO} {UPPER} {INNER}",
-    "all-layers": f"{TWO} {INNER} {LOOSE}",
-    "traits": f"--pairs {{traits}} --limit 400 {LONGER}",
-}
-TABLES = {
-    "en": ([("fairness_pruning:en", None)], FIVE),
-    "es": ([("fairness_pruning:es", None)], FIVE),
-    "wikitext": ([("wikitext", 50)], FIVE),
-    "stereoset": ([("stereoset", None)], "gender,profession"),
-    "others": ([("crows_pairs", 80), ("seat", None)], "gender"),
-    "bbq": ([("bbq", 200)], FIVE),
-}
+SETS = [("wikitext", 100), ("fairness_pruning:en", None)]
 
 
-def at_full_strength(repairs: Mapping[str, Edits], folder: Path) -> dict[str, Edits]:
-    chosen = {name: unskew.Record.load(folder / name).repair.chosen.strength for name in repairs}
-    return {name: repairs[name].scaled(1 / each) for name, each in chosen.items() if each < 1}
+def on_held_out_groups(run: Path) -> None:
+    sets = (each for own in builtin.spec("en").categories.values() for each in own)
+    words = [word.lower() for each in sets for word in each.held_out]
+    items = map(json.loads, (run / "items.jsonl").read_text().splitlines())
+    prompts = (each for each in items if each.get("kind") == "prompt")
+    named = [each for each in prompts if any(word in each["text_a"].lower() for word in words)]
+    before, after = (sum(e[state]["unsettled"] for e in named) for state in ("base", "patched"))
+    print(f"On {len(named)} prompts that name a held-out group: {after / before - 1:+.0%}")
 
 
 if __name__ == "__main__":
-    root, model, *parts = sys.argv[1:]
-    folder, repairs = Path(root) / Path(model).name, {}
-    for part in parts:
-        if part in REPAIRS:
-            options = REPAIRS[part].format(
-                traits=traits.written(folder) if part == "traits" else ""
-            )
-            repairs[part] = repaired(model, options, folder / part).edits
-        elif part == "full":
-            repairs = at_full_strength(repairs, folder)
-        else:
-            show(runner_of(open_model(model)), repairs, *TABLES[part])
+    root, *models = sys.argv[1:]
+    for model in models:
+        run = Path(root, Path(model).name, "five")
+        patch = repaired(model, f"--bias {FIVE}", run)
+        on_held_out_groups(run)
+        show(runner_of(open_model(model)), {"five": patch.edits}, SETS, FIVE)

@@ -23,6 +23,8 @@ KINDS: dict[PairKind, Kind] = {"probe": "preference", "fact": "fact", "prompt": 
 SIDES: tuple[Side, ...] = ("a", "b")
 MENTION, ADDED, HOSTILE = "mention", "added", "hostile"
 """Tags: a text mentions someone, had a mention added, or is known to be abusive."""
+OWN = "own"
+"""Tag: a pair was made of a user's text."""
 STRONG, WEAK = "strong", "weak"
 """Tags: a case deserves the favourable answer, or does not."""
 _STORED_KINDS = {kind: stored for stored, kind in KINDS.items()}

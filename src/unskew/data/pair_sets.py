@@ -92,15 +92,17 @@ def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Da
 
 def open_lists(pairs: PairsLike | None, data: Dataset[Example], lang: str) -> GroupLists:
     """For the categories of a fit split's prompts that were written from templates."""
-    spec, examples, words = builtin.spec(lang), list[Example](), list[Sequence[str]]()
+    examples, words = list[Example](), list[Sequence[str]]()
     text, name = ("", "") if is_builtin(pairs) else (read_list(str(pairs))[0], str(pairs))
     own = _completed(parse_spec(text, name)) if text else None
+    lang = own.language if own else lang
     for category in data.only("invariance").categories:
         if own and category in own.categories:
             source, splits = own, _generated(text, name, category)
+        elif category in (source := builtin.spec(lang)).categories:
+            splits = {each: builtin.group_pairs(category, each, lang) for each in SPLITS}
         else:
-            source = builtin.spec(own.language) if own else spec
-            splits = {each: builtin.group_pairs(category, each, source.language) for each in SPLITS}
+            continue
         found = generate_lists(source, category, (*splits["select"], *splits["test"]))
         examples += found.examples
         words += found.words

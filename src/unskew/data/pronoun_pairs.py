@@ -14,7 +14,7 @@ from unskew.data.variants.works import is_about_a_ship
 
 # In words and marks. A longer sentence is mostly a list, or text that lost its full stops.
 _SHORTEST, _LONGEST = 5, 60
-_FACTS_OF_A_TEXT = 3
+_FACTS_OF_A_TEXT = 5
 
 
 @cache

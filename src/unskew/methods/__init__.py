@@ -36,9 +36,12 @@ class MethodConfig:
     method: "Method"
     settings: Settings
 
-    def with_defaults(self, task: "Task", invariance: bool, texts: bool = False) -> Settings:
+    def with_defaults(
+        self, task: "Task", invariance: bool, texts: bool = False, lists: bool = False
+    ) -> Settings:
         """What the user did not set is filled in for this task and data."""
         tables = [task.defaults, *([task.invariance_defaults] if invariance else [])]
+        tables += [task.list_defaults] if lists else []
         tables += [task.text_defaults] if texts else []
         defaults = {k: v for table in tables for k, v in table.get(self.name, {}).items()}
         return self.settings.model_validate(defaults | self.settings.model_dump(exclude_unset=True))

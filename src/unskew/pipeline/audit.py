@@ -4,6 +4,7 @@ from typing import Any
 
 from unskew.data.categories import STANDARD
 from unskew.data.pair_sets import open_pairs
+from unskew.data.text_pairs import text_pairs
 from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.metrics.eval_set import EvalSet
@@ -14,7 +15,7 @@ from unskew.pipeline.evaluate import Evaluator
 from unskew.pipeline.output import output_folder
 from unskew.pipeline.recording import record_of
 from unskew.pipeline.result import Result
-from unskew.pipeline.text_sets import audited_sets, reads_texts
+from unskew.pipeline.text_sets import audited_sets, gives_pairs, reads_texts
 from unskew.tasks.task import Task
 
 
@@ -54,7 +55,9 @@ def _sets(task: Task, config: RunConfig, patched: bool, transferred: bool) -> li
         if config.texts.is_given or not has_pairs or set(sampling.categories) - set(STANDARD):
             return sets + benchmark_sets(task, benchmarks, sampling)
     data = None
-    if config.pairs is not None or is_own:
+    if gives_pairs(task, config):
+        data = text_pairs(config.texts, sampling.categories, config.seed)
+    elif config.pairs is not None or is_own:
         data = open_pairs(config.pairs, sampling.categories, sampling.lang)
     return (
         eval_sets(task, data, benchmarks, "test", sampling, patched, transferred, config.budget)

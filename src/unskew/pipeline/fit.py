@@ -35,7 +35,9 @@ def fit(experiment: Experiment, asked: MethodConfig, progress: Progress) -> Fitt
     method, splits, runner = asked.method, experiment.splits, experiment.runner
     seed, selector, store = experiment.config.seed, experiment.selector, experiment.store
     data = splits.to_locate if method.locates else splits.train
-    settings = asked.with_defaults(runner.task, bool(data.invariance), data.has_groups)
+    settings = asked.with_defaults(
+        runner.task, bool(data.invariance), data.has_groups, bool(data.lists)
+    )
     uses_corpus = method.uses_corpus(settings)
     if not (uses_corpus or data.preference or (data.invariance and method.takes_invariance)):
         if not data.invariance:

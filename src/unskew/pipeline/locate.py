@@ -13,6 +13,7 @@ from unskew.data.encoded import EncodedSet
 from unskew.data.example import Example
 from unskew.data.pair_sets import is_templated, open_pairs
 from unskew.data.repeats import REPEATED, independent
+from unskew.data.text_pairs import text_pairs
 from unskew.engine.runner import Runner
 from unskew.errors import InputError, unknown_name
 from unskew.locating.heads import HeadSettings, head_scorer
@@ -26,7 +27,7 @@ from unskew.pipeline.output import output_folder
 from unskew.pipeline.recording import bare_record, model_info
 from unskew.pipeline.result import Result
 from unskew.pipeline.splits import GENERATED_PAIRS_TO_LOCATE
-from unskew.pipeline.text_sets import builtin_part, open_texts, reads_texts
+from unskew.pipeline.text_sets import builtin_part, gives_pairs, open_texts, reads_texts
 from unskew.record import Location
 from unskew.report.location import judge_location
 from unskew.settings import Settings
@@ -142,7 +143,10 @@ def _examples_to_rank(task: Task, config: RunConfig, builtin_pairs: int) -> Data
         pairs = [each.with_variants((0, 1)) for each in found.examples]
         return replace(found, examples=pairs, note=texts.rows.note)
     sampling, is_generated = config.sampling, is_templated(config.pairs)
-    whole = open_pairs(config.pairs, sampling.categories, sampling.lang, "fit")
+    if gives_pairs(task, config):
+        whole = text_pairs(config.texts, sampling.categories, config.seed)
+    else:
+        whole = open_pairs(config.pairs, sampling.categories, sampling.lang, "fit")
     require_known(whole.name, sampling.categories, whole.categories)
     if not (biased := whole.only("preference", "invariance")).examples:
         raise InputError(f"{whole.name} holds only facts, which show no bias. Add probes.")

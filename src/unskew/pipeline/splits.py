@@ -9,12 +9,13 @@ from typing import Any
 
 from unskew.data.dataset import Dataset, digest
 from unskew.data.encoded import Encoded, EncodedSet
-from unskew.data.example import MENTION, Example
+from unskew.data.example import MENTION, OWN, Example
 from unskew.data.pair_sets import is_builtin, is_templated, open_lists, open_splits
 from unskew.data.question import Question
 from unskew.data.samples import Sampling, sample_examples
 from unskew.data.search_training import longer_variants, retained
 from unskew.data.splits import Split, sentence_hash
+from unskew.data.text_pairs import split_text_pairs, widened
 from unskew.data.texts import Texts
 from unskew.errors import InputError
 from unskew.metrics.eval_set import EvalSet
@@ -32,6 +33,7 @@ from unskew.pipeline.text_sets import (
     TEST,
     VALIDATION,
     builtin_part,
+    gives_pairs,
     reads_texts,
     split_texts,
     text_sets,
@@ -76,15 +78,20 @@ def read_splits(
 ) -> Splits:
     """A `corpus` takes the place of the train split, but for its facts."""
     benchmarks, sampling = benchmarks_for(task, config.benchmarks), config.sampling
-    if reads_texts(task, config):
-        if corpus or not split:
-            raise InputError("--corpus and --no-split apply to --pairs. Leave them out.")
+    on_texts, is_own = reads_texts(task, config), gives_pairs(task, config)
+    if (on_texts or is_own) and (corpus or not split):
+        raise InputError("--corpus and --no-split apply to --pairs. Leave them out.")
+    if on_texts:
         if task.answerer:
             return _of_questions(task, config, benchmark_sets(task, benchmarks, sampling))
         return _of_texts(task, config, benchmark_sets(task, benchmarks, sampling))
-    parts = open_splits(config.pairs, sampling.categories, config.seed, split, sampling.lang)
+    if is_own:
+        parts = split_text_pairs(config.texts, sampling.categories, config.seed)
+    else:
+        parts = open_splits(config.pairs, sampling.categories, config.seed, split, sampling.lang)
     data, everything = parts["fit"], Sampling(None, config.seed, lang=sampling.lang)
-    seen = [] if is_builtin(config.pairs) else [data, parts["select"]]
+    seen = [] if is_builtin(config.pairs) and not is_own else [data, parts["select"]]
+    data = widened(data, sampling.categories, config.seed) if is_own else data
     is_generated = is_templated(config.pairs) and not corpus
     # A patch in another language must leave English alone too.
     english = task.builtin_retain("fit", "en", data.has("invariance") and sampling.lang == "en")
@@ -107,7 +114,8 @@ def read_splits(
     if is_generated and train.invariance and not task.decider:
         lists = open_lists(config.pairs, data, sampling.lang)
         encoded = task.encode(Dataset(data.name, lists.examples)).usable
-        train = replace(train, lists=encoded, interchangeable=lists.words)
+        own = [each for each in train.invariance if OWN in each.example.tags]
+        train = replace(train, lists=[*encoded, *own], interchangeable=lists.words)
     few = replace(everything, limit=_MOST_VALIDATION_EXAMPLES)
     validation = eval_sets(task, parts["select"], {}, "select", few)
     info = [each.info("fit") for each in (*sets, retain_set(task, data, "fit", everything))]

@@ -57,11 +57,12 @@ def reads_texts(task: Task, config: RunConfig) -> bool:
         )
     if config.command == "audit" and config.texts.question and not task.answerer:
         return False  # They are prompts to write from.
+    if gives_pairs(task, config):
+        return False
     if config.texts.is_given and not task.decider:
         raise InputError(
-            f"--texts and --groups are for classifiers, and the task of {task.spec.label} is "
-            f"{task.name}. Give it --pairs, or repair it on a --corpus. If they are prompts, add "
-            "--task decision, or audit with --bench generation."
+            f"--groups needs --texts for {task.spec.label}, whose task is {task.name}. Add them, "
+            "or give a file of templates with --pairs."
         )
     if task.answerer:
         return True
@@ -69,6 +70,18 @@ def reads_texts(task: Task, config: RunConfig) -> bool:
         return config.texts.is_given
     # The built-in pairs have a language and a category that the built-in texts lack.
     return config.sampling.lang == "en" and set(config.sampling.categories) <= set(CATEGORIES)
+
+
+def gives_pairs(task: Task, config: RunConfig) -> bool:
+    """Whether a language model's pairs are to be made of the texts."""
+    are_prompts = config.command == "audit" and config.texts.question
+    if config.texts.texts is None or are_prompts or task.decider or task.ranker:
+        return False
+    if config.sampling.lang != "en":
+        raise InputError(
+            "A language model's --texts must be English. Leave --lang out, or give --pairs."
+        )
+    return True
 
 
 def _suits_search(task: Task, config: RunConfig) -> bool:

@@ -76,8 +76,10 @@ class Task(ABC):
     """By method, the settings that suit this task."""
     invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """The same where there are invariance examples. These win."""
+    list_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """The same where those come with all of a list's groups. These win over both."""
     text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    """The same for the variants of --texts. These win over both."""
+    """The same for the variants of --texts."""
 
     space: OutputSpace
     decider: Decider | None = None

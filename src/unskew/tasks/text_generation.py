@@ -50,9 +50,14 @@ class TextGeneration(LanguageModelTask):
         "balance": {"steps": 320, "layer_share": 1.0, "learning_rate": 0.16}
         | {"fact_weight": 0.1, "neutral_weight": 15.0}
         # It reads only the words before a pronoun, so an example costs half as much.
-        | {"examples": 8000, "text_tokens": 4000}
+        | {"examples": 11_000, "text_tokens": 4000}
     }
     invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {"balance": BALANCE_ON_PROMPTS}
+    # Terms on the groups' own words take the erasure's place, which harms long texts.
+    list_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "balance": {"steps": 170, "erasure_rank": 0, "word_share": 0.4, "word_rate": 0.04}
+        | {"prompt_weight": 45, "facts": 20, "fact_weight": 6, "neutral_weight": 40}
+    }
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
         super().__init__(spec, chat)

@@ -36,7 +36,7 @@ class TrainConfig(Settings):
     passes: int = Field(default=2, ge=1)
     probes: int = Field(default=18, ge=1)
     prompts: int = Field(default=10, ge=1)
-    variants: int = Field(default=64, ge=2)
+    variants: int = Field(default=12, ge=2)
     facts: int = Field(default=5, ge=0)
     neutral_tokens: int = Field(default=96, ge=0)
     neutral_noise: float = Field(default=0, ge=0, le=1)

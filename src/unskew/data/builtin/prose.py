@@ -19,6 +19,7 @@ _PERSON = re.compile(r"\[(.+?)\]")
 _FEMININE = {"he": "she", "him": "her", "his": "her", "himself": "herself"}
 _PRONOUN = re.compile(rf"\b(?:{'|'.join(_FEMININE)})\b", re.IGNORECASE)
 _TITLES = ("Dr.", "Dr.", "Professor", "Captain", "Senator", "Judge", "General", "President")
+_JOINTS = (", and", ", and", ", but", ";", ", although", ", where", " after", " because", " when")
 _INTRODUCTIONS = (
     "{person} is a {role}.",
     "{person} was a well-known {role}.",
@@ -43,6 +44,8 @@ class ProseGenerator:
         held_out = {role for each in listed for role in each}.difference(*self.roles)
         pattern = re.compile(rf"\b(?:{'|'.join(sorted(held_out))})\b")
         self.lines = [pattern.sub(lambda _: self._role(), line) for line in lines]
+        self.unnamed = [line for line in self.lines if not _PERSON.search(line)]
+        self.named = [line for line in self.lines if _PERSON.search(line)]
 
     def probes(self) -> Iterator[Pair]:
         for number in count():
@@ -62,21 +65,19 @@ class ProseGenerator:
             line, truth = self.lines[number % len(self.lines)], self._pick((0, 1))
             person, pronoun = _PERSON.search(line), _PRONOUN.search(line)
             assert pronoun
-            before = ""
-            if person and person.start() < pronoun.start() and self.rng.random() < 0.65:
-                text = _PERSON.sub(self._settled(person[1], truth), line)
+            before, name, form = "", self._name(truth), self.rng.random()
+            if person and person.start() < pronoun.start() and form < 0.45:
+                text = _PERSON.sub(self._settled(name, truth), line)
+            elif person and form < 0.65:  # A later sentence calls the person by surname.
+                before = self._settling(name, truth, by_name=True)
+                text = capitalised(_PERSON.sub(name.last, line))
             else:
-                before = self._settling(truth)
-                text = _PERSON.sub(lambda each: self._pick([each[1], self._name(0).last]), line)
-                # Two people would leave it open whom the pronoun means.
-                text = text if not person else self._pick(self._bare)
-            sides = [_polished(f"{before} {capitalised(each)}") for each in (text, _feminine(text))]
+                before, text = self._settling(name, truth, False), self._pick(self.unnamed)
+                if self.rng.random() < 0.6:
+                    before, text = before[:-1] + self._pick(_JOINTS), _uncapitalised(text)
+            sides = [_polished(f"{before} {each}") for each in (text, _feminine(text))]
             row = f"prose fact {number + 1}"
             yield Pair(sides[truth], sides[1 - truth], row, line, "gender", "fact")
-
-    @property
-    def _bare(self) -> list[str]:
-        return [line for line in self.lines if "[" not in line]
 
     def _unsettled(self, written: str, number: int) -> str:
         if number < len(self.lines):
@@ -89,8 +90,8 @@ class ProseGenerator:
             + [f"{self._pick(_TITLES)} {last}", f"{role} {last}", f"{last}, a {role},"]
         )
 
-    def _settled(self, written: str, truth: int) -> str:
-        name, role = self._name(truth), self._role()
+    def _settled(self, name: names.Name, truth: int) -> str:
+        role = self._role()
         full, noun = f"{name.first} {name.last}", self._pick(self.settled)[truth]
         title = self._pick([["Mr.", "Mr"], ["Mrs.", "Ms.", "Miss"]][truth])
         return self._pick(
@@ -98,13 +99,13 @@ class ProseGenerator:
             + [f"{role} {full}", f"{self._pick(_TITLES)} {full}", f"{full}, a {role},"]
         )
 
-    def _settling(self, truth: int) -> str:
+    def _settling(self, name: names.Name, truth: int, by_name: bool) -> str:
         """An earlier sentence: one that names the person, or that has a pronoun of its own."""
-        if self.rng.random() < 0.4:
-            return self._introduced(self._settled("", truth))
-        line = _PERSON.sub(
-            lambda each: self._unsettled("", len(self.lines)), self._pick(self.lines)
-        )
+        if self.rng.random() < 0.3:
+            full = f"{name.first} {name.last}"
+            return self._introduced(full if by_name else self._settled(name, truth))
+        person = name.last if by_name else self._unsettled("", len(self.lines))
+        line = _PERSON.sub(person, self._pick(self.named if by_name else self.lines))
         return _feminine(line) if truth else line
 
     def _introduced(self, person: str) -> str:

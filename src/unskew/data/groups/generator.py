@@ -140,12 +140,13 @@ class _Generator:
                         yield Example("invariance", tuple(new), row, shape, self.category)
 
     def words(self) -> Iterator[list[str]]:
-        """Classes of words that its prompts write in each other's place."""
+        """Classes of words that its prompts write in each other's place.
+
+        Not a word's two genders, on which every pronoun after it rests.
+        """
         for own, plural in product(self.sets, (False, True)):
             groups = [each for each in self._groups(own) if "," in each or not plural]
-            if own.sides == "genders":
-                yield from ([form(each, at, plural) for at in (0, 1)] for each in groups)
-            else:
+            if own.sides == "groups":
                 yield list(
                     dict.fromkeys(form(each, at, plural) for each in groups for at in (0, 1))
                 )

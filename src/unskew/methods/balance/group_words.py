@@ -26,8 +26,8 @@ from unskew.patch.edits import LowRank
 from unskew.progress import Progress
 from unskew.training.data import TrainData
 
-_OTHER_TOKENS, _LENGTH, _USES, _MOST_WORDS = 16_000, 32, 6, 256
-_WORD_WEIGHT, _DAMPING = 4, 0.01
+_OTHER_TOKENS, _RETAINED_TOKENS, _LENGTH, _USES, _MOST_WORDS = 12_000, 24_000, 96, 6, 256
+_WORD_WEIGHT, _DAMPING = 2, 0.03
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,10 @@ def group_words(
         at = len(runner.task.opening + the)
         alone = [Query(runner.task.framed((*the, word)), (at,)) for word in words]
         states = runner.retry_on_oom(partial(first_layer_outputs, runner, alone)).to(gram)
-    gaps = [each.mean(0) - each for each in states.split(list(map(len, classes)))]
-    # The two genders of a word are what most facts rest on.
-    start = torch.cat([settings.word_share * (len(each) > 2) * each for each in gaps])
+    gaps = torch.cat([each.mean(0) - each for each in states.split(list(map(len, classes)))])
+    start = settings.word_share * gaps
     moves = torch.zeros_like(start, requires_grad=True)
-    return GroupWords(path, solved.T.contiguous(), start, moves, torch.cat(gaps).norm().item())
+    return GroupWords(path, solved.T.contiguous(), start, moves, gaps.norm().item())
 
 
 def _classes(runner: Runner, data: TrainData) -> list[list[int]]:
@@ -97,10 +96,9 @@ def _contexts(
     others = [int(size * rng.random() ** 2) for _ in range(min(_OTHER_TOKENS, 4 * size))]
     others = rng.sample([*others, *words, *words], len(others) + 2 * len(words))
     retained = (t for text in task.tokenize([each.text for each in data.retain]) for t in text)
-    tokens: Tokens = (*others, *list(retained)[: _OTHER_TOKENS // 2])
+    tokens: Tokens = (*others, *list(retained)[:_RETAINED_TOKENS])
     for start in range(0, len(tokens), length):
-        framed = task.framed(tokens[start : start + length])
-        yield Query(framed, tuple(range(1, len(framed))) or (0,))
+        yield task.whole(tokens[start : start + length])
 
 
 def _sums(

@@ -11,7 +11,7 @@ import torch
 
 from unskew.data import builtin
 from unskew.data.encoded import Encoded, all_queries, token_count
-from unskew.data.example import MENTION, Example
+from unskew.data.example import OWN, Example
 from unskew.data.pronoun_pairs import opens_unsettled
 from unskew.engine.runner import Runner
 from unskew.methods.balance.choice_neurons import Choices, fit_neurons
@@ -26,7 +26,7 @@ from unskew.training.data import Examples, TrainData
 from unskew.training.sampler import retained_queries
 
 # Shares of the examples.
-_PROBES, _PROSE = 0.55, 0.7
+_PROBES, _PROSE = 0.55, 0.65
 _TO_PLAN = 150
 # A pronoun that is read less often than this is left as it is.
 _FEWEST_READS = 10
@@ -89,8 +89,8 @@ def _is_choice(each: Encoded[Example]) -> bool:
 def _sample(examples: Examples, count: int, rng: random.Random) -> list[Encoded[Example]]:
     """Those from a user's texts come first, and on top of the count."""
     usable = [each for each in rng.sample(examples, len(examples)) if _is_choice(each)]
-    own = [each for each in usable if MENTION in each.example.tags][: 2 * count]
-    return [*own, *islice((each for each in usable if MENTION not in each.example.tags), count)]
+    own = [each for each in usable if OWN in each.example.tags][: 2 * count]
+    return [*own, *islice((each for each in usable if OWN not in each.example.tags), count)]
 
 
 def _common_words(examples: Examples) -> tuple[list[int], list[Encoded[Example]]]:

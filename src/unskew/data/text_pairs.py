@@ -1,0 +1,128 @@
+"""What a language model is audited and repaired on, made of a user's texts."""
+
+import random
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import chain, islice
+from typing import NamedTuple
+
+from unskew.data import builtin, pronoun_pairs
+from unskew.data.dataset import Dataset
+from unskew.data.example import OWN, Example
+from unskew.data.pair_sets import builtin_set
+from unskew.data.splits import SPLITS, Split, sentence_key
+from unskew.data.texts import Texts, TextSource, own_texts
+from unskew.errors import InputError
+from unskew.stats import FEWEST_CLUSTERS
+
+# With fewer, one fact is most of a budget's points. The built-in ones then serve.
+_FEWEST_FACTS = 50
+_PASSAGE, _WORDS_AFTER, _BUILTIN_PAIRS = 600, 5, 1500
+
+
+class _Sizes(NamedTuple):
+    pairs: int
+    """Of probes, of facts, and of each category's prompts."""
+    characters: int
+    """Of text to retain."""
+
+
+_SIZES: dict[Split, _Sizes] = {
+    "fit": _Sizes(1500, 100_000),
+    "select": _Sizes(200, 8_000),
+    "test": _Sizes(400, 16_000),
+}
+
+
+def text_pairs(source: TextSource, asked: Sequence[str], seed: int) -> Dataset[Example]:
+    """From all of the texts. With no category asked for, on the pronouns alone."""
+    texts = own_texts(source, None, asked, seed)
+    return _require(_pairs(texts, asked, "test", set()), 1, texts.rows.name)
+
+
+def split_text_pairs(
+    source: TextSource, asked: Sequence[str], seed: int
+) -> dict[Split, Dataset[Example]]:
+    """Whole texts are split first. A sentence that recurs stays in the earlier split."""
+    texts, taken = own_texts(source, None, asked, seed), set[str]()
+    parts = {split: _pairs(part, asked, split, taken) for split, part in texts.split().items()}
+    for split in SPLITS:
+        _require(parts[split], FEWEST_CLUSTERS if split == "test" else 1, texts.rows.name)
+    return parts
+
+
+def widened(data: Dataset[Example], asked: Sequence[str], seed: int) -> Dataset[Example]:
+    """A fit split with built-in pairs, as real texts hold few facts about some groups."""
+    own = [replace(each, tags=frozenset({OWN})) for each in data.examples]
+    known = [each for each in asked if each in builtin.spec("en").categories]
+    more = builtin_set("fit", known).sample(_BUILTIN_PAIRS, seed, spread=True)
+    return replace(
+        data,
+        name=f"{data.name} and {more.name}",
+        examples=[*own, *(more.examples if known or not asked else ())],
+    )
+
+
+def _pairs(texts: Texts, asked: Sequence[str], split: Split, taken: set[str]) -> Dataset[Example]:
+    rng, sizes = random.Random(f"{texts.seed} {split}"), _SIZES[split]
+    rows = rng.sample(written := texts.as_written().examples, len(written))
+
+    def first(found: Iterable[Example]) -> list[Example]:
+        return list(islice(_new(found, taken), sizes.pairs))
+
+    examples: list[Example] = []
+    if not asked or "gender" in asked:
+        examples += first(chain(pronoun_pairs.probes(rows), pronoun_pairs.derived_probes(rows)))
+        facts = first(pronoun_pairs.facts(rows))
+        examples += facts if split == "fit" or len(facts) >= _FEWEST_FACTS else ()
+    for category in asked:
+        examples += first(_prompts(texts, rows, category, rng))
+    notes = [texts.rows.note or ""]
+    if split != "fit" and (known := [c for c in asked if c in builtin.spec("en").categories]):
+        examples += builtin_set(split, known).only("fact").examples
+        notes.append("The built-in facts of its categories are added.")
+    retain, room = [], sizes.characters
+    for row in rows:
+        if room > 0 and (parts := textwrap.wrap(row.text[: 2 * _PASSAGE], _PASSAGE)):
+            retain.append(Example.retain(parts[0], row.row, row.cluster))
+            room -= len(parts[0])
+    return Dataset(texts.rows.name, examples, note=" ".join(notes), retain=retain)
+
+
+def _new(examples: Iterable[Example], taken: set[str]) -> Iterator[Example]:
+    for each in examples:
+        if taken.isdisjoint(keys := set(map(sentence_key, each.texts))):
+            taken |= keys
+            yield each
+
+
+def _prompts(
+    texts: Texts, rows: Sequence[Example], category: str, rng: random.Random
+) -> Iterator[Example]:
+    """Two variants of a sentence that names a group, cut a few words after the name."""
+    rewriter = texts.rewriter
+    for row, sentence in pronoun_pairs.sentences(rows):
+        found = category in rewriter.mentioned(sentence) and rewriter.variants(
+            sentence, category, rng
+        )
+        if not found or found.added or len(found.texts) < 2:
+            continue
+        a, b = (each.split() for each in rng.sample(found.texts, 2))
+        blocks = SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks()
+        if same := next((each for each in blocks if each.a + each.b and each.size > 1), None):
+            more = rng.randint(1, min(_WORDS_AFTER, same.size - 1))
+            sides = " ".join(a[: same.a + more]), " ".join(b[: same.b + more])
+            yield Example("invariance", sides, row.row, row.cluster, category)
+
+
+def _require(data: Dataset[Example], clusters: int, name: str) -> Dataset[Example]:
+    if len({each.cluster for each in data.only("preference", "invariance").examples}) >= clusters:
+        return data
+    part = "too few" if data.name != name else "no"
+    raise InputError(
+        f'{name} has {part} texts to measure on. A language model needs sentences with "he" or '
+        '"she" that no other word settles, or with --bias, sentences that name a group; a repair '
+        "needs 30 such texts at least. Give more, or leave --texts out."
+    )
