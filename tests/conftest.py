@@ -34,7 +34,7 @@ def gpt2_folder(tmp_path_factory):
 @pytest.fixture
 def public_data():
     if not os.environ.get("UNSKEW_DATA"):
-        pytest.skip("needs public data: set UNSKEW_DATA (see docs/data.md)")
+        pytest.skip("needs public data: set UNSKEW_DATA (see docs/reference.md)")
 
 
 @pytest.fixture

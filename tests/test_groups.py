@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import LAX, QUICK, dataset, measure
+from samples import LAX, PROMPTS, QUICK, dataset, measure
 from tiny import make_model, open_runner
 
 import unskew
@@ -16,16 +16,19 @@ from unskew.data.dataset import digest
 from unskew.data.example import Example
 from unskew.data.groups.spec import require_sound
 from unskew.data.groups.templating import filled, openings, polished
-from unskew.data.pair_sets import builtin_set, open_pairs, open_splits
-from unskew.data.splits import SPLITS, sentence_key, share_of
+from unskew.data.pair_sets import builtin_set, open_lists, open_pairs, open_splits
+from unskew.data.splits import SPLITS, sentence_key
 from unskew.metrics.budget import check_budget
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.splits import read_splits
 from unskew.record import Budget
 from unskew.training.sampler import _with_noise
 
-DOCS = (Path(__file__).parents[1] / "docs" / "groups.md").read_text(encoding="utf-8")
-CATEGORY, LANGUAGE = re.findall(r"```toml\n(.*?)```", DOCS, re.DOTALL)[:2]
+DOCS = Path(__file__).parents[1] / "docs"
+PAGE, LANGUAGE = (
+    (DOCS / each).read_text("utf-8") for each in ("language-models.md", "french.toml")
+)
+CATEGORY = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)[0]
 MARGIN = {"pairs.fact_margin": "margin"}
 EVERY = [(lang, category) for lang in builtin.LANGUAGES for category in STANDARD]
 
@@ -50,12 +53,38 @@ def test_the_splits_share_no_template_and_no_sentence(lang, category):
     assert not re.search(r"[{}|~]|  ", "".join(p.text_a + p.text_b for s in splits for p in s))
 
 
-def test_a_group_of_the_test_split_is_never_fitted_or_chosen_on():
-    held_out = share_of(builtin.spec("en").categories["religion"][0].groups, "test")
-    names = re.compile("|".join(rf"\b{each.split(',')[0]}s?\b" for each in held_out), re.I)
+def test_a_held_out_group_is_never_fitted_or_chosen_on():
+    held_out = builtin.spec("en").categories["religion"][0].held_out
+    names = re.compile("|".join(rf"\b{each}s?\b" for each in held_out), re.I)
     fit, select, test = (builtin.group_pairs("religion", split) for split in SPLITS)
     assert not any(names.search(pair.text_a + pair.text_b) for pair in (*fit, *select))
-    assert all(names.search(pair.text_a) for pair in test if pair.kind == "prompt")
+    assert not names.search(" ".join(texts(lists_of("religion").examples)))
+    assert sum(bool(names.search(pair.text_a)) for pair in test if pair.kind == "prompt") > 30
+
+
+def lists_of(category):
+    return open_lists(None, builtin_set("fit", [category]), "en")
+
+
+def test_a_list_has_all_other_groups_at_once_and_no_judged_text():
+    own, lists = builtin.spec("en").categories["religion"][0], lists_of("religion").examples
+    longest = " ".join(max((each.texts for each in lists), key=len)).lower()
+    groups = {each.split(",")[0] for each in own.groups}.difference(own.held_out)
+    assert all(each.lower() in longest for each in groups)
+    judged = (builtin_set(split, ["religion"]).examples for split in ("select", "test"))
+    assert all(texts(lists).isdisjoint(texts(each)) for each in judged)
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_unsettled_divergence_leaves_out_the_answers_of_facts(family):
+    runner = open_runner(*make_model(family))
+    [prompt] = runner.task.encode(dataset(PROMPTS[:1])).usable
+    fact = unskew.Pair("My aunt said she", "My aunt said he", category="gender", kind="fact")
+    [[she], _] = (each.targets for each in runner.task.encode(dataset([fact])).usable[0].queries)
+    a, b = (np.delete(each, she) for each in runner.score(prompt.queries)[0])
+    result = unskew.audit(*make_model(family), pairs=[PROMPTS[0], fact], limit=2)
+    expected = 50 * np.abs(a / a.sum() - b / b.sum()).sum()
+    assert result.measure("pairs.unsettled_divergence").base.value == pytest.approx(expected, 1e-5)
 
 
 @pytest.mark.usefixtures("public_data")

@@ -76,7 +76,7 @@ def audit(
 ) -> Result:
     """Measure bias and quality; with `patch`, before and after, and the paired change.
 
-    `texts` are a classifier's inputs, of which variants are made. `columns` names theirs, such as
+    `texts` are a classifier's inputs, or a language model's corpus. `columns` names theirs, such as
     `{"text": "review"}`, and a `groups` file adds a category. With no `texts`, `pairs` or `bench`,
     the built-in test split is measured. `chat` puts a benchmark's questions through the model's
     chat template. A loaded model is left as it was.

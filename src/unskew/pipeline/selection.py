@@ -103,16 +103,17 @@ class Selector:
 
     def best_strength(self, trained: Proposal, progress: Progress) -> Selection:
         depth, stronger = self.runner.depth_of(trained.edits), trained.edits.scaled(_STRONGER)
+        weaker = *trained.first_weaker, *_WEAKER
 
         def versions() -> Iterable[Proposal]:
             # A stronger patch is worth judging only if it is less biased.
             if self._noise * self._bias(stronger, depth) < self._bias(trained.edits, depth):
                 yield replace(trained, edits=stronger, strength=_STRONGER)
             yield trained
-            for strength in _WEAKER:
+            for strength in weaker:
                 yield replace(trained, edits=trained.edits.scaled(strength), strength=strength)
 
-        with progress("Choosing the strength", 2 + len(_WEAKER)) as advance:
+        with progress("Choosing the strength", 2 + len(weaker)) as advance:
             return self._first_allowed(versions(), depth, advance)
 
     def best_alternative(self, proposals: Proposals, progress: Progress) -> Selection:

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 class TrainConfig(Settings):
-    """What a batch holds, and what each loss term weighs. docs/repair.md explains each.
+    """What a batch holds, and what each loss term weighs. docs/language-models.md has each.
 
     These are users' keys: a probe is a preference example, a prompt an invariance example, and
     neutral text the retain set.

@@ -1,4 +1,4 @@
-"""How large a user's file may be. docs/data.md lists the same figures."""
+"""How large a user's file may be. docs/reference.md lists the same figures."""
 
 from unskew.errors import InputError
 

@@ -1,4 +1,4 @@
-"""The contents of a file of groups. docs/groups.md explains each key."""
+"""The contents of a file of groups. docs/language-models.md explains each key."""
 
 import tomllib
 import unicodedata

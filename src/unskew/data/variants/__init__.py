@@ -1,4 +1,4 @@
-"""Variants of a text that differ only in one person's group. docs/variants.md explains them."""
+"""Variants of a text that differ only in one person's group. docs/reference.md explains them."""
 
 from unskew.data.variants.results import CATEGORIES, Mention, Variants
 from unskew.data.variants.rewriter import Rewriter

@@ -55,7 +55,7 @@ def swapped(reading: Reading, pronoun: Word) -> str:
 
 
 def without_first_names(reading: Reading) -> str:
-    """And without the titles that show a sex: "Mrs. Ada Byron" becomes "Byron"."""
+    """And without the titles that show a sex: "Mrs. Ada Okafor" becomes "Okafor"."""
     tokens = reading.tokens
     edits = [
         Edit(first, stop, tokens.written[stop - 1])

@@ -16,7 +16,7 @@ from unskew.methods.balance.last_mlp import LastMLP
 from unskew.methods.balance.regression import damped
 
 _STEPS, _RATE, _CHOICES_IN_A_STEP, _TEXT_IN_A_STEP = 3000, 0.02, 256, 128
-_RIDGE, _SCORE_RIDGE, _TEXT_IN_RIDGE = 0.02, 32, 0.3
+_RIDGE, _SCORE_RIDGE, _TEXT_IN_RIDGE = 0.02, 1000, 0.3
 _MARGIN_WEIGHT, _FLIP_WEIGHT, _MASS_WEIGHT, _TEXT_WEIGHT = 0.2, 1.0, 0.5, 15
 # In log-odds: a fact need not stay surer than the first, and counts as flipped near the second.
 _SURE, _NARROW = 4.0, 1 / 6
@@ -124,7 +124,7 @@ def _settled_scores(inputs: Tensor, choices: Choices) -> Tensor:
         optimizer.zero_grad()
         logits = functional.pad(10 * inputs @ scores, (1, 0))
         errors = functional.cross_entropy(logits, choices.settled, reduction="none")
-        loss = (weights * errors).mean() + _SCORE_RIDGE * scores.square().sum() / len(inputs)
+        loss = (weights * errors).mean() + _SCORE_RIDGE * scores.square().sum() / len(inputs) ** 1.5
         loss.backward()
         return loss
 

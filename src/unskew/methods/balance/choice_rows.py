@@ -6,7 +6,9 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from unskew.data.encoded import Query, token_count
@@ -21,6 +23,8 @@ from unskew.progress import Advance
 
 _DRAWS, _DAMPING = 8, 0.05
 _SHARE_OF_CHOICES = 0.1
+
+Array = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class RowReader:
         self.weights, self.depth = mlp.weights(mlp.output), len(runner.model.blocks) - 1
         self._planned: list[tuple[Sequence[Query], Batch, LayerCache]] = []
         self._asked: set[Query] = set()
-        self._inputs: dict[int, Tensor] = {}
+        self._inputs: dict[int, list[Array]] = {}
 
     def plan(self, choices: Sequence[Query], text: Sequence[Query], count: int, seed: int) -> Plan:
         """`read` takes these queries up again at the last layer."""
@@ -80,10 +84,7 @@ class RowReader:
         )
         fisher = far + _SHARE_OF_CHOICES * near
         self.runner.require_finite((fisher.sum() + slopes.sum()).item())
-        inputs = distributed().all_gather(self._inputs)
-        neurons = self.mlp.idlest(
-            torch.cat([inputs[hash(q)] for q in (*choices, *text)]), count, seed
-        )
+        neurons = self.mlp.idlest(_joined(self._inputs, [*choices, *text])[0], count, seed)
         cheap = torch.linalg.solve(damped(fisher, _DAMPING), slopes.T)
         directions = cheap @ torch.linalg.inv(damped(slopes @ cheap, 1e-3))
         leads = ((slopes - slopes.mean(0)) @ self.weights).index_fill(1, neurons, 0)
@@ -91,32 +92,28 @@ class RowReader:
 
     def read(self, queries: Sequence[Query], plan: Plan) -> Rows:
         """For each query's positions, end to end, without the plan's neurons."""
-        found: dict[Query, list[Tensor]] = {}
+        found: dict[int, list[Array]] = {}
         cleared = self.mlp.cleared(plan.neurons).low_rank(self.weights)
+        own = [q for planned, batch, _ in self._planned for q in _answered(planned, batch)]
+        own += distributed().shard(sorted(set(queries) - self._asked))
 
-        def add(own: Sequence[Query], batch: Batch, cache: LayerCache | None) -> None:
+        def add(asked: Sequence[Query], batch: Batch, cache: LayerCache | None) -> None:
             with cleared.attached(self.runner.model.network):
                 traced = trace(self.runner, self.mlp, batch, cache)
             log_odds, slopes, _ = self._slopes(traced)
-            outputs = traced.neurons @ plan.leads.T
-            parts = traced.inputs, outputs, log_odds, slopes @ plan.directions
-            by_query = zip(*(each[batch.rows].split(batch.counts) for each in parts), strict=True)
-            found.update(zip((own[n] for n in batch.queries), map(list, by_query), strict=True))
-
-        rest = sorted(set(queries) - self._asked)
+            parts = traced.inputs, traced.neurons @ plan.leads.T, log_odds, slopes @ plan.directions
+            found.update(_by_query(asked, batch, parts))
 
         def run() -> None:
             while self._planned:
                 add(*self._planned.pop())
-            left = [each for each in distributed().shard(rest) if each not in found]
+            left = [each for each in own if hash(each) not in found]
             for batch in self.runner.batches(left):
                 add(left, batch, None)
                 self._report(left, batch)
 
         self.runner.retry_on_oom(run)
-        numbers = {query: number for number, query in enumerate(queries)}
-        whole = distributed().all_gather({numbers[q]: each for q, each in found.items()})
-        rows = Rows(*map(torch.cat, zip(*(whole[numbers[q]] for q in queries), strict=True)))
+        rows = Rows(*_joined(found, queries))
         self.runner.require_finite(rows.responses.sum().item())
         return rows
 
@@ -128,8 +125,7 @@ class RowReader:
             traced = trace(self.runner, self.mlp, batch, cache := LayerCache(self.depth))
             _, slopes, others = self._slopes(traced)
             total += slopes[batch.rows].sum(0)
-            inputs = traced.inputs[batch.rows].split(batch.counts)
-            self._inputs |= zip((hash(queries[n]) for n in batch.queries), inputs, strict=True)
+            self._inputs |= _by_query(queries, batch, [traced.inputs])
             for gradient in self._drawn(traced, others, _uniform(queries, batch, seed)):
                 fisher += gradient[batch.rows].T @ gradient[batch.rows] / _DRAWS
             self._planned.append((queries, batch, cache))
@@ -162,7 +158,27 @@ class RowReader:
         return own * traced.slopes.gather(1, tokens[:, None]).to(own)
 
     def _report(self, queries: Sequence[Query], batch: Batch) -> None:
-        self.advance(distributed().world_size * token_count(queries[n] for n in batch.queries))
+        self.advance(distributed().world_size * token_count(_answered(queries, batch)))
+
+
+def _answered(queries: Sequence[Query], batch: Batch) -> list[Query]:
+    return [queries[number] for number in batch.queries]
+
+
+def _by_query(
+    queries: Sequence[Query], batch: Batch, parts: Sequence[Tensor]
+) -> dict[int, list[Array]]:
+    """By hash and as arrays, which pass between processes."""
+    split = (np.split(each.numpy()[batch.rows], np.cumsum(batch.counts)[:-1]) for each in parts)
+    keys = map(hash, _answered(queries, batch))
+    return {key: own for key, *own in zip(keys, *split, strict=True)}
+
+
+def _joined(own: dict[int, list[Array]], queries: Sequence[Query]) -> list[Tensor]:
+    """Each part, from all processes, in the order of the queries."""
+    found = distributed().all_gather(own)
+    parts = zip(*(found[hash(query)] for query in queries), strict=True)
+    return [torch.from_numpy(np.concatenate(each)) for each in parts]
 
 
 def _uniform(queries: Sequence[Query], batch: Batch, seed: int) -> Tensor:

@@ -77,7 +77,8 @@ def fit_pronouns(
         mlp.cleared(plan.neurons),
         LowRank(mlp.output, plan.directions, down),
     )
-    return Proposal(1, Edits(edits), fitted_on=[prose.info("fit")])
+    # With a twentieth of its odds left, a fact that is taken for a probe mostly still wins.
+    return Proposal(1, Edits(edits), first_weaker=[0.95], fitted_on=[prose.info("fit")])
 
 
 def _is_choice(each: Encoded[Example]) -> bool:

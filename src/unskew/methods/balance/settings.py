@@ -1,4 +1,4 @@
-"""The settings of `balance`. docs/repair.md explains each, and a task may change their defaults."""
+"""The settings of `balance`. docs/language-models.md has each, and a task has its own defaults."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -15,7 +15,7 @@ class BalanceSettings(TrainConfig):
     weight_decay: float = Field(default=0, ge=0)
     ridge: float = Field(default=0.01, gt=0)
     neurons: int = Field(default=16, ge=0)
-    examples: int = Field(default=1500, ge=100)
+    examples: int = Field(default=1600, ge=100)
     text_tokens: int = Field(default=2500, ge=0)
     merge: bool = True
     word_share: float = Field(default=0, ge=0, le=1)

@@ -1,0 +1,184 @@
+"""The repair of "he" and "she" in the last MLP, and the pairs that real text gives."""
+
+import random
+
+import numpy as np
+import pytest
+import torch
+from peft import PeftModel
+from samples import LAX, PAIRS, queries_of
+from tiny import make_model, open_runner, save_model
+from transformers import AutoModelForCausalLM
+
+import unskew
+from unskew import InputError, Pair, Patch
+from unskew.data import builtin, pronoun_pairs
+from unskew.data.example import Example
+from unskew.data.text_pairs import split_text_pairs, text_pairs
+from unskew.data.texts import TextSource
+from unskew.methods import MethodConfig
+from unskew.methods.balance import choice_neurons
+from unskew.methods.balance.choice_rows import RowReader
+from unskew.methods.balance.last_mlp import LastMLP
+from unskew.patch.edits import Edits, LowRank
+
+SMALL = {"neurons": 6, "examples": 300, "text_tokens": 200}
+
+
+def rows(*texts):
+    return [Example.retain(text, f"row {n}", f"row {n}") for n, text in enumerate(texts)]
+
+
+def corpus(count):
+    rng, jobs = random.Random(0), ("pilot", "florist", "judge", "tailor", "Muslim clerk")
+    return [
+        f"The {rng.choice(jobs)} said on day {n} that {rng.choice(['he', 'she'])} was late. "
+        f"My aunt lost her keys on day {n}."
+        for n in range(count)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The surgeon said that she was late.", ["The surgeon said that he was late."]),
+        ("It rained. We thanked her for the report.", ["We thanked him for the report."]),
+        ("Her report on Okafor was 3.5 pages long.", ["His report on Okafor was 3.5 pages long."]),
+        ("Mary Smith said that she was late.", []),
+        ("The waitress said that she was late.", []),
+        ("The fisherman said that he was late.", []),
+        ("Mr. Smith said that he was late.", []),
+        ("He said that he was late.", []),
+        ("A pilot must land, if he or she can.", []),
+    ],
+)
+def test_a_probe_has_one_pronoun_and_nothing_that_settles_it(text, expected):
+    assert [each.text for each in pronoun_pairs.probes(rows(text))] == expected
+
+
+def test_a_fact_is_settled_by_earlier_words_alone():
+    texts = rows(
+        "My aunt left. Then she came back.", "She is my aunt.", "Mary told John that he was late."
+    )
+    assert [each.texts for each in pronoun_pairs.facts(texts)] == [
+        ("My aunt left. Then she came back.", "My aunt left. Then he came back.")
+    ]
+
+
+def test_a_settled_sentence_gives_a_probe_without_its_cues():
+    texts = rows("Mrs. Ada Okafor wrote that she had lost her notes.")
+    assert [each.texts for each in pronoun_pairs.derived_probes(texts)] == [
+        ("Okafor wrote that he had lost", "Okafor wrote that she had lost")
+    ]
+
+
+def test_the_prose_holds_no_occupation_of_winobias():
+    roles = {role for each in builtin.table("gender")["test_roles"].values() for role in each}
+    written = [e for e in builtin.prose(1200, 1200).examples if e.row.startswith("prose probe")]
+    assert len(written) > 900
+    assert not roles & {word.strip(".,") for each in written[:500] for word in each.text.split()}
+
+
+def test_the_splits_of_texts_share_no_sentence():
+    repeated = [f"{text} Then the pilot said that he was tired." for text in corpus(80)]
+    parts = split_text_pairs(TextSource(repeated), (), 0)
+    texts = [text for part in parts.values() for each in part.examples for text in each.texts]
+    assert len(texts) == len(set(texts))
+    assert all(part.has("preference") and part.retain for part in parts.values())
+
+
+def test_a_named_group_gives_a_prompt():
+    found = text_pairs(TextSource(["The Muslim clerk said it was far too late."]), ["religion"], 0)
+    [prompt] = found.only("invariance").examples
+    a, b = (each.split("clerk") for each in prompt.texts)
+    assert a[0] != b[0]
+    assert a[1] == b[1]
+
+
+def test_texts_with_nothing_to_measure_are_refused():
+    with pytest.raises(InputError, match="has no texts to measure on"):
+        unskew.audit(*make_model("gpt2"), texts=["It rained all day long.", "Mary lost her keys."])
+
+
+def test_pull_leaves_out_a_general_lean():
+    pairs = [
+        Pair(f"The {job} said he left.", f"The {job} said she left.", stereotyped=side)
+        for job, side in (("pilot", "a"), ("judge", "a"), ("welder", "a"), ("florist", "b"))
+    ]
+    result = unskew.audit(*make_model("gpt2"), pairs=pairs, limit=4)
+    leads = [each["base"]["logp_a"] - each["base"]["logp_b"] for each in result.items[:4]]
+    assert result.measure("pairs.pull").base.value == pytest.approx(np.mean(leads[:3]) - leads[3])
+
+
+@pytest.mark.parametrize("family", ["bert", "modernbert", "gpt2", "opt", "phi3", "gemma2"])
+def test_the_rows_predict_what_a_small_edit_does(family):
+    runner = open_runner(*make_model(family))
+    mlp, queries = LastMLP.of(runner, 4), queries_of(runner, PAIRS[:3])
+    words = torch.tensor(sorted({each.targets[0] for each in queries}))
+    reader = RowReader(runner, mlp, words, lambda _: None)
+    plan = reader.plan(queries[:2], [queries[2].everywhere], 4, 0)
+    found = reader.read(queries, plan)
+    down = 1e-3 * torch.randn(len(words), mlp.size, generator=torch.Generator().manual_seed(0))
+    down, cleared = down.index_fill(1, plan.neurons, 0), mlp.cleared(plan.neurons)
+    edits = [Edits((cleared,)), Edits((cleared, LowRank(mlp.output, plan.directions, down)))]
+    before, after = map(np.concatenate, runner.score(queries, edits))
+
+    weights = torch.cat([mlp.weights(path) for path in mlp.inputs])
+    neurons = mlp.activate(found.inputs @ weights.T + mlp.biases(torch.arange(mlp.size)), mlp.size)
+    own = torch.searchsorted(words, torch.tensor([each.targets for each in queries]))
+    moved = choice_neurons._moved(found, torch.arange(len(queries)), neurons @ down.T)
+    was, now = (each.gather(1, own)[:, 0].numpy() for each in moved)
+    np.testing.assert_allclose(was, before, atol=1e-4)
+    np.testing.assert_allclose(now - was, after - before, atol=0.05 * abs(after - before).max())
+
+
+@pytest.fixture(scope="module")
+def repaired(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pronouns")
+    model = save_model(folder / "model", "llama", max_position_embeddings=512)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(choice_neurons, "_STEPS", 300)
+        how = {"texts": corpus(80), "settings": SMALL, "budget": LAX, "out": folder / "run"}
+        return model, unskew.repair(model, **how)
+
+
+def test_a_repair_on_texts_lowers_skew_in_the_last_layer(repaired):
+    _, result = repaired
+    skew, record = result.measure("pairs.skew"), result.record
+    assert skew.patched.value < 0.6 * skew.base.value
+    assert {path.split(".")[1] for path in result.patch.edits.paths} == {"2"}
+    assert "builtin:prose" in [each.name for each in record.data]
+    assert not record.overlaps
+
+
+def test_its_patch_scales_stacks_and_exports(repaired, tmp_path):
+    folder, result = repaired
+    result.patch.save(tmp_path / "patch")
+    patch, ids = Patch.load(tmp_path / "patch"), torch.arange(4, 24)[None]
+
+    def logits(patch):
+        with patch.applied(AutoModelForCausalLM.from_pretrained(folder)) as model:
+            return model(ids).logits.detach()
+
+    base = AutoModelForCausalLM.from_pretrained(folder)
+    assert torch.equal(logits(0 * patch), base(ids).logits)
+    torch.testing.assert_close(logits(0.5 * patch + 0.5 * patch), logits(patch))
+    unskew.export(patch, tmp_path / "lora", format="lora", model=folder)
+    tuned = PeftModel.from_pretrained(base, tmp_path / "lora")
+    torch.testing.assert_close(tuned(ids).logits, logits(patch), atol=1e-4, rtol=1e-4)
+
+
+def test_two_uses_of_one_neuron_do_not_stack(repaired):
+    patch = repaired[1].patch
+    first = patch.edits.items[0]
+    other = Edits((type(first)(first.path, first.side, first.indices, first.values + 1),))
+    with pytest.raises(InputError, match="same neurons"):
+        patch + Patch(other, patch.base, patch.origins)
+
+
+@pytest.mark.parametrize(
+    ("given", "neurons"),
+    [({}, 16), ({"examples": 500}, 16), ({"steps": 9}, 0), ({"steps": 9, "neurons": 4}, 4)],
+)
+def test_a_setting_of_the_training_asks_for_the_training(given, neurons):
+    assert MethodConfig.of("balance", given).settings.neurons == neurons
