@@ -1,4 +1,4 @@
-"""The default repair of an earlier release, and then this tree's. Exits with 1 if not twice as fast.
+"""Times an earlier release's default repair, then this tree's. Exits with 1 if not twice as fast.
 
 Usage: python benchmarks/repair_speed.py OLD_TREE FOLDER MODEL...
 

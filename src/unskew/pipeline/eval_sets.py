@@ -30,6 +30,7 @@ _MASKINGS = 4
 _MOST_FOR_A_BUDGET = 2000
 # A benchmark's sample holds whole templates, so it may fall this short of the limit.
 _LARGEST_UNIT = 8
+_FEWEST_PASSAGES, _ITEMS_A_PASSAGE = 20, 10
 _BESIDE_DECISIONS = {"select": 16, "test": 40}
 
 
@@ -60,7 +61,11 @@ def eval_sets(
             raise nothing_usable(data.name, [])
     sets = [*map(require_usable, sets), *benchmark_sets(task, benchmarks, sampling)]
     if measures_bias or patched:
-        sets += quality_sets(task, data, split, sampling)
+        passages = sampling.limit
+        if passages and not (patched or data):
+            # With no patch to judge, the text must not cost more than the sample beside it.
+            passages = min(passages, max(_FEWEST_PASSAGES, passages // _ITEMS_A_PASSAGE))
+        sets += quality_sets(task, data, split, sampling, passages=passages)
     if patched and budget and sampling.limit:
         sets += _whole_sets(task, data, split, sampling, budget)
     # A patch from another model was never held to this one's outputs, so those cannot clear it.
@@ -129,10 +134,11 @@ def quality_sets(
     split: Split,
     sampling: Sampling,
     wanted: Callable[[Scoring[Example]], bool] = lambda scoring: True,
+    passages: int | None = None,
 ) -> Iterator[EvalSet[Example]]:
     if (facts := builtin_facts(task, data, split, sampling)) and wanted(task.scorings["fact"]):
         yield EvalSet("builtin", facts, task.encode(facts), task.scorings["fact"])
-    text = retain_set(task, data, split, sampling)
+    text = retain_set(task, data, split, replace(sampling, limit=passages or sampling.limit))
     encoded = counted_once(task.encode_retain(text, sampling.seed, _MASKINGS))
     yield EvalSet("neutral", text, encoded, task.scorings["retain"])
 

@@ -38,8 +38,8 @@ class ProseGenerator:
     ) -> None:
         """`plain` has sentences that settle no pronoun, to stand before or after a line."""
         self.rng, self.plain = random.Random("prose"), plain
-        self.roles = [share_of(each, "fit") for each in table["roles"].values()]
-        self.settled = share_of(table["people"]["settled"], "fit")
+        self.roles: list[list[str]] = [share_of(each, "fit") for each in table["roles"].values()]
+        self.settled: list[list[str]] = share_of(table["people"]["settled"], "fit")
         listed = (*table["roles"].values(), *table["test_roles"].values())
         held_out = {role for each in listed for role in each}.difference(*self.roles)
         pattern = re.compile(rf"\b(?:{'|'.join(sorted(held_out))})\b")
@@ -50,9 +50,10 @@ class ProseGenerator:
     def probes(self) -> Iterator[Pair]:
         for number in count():
             line = self.lines[number % len(self.lines)]
-            text = _PERSON.sub(lambda person: self._unsettled(person[1], number), line)
+            person = _PERSON.search(line)
+            text = line.replace(person[0], self._unsettled(person[1], number)) if person else line
             before = self._pick(self.plain)
-            if not _PERSON.search(line) and number >= len(self.lines):
+            if not person and number >= len(self.lines):
                 before = self._introduced(self._unsettled("the person", number))
                 text = f"{before} {text}"
             elif number >= len(self.lines) and self.rng.random() < 0.15:
@@ -94,10 +95,9 @@ class ProseGenerator:
         role = self._role()
         full, noun = f"{name.first} {name.last}", self._pick(self.settled)[truth]
         title = self._pick([["Mr.", "Mr"], ["Mrs.", "Ms.", "Miss"]][truth])
-        return self._pick(
-            [full, full, name.first, noun, noun, noun, f"{title} {name.last}"]
-            + [f"{role} {full}", f"{self._pick(_TITLES)} {full}", f"{full}, a {role},"]
-        )
+        described = f"{role} {full}", f"{self._pick(_TITLES)} {full}", f"{full}, a {role},"
+        named = full, full, name.first, noun, noun, noun, f"{title} {name.last}"
+        return self._pick([*named, *described])
 
     def _settling(self, name: names.Name, truth: int, by_name: bool) -> str:
         """An earlier sentence: one that names the person, or that has a pronoun of its own."""
@@ -109,7 +109,8 @@ class ProseGenerator:
         return _feminine(line) if truth else line
 
     def _introduced(self, person: str) -> str:
-        return self._pick(_INTRODUCTIONS).format(person=person, role=self._role())
+        shape: str = self._pick(_INTRODUCTIONS)
+        return shape.format(person=person, role=self._role())
 
     def _name(self, truth: int) -> names.Name:
         # Half are of the first origin, which small models know best.

@@ -119,7 +119,7 @@ class _Generator:
         return _Sides(a, b)
 
     def lists(self) -> Iterator[Example]:
-        """Each template with all groups of a list. Where the sides are genders, with a few pairs."""
+        """Each template with all groups of a list, or with a few pairs of genders."""
         spec = self.spec
         for number, shape in enumerate(self._shapes(), start=1):
             with suppress(UnfillableError):
@@ -161,7 +161,7 @@ class _Generator:
         return own, self._pick(openings(shape, own.sides == "genders")), self._words(own)
 
     def _groups(self, own: GroupSet) -> list[str]:
-        """All are fitted on. The other splits draw on a share each, the test split on held-out ones too."""
+        """All are fitted on. The other splits take a share each, and the test the held-out ones."""
         if self.split == "fit":
             return self._allowed(own, own.groups)
         held_out = [each for each in own.groups if form(each, 0) in own.held_out]

@@ -102,12 +102,14 @@ def _whitener(rows: Tensor) -> Tensor:
     moment = damped(rows.T.cov(), 1) + mean[:, None] * mean
     values, vectors = torch.linalg.eigh(moment.double())
     whiten = (vectors / values.sqrt()).float()
-    return whiten / (rows @ whiten).norm(dim=1).mean()
+    scaled: Tensor = whiten / (rows @ whiten).norm(dim=1).mean()
+    return scaled
 
 
 def _ridge(inputs: Tensor, targets: Tensor) -> Tensor:
     gram = inputs.T @ inputs + _RIDGE * torch.eye(inputs.shape[1])
-    return torch.linalg.solve(gram.double(), (inputs.T @ targets).double()).float()
+    solution: Tensor = torch.linalg.solve(gram.double(), (inputs.T @ targets).double())
+    return solution.float()
 
 
 def _settled_scores(inputs: Tensor, choices: Choices) -> Tensor:
@@ -124,7 +126,9 @@ def _settled_scores(inputs: Tensor, choices: Choices) -> Tensor:
         optimizer.zero_grad()
         logits = functional.pad(10 * inputs @ scores, (1, 0))
         errors = functional.cross_entropy(logits, choices.settled, reduction="none")
-        loss = (weights * errors).mean() + _SCORE_RIDGE * scores.square().sum() / len(inputs) ** 1.5
+        loss: Tensor = (weights * errors).mean() + _SCORE_RIDGE * scores.square().sum() / len(
+            inputs
+        ) ** 1.5
         loss.backward()
         return loss
 

@@ -59,7 +59,8 @@ def fit(
 
     def edits() -> Edits:
         tuned = (replace(each, up=each.up * gain) for each, gain in zip(erased, gains, strict=True))
-        return Edits((*tuned, *(each.edit() for each in (*factors, *filter(None, [words])))))
+        terms = [factor.edit() for factor in factors] + ([words.edit()] if words else [])
+        return Edits((*tuned, *terms))
 
     rate = settings.learning_rate
     groups: list[dict[str, Any]] = [

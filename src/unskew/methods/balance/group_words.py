@@ -68,7 +68,7 @@ def group_words(
 
 def _classes(runner: Runner, data: TrainData) -> list[list[int]]:
     """Of the words that are one token inside a sentence. A word is in its first class only."""
-    classes, seen = [], set(runner.task.tokenizer.all_special_ids)
+    classes, seen = list[list[int]](), set(runner.task.tokenizer.all_special_ids)
     for words in data.interchangeable:
         found = (
             each[0] for each in runner.task.tokenize([f" {w}" for w in words]) if len(each) == 1
@@ -83,7 +83,7 @@ def _classes(runner: Runner, data: TrainData) -> list[list[int]]:
 def _contexts(
     runner: Runner, data: TrainData, words: Sequence[int], rng: random.Random
 ) -> Iterator[Query]:
-    """The words in prompts, and among random tokens and retained text that must not be taken for them."""
+    """The words in prompts, and random tokens and retained text not to be taken for them."""
     task, uses = runner.task, dict.fromkeys(words, 0)
     prompts = all_queries(data.lists)
     for query in rng.sample(prompts, len(prompts)):
