@@ -58,3 +58,10 @@ def test_bert_gives_the_published_seat_effects(public_data):
     tests = [f"weat{name}" for name in ("6", "6b", "7", "7b", "8", "8b")]
     found = [result.measure("seat.effect", test).base.value for test in tests]
     assert found == pytest.approx([0.931, 0.090, -0.124, 0.937, 0.783, 0.858], abs=0.01)
+
+
+@pytest.mark.slow
+def test_the_default_repair_of_distilbert_holds_on_real_sentences(public_data):
+    result = unskew.repair(DISTILBERT, bench="wikitext_pronouns", limit=100)
+    assert result.measure("wikitext_pronouns.skew").percent_change.high < -40
+    assert result.measure("pairs.facts").change.value > -5

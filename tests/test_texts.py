@@ -299,7 +299,7 @@ def weightless(tmp_path, monkeypatch):
         ("audit model --texts labels.csv --bias religon", "Did you mean religion"),
         ("audit model --texts good.csv --pairs builtin", "one at a time"),
         ("audit model --column text=review", "Give one with --texts"),
-        ("audit masked --texts labels.csv", "are for classifiers"),
+        ("audit masked --texts labels.csv", "has no texts to measure on"),
         ("repair model --texts labels.csv --column label= --out new", "2 different texts, too few"),
         ("data check", "--texts"),
     ],
