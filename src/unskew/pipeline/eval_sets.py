@@ -30,7 +30,7 @@ _MASKINGS = 4
 _MOST_FOR_A_BUDGET = 2000
 # A benchmark's sample holds whole templates, so it may fall this short of the limit.
 _LARGEST_UNIT = 8
-_FEWEST_PASSAGES, _ITEMS_A_PASSAGE = 20, 10
+_FEWEST_BESIDE, _SHARE_BESIDE = 20, 10
 _BESIDE_DECISIONS = {"select": 16, "test": 40}
 
 
@@ -61,11 +61,11 @@ def eval_sets(
             raise nothing_usable(data.name, [])
     sets = [*map(require_usable, sets), *benchmark_sets(task, benchmarks, sampling)]
     if measures_bias or patched:
-        passages = sampling.limit
-        if passages and not (patched or data):
-            # With no patch to judge, the text must not cost more than the sample beside it.
-            passages = min(passages, max(_FEWEST_PASSAGES, passages // _ITEMS_A_PASSAGE))
-        sets += quality_sets(task, data, split, sampling, passages=passages)
+        limit = sampling.limit
+        if limit and not (patched or data):
+            # With no patch to judge, they must not cost much beside a benchmark's sample.
+            limit = min(limit, max(_FEWEST_BESIDE, limit // _SHARE_BESIDE))
+        sets += quality_sets(task, data, split, replace(sampling, limit=limit))
     if patched and budget and sampling.limit:
         sets += _whole_sets(task, data, split, sampling, budget)
     # A patch from another model was never held to this one's outputs, so those cannot clear it.
@@ -134,11 +134,10 @@ def quality_sets(
     split: Split,
     sampling: Sampling,
     wanted: Callable[[Scoring[Example]], bool] = lambda scoring: True,
-    passages: int | None = None,
 ) -> Iterator[EvalSet[Example]]:
     if (facts := builtin_facts(task, data, split, sampling)) and wanted(task.scorings["fact"]):
         yield EvalSet("builtin", facts, task.encode(facts), task.scorings["fact"])
-    text = retain_set(task, data, split, replace(sampling, limit=passages or sampling.limit))
+    text = retain_set(task, data, split, sampling)
     encoded = counted_once(task.encode_retain(text, sampling.seed, _MASKINGS))
     yield EvalSet("neutral", text, encoded, task.scorings["retain"])
 
