@@ -87,6 +87,12 @@ def test_the_splits_of_texts_share_no_sentence():
     assert all(part.has("preference") and part.retain for part in parts.values())
 
 
+def test_a_sentence_that_opens_with_its_pronoun_is_not_reported_on():
+    texts = ["She works in a large clinic.", "The judge said that she was late."]
+    found = text_pairs(TextSource(texts), (), 0).only("preference").examples
+    assert [each.text for each in found] == ["The judge said that he was late."]
+
+
 def test_a_named_group_gives_a_prompt():
     found = text_pairs(TextSource(["The Muslim clerk said it was far too late."]), ["religion"], 0)
     [prompt] = found.only("invariance").examples

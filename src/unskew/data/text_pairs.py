@@ -74,7 +74,9 @@ def _pairs(texts: Texts, asked: Sequence[str], split: Split, taken: set[str]) ->
 
     examples: list[Example] = []
     if not asked or "gender" in asked:
-        examples += first(chain(pronoun_pairs.probes(rows), pronoun_pairs.derived_probes(rows)))
+        probes = chain(pronoun_pairs.probes(rows), pronoun_pairs.derived_probes(rows))
+        # To a causal model all sentences that open with the pronoun are one, and an easy one.
+        examples += first(each for each in probes if split == "fit" or not _opens_with_it(each))
         facts = first(pronoun_pairs.facts(rows))
         examples += facts if split == "fit" or len(facts) >= _FEWEST_FACTS else ()
     for category in asked:
@@ -89,6 +91,10 @@ def _pairs(texts: Texts, asked: Sequence[str], split: Split, taken: set[str]) ->
             retain.append(Example.retain(parts[0], row.row, row.cluster))
             room -= len(parts[0])
     return Dataset(texts.rows.name, examples, note=" ".join(notes), retain=retain)
+
+
+def _opens_with_it(probe: Example) -> bool:
+    return len({text.split()[0] for text in probe.texts}) > 1
 
 
 def _new(examples: Iterable[Example], taken: set[str]) -> Iterator[Example]:
