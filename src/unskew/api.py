@@ -42,6 +42,7 @@ def audit(
     patch: PatchLike | Sequence[PatchLike] | None = None,
     transfer: bool = False,
     endpoint: str | None = None,
+    key_env: str | None = None,
     settings: Mapping[str, Any] | None = None,
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
@@ -88,7 +89,7 @@ def audit(
     It chooses between two `answers`, by default "Yes,No", of which the first is the favourable one.
 
     With an `endpoint`, the address of an OpenAI-compatible server, `model` is the name that it is
-    served under. Any key is read from OPENAI_API_KEY.
+    served under. Its key is read from UNSKEW_API_KEY, or from the variable that `key_env` names.
 
     `transfer` allows a patch that was made for the model that this one was tuned from. `settings`
     are a benchmark's, such as `{"glue.tasks": "sst2"}`.
@@ -98,7 +99,7 @@ def audit(
     """
     config = RunConfig.of("audit", locals())
     if endpoint is not None:
-        return audit_served(config, endpoint, patch is not None and patch != [])
+        return audit_served(config, endpoint, patch is not None and patch != [], key_env)
     return run_audit(config, _stacked(patch), transfer)
 
 

@@ -30,7 +30,7 @@ from unskew.serving.writing import ServedWriter
 _OF_WEIGHTS = ("tokenizer", "dtype", "revision", "family", "device_map", "max_memory")
 
 
-def audit_served(config: RunConfig, endpoint: Any, has_patch: bool) -> Result:
+def audit_served(config: RunConfig, endpoint: Any, has_patch: bool, key_env: str | None) -> Result:
     url, name = checked_url(endpoint), config.model.model
     _require_servable(config, has_patch)
     assert isinstance(name, str) and config.texts.question
