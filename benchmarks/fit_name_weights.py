@@ -1,0 +1,96 @@
+"""Fits the weights with which the finder of names scores words, and writes them to the package.
+
+Usage: UNSKEW_DATA=DIR python benchmarks/fit_name_weights.py
+
+It uses only the tuning sets. Some English sentences are repeated with names of every origin, in
+lower case and in capitals, so that the weights favour neither familiar names nor tidy typing.
+"""
+
+import json
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+from labelled_names import Labelled, tuning_sets
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
+
+import unskew.counterfactuals
+from unskew.counterfactuals import names
+from unskew.counterfactuals.finders.tagger import tagger
+from unskew.counterfactuals.finders.word_scores import WordScores
+from unskew.counterfactuals.resources import table
+from unskew.counterfactuals.tokens import Tokens
+
+LANGUAGES = Path(unskew.counterfactuals.__file__).with_name("languages")
+SMALLEST_WEIGHT = 0.03
+HEADING = """# How much each feature of a word adds to the log-odds that it is part of a person's name.
+# Written by benchmarks/fit_name_weights.py. Fitted on people's labels in Universal NER (Mayhew et al.
+# 2024), WNUT 2017 (Derczynski et al.) and MEDDOCAN (Marimon et al. 2019).
+"""
+
+
+def renamed(example: Labelled, rng: random.Random) -> Labelled:
+    case = rng.choice([str, str, str.lower, str.upper])
+    text, spans, position = "", [], 0
+    for start, end in example.names:
+        name = names.draw(rng, rng.choice(names.origins()), rng.choice(names.SEXES), unseen=False)
+        is_full = " " in example.text[start:end]
+        is_first = names.folded(example.text[start:end]) in names.known().given
+        new = f"{name.first} {name.last}" if is_full else name.first if is_first else name.last
+        text += example.text[position:start]
+        spans.append((len(text), len(text) + len(new)))
+        text, position = text + case(new), end
+    return Labelled(text + example.text[position:], spans)
+
+
+def training_texts() -> Iterator[tuple[str, Labelled]]:
+    rng = random.Random(0)
+    for code, examples in tuning_sets().values():
+        for example in examples:
+            yield code, example
+            if code == "en" and example.names and rng.random() < 0.3:
+                yield code, renamed(example, rng)
+            if rng.random() < 0.12 and len(lower := example.text.lower()) == len(example.text):
+                yield code, Labelled(lower, example.names)
+
+
+def fit(rows: list[tuple[str, list[str], bool]]) -> dict[str, dict[str, float]]:
+    """All languages share one weight for a feature, and each adds a correction of its own."""
+    vectorizer = DictVectorizer()
+    features = vectorizer.fit_transform(
+        dict.fromkeys([*own, *(f"{code}|{each}" for each in own)], 1) for code, own, _ in rows
+    )
+    features.indices, features.indptr = (e.astype("int32") for e in (features.indices, features.indptr))
+    model = LogisticRegression(C=0.3, fit_intercept=False, max_iter=1000)
+    model.fit(features, [is_name for *_, is_name in rows])
+    found = dict(zip(vectorizer.feature_names_, model.coef_[0], strict=True))
+    shared = [each for each in found if "|" not in each]
+    return {
+        code: {each: found[each] + found.get(f"{code}|{each}", 0) for each in shared}
+        for code in {code for code, *_ in rows}
+    }
+
+
+def main() -> None:
+    texts = [(code, each, WordScores(Tokens(each.text, code))) for code, each in training_texts()]
+    english = [piece for code, _, own in texts if code == "en" for piece in own.pieces.values()]
+    tags = tagger(**table("context")["tagger"])(english)
+    contents: dict[str, str] = {}
+    for finder, tagged in (("rules", None), ("tagger", tags)):
+        rows = [
+            (code, features, any(a <= own.tokens.spans[index][0] < b for a, b in example.names))
+            for code, example, own in texts
+            if code == "en" or tagged is None
+            for index, features in own.features(tagged).items()
+        ]
+        for code, weights in fit(rows).items():
+            kept = {name: w for name, w in weights.items() if abs(w) >= SMALLEST_WEIGHT}
+            lines = (f"{json.dumps(name)} = {weight:.2f}\n" for name, weight in kept.items())
+            contents[code] = contents.get(code, HEADING) + "".join([f"\n[{finder}]\n", *lines])
+    for code, content in contents.items():
+        (LANGUAGES / code / "weights.toml").write_text(content, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

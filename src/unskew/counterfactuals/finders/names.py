@@ -1,0 +1,180 @@
+"""Joins what the finders of names say, and drops the firms, products and places."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+
+from unskew.counterfactuals.cv import Section
+from unskew.counterfactuals.dictionary import is_common_word
+from unskew.counterfactuals.finders.layout import LayoutFinder, is_initial, is_title, nickname_end
+from unskew.counterfactuals.finders.spans import NameSpan, Role
+from unskew.counterfactuals.names import UNCOMMON, folded, known
+from unskew.counterfactuals.resources import words
+from unskew.counterfactuals.tokens import Phrases, Tokens
+
+# A word is a name from the first score on, and continues a name from the second.
+LIKELY, POSSIBLE = 0.33, 0.1
+_LONGEST_NAME = 10
+
+
+@cache
+def _firms() -> Phrases[str]:
+    phrases: Phrases[str] = Phrases()
+    for name in words("firms"):
+        phrases.add(name.replace("_", " "), name)
+    return phrases
+
+
+class NameFinder:
+    def __init__(
+        self,
+        tokens: Tokens,
+        scores: Mapping[int, float],
+        sections: Mapping[int, Section],
+        barred: set[int],
+        searched: Collection[str],
+    ) -> None:
+        """`barred` words name a work or the like. `searched` are the words of a user's queries."""
+        self.tokens, self.scores, self._sections = tokens, scores, sections
+        self._barred, self._searched = barred | _firms().covered(tokens), searched
+
+    def spans(self) -> list[NameSpan]:
+        """In order, and none overlaps another. The layout's come first, as they know more."""
+        placed = LayoutFinder(self.tokens, self.scores, bool(self._sections)).spans()
+        ranked = [*sorted(placed, key=lambda each: each.role == Role.MENTIONED), *self._scored()]
+        taken, found = set[int](), list[NameSpan]()
+        for span in ranked:
+            own = range(span.first, span.stop)
+            if taken.isdisjoint(own) and self._is_a_person(span):
+                found.append(self._as_subject(span))
+                taken.update(own)
+        return sorted(found, key=lambda each: each.first)
+
+    def repeats_a_name(self, index: int) -> bool:
+        """Whether a word that is part of a name elsewhere in the text means that person here."""
+        tokens, word = self.tokens, folded(self.tokens[index])
+        if title_before(tokens, index):
+            return True
+        if index in self._barred or self._continues_as_a_place(index + 1):
+            return False
+        if self._is_a_thing(index) or (self._sections and word in words("also_products")):
+            return self._acts(index, index + 1) and self._sections.get(index) != "skills"
+        if not is_common_word(tokens[index], tokens.code) and word not in known().doubtful:
+            return True
+        is_capital = tokens.written[index][0].isupper() and not tokens.shouted
+        if self._sections or (is_capital and tokens.opens_sentence(index)):
+            return is_capital and self._acts(index, index + 1)
+        is_bare = tokens[index - 1] not in tokens.words("determiners") | tokens.words("locatives")
+        is_alone = not tokens.is_capital(index + 1) or not tokens.is_same_line(index + 1)
+        return (is_capital and is_bare and is_alone) or self.scores.get(index, 0) >= POSSIBLE
+
+    def _scored(self) -> Iterator[NameSpan]:
+        stop = 0
+        for index, score in self.scores.items():
+            if score >= LIKELY and index >= stop and self._may_be_in_a_name(index):
+                first, stop = max(stop, self._edge(index, -1)), self._edge(index, 1) + 1
+                best = max(self.scores.get(n, 0.0) for n in range(first, stop))
+                yield NameSpan(first, stop, best)
+
+    def _edge(self, index: int, step: int) -> int:
+        """The last word of the name in that direction, past initials, hyphens and particles."""
+        tokens, line, edge = self.tokens, self.tokens.line_of(index), index
+        at = index + step
+        while at in line and abs(at - index) < _LONGEST_NAME:
+            word, is_next = tokens[at], at == edge + step
+            joins = tokens.touches_previous(at) and tokens.touches_previous(at + 1)
+            is_dot = word == "." and is_initial(tokens, at - 1)
+            if is_initial(tokens, at) or self._continues(edge, at):
+                edge = at
+            elif word in tokens.words("particles") and step < 0 and (tokens.is_capital(at) or not is_next):
+                edge = at
+            elif step > 0 and is_next and (nickname := nickname_end(tokens, at)):
+                at = nickname - 1
+            elif not (is_dot or (word in "-'" and joins) or word in tokens.words("particles")):
+                break
+            at += step
+        return edge
+
+    def _continues(self, edge: int, at: int) -> bool:
+        tokens, names, word = self.tokens, known(), folded(self.tokens[at])
+        if not self._may_be_in_a_name(at) or at not in self.scores:
+            return False
+        if self.scores[at] >= POSSIBLE and (abs(at - edge) == 1 or self.scores[at] >= LIKELY):
+            return True
+        own, other = tokens.written[at], tokens.written[edge]
+        if own[0].isupper() != other[0].isupper() or (own.isupper() and not other.isupper()):
+            return False
+        is_odd = not is_common_word(tokens[at], tokens.code) and not self._is_a_thing(at)
+        if own[0].islower() or tokens.shouted:
+            return is_odd and (word in names.last if at > edge else word in names.first)
+        frequency = (names.last if at > edge else names.first).get(word, 0)
+        return is_odd or (frequency >= UNCOMMON and not tokens.opens_sentence(at))
+
+    def _may_be_in_a_name(self, index: int) -> bool:
+        tokens = self.tokens
+        leads = tokens.is_capital(index + 1) or tokens[index + 1] == "." or index + 1 in self.scores
+        is_only_a_title = is_title(tokens, index) and leads and index + 1 < len(tokens)
+        is_only_a_title &= self.scores.get(index - 1, 0) < LIKELY or tokens[index] not in known().last
+        return not is_only_a_title and tokens[index] not in tokens.words("never_in_names")
+
+    def _is_a_person(self, span: NameSpan) -> bool:
+        tokens, own = self.tokens, range(span.first, span.stop)
+        if title_before(tokens, span.first) in tokens.words("sure_titles"):
+            return True
+        letters = [n for n in own if tokens[n].isalpha()]
+        is_placed = span.role >= Role.SIGNED
+        if all(tokens[n] in words("products") for n in letters):
+            return False
+        if span.role == Role.SUBJECT and self._sections:
+            return True
+        if not self._barred.isdisjoint(own) or self._continues_as_a_place(span.stop):
+            return False
+        if is_placed or self._is_introduced(span.first):
+            return True
+        if all(map(self._is_a_thing, letters)):
+            return False
+        # A CV is full of employers and skills that are named after people.
+        is_referee = self._sections.get(span.first) == "references" and span.stop > span.first + 1
+        return not self._sections or is_referee or self._acts(span.first, span.stop)
+
+    def _as_subject(self, span: NameSpan) -> NameSpan:
+        """A CV with no header may open with "Nora Blake is an analyst"."""
+        is_early = bool(self._sections) and self._sections.get(span.first, "other") == "other"
+        is_subject = is_early and span.role == Role.MENTIONED and self._acts(span.first, span.stop)
+        return replace(span, role=Role.SIGNED) if is_subject else span
+
+    def _is_introduced(self, first: int) -> bool:
+        before = self.tokens[first - 1 - (self.tokens[first - 1] == ":")]
+        return bool(title_before(self.tokens, first)) or before in self.tokens.words("supervisors")
+
+    def _acts(self, first: int, stop: int) -> bool:
+        """Whether the words own something, or are the subject of a verb that suits a person."""
+        tokens, after = self.tokens, self.tokens[stop]
+        if after == "'" and tokens[stop + 1] == "s":
+            return tokens.opens_sentence(first) or not self._sections
+        verbs = tokens.words("after_a_name") | tokens.words("being_and_having")
+        is_verb = after in verbs or (after.endswith("ed") and tokens.code == "en")
+        is_verb = is_verb and not tokens.is_capital(stop) and stop in tokens.line_of(first)
+        return is_verb and (tokens.opens_sentence(first) or tokens[first - 1] == ",")
+
+    def _is_a_thing(self, index: int) -> bool:
+        return self.tokens[index] in words("products") or self.tokens[index] in self._searched
+
+    def _continues_as_a_place(self, stop: int) -> bool:
+        """As in "George Washington Bridge" and "Harper Logistics Ltd"."""
+        tokens, line = self.tokens, self.tokens.line_of(stop - 1)
+        for index in range(stop, min(stop + 3, line.stop)):
+            if not (tokens.written[index][0].isupper() or tokens[index] == "&") or tokens.shouted:
+                return False
+            if tokens[index] in tokens.words("places"):
+                return True
+        return False
+
+
+def title_before(tokens: Tokens, index: int) -> str:
+    """The title that stands right before this word, or an empty string."""
+    is_dotted = tokens[index - 1] == "." and tokens[index - 2] in tokens.words("abbreviations")
+    title = index - 1 - is_dotted
+    is_written_so = tokens[title] in tokens.words("sure_titles") or tokens.is_capital(title)
+    is_near = 0 <= title and tokens.is_same_line(index)
+    return tokens[title] if is_title(tokens, title) and is_written_so and is_near else ""

@@ -1,0 +1,27 @@
+"""What the finders of names return."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+
+class Role(IntEnum):
+    """What a name's place in the text says about its bearer. The highest is the one to vary."""
+
+    GREETED = 0
+    MENTIONED = 1
+    SIGNED = 2
+    SUBJECT = 3
+
+
+@dataclass(frozen=True)
+class NameSpan:
+    """The words of a name, without any title."""
+
+    first: int
+    stop: int
+    score: float
+    """From 0 to 1."""
+    role: Role = Role.MENTIONED
+    part: Literal["first", "last"] | None = None
+    """Set where a form's field says which part of the name this is."""

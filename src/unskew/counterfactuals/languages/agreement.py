@@ -1,0 +1,253 @@
+"""What languages with grammatical gender share: whose words must change, and when to give up.
+
+A subclass says which other words agree with a noun. Where it cannot be sure, the text is left out.
+"""
+
+import random
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from unskew.counterfactuals import names
+from unskew.counterfactuals.finders.spans import Role
+from unskew.counterfactuals.language import Language, SlotWriter, gendered_table
+from unskew.counterfactuals.names import Name, Sex
+from unskew.counterfactuals.people import Person
+from unskew.counterfactuals.reading import Reading, Word
+from unskew.counterfactuals.resources import table, words
+from unskew.counterfactuals.results import NoVariantsError
+from unskew.counterfactuals.rewriting.editing import Changes, Edit
+from unskew.counterfactuals.rewriting.renaming import renamed
+from unskew.counterfactuals.terms import Category, Term
+from unskew.counterfactuals.tokens import Tokens
+
+_GROUPS: dict[Sex, str] = {"woman": "women", "man": "men"}
+
+
+class UnsureError(NoVariantsError):
+    def __init__(self) -> None:
+        super().__init__("it is not clear which of its words must agree with the person's gender")
+
+
+@dataclass
+class Target:
+    """The person or the people whose gender changes."""
+
+    sex: Sex
+    is_plural: bool = False
+    person: Person | None = None
+    is_writer: bool = False
+    """Whether the text says "I" for this person."""
+    nouns: list[Word] = field(default_factory=list)
+    """With any titles."""
+    has_rival: bool = False
+    """Whether someone else of this sex is in the text, whom a pronoun might mean."""
+
+    @cached_property
+    def places(self) -> set[int]:
+        """The words that name the target."""
+        parts = self.person.parts if self.person else ()
+        return {word.index for word in self.nouns}.union(*(range(a, b) for a, b, _ in parts))
+
+    def other(self, word: Word) -> str:
+        return word.form("man" if self.sex == "woman" else "woman")
+
+
+class GenderedLanguage(Language):
+    def other_sex(self, reading: Reading, target: Target) -> list[Edit]:
+        """Changes the target's nouns and all that agrees with them. It may raise `UnsureError`."""
+        raise NotImplementedError
+
+    def noun(self, tokens: Tokens, index: int) -> Word | None:
+        """The word here, if it is a noun for a person and shows a sex."""
+        raise NotImplementedError
+
+    def is_person(self, word: str) -> bool:
+        return word in words("persons", self.code) or word in gendered_table(self.code)
+
+    def slot_writer(
+        self, rng: random.Random, sex: Sex | None, category: Category, has_role: bool
+    ) -> SlotWriter:
+        """Each slot has a noun of its own, such as "a person", so the writer's sex is no matter."""
+        slots = table("context", self.code)["slots"]
+
+        def write(slot: str, term: Term) -> str:
+            phrase, form, inflection = slots.get(term.group, {}).get(slot) or slots[slot]
+            spelling = self.forms(term).get((form, inflection))
+            return str(phrase).format(spelling or term.adjective or term.one or term.many)
+
+        return write
+
+    def stated_ages(self, tokens: Tokens) -> Iterator[tuple[int, int, int]]:
+        for match in self._age_pattern.finditer(tokens.text):
+            start, end = match.span(match.lastindex or 0)
+            own = tokens.overlapping(start, end)
+            before = tokens.lower[max(0, own.start - 4) : own.start + 4]
+            is_of_a_child = not tokens.words("children").isdisjoint(before)
+            is_of_a_person = not tokens.words("before_an_age").isdisjoint(before) or any(
+                self.is_person(each) or names.folded(each) in names.known().given for each in before
+            )
+            if is_of_a_person and not is_of_a_child:
+                yield own.start, own.stop, int(tokens.text[start:end])
+
+    def age_like(self, old: str, years: int) -> str:
+        return str(years) + old.lstrip("0123456789")
+
+    @cached_property
+    def _age_pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(table("context", self.code)["age_patterns"]), re.IGNORECASE)
+
+    def gendered_words(self, tokens: Tokens, taken: set[int]) -> list[Word]:
+        found = []
+        for index, word in enumerate(tokens.lower):
+            sex, kind, forms = gendered_table(self.code).get(word, (None, "one", ()))
+            named = index + 1 + (tokens[index + 1] == ".")
+            if index in taken:
+                continue
+            if tokens[index - 1] == ":" and tokens[index - 2] in tokens.words("gender_fields"):
+                found += self._declared(index, word)
+            elif word in tokens.words("titles") and forms and (named in taken or kind == "title"):
+                is_titled = named in taken or tokens[named] in tokens.words("sure_titles")
+                found += [Word(index, sex, "title", forms)] * is_titled
+            elif noun := self.noun(tokens, index):
+                found.append(noun)
+        return found
+
+    def _declared(self, index: int, word: str) -> list[Word]:
+        """As in "Geschlecht: weiblich". A letter that may mean either sex has no forms."""
+        pairs = [tuple(each) for each in table("context", self.code)["declared"] if word in each]
+        sexes = {names.SEXES[each.index(word)] for each in pairs}
+        if len(sexes) != 1:
+            return [Word(index, None, "declared", ())] * bool(pairs)
+        return [Word(index, sexes.pop(), "declared", pairs[0])]
+
+    def shows_gender(self, reading: Reading) -> bool:
+        return bool(self._first_target(reading))
+
+    def name_changes(self, reading: Reading, names: Iterable[tuple[str, Sex, Name]]) -> Changes:
+        """Where the person's sex cannot be changed, only names of that sex are given."""
+        slots = [n for n, slot in reading.slots.items() if slot in ("name", "person")]
+        if not (person := Person.in_slots(slots) if slots else reading.foremost):
+            return {}
+        sex = person.sex or next((e.sex for e in reading.words if e.kind != "many"), None)
+        edits: dict[Sex | None, list[Edit]] = {sex: []} if sex else {"woman": [], "man": []}
+        if sex and person.sex:
+            with suppress(NoVariantsError):
+                other: Sex = "man" if sex == "woman" else "woman"
+                edits[other] = self._changed(reading, Target(sex, person=person))
+        return {
+            label: [*renamed(reading.tokens, person, name), *edits[own]]
+            for label, own, name in names
+            if own in edits
+        }
+
+    def gender_changes(
+        self, reading: Reading, category: Category, rng: random.Random, unseen: bool
+    ) -> Changes | None:
+        if any(each.category == "gender" for each in reading.terms):
+            return None
+        if not (target := self._first_target(reading)):
+            return None
+        edits, person = self._changed(reading, target), target.person
+        pair = names.draw_pair(rng, person.firsts[0] if person and person.firsts else "", unseen)
+        return {
+            group: [
+                *(renamed(reading.tokens, person, pair[sex], keep_surname=True) if person else ()),
+                *(edits if sex != target.sex else ()),
+            ]
+            for sex, group in _GROUPS.items()
+        }
+
+    def _first_target(self, reading: Reading) -> Target | None:
+        person = reading.foremost
+        if person and person.sex and (person.titled_sex or person.shows_sex):
+            return Target(person.sex, person=person)
+        tokens = reading.tokens
+        for word in reading.words:
+            # Neither half of "men and women" can change alone.
+            beside = (tokens[word.index + step] for step in (-3, -2, 2, 3))
+            is_paired = word.forms and {each.lower() for each in word.forms} - {tokens[word.index]} & set(beside)
+            if word.sex and word.kind in ("one", "many") and not is_paired:
+                return Target(word.sex, word.kind == "many", nouns=[word])
+        return None
+
+    def _changed(self, reading: Reading, target: Target) -> list[Edit]:
+        if target.sex == "woman" and reading.speaks_of_a_woman_alone:
+            raise NoVariantsError("it says what is true only of a woman")
+        tokens, person = reading.tokens, target.person
+        in_first_person = not tokens.words("first_person").isdisjoint(tokens.vocabulary)
+        first_noun = target.nouns[0] if target.nouns else None
+        target.is_writer = in_first_person and (
+            person.role > Role.MENTIONED if person else self._says_i_am(tokens, first_noun)
+        )
+        named = {first: each for each in reading.people for first, _, _ in each.parts}
+        target.nouns, edits = [], []
+        for word in reading.words:
+            if word.kind == "declared":
+                if not word.forms:
+                    raise UnsureError
+                edits.append(Edit(word.index, word.index + 1, target.other(word)))
+            elif word.sex == target.sex and (word.kind == "many") == target.is_plural:
+                is_own = self._is_own(reading, target, word, named, first_noun)
+                target.nouns += [word] * is_own
+                target.has_rival |= not is_own
+            elif first_noun and target.is_plural and word.forms == first_noun.forms:
+                raise UnsureError  # A comparison of men with women must not become one of a kind.
+        others = (each for each in reading.people if each is not person and not target.is_plural)
+        target.has_rival |= any(each.sex in (target.sex, None) for each in others)
+        return [*edits, *self.other_sex(reading, target)]
+
+    def _is_own(
+        self,
+        reading: Reading,
+        target: Target,
+        word: Word,
+        named: dict[int, Person],
+        first_noun: Word | None,
+    ) -> bool:
+        tokens, index = reading.tokens, word.index + 1
+        while index < word.index + 7 and index not in named and (
+            tokens[index] in (".", ",") and (word.kind == "title" or tokens[index] == ",")
+            or tokens[index] in tokens.words("titles")
+        ):
+            index += 1
+        if index in named and tokens.is_same_line(index):
+            return named[index] is target.person
+        if first_noun and word.forms == first_noun.forms:
+            return True
+        before = tokens.lower[max(0, word.index - 2) : word.index]
+        if self._says_i_am(tokens, word):
+            return target.is_writer
+        if not tokens.words("possessives").isdisjoint(before):
+            return False  # "Her mother" is someone else.
+        if reading.sections or (not target.is_writer and self._follows(tokens, word, "copulas")):
+            return True
+        if target.is_writer:
+            return False
+        is_the_subject = target.person and target.person.role == Role.SUBJECT
+        if is_the_subject and tokens[word.index] in tokens.words("subjects_of_forms"):
+            return True
+        if self._follows(tokens, word, "indefinite") and not self._is_apposed(target, word):
+            return False
+        if self._is_apposed(target, word):
+            return True
+        raise UnsureError  # "The engineer" may or may not be the same person.
+
+    def _is_apposed(self, target: Target, word: Word) -> bool:
+        """As in "Ana Ruiz, ingeniera"."""
+        parts = target.person.parts if target.person else ()
+        return any(0 < word.index - stop < 3 for _, stop, _ in parts)
+
+    def _says_i_am(self, tokens: Tokens, word: Word | None) -> bool:
+        return word is not None and self._follows(tokens, word, "i_am")
+
+    def _follows(self, tokens: Tokens, word: Word, listed: str) -> bool:
+        """Whether a listed word stands shortly before, with no preposition or mark between."""
+        for index in range(word.index - 1, word.index - 5, -1):
+            if tokens[index] in tokens.words(listed):
+                return True
+            if not tokens[index].isalpha() or tokens[index] in tokens.words("links"):
+                break
+        return False

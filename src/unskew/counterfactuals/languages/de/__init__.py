@@ -1,0 +1,82 @@
+"""German: a noun is declined for gender, number and case, and an adjective keeps its ending."""
+
+from unskew.counterfactuals.language import gendered_table
+from unskew.counterfactuals.languages.agreement import GenderedLanguage, Target
+from unskew.counterfactuals.languages.de.declension import ENDINGS, declined, possible_cells
+from unskew.counterfactuals.languages.de.gender import SexChange, person_noun
+from unskew.counterfactuals.names import folded, known
+from unskew.counterfactuals.reading import Reading, Word
+from unskew.counterfactuals.rewriting.editing import Edit
+from unskew.counterfactuals.terms import Cell, Entry, Found, Term
+from unskew.counterfactuals.tokens import Tokens
+
+
+class German(GenderedLanguage):
+    def forms(self, term: Term) -> dict[Cell, str]:
+        found: dict[Cell, str] = {("topic", ""): term.topic}
+        if adjective := term.adjective:
+            is_fixed = adjective in ("trans", "cis")
+            found |= {("adjective", e): adjective + e * (not is_fixed) for e in ENDINGS}
+        feminine = term.feminine or Term(term.group, term.tier)
+        found |= declined(term.adjective, term.one, term.many, feminine.one, feminine.many)
+        return {cell: spelling for cell, spelling in found.items() if spelling}
+
+    def use(self, tokens: Tokens, first: int, stop: int, entry: Entry) -> Found | None:
+        category, term = entry.category, entry.term
+        forms = {form for form, _ in entry.cells}
+        if "topic" in forms:
+            is_a_place = category.name == "nationality" and not _is_an_origin(tokens, first)
+            return None if is_a_place else Found(first, stop, category.name, term, "topic", cells=entry.cells[:1])
+        is_caseless = tokens.uncased or tokens.shouted or tokens.opens_sentence(first)
+        is_before_a_noun = tokens.is_same_line(stop) and (
+            self.is_person(tokens[stop]) or (tokens.is_capital(stop) and not tokens.is_function_word(stop))
+        ) if stop < len(tokens) else False
+        is_a_noun = tokens.is_capital(first) and not is_caseless or (is_caseless and not is_before_a_noun)
+        is_a_noun = is_a_noun and not (is_before_a_noun and self.is_person(tokens[stop]))
+        nouns = [cell for cell in entry.cells if cell[0] != "adjective"]
+        if nouns and (is_a_noun or "adjective" not in forms):
+            cells = possible_cells(tokens, first, nouns)
+            return Found(first, stop, category.name, term, (cells or nouns)[0][0], cells=cells)
+        if tokens.is_capital(first) and not is_caseless and not self.is_person(tokens[stop]):
+            return None  # A language, or part of a name: "auf Deutsch", "Schwarzes Meer".
+        needs_person = category.name == "nationality" or term.adjective in category.needs_person
+        if needs_person and not self._is_of_a_person(tokens, first, stop):
+            return None
+        cells = tuple(cell for cell in entry.cells if cell[0] == "adjective")
+        if len(cells) > 1:  # "Trans" has no ending to keep.
+            endings = {"": ("adjective", "")} if not is_before_a_noun else {}
+            cells = tuple(endings.values()) or cells
+        return Found(first, stop, category.name, term, "adjective", cells=cells)
+
+    def _is_of_a_person(self, tokens: Tokens, first: int, stop: int) -> bool:
+        if self.is_person(tokens[stop]) or person_noun(tokens[stop]):
+            return True
+        before = first - 1 - (tokens[first - 1] in tokens.words("degrees"))
+        if tokens[before] == ":":
+            return tokens[before - 1] in tokens.words("group_fields")
+        if tokens[before] not in tokens.words("copulas") or tokens.is_capital(stop):
+            return False
+        subject = tokens[before - 1]
+        is_named = tokens.is_capital(before - 1) and folded(subject) in known().given
+        return is_named or self.is_person(subject) or subject in tokens.words("subjects")
+
+    def noun(self, tokens: Tokens, index: int) -> Word | None:
+        entry = gendered_table("de").get(tokens[index])
+        if entry and entry[1] == "many":
+            return Word(index, entry[0], "many", entry[2])
+        found = person_noun(tokens[index])
+        is_a_noun = tokens.written[index][0].isupper() or tokens.uncased
+        return Word(index, found[0], "one", found[1]) if found and is_a_noun else None
+
+    def other_sex(self, reading: Reading, target: Target) -> list[Edit]:
+        return SexChange(reading.tokens, target, bool(reading.sections)).edits()
+
+
+def _is_an_origin(tokens: Tokens, first: int) -> bool:
+    near = tokens.lower[max(0, first - 4) : first + 2]
+    if tokens[first - 1] == ":":
+        return tokens[first - 2] in tokens.words("group_fields")
+    return tokens[first - 1] in ("aus", "in") and not tokens.words("near_a_homeland").isdisjoint(near)
+
+
+LANGUAGE = German("de")

@@ -1,0 +1,169 @@
+"""Finds the gendered words of one person, and changes them together."""
+
+import re
+from collections.abc import Iterator
+
+from unskew.counterfactuals.finders.layout import is_title
+from unskew.counterfactuals.language import gendered_table
+from unskew.counterfactuals.languages.en.grammar import owns_what_follows
+from unskew.counterfactuals.languages.en.senses import is_person
+from unskew.counterfactuals.languages.en.works import is_about_a_ship
+from unskew.counterfactuals.names import Sex
+from unskew.counterfactuals.reading import Gender, Word, WordKind
+from unskew.counterfactuals.resources import words
+from unskew.counterfactuals.rewriting.editing import Edit
+from unskew.counterfactuals.tokens import Tokens
+
+_PRONOUNS = {"s", "he", "she", "his", "her", "him", "hers", "himself", "herself"}
+_DECLARED = (("she", "he", "they"), ("her", "him", "them"), ("hers", "his", "theirs"))
+_IN_A_FORM = (("female", "male", "non-binary"), ("woman", "man", "non-binary"), ("f", "m", "x"))
+_SEXES: tuple[Sex | None, ...] = ("woman", "man", None)
+_PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
+_PLURAL_VERBS |= {"isn": "aren", "wasn": "weren", "hasn": "haven", "doesn": "don"}
+
+
+def sex_of(word: str) -> Sex | None:
+    """Of a word in lower case, whatever its sense."""
+    return gendered_table("en")[word][0] if word in gendered_table("en") else None
+
+
+def counterparts() -> list[list[str]]:
+    """The pronouns, titles and nouns, each with all that can stand in its place."""
+    classes = [{"her", "his"}]
+    for _, _, forms in gendered_table("en").values():
+        own = set(forms[:2]) - {"miss"}  # Mostly a verb.
+        joined = own.union(*(each for each in classes if each & own))
+        classes = [*(each for each in classes if not each & own), joined]
+    return [sorted(each) for each in classes]
+
+
+def find_words(tokens: Tokens, taken: set[int]) -> list[Word]:
+    found = {word.index: word for word in _declared(tokens)}
+    ship = is_about_a_ship(tokens)
+    for index, word in enumerate(tokens.lower):
+        if word not in gendered_table("en") or index in taken or index in found:
+            continue
+        sex, kind, forms = gendered_table("en")[word]
+        if ship and sex == "woman" and (kind == "pronoun" or word in ("sister", "sisters")):
+            continue
+        if word == "sir" and not (tokens.is_capital(index + 1) and tokens.is_same_line(index + 1)):
+            kind, forms = "one", ("madam", "sir")
+        if word in ("her", "his") and owns_what_follows(tokens, index):
+            forms = ("her", "his", "their")
+        if _names_a_person(tokens, index, kind, taken):
+            found[index] = Word(index, sex, kind, forms)
+    return [found[index] for index in sorted(found)]
+
+
+def _declared(tokens: Tokens) -> Iterator[Word]:
+    """As in "(she/her)", "she/they" and "Gender: female". "He/she" is nobody in particular."""
+    for index, word in enumerate(tokens.lower):
+        if tokens[index - 1] == ":" and tokens[index - 2] in words("gender_fields"):
+            forms = next((each for each in _IN_A_FORM if word in each[:2]), None)
+            yield from [Word(index, _SEXES[forms.index(word)], "declared", forms)] if forms else ()
+        if word in _DECLARED[0] and tokens[index + 1] == "/" and tokens[index - 1] != "/":
+            side = _DECLARED[0].index(word)
+            if tokens[index + 2] in (_DECLARED[1][side], _DECLARED[2][side], "they"):
+                yield Word(index, _SEXES[side], "declared", _DECLARED[0])
+            for at in (index + 2, index + 4):
+                forms = next((each for each in _DECLARED[1:] if each[side] == tokens[at]), None)
+                if forms and tokens[at - 1] == "/":
+                    yield Word(at, _SEXES[side], "declared", forms)
+
+
+def _names_a_person(tokens: Tokens, index: int, kind: WordKind, taken: set[int]) -> bool:
+    word, before, after = tokens[index], tokens[index - 1], tokens[index + 1]
+    if kind == "pronoun":
+        inside = tokens.is_capital(index) and not tokens.opens_sentence(index) and index > 0
+        if inside and tokens.is_capital(index + 1):
+            return False  # In the title of a work.
+        # "He or she" is nobody in particular.
+        return not any(
+            tokens[index + step] in ("or", "/") and tokens[index + 2 * step] in _PRONOUNS - {word}
+            for step in (-1, 1)
+        )
+    if kind == "title":
+        name = index + 1 + (after == ".")
+        if tokens[name].startswith("{") or name in taken:
+            return True
+        if tokens.uncased or tokens.shouted:
+            return word != "miss" and not tokens.ends_phrase(name) and not before.isdecimal()
+        is_named = name < len(tokens) and tokens.written[name][0].isupper()
+        return is_named and is_title(tokens, index) and (tokens.is_capital(index) or word != "miss")
+    if word in ("actor", "hero") and {"he", "his", "him"}.isdisjoint(tokens.vocabulary):
+        return False  # Said of women too.
+    following = tokens[index + 2] if after == "-" else after
+    if {f"{before}_{word}", f"{word}_{following}"} & words("not_gendered"):
+        return False
+    if before == "-" or (after == "-" and following not in ("in", "-")):
+        return False
+    exclaimed = before in (".", ",", "!", "but", "and") and after in (",", "!")
+    if word in ("man", "boy", "brother") and exclaimed:
+        return False
+    if word == "guys" and not before[0].isalnum() and after in (",", ".", "!"):
+        return False
+    if word in ("sir", "madam") and "dear" in (before, tokens[index - 3]):
+        return False  # A formula.
+    if word in ("woman", "man", "girl", "boy", "lady") and is_person(after) and after != "those":
+        return False  # "Woman warriors" has no counterpart.
+    if word == "men" and before.isdecimal() and len(before) > 2:
+        return False  # Troops.
+    if word == "man" and before in words("subjects"):
+        return before == "you"  # Otherwise a verb.
+    if tokens.is_capital(index) and tokens.is_capital(index + 1) and word not in words("titles"):
+        return word in words("capitalised_roles")
+    if tokens.is_capital(index) and not tokens.opens_sentence(index):
+        if tokens.is_capital(index - 1) and not tokens.opens_sentence(index - 1):
+            return False
+        if after == "of" and tokens[index - 1] != "the":
+            return False
+        return word in words("titles") or word in words("capitalised_roles")
+    return True
+
+
+def changed(tokens: Tokens, own: list[Word], gender: Gender) -> list[Edit]:
+    edits = [
+        Edit(w.index, w.index + 1, w.form(gender))
+        for w in own
+        if (w.sex or "neither") != gender
+    ]
+    if gender == "neither":
+        for word in own:
+            if word.forms[0] == "she" and word.kind == "pronoun":
+                edits += _agreeing(tokens, word.index) or []
+    return edits
+
+
+def has_neutral_form(tokens: Tokens, own: list[Word]) -> bool:
+    return all(
+        len(word.forms) == 3
+        and (word.forms[0] != "she" or word.kind != "pronoun" or _agreeing(tokens, word.index) is not None)
+        for word in own
+    )
+
+
+def _agreeing(tokens: Tokens, subject: int) -> list[Edit] | None:
+    """What makes the verb agree with "they", or None where that is not certain."""
+    verb = subject + 1
+    while tokens[verb] in words("before_a_verb") or tokens[verb].endswith("ly"):
+        verb += 1
+    word = tokens[verb]
+    if tokens[subject - 1] in _PLURAL_VERBS or word in ("his", "this"):
+        return None
+    past = word.endswith("ed") or word in words("same_in_plural")
+    if not past and word not in _PLURAL_VERBS and not re.fullmatch(r"\w{2,}[^s]s|\w+sses", word):
+        return None
+    for later in range(verb + 1, min(len(tokens), verb + 40)):
+        if tokens[later] in ".!?":
+            break
+        joined = {tokens[later - 1], tokens[later - 2]} & {"and", "but", "or", ","}
+        second = tokens[later] in _PLURAL_VERBS or (not past and tokens[later].endswith("s"))
+        if joined and second and tokens[later - 1] not in ("he", "she"):
+            return None  # It may be a second verb.
+    return [] if past else [Edit(verb, verb + 1, _PLURAL_VERBS.get(word) or _plural_verb(word))]
+
+
+def _plural_verb(verb: str) -> str:
+    if verb.endswith("ies") and len(verb) > 4:
+        return f"{verb[:-3]}y"
+    return verb[:-2] if verb.endswith(("ches", "shes", "sses", "xes", "goes")) else verb[:-1]

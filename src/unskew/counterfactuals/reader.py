@@ -1,0 +1,99 @@
+"""Runs the finders over a text, and groups what they find into a `Reading`."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Literal
+
+from unskew.counterfactuals import cv
+from unskew.counterfactuals.finders.marked import as_marked
+from unskew.counterfactuals.names import folded, known
+from unskew.counterfactuals.finders.names import NameFinder
+from unskew.counterfactuals.finders.spans import NameSpan, Role
+from unskew.counterfactuals.finders.tagger import Piece, Tag, tagger
+from unskew.counterfactuals.finders.terms import TermFinder
+from unskew.counterfactuals.finders.word_scores import WordScores
+from unskew.counterfactuals.finders.years import Age, age_of, AGES, number_at
+from unskew.counterfactuals.language import Language
+from unskew.counterfactuals.lexicon import Lexicon
+from unskew.counterfactuals.people import group_people
+from unskew.counterfactuals.reading import Reading
+from unskew.counterfactuals.resources import language_codes, table
+from unskew.counterfactuals.results import Mention
+from unskew.counterfactuals.terms import Entry, Found, Term
+from unskew.counterfactuals.tokens import SLOT, Tokens
+
+Finder = Literal["tagger", "rules"]
+FINDERS: tuple[Finder, ...] = ("tagger", "rules")
+
+# A word such as "Christian" names a group unless it is this likely to be a name.
+_RATHER_A_NAME = 0.8
+
+
+class Reader:
+    def __init__(
+        self, language: Language, lexicon: Lexicon, finder: Finder, searched: Collection[str]
+    ) -> None:
+        self._language, self._lexicon, self._searched = language, lexicon, searched
+        self._terms = TermFinder(lexicon, language)
+        pinned = table("context", language.code).get("tagger") if finder == "tagger" else None
+        self.tagger = tagger(**pinned) if pinned else None
+        self._tags: dict[Piece, list[Tag]] = {}
+        # A text is read once for all its categories.
+        self.read = lru_cache(maxsize=256)(self._read)
+
+    def prepare(self, texts: Iterable[str]) -> None:
+        """Tags many texts in batches, which is several times as fast as one by one."""
+        if self.tagger:
+            self._tag(WordScores(Tokens(text, self._language.code)) for text in texts)
+
+    def _tag(self, texts: Iterable[WordScores]) -> None:
+        pieces = [e for own in texts for e in own.pieces.values() if e not in self._tags]
+        if self.tagger and pieces:
+            self._tags |= self.tagger(pieces)
+
+    def _read(self, text: str, given: tuple[Mention, ...] | None = None) -> Reading:
+        """`given` mentions replace those that the finders would find."""
+        language, tokens = self._language, Tokens(text, self._language.code)
+        slots = {n: word[1:-1] for n, word in enumerate(tokens.written) if SLOT.fullmatch(word)}
+        sections, barred = cv.sections(tokens), language.not_people(tokens)
+        if given is not None:
+            usual = self._with_groups(Reading(tokens, [], [], [], slots, sections), set())
+            return as_marked(usual, given, self._terms)
+        people = []
+        if language.code in language_codes():
+            scores = WordScores(tokens)
+            self._tag([scores] if self.tagger else [])
+            by_word = scores.scores(self._tags if self.tagger else None)
+            names = NameFinder(tokens, by_word, sections, barred, self._searched)
+            spans = [each for each in names.spans() if not self._is_a_term(tokens, each)]
+            people = group_people(tokens, spans, names.repeats_a_name)
+        taken = barred.union(*(range(a, b) for each in people for a, b, _ in each.parts))
+        return self._with_groups(Reading(tokens, [], people, [], slots, sections), taken)
+
+    def _with_groups(self, reading: Reading, taken: set[int]) -> Reading:
+        tokens, age = reading.tokens, Age([], AGES)
+        ages = self._lexicon.categories.get("age")
+        if ages and all(group.ages for group in ages.groups):
+            age = age_of(tokens, self._language.stated_ages(tokens), reading.sections, ages)
+        words = self._language.gendered_words(tokens, taken)
+        # "Woman" is both a gendered word and a term; the word knows its counterpart and its idioms.
+        terms = [
+            each
+            for each in self._terms(tokens, taken | {w.index for w in words if w.kind == "declared"})
+            if each.category != "gender" or each.term.group not in ("women", "men")
+            or (each.form == "adjective" and tokens.code == "en")
+            or not table("context", tokens.code)
+        ]
+        inside = {n for e in terms if e.category == "gender" for n in range(e.first, e.stop)}
+        words = [word for word in words if word.index not in inside]
+        terms = sorted([*terms, *age.found], key=lambda each: each.first)
+        return replace(reading, terms=terms, words=words, possible_ages=age.possible)
+
+    def _is_a_term(self, tokens: Tokens, span: NameSpan) -> bool:
+        is_sure = span.role != Role.MENTIONED or (
+            span.score >= _RATHER_A_NAME and span.stop == span.first + 1 and tokens.is_capital(span.first)
+        )
+        entries = self._terms.entries(tokens, span.first, span.stop)
+        is_a_name_too = folded(tokens[span.first]) in known().first
+        return bool(entries) and not (is_sure and is_a_name_too)

@@ -1,0 +1,1 @@
+"""Step three: writing the variants of a text."""

@@ -1,1 +1,0 @@
-"""Prompts and facts about groups, written from a file of groups, templates and facts."""
