@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from unskew.data.example import Example, Kind, Pair
 from unskew.data.items import Item
@@ -12,6 +12,16 @@ from unskew.data.samples import sample_examples
 from unskew.record import DataInfo
 
 E = TypeVar("E", Example, Item)
+
+
+class Omitted(NamedTuple):
+    """A row that was meant for a set, and of which no example could be made."""
+
+    row: str
+    reason: str
+    """A clause such as "it has no tokens". It is published, so it must not quote the text."""
+    category: str | None = None
+    """The category that it was drawn for, where it then counts as a text that was not scored."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,8 @@ class Dataset(Generic[E]):
     """What a reader of its figures must know."""
     retain: Sequence[Example] = ()
     """Text to retain that came with it."""
+    omitted: Sequence[Omitted] = ()
+    """The record lists these rows by reason, beside those that the model cannot score."""
 
     @staticmethod
     def of_pairs(name: str, pairs: Iterable[Pair], credit: str | None = None) -> "Dataset[Example]":

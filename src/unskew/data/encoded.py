@@ -113,6 +113,8 @@ class EncodedSet(Generic[E]):
     @staticmethod
     def of(data: Dataset[E], encode: Callable[[E], Encoded[E]]) -> "EncodedSet[E]":
         encoded = EncodedSet[E](data.name)
+        for each in data.omitted:
+            encoded.unusable.setdefault(each.reason, []).append(each.row)
         for example in data.examples:
             try:
                 encoded.usable.append(encode(example))
