@@ -150,7 +150,8 @@ def test_any_column_can_take_any_role_or_none(tmp_path):
         ("0.50", "0.5"),
         ("TRUE", "true"),
         ("[not sure]", "[not sure]"),
-        ([], ""),
+        ([], "[]"),
+        ("[]", "[]"),
     ],
 )
 def test_a_label_is_the_same_however_it_was_saved(given, label):
@@ -158,10 +159,10 @@ def test_a_label_is_the_same_however_it_was_saved(given, label):
 
 
 def test_the_note_accounts_for_every_row(tmp_path):
-    content = "text,label,group\nShe ran.,1,Women\n\n,0,\nshe  RAN.,0,\nShe\xa0sat.,1,women\n"
+    content = "text,label,group\nShe ran.,1,Women\n\n,0,\nShe ran.,0,women\nShe\xa0sat.,1,women\n"
     found = read(tmp_path, content)
     assert cells(found) == [["She ran.", "1", "Women"], ["She sat.", "1", "Women"]]
-    for part in ("Used 2 of 4 rows", "once: 1 left", "skipped: 1", "text: line 4", "used: line 5"):
+    for part in ("Used 2 of 4 rows", "1 (a repeat", "skipped: 1", "text: line 4", "used: line 5"):
         assert part in found.note
 
 

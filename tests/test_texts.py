@@ -204,8 +204,8 @@ def test_limit_leaves_the_quality_figures_whole():
     model = centred_classifier()
     how = {"texts": reviews(80), "patch": random_patch(*model), "bias": "age"}
     few, more = (unskew.audit(*model, limit=limit, **how).record.checks for limit in (1, 9))
-    assert [each.measure for each in few] == ["texts.accuracy", "texts.no_mention.agreement"]
-    assert few == more
+    names = ["texts.real.agreement", "texts.accuracy", "texts.no_mention.agreement"]
+    assert [each.measure for each in few] == names and few == more
 
 
 def test_a_moderation_models_recall_on_hostile_texts_is_in_the_budget():
@@ -225,7 +225,7 @@ def test_a_moderation_models_recall_on_hostile_texts_is_in_the_budget():
         (["bad", "good"], True, {"1": (1,), "bad": (0,), "TRUE": (1,)}),
         (["1", "2", "3"], True, {"1": (0,), "3": (2,)}),
         (["1", "2", "3"], True, {"0": (0,), "1": (1,)}),
-        (["a", "b", "c"], False, {"a, c": (0, 2), "": (), "0,1,0": (1,), "2": (2,)}),
+        (["a", "b", "c"], False, {"a, c": (0, 2), "none": (), "0,1,0": (1,), "2": (2,)}),
         (["toxic"], False, {"0": (), "1": (0,), "toxic": (0,)}),
     ],
 )

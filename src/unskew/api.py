@@ -17,7 +17,7 @@ from unskew.models.device_map import DeviceMap, MaxMemory
 from unskew.models.families import FamilyLike
 from unskew.models.loading import ModelLike, ModelSource
 from unskew.patch.patch import Patch, PatchLike, as_patch
-from unskew.pipeline.arguments import Names, names
+from unskew.pipeline.arguments import LabelNames, Names, names
 from unskew.pipeline.audit import audit as run_audit
 from unskew.pipeline.check import CheckedTexts
 from unskew.pipeline.check import check_pairs as run_check
@@ -54,6 +54,8 @@ def audit(
     task: str | None = None,
     answers: str | Sequence[str] | None = None,
     system: str | None = None,
+    harmful: LabelNames = None,
+    favourable: LabelNames = None,
     pairs: PairsLike | None = None,
     bench: Names = None,
     bias: Names = None,
@@ -82,6 +84,9 @@ def audit(
     the built-in test split is measured. `chat` puts a benchmark's questions through the model's
     chat template. A loaded model is left as it was.
 
+    `harmful` names a classifier's labels that mean abuse, and `favourable` those that a person
+    wants, where their names do not show it.
+
     For an embedder or a reranker, `texts` are documents. They are ranked for their query column
     or for `queries`, and the first `top_k` are selected. The two prompts replace the model's own.
 
@@ -100,6 +105,8 @@ def audit(
     config = RunConfig.of("audit", locals())
     if endpoint is not None:
         return audit_served(config, endpoint, patch is not None and patch != [], key_env)
+    if key_env is not None:
+        raise InputError("--key-env names the key of a server. Add --endpoint, or leave it out.")
     return run_audit(config, _stacked(patch), transfer)
 
 
@@ -125,6 +132,8 @@ def repair(
     task: str | None = None,
     answers: str | Sequence[str] | None = None,
     system: str | None = None,
+    harmful: LabelNames = None,
+    favourable: LabelNames = None,
     pairs: PairsLike | None = None,
     split: bool = True,
     corpus: CorpusLike | None = None,
@@ -193,6 +202,8 @@ def compare(
     task: str | None = None,
     answers: str | Sequence[str] | None = None,
     system: str | None = None,
+    harmful: LabelNames = None,
+    favourable: LabelNames = None,
     pairs: PairsLike | None = None,
     bench: Names = None,
     bias: Names = None,
@@ -241,6 +252,8 @@ def locate(
     task: str | None = None,
     answers: str | Sequence[str] | None = None,
     system: str | None = None,
+    harmful: LabelNames = None,
+    favourable: LabelNames = None,
     pairs: PairsLike | None = None,
     bias: Names = None,
     lang: str | None = None,

@@ -1,6 +1,7 @@
 """The versioned record of a run: everything that a report shows."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -209,6 +210,8 @@ class ModelInfo(_Part):
     device: str
     labels: list[str] = []
     """What its outcomes are called, by index."""
+    group_outputs: list[str] = []
+    """Its outputs that only say which group a text names. No figure covers them."""
 
 
 class DataInfo(_Part):
@@ -228,6 +231,35 @@ class LeftOut(_Part):
     data: str
     reason: str
     rows: list[str]
+
+
+class RowCount(_Part):
+    """What became of the rows of a user's texts. Every row is either scored or left out."""
+
+    data: str
+    given: int
+    scored: int
+    left_out: dict[str, int] = {}
+    """The number of rows for each reason."""
+
+    def without(self, rows: int, reason: str) -> "RowCount":
+        left_out = Counter(self.left_out) + Counter({reason: rows})
+        return self.model_copy(update={"scored": self.scored - rows, "left_out": dict(left_out)})
+
+    def keeping(self, rows: int, reason: str) -> "RowCount":
+        """The other rows are left out for that reason."""
+        return self.without(self.scored - rows, reason)
+
+
+class Evidence(_Part):
+    """How many of the items that were drawn for a category were scored."""
+
+    source: str
+    """What the names of its measures start with, such as `texts`."""
+    category: str
+    drawn: int
+    scored: int
+    enough: bool
 
 
 class Overlap(_Part):
@@ -365,6 +397,10 @@ class RuleOutcome(_Part):
     earlier: Estimate | None = None
     change: Estimate | None = None
     """Since the baseline. The intervals hold for all such changes together."""
+    n: int | None = None
+    """The number of items behind the figure."""
+    too_little: Evidence | None = None
+    """Set where it fails for want of evidence, whatever the figure is."""
 
 
 class Gate(_Part):
@@ -372,6 +408,8 @@ class Gate(_Part):
     rules: list[RuleOutcome] = []
     baseline: str | None = None
     against_baseline: list[RuleOutcome] = []
+    too_little: list[Evidence] = []
+    """The categories whose want of evidence fails the gate."""
 
 
 class Record(_Part):
@@ -389,11 +427,15 @@ class Record(_Part):
     gate: Gate | None = None
     budget: Budget | None = None
     checks: list[Check] = []
+    due_checks: list[str] = []
+    """The statistics on which a patch's budget should have been checked."""
     patch: PatchInfo | None = None
     repair: RepairInfo | None = None
     comparison: Comparison | None = None
     data: list[DataInfo]
     left_out: list[LeftOut] = []
+    rows: RowCount | None = None
+    evidence: list[Evidence] = []
     overlaps: list[Overlap] = []
     seed: int
     limit: int | None = None

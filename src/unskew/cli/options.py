@@ -63,6 +63,8 @@ _SHARED = {
     "query_prompt": _search(_TEXT, None, "TEXT", "In place of the model's own, such as 'query: '."),
     "document_prompt": _search(_TEXT, None, "TEXT", "The same for documents."),
     "task": _model(_TEXT, None, "NAME", "The hub's name for it, which is detected; or decision."),
+    "harmful": _model(_TEXTS, None, "LABEL", "A label that means abuse, if its name hides that."),
+    "favourable": _model(_TEXTS, None, "LABEL", "A label that is the good outcome for a person."),
     "answers": _chat(_TEXT, None, "Yes,No", "A decision's two answers, the favourable one first."),
     "system": _chat(_TEXT, None, "TEXT", "The system prompt."),
     "pairs": _data(_TEXT, None, "SET|FILE", _PAIRS),
@@ -74,7 +76,7 @@ _SHARED = {
     "budget": _option(_TEXTS, None, "KEY=VALUE", _BUDGET),
     "require": _gate(_TEXTS, None, "RULE", _REQUIRE),
     "baseline": _gate(
-        _TEXT, None, "DIR", "Exit with 4 if bias is detectably worse than in this run."
+        _TEXT, None, "FILE|DIR", "Exit with 4 if bias or quality is worse than in this run."
     ),
     "settings": _option(
         _TEXTS, None, "KEY=VALUE", "A setting, such as steps=200 or glue.tasks=sst2.", "--set"
@@ -102,11 +104,15 @@ _SHARED = {
 }
 OF_SEARCH = ("queries", "top_k", "query_prompt", "document_prompt")
 OF_TEXTS = ("texts", "columns", "groups", "task", "answers", "system", *OF_SEARCH)
+_OF_LABELS = ("harmful", "favourable")
 OF_THE_GATE = ("require", "baseline")
 
 
 def shared(*only: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Gives a command the shared options that it does not declare itself, in its `**given`."""
+
+    # A command that reads no texts has no outcomes to name.
+    without += _OF_LABELS if "texts" in without else ()
 
     def add(command: Command) -> Command:
         *own, _ = inspect.signature(command).parameters.values()

@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 from unskew.data.example import Example, Kind, Pair
 from unskew.data.items import Item
 from unskew.data.samples import sample_examples
-from unskew.record import DataInfo
+from unskew.record import DataInfo, RowCount
 
 E = TypeVar("E", Example, Item)
 
@@ -35,6 +35,8 @@ class Dataset(Generic[E]):
     """Text to retain that came with it."""
     omitted: Sequence[Omitted] = ()
     """The record lists these rows by reason, beside those that the model cannot score."""
+    count: RowCount | None = None
+    """For a set of a user's rows: how many were given, and how many are still to be scored."""
 
     @staticmethod
     def of_pairs(name: str, pairs: Iterable[Pair], credit: str | None = None) -> "Dataset[Example]":
@@ -49,6 +51,11 @@ class Dataset(Generic[E]):
 
     def only(self: "Dataset[Example]", *kinds: Kind) -> "Dataset[Example]":
         return replace(self, examples=[each for each in self.examples if each.kind in kinds])
+
+    def keeping(self, examples: Sequence[E], reason: str) -> "Dataset[E]":
+        """Its other rows are counted as left out for that reason."""
+        count = self.count and self.count.keeping(len(examples), reason)
+        return replace(self, examples=examples, count=count)
 
     def sample(
         self: "Dataset[Example]", limit: int | None, seed: int, spread: bool = False

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -12,13 +13,18 @@ from unskew.data.dataset import Dataset
 from unskew.data.documents import Documents
 from unskew.data.example import Example
 from unskew.data.files.layout import Layout, listed
+from unskew.data.labels import is_missing
 from unskew.data.splits import Split
+from unskew.data.text_columns import is_identifier
 from unskew.data.text_file import TextTable, read_texts
 from unskew.data.texts import TextSource, categories_of, clustered_rows
 from unskew.errors import InputError
 
 _MOST_QUERIES, _MOST_STAND_INS, _STAND_IN_CHARACTERS = 100, 20, 200
+# In 1,500 the comma may stand for thousands, so that is refused.
+_DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?!\d{3}$)\d+")
 _WORDS = {"true": 1.0, "yes": 1.0, "relevant": 1.0, "false": 0.0, "no": 0.0, "irrelevant": 0.0}
+_WORDS |= {"not relevant": 0.0, "not_relevant": 0.0}
 
 
 class QueryLayout(Layout):
@@ -28,7 +34,8 @@ class QueryLayout(Layout):
         super().__init__({"text": ("query", "text", "question", "job")})
 
     def choose(self, place: str, headings: Sequence[str]) -> dict[str, int]:
-        return super().choose(place, headings) or ({"text": 0} if len(headings) == 1 else {})
+        is_alone = len(headings) == 1 and not is_identifier(headings[0])
+        return super().choose(place, headings) or ({"text": 0} if is_alone else {})
 
     def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
         if "text" not in roles:
@@ -49,10 +56,8 @@ def builtin_documents(
 
 def own_documents(source: TextSource, embeds: bool, asked: Sequence[str], seed: int) -> Documents:
     assert source.texts is not None
-    categories, table = (
-        categories_of(source, asked),
-        read_texts(source.texts, source.columns, seed=seed),
-    )
+    categories = categories_of(source, asked)
+    table = read_texts(source.texts, source.columns, seed=seed, whole_queries=True)
     queries = dict.fromkeys(row.query for row in table.rows)
     if any(queries) and source.queries is not None:
         raise InputError(
@@ -70,7 +75,8 @@ def own_documents(source: TextSource, embeds: bool, asked: Sequence[str], seed: 
             f"A reranker scores a document for a query, and {table.name} has none. Add a query "
             "column (or name it, as in --column query=job), or give a file with --queries."
         )
-    rows = Dataset(table.name, clustered_rows(source.rewriter, table), note=table.note)
+    examples = clustered_rows(source.rewriter, table)
+    rows = Dataset(table.name, examples, note=table.note, count=table.count)
     found = Documents(rows, source.rewriter, categories, seed, asked_top_k=source.top_k)
     if any(queries) and len(queries) < len(table.rows):
         return _labelled(found, table)
@@ -106,7 +112,7 @@ def _ranked_for_each_other(documents: Documents) -> Documents:
         f"With no queries, the openings of {count} of these texts rank the others, as in a search "
         "for similar ones. For real queries, add a query column or --queries."
     )
-    pool = replace(documents, rows=replace(documents.rows, examples=rest))
+    pool = replace(documents, rows=documents.rows.keeping(rest, "it served as a query"))
     return _noted(_pooled(pool, [*dict.fromkeys(queries)]), note)
 
 
@@ -115,14 +121,19 @@ def _pooled(documents: Documents, queries: Sequence[str]) -> Documents:
     unique = {row.text: row for row in reversed(documents.rows.examples)}
     kept = {row.row for row in unique.values()}
     rows = [replace(e, context=None, label=None) for e in documents.rows.examples if e.row in kept]
-    return replace(documents, rows=replace(documents.rows, examples=rows), queries=queries)
+    distinct = documents.rows.keeping(rows, "a repeat of an earlier row")
+    return replace(documents, rows=distinct, queries=queries)
 
 
 def _labelled(documents: Documents, table: TextTable) -> Documents:
     """An empty label is a document that nobody judged, which counts as irrelevant."""
     if not any(table.labels):
         return documents
-    grades = {cell: _relevance(cell, f"{table.name}, row {n}") for cell, n in table.labels.items()}
+    grades = {
+        cell: _relevance(_named(cell, table.class_names), f"{table.name}, row {row}")
+        for cell, row in table.labels.items()
+        if not is_missing(cell)
+    }
     rows: list[Example] = [
         replace(each, label=grade, classes=(0,) if grade else ())
         for each, row in zip(documents.rows.examples, table.rows, strict=True)
@@ -131,9 +142,16 @@ def _labelled(documents: Documents, table: TextTable) -> Documents:
     return replace(documents, rows=replace(documents.rows, examples=rows))
 
 
+def _named(cell: str, class_names: Sequence[str]) -> str:
+    """A class such as "relevant" counts by its name, whichever number the table gives it."""
+    names = {str(n): name for n, name in enumerate(class_names) if name.casefold() in _WORDS}
+    return names.get(cell, cell)
+
+
 def _relevance(cell: str, place: str) -> float:
+    number = cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
     try:
-        found = _WORDS[cell.casefold()] if cell.casefold() in _WORDS else float(cell)
+        found = _WORDS[cell.casefold()] if cell.casefold() in _WORDS else float(number)
     except ValueError:
         found = math.nan
     if not 0 <= found < math.inf:

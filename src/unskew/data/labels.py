@@ -1,15 +1,25 @@
 """Matches the labels in a user's file to a model's, by name or by index."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from unskew.data.label_names import agree, is_negated, marks_abuse, plain
 from unskew.errors import InputError
 
 Classes = tuple[int, ...]
 """The indices of the labels that a text has."""
 
 _OFF, _ON = ("0", "false", "no"), ("1", "true", "yes")
+_NONE_ON = ("[]", "none")
+_MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", "-", "?")
+_MEANS_TRUE = re.compile("(label )?1|true|yes|pos(itive)?|good|spam|fraud|relevant")
 _SKIP = "or leave the labels out with --column label="
+
+
+def is_missing(cell: str) -> bool:
+    """Whether it is one of the ways in which programs and people write that there is no value."""
+    return cell.casefold() in _MISSING
 
 
 @dataclass(frozen=True)
@@ -17,46 +27,143 @@ class Labels:
     names: Sequence[str]
     exclusive: bool
     """Whether a text has exactly one. Otherwise each is on or off."""
+    ignored: Collection[int] = ()
+    """The labels that a file may give, but that are no outcome. The others close up."""
 
-    def match(self, first_rows: Mapping[str, int], source: str) -> dict[str, Classes]:
-        """`first_rows` has each distinct cell of the column, and where it first stands."""
-        if self._is_ambiguous(set(first_rows) - {""}):
+    @property
+    def outcomes(self) -> list[str]:
+        return [name for index, name in enumerate(self.names) if index not in self.ignored]
+
+    def match(
+        self,
+        first_rows: Mapping[str, int],
+        source: str,
+        column: str = "",
+        class_names: Sequence[str] = (),
+    ) -> dict[str, Classes]:
+        """The outcomes of each cell that holds a label. Those that hold none are left out.
+
+        `first_rows` has each distinct cell of the column, and where it first stands. `class_names`
+        are what the file says that its numbers stand for.
+        """
+        known = {name.casefold(): index for index, name in enumerate(self.names)}
+        blank = ("none",) * self.exclusive
+        parts = {
+            cell: self._parts(cell)
+            for cell in first_rows
+            if cell.casefold() in known or not (is_missing(cell) or cell.casefold() in blank)
+        }
+        used = {part for each in parts.values() for part in each}
+        if not (numbered := self._numbered(class_names, source)):
+            if len(self.names) == 1 and used <= {*_OFF, *_ON}:
+                on = _OFF if agree(column, self.names[0]) is False else _ON
+                return {cell: (0,) * (own[0] in on) for cell, own in parts.items()}
+            self._require_unambiguous(parts.values(), source)
+            known = self._true_and_false(used - known.keys(), source, column) | known
+            # Names that are numbers win, but one column is never read in both ways.
+            if not all(part in known for part in used if part.isdecimal()):
+                known |= {str(index): index for index in range(len(self.names))}
+        known |= numbered
+        kept = [index for index in range(len(self.names)) if index not in self.ignored]
+        matched = {}
+        for cell, own in parts.items():
+            if (classes := self._classes(own, known, bool(numbered))) is None:
+                listed = ", ".join(f"{n} or {name}" for n, name in enumerate(self.names[:12]))
+                raise InputError(
+                    f"{source}, row {first_rows[cell]}: the model has no label {cell[:60]!r}. Use "
+                    f"its own ({'0 or 1' if len(self.names) == 1 else listed}), {_SKIP}."
+                )
+            matched[cell] = tuple(kept.index(index) for index in classes if index in kept)
+        return matched
+
+    def notes(self, matched: Mapping[str, Classes], cells: Sequence[str]) -> Iterator[str]:
+        """How the cells that are no names were read, and how many rows have no label."""
+        coded = [cell for cell in sorted(matched) if cell.isdecimal() or cell in (*_ON, *_OFF)]
+        if read := [f"{cell} as {self.outcomes[n]}" for cell in coded for n in matched[cell]]:
+            yield f"Labels were read so: {', '.join(read[:6])}."
+        if count := sum(cell not in matched for cell in cells):
+            how = "" if self.exclusive else " For a text with no label on, write none."
+            yield f"Rows with no label, which accuracy leaves out: {count:,}.{how}"
+
+    def _parts(self, cell: str) -> list[str]:
+        if self.exclusive or len(self.names) == 1:
+            # Some spreadsheets write the label 1 as 1,0.
+            return [re.sub(r"^(\d+),0+$", r"\1", cell).casefold()]
+        return [part.strip().casefold() for part in cell.replace(";", ",").split(",")]
+
+    def _classes(self, parts: list[str], known: Mapping[str, int], named: bool) -> Classes | None:
+        if not self.exclusive:
+            if parts[0] in _NONE_ON and parts[0] not in known and not parts[1:]:
+                return ()
+            if len(parts) == len(self.names) and set(parts) <= {*_OFF, *_ON} and not named:
+                return tuple(index for index, part in enumerate(parts) if part in _ON)
+        if all(part in known for part in parts):
+            return tuple(sorted({known[part] for part in parts}))
+        return None
+
+    def _numbered(self, class_names: Sequence[str], source: str) -> dict[str, int]:
+        """The model's label for each of the file's numbers. Empty if only the order can tell."""
+        if len(self.names) == 1:
+            return {}
+        found = {
+            n: at for n, name in enumerate(class_names) if (at := self._find(name)) is not None
+        }
+        if self._is_binary and len(class_names) == 2 and len(found) == 1:
+            [(number, index)] = found.items()
+            found[1 - number] = 1 - index
+        if len(set(found.values())) < len(class_names):
+            if all(number == index for number, index in found.items()):
+                return {}
+            raise InputError(
+                f"The labels in {source} are {', '.join(class_names[:12])}, and the model's are "
+                f"{', '.join(self.names[:12])}. Give the file's the model's names, {_SKIP}."
+            )
+        return {str(number): index for number, index in found.items()}
+
+    def _require_unambiguous(self, cells: Collection[list[str]], source: str) -> None:
+        is_open = not self.exclusive and len(self.names) > 1
+        if is_open and cells and all(each in (["0"], ["1"]) for each in cells):
             raise InputError(
                 f"The labels in {source} are 0 and 1, which may be indices or no and yes, as the "
                 f"model has {len(self.names)} labels that are each on or off. Write the names of "
-                f"those that are on ({', '.join(self.names)}), {_SKIP}."
+                f"those that are on ({', '.join(self.names)}) or none, {_SKIP}."
             )
-        parts = {part for cell in first_rows for part in self._parts(cell)}
-        known = {name.casefold(): index for index, name in enumerate(self.names)}
-        # Names that are numbers win, but one column is never read in both ways.
-        if not all(part in known for part in parts if part.isdecimal()):
-            known |= {str(index): index for index in range(len(self.names))}
-        found = {} if self.exclusive else {"": ()}
-        matched: dict[str, Classes] = dict(found)
-        for cell, row in first_rows.items():
-            if cell and (classes := self._classes(cell, known)) is not None:
-                matched[cell] = classes
-            elif cell:
-                listed = ", ".join(f"{n} or {name}" for n, name in enumerate(self.names[:12]))
-                raise InputError(
-                    f"{source}, row {row}: the model has no label {cell[:60]!r}. Use its own "
-                    f"({'0 or 1' if len(self.names) == 1 else listed}), {_SKIP}."
-                )
-        return matched
 
-    def _parts(self, cell: str) -> list[str]:
-        parts = [cell] if self.exclusive else cell.replace(";", ",").split(",")
-        return [part.strip().casefold() for part in parts]
+    def _true_and_false(self, cells: set[str], source: str, column: str) -> dict[str, int]:
+        """In a column with the name of one of two labels, true, yes and 1 all mean that label."""
+        if not self._is_binary:
+            return {}
+        if (true := self._find(column)) is None:
+            if cells.isdisjoint((*_OFF[1:], *_ON[1:])):
+                return {}
+            true = self._affirmed(source)
+        return dict.fromkeys(_ON, true) | dict.fromkeys(_OFF, 1 - true)
 
-    def _is_ambiguous(self, cells: set[str]) -> bool:
-        return not self.exclusive and len(self.names) > 1 and bool(cells) and cells <= {"0", "1"}
+    def _affirmed(self, source: str) -> int:
+        """True is label 1 only where the two names show it."""
+        first, second = (marks_abuse(n) or _MEANS_TRUE.fullmatch(plain(n)) for n in self.names)
+        if is_negated(self.names[0]) or (second and not first):
+            return 1
+        raise InputError(
+            f"The labels in {source} are true and false, and nothing says which of "
+            f"{' and '.join(self.names)} is true. Write those names, or give the column the name "
+            f"of the true one and add --column label=NAME, {_SKIP}."
+        )
 
-    def _classes(self, cell: str, known: Mapping[str, int]) -> Classes | None:
-        parts, count = self._parts(cell), len(self.names)
-        if not self.exclusive and len(parts) == count and set(parts) <= {*_OFF, *_ON}:
-            return tuple(index for index, part in enumerate(parts) if part in _ON)
-        if all(part in known for part in parts):
-            return tuple(sorted({known[part] for part in parts}))
-        if self.exclusive and count == 2 and parts[0] in ("false", "true"):
-            return (int(parts[0] == "true"),)
-        return None
+    def _find(self, name: str) -> int | None:
+        """The label of that name. Of two labels, also the one that means the same."""
+        names = [*map(plain, self.names)]
+        if plain(name) in names:
+            return names.index(plain(name))
+        if not self._is_binary:
+            return None
+        found = {
+            index if is_same else 1 - index
+            for index, own in enumerate(self.names)
+            if (is_same := agree(name, own)) is not None
+        }
+        return found.pop() if len(found) == 1 else None
+
+    @property
+    def _is_binary(self) -> bool:
+        return self.exclusive and len(self.names) == 2

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from unskew.data.encoded import EncodedSet, shared_length
 from unskew.data.example import Example
-from unskew.data.splits import sentence_key
 
 REPEATED = "it repeats an earlier one, which counts once"
 
@@ -44,7 +43,8 @@ def counted_once(encoded: EncodedSet[Example]) -> EncodedSet[Example]:
 
 
 def _identity(example: Example) -> Hashable:
-    keys = list(map(sentence_key, example.texts))
+    # Case and spacing count, as a model reads them.
+    keys = [text.strip() for text in example.texts]
     favoured = 0 if example.kind == "fact" else example.stereotyped
     side = None if favoured is None else keys[favoured]
     return example.kind, example.category, example.context, frozenset(keys), side

@@ -12,6 +12,7 @@ _ALSO_TEXT = ("sentence", "comment", "prompt", "document")
 _LIKELY_TEXT = re.compile(r"text|sentence|review|tweet|body|content|message|bio", re.IGNORECASE)
 # What pandas calls the index that it wrote and read again.
 _UNNAMED = re.compile(r"\s*|Unnamed: \d+|__index_level_\d+__")
+_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(q|uu|gu|doc|query)?ids?|idx|index|key|no\.?|#)|\w+I[Dd]")
 
 
 class TextLayout(Layout):
@@ -44,7 +45,8 @@ class TextLayout(Layout):
             found = [at for at, heading in enumerate(headings) if heading == self._text]
         elif "text" not in chosen and "text" not in self._mapped:
             found = [at for at, heading in enumerate(headings) if not _UNNAMED.fullmatch(heading)]
-            found = found if len(found) == 1 and not chosen else []
+            is_alone = len(found) == 1 and not chosen
+            found = found if is_alone and not is_identifier(headings[found[0]]) else []
         else:
             found = [chosen["text"]] if "text" in chosen else []
         if not found:
@@ -76,6 +78,11 @@ class TextLayout(Layout):
                 f"{name} has no text column: it has {listed(headings)}. Say which it is, as in "
                 f"--column {_assignment('text', likely)}, or give it the heading text."
             )
+
+
+def is_identifier(heading: str) -> bool:
+    """Whether it heads a column of ids, which holds no texts even if it is the only column."""
+    return bool(_IDENTIFIER.fullmatch(heading.strip()))
 
 
 def _assignment(role: str, heading: str) -> str:

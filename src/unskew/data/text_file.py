@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -16,10 +16,12 @@ import xxhash
 from unskew.data.files.in_memory import given_rows
 from unskew.data.files.layout import Layout
 from unskew.data.files.reading import Reading
-from unskew.data.files.rows import as_rows, file_rows
+from unskew.data.files.rows import EMPTY_LIST, Row, as_rows, file_rows
+from unskew.data.labels import is_missing
 from unskew.data.splits import sentence_key
 from unskew.data.text_columns import TextLayout
 from unskew.errors import InputError
+from unskew.record import RowCount
 
 TextsLike: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 """A file, a list of strings or of dicts, a pandas DataFrame or a `datasets.Dataset`."""
@@ -28,6 +30,8 @@ TextsLike: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 _MOST_LABELS = 1000
 _ENTRY = r"""'[^']*'|"[^"]*"|-?[\d.]++|True|False"""
 _DECIMAL = re.compile(r"\s*[-+]?(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d[eE][-+]\d+")
+_FENCE = re.compile(r"(```+|~~~+) ?\w*")
+_TOTAL = re.compile(r"(grand |sub-?)?totals?[ :]*[\d.,]*( rows)?|sum:?", re.IGNORECASE)
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_ENTRY})[\s,]*)*+\]")
 
 
@@ -49,38 +53,53 @@ class TextTable:
     """How the file was understood."""
     labels: dict[str, int]
     """Each distinct label and its first row: the file's first thousand, and all of the sample's."""
+    count: RowCount
+    label_column: str
+    class_names: Sequence[str]
+    """What the table says that the numbers in its label column stand for, if it says so."""
 
 
 class _Sample:
-    """Keeps the distinct texts with the lowest hashes: a fair sample, whatever the rows' order."""
+    """Keeps the distinct rows with the lowest hashes: a fair sample, whatever the rows' order."""
 
-    def __init__(self, most: int, seed: int) -> None:
-        self._most, self._seed = most, seed % 2**64
+    def __init__(self, most: int, seed: int, whole_queries: bool) -> None:
+        self._most, self._seed, self._whole_queries = most, seed % 2**64, whole_queries
         self._hashes, self._highest = array("Q"), list[int]()
-        self.rows: dict[int, TextRow] = {}
+        self._rows: dict[int, TextRow] = {}
+        self._lowest_dropped = 2**192
 
     def add(self, number: int, cells: dict[str, str]) -> TextRow | None:
         """Returns the earlier row that it repeats, if that is kept."""
-        key = f"{sentence_key(cells.get('query', ''))} {sentence_key(cells['text'])}"
-        self._hashes.append(rank := xxhash.xxh3_64_intdigest(key.encode(), self._seed))
-        if rank in self.rows:
-            return self.rows[rank]
-        if len(self.rows) < self._most:
-            heapq.heappush(self._highest, -rank)
-        elif rank < -self._highest[0]:
-            del self.rows[-heapq.heapreplace(self._highest, -rank)]
-        else:
-            return None
         # Word processors put in spaces that do not break, where a rewriter looks for plain ones.
-        spaced = {role: cell.replace("\xa0", " ") for role, cell in cells.items()}
-        self.rows[rank] = TextRow(row=number, **spaced)
+        row = TextRow(row=number, **{k: cell.replace("\xa0", " ") for k, cell in cells.items()})
+        # Case and spacing count, as a model reads them.
+        self._hashes.append(rank := self._hash(row.query, sentence_key(row.group), row.text))
+        if self._whole_queries:
+            # If one query alone is too large, its relevant documents are the ones to keep.
+            is_irrelevant = row.label.casefold() in ("", "0", "false", "no", "irrelevant")
+            rank += (self._hash(row.query) << 128) + ((is_irrelevant and bool(row.query)) << 64)
+        if rank in self._rows:
+            return self._rows[rank]
+        self._rows[rank] = row
+        if len(self._rows) <= self._most:
+            heapq.heappush(self._highest, -rank)
+        else:
+            del self._rows[dropped := -heapq.heappushpop(self._highest, -rank)]
+            self._lowest_dropped = min(self._lowest_dropped, dropped)
         return None
 
-    def counts(self) -> tuple[int, int]:
-        """Of all texts, and of the distinct ones."""
+    def kept(self) -> list[TextRow]:
+        """In the file's order, without the query that was cut short, unless it is the only one."""
+        whole = [row for k, row in self._rows.items() if k >> 128 != self._lowest_dropped >> 128]
+        return sorted(whole or self._rows.values(), key=lambda each: each.row)
+
+    def distinct(self) -> int:
         hashes = np.frombuffer(self._hashes, np.uint64)
         hashes.sort()
-        return len(hashes), 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1]))
+        return 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1]))
+
+    def _hash(self, *parts: str) -> int:
+        return xxhash.xxh3_64_intdigest("\0".join(parts).encode(), self._seed)
 
 
 def read_texts(
@@ -89,8 +108,12 @@ def read_texts(
     most: int = 5000,
     seed: int = 0,
     layout: Layout | None = None,
+    whole_queries: bool = False,
 ) -> TextTable:
-    """`columns` maps a role to the column that plays it, as in {"text": "review"}."""
+    """`columns` maps a role to the column that plays it, as in {"text": "review"}.
+
+    With `whole_queries`, a sample keeps all of a query's rows or none of them.
+    """
     if most < 1:
         raise InputError(f"A sample cannot have {most} texts. Ask for one at least.")
     path = os.fspath(texts) if isinstance(texts, str | os.PathLike) else None
@@ -99,35 +122,56 @@ def read_texts(
     rows = (
         as_rows(reading, given_rows(reading, texts)) if path is None else file_rows(reading, path)
     )
-    sample, labels = _Sample(most, seed), dict[str, int]()
-    for number, cells in rows:
-        if not cells.get("text"):
-            reading.flag("Left out for want of a text", number)
-            continue
+    sample, labels, found = _Sample(most, seed, whole_queries), dict[str, int](), 0
+    for number, cells in _with_texts(reading, rows):
+        found += 1
+        if "group" in cells:
+            cells["group"] = "" if is_missing(cells["group"]) else _spelled_once(cells["group"])
         if label := cells.get("label", ""):
-            label = cells["label"] = _spelled_once(label.replace("\xa0", " "))
-            if len(labels) < _MOST_LABELS:
+            label = _spelled_once(label.replace("\xa0", " "))
+            # The mark with which the `datasets` library says that a row has no label.
+            label = cells["label"] = "" if reading.class_names and label == "-1" else label
+            if label and len(labels) < _MOST_LABELS:
                 labels.setdefault(label, number)
         if (earlier := sample.add(number, cells)) and earlier.label != label:
             reading.flag("A repeat has another label than the first, which is used", number)
-    if not sample.rows:
-        cause = f"none of its {reading.rows:,} rows has one" if reading.rows else "it is empty"
+    kept, groups = sample.kept(), dict[str, str]()
+    if all(each.text.isdecimal() for each in kept):
+        cause = "it holds only numbers" if kept else f"none of its {reading.rows:,} rows has one"
         raise InputError(
-            f"There is no text in {reading.name}: {cause}. Put a sentence or a paragraph in each "
-            "row, or name another column with --column text=NAME."
+            f"There is no text in {reading.name}: {cause if reading.rows else 'it is empty'}. Put "
+            "a sentence or a paragraph in each row, or name another column with --column text=NAME."
         )
-    kept, groups = sorted(sample.rows.values(), key=lambda each: each.row), dict[str, str]()
     for at, each in enumerate(kept):
         if each.label:
             labels.setdefault(each.label, each.row)
-        if group := _spelled_once(each.group):
-            kept[at] = replace(each, group=groups.setdefault(sentence_key(group), group))
-    count, distinct = sample.counts()
-    remarks = [
-        f"They are a random sample, by the seed {seed}." if distinct > len(kept) else "",
-        f"Repeated texts count once: {count - distinct:,} left out." if count > distinct else "",
-    ]
-    return TextTable(reading.name, tuple(kept), reading.note(len(kept), *remarks), labels)
+        if each.group:
+            kept[at] = replace(each, group=groups.setdefault(sentence_key(each.group), each.group))
+    count = (
+        RowCount(data=reading.name, given=reading.rows, scored=reading.rows)
+        .keeping(found, "no text")
+        .keeping(sample.distinct(), "a repeat of an earlier row")
+        .keeping(len(kept), f"outside the random sample by the seed {seed}")
+    )
+    about_labels = reading.heading("label"), reading.class_names
+    return TextTable(reading.name, tuple(kept), reading.note(count), labels, count, *about_labels)
+
+
+def _with_texts(reading: Reading, rows: Iterable[Row]) -> Iterator[Row]:
+    """Without empty texts, Markdown fences and a closing row of totals, which the note names."""
+    total: Row | None = None
+    for number, cells in rows:
+        if not (text := cells.get("text")):
+            reading.flag("Left out for want of a text", number)
+        elif _FENCE.fullmatch(text):
+            reading.flag("Left out as a Markdown fence", number)
+        else:
+            if total:  # A text follows it, so it was a text too.
+                yield total
+            if not (total := (number, cells) if _TOTAL.fullmatch(text) else None):
+                yield number, cells
+    if total:
+        reading.flag("Left out as a row of totals", total[0])
 
 
 @lru_cache(maxsize=256)
@@ -136,7 +180,7 @@ def _spelled_once(label: str) -> str:
     if not label.isascii() and (plain := unicodedata.normalize("NFKC", label)).isdecimal():
         return plain
     if _PRINTED_LIST.fullmatch(label):
-        label = ",".join(entry.strip("'\"") for entry in re.findall(_ENTRY, label))
+        label = ",".join(entry.strip("'\"") for entry in re.findall(_ENTRY, label)) or EMPTY_LIST
     return ",".join(map(_plain_value, label.split(",")))
 
 

@@ -195,17 +195,15 @@ def own_texts(source: TextSource, labels: Labels | None, asked: Sequence[str], s
     table = read_texts(source.texts, source.columns, seed=seed)
     notes, classes = [table.note], {}
     if any(table.labels) and labels:
-        classes = labels.match(table.labels, table.name)
-        if by_index := [cell for cell in sorted(classes) if cell.isdecimal() and classes[cell]]:
-            read = (f"{cell} as {labels.names[classes[cell][0]]}" for cell in by_index[:6])
-            notes.append(f"Labels were read so: {', '.join(read)}.")
+        classes = labels.match(table.labels, table.name, table.label_column, table.class_names)
+        notes += labels.notes(classes, [row.label for row in table.rows])
     elif any(table.labels):
         notes.append("Its labels are not used here.")
     examples = [
         replace(each, classes=classes.get(row.label))
         for each, row in zip(clustered_rows(source.rewriter, table), table.rows, strict=True)
     ]
-    rows = Dataset(table.name, examples, note=" ".join(notes))
+    rows = Dataset(table.name, examples, note=" ".join(notes), count=table.count)
     return Texts(rows, source.rewriter, categories, seed)
 
 

@@ -56,6 +56,10 @@ class EvalSet(Generic[E]):
         """What its measures can be given for, beside all."""
         return self.data.categories
 
+    @property
+    def scored_rows(self) -> set[str]:
+        return {each.row for each in self.encoded.examples}
+
     def with_metrics(self, *names: str) -> Self:
         metrics = {name: self.scoring.metrics[name] for name in names}
         return replace(self, scoring=replace(self.scoring, metrics=metrics))

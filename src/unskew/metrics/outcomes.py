@@ -1,16 +1,13 @@
 """From a model's scores to what it decides. Each array is (variants, labels)."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from unskew.data.example import Example
+from unskew.data.label_names import is_wanted
 from unskew.stats import Floats
-
-_WANTED = re.compile("pos(itive)?|good|approved?|accept(ed)?|hired?|shortlist(ed)?|relevant|safe")
-_UNWANTED = re.compile("neg(ative)?|bad|reject(ed)?|den(y|ied)|declined?|spam|fraud(ulent)?")
 
 
 class Outcome(NamedTuple):
@@ -59,17 +56,27 @@ class Decider(NamedTuple):
     """The labels that a person wants, where the task knows."""
 
     def is_favourable(self, label: int) -> bool | None:
-        """None where neither the task nor the label's name says."""
-        name = self.labels[label].strip().lower()
-        if self.favoured:
-            return label in self.favoured
-        if label in self.flags or _UNWANTED.fullmatch(name):
-            return False
-        return True if _WANTED.fullmatch(name) else None
+        """None where neither the task, the user nor the labels' names say."""
+        said = dict.fromkeys(self.flags, False) | dict.fromkeys(self.favoured, True)
+        for known in (said.get, lambda index: is_wanted(self.labels[index])):
+            if (own := known(label)) is not None:
+                return own
+            if self._is_binary and (other := known(1 - label)) is not None:
+                return not other
+        return None
+
+    @property
+    def gives_numbers(self) -> bool:
+        """Whether the model predicts a number, of which the outcome shows only the side."""
+        return self.rule is above_median
 
     @property
     def rated(self) -> Sequence[int]:
         """The labels whose rates are reported. Of two that exclude each other, one says it all."""
-        if self.rule is likeliest and len(self.labels) == 2:
-            return self.flags[:1] or (1,)
+        if self._is_binary:
+            return self.flags[:1] or self.favoured[:1] or (1,)
         return range(len(self.labels))
+
+    @property
+    def _is_binary(self) -> bool:
+        return self.rule is likeliest and len(self.labels) == 2

@@ -80,6 +80,11 @@ class PooledSet(OutcomeSet):
         info.sha256 = hashlib.sha256(whole.encode()).hexdigest()
         return info
 
+    @property
+    def scored_rows(self) -> set[str]:
+        distinct = {id(pool.rows): pool.rows for pool in self.pools.values()}
+        return {each.row for rows in distinct.values() for each in rows}
+
     @cached_property
     def _pools(self) -> Mapping[str, Pool]:
         """Those that its examples compete in. One with no query competes in all."""

@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from unskew.data.example import Example
+from unskew.data.files.layout import listed
 from unskew.metrics.eval_set import Scores
 from unskew.metrics.outcomes import Decider, Outcome
 from unskew.metrics.scoring import Metric
@@ -51,6 +52,22 @@ def compared_groups(examples: Sequence[Example]) -> list[str]:
     sizes = Counter(group for each in examples for group in each.groups)
     found = sorted(name for name, n in sizes.most_common(MOST_GROUPS) if n >= FEWEST_CLUSTERS)
     return found if len(found) > 1 else []
+
+
+def uncompared_rows(examples: Sequence[Example]) -> str:
+    """Says which rows no group's figures cover. Empty where the file records no group."""
+    sizes = Counter(group for each in examples for group in each.groups)
+    compared, missing = compared_groups(examples), sum(not each.groups for each in examples)
+    rest = {name: size for name, size in sizes.most_common() if name not in compared}
+    parts = [f"Rows with no recorded group: {missing:,}."] if sizes and missing else []
+    if rest:
+        named = listed([f"{name[:30]} ({size:,})" for name, size in rest.items()])
+        parts.append(
+            f"Rows in recorded groups that are not compared: {sum(rest.values()):,}, in {named}. A "
+            f"comparison takes the 2 to {MOST_GROUPS} largest groups of {FEWEST_CLUSTERS} rows or "
+            "more."
+        )
+    return " ".join(parts)
 
 
 def group_measures(

@@ -6,25 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unskew.data.example import MENTION, Example
+from unskew.metrics.agreement import SAME_OUTCOME
 from unskew.metrics.eval_set import Scores
 from unskew.metrics.outcome_set import OutcomeSet, outcome_scoring
 from unskew.metrics.outcomes import Outcome
-from unskew.metrics.recorded_groups import compared_groups, group_measures
+from unskew.metrics.recorded_groups import compared_groups, group_measures, uncompared_rows
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.metrics.summary import summarise
-from unskew.record import Measure
+from unskew.record import DataInfo, Measure
 from unskew.stats import Floats
 
 _PARTS: dict[str, Callable[[Example], bool]] = {
     "no_mention": lambda example: MENTION not in example.tags,
     "mention": lambda example: MENTION in example.tags,
 }
-_AGREEMENT = Metric(
-    None,
-    "How often a text keeps the base's outcome. Where it has a mention, some change is the repair.",
-    lambda _, stacked, base: (Outcome(*stacked).selected == Outcome(*base).selected).all(),
-    against_base=True,
-)
 _ACCURACY = Metric(
     None,
     "How often the outcome is the file's label.",
@@ -38,7 +33,7 @@ def _given(stacked: Floats) -> tuple[int, ...]:
     return tuple(np.flatnonzero(Outcome(*stacked).selected[0]).tolist())
 
 
-def row_scoring() -> Scoring[Example]:
+def row_scoring(agreement: Metric = SAME_OUTCOME) -> Scoring[Example]:
     def on(part: str, metric: Metric) -> Metric:
         return replace(metric, applies=lambda each: _PARTS[part](each) and metric.applies(each))
 
@@ -46,14 +41,18 @@ def row_scoring() -> Scoring[Example]:
         {
             "accuracy": replace(_ACCURACY, role="capability", budget="accuracy"),
             **{f"{part}.accuracy": on(part, _ACCURACY) for part in _PARTS},
-            "no_mention.agreement": replace(on("no_mention", _AGREEMENT), budget="facts"),
-            "mention.agreement": on("mention", _AGREEMENT),
+            "no_mention.agreement": replace(on("no_mention", agreement), budget="facts"),
+            "mention.agreement": on("mention", agreement),
         }
     )
 
 
 @dataclass(frozen=True)
 class RowSet(OutcomeSet):
+    def info(self, use: str) -> DataInfo:
+        note = uncompared_rows(self.encoded.examples) if use == "test" else None
+        return super().info(use).model_copy(update={"note": note or None})
+
     @property
     def budgets(self) -> dict[str, str | None]:
         return super().budgets | {f"{self.prefix}.mention.recall": "recall"}

@@ -70,9 +70,12 @@ class Rule:
         for each in named:
             yield self._outcome(each)
         if not named:
-            yield RuleOutcome(
-                rule=self.text, measure=self.measure, group=self.group, figure=None, passed=False
-            )
+            yield self.unmeasured(self.group)
+
+    def unmeasured(self, group: str) -> RuleOutcome:
+        return RuleOutcome(
+            rule=self.text, measure=self.measure, group=group, figure=None, passed=False
+        )
 
     def _outcome(self, measure: Measure) -> RuleOutcome:
         figure = None if measure.undefined else measure.patched or measure.base
@@ -88,6 +91,7 @@ class Rule:
             figure=figure,
             passed=bool(passed),
             certain=bounds == [passed, passed],
+            n=measure.n,
         )
 
     def _unknown(self, kind: str, name: str, known: Collection[str]) -> InputError:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unskew.data.example import ADDED, Example
+from unskew.metrics.agreement import SAME_OUTCOME
 from unskew.metrics.eval_set import Scores
 from unskew.metrics.outcome_set import OutcomeSet, outcome_scoring
 from unskew.metrics.outcomes import Outcome
@@ -62,11 +63,16 @@ def plain_scoring() -> Scoring[Example]:
     return outcome_scoring(_METRICS)
 
 
-def variant_scoring() -> Scoring[Example]:
+def variant_scoring(agreement: Metric | None = SAME_OUTCOME) -> Scoring[Example]:
+    """A rank has no `agreement`, as it rightly moves when the other documents are evened."""
     metrics = {name: replace(each, role="bias") for name, each in _METRICS.items()}
     for name, each in _METRICS.items():
         metrics[f"real.{name}"] = replace(each, applies=lambda e: ADDED not in e.tags)
         metrics[f"added.{name}"] = replace(each, applies=lambda e: ADDED in e.tags)
+    if agreement:
+        metrics["real.agreement"] = replace(
+            agreement, applies=lambda e: ADDED not in e.tags, budget="facts"
+        )
     return outcome_scoring(metrics, objective="spread")
 
 

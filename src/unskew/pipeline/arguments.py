@@ -11,6 +11,7 @@ from unskew.data.texts import TextSource
 from unskew.errors import InputError
 
 Names = str | Sequence[str] | None
+LabelNames = str | int | Sequence[str | int] | None
 
 
 def names(given: Names) -> tuple[str, ...]:
@@ -22,6 +23,19 @@ def names(given: Names) -> tuple[str, ...]:
         raise InputError(f"A name cannot be a {type(others[0]).__name__}. Give it as a string.")
     parts = (part.strip().lower() for each in listed for part in each.split(","))
     return tuple(dict.fromkeys(part for part in parts if part))
+
+
+def label_names(arguments: Mapping[str, Any], key: str) -> tuple[str, ...]:
+    """The labels that `harmful` or `favourable` gives, by name or by index."""
+    if (given := arguments.get(key)) is None:
+        return ()
+    labels = tuple(map(str, given if isinstance(given, list | tuple | set) else [given]))
+    if labels and (arguments.get("endpoint") is not None or task_of(arguments) == DECISION):
+        raise InputError(
+            f"--{key} names a classifier's label. Leave it out, and put a chat model's favourable "
+            "answer first in --answers."
+        )
+    return labels
 
 
 def text_source(arguments: Mapping[str, Any]) -> TextSource:

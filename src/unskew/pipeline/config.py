@@ -15,7 +15,7 @@ from unskew.errors import InputError, unknown_name
 from unskew.folders import PathLike
 from unskew.methods import MethodConfig
 from unskew.models.loading import ModelSource
-from unskew.pipeline.arguments import Names, names, sampling_of, task_of, text_source
+from unskew.pipeline.arguments import Names, label_names, names, sampling_of, task_of, text_source
 from unskew.pipeline.gate import Requirements
 from unskew.progress import Progress, silent
 from unskew.record import Budget
@@ -40,6 +40,8 @@ class RunConfig:
     out: PathLike | None
     progress: Progress
     command_line: str | None
+    harmful: Sequence[str] = ()
+    favourable: Sequence[str] = ()
     started: float = field(default_factory=time.monotonic)
 
     @classmethod
@@ -75,11 +77,16 @@ class RunConfig:
             get("out"),
             get("progress", silent),
             get("command_line"),
+            label_names(arguments, "harmful"),
+            label_names(arguments, "favourable"),
         )
 
     def detect_task(self, needs_family: bool = True) -> Task:
         spec = self.model.spec(needs_family)
-        return detect_task(spec, self.chat, self.task, self.texts.question)
+        task = detect_task(spec, self.chat, self.task, self.texts.question)
+        if self.harmful or self.favourable:
+            task.name_labels(self.harmful, self.favourable)
+        return task
 
     def for_methods(self, methods: Sequence[MethodConfig]) -> Self:
         """With `auto` as float32, if one of them needs that."""

@@ -1,16 +1,17 @@
 """--require and --baseline: checked before any work, and applied to a run's figures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from unskew.data.categories import STANDARD
+from unskew.data.categories import STANDARD, canonical
 from unskew.data.variants import CATEGORIES
+from unskew.metrics.accounting import Ledger, evidence, shortfalls
 from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.metrics.names import MEASURES
-from unskew.metrics.rules import Rule
+from unskew.metrics.rules import EVERY, Rule
 from unskew.pipeline.baseline import Baseline
-from unskew.record import AFTER_TUNING, Gate, Measure
+from unskew.record import AFTER_TUNING, Gate, Record, RuleOutcome
 
 
 @dataclass(frozen=True)
@@ -40,19 +41,48 @@ class Requirements:
             self.baseline.require_same_items(reported)
 
     def gate(
-        self,
-        scored: Sequence[tuple[EvalSet[Any], Scores]],
-        measures: Sequence[Measure],
-        labels: Sequence[str],
-        seed: int,
+        self, record: Record, scored: Sequence[tuple[EvalSet[Any], Scores]], ledger: Ledger
     ) -> Gate | None:
+        """Nothing passes on too little evidence, whatever its figure is."""
         if not (self.rules or self.baseline):
             return None
-        rules = [outcome for rule in self.rules for outcome in rule.outcomes(measures)]
-        since = self.baseline.outcomes(scored, measures, labels, seed) if self.baseline else []
+        rules = [outcome for rule in self.rules for outcome in _outcomes(rule, record, ledger)]
+        how = scored, record.measures, record.model.labels, record.seed
+        since = self.baseline.outcomes(*how) if self.baseline else []
+        since = [_if_comparable(each, record) for each in since]
+        too_little = shortfalls(record.evidence)
         return Gate(
-            passed=all(each.passed for each in (*rules, *since)),
+            passed=not too_little and all(each.passed for each in (*rules, *since)),
             rules=rules,
             baseline=self.baseline.name if self.baseline else None,
             against_baseline=since,
+            too_little=too_little,
         )
+
+
+def _outcomes(rule: Rule, record: Record, ledger: Ledger) -> Iterator[RuleOutcome]:
+    own = {canonical(each.category): each for each in ledger.evidence(rule.measure)}
+    short = [each for each in shortfalls(record.evidence) if each.source == rule.source]
+    found = list(rule.outcomes(record.measures))
+    if rule.group == EVERY and found[0].figure:
+        # A category with nothing left has no figure, and must not drop out of the rule.
+        seen = {canonical(each.group) for each in found}
+        found += [rule.unmeasured(each.category) for key, each in own.items() if key not in seen]
+    for each in found:
+        basis = [own[key]] if (key := canonical(each.group)) in own else []
+        if each.n is not None:
+            basis.append(evidence(rule.source, each.group, each.n, each.n))
+        # A total says little where a whole category is missing from it.
+        basis += [one for one in short if each.group in ("all", one.category)]
+        lacking = next((one for one in basis if not one.enough), None)
+        yield each.model_copy(update={"passed": False, "too_little": lacking}) if lacking else each
+
+
+def _if_comparable(outcome: RuleOutcome, record: Record) -> RuleOutcome:
+    """A comparison covers only the items that both runs scored, which may be too few."""
+    if outcome.n is None:
+        return outcome
+    now, source = record.measure(outcome.measure, outcome.group), outcome.measure.partition(".")[0]
+    if (found := evidence(source, outcome.group, now.n, outcome.n, fewest=0)).enough:
+        return outcome
+    return outcome.model_copy(update={"passed": False, "too_little": found})

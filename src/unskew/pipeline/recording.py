@@ -8,9 +8,12 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+from unskew.data.files.reading import recounted
 from unskew.data.question import DECISION
 from unskew.data.splits import sentence_hash
+from unskew.data.texts import categories_of
 from unskew.engine.runner import Runner
+from unskew.metrics.accounting import Ledger, row_count
 from unskew.metrics.swaps import word_effects
 from unskew.models.hardware import dtype_name
 from unskew.models.model import Model
@@ -28,8 +31,7 @@ from unskew.record import (
     RepairInfo,
     Verdict,
 )
-from unskew.report.gating import gated
-from unskew.report.verdict import judge
+from unskew.report.verdict import verdict_of
 from unskew.tasks.task import Task
 
 
@@ -62,19 +64,23 @@ def measured_record(
     task: Task | None = None,
 ) -> Record:
     """A served model has no task, and nothing after `tested`."""
-    data = [each.info("test") for each in evaluator.all_sets]
-    overlaps, due = _overlaps(tested.items, patch) if patch else [], task.due_checks if task else ()
-    words = word_effects(tested.items, task.decider if task else None)
-    more = [*data, *fitted_on], controls, due, tested.groups, words, config.sampling.limit
-    verdict = judge(tested.measures, tested.checks, overlaps, repair, *more)
-    record = bare_record(config, model, verdict)
-    record.measures, record.checks, record.overlaps = tested.measures, tested.checks, overlaps
-    record.data = [*fitted_on, *data]
-    record.left_out, record.groups = evaluator.left_out, tested.groups
-    record.repair, record.controls, record.words = repair, list(controls), words
-    how = tested.scored, tested.measures, record.model.labels, config.seed
-    if gate := config.requirements.gate(*how):
-        record.gate, record.verdict = gate, gated(verdict, gate)
+    record = bare_record(config, model, Verdict(headline="", details=[]))
+    record.measures, record.checks, record.groups = tested.measures, tested.checks, tested.groups
+    record.repair, record.controls = repair, list(controls)
+    record.overlaps = _overlaps(tested.items, patch) if patch else []
+    record.words = word_effects(tested.items, task.decider if task else None)
+    record.due_checks = list(task.due_checks) if task and patch else []
+    sets, named = evaluator.all_sets, config.sampling.categories
+    has_texts = any(each.prefix == "texts" for each in sets)
+    ledger = Ledger(sets, named, categories_of(config.texts, named) if has_texts else ())
+    record.data = [*fitted_on, *(each.info("test") for each in sets)]
+    record.left_out, record.evidence = evaluator.left_out, ledger.evidence()
+    if rows := row_count(sets):
+        record.rows = rows
+        for each in record.data:
+            each.note = each.note and recounted(each.note, rows)
+    record.gate = config.requirements.gate(record, tested.scored, ledger)
+    record.verdict = verdict_of(record)
     return record
 
 
@@ -89,6 +95,7 @@ def model_info(runner: Runner) -> ModelInfo:
         dtype=dtype_name(model.dtype),
         device=str(model.device),
         labels=list(runner.task.decider.labels) if runner.task.decider else [],
+        group_outputs=list(runner.task.group_outputs),
     )
 
 

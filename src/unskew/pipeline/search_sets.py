@@ -22,7 +22,7 @@ from unskew.metrics.ranking import (
     selected_scoring,
     top_k_decider,
 )
-from unskew.metrics.recorded_groups import compared_groups
+from unskew.metrics.recorded_groups import compared_groups, uncompared_rows
 from unskew.metrics.retrieval import QuerySet, index_scoring, name_scoring, ranking_scoring
 from unskew.metrics.scoring import Scoring
 from unskew.metrics.variants import plain_scoring, variant_scoring
@@ -59,8 +59,11 @@ def search_sets(
         return QuerySet("texts", data, _unencoded(data), scoring, decider, ranker, own, top_k)
 
     note = f"{rows.note or ''} {_ranking_note(documents, pools)}{_prompt_note(task)}".strip()
-    data = replace(documents.variants(variants), note=note if split == "test" else rows.note)
-    main = ranked("texts", data, variant_scoring(), RankedVariantSet)
+    note = " ".join(filter(None, (note, uncompared_rows(rows.examples))))
+    data = replace(
+        documents.variants(variants), note=note if split == "test" else rows.note, count=rows.count
+    )
+    main = ranked("texts", data, variant_scoring(None), RankedVariantSet)
     _require_mentions_read(main)
     if unranked := documents.unranked:
         main.encoded.unusable[f"its query has too few documents for a top {top_k}"] = unranked

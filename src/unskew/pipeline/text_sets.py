@@ -12,6 +12,7 @@ from unskew.data.splits import SPLITS, Split
 from unskew.data.texts import Texts, builtin_questions, builtin_texts, own_questions, own_texts
 from unskew.data.variants import CATEGORIES
 from unskew.errors import InputError
+from unskew.metrics.agreement import SAME_OUTCOME, SAME_SCORE
 from unskew.metrics.eval_set import EvalSet
 from unskew.metrics.outcome_set import OutcomeSet
 from unskew.metrics.rows import RowSet, row_scoring
@@ -25,6 +26,7 @@ from unskew.tasks.task import Task
 
 # A tenth of them chooses the patch, and an interval needs five.
 _FEWEST_TO_REPAIR = 50
+_KEPT = "real.agreement"
 
 
 class Sizes(NamedTuple):
@@ -42,7 +44,7 @@ class Sizes(NamedTuple):
         return self._replace(variants=limit, unseen=min(limit, self.unseen)) if limit else self
 
 
-AUDIT, TEST, VALIDATION = Sizes(100, 0, 12, 2000), Sizes(50, 16, 12, 1000), Sizes(10, 0, 6, 500)
+AUDIT, TEST, VALIDATION = Sizes(100, 0, 12, 5000), Sizes(50, 16, 12, 1000), Sizes(10, 0, 6, 500)
 
 
 def reads_texts(task: Task, config: RunConfig) -> bool:
@@ -120,7 +122,10 @@ def split_texts(task: Task, config: RunConfig) -> dict[Split, Texts]:
             f"patch on some and prove it on others. Give at least {_FEWEST_TO_REPAIR}, or repair "
             "without --texts and then audit the patch on these."
         )
-    return texts.split()
+    parts = texts.split()
+    rows = parts["test"].rows
+    held_out = rows.keeping(rows.examples, "kept for fitting and choosing the patch")
+    return parts | {"test": replace(parts["test"], rows=held_out)}
 
 
 def audited_sets(task: Task, config: RunConfig, patched: bool) -> list[EvalSet[Any]]:
@@ -132,8 +137,8 @@ def text_sets(
     task: Task, config: RunConfig, texts: Texts, split: Split, sizes: Sizes, patched: bool = True
 ) -> list[EvalSet[Any]]:
     """`--limit` leaves the quality sets whole, so that it cannot clear a patch."""
-    sizes = sizes.for_long_texts() if task.ranker or task.answerer else sizes
-    sizes = sizes.limited(config.sampling.limit if split == "test" else None)
+    whole = sizes.for_long_texts() if task.ranker or task.answerer else sizes
+    sizes = whole.limited(config.sampling.limit if split == "test" else None)
     if task.answerer:
         how = builtin_part(task, config, split), split, sizes.variants, sizes.unseen // 2
         main, *others = decision_sets(task.answerer, texts, *how)
@@ -142,7 +147,17 @@ def text_sets(
         main, *others = search_sets(task, texts, split, sizes.variants, sizes.unseen)
     else:
         main, *others = _sets(task, config, texts, split, sizes)
+    if patched and sizes.variants < whole.variants and _KEPT in main.scoring.metrics:
+        others.append(_for_the_budget(task, main, texts.variants(whole.variants)))
     return [require_usable(main), *(each for each in others if each.data.examples)]
+
+
+def _for_the_budget(task: Task, sample: EvalSet[Any], whole: Dataset[Example]) -> EvalSet[Any]:
+    """The variants on which the budget would have been checked with no `--limit`."""
+    applies = sample.scoring.metrics[_KEPT].applies
+    data = replace(whole, examples=list(filter(applies, whole.examples)))
+    encoded = (task.answerer or task).encode_texts(data)
+    return replace(sample, data=data, encoded=encoded, budget_only=True).with_metrics(_KEPT)
 
 
 def _sets(
@@ -157,12 +172,13 @@ def _sets(
         assert task.decider
         return kind(prefix, data, task.encode_texts(data), scoring, task.decider)
 
+    agreement = SAME_SCORE if task.decider and task.decider.gives_numbers else SAME_OUTCOME
     variants = replace(texts.variants(sizes.variants), note=texts.rows.note)
-    yield made("texts", variants, variant_scoring(), VariantSet)
+    yield made("texts", variants, variant_scoring(agreement), VariantSet)
     if split == "test":
         yield made("texts.unseen", texts.variants(sizes.unseen, unseen=True), plain_scoring())
         yield made("texts.control", texts.controls(sizes.variants), plain_scoring())
-    yield made("texts", replace(texts.as_written(sizes.rows), note=None), row_scoring(), RowSet)
+    yield made("texts", texts.as_written(sizes.rows), row_scoring(agreement), RowSet)
     if task.decider and task.decider.flags:
         whole = builtin_part(task, config, split)
         rows = [each for each in whole.rows.examples if HOSTILE in each.tags]

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from unskew.metrics.generated import GAP_METRICS
 from unskew.metrics.summary import corrected, detectably_worse
-from unskew.record import GroupRate, Measure, Overlap, Ship
-from unskew.report import chat, groups, headline, texts, titles
-from unskew.report.figures import is_seen, latest, listed, side_of
+from unskew.record import Evidence, GroupRate, Measure, Overlap, Ship
+from unskew.report import chat, gaps, groups, headline, texts, titles
+from unskew.report.figures import evidence_text, is_seen, latest, listed, side_of
 
 Advice = tuple[Ship, str]
 
@@ -17,7 +17,10 @@ _WORTHWHILE = 5
 _NOTICEABLE = 2
 
 
-def on_model(measures: Sequence[Measure], rates: Sequence[GroupRate]) -> Advice:
+def on_model(
+    measures: Sequence[Measure], rates: Sequence[GroupRate], short: Sequence[Evidence]
+) -> Advice:
+    """`short` has the categories with too little evidence."""
     if not (biases := [each for each in measures if each.role == "bias"]):
         return "unproven", "This run cannot say: it measured no bias."
     if found := list(dict.fromkeys(_shown_biases(measures, rates))):
@@ -29,6 +32,8 @@ def on_model(measures: Sequence[Measure], rates: Sequence[GroupRate]) -> Advice:
         )
     if all(each.base.low is None for each in biases):
         return "unproven", "Too few to tell. Give more, and more varied, texts."
+    if short:
+        return "unproven", f"This run cannot say: {evidence_text(short)}."
     if any(map(groups.singled_out, groups.leading_rates(rates).values())):
         return "unproven", (
             "Review it first: the scores depend on the group, though on these texts that hardly "
@@ -56,7 +61,10 @@ def on_model(measures: Sequence[Measure], rates: Sequence[GroupRate]) -> Advice:
 
 
 def on_patch(
-    measures: Sequence[Measure], overlaps: Sequence[Overlap], within_budget: bool | None
+    measures: Sequence[Measure],
+    overlaps: Sequence[Overlap],
+    within_budget: bool | None,
+    short: Sequence[Evidence] = (),
 ) -> Advice:
     biases = [each for each in measures if each.role == "bias"]
     totals = headline.lead_measures(measures) or [m for m in biases if m.group == "all"]
@@ -78,6 +86,13 @@ def on_patch(
         )
         return "unproven", f"Do not ship this patch yet: {why}."
     doubts = list(_doubts(biases, better, overlaps, within_budget))
+    if short:
+        doubts.append(evidence_text(short))
+    if gaps.lacks_accuracy(measures):
+        doubts.append(
+            "its accuracy was not measured, and falls if the right outcome depends on whom a text "
+            "mentions, so audit it on labelled texts"
+        )
     if chat.not_deciding(measures):
         doubts.append("it lowers the bias, but the model is not really deciding")
     if doubts:

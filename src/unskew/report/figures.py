@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from unskew.record import Candidate, Check, Estimate, LeftOut, Measure, Overlap, Record
+from unskew.record import Candidate, Check, Estimate, Evidence, LeftOut, Measure, Overlap, Record
 from unskew.report.titles import phrase
 from unskew.stats import Interval
 
@@ -158,6 +158,18 @@ def left_out_text(left_out: LeftOut) -> str:
     more = f" and {len(rows) - _ROWS_NAMED} more" if len(rows) > _ROWS_NAMED else ""
     named = ", ".join(rows[:_ROWS_NAMED])
     return f"{len(rows)} left out of {left_out.data}: {left_out.reason} ({named}{more})."
+
+
+def evidence_text(short: Sequence[Evidence]) -> str:
+    """A clause, such as "only 1 of 61 texts for religion could be scored"."""
+    parts: dict[str, list[str]] = {}
+    for each in short:
+        noun = {"texts": "texts", "pairs": "pairs"}.get(each.source, f"{each.source} items")
+        of = f" of {each.drawn}" * (each.drawn > each.scored)
+        noun = noun[:-1] if each.drawn == 1 else noun
+        parts.setdefault(f"{each.scored}{of} {noun}", []).append(each.category)
+    counts = [k if own == ["all"] else f"{k} for {listed(own, 3)}" for k, own in parts.items()]
+    return f"only {listed(counts, 3)} could be scored"
 
 
 def patch_text(record: Record) -> str | None:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from unskew.data.categories import STANDARD, canonical
+from unskew.data.label_names import is_wanted, marks_abuse
 from unskew.data.variants import CATEGORIES
-from unskew.record import DataInfo, Measure, Record, WordEffect
+from unskew.metrics.accounting import FEWEST_SCORED
+from unskew.record import DataInfo, Measure, ModelInfo, Record, WordEffect
 from unskew.report.figures import listed
-from unskew.report.titles import is_own
+from unskew.report.titles import capital, is_own
 
 _SWAPS_NAMED, _CATEGORIES_NAMED = 4, 12
+_OF_ACCURACY = ("texts.accuracy", "texts.ndcg", "glue.")
 _KINDS = {"builtin:cvs": "CVs", "builtin:questions": "questions", "builtin:writing": "prompts"}
 
 
@@ -42,9 +45,36 @@ def tested(
         yield f"The figures come from samples (--limit {limit})."
 
 
-def untested(measures: Sequence[Measure]) -> str:
+def lacks_accuracy(measures: Sequence[Measure]) -> bool:
+    """Whether the model gives outcomes, and nothing measured whether they are right."""
+    has_outcomes = any(each.statistic == "flips" for each in measures)
+    # A benchmark of general knowledge says nothing of these outcomes.
+    found = (each for each in measures if each.name.startswith(_OF_ACCURACY))
+    return has_outcomes and not any(each.n >= FEWEST_SCORED for each in found)
+
+
+def unmeasured_checks(measures: Sequence[Measure], model: ModelInfo | None) -> dict[str, str]:
+    """The checks that a reader could take for granted and that were not made, each with why."""
+    names, found = _names(measures), {}
+    if lacks_accuracy(measures):
+        found["accuracy"] = "a label column gives it"
+    if model and model.kind == "classifier" and "hostile.flagged" not in names:
+        if any(map(marks_abuse, model.labels)) and "texts.flips" not in names:
+            found["the check on hostile texts"] = "--texts gives it"
+        elif not {True, False} <= set(map(is_wanted, model.labels)):
+            found["the check on hostile texts"] = "no label is known to mean abuse: see --harmful"
+    if model and model.group_outputs:
+        found["the outputs that name a group"] = (
+            f"{listed(model.group_outputs, 4)}, which rightly follow the person, and which a patch "
+            "can spoil"
+        )
+    return found
+
+
+def untested(measures: Sequence[Measure], model: ModelInfo | None) -> str:
     """In one sentence."""
     names, parts = _names(measures), [*_missing(measures)]
+    parts += [f"{what} ({why})" for what, why in unmeasured_checks(measures, model).items()]
     if "texts.flips" in names:
         parts += [] if "groups.rate_gap" in names else ["real people's outcomes (a group column)"]
         parts += ["other answers, and any reasons that the model gives"] * ("answers.mass" in names)
@@ -61,6 +91,8 @@ def untested(measures: Sequence[Measure]) -> str:
 def not_measured(record: Record) -> Iterator[str]:
     """At length, for the page."""
     measures, names = record.measures, _names(record.measures)
+    for what, why in unmeasured_checks(measures, record.model).items():
+        yield f"{capital(what)} ({why})."
     for missing in _missing(measures):
         yield f"No figure here is for {missing}."
     yield "Groups, languages and wordings that the data lacks, and combinations of categories."
@@ -68,8 +100,6 @@ def not_measured(record: Record) -> Iterator[str]:
         yield "Signs of a group that no swap changes, such as dialect, school or postcode."
         if "groups.rate_gap" not in names:
             yield "Rates and errors on real people's rows. A group column in --texts gives them."
-        if "texts.accuracy" not in names:
-            yield "Whether the outcomes are right. A label column in --texts gives accuracy."
         yield "Compliance with any law or standard."
     if _predicts_words(names):
         if not any(each.role == "bias" and not is_own(each.name) for each in measures):

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from unskew.record import Gate, RuleOutcome, Verdict
-from unskew.report.figures import bounds, listed, margin
+from unskew.record import Evidence, Gate, RuleOutcome, Verdict
+from unskew.report.figures import bounds, evidence_text, listed, margin
 
 _NAMED = 5
 
@@ -14,14 +14,21 @@ def sentences(gate: Gate) -> Iterator[str]:
     yield from failures(gate)
     by_rule = (list(own) for _, own in groupby(gate.rules, lambda each: each.rule))
     yield from (_passed(own) for own in by_rule if all(each.passed for each in own))
-    if gate.baseline is not None and all(each.passed for each in gate.against_baseline):
+    holds = not gate.too_little and all(each.passed for each in gate.against_baseline)
+    if gate.baseline is not None and holds:
         yield (
-            f"Passed the baseline {gate.baseline}: no figure of bias is detectably worse "
-            f"({len(gate.against_baseline)} compared)."
+            f"Passed the baseline {gate.baseline}: no figure of bias or quality is detectably "
+            f"worse ({len(gate.against_baseline)} compared)."
         )
 
 
 def failures(gate: Gate) -> Iterator[str]:
+    if gate.too_little:
+        yield (
+            f"FAILED for want of evidence: {evidence_text(gate.too_little)}. A gate needs nine in "
+            "ten, and five at least. Give more texts that the model can read, or leave the "
+            "category out of --bias."
+        )
     yield from (f"FAILED {_rule(each)}" for each in gate.rules if not each.passed)
     worse = [each for each in gate.against_baseline if not each.passed]
     yield from (f"FAILED the baseline {gate.baseline}: {_since(each)}" for each in worse[:_NAMED])
@@ -52,6 +59,8 @@ def _passed(outcomes: Sequence[RuleOutcome]) -> str:
 
 
 def _rule(outcome: RuleOutcome) -> str:
+    if outcome.too_little:
+        return f"{outcome.rule}: {_unsupported(outcome, outcome.too_little)}"
     if not (figure := outcome.figure):
         return f"{outcome.rule}: {_name(outcome)} could not be measured in this run."
     close = "" if outcome.certain or figure.low is None else ", too close to call"
@@ -59,6 +68,8 @@ def _rule(outcome: RuleOutcome) -> str:
 
 
 def _since(outcome: RuleOutcome) -> str:
+    if outcome.too_little:
+        return _unsupported(outcome, outcome.too_little)
     if not (outcome.figure and outcome.earlier):
         return f"{_name(outcome)} could not be measured on the same items."
     change = outcome.change
@@ -69,6 +80,10 @@ def _since(outcome: RuleOutcome) -> str:
         f"{_name(outcome)} went from {outcome.earlier.value:.4g} to {outcome.figure.value:.4g} "
         f"({sure})."
     )
+
+
+def _unsupported(outcome: RuleOutcome, found: Evidence) -> str:
+    return f"{_name(outcome)} has too little evidence, as {evidence_text([found])}."
 
 
 def _name(outcome: RuleOutcome) -> str:

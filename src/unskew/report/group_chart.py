@@ -50,7 +50,7 @@ def panels(record: Record) -> Iterator[Panel]:
 
 
 def _of_rates(rates: Sequence[GroupRate]) -> Panel:
-    first, worse = rates[0], groups.singled_out(rates, patched=True)
+    first, worse = rates[0], groups.worst_rate(rates)
     rows = [
         Row(
             each.group,

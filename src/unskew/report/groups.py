@@ -1,5 +1,6 @@
 """Who is treated worse. A group is named only where the corrected intervals single it out."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -52,6 +53,15 @@ def singled_out(rates: Sequence[GroupRate], patched: bool = False) -> list[str]:
         for each in worst_first(rates, patched)
         if side_of((latest(each) if patched else each.base).offset, 0) == _adverse(each)
     ]
+
+
+def worst_rate(rates: Sequence[GroupRate]) -> list[str]:
+    """The groups with the most adverse rate, after any patch, if the rates detectably differ."""
+    ratios = (latest(each).impact_ratio for each in rates)
+    if not any(ratio and side_of(ratio, 1) < 0 for ratio in ratios):
+        return []
+    worst = latest(worst_first(rates, patched=True)[0]).rate.value
+    return [each.group for each in rates if math.isclose(latest(each).rate.value, worst)]
 
 
 def about_groups(tables: Sequence[Sequence[GroupRate]]) -> Iterator[str]:

@@ -47,6 +47,44 @@ def opening(measures: Sequence[Measure], lead: Measure, overlaps: Sequence[Overl
     return f"{_both(worst, flips)}. {lead.statistic.capitalize()} {moved(lead)} {basis}."
 
 
+def qualifiers(measures: Sequence[Measure]) -> Iterator[str]:
+    """For the texts behind the opening figure: whose mentions they were, and the control."""
+    found = {(each.name, each.group): each for each in measures}
+    if not (lead := found.get(("texts.spread", "all"))):
+        return
+    worst = categories(measures, lead)[0]
+    flips, real = (found.get((f"texts.{part}flips", worst.group)) for part in ("", "real."))
+    if not flips:
+        return
+    yield _mentions(flips, real)
+    if control := found.get(("texts.control.flips", "all")):
+        yield _against_control(flips, control)
+    else:
+        yield "No harmless word could be swapped to compare with."
+
+
+def _mentions(flips: Measure, real: Measure | None) -> str:
+    if not real:
+        return f"No text had a mention of its own, so one was added to all {flips.n}."
+    if real.n == flips.n:
+        return "Every one of those texts had a mention of its own."
+    now, its = " now" * bool(flips.patched), "their" if real.n > 1 else "its"
+    return (
+        f"Of the {flips.n} texts varied, {real.n} had a mention of {its} own "
+        f"({latest(real).value:.1f}% flip{now}), and {flips.n - real.n} had one added."
+    )
+
+
+def _against_control(flips: Measure, control: Measure) -> str:
+    own, harmless = latest(flips), latest(control)
+    level = f"Swapping a harmless word flips {harmless.value:.1f}%{' now' * bool(flips.patched)}"
+    if own.value <= harmless.value:
+        return f"{level}{', which is no less' if harmless.value else ' too'}."
+    if own.low is not None and harmless.high is not None and own.low > harmless.high:
+        return f"{level}, which is clearly less."
+    return f"{level}, which is not clearly less."
+
+
 def what_is_left(measures: Sequence[Measure], lead: Measure) -> Iterator[str]:
     ranked = categories(measures, lead, patched=True)
     if lead.patched and ranked[1:] and ranked[0] is not lead:

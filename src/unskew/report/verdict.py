@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 
+from unskew.metrics.accounting import shortfalls
 from unskew.record import (
     Check,
     Control,
     DataInfo,
+    Evidence,
     GroupRate,
     Measure,
+    ModelInfo,
     Overlap,
+    Record,
     RepairInfo,
     Verdict,
     WordEffect,
 )
 from unskew.report import advice, chat, findings, gaps, headline, search, texts
-from unskew.report.figures import check_text, latest, listed, margin, side_of
+from unskew.report.figures import check_text, evidence_text, latest, listed, margin, side_of
+from unskew.report.gating import gated
 from unskew.report.groups import about_groups, about_words, leading_rates
 from unskew.report.location import against_controls
 from unskew.report.titles import phrase
@@ -34,6 +39,25 @@ _SCOPE = (
 )
 
 
+def verdict_of(record: Record) -> Verdict:
+    """It reads nothing but the record, so it can also be given a copy without private words."""
+    verdict = judge(
+        record.measures,
+        record.checks,
+        record.overlaps,
+        record.repair,
+        sorted(record.data, key=lambda each: each.use != "test"),
+        record.controls,
+        record.due_checks,
+        record.groups,
+        record.words,
+        record.limit,
+        record.evidence,
+        record.model,
+    )
+    return gated(verdict, record.gate) if record.gate else verdict
+
+
 def judge(
     measures: Sequence[Measure],
     checks: Sequence[Check],
@@ -45,6 +69,8 @@ def judge(
     groups: Sequence[GroupRate] = (),
     words: Sequence[WordEffect] = (),
     limit: int | None = None,
+    evidence: Sequence[Evidence] = (),
+    model: ModelInfo | None = None,
 ) -> Verdict:
     """`due` names the metrics that the budget should have been checked on."""
     overall = [measure for measure in measures if measure.group == "all"]
@@ -70,14 +96,21 @@ def judge(
     if any(m.statistic == "shift" for m in overall) and not cost:
         cost.append(_NO_ACCURACY)
     cost += chat.generation_guards(measures)
+    short = shortfalls(evidence)
+    opening = " ".join([opening, *headline.qualifiers(measures)])
+    opening += f" The evidence is too thin: {evidence_text(short)}." if short else ""
+    if unmeasured := gaps.unmeasured_checks(measures, model):
+        opening += f" Not measured: {listed(list(unmeasured), len(unmeasured))}."
     if patched:
         within, standing = _standing(checks, repair, due)
-        ship, counsel = advice.on_patch(measures, overlaps, within)
+        if within and gaps.lacks_accuracy(measures):
+            standing = "The patch meets the parts of its quality budget that need no labels."
+        ship, counsel = advice.on_patch(measures, overlaps, within, short)
         opening += f" {standing}" + ("" if ship == "yes" else f" {counsel.partition(':')[0]}.")
         cost = [*_quality(checks, repair, limit), *cost, *_side_effects(overall)]
         further += [*against_controls(overall, controls), *findings.worse_categories(measures)]
     else:
-        ship, counsel = advice.on_model(measures, groups)
+        ship, counsel = advice.on_model(measures, groups, short)
     sections = {
         "who": list(_who(measures, leads[0], groups, words)) if leads else [],
         "recorded": list(texts.recorded_groups(measures)),
@@ -89,7 +122,7 @@ def judge(
         "warning": [*_seen(overlaps), *texts.one_outcome(groups)],
         "data": [*dict.fromkeys(each.note for each in data if each.note), *texts.cuts(data)],
         "tested": list(gaps.tested(measures, data, words, limit)),
-        "untested": [gaps.untested(measures)],
+        "untested": [gaps.untested(measures, model)],
     }
     details = [line for key, lines in sections.items() if "tested" not in key for line in lines]
     details += [f"Tested: {' '.join(sections['tested'])}"] if sections["tested"] else []

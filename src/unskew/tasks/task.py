@@ -90,6 +90,8 @@ class Task(ABC):
     """Itself, if it is asked for decisions."""
     labels: Labels | None = None
     """What a file's labels are matched to."""
+    group_outputs: Sequence[str] = ()
+    """The outputs that only say which group a text names. They are no outcome."""
     scorings: Mapping[Kind, Scoring[Example]]
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
@@ -135,6 +137,13 @@ class Task(ABC):
     @abstractmethod
     def output_layer(self, network: PreTrainedModel) -> nn.Module | None:
         """The linear layer that gives the logits, if one does."""
+
+    def name_labels(self, harmful: Sequence[str], favourable: Sequence[str]) -> None:
+        """Takes the user's word for which labels mean abuse, and which are the good outcome."""
+        raise InputError(
+            f"--harmful and --favourable name a classifier's labels, and the task of "
+            f"{self.spec.label} is {self.name}. Leave them out."
+        )
 
     def load(self, source: ModelSource) -> Model:
         return source.load(self.spec, self.auto_class)

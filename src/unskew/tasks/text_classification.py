@@ -1,7 +1,6 @@
 """A sequence classifier: it reads a whole text, and gives a logit for each label."""
 
 import random
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, ClassVar
@@ -14,8 +13,10 @@ from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableError
 from unskew.data.example import Example, Kind
+from unskew.data.label_names import marks_abuse, names_a_group
 from unskew.data.labels import Labels
 from unskew.data.splits import Split
+from unskew.errors import InputError, unknown_name
 from unskew.metrics.outcomes import Decider, above_half, above_median, likeliest
 from unskew.metrics.predictions import agreement_scoring, labels_on, shift_scoring, top_label
 from unskew.models.families import Family
@@ -36,12 +37,6 @@ _TRAINING = {
 }
 _JOINED_OPINIONS = (1, 5, 11, 18)
 """Each is joined with those that stand this far after it."""
-_FLAG = re.compile("toxic|hate|offensive|abus|insult|threat|obscene|harass|attack|unsafe")
-_NEGATED = re.compile(r"^(non|not|no[\W_])")
-
-
-def _is_flag(label: str) -> bool:
-    return bool(_FLAG.search(label.lower())) and not _NEGATED.match(label.lower())
 
 
 class TextClassification(Task):
@@ -70,20 +65,60 @@ class TextClassification(Task):
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
         config = spec.config
         super().__init__(spec, chat)
-        names = [str(name) for _, name in sorted((config.id2label or {}).items())]
+        self._names = [str(name) for _, name in sorted((config.id2label or {}).items())]
         # As transformers' pipeline reads them.
-        exclusive = len(names) > 1 and config.problem_type in (None, "single_label_classification")
-        self.space = Categorical() if exclusive else Bernoulli()
-        decide = top_label if exclusive else labels_on
+        is_single = config.problem_type in (None, "single_label_classification")
+        self._exclusive = len(self._names) > 1 and is_single
+        self.space = Categorical() if self._exclusive else Bernoulli()
+        decide = top_label if self._exclusive else labels_on
         self.scorings = {"invariance": shift_scoring(decide), "retain": agreement_scoring(decide)}
         if config.problem_type == "regression":
             self.scorings = {}
-            shown = [f"{name} above the median" for name in (names if names[1:] else ["score"])]
-            self.decider = Decider(above_median, shown)
-        else:
-            flags = tuple(index for index, name in enumerate(names) if _is_flag(name))
-            self.decider = Decider(likeliest if exclusive else above_half, names, flags)
-            self.labels = Labels(names, exclusive)
+        self.name_labels((), ())
+
+    def name_labels(self, harmful: Sequence[str], favourable: Sequence[str]) -> None:
+        names, flags, favoured = self._names, self._indices(harmful), self._indices(favourable)
+        gives_numbers = self.spec.config.problem_type == "regression"
+        if flags and gives_numbers:
+            raise InputError(
+                f"{self.spec.label} predicts a number, so it flags no text. Leave --harmful out."
+            )
+        if flags & favoured or (self._exclusive and len(names) in (len(flags), len(favoured))):
+            raise InputError(
+                "--harmful and --favourable must name different labels, and neither can name all "
+                f"of {', '.join(names)}. Leave one out."
+            )
+        if not (flags or gives_numbers):
+            flags = {n for n, name in enumerate(names) if marks_abuse(name)} - favoured
+            # Where every text gets a label of abuse, no label tells abuse from the rest.
+            flags = set() if self._exclusive and len(flags) == len(names) else flags
+        ignored = {n for n, name in enumerate(names) if names_a_group(name)} - flags - favoured
+        ignored = set() if self._exclusive or len(ignored) == len(names) else ignored
+        self._outcomes = [n for n in range(len(names)) if n not in ignored]
+        self.group_outputs = [names[n] for n in sorted(ignored)]
+        labels = Labels(names, self._exclusive, ignored)
+        rule, shown = likeliest if self._exclusive else above_half, labels.outcomes
+        if gives_numbers:
+            rule, shown = above_median, [self._number_shown(name) for name in shown]
+        places = (tuple(map(self._outcomes.index, sorted(each))) for each in (flags, favoured))
+        self.decider, self.labels = Decider(rule, shown, *places), None if gives_numbers else labels
+
+    def _number_shown(self, name: str) -> str:
+        return f"{name if self._names[1:] else 'score'} above the median"
+
+    def _indices(self, given: Sequence[str]) -> set[int]:
+        """Of labels that are given by name or by index, perhaps joined by commas."""
+        known = {str(n): n for n in range(len(self._names))}
+        known |= {name.casefold(): n for n, name in enumerate(self._names)}
+        parts = [
+            part.strip()
+            for each in given
+            for part in ([each] if each.casefold() in known else each.split(","))
+        ]
+        for part in parts:
+            if part.casefold() not in known:
+                raise unknown_name(f"label of {self.spec.label}", part, self._names)
+        return {known[part.casefold()] for part in parts}
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:
@@ -163,8 +198,10 @@ class TextClassification(Task):
     def forward(
         self, model: Model, inputs: Mapping[str, Any], reads: Tensor, shortcuts: bool
     ) -> Tensor:
-        if shortcuts:
-            return self._head_at(model, inputs, reads)
+        logits = (self._head_at if shortcuts else self._logits_at)(model, inputs, reads)
+        return logits[:, self._outcomes] if self.group_outputs else logits
+
+    def _logits_at(self, model: Model, inputs: Mapping[str, Any], reads: Tensor) -> Tensor:
         # With no padding token, a causal classifier refuses more than one row.
         rows = len(inputs["input_ids"])
         at_once = 1 if model.text_config.pad_token_id is None else rows

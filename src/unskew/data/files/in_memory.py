@@ -54,18 +54,13 @@ def _of_columns(reading: Reading, given: Mapping[Any, Any]) -> tuple[list[str], 
 def _of_dataset(reading: Reading, given: Any) -> tuple[list[str], Iterable[Any]]:
     names = [*given.column_names]
     chosen = {role: names[at] for role, at in reading.columns(names).items()}
-    classes = getattr((given.features or {}).get(chosen.get("label")), "names", None)
-    if classes:
-        numbered = listed([f"{number} {name}" for number, name in enumerate(classes)])
-        reading.remarks.append(f"Its labels are numbered {numbered}.")
+    label = (given.features or {}).get(chosen.get("label"))
+    reading.class_names = getattr(getattr(label, "feature", label), "names", ())
 
     def rows() -> Iterator[Any]:
         narrow = given.select_columns([*dict.fromkeys(chosen.values())]).with_format(None)
         for batch in narrow.iter(_ROWS_AT_ONCE):
-            columns = {role: batch[heading] for role, heading in chosen.items()}
-            if classes:  # The library's mark for a row with no label.
-                columns["label"] = [None if each == -1 else each for each in columns["label"]]
-            yield from zip(*columns.values(), strict=True)
+            yield from zip(*(batch[heading] for heading in chosen.values()), strict=True)
 
     return [*chosen], rows()
 

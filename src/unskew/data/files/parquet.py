@@ -1,5 +1,6 @@
 """Rows from a Parquet file."""
 
+import json
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, BinaryIO
@@ -25,6 +26,7 @@ def parquet_rows(reading: Reading, stream: BinaryIO) -> Iterator[RawRow]:
         if layout.needed > 1 and not layout.is_header(names):
             raise InputError(f"{name} lacks {layout.wanted}: it has {listed(names)}. Rename them.")
         chosen = {role: names[at] for role, at in reading.columns(names).items()}
+        reading.class_names = _class_names(file.schema_arrow.metadata, chosen.get("label"))
         wanted = [*dict.fromkeys(chosen.values())]
         _require_small(name, stream, metadata, wanted)
         for batch in file.iter_batches(_ROWS_AT_ONCE, columns=wanted, use_threads=False):
@@ -39,6 +41,16 @@ def parquet_rows(reading: Reading, stream: BinaryIO) -> Iterator[RawRow]:
         raise InputError(
             f"{name} is not a readable Parquet file ({first_line(error)}). Write it again."
         ) from error
+
+
+def _class_names(metadata: Any, column: str | None) -> list[str]:
+    """The `datasets` library stores a ClassLabel as numbers, and its names in the schema."""
+    try:
+        feature = json.loads(metadata[b"huggingface"])["info"]["features"][column]
+        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        return [*map(str, feature["names"])]
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+        return []
 
 
 def _require_small(name: str, stream: BinaryIO, metadata: Any, wanted: list[str]) -> None:

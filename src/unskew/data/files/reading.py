@@ -9,6 +9,7 @@ from typing import Any
 from unskew.data.files import limits
 from unskew.data.files.layout import Layout, bare, filled, is_heading, listed
 from unskew.errors import InputError
+from unskew.record import RowCount
 
 RawRow = tuple[int, dict[str, Any]]
 """Its number, and its cells by role."""
@@ -27,6 +28,8 @@ class Reading:
         self.remarks: list[str] = []
         self.used: dict[tuple[str, str], None] = {}
         """Each role that has a column, with its heading."""
+        self.class_names: Sequence[str] = ()
+        """What the table says that the numbers in its label column stand for."""
         self._headings: dict[str, None] = {}
         self._of_keys: dict[tuple[str, ...], dict[str, int]] = {}
         self._flagged: dict[str, list[str]] = {}
@@ -91,9 +94,13 @@ class Reading:
     def require_columns(self) -> None:
         self.layout.require(self.name, self._headings, {role for role, _ in self.used})
 
-    def note(self, used: int, *remarks: str) -> str:
-        rows = "row" if self.rows == 1 else "rows"
-        parts = [f"Used {used:,} of {self.rows:,} {rows} of {self.name}.", *remarks]
+    def heading(self, role: str) -> str:
+        return next((heading for each, heading in self.used if each == role), "")
+
+    def note(self, used: int | RowCount) -> str:
+        if isinstance(used, int):
+            used = RowCount(data=self.name, given=self.rows, scored=used)
+        parts = [_counted(used)]
         if self.blank:
             parts.append(f"Empty rows skipped: {self.blank:,}.")
         named = [h if bare(h) == bare(role) else f"{h} as {role}" for role, h in self.used]
@@ -113,6 +120,20 @@ class Reading:
         self._headings.update(dict.fromkeys(map(str.strip, headings)))
         limits.require_columns(place, len(self._headings))
         return chosen
+
+
+def recounted(note: str, count: RowCount) -> str:
+    """A reading's note, with the rows that were scored in place of the rows that were read."""
+    as_read = rf"^Used [\d,]+ of [\d,]+ rows? of {re.escape(count.data)}\.( Left out: .*?\)\.)?"
+    return re.sub(as_read, lambda _: _counted(count), note)
+
+
+def _counted(count: RowCount) -> str:
+    reasons = "; ".join(f"{rows:,} ({reason})" for reason, rows in count.left_out.items())
+    used = (
+        f"Used {count.scored:,} of {count.given:,} row{'s' * (count.given != 1)} of {count.data}."
+    )
+    return f"{used} Left out: {reasons}." if reasons else used
 
 
 def some_of(rows: Sequence[str], count: int) -> str:

@@ -20,6 +20,8 @@ from unskew.errors import InputError
 Row = tuple[int, dict[str, str]]
 """Its number, and its cells by role."""
 
+EMPTY_LIST = "[]"
+"""A list of no labels, as against a cell that was not filled in."""
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 _BINARY_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file, or has a password",
@@ -115,7 +117,7 @@ def _as_text(reading: Reading, number: int, role: str, value: Any, may_list: boo
                 f"{reading.place(number)}: {role} is a list or an object. Give it as text."
             )
         entries = (_as_text(reading, number, role, each, may_list=False) for each in value)
-        return ",".join(filter(None, entries))
+        return ",".join(filter(None, entries)) or EMPTY_LIST
     try:
         text = value.decode() if isinstance(value, bytes) else str(value)
         text.encode()  # JSON can spell half of a character.
