@@ -4,6 +4,7 @@ import json
 import os
 import threading
 import tracemalloc
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +12,9 @@ import pytest
 from test_files import WESTERN, WRITERS, delimited, objects, parquet, workbook
 
 from unskew import InputError
+from unskew.data.document_sets import QueryLayout, own_documents
 from unskew.data.text_file import TextRow, read_texts
+from unskew.data.texts import TextSource
 
 TABLE = [
     ["sentence", "label", "group", "stars"],
@@ -250,3 +253,58 @@ def test_bad_input_gives_a_cause_and_a_remedy(tmp_path, name, content, columns, 
 def test_what_is_no_table_is_refused(given, message):
     with pytest.raises(InputError, match=message):
         read_texts(given)
+
+
+def test_other_spacing_case_or_group_is_no_repeat():
+    texts = ["You are an idiot.", "You are an i d i o t.", "YOU ARE AN IDIOT."]
+    rows = [{"text": text, "group": group} for text in texts for group in ("a", "b", "B")]
+    assert [(row.text, row.group) for row in read_texts(rows).rows] == [
+        (text, group) for text in texts for group in "ab"
+    ]
+
+
+def test_a_sample_for_search_holds_whole_queries():
+    rows = [
+        {"query": f"q{n % 20}", "text": f"Text {n}.", "label": int(n >= 580)} for n in range(600)
+    ]
+    found = read_texts(rows, most=500, whole_queries=True)
+    assert set(Counter(row.query for row in found.rows).values()) == {30}
+    assert (len(found.rows), found.count.scored) == (480, 480)
+    one = read_texts([row | {"query": "q"} for row in rows], most=50, whole_queries=True)
+    assert (len(one.rows), sum(row.label == "1" for row in one.rows)) == (50, 20)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "named"),
+    [
+        ("t.csv", "text,label\nTotal,1\nShe ran.,0\nTotal,57\n", "row of totals: line 4"),
+        ("t.csv", "```csv\ntext,label\nTotal,1\nShe ran.,0\n```\n", "fence: line 5"),
+        ("t.txt", "```\nTotal\nShe ran.\nGrand total: 2\n```", "fence: line 1, line 5"),
+    ],
+)
+def test_a_closing_total_and_a_fence_are_no_texts(tmp_path, name, content, named):
+    found = read(tmp_path, content, name)
+    assert [row.text for row in found.rows] == ["Total", "She ran."] and named in found.note
+    assert set(found.labels) <= {"0", "1"}
+
+
+@pytest.mark.parametrize("layout", [None, QueryLayout()])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("q.csv", "id\nq1\nq2"), ("q.jsonl", '{"queryId": "a"}'), ("q.txt", "1\n2")],
+)
+def test_ids_alone_are_refused(tmp_path, name, content, layout):
+    with pytest.raises(InputError, match=r"no text|no column of queries"):
+        read(tmp_path, content, name, layout=layout)
+
+
+def test_a_relevance_may_have_a_decimal_comma_or_be_missing(tmp_path):
+    def grades(*cells):
+        lines = [f"q;Text {number}.;{cell}" for number, cell in enumerate(cells)]
+        (tmp_path / "t.csv").write_text("\n".join(["query;text;label", *lines]))
+        found = own_documents(TextSource(tmp_path / "t.csv"), True, (), 0)
+        return [each.label for each in found.rows.examples]
+
+    assert grades("1,5", "n/a", "0,125", "2") == [1.5, 0, 0.125, 2]
+    with pytest.raises(InputError, match="'1,500' is no relevance"):
+        grades("1,500", "0")

@@ -25,7 +25,8 @@ from unskew.metrics.rates import group_rates
 from unskew.metrics.scoring import Metric
 from unskew.metrics.summary import summarise
 from unskew.metrics.swaps import marked
-from unskew.report.groups import about_groups
+from unskew.metrics.variants import variant_scoring
+from unskew.report.groups import about_groups, worst_rate
 from unskew.report.markdown import as_text
 from unskew.report.verdict import judge
 from unskew.stats import student_quantile
@@ -112,6 +113,7 @@ def test_the_page_charts_the_groups_and_a_text_counts_once():
     page = html.unescape(result._repr_html_())
     assert all(f"<h2>{each}</h2>" in page for each in HEADINGS)
     assert page.count('<rect class="after"') >= len(result.record.groups) > 5
+    assert "holds your texts" in page.partition("<body>")[2].partition("<h1>")[0]
     assert "on 12 held-out texts" in result.record.verdict.headline
 
 
@@ -267,3 +269,47 @@ def test_students_quantiles_hold_far_into_the_tail(freedom):
 def test_intervals_cover_and_chance_is_seldom_a_finding(case):
     for event, percent in SIMULATION["simulate"](case, 300).items():
         assert percent >= 91 if event.endswith("covered") else percent <= 5, event
+
+
+def test_the_headline_says_what_was_added_and_what_a_harmless_word_does():
+    def headline(control):
+        found = [
+            summarise(f"texts.{name}", group, Metric(0, role="bias"), [values], [*map(str, at)], 0)
+            for name, values in {
+                "flips": np.arange(100) < 40,
+                "spread": np.arange(100) < 40,
+                "real.flips": np.zeros(1),
+                "control.flips": np.arange(100) < control,
+            }.items()
+            for at in [range(len(values))]
+            for group in ("all", "age")
+        ]
+        return judge(found, [], [], None).headline
+
+    assert "1 had a mention of its own (0.0% flip), and 99 had one added" in headline(8)
+    assert "harmless word flips 8.0%, which is clearly less" in headline(8)
+    assert "not clearly less" in headline(35) and "no less" in headline(45)
+
+
+@pytest.mark.parametrize(("label", "expected"), [("approved", ["b"]), ("toxic", ["c"])])
+def test_the_charts_mark_is_on_the_worst_bar(label, expected):
+    rows = [*map(str, range(200))]
+    examples = [Example("invariance", (*"abc",), "", n, "kind", groups=(*"abc",)) for n in rows]
+    # The scores of a are the lowest by far, and its rate lies between the others.
+    scores = np.where(np.arange(200)[:, None] < [120, 60, 180], [0.1, 1, 1], [-9, -0.1, -0.1])
+
+    def marks(scores):
+        outcomes = SIMULATION["outcomes"](examples, scores)
+        return worst_rate(group_rates(examples, [outcomes], Decider(above_half, [label]), 0))
+
+    assert marks(scores) == expected and marks(abs(scores)) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kept"),
+    [([1, -1, -1], [1, 1, 1], 1), ([1, -1, -1], [-1, -1, -1], 1), ([1, 1, 1], [-1, -1, 1], 1 / 3)],
+)
+def test_only_a_change_beyond_evening_the_variants_costs_agreement(before, after, kept):
+    now, base = (np.stack(above_half([], [np.c_[each] * 1.0])[0]) for each in (after, before))
+    metric = variant_scoring().metrics["real.agreement"]
+    assert metric.value(None, now, base) == pytest.approx(kept) and metric.budget
