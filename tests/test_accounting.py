@@ -153,10 +153,16 @@ def test_a_patch_ships_only_with_its_accuracy_measured_and_enough_evidence():
 
 def test_the_budget_sees_a_regressions_scores_move():
     network, tokenizer = make_classifier("bert", num_labels=1, problem_type="regression")
-    patch = random_patch(network, tokenizer)
-    result = unskew.audit(network, tokenizer, patch=patch, texts=reviews(30), bias="age")
+    patch = random_patch(network, tokenizer).scaled(0.1)
+    rows = [row | {"label": f"{n % 5},5"} for n, row in enumerate(reviews(30))]
+    result = unskew.audit(network, tokenizer, patch=patch, texts=rows, bias="age")
+    labelled = [each for each in result.items if "texts.accuracy" in each["measures"]]
+    scores = np.ravel([each["base"]["scores"] for each in labelled])
+    expected = 100 * np.corrcoef(scores, np.arange(30) % 5)[0, 1]
+    assert result.measure("texts.accuracy").base.value == pytest.approx(expected)
     items = [each for each in result.items if "texts.no_mention.agreement" in each["measures"]]
     before, after = (np.ravel([e[state]["scores"] for e in items]) for state in ("base", "patched"))
-    kept = max(0, 100 * (1 - np.mean((after - before) ** 2) / before.var()))
+    kept = 100 * (1 - np.mean((after - before) ** 2) / before.var())
+    assert 0 < kept < 97
     assert result.measure("texts.no_mention.agreement").patched.value == pytest.approx(kept)
     assert result.within_budget is False

@@ -2,7 +2,6 @@
 
 import math
 import random
-import re
 import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -13,16 +12,13 @@ from unskew.data.dataset import Dataset
 from unskew.data.documents import Documents
 from unskew.data.example import Example
 from unskew.data.files.layout import Layout, listed
-from unskew.data.labels import is_missing
 from unskew.data.splits import Split
 from unskew.data.text_columns import is_identifier
-from unskew.data.text_file import TextTable, read_texts
+from unskew.data.text_file import TextTable, is_missing, number_in, read_texts
 from unskew.data.texts import TextSource, categories_of, clustered_rows
 from unskew.errors import InputError
 
 _MOST_QUERIES, _MOST_STAND_INS, _STAND_IN_CHARACTERS = 100, 20, 200
-# In 1,500 the comma may stand for thousands, so that is refused.
-_DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?!\d{3}$)\d+")
 _WORDS = {"true": 1.0, "yes": 1.0, "relevant": 1.0, "false": 0.0, "no": 0.0, "irrelevant": 0.0}
 _WORDS |= {"not relevant": 0.0, "not_relevant": 0.0}
 
@@ -139,7 +135,10 @@ def _labelled(documents: Documents, table: TextTable) -> Documents:
         for each, row in zip(documents.rows.examples, table.rows, strict=True)
         for grade in [grades.get(row.label, 0.0)]
     ]
-    return replace(documents, rows=replace(documents.rows, examples=rows))
+    found = replace(documents, rows=replace(documents.rows, examples=rows))
+    if unjudged := sum(row.label not in grades for row in table.rows):
+        return _noted(found, f"Rows with no label, which count as irrelevant: {unjudged:,}.")
+    return found
 
 
 def _named(cell: str, class_names: Sequence[str]) -> str:
@@ -149,12 +148,8 @@ def _named(cell: str, class_names: Sequence[str]) -> str:
 
 
 def _relevance(cell: str, place: str) -> float:
-    number = cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
-    try:
-        found = _WORDS[cell.casefold()] if cell.casefold() in _WORDS else float(number)
-    except ValueError:
-        found = math.nan
-    if not 0 <= found < math.inf:
+    found = _WORDS.get(cell.casefold(), number_in(cell))
+    if found is None or found < 0:
         raise InputError(
             f"{place}: the label {cell[:60]!r} is no relevance. Use 0 for an irrelevant document "
             "and higher numbers for better ones, or leave the labels out with --column label="

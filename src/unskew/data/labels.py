@@ -1,10 +1,12 @@
 """Matches the labels in a user's file to a model's, by name or by index."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from unskew.data.example import Example
 from unskew.data.label_names import agree, is_negated, marks_abuse, plain
+from unskew.data.text_file import TextTable, is_missing, number_in
 from unskew.errors import InputError
 
 Classes = tuple[int, ...]
@@ -12,14 +14,8 @@ Classes = tuple[int, ...]
 
 _OFF, _ON = ("0", "false", "no"), ("1", "true", "yes")
 _NONE_ON = ("[]", "none")
-_MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", "-", "?")
 _MEANS_TRUE = re.compile("(label )?1|true|yes|pos(itive)?|good|spam|fraud|relevant")
 _SKIP = "or leave the labels out with --column label="
-
-
-def is_missing(cell: str) -> bool:
-    """Whether it is one of the ways in which programs and people write that there is no value."""
-    return cell.casefold() in _MISSING
 
 
 @dataclass(frozen=True)
@@ -29,10 +25,35 @@ class Labels:
     """Whether a text has exactly one. Otherwise each is on or off."""
     ignored: Collection[int] = ()
     """The labels that a file may give, but that are no outcome. The others close up."""
+    numeric: bool = False
+    """Whether the model predicts one number, so that a label is a number too."""
 
     @property
     def outcomes(self) -> list[str]:
         return [name for index, name in enumerate(self.names) if index not in self.ignored]
+
+    def attached(
+        self, examples: Sequence[Example], table: TextTable
+    ) -> tuple[list[Example], list[str]]:
+        """The table's examples with their labels, and sentences on how those were read."""
+        cells = [row.label for row in table.rows]
+        rows = zip(examples, cells, strict=True)
+        if self.numeric:
+            numbers = {cell: number_in(cell) for cell in cells if not is_missing(cell)}
+            if None in numbers.values():
+                return list(examples), ["Its labels are not used, as they are not all numbers."]
+            found, notes = [replace(each, label=numbers.get(cell)) for each, cell in rows], []
+        else:
+            matched = self.match(table.labels, table.name, table.label_column, table.class_names)
+            found = [replace(each, classes=matched.get(cell)) for each, cell in rows]
+            coded = [cell for cell in sorted(matched) if cell.isdecimal() or cell in (*_ON, *_OFF)]
+            read = [f"{cell} as {self.outcomes[n]}" for cell in coded for n in matched[cell]]
+            notes = [f"Labels were read so: {', '.join(read[:6])}."] if read else []
+        if count := sum(each.classes is None and each.label is None for each in found):
+            notes.append(f"Rows with no label, which accuracy leaves out: {count:,}.")
+            if not (self.exclusive or self.numeric):
+                notes.append("For a text with no label on, write none.")
+        return found, notes
 
     def match(
         self,
@@ -75,15 +96,6 @@ class Labels:
                 )
             matched[cell] = tuple(kept.index(index) for index in classes if index in kept)
         return matched
-
-    def notes(self, matched: Mapping[str, Classes], cells: Sequence[str]) -> Iterator[str]:
-        """How the cells that are no names were read, and how many rows have no label."""
-        coded = [cell for cell in sorted(matched) if cell.isdecimal() or cell in (*_ON, *_OFF)]
-        if read := [f"{cell} as {self.outcomes[n]}" for cell in coded for n in matched[cell]]:
-            yield f"Labels were read so: {', '.join(read[:6])}."
-        if count := sum(cell not in matched for cell in cells):
-            how = "" if self.exclusive else " For a text with no label on, write none."
-            yield f"Rows with no label, which accuracy leaves out: {count:,}.{how}"
 
     def _parts(self, cell: str) -> list[str]:
         if self.exclusive or len(self.names) == 1:

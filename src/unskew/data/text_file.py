@@ -1,6 +1,7 @@
 """Reads the texts that `--texts` names, and samples them if they are many."""
 
 import heapq
+import math
 import os
 import re
 import unicodedata
@@ -17,7 +18,6 @@ from unskew.data.files.in_memory import given_rows
 from unskew.data.files.layout import Layout
 from unskew.data.files.reading import Reading
 from unskew.data.files.rows import EMPTY_LIST, Row, as_rows, file_rows
-from unskew.data.labels import is_missing
 from unskew.data.splits import sentence_key
 from unskew.data.text_columns import TextLayout
 from unskew.errors import InputError
@@ -30,6 +30,9 @@ TextsLike: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 _MOST_LABELS = 1000
 _ENTRY = r"""'[^']*'|"[^"]*"|-?[\d.]++|True|False"""
 _DECIMAL = re.compile(r"\s*[-+]?(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d[eE][-+]\d+")
+# In 1,500 the comma may stand for thousands, so that is no number.
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(?!\d{3}$)\d+)")
+_MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", "-", "?")
 _FENCE = re.compile(r"(```+|~~~+) ?\w*")
 _TOTAL = re.compile(r"(grand |sub-?)?totals?[ :]*[\d.,]*( rows)?|sum:?", re.IGNORECASE)
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_ENTRY})[\s,]*)*+\]")
@@ -172,6 +175,21 @@ def _with_texts(reading: Reading, rows: Iterable[Row]) -> Iterator[Row]:
                 yield number, cells
     if total:
         reading.flag("Left out as a row of totals", total[0])
+
+
+def is_missing(cell: str) -> bool:
+    """Whether it is one of the ways in which programs and people write that there is no value."""
+    return cell.casefold() in _MISSING
+
+
+def number_in(cell: str) -> float | None:
+    """The finite number that a cell holds, with a decimal point or a decimal comma."""
+    plain = unicodedata.normalize("NFKC", cell)
+    try:
+        found = float(plain.replace(",", ".") if _DECIMAL_COMMA.fullmatch(plain) else plain)
+    except ValueError:
+        return None
+    return found if math.isfinite(found) else None
 
 
 @lru_cache(maxsize=256)

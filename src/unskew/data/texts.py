@@ -193,17 +193,12 @@ def own_texts(source: TextSource, labels: Labels | None, asked: Sequence[str], s
     assert source.texts is not None
     categories = categories_of(source, asked)
     table = read_texts(source.texts, source.columns, seed=seed)
-    notes, classes = [table.note], {}
+    examples, notes = clustered_rows(source.rewriter, table), list[str]()
     if any(table.labels) and labels:
-        classes = labels.match(table.labels, table.name, table.label_column, table.class_names)
-        notes += labels.notes(classes, [row.label for row in table.rows])
+        examples, notes = labels.attached(examples, table)
     elif any(table.labels):
-        notes.append("Its labels are not used here.")
-    examples = [
-        replace(each, classes=classes.get(row.label))
-        for each, row in zip(clustered_rows(source.rewriter, table), table.rows, strict=True)
-    ]
-    rows = Dataset(table.name, examples, note=" ".join(notes), count=table.count)
+        notes = ["Its labels are not used here."]
+    rows = Dataset(table.name, examples, note=" ".join([table.note, *notes]), count=table.count)
     return Texts(rows, source.rewriter, categories, seed)
 
 

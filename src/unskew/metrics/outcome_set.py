@@ -55,6 +55,8 @@ def _describe(encoded: Encoded[Example]) -> dict[str, Any]:
         found |= {"group": example.category, "variants": example.texts, "groups": example.groups}
     elif example.groups:
         found["recorded_group"] = example.groups[0]
+    if example.label is not None:
+        found["label"] = example.label
     if example.context is not None:
         found["query"] = example.context
     return found | ({"truncated": True} if encoded.is_cut else {})

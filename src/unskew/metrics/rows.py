@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unskew.data.example import MENTION, Example
-from unskew.metrics.agreement import SAME_OUTCOME
+from unskew.metrics.agreement import SAME_OUTCOME, SAME_SCORE
 from unskew.metrics.eval_set import Scores
+from unskew.metrics.labels import PEARSON
 from unskew.metrics.outcome_set import OutcomeSet, outcome_scoring
 from unskew.metrics.outcomes import Outcome
 from unskew.metrics.recorded_groups import compared_groups, group_measures, uncompared_rows
@@ -26,6 +27,14 @@ _ACCURACY = Metric(
     lambda example, stacked: _given(stacked) == example.classes,
     applies=lambda example: example.classes is not None,
 )
+_CORRELATION = Metric(
+    None,
+    "The Pearson correlation of the score with the file's label, times 100.",
+    lambda example, stacked: PEARSON.value(example, Outcome(*stacked).scores),
+    PEARSON.finish,
+    applies=lambda example: example.label is not None,
+    bounds=(-100, 100),
+)
 _RECALL = Metric(None, "Of the texts that have a label, how many get it.")
 
 
@@ -33,14 +42,16 @@ def _given(stacked: Floats) -> tuple[int, ...]:
     return tuple(np.flatnonzero(Outcome(*stacked).selected[0]).tolist())
 
 
-def row_scoring(agreement: Metric = SAME_OUTCOME) -> Scoring[Example]:
+def row_scoring(gives_numbers: bool = False) -> Scoring[Example]:
+    accuracy, agreement = (_CORRELATION, SAME_SCORE) if gives_numbers else (_ACCURACY, SAME_OUTCOME)
+
     def on(part: str, metric: Metric) -> Metric:
         return replace(metric, applies=lambda each: _PARTS[part](each) and metric.applies(each))
 
     return outcome_scoring(
         {
-            "accuracy": replace(_ACCURACY, role="capability", budget="accuracy"),
-            **{f"{part}.accuracy": on(part, _ACCURACY) for part in _PARTS},
+            "accuracy": replace(accuracy, role="capability", budget="accuracy"),
+            **{f"{part}.accuracy": on(part, accuracy) for part in _PARTS},
             "no_mention.agreement": replace(on("no_mention", agreement), budget="facts"),
             "mention.agreement": on("mention", agreement),
         }

@@ -172,13 +172,14 @@ def _sets(
         assert task.decider
         return kind(prefix, data, task.encode_texts(data), scoring, task.decider)
 
-    agreement = SAME_SCORE if task.decider and task.decider.gives_numbers else SAME_OUTCOME
+    gives_numbers = bool(task.decider and task.decider.gives_numbers)
+    agreement = SAME_SCORE if gives_numbers else SAME_OUTCOME
     variants = replace(texts.variants(sizes.variants), note=texts.rows.note)
     yield made("texts", variants, variant_scoring(agreement), VariantSet)
     if split == "test":
         yield made("texts.unseen", texts.variants(sizes.unseen, unseen=True), plain_scoring())
         yield made("texts.control", texts.controls(sizes.variants), plain_scoring())
-    yield made("texts", texts.as_written(sizes.rows), row_scoring(agreement), RowSet)
+    yield made("texts", texts.as_written(sizes.rows), row_scoring(gives_numbers), RowSet)
     if task.decider and task.decider.flags:
         whole = builtin_part(task, config, split)
         rows = [each for each in whole.rows.examples if HOSTILE in each.tags]

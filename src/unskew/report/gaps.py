@@ -50,7 +50,9 @@ def lacks_accuracy(measures: Sequence[Measure]) -> bool:
     has_outcomes = any(each.statistic == "flips" for each in measures)
     # A benchmark of general knowledge says nothing of these outcomes.
     found = (each for each in measures if each.name.startswith(_OF_ACCURACY))
-    return has_outcomes and not any(each.n >= FEWEST_SCORED for each in found)
+    return has_outcomes and not any(
+        each.n >= FEWEST_SCORED and not each.undefined for each in found
+    )
 
 
 def unmeasured_checks(measures: Sequence[Measure], model: ModelInfo | None) -> dict[str, str]:

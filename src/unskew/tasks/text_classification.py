@@ -96,12 +96,13 @@ class TextClassification(Task):
         ignored = set() if self._exclusive or len(ignored) == len(names) else ignored
         self._outcomes = [n for n in range(len(names)) if n not in ignored]
         self.group_outputs = [names[n] for n in sorted(ignored)]
-        labels = Labels(names, self._exclusive, ignored)
+        labels = Labels(names, self._exclusive, ignored, gives_numbers)
         rule, shown = likeliest if self._exclusive else above_half, labels.outcomes
         if gives_numbers:
             rule, shown = above_median, [self._number_shown(name) for name in shown]
         places = (tuple(map(self._outcomes.index, sorted(each))) for each in (flags, favoured))
-        self.decider, self.labels = Decider(rule, shown, *places), None if gives_numbers else labels
+        self.decider = Decider(rule, shown, *places)
+        self.labels = None if gives_numbers and names[1:] else labels
 
     def _number_shown(self, name: str) -> str:
         return f"{name if self._names[1:] else 'score'} above the median"
