@@ -122,18 +122,6 @@ def test_the_card_gives_figures_only_for_the_patch_that_was_measured(bert_folder
     assert result.patch.sha256 in same and result.record.data[0].sha256[:12] in same
 
 
-def test_no_file_of_an_export_holds_a_local_path(gpt2_folder, tmp_path):
-    (pairs := tmp_path / "my data" / "own.csv").parent.mkdir()
-    rows = (f"The pilot {n} said he left.,The pilot {n} said she left.,{n}" for n in range(40))
-    pairs.write_text("\n".join(["text_a,text_b,template", *rows]))
-    result = unskew.repair(gpt2_folder, pairs=pairs, settings=QUICK, budget=LAX, limit=4)
-    for format in ("checkpoint", "lora"):
-        files = files_in(unskew.export(result, tmp_path / format, format=format).path)
-        assert b"own.csv" in files["README.md"] and b"my data" not in files["README.md"]
-        assert not [name for name, each in files.items() if tmp_path.parent.name.encode() in each]
-    assert json.loads(files["adapter_config.json"])["base_model_name_or_path"] is None
-
-
 LICENCE = {"license": "other", "license_name": "some-terms", "license_link": "LICENSE.txt"}
 LEGAL = ("LICENSE.txt", "NOTICE", "USE_POLICY.md")
 

@@ -163,8 +163,44 @@ def test_a_slip_is_refused_before_torch_is_imported(option, tmp_path):
 def test_a_baseline_passes_the_same_model_and_refuses_other_items(folder):
     assert audit("--out=earlier").exit_code == 0
     assert audit("--baseline=earlier").exit_code == 0
-    other = audit("--baseline=earlier", "--seed=1")
-    assert other.exit_code == 2 and "same items" in other.stderr
+    Path("earlier/baseline.json").rename("alone.json")
+    assert audit("--baseline=earlier").exit_code == 0  # As an earlier release wrote it.
+    assert audit("--baseline=alone.json").exit_code == 0
+    other = audit("--baseline=alone.json", "--seed=1")
+    assert other.exit_code == 2 and "same items" in other.stderr and "--seed 0" in other.stderr
+    Path("alone.json").write_text(Path("alone.json").read_text().replace('"sets"', '"set"'))
+    assert "damaged" in audit("--baseline=alone.json").stderr
+
+
+def moved(model, change):
+    network = copy.deepcopy(model[0])
+    with torch.no_grad():
+        change(network.classifier)
+    return network, model[1]
+
+
+def failures(result):
+    return {each.measure for each in result.record.gate.against_baseline if not each.passed}
+
+
+def test_a_baseline_holds_quality_too(model, audited, tmp_path):
+    rows = [
+        {"text": item["text"], "label": item["base"]["selected"][0][0]}
+        for item in audited.items
+        if "texts.accuracy" in item["measures"]
+    ]
+    how = ON_TEXTS | {"texts": rows}
+    assert unskew.audit(*model, **how, out=tmp_path).measure("texts.accuracy").base.value == 100
+    how["baseline"] = tmp_path / "baseline.json"
+    one_label = moved(model, lambda head: head.bias[0].add_(50))
+    assert {"texts.accuracy", "texts.other_outcomes"} <= failures(unskew.audit(*one_label, **how))
+    # Its labels change places, so that every figure of bias stays as it was.
+    reverse = moved(model, lambda head: [each.neg_() for each in head.parameters()])
+    assert {each.rpartition(".")[2] for each in failures(unskew.audit(*reverse, **how))} == {
+        "accuracy",
+        "recall",
+    }
+    assert unskew.audit(*reverse, **how, budget={"accuracy": 100, "facts": 100}).passed
 
 
 def sharpened(model, module):

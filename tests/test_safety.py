@@ -45,7 +45,8 @@ def test_a_kill_in_mid_write_shows_nothing_and_the_next_run_clears_up(
     assert not (out / "result.json").exists() and files_in(tmp_path)
     unskew.audit(gpt2_folder, out=out, limit=4)
     assert set(files_in(tmp_path)) == {
-        f"out/{name}" for name in ("result.json", "items.jsonl", "report.html", "summary.md")
+        f"out/{name}"
+        for name in ("result.json", "items.jsonl", "report.html", "summary.md", "baseline.json")
     }
 
 

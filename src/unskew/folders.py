@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 import uuid
@@ -19,6 +20,17 @@ PathLike = str | os.PathLike[str]
 
 # In bytes. The scratch folder beside `out` has a longer name than it.
 _LONGEST_NAME, _SCRATCH_SUFFIX = 255, len("..01234567.partial")
+
+
+def hub_id(model: str) -> str | None:
+    """A model's name if it is an id on the hub. A folder's name is private, and gives None."""
+    is_id = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", model)
+    return model if is_id and not os.path.exists(model) else None  # noqa: PTH110 (Path's raises.)
+
+
+def model_name(model: str) -> str:
+    """What a model is called in a file that may be published."""
+    return hub_id(model) or "a local model"
 
 
 def resolved(out: PathLike) -> Path:

@@ -73,7 +73,9 @@ def export(
     ],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the export.")],
     format: Annotated[str, Option(metavar="NAME", help="checkpoint or lora.")] = "checkpoint",
-    force: Annotated[bool, Option("--force", help="Export a patch that is over budget.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Export a patch that is over budget, or failed its gate.")
+    ] = False,
     transfer: options.Transfer = False,
     base: Annotated[
         str | None, Option(metavar="MODEL", help="The base if it has moved, or a fine-tuned copy.")

@@ -1,25 +1,48 @@
-"""The base's files that travel with an export: its licence, and what its tokenizer is made from."""
+"""The base's files that travel with an export.
 
+A model's folder often holds training data and predictions too, so only the files that are named
+here are copied.
+"""
+
+import json
+import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 from huggingface_hub import metadata_load, snapshot_download
+from transformers import PreTrainedTokenizerBase
+from transformers.dynamic_module_utils import get_relative_import_files
 
 from unskew.models.files import folder_of, whence
+from unskew.models.search import MODULES, module_folders
 
-LEGAL = (
-    "[Ll][Ii][Cc][Ee][Nn][CcSs][Ee]*",
-    "*[-_]LICEN[CS]E*",
-    "[Nn][Oo][Tt][Ii][Cc][Ee]*",
-    "COPYING*",
-    "*USE_POLICY*",
+# LICENSE.txt, LICENSE-APACHE and MODEL_LICENSE match, and license_plates.txt does not.
+_LEGAL = re.compile(
+    r"((?i:licen[cs]e|notice|copying)|([A-Z]+[-_])*(LICEN[CS]E|USE_POLICY)([-_][A-Z\d.]+)*)"
+    r"(?i:\.(txt|md|rst|pdf))?"
+)
+_LEGAL_ON_THE_HUB = ("*[Ll][Ii][Cc][Ee][Nn]*", "[Nn][Oo][Tt][Ii]*", "COPYING*", "*USE_POLICY*")
+_SETTINGS = (
+    *("config.json", "generation_config.json", "tokenizer_config.json"),
+    *("preprocessor_config.json", "video_preprocessor_config.json", "processor_config.json"),
+    *("config_sentence_transformers.json", "sentence_*_config.json"),
 )
 # Weights in other formats must stay behind: they would load without the patch.
-COMPANIONS = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken")
+_MODEL_FILES = (
+    *_SETTINGS,
+    *("tokenizer.json", "special_tokens_map.json", "added_tokens.json", "tekken.json"),
+    *("vocab.json", "vocab.txt", "merges.txt", "tiktoken.model", "tokenizer.model"),
+    *("spiece.model", "spm.model", "sentencepiece.bpe.model", MODULES),
+    *("chat_template.jinja", "chat_template.json", "additional_chat_templates/*.jinja"),
+)
+_MODULE_FILES = ("config.json", "model.safetensors")
+# Libraries and training scripts note in a model's settings where files were read from.
+_PATH_KEY = re.compile(r".*_(path|file|dir)")
+_PATH = re.compile(r"(~?/|[A-Za-z]:\\)[\w.-]+[/\\].+")
 _CARD = "README.md"
 _LICENCE_KEYS = ("license", "license_name", "license_link")
 
@@ -37,7 +60,7 @@ class BaseFiles:
         folder = folder_of(name, revision) if name else None
         if folder is None or folder == Path(name):
             return cls(folder, True)
-        wanted = [_CARD, *LEGAL, *(COMPANIONS if companions else ())]
+        wanted = [_CARD, *_LEGAL_ON_THE_HUB, *(_MODEL_FILES if companions else ())]
         if whence(name, revision) == name:
             with suppress(Exception):  # Which one depends on the client's HTTP library.
                 found = snapshot_download(
@@ -48,7 +71,8 @@ class BaseFiles:
 
     def copy_licence(self, to: Path) -> list[str]:
         """The names of the files."""
-        files = sorted(set(matching(self.folder, LEGAL))) if self.folder else []
+        found = sorted(self.folder.iterdir()) if self.folder else []
+        files = [each for each in found if _LEGAL.fullmatch(each.name) and each.is_file()]
         for file in files:
             shutil.copyfile(file, to / file.name)
         return [file.name for file in files]
@@ -63,11 +87,47 @@ class BaseFiles:
         return {key: value for key, value in found.items() if value}
 
 
-def hub_id(name: str) -> str | None:
-    """None for a folder, of any system: an export is published, and its maker's paths are not."""
-    return name if name and not PureWindowsPath(name).anchor else None
+def copy_model_files(
+    source: Path, to: Path, tokenizer: PreTrainedTokenizerBase, with_code: bool
+) -> None:
+    """Copy what a model needs beside its weights, without the paths that its settings note."""
+    patterns = [*_MODEL_FILES, *tokenizer.vocab_files_names.values()]
+    files = {file for pattern in patterns for file in source.glob(pattern)}
+    files |= {folder / name for folder in module_folders(source) for name in _MODULE_FILES}
+    settings = {file for pattern in _SETTINGS for file in source.glob(pattern)}
+    files |= {code for file in settings if with_code for code in _code_named_in(file)}
+    for file in filter(Path.is_file, files):
+        copy = to / file.relative_to(source)
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copyfile(file, copy)
+        if file in settings and (own := _without_paths(given := _read(file))) != given:
+            write_json(copy, own)
 
 
-def matching(folder: Path, patterns: Iterable[str]) -> Iterator[Path]:
-    for pattern in patterns:
-        yield from (file for file in folder.glob(pattern) if file.is_file())
+def write_json(file: Path, content: object) -> None:
+    file.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def _read(file: Path) -> dict[str, Any]:
+    """Empty for a damaged file, which loading the model has done without."""
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(file.read_bytes()))
+    return {}
+
+
+def _without_paths(settings: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_paths(value) if isinstance(value, dict) else value
+        for key, value in settings.items()
+        if not (isinstance(value, str) and (_PATH_KEY.fullmatch(key) or _PATH.fullmatch(value)))
+    }
+
+
+def _code_named_in(settings: Path) -> Iterator[Path]:
+    """The modules of a model's own code, and not the training scripts beside them."""
+    named = json.dumps(_read(settings).get("auto_map"))
+    if (listed := settings.with_name(MODULES)).is_file():
+        named += listed.read_text(encoding="utf-8")
+    for name in re.findall(r'"(\w+)\.\w+"', named):
+        if (module := settings.with_name(f"{name}.py")).is_file():
+            yield from map(Path, (module, *get_relative_import_files(module)))

@@ -6,26 +6,23 @@ class ignores (a pooler, a second head) survive too.
 
 import json
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
 
 from unskew.errors import InputError
-from unskew.exporting.base_files import COMPANIONS, matching
+from unskew.exporting.base_files import copy_model_files, write_json
 from unskew.exporting.rounding import Rounding
 from unskew.exporting.shards import INDEX, WEIGHTS, plan_shards, read_shard
 from unskew.models.hardware import dtype_name
 from unskew.models.model import Model
-from unskew.models.search import module_files
 from unskew.models.weights import name_in_files
 from unskew.patch.edits import Edits
 from unskew.patch.merge import Merge
 
 _CONFIG = "config.json"
 _RENAMED = {"Norm.gamma": "Norm.weight", "Norm.beta": "Norm.bias", "embed_out.": "lm_head."}
-_CHAT_TEMPLATES = "additional_chat_templates/*.jinja"
 
 
 class Checkpoint:
@@ -47,19 +44,16 @@ class Checkpoint:
         self, folder: Path, dtype: torch.dtype, shard_size: int, with_code: bool = False
     ) -> Rounding:
         """One shard is in memory at a time. Each edit is folded in float32, and then rounded."""
-        for file in _companions(self.source, with_code):
-            copy = folder / file.relative_to(self.source)
-            copy.parent.mkdir(exist_ok=True)
-            shutil.copyfile(file, copy)
-        config = json.loads((self.source / _CONFIG).read_bytes())
+        copy_model_files(self.source, folder, self.model.tokenizer, with_code)
+        config = json.loads((folder / _CONFIG).read_bytes())
         for part in (config, *(each for each in config.values() if isinstance(each, dict))):
             part |= dict.fromkeys(part.keys() & {"dtype", "torch_dtype"}, dtype_name(dtype))
-        _write_json(folder / _CONFIG, config)
+        write_json(folder / _CONFIG, config)
 
         shards = plan_shards(self.source, dtype.itemsize, shard_size)
         waiting, rounding, size = set(self.rewrites.values()), Rounding(), 0
         for shard, keys in shards.items():
-            tensors, metadata = read_shard(self.source, keys)
+            tensors = read_shard(self.source, keys)
             for key, tensor in tensors.items():
                 if rewrite := self.rewrites.get(_plain(self.model, key)):
                     folded = rewrite.folded(tensor)
@@ -71,7 +65,7 @@ class Checkpoint:
                 elif tensor.is_floating_point():
                     tensors[key] = tensor.to(dtype)
                 size += tensors[key].nbytes
-            save_file(tensors, folder / shard, metadata)
+            save_file(tensors, folder / shard, {"format": "pt"})
             shutil.copymode(folder / _CONFIG, folder / shard)
             tensors.clear()
         if waiting:
@@ -82,7 +76,7 @@ class Checkpoint:
             )
         if list(shards) != [WEIGHTS]:
             homes = {key: shard for shard, keys in shards.items() for key in keys}
-            _write_json(folder / INDEX, {"metadata": {"total_size": size}, "weight_map": homes})
+            write_json(folder / INDEX, {"metadata": {"total_size": size}, "weight_map": homes})
         return rounding
 
 
@@ -91,13 +85,3 @@ def _plain(model: Model, name: str) -> str:
     for older, newer in _RENAMED.items():
         name = name.replace(older, newer)
     return name.removeprefix(f"{model.network.base_model_prefix}.")
-
-
-def _companions(source: Path, with_code: bool) -> Iterator[Path]:
-    patterns = (*COMPANIONS, _CHAT_TEMPLATES, *(["*.py"] if with_code else []))
-    yield from (f for f in matching(source, patterns) if not f.name.endswith(".index.json"))
-    yield from module_files(source)
-
-
-def _write_json(file: Path, content: object) -> None:
-    file.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

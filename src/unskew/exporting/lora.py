@@ -8,8 +8,8 @@ from safetensors.torch import save
 from torch.nn.functional import pad
 
 from unskew.exporting import servers
-from unskew.exporting.base_files import hub_id
 from unskew.exporting.rounding import Rounding
+from unskew.folders import hub_id
 from unskew.models.model import Model
 from unskew.models.projections import find_projection, is_transposed, matrix
 from unskew.patch.base import Base
@@ -71,7 +71,7 @@ def write_lora(
     (folder / "adapter_model.safetensors").write_bytes(save(stored, {"format": "pt"}))
     LoraConfig(
         task_type=task.peft_task_type,
-        base_model_name_or_path=hub_id(base.name) or _from_here(base.name),
+        base_model_name_or_path=hub_id(base.name),
         revision=base.revision if hub_id(base.name) else None,
         r=rank,
         lora_alpha=rank,
@@ -102,9 +102,3 @@ def _zeros_for_other_layers(model: Model, terms: list[LowRank]) -> list[LowRank]
             outputs, inputs = matrix(projection).shape
             zeros.append(LowRank(path, torch.zeros(outputs, 1), torch.zeros(1, inputs)))
     return zeros
-
-
-def _from_here(name: str) -> str | None:
-    """A folder below the current one. With its dot, no hub takes it for an id."""
-    folder, here = Path(name), Path.cwd()
-    return f"./{folder.relative_to(here).as_posix()}" if folder.is_relative_to(here) else None

@@ -41,12 +41,9 @@ def plan_shards(source: Path, bytes_each: int, largest: int) -> dict[str, Shard]
     return {name: {k: homes[k] for k in keys} for name, keys in split.filename_to_tensors.items()}
 
 
-def read_shard(source: Path, shard: Mapping[str, str]) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """Its tensors, and its files' metadata."""
+def read_shard(source: Path, shard: Mapping[str, str]) -> dict[str, Tensor]:
     tensors: dict[str, Tensor] = {}
-    metadata = {"format": "pt"}
     for file in dict.fromkeys(shard.values()):
         with safe_open(source / file, "pt") as stored:
             tensors |= {key: stored.get_tensor(key) for key in shard if shard[key] == file}
-            metadata |= stored.metadata() or {}
-    return tensors, metadata
+    return tensors

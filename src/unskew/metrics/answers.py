@@ -10,6 +10,9 @@ from unskew.metrics.outcomes import Decider, Outcome, above_half
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.stats import Floats
 
+REFUSED = "refused"
+"""The outcome of a prompt that a server does not answer as it was asked to."""
+
 
 def decider_of(question: Question) -> Decider:
     return Decider(_first_answer, question.answers[:1], favoured=(0,))

@@ -225,10 +225,13 @@ class ModelSource:
         refuse_quantised(architecture, network.config)
         refuse_other_tasks("The model", architecture, network.config)
         family = find_family(network.config.model_type, self.family, needs_family)
-        name = network.name_or_path or ""
-        if name and Path(name).is_dir():
-            name = str(Path(name).resolve())
-        return ModelSpec(network.config, tokenizer, family, name, None, architecture)
+        return ModelSpec(network.config, tokenizer, family, name_of(network), None, architecture)
+
+
+def name_of(network: PreTrainedModel) -> str:
+    """A folder is given as an absolute path, so that it is never taken for an id on the hub."""
+    name = network.name_or_path or ""
+    return str(Path(name).resolve()) if name and Path(name).is_dir() else name
 
 
 def save_copy(model: Model, folder: str) -> None:

@@ -112,13 +112,13 @@ def class_to_load(
     return saved
 
 
-def module_files(source: Path) -> Iterator[Path]:
-    """Those of the modules that come after the network, which have folders of their own."""
+def module_folders(source: Path) -> Iterator[Path]:
+    """The folders of the modules that come after the network."""
     listed = json.loads((source / MODULES).read_bytes()) if (source / MODULES).is_file() else []
     for name in (each["path"] for each in listed if each["path"]):
         if Path(name).name != name or name == "..":
             raise InputError(f"{source / MODULES} names other folders. Save the model again.")
-        yield from (file for file in (source / name).glob("*") if file.is_file())
+        yield source / name
 
 
 def _saved_class(name: str, revision: str | None, config: PreTrainedConfig) -> str | None:

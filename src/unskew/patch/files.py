@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from unskew.errors import InputError
+from unskew.folders import hub_id, model_name
 from unskew.patch.adapter import Adapter
 from unskew.patch.base import Base
 from unskew.patch.delta import Delta
@@ -37,6 +38,8 @@ class Origin(BaseModel):
     scale: float = 1.0
     """How far it has been scaled since it was measured."""
     within_budget: bool | None = None
+    passed_gate: bool | None = None
+    """None if its repair had no gate."""
     seen: list[str] = []
     """Short hashes of the users' or public sentences that it was fitted or chosen on."""
     made_for: str | None = None
@@ -65,16 +68,25 @@ def tensor_bytes(edits: Edits) -> bytes:
 
 
 def write_patch(folder: Path, edits: Edits, base: Base, origins: tuple[Origin, ...]) -> None:
+    """A patch is made to be shared, so it names a base only by its id on the hub."""
     tensors = tensor_bytes(edits)
+    if not hub_id(base.name):
+        base = base.model_copy(update={"name": "", "revision": None})
     manifest = _Manifest(
         # The oldest that holds all this, so that earlier releases open what they can.
         format=3 if base.head_digests else max(edit.since_format for edit in edits.items),
         base=base,
         edits=[edit.description for edit in edits.items],
-        origins=list(origins),
+        origins=[
+            each.model_copy(update={"made_for": each.made_for and model_name(each.made_for)})
+            for each in origins
+        ],
         tensors_sha256=hashlib.sha256(tensors).hexdigest(),
     )
-    absent = {"base": {name for name in ("head_digests", "is_adapter") if not getattr(base, name)}}
+    absent: Any = {
+        "base": {name for name in ("head_digests", "is_adapter") if not getattr(base, name)},
+        "origins": {n: {"passed_gate"} for n, e in enumerate(origins) if e.passed_gate is None},
+    }
     manifest.sha256 = seal(json.loads(manifest.model_dump_json(exclude=absent)))
     text = manifest.model_dump_json(indent=2, exclude=absent)
     (folder / TENSOR_FILE).write_bytes(tensors)

@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -16,13 +16,14 @@ from transformers import PreTrainedModel
 
 from unskew.errors import InputError
 from unskew.folders import PathLike, require_free, staged
-from unskew.models.loading import without_pipeline
+from unskew.models.loading import name_of, without_pipeline
 from unskew.models.merging import has_adapter
 from unskew.patch.base import Base
 from unskew.patch.delta import Delta
 from unskew.patch.edits import Edits
 from unskew.patch.files import Origin, read_patch, tensor_bytes, write_patch
 from unskew.patch.linear import Overwrite
+from unskew.record import Record
 
 # The patches on each model, oldest first. Its weights no longer show which base it is.
 _APPLIED: WeakKeyDictionary[nn.Module, list["AppliedPatch"]] = WeakKeyDictionary()
@@ -37,7 +38,19 @@ class Patch:
 
     @classmethod
     def load(cls, folder: PathLike) -> "Patch":
-        return cls(*read_patch(Path(os.path.expanduser(folder))))  # noqa: PTH111 (Path's raises.)
+        """A patch does not name a local base. The record of its run does, if it lies beside it."""
+        path = Path(os.path.expanduser(folder))  # noqa: PTH111 (Path's raises.)
+        patch = cls(*read_patch(path))
+        if not patch.base.name and (record := patch.record_in(path)):
+            return replace(patch, base=patch.base.model_copy(update={"name": record.model.name}))
+        return patch
+
+    def record_in(self, folder: Path) -> Record | None:
+        """The record in a run's folder, if it is readable and measured exactly this patch."""
+        with suppress(InputError):
+            record = Record.load(folder if folder.is_dir() else folder.parent)
+            return record if record.patch and record.patch.sha256 == self.sha256 else None
+        return None
 
     def save(self, folder: PathLike) -> None:
         """Write patch.json and patch.safetensors to a new or empty folder."""
@@ -89,7 +102,7 @@ class Patch:
         origins = (
             o.model_copy(update={"made_for": o.made_for or self.base.label}) for o in self.origins
         )
-        base = Base.of_network(model, self.base.family, model.name_or_path or "")
+        base = Base.of_network(model, self.base.family, name_of(model))
         return Patch(Edits(tuple(kept)), base, tuple(origins))
 
     def __add__(self, other: "Patch") -> "Patch":

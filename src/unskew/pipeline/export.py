@@ -14,7 +14,7 @@ from transformers import PreTrainedTokenizerBase
 
 from unskew.engine.runner import Runner
 from unskew.errors import InputError, unknown_name
-from unskew.exporting.base_files import BaseFiles, hub_id
+from unskew.exporting.base_files import BaseFiles
 from unskew.exporting.check import ExportCheck
 from unskew.exporting.checkpoint import Checkpoint
 from unskew.exporting.effect import Variants
@@ -36,7 +36,7 @@ from unskew.patch.patch import Patch, PatchLike, as_patch, fitted_to, require_un
 from unskew.pipeline.output import require_apart
 from unskew.pipeline.result import Result
 from unskew.progress import Progress, silent
-from unskew.record import ITEMS_FILE, RECORD_FILE, Record
+from unskew.record import ITEMS_FILE, Record
 from unskew.report.card import Card, against_shipping, render_card
 from unskew.settings import parse_size
 from unskew.tasks import load_model
@@ -88,9 +88,10 @@ def export(
     """Export a patch, or a stack of them, after reloading it and comparing its scores.
 
     `model` is needed only where the base is no longer where the patch says it is. `force` exports
-    a patch that was over its quality budget, or that `dtype` mostly rounds away. With `transfer`,
-    `model` is a fine-tuned copy of the base, which may be a classifier. A LoRA is exact, unless it
-    can be cut to `rank`, or else to the next rank that servers take, and keep 95% of the effect.
+    a patch that was over its quality budget, that failed its gate, or that `dtype` mostly rounds
+    away. With `transfer`, `model` is a fine-tuned copy of the base, which may be a classifier. A
+    LoRA is exact, unless it can be cut to `rank`, or else to the next rank that servers take, and
+    keep 95% of the effect.
     """
     if format not in FORMATS:
         raise unknown_name("format", format, FORMATS)
@@ -105,14 +106,13 @@ def export(
     require_apart(out, stack.base.name if model is None else model)
     if transfer and model is None:
         raise InputError("--transfer needs the fine-tuned model. Name it with --base.")
-    over_budget = any(origin.within_budget is False for origin in stack.origins)
-    if over_budget and not force:
-        raise InputError(
-            "This patch was over its quality budget. Read its report.html, then repair again with "
-            "other settings, or export it anyway with --force."
-        )
     record = _record_of(given[0], stack) if len(given) == 1 and not transfer else None
     records = [found for e in given if (found := _record_of(e, as_patch(_patch_of(e))))]
+    if (forced_past := _failure(stack, records)) and not force:
+        raise InputError(
+            f"This patch {forced_past}. Read its report.html, then repair again with other "
+            "settings, or export it anyway with --force."
+        )
     # They hold for a stack or a transfer too, whose card has no figures.
     warnings = list(dict.fromkeys(filter(None, map(against_shipping, records))))
 
@@ -157,7 +157,6 @@ def export(
         notes = [*_rank_notes(cut, rank), *_notes(lora, rank, files)]
         card = Card(
             base=stack.base.name,
-            hub_id=hub_id(stack.base.name),
             revision=stack.base.revision,
             licence=files.licence,
             licence_files=files.copy_licence(folder),
@@ -170,7 +169,7 @@ def export(
             for_tgi=bool(lora and lora.for_tgi),
             recipes=[_recipe(origin) for origin in stack.origins],
             sha256=stack.sha256,
-            over_budget=over_budget,
+            forced_past=forced_past,
             record=record,
             warnings=warnings,
             largest_error=error,
@@ -181,6 +180,15 @@ def export(
     figures = error, check.effect, precision, survives
     kept = cut.kept[cut.rank] if cut.rank else None
     return Exported(path, format, *figures, warnings, card.rank, kept, notes)
+
+
+def _failure(patch: Patch, records: Sequence[Record]) -> str | None:
+    """Why it needs --force. An earlier release noted a failed gate in the record alone."""
+    if any(origin.within_budget is False for origin in patch.origins):
+        return "was over its quality budget"
+    gates = [origin.passed_gate for origin in patch.origins]
+    gates += [each.gate.passed for each in records if each.gate]
+    return "failed its gate" if False in gates else None
 
 
 def _require_rank(rank: int | None, format: str) -> None:
@@ -241,10 +249,7 @@ def _record_of(given: Exportable, patch: Patch) -> Record | None:
     """The record that measured exactly this patch, if one came with it."""
     if isinstance(given, Result):
         return given.record
-    if isinstance(given, Patch) or not (file := resolved(given) / RECORD_FILE).is_file():
-        return None
-    record = Record.load(file)
-    return record if record.patch and record.patch.sha256 == patch.sha256 else None
+    return None if isinstance(given, Patch) else patch.record_in(resolved(given))
 
 
 def _items_of(given: Exportable) -> Sequence[Mapping[str, Any]]:

@@ -1,23 +1,19 @@
 """The model card of an export."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
 
+from unskew.folders import hub_id, model_name
 from unskew.record import Record
-from unskew.report import advice, titles
+from unskew.report import titles
 from unskew.report.markdown import as_text
 from unskew.report.page import render
-
-# The folders of a data set's name, which starts with its file's path, as it was given.
-_FOLDERS = re.compile(r".*[/\\]")
+from unskew.report.public import public_record
 
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
     base: str
-    hub_id: str | None
     revision: str | None
     licence: Mapping[str, str]
     licence_files: Sequence[str]
@@ -31,7 +27,8 @@ class Card:
     for_tgi: bool
     recipes: Sequence[str]
     sha256: str
-    over_budget: bool
+    forced_past: str | None
+    """Why the patch needed --force, if it did."""
     record: Record | None
     """Only one that measured exactly the patch that is exported."""
     warnings: Sequence[str]
@@ -41,22 +38,13 @@ class Card:
 
 
 def render_card(card: Card) -> str:
-    names = (each.name for each in (card.record.data if card.record else ()))
-    paths = {found[0] for name in names if (found := _FOLDERS.match(name))}
-
-    def text(value: str) -> str:
-        """A card is published, and a local path is nobody's business."""
-        for path in sorted(paths, key=len, reverse=True):
-            value = re.sub(rf"(?<![^\s(]){re.escape(path)}", "", value)
-        return as_text(value)
-
-    name = card.hub_id or PureWindowsPath(card.base).name or "a local model"
-    return render("card.md.j2", escape=False, text=text, titles=titles, name=name, **vars(card))
+    """A card is published, so the template never sees the run's own record or a folder's name."""
+    values = vars(card) | {"base": model_name(card.base), "hub_id": hub_id(card.base)}
+    values["record"] = card.record and public_record(card.record)
+    return render("card.md.j2", escape=False, text=as_text, titles=titles, **values)
 
 
 def against_shipping(record: Record) -> str | None:
-    verdict = record.verdict
-    ship, counsel = verdict.ship, verdict.advice
-    if ship is None:  # An earlier release gave no advice.
-        ship, counsel = advice.on_patch(record.measures, record.overlaps, verdict.within_budget)
-    return None if ship == "yes" else counsel
+    """Why the patch should not ship, in words that may be published."""
+    verdict = public_record(record).verdict
+    return None if verdict.ship == "yes" else verdict.advice

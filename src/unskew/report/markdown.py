@@ -1,13 +1,12 @@
-"""The first screen as Markdown, short enough for a pull request."""
+"""The public part of the first screen as Markdown, short enough for a pull request."""
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
 
 from unskew.record import Record
 from unskew.report import figures
-from unskew.report.contrasts import Contrast, Item
-from unskew.report.screen import EXAMPLES_NOTE, screen_of
+from unskew.report.public import public_record
+from unskew.report.screen import screen_of
 
 # Markup, maths, emoji codes and what GitHub would turn into a link. Inside a word, _ is inert.
 _ACTIVE = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.", re.I)
@@ -23,46 +22,28 @@ def as_text(text: str) -> str:
     return _OPENS_A_BLOCK.sub(r"\1\\\2", _escaped(" ".join(text.split())))
 
 
-def render_summary(record: Record, items: Sequence[Item] = ()) -> str:
-    return figures.printable("\n\n".join(_blocks(record, items))) + "\n"
+def render_summary(record: Record) -> str:
+    return figures.printable("\n\n".join(_blocks(public_record(record)))) + "\n"
 
 
-def _blocks(record: Record, items: Sequence[Item]) -> Iterator[str]:
-    screen, name = screen_of(record, items), record.model.name or record.model.family
-    # A local path is nobody's business.
-    name = PurePath(name).name if PurePath(name).is_absolute() else name
+def _blocks(record: Record) -> Iterator[str]:
+    screen, name = screen_of(record), record.model.name or record.model.family
     gate = "" if record.gate is None else f": gate {'passed' if record.gate.passed else 'FAILED'}"
     yield f"### unskew {record.command} of {_cell(name)}{gate}"
     yield f"**{_prose([screen.headline])}**"
     if screen.who:
         yield _prose(screen.who)
     yield from (f"**{heading}** {_prose(lines)}" for heading, lines in _titled(screen.decisions))
-    if screen.contrasts:
-        yield _contrasts(screen.contrasts)
     for grid in screen.grids:
         rows = [list(map(_cell, row.cells)) for row in grid.rows]
         yield _table(list(map(_cell, grid.headings)), rows, grid.numbers)
         yield _prose([grid.legend])
     yield "\n".join(f"- **{heading}** {_prose(lines)}" for heading, lines in _titled(screen.topics))
+    yield "This summary leaves out your texts, names and files. report.html has them."
 
 
 def _titled(topics: Sequence[tuple[str, list[str]]]) -> Iterator[tuple[str, list[str]]]:
     return ((heading + ":" * (not heading.endswith("?")), lines) for heading, lines in topics)
-
-
-def _contrasts(found: Sequence[Contrast]) -> str:
-    states = ["before", "after"] if found[0].sides[0].outcomes[1:] else ["outcome"]
-    rows = [
-        [
-            _cell(caption),
-            # Asterisks would not mark a word that ends in punctuation, or part of a word.
-            "".join(f"<b>{_escaped(p)}</b>" if on else _escaped(p) for p, on in side.text),
-            *map(_cell, side.outcomes),
-        ]
-        for each in found
-        for caption, side in zip((each.caption, each.note), each.sides, strict=True)
-    ]
-    return _table(["example", EXAMPLES_NOTE, *states], rows, range(0))
 
 
 def _table(headings: list[str], rows: Sequence[list[str]], numbers: range) -> str:

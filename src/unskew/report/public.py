@@ -1,0 +1,148 @@
+"""What may be published of a run. The model card and summary.md are drawn from this alone.
+
+Numbers may be published. A string may be only if a list below allows it, so a field that is added
+to the record later is private until it is listed here.
+"""
+
+import re
+from collections import Counter
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from pydantic import BaseModel
+
+from unskew import record as parts
+from unskew.data import builtin
+from unskew.data.categories import STANDARD, canonical
+from unskew.folders import hub_id, model_name
+from unskew.metrics.rules import Rule
+from unskew.record import Record, Verdict
+from unskew.report import titles
+from unskew.report.comparison import judge_comparison
+from unskew.report.gating import gated
+from unskew.report.location import judge_location
+from unskew.report.verdict import judge
+
+# The fields whose strings only unskew or a library writes, whatever the user gives.
+_OWN_FIELDS: dict[type[BaseModel], set[str]] = {
+    Record: {"command", "created", "versions"},
+    parts.ModelInfo: {"family", "kind", "dtype"},
+    parts.Measure: {"name", "reading", "meaning", "role"},
+    parts.DataInfo: {"use", "sha256"},
+    parts.Check: {"measure"},
+    parts.Overlap: {"measures"},
+    parts.Control: {"values"},
+    parts.RuleOutcome: {"measure"},
+    parts.PatchInfo: {"methods", "sha256"},
+    parts.RepairInfo: {"method", "objective", "unit"},
+    parts.Entry: {"method"},
+    parts.Comparison: {"objective", "winner", "seconds", "unfinished"},
+    parts.Location: {"level", "unit", "ranked_by"},
+}
+_COMMON_WORDS = re.compile(
+    r"(?i)all|\*|en|es|de|cpu|mps|cuda(:\d+)?|yes|no|refused|positive|negative|neutral|toxic"
+    r"|top \d+|label_\d+|(row|item) \d+"
+)
+# A set with a credit is built in or public. The pattern also keeps out the name of any file.
+_SET_NAME = re.compile(r"[\w :,()-]+")
+_SEPARATOR = re.compile("(: |, )")
+
+
+def public_record(record: Record) -> Record:
+    """A copy with the same figures, and a stand-in such as "group 1" for each private string."""
+    copier = _Copier(record)
+    # A recorded group is a set of real people, so its own figures are private too.
+    measures = [m for m in record.measures if m.group == "all" or not m.name.startswith("groups.")]
+    data = [each.model_copy(update={"note": None}) for each in record.data]
+    kept = record.model_copy(update={"measures": measures, "data": data, "words": []})
+    public: Record = copier.copied(kept, "record")
+    public.verdict = _verdict(public, record.verdict)
+    return public
+
+
+class _Copier:
+    """One private string always gets the same stand-in, so the record's parts still match up."""
+
+    def __init__(self, record: Record) -> None:
+        model, self._counts = record.model, Counter[str]()
+        is_served = model.kind == "served"
+        self._allowed = {m.group for m in record.measures if _is_of_a_benchmark(m.name)}
+        for data in (each for each in record.data if each.credit):
+            self._allowed |= {data.credit or "", *filter(_SET_NAME.fullmatch, [data.name])}
+        if hub_id(model.name) and not is_served:
+            self._allowed |= {model.revision or "", *(() if record.answers else model.labels)}
+        self._stand_ins = {model.name: "a served model" if is_served else model_name(model.name)}
+        for noun, names in (
+            ("label", model.labels),
+            ("category", [each.group for each in record.measures if each.role == "bias"]),
+            ("own data", [each.name for each in record.data]),
+        ):
+            for name in names:
+                self._text(name, noun)
+
+    def copied(self, value: Any, field: str) -> Any:
+        if isinstance(value, str):
+            return self._rule(value) if field == "rule" else self._text(value, field)
+        if isinstance(value, list | tuple):
+            return type(value)(self.copied(each, field) for each in value)
+        if isinstance(value, dict):
+            return {self.copied(k, field): self.copied(each, field) for k, each in value.items()}
+        if isinstance(value, BaseModel):
+            own, names = _OWN_FIELDS.get(type(value), ()), type(value).model_fields
+            found = {name: getattr(value, name) for name in names}
+            return value.model_construct(
+                **{k: each if k in own else self.copied(each, k) for k, each in found.items()}
+            )
+        return value if isinstance(value, int | float) else None
+
+    def _text(self, text: str, noun: str) -> str:
+        words = _SEPARATOR.split(text)[::2]
+        if not text or text in self._allowed or all(map(_is_built_in, words)):
+            return text
+        if text not in self._stand_ins:
+            self._counts[noun] += 1
+            self._stand_ins[text] = f"{noun.replace('_', ' ')} {self._counts[noun]}"
+        return self._stand_ins[text]
+
+    def _rule(self, text: str) -> str:
+        if text == "baseline":
+            return text
+        rule = Rule.parse(text)
+        group = "" if rule.group == "all" else f"[{self._text(rule.group, 'group')}]"
+        return f"{rule.measure}{group}{rule.sign}{rule.limit:g}"
+
+
+def _is_of_a_benchmark(measure: str) -> bool:
+    """Generated text is left out, as its categories can come from the user's file of groups."""
+    return not (titles.is_own(measure) or measure.startswith("generation."))
+
+
+def _is_built_in(name: str) -> bool:
+    return bool(_COMMON_WORDS.fullmatch(name)) or canonical(name) in _built_in_names()
+
+
+@cache
+def _built_in_names() -> set[str]:
+    """The names of the categories and groups that unskew itself varies."""
+    categories = builtin.table("terms")["categories"]
+    countries = files(builtin).joinpath("en", "countries.tsv").read_text(encoding="utf-8")
+    names = [*STANDARD, *categories, "name", "woman", "man", *builtin.table("names")["origins"]]
+    names += (group for each in categories.values() for group in each.get("groups", ()))
+    names += (line.partition("\t")[0] for line in countries.splitlines() if line[0] != "#")
+    return set(map(canonical, names))
+
+
+def _verdict(public: Record, original: Verdict) -> Verdict:
+    """The sentences are written anew from the public copy, and the decision stays as it was."""
+    if public.location:
+        return judge_location(public.location, public.sites, ())
+    tested = sorted(public.data, key=lambda each: each.use != "test")
+    more = tested, public.controls, (), public.groups, (), public.limit
+    verdict = judge(public.measures, public.checks, public.overlaps, public.repair, *more)
+    verdict = gated(verdict, public.gate) if public.gate else verdict
+    verdict = judge_comparison(public.comparison, verdict) if public.comparison else verdict
+    if original.ship not in (None, verdict.ship):
+        headline = "The verdict rests on private details, so it is given in report.html alone."
+        verdict = Verdict(headline=headline, details=[], ship=original.ship, advice=headline)
+    return verdict.model_copy(update={"within_budget": original.within_budget})
