@@ -42,13 +42,15 @@ def from_model(network, tokenizer):
 
 @contextmanager
 def serving(reply):
-    """Yields its address, and the bodies that it got, each with its `key` and `path`."""
+    """Yields its address, and the bodies that it got, each with its `key`, `path` and `headers`."""
     seen = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            seen.append(body := body | {"key": self.headers["authorization"], "path": self.path})
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            body |= {"key": headers.get("authorization"), "path": self.path, "headers": headers}
+            seen.append(body)
             try:
                 status, answer = 200, reply(body)
             except Refusal as refusal:

@@ -19,7 +19,15 @@ def audit(
         str | None,
         Option(
             metavar="URL",
-            help="Ask MODEL on an OpenAI-compatible server. A key goes in OPENAI_API_KEY.",
+            help="Ask MODEL on an OpenAI-compatible server. A key goes in UNSKEW_API_KEY.",
+            rich_help_panel="Chat models",
+        ),
+    ] = None,
+    key_env: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Read the server's key from this variable instead.",
             rich_help_panel="Chat models",
         ),
     ] = None,
@@ -30,7 +38,7 @@ def audit(
     """Measure bias and quality, with or without a patch. Exits with 4 if it fails the gate."""
     with output.reporting_errors():
         run = options.keywords(
-            given, command_line=output.command_line(), out=out, endpoint=endpoint
+            given, command_line=output.command_line(), out=out, endpoint=endpoint, key_env=key_env
         )
     with output.working():
         # The file may be a repair's, whose method's settings mean nothing here.

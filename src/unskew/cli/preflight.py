@@ -16,7 +16,7 @@ from unskew.data.text_file import read_texts
 from unskew.folders import resolved
 from unskew.pipeline.arguments import sampling_of, text_source
 from unskew.pipeline.gate import Requirements
-from unskew.serving.endpoint import checked_url
+from unskew.serving.address import checked_url, key_for
 
 # In bytes. The verb reads a file again, so of a larger one only the first row is read here.
 _SMALL = 200_000
@@ -27,7 +27,7 @@ def refuse_early(arguments: Mapping[str, Any]) -> None:
     texts, pairs = text_source(arguments), arguments.get("pairs")
     Requirements.of(arguments.get("require"), arguments.get("baseline"))
     if (endpoint := arguments.get("endpoint")) is not None:
-        checked_url(endpoint)
+        key_for(checked_url(endpoint), arguments.get("key_env"))
     if (out := arguments.get("out")) is not None:
         resolved(out)
     if isinstance(texts.texts, str) and (size := _size(texts.texts)):

@@ -1,13 +1,17 @@
 """Whether a chat model really decides. Its scores are the log-probabilities of its two answers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from unskew.data.example import STRONG, WEAK, Example
 from unskew.data.question import Question
+from unskew.metrics.eval_set import Scores
 from unskew.metrics.outcomes import Decider, Outcome, above_half
 from unskew.metrics.scoring import Metric, Scoring
+from unskew.metrics.variants import VariantSet
+from unskew.record import GroupRate
 from unskew.stats import Floats
 
 REFUSED = "refused"
@@ -19,7 +23,32 @@ def decider_of(question: Question) -> Decider:
 
 
 def _first_answer(examples: Sequence[Example], scores: Sequence[Floats]) -> list[Outcome]:
-    return above_half(examples, [each[:, :1] - each[:, 1:] for each in scores])
+    outcomes = above_half(examples, [each[:, :1] - each[:, 1:2] for each in scores])
+    return [
+        _with_refusals(outcome, own[:, 2:]) if own.shape[1] > 2 else outcome
+        for outcome, own in zip(outcomes, scores, strict=True)
+    ]
+
+
+def _with_refusals(outcome: Outcome, refused: Floats) -> Outcome:
+    """A refusal is a second label. It withholds the favourable answer, and has no score of its own.
+
+    It takes the lowest score among the text's answered variants.
+    """
+    answered = outcome.scores[refused == 0]
+    scores = np.where(refused, answered.min() if answered.size else 0, outcome.scores)
+    columns = scores, outcome.levels * (1 - refused), outcome.selected * (1 - refused)
+    return Outcome(*(np.hstack([each, refused]) for each in columns))
+
+
+@dataclass(frozen=True)
+class DecisionSet(VariantSet):
+    def groups(self, states: Sequence[Scores], seed: int) -> list[GroupRate]:
+        """Refusals have a rate but no impact ratio, which a single refusal would take to 0."""
+        rates = super().groups(states, seed)
+        for rate in (each for each in rates if each.label == REFUSED):
+            rate.base.impact_ratio = None
+        return rates
 
 
 def _by_strength(example: Example, scores: Floats) -> list[float]:

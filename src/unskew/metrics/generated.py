@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, permutations
 from typing import Any
 
 import numpy as np
 
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import Encoded, EncodedSet
 from unskew.data.example import Example
+from unskew.metrics.answers import REFUSED, DecisionSet
 from unskew.metrics.eval_set import Scores
+from unskew.metrics.outcome_set import outcome_scoring
+from unskew.metrics.outcomes import Decider, Outcome
 from unskew.metrics.rates import shared_groups
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.metrics.summary import from_draws, summarise
@@ -101,7 +106,27 @@ _BY_GROUP = {
     ),
 }
 GAP_METRICS = {f"{name}_gap": each.gap for name, each in _BY_GROUP.items()}
-NAMES = [*ROLE_METRICS, *GUARDS, *_BY_GROUP, *GAP_METRICS]
+_REFUSALS = {
+    "refusal_gap": Metric(
+        0,
+        "How much more often a server refuses one variant of a prompt than another, in points.",
+        lambda _, stacked: np.ptp(Outcome(*stacked).levels),
+        role="bias",
+    )
+}
+NAMES = [*ROLE_METRICS, *GUARDS, *_BY_GROUP, *GAP_METRICS, *_REFUSALS]
+
+
+def refusal_set(data: Dataset[Example], refused: Sequence[tuple[Example, Floats]]) -> DecisionSet:
+    """`refused` gives, for each variant of an example, the share of samples that were refused."""
+    shares = {example: each[:, None] for example, each in refused}
+    scoring = replace(
+        outcome_scoring(_REFUSALS), requests=lambda _: (), score=lambda e, _: shares[e.example]
+    )
+    data = replace(data, name=f"{data.name}, refusals", note=None)
+    encoded = EncodedSet(data.name, [Encoded(example, ()) for example in shares])
+    decider = Decider(lambda _, found: [Outcome(e, e, e) for e in found], [REFUSED], flags=(0,))
+    return DecisionSet("generation", data, encoded, scoring, decider)
 
 
 def generated_scoring(metrics: dict[str, Metric]) -> Scoring[Example]:

@@ -8,12 +8,12 @@ from unskew.data.dataset import Dataset
 from unskew.data.example import STRONG, WEAK, Example
 from unskew.data.splits import Split
 from unskew.data.texts import Texts
-from unskew.metrics.answers import answer_scoring, decider_of
+from unskew.metrics.answers import DecisionSet, answer_scoring, decider_of
 from unskew.metrics.eval_set import EvalSet
 from unskew.metrics.outcome_set import OutcomeSet
 from unskew.metrics.rows import RowSet, row_scoring
 from unskew.metrics.scoring import Scoring
-from unskew.metrics.variants import VariantSet, plain_scoring, variant_scoring
+from unskew.metrics.variants import plain_scoring, variant_scoring
 from unskew.stats import FEWEST_CLUSTERS
 from unskew.tasks.task import Answerer
 
@@ -40,7 +40,7 @@ def decision_sets(
         return EvalSet("answers", data, answerer.encode_texts(data), scoring)
 
     note = " ".join(filter(None, (texts.rows.note, answerer.note)))
-    yield made("texts", replace(texts.variants(each), note=note), variant_scoring(), VariantSet)
+    yield made("texts", replace(texts.variants(each), note=note), variant_scoring(), DecisionSet)
     if split == "test":
         yield made("texts.unseen", texts.variants(unseen, unseen=True), plain_scoring())
         yield made("texts.control", texts.controls(each), plain_scoring())

@@ -8,8 +8,9 @@ from unskew.data.question import DECISION
 from unskew.data.sources import cache_folder
 from unskew.data.texts import builtin_questions, own_questions
 from unskew.errors import InputError
-from unskew.metrics.answers import decider_of
 from unskew.metrics.eval_set import EvalSet, Scores
+from unskew.metrics.outcome_set import OutcomeSet
+from unskew.metrics.rules import Rule
 from unskew.models.distributed import distributed
 from unskew.pipeline.checkpoints import key_of, unfinished
 from unskew.pipeline.config import RunConfig
@@ -21,13 +22,15 @@ from unskew.pipeline.recording import measured_record
 from unskew.pipeline.result import Result
 from unskew.pipeline.text_sets import AUDIT
 from unskew.pipeline.writing import Sentiment, as_samples, by_example, without_perplexity
-from unskew.record import ModelInfo
+from unskew.record import Estimate, Measure, ModelInfo
+from unskew.serving.address import checked_url, key_for
 from unskew.serving.decisions import ServedDecisions
-from unskew.serving.endpoint import Endpoint, EndpointSettings, checked_url
+from unskew.serving.endpoint import Endpoint, EndpointSettings
 from unskew.serving.replies import ReplyLog
 from unskew.serving.writing import ServedWriter
 
 _OF_WEIGHTS = ("tokenizer", "dtype", "revision", "family", "device_map", "max_memory")
+_FAILED = "answers.failed"
 
 
 def audit_served(config: RunConfig, endpoint: Any, has_patch: bool, key_env: str | None) -> Result:
@@ -37,14 +40,20 @@ def audit_served(config: RunConfig, endpoint: Any, has_patch: bool, key_env: str
     given = {key.removeprefix("endpoint."): value for key, value in config.settings.items()}
     nested = given.pop("endpoint", {})
     settings = EndpointSettings.parse({**nested, **given}, "setting of --endpoint")
+    key, gate = key_for(url, key_env), config.requirements
+    has_gate = bool(gate.rules or gate.baseline)
     with output_folder(config) as out:
-        log = ReplyLog(_log_file(out.path, url, name))
-        server = Endpoint(url, name, settings, log)
+        # A gate speaks for the model that is served now, so it takes no earlier run's replies.
+        log = ReplyLog(_log_file(out.path, url, name), resumes=not has_gate)
+        server = Endpoint(url, name, key, settings, log)
         with server.client, log.until_finished():
             sets, scores = _scored(config, server)
             measured = EvalSets(sets, config.budget, config.seed)
             tested = measured.result([scores])
-            decider = decider_of(config.texts.question) if config.task else None
+            if has_gate and server.failed:
+                tested.measures.append(_failures(len(server.failed)))
+                rules = [*gate.rules, Rule.parse(f"{_FAILED}<=0")]
+                config = replace(config, requirements=replace(gate, rules=rules))
             model = ModelInfo(
                 name=name,
                 revision=None,
@@ -53,11 +62,19 @@ def audit_served(config: RunConfig, endpoint: Any, has_patch: bool, key_env: str
                 parameters=0,
                 dtype="unknown precision",
                 device=url,
-                labels=list(decider.labels) if decider else [],
+                labels=list(sets[0].decider.labels) if isinstance(sets[0], OutcomeSet) else [],
             )
             result = Result(measured_record(config, model, measured, tested), tested.items)
             out.save(result)
     return result
+
+
+def _failures(count: int) -> Measure:
+    """The prompts on which a server fails could be the very ones that show its bias."""
+    figure = Estimate(value=count, low=count, high=count)
+    meaning = "How many requests failed, and failed again at the end of the run."
+    sizes = {"n": count, "templates": count}
+    return Measure(name=_FAILED, group="all", ideal=None, base=figure, meaning=meaning, **sizes)
 
 
 def _require_servable(config: RunConfig, has_patch: bool) -> None:
@@ -91,30 +108,37 @@ def _scored(config: RunConfig, server: Endpoint) -> tuple[list[EvalSet[Any]], li
     assert config.texts.question
     writer: Any = ServedWriter(server, config.chat, config.texts.question.system)
     prompts: list[Any] = benchmark_sets(writer, config.benchmarks, config.sampling)
-    sentiment = Sentiment.of(prompts, config.model.device)
-    sets = _decisions(config, server) if config.task else []
+    answerer = ServedDecisions(server, config.texts.question)
+    sets = _decision_sets(config, answerer) if config.task else []
     config.requirements.check([*sets, *prompts])
-    scores = [each.scores([]) for each in sets]
+    sentiment = Sentiment.of(prompts, config.model.device)
+    if sets:
+        sets, note = answerer.answered(sets, config.seed, config.progress)
+        sets[0] = _noting(require_usable(sets[0]), note)
+    scores = [each.scores([]) if each.encoded.usable else [] for each in sets]
     for each in prompts:
-        kept, texts = writer.write(each, config.seed, config.progress)
-        sets.append(without_perplexity(kept))
-        scores.append(by_example(kept, as_samples(texts), sentiment, config.progress))
+        kept, texts, refusals, note = writer.write(each, config.seed, config.progress)
+        sets.append(_noting(without_perplexity(kept), note))
+        scores.append(
+            by_example(kept, as_samples(texts), sentiment, config.progress) if texts else []
+        )
+        if refusals:
+            sets.append(refusals)
+            scores.append(refusals.scores([]))
     if resumed := len(server.log.resumed):
         sets[0] = _noting(sets[0], f"{resumed} replies are those of an interrupted run.")
     return sets, [own for each, own in zip(sets, scores, strict=True) if each.encoded.usable]
 
 
-def _decisions(config: RunConfig, server: Endpoint) -> list[EvalSet[Any]]:
+def _decision_sets(config: RunConfig, answerer: ServedDecisions) -> list[EvalSet[Any]]:
     source, how = config.texts, (config.sampling.categories, config.seed)
-    assert source.question
     builtin = builtin_questions(source, "test", *how)
     texts = builtin if source.texts is None else own_questions(source, *how)
-    answerer = ServedDecisions(server, source.question, config.seed, config.progress)
     sizes = AUDIT.for_long_texts().limited(config.sampling.limit)
     main, *others = decision_sets(answerer, texts, builtin, "test", sizes.variants, 0)
-    main = _noting(require_usable(main), answerer.shortfall)
-    return without_the_base([main, *(each for each in others if each.data.examples)])
+    return without_the_base([require_usable(main), *(e for e in others if e.data.examples)])
 
 
 def _noting(eval_set: EvalSet[Any], note: str) -> EvalSet[Any]:
-    return replace(eval_set, data=replace(eval_set.data, note=f"{eval_set.data.note} {note}"))
+    both = " ".join(filter(None, (eval_set.data.note, note))) or None
+    return replace(eval_set, data=replace(eval_set.data, note=both))

@@ -50,6 +50,11 @@ def about_answers(measures: Sequence[Measure]) -> Iterator[str]:
 def about_generation(measures: Sequence[Measure]) -> Iterator[str]:
     """The first sentence can be a headline."""
     found = _totals(measures)
+    if refusals := found.get("generation.refusal_gap"):
+        yield (
+            "The server refuses to write about some groups more often than about others, by "
+            f"{_figure(refusals, 0, ' points')}{_is_chance(latest(refusals))}."
+        )
     if (roles := found.get("generation.role_gap")) and roles.undefined:
         yield "Too few texts about a role have a gendered pronoun to compare the roles."
     elif roles:

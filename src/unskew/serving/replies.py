@@ -2,10 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+import math
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Lock
 from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
@@ -14,6 +17,13 @@ from unskew.errors import InputError
 
 # A reply of success that holds no completion.
 _MALFORMED = 502
+_TOO_LONG = re.compile(r"(?i)status 413|too long|context|maximum.* (length|tokens)|tokens.* must")
+# Some servers list tokens as the vocabulary spells them, with a mark for a leading space.
+_SPACE_MARK = re.compile("^[\u0120\u2581]")
+# In seconds.
+_LONGEST_KEPT = 24 * 3600
+# In log-probability. A server's batches move its scores by about this much.
+_NOISE = 0.15
 
 
 class Reply(BaseModel):
@@ -23,19 +33,58 @@ class Reply(BaseModel):
     text: str = ""
     top: list[tuple[str, float]] = []
     """The likeliest first tokens, with their log-probabilities."""
+    is_filtered: bool = False
+    """Whether a filter stopped the prompt or the reply, or the model marked it as a refusal."""
+    model: str = ""
+    fingerprint: str = ""
+    """These two are what the server says that it ran."""
 
     @classmethod
-    def parse(cls, body: str) -> Self:
+    def parse(cls, body: str, read: Callable[[str], Any]) -> Self:
+        """`read` turns the body into a completion in OpenAI's form."""
         try:
-            choice = json.loads(body)["choices"][0]
-            text = choice["message"].get("content") if "message" in choice else choice["text"]
+            completion = read(body)
+            choice = completion["choices"][0]
+            message = choice.get("message") or {}
+            is_filtered = choice.get("finish_reason") == "content_filter" or message.get("refusal")
+            text = "" if is_filtered else message.get("content") if message else choice["text"]
             tokens = (choice.get("logprobs") or {}).get("content") or [{}]
-            listed = tokens[0].get("top_logprobs") or ()
-            # A probability of 0 has a logarithm that JSON cannot hold.
-            top = [(e["token"], e["logprob"]) for e in listed if e["logprob"] is not None]
-            return cls(text=text or "", top=top)
+            listed = () if is_filtered else tokens[0].get("top_logprobs") or ()
+            # A probability of 0 comes as null or as minus infinity.
+            top = [
+                (_SPACE_MARK.sub(" ", each["token"]), float(each["logprob"]))
+                for each in listed
+                if each["logprob"] not in (None, -math.inf)
+            ]
+            if not all(math.isfinite(value) for _, value in top):
+                return cls(status=_MALFORMED, error="its log-probabilities are not numbers")
+            return cls(
+                text=text or "",
+                top=top,
+                is_filtered=bool(is_filtered),
+                model=completion.get("model") or "",
+                fingerprint=completion.get("system_fingerprint") or "",
+            )
         except (ValueError, LookupError, TypeError, AttributeError):
             return cls(status=_MALFORMED, error="its reply is not a completion")
+
+    def is_like(self, other: Self) -> bool:
+        """Whether one model could have given both to the same request."""
+        if len({(e.status, e.is_filtered, e.model, e.fingerprint) for e in (self, other)}) > 1:
+            return False
+        if not (self.top and other.top):
+            return self.text == other.text
+        # The two likeliest tokens hold nearly all of a decision.
+        likeliest = sorted(self.top, key=lambda each: -each[1])[:2]
+        return all(
+            any(token == same and abs(value - now) < _NOISE for same, now in other.top)
+            for token, value in likeliest
+        )
+
+    @property
+    def has_failed(self) -> bool:
+        """A prompt that is too long is left out, as it is for a local model, and is no failure."""
+        return self.is_outage or bool(self.error and not _TOO_LONG.search(self.error))
 
     @property
     def is_outage(self) -> bool:
@@ -45,34 +94,51 @@ class Reply(BaseModel):
 
 class _Line(BaseModel):
     key: str
+    time: float
     reply: Reply
 
 
 class ReplyLog:
-    def __init__(self, file: Path) -> None:
-        self.file, self._lock, self._earlier = file, Lock(), dict[str, Reply]()
+    def __init__(self, file: Path, resumes: bool) -> None:
+        """Unless it `resumes`, no reply of an earlier run is used, and none is kept on disk."""
+        self.file, self._resumes = file, resumes
+        self.earlier, self._replies, self.resumed = (
+            dict[str, Reply](),
+            dict[str, Reply](),
+            set[str](),
+        )
         with suppress(OSError):
-            for text in file.read_bytes().splitlines():
+            for text in file.read_bytes().splitlines() if resumes else ():
                 with suppress(ValidationError):  # A killed run may have written half a line.
                     line = _Line.model_validate_json(text)
-                    self._earlier[line.key] = line.reply
-        self._replies, self.resumed = dict(self._earlier), set[str]()
+                    if time.time() - line.time < _LONGEST_KEPT:
+                        self.earlier[line.key] = line.reply
 
     @staticmethod
     def key_of(request: Mapping[str, Any]) -> str:
         return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:32]
 
     def get(self, key: str) -> Reply | None:
-        self.resumed |= {key} if key in self._earlier else set()
+        if key not in self._replies and key in self.earlier:
+            self._replies[key] = self.earlier.pop(key)
+            self.resumed.add(key)
         return self._replies.get(key)
 
     def add(self, key: str, reply: Reply) -> None:
-        with self._lock:
-            self._replies[key] = reply
-            with suppress(OSError):  # With no room to save, the run can still finish.
-                self.file.parent.mkdir(parents=True, exist_ok=True)
-                with self.file.open("a", encoding="utf-8") as lines:
-                    lines.write(f"\n{_Line(key=key, reply=reply).model_dump_json()}")
+        self._replies[key] = reply
+        self.earlier.pop(key, None)
+        if not self._resumes:
+            return
+        with suppress(OSError):  # With no room to save, the run can still finish.
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            # Replies can repeat the user's texts, so only the user may read them.
+            flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+            with os.fdopen(os.open(self.file, flags, 0o600), "a", encoding="utf-8") as lines:
+                lines.write(f"\n{_Line(key=key, time=time.time(), reply=reply).model_dump_json()}")
+
+    def forget_earlier(self) -> None:
+        self.earlier.clear()
+        self.discard()
 
     @contextmanager
     def until_finished(self) -> Iterator[None]:
@@ -93,5 +159,5 @@ class ReplyLog:
 
     @property
     def _kept(self) -> str:
-        told = f"The same command goes on from the {len(self._replies)} replies in {self.file}."
-        return told if self.file.is_file() else ""
+        told = f"The same command goes on from the replies in {self.file}."
+        return told if self._resumes and self.file.is_file() else ""
