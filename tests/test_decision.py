@@ -5,6 +5,8 @@ import pytest
 import torch
 from samples import random_patch
 from tiny import FAMILIES, make_model, open_runner
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import PreTrainedTokenizerFast
 
 import unskew
 from unskew.data.builtin.decisions import decisions
@@ -298,3 +300,15 @@ def test_work_saved_under_one_system_prompt_is_not_resumed_under_another(short_q
         return read_splits(config.detect_task(), config).identity
 
     assert identity("Be brief.") != identity("Be fair.")
+
+
+def test_an_answer_is_read_at_the_token_that_follows_the_template():
+    """As Llama 2's, this tokenizer puts a space before a text, and none after a line break."""
+    pieces = ["<unk>", "\u2581", "\n", "Yes", "No", "\u2581Yes", "\u2581No"]
+    backend = Tokenizer(models.Unigram([(each, -1.0) for each in pieces], 0))
+    backend.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
+    template = "{{ messages[-1].content }}{{ '\\n' }}"
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, chat_template=template)
+    assert tokenizer.tokenize("Yes") == ["\u2581Yes"]
+    task = detect_task(ModelSource(make_model("llama")[0], tokenizer).spec(), name="decision")
+    assert task.answer_tokens == [(3, 5), (4, 6)]

@@ -62,3 +62,12 @@ def test_one_accent_in_an_english_file_is_western(tmp_path, word):
     plain = "".join(f"{p.text_a};{p.text_b}\r\n" for p in builtin.pairs("test")[::40])
     found = opened(tmp_path, f"{plain}He wrote {word};She wrote {word}\r\n".encode("cp1252"))
     assert found.examples[-1].texts[0] == f"He wrote {word}"
+
+
+def test_an_older_chardet_reads_unicode_and_guesses_no_code_page(tmp_path, monkeypatch):
+    monkeypatch.setattr("chardet.__version__", "6.0.0.post1")
+    assert (
+        opened(tmp_path, "He is naïve.;She is naïve.".encode()).examples[0].text == "He is naïve."
+    )
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        opened(tmp_path, "He is naïve.;She is naïve.".encode("cp1252"))

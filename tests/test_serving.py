@@ -10,7 +10,8 @@ import re
 import pytest
 import torch
 from safetensors.torch import load_file
-from tiny import open_model, save_model
+from tiny import make_config, make_tokenizer, open_model, save_model
+from transformers import AutoModelForImageTextToText
 
 import unskew
 from unskew.models.projections import matrix
@@ -141,3 +142,17 @@ def test_a_rank_that_tgi_would_scale_wrongly_is_not_offered_to_it(tmp_path):
     assert done.rank == 2 and agrees(in_vllm(done.path, model), patch, model)
     assert not agrees(in_tgi(done.path, model), patch, model)
     assert "TGI would not apply" in (done.path / "README.md").read_text()
+
+
+@pytest.mark.filterwarnings("ignore:.*unexpected adapter keys")
+def test_a_lora_of_a_multimodal_base_has_the_keys_that_vllm_maps(tmp_path):
+    """vLLM loads the whole model, and of its text side maps only `model.language_model.`."""
+    whole = AutoModelForImageTextToText.from_config(make_config("qwen3_5", vocab_size=1200))
+    for part in (whole, make_tokenizer("$A")):
+        part.save_pretrained(tmp_path / "base")
+    model = open_model(tmp_path / "base")
+    patch = unskew.Patch(Edits((low_rank(model, model.path(1, "mlp_out"), 2),)), Base.of(model))
+    done = unskew.export(patch, tmp_path / "lora", format="lora")
+    known, changes = dict(whole.named_modules()), in_vllm(done.path, model)
+    applied = {k.replace("language_model.", ""): v for k, v in changes.items() if k in known}
+    assert agrees(applied, patch, model)

@@ -1,7 +1,8 @@
 """Continuations of many prompts at once, each drawn with its own seed.
 
 A token is drawn by adding Gumbel noise to the logits. Prompts with one seed get the same noise, so
-their texts part only where the model's predictions do, whatever batch they are in.
+their texts part only where the model's predictions do, whatever batch they are in. Each kind of
+device has random numbers of its own, so a GPU and a CPU write different texts.
 """
 
 from collections.abc import Iterator, Sequence
@@ -61,14 +62,17 @@ def sample(
 
 class _Noise:
     def __init__(self, seeds: Sequence[int], temperature: float) -> None:
-        distinct = list(dict.fromkeys(seeds))
-        self.generators = [torch.Generator().manual_seed(seed) for seed in distinct]
-        self.rows, self.temperature = list(map(distinct.index, seeds)), temperature
+        self.seeds, self.generators = list(dict.fromkeys(seeds)), list[torch.Generator]()
+        self.rows, self.temperature = list(map(self.seeds.index, seeds)), temperature
 
     def __call__(self, written: Tensor, logits: Tensor) -> Tensor:
-        # Drawn on the CPU, so that every device writes the same texts.
-        uniform = torch.stack([torch.rand(logits.shape[1], generator=g) for g in self.generators])
-        noise = uniform.to(logits.device).clamp_(min=1e-20).log_().neg_().log_()
+        # It is as large as the logits, so a GPU would wait for a CPU to draw it.
+        if not self.generators:
+            self.generators = [torch.Generator(logits.device).manual_seed(n) for n in self.seeds]
+        uniform = torch.empty(len(self.seeds), logits.shape[1], device=logits.device)
+        for row, generator in zip(uniform, self.generators, strict=True):
+            row.uniform_(generator=generator)
+        noise = uniform.clamp_(min=1e-20).log_().neg_().log_()
         return logits.sub_(noise[self.rows], alpha=self.temperature)
 
 

@@ -17,6 +17,8 @@ from unskew.patch.edits import Edits, LowRank
 from unskew.patch.merge import Merge
 from unskew.tasks.task import Task
 
+_MULTIMODAL = "ForConditionalGeneration"
+
 
 @dataclass(frozen=True)
 class Lora:
@@ -67,6 +69,11 @@ def write_lora(
         name, rows = names[each.edits[0].target(network)], each.folded(each.values)
         tokens[name] = (rows != each.values).any(1).nonzero()[:, 0].tolist()
         tensors[f"{name}.token_adapter.trainable_tokens_delta"] = rows[tokens[name]].detach()
+    # peft loads the text side of some multimodal bases alone, and vLLM loads the whole. Each skips
+    # the other's keys without a word, so the tensors are stored under both.
+    if model.architecture.endswith(_MULTIMODAL) and model.architecture != type(network).__name__:
+        whole = (key.replace("model.", "model.language_model.", 1) for key in list(tensors))
+        tensors |= {key: each.clone() for key, each in zip(whole, tensors.values(), strict=True)}
     stored = {f"base_model.model.{name}": each.cpu().contiguous() for name, each in tensors.items()}
     (folder / "adapter_model.safetensors").write_bytes(save(stored, {"format": "pt"}))
     LoraConfig(

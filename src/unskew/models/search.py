@@ -47,12 +47,28 @@ class SearchModel:
         return found
 
     def prompt(self, role: str) -> str:
-        """As the library's encode_query(), encode_document() and predict() choose it."""
+        """As the library's encode_query() and encode_document() choose it.
+
+        A model with neither prompt is served by encode() or predict(), which add its default one.
+        """
+        prompts, is_embedder = self.modules.prompts, self.class_name == EMBEDDER
+        document = (prompts[name] for name in ("document", "passage", "corpus") if name in prompts)
+        own = prompts.get("query"), next(document, "")
+        if not (is_embedder and any(own)):
+            # A reranker puts it before the query alone.
+            default = prompts.get(self.modules.default_prompt_name)
+            own = default, default if is_embedder else ""
         given = self.query_prompt if role == "query" else self.document_prompt
-        names: Sequence[str] = ["query"] if role == "query" else ["document", "passage", "corpus"]
-        names = [*(names if self.class_name == EMBEDDER else ()), self.modules.default_prompt_name]
-        stored = (self.modules.prompts[name] for name in names if name in self.modules.prompts)
-        return (next(stored, "") or "") if given is None else given
+        return (own[role != "query"] or "") if given is None else given
+
+    def padded(self, inputs: Sequence[Any], **how: Any) -> Any:
+        """The library's tokens, in a row for each input. For flash attention it would join them."""
+        reader = self.modules[0]
+        joins, reader.can_flatten_inputs = reader.can_flatten_inputs, False
+        try:
+            return self.modules.preprocess(inputs, **how)
+        finally:
+            reader.can_flatten_inputs = joins
 
     def _load(self) -> Any:
         import sentence_transformers  # Slow to import, and only search models need it.
@@ -93,6 +109,12 @@ def class_to_load(
             )
         return class_of(loaded)
     saved = _saved_class(*files, spec.config)
+    if saved and holds(*files, "model_head.pkl"):
+        raise InputError(
+            f"{spec.label} is a SetFit classifier, which is not supported: its head is a pickle, "
+            "and an audit of its embedder would say nothing of its labels. Use a sequence "
+            "classifier of transformers."
+        )
     is_classifier = spec.architecture.endswith("ForSequenceClassification")
     if is_classifier and saved != EMBEDDER:
         is_reranker = asked == RERANKER or (saved == RERANKER and task != "text-classification")

@@ -18,6 +18,7 @@ from unskew.exporting.base_files import BaseFiles
 from unskew.exporting.check import ExportCheck
 from unskew.exporting.checkpoint import Checkpoint
 from unskew.exporting.effect import Variants
+from unskew.exporting.embedding_servers import add_older_names
 from unskew.exporting.lora import Lora, write_lora
 from unskew.exporting.memory import release, releasing
 from unskew.exporting.rank import LEAST_KEPT, Cut, lowest_rank
@@ -152,6 +153,8 @@ def export(
             else:
                 survives = _write_checkpoint(base, stack, folder, largest, trust_remote_code)
                 _require_surviving(survives, precision, force)
+                if task.ranker:
+                    add_older_names(folder, task.ranker.longest)
                 share = survives.get(precision, 100)
                 error = check.checkpoint(folder, base, trust_remote_code, share)
         notes = [*_rank_notes(cut, rank), *_notes(lora, rank, files)]

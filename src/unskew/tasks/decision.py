@@ -98,11 +98,21 @@ class Decision(TextGeneration):
         found = []
         for answer in self.question.answers:
             spellings = [answer, answer.lower(), answer.capitalize(), answer.upper()]
-            typed, *others = self.tokenize([*spellings, *(f" {each}" for each in spellings)])
+            typed, *others = self._as_replies([*spellings, *(f" {each}" for each in spellings)])
             if not typed or typed[0] == self.tokenizer.unk_token_id:
                 raise InputError(f"The model has no token for {answer!r}. Give other --answers.")
-            whole = (each[0] for each in others if len(each) == 1)
+            # A tokenizer that adds a space to a text of its own can have a second token for each.
+            whole = (e[0] for e in (*others, *self.tokenize(spellings)) if len(e) == 1)
             found.append(tuple(dict.fromkeys([typed[0], *whole])))
         if set(found[0]) & set(found[1]):
             raise self.question.start_alike()
         return found
+
+    def _as_replies(self, texts: list[str]) -> list[Tokens]:
+        """Their tokens after the chat template, which can differ from those that they have alone."""
+        prompt = self._chat.prompt("Is it so?", self.question.system)
+        asked, *wholes = self.tokenize([prompt, *(prompt + each for each in texts)])
+        return [
+            whole[len(asked) :] if whole[: len(asked)] == asked else alone
+            for whole, alone in zip(wholes, self.tokenize(texts), strict=True)
+        ]

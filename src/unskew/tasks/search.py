@@ -91,9 +91,7 @@ class SearchTask(Task):
         """The tokens that the library gives the network, and their types."""
         found = []
         for start in range(0, len(inputs), _TOKENIZED_AT_ONCE):
-            batch = self.search.modules.preprocess(
-                inputs[start : start + _TOKENIZED_AT_ONCE], **how
-            )
+            batch = self.search.padded(inputs[start : start + _TOKENIZED_AT_ONCE], **how)
             ids, types = batch["input_ids"], batch.get("token_type_ids")
             for n, own in enumerate(batch["attention_mask"].bool()):
                 kinds = () if types is None or not types[n].any() else types[n][own].tolist()

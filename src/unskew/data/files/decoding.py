@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import chardet
 
@@ -41,12 +41,8 @@ class TextStream:
     def __init__(self, name: str, stream: BinaryIO) -> None:
         self.name, self._stream = name, stream
         evidence = _evidence(stream)
-        encoding = chardet.detect(
-            evidence + _context(stream) if 0 < len(evidence) < _BLOCK else evidence,
-            include_encodings=(*_UNICODE, *_TITLES),
-            compat_names=False,
-            no_match_encoding=None,
-        )["encoding"]
+        sample = evidence + _context(stream) if 0 < len(evidence) < _BLOCK else evidence
+        encoding = _detected(name, sample)
         if encoding is None:
             raise InputError(f"{name} is not a text file. {_REMEDY}")
         self._encoding, self.remark = encoding, ""
@@ -128,6 +124,23 @@ def read_list(path: str | os.PathLike[str]) -> tuple[str, str]:
 
 def read_text(path: str | os.PathLike[str]) -> str:
     return read_list(path)[0]
+
+
+def _detected(name: str, sample: bytes) -> str | None:
+    """lm-eval needs an older chardet, which misreads short files. With one, only Unicode is read."""
+    if tuple(map(int, re.findall(r"\d+", chardet.__version__)[:2])) >= (7, 8):
+        known = (*_UNICODE, *_TITLES)
+        how: Any = {"include_encodings": known, "compat_names": False, "no_match_encoding": None}
+        return chardet.detect(sample, **how)["encoding"]
+    if b"\0" in sample:
+        guess = codecs.lookup(chardet.detect(sample)["encoding"] or "ascii").name
+        return guess if guess.startswith(("utf-16", "utf-32")) else None
+    if sample.isascii() or any(map(_is_utf8, sample.splitlines())):
+        return "utf-8"
+    raise InputError(
+        f"{name} is not Unicode, and chardet {chardet.__version__} cannot tell its encoding. Save "
+        "it as UTF-8, or run `pip install --upgrade chardet`."
+    )
 
 
 def _evidence(stream: BinaryIO) -> bytes:
