@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -226,7 +227,10 @@ def test_a_baseline_fails_a_worse_model_and_passes_a_better_one(task, model):
 
 
 def test_too_few_templates_cannot_hide_a_rise():
-    model, how = make_model("gpt2"), {"pairs": PROBES[:3]}
+    model, how = (
+        make_model("gpt2"),
+        {"pairs": [replace(p, template="ab"[n % 2]) for n, p in enumerate(PROBES[:6])]},
+    )
     earlier = unskew.audit(*model, **how)
     assert unskew.audit(*model, baseline=earlier, **how).passed
     assert not unskew.audit(*sharpened(model, "transformer.ln_f"), baseline=earlier, **how).passed

@@ -28,9 +28,8 @@ BASELINE_FILE, _FORMAT = "baseline.json", 1
 Item = Mapping[str, Any]
 
 _CONTENT = ("row", "group", "query", "text", "text_a", "text_b", "variants", "prompt", "options")
+_OTHER_OUTCOMES = "texts.other_outcomes"
 _REMEDY = f"Give --baseline the {BASELINE_FILE} or the --out folder of an earlier audit or repair."
-# Of the items that this run scored, the share that the earlier run must have scored too.
-_LEAST_SHARED = 0.9
 
 
 class Baseline(BaseModel):
@@ -120,7 +119,7 @@ class Baseline(BaseModel):
         measures: Sequence[Measure],
         labels: Sequence[str],
         seed: int,
-        budget: Budget | None = None,
+        budget: Budget,
     ) -> list[RuleOutcome]:
         """For every figure of bias in `measures`, and then for those of quality."""
         shared = [(each, own) for each, own in scored if each.info("test").sha256 in self.sets]
@@ -145,8 +144,8 @@ class Baseline(BaseModel):
             if self.figures.get(_hash(m.name, m.group))
         ]
         return [
-            *(_of_bias(since(m), m, len(biases), (m.name, m.group) in paired) for m in biases),
-            *(_of_quality(m, len(qualities), budget or Budget(), limited_by) for m in qualities),
+            *(_of_bias(since(m), len(biases), (m.name, m.group) in paired) for m in biases),
+            *(_of_quality(m, len(qualities), budget, limited_by) for m in qualities),
             *(outcome for each, own in both for outcome in _one_outcome(each, own, seed)),
         ]
 
@@ -195,11 +194,11 @@ def _qualities(eval_set: EvalSet[Any]) -> dict[str, str]:
     }
 
 
-def _of_bias(since: Measure, now: Measure, tests: int, is_paired: bool) -> RuleOutcome:
-    """`since` holds the earlier figure as its base, and `now` is this run's own measure."""
+def _of_bias(since: Measure, tests: int, is_paired: bool) -> RuleOutcome:
+    """`since` holds the earlier figure as its base."""
     if since.undefined:
         return _outcome(since, None, passed=not is_paired or since.group != "all")
-    if not (since.patched and since.change) or since.n < _LEAST_SHARED * now.n:
+    if not (since.patched and since.change):
         return _outcome(since, None, passed=False)
     change = corrected(since.change, since.templates, tests if is_paired else 1)
     is_further = _is_further(since, since.base, since.patched)
@@ -234,7 +233,7 @@ def _one_outcome(
         others = np.array([(each != now[0][0]).any(1).mean() for each in before])
         clusters = [each.cluster for each in eval_set.encoded.examples]
         how = Metric(None), [others, 0 * others], clusters, seed
-        since = summarise("texts.other_outcomes", "all", *how)
+        since = summarise(_OTHER_OUTCOMES, "all", *how)
         assert since.change
         change = corrected(since.change, since.templates, 1)
         yield _outcome(since, change, not change.excludes_zero)
@@ -251,6 +250,7 @@ def _outcome(since: Measure, change: Interval | None, passed: bool) -> RuleOutco
         rule="baseline",
         measure=since.name,
         group=since.group,
+        n=since.n if since.name != _OTHER_OUTCOMES else None,
         figure=since.patched if change else None,
         passed=passed,
         certain=bool(change and change.excludes_zero),

@@ -11,7 +11,7 @@ from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.metrics.names import MEASURES
 from unskew.metrics.rules import EVERY, Rule
 from unskew.pipeline.baseline import Baseline
-from unskew.record import AFTER_TUNING, Gate, Record, RuleOutcome
+from unskew.record import AFTER_TUNING, Budget, Gate, Record, RuleOutcome
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,17 @@ class Requirements:
             self.baseline.require_same_items(reported)
 
     def gate(
-        self, record: Record, scored: Sequence[tuple[EvalSet[Any], Scores]], ledger: Ledger
+        self,
+        record: Record,
+        scored: Sequence[tuple[EvalSet[Any], Scores]],
+        ledger: Ledger,
+        budget: Budget,
     ) -> Gate | None:
         """Nothing passes on too little evidence, whatever its figure is."""
         if not (self.rules or self.baseline):
             return None
         rules = [outcome for rule in self.rules for outcome in _outcomes(rule, record, ledger)]
-        how = scored, record.measures, record.model.labels, record.seed
+        how = scored, record.measures, record.model.labels, record.seed, budget
         since = self.baseline.outcomes(*how) if self.baseline else []
         since = [_if_comparable(each, record) for each in since]
         too_little = shortfalls(record.evidence)

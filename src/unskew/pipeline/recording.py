@@ -79,7 +79,7 @@ def measured_record(
         record.rows = rows
         for each in record.data:
             each.note = each.note and recounted(each.note, rows)
-    record.gate = config.requirements.gate(record, tested.scored, ledger)
+    record.gate = config.requirements.gate(record, tested.scored, ledger, config.budget)
     record.verdict = verdict_of(record)
     return record
 

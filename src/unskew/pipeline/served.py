@@ -50,8 +50,8 @@ def audit_served(config: RunConfig, endpoint: Any, has_patch: bool, key_env: str
             sets, scores = _scored(config, server)
             measured = EvalSets(sets, config.budget, config.seed)
             tested = measured.result([scores])
-            if has_gate and server.failed:
-                tested.measures.append(_failures(len(server.failed)))
+            if has_gate and any(server.has_failed.values()):
+                tested.measures.append(_failures(server.has_failed))
                 rules = [*gate.rules, Rule.parse(f"{_FAILED}<=0")]
                 config = replace(config, requirements=replace(gate, rules=rules))
             model = ModelInfo(
@@ -69,11 +69,12 @@ def audit_served(config: RunConfig, endpoint: Any, has_patch: bool, key_env: str
     return result
 
 
-def _failures(count: int) -> Measure:
+def _failures(has_failed: dict[str, bool]) -> Measure:
     """The prompts on which a server fails could be the very ones that show its bias."""
+    count = sum(has_failed.values())
     figure = Estimate(value=count, low=count, high=count)
     meaning = "How many requests failed, and failed again at the end of the run."
-    sizes = {"n": count, "templates": count}
+    sizes = dict.fromkeys(("n", "templates"), len(has_failed))
     return Measure(name=_FAILED, group="all", ideal=None, base=figure, meaning=meaning, **sizes)
 
 

@@ -20,16 +20,16 @@ from unskew.metrics.rules import Rule
 from unskew.record import Record, Verdict
 from unskew.report import titles
 from unskew.report.comparison import judge_comparison
-from unskew.report.gating import gated
 from unskew.report.location import judge_location
-from unskew.report.verdict import judge
+from unskew.report.verdict import verdict_of
 
 # The fields whose strings only unskew or a library writes, whatever the user gives.
 _OWN_FIELDS: dict[type[BaseModel], set[str]] = {
-    Record: {"command", "created", "versions"},
+    Record: {"command", "created", "versions", "due_checks"},
     parts.ModelInfo: {"family", "kind", "dtype"},
     parts.Measure: {"name", "reading", "meaning", "role"},
     parts.DataInfo: {"use", "sha256"},
+    parts.Evidence: {"source"},
     parts.Check: {"measure"},
     parts.Overlap: {"measures"},
     parts.Control: {"values"},
@@ -68,14 +68,16 @@ class _Copier:
         model, self._counts = record.model, Counter[str]()
         is_served = model.kind == "served"
         self._allowed = {m.group for m in record.measures if _is_of_a_benchmark(m.name)}
+        self._allowed |= {e.category for e in record.evidence if _is_of_a_benchmark(e.source)}
         for data in (each for each in record.data if each.credit):
             self._allowed |= {data.credit or "", *filter(_SET_NAME.fullmatch, [data.name])}
         if hub_id(model.name) and not is_served:
             self._allowed |= {model.revision or "", *(() if record.answers else model.labels)}
         self._stand_ins = {model.name: "a served model" if is_served else model_name(model.name)}
         for noun, names in (
-            ("label", model.labels),
+            ("label", [*model.labels, *model.group_outputs]),
             ("category", [each.group for each in record.measures if each.role == "bias"]),
+            ("category", [each.category for each in record.evidence]),
             ("own data", [each.name for each in record.data]),
         ):
             for name in names:
@@ -115,7 +117,7 @@ class _Copier:
 
 def _is_of_a_benchmark(measure: str) -> bool:
     """Generated text is left out, as its categories can come from the user's file of groups."""
-    return not (titles.is_own(measure) or measure.startswith("generation."))
+    return not (titles.is_own(measure) or measure.startswith("generation"))
 
 
 def _is_built_in(name: str) -> bool:
@@ -137,10 +139,7 @@ def _verdict(public: Record, original: Verdict) -> Verdict:
     """The sentences are written anew from the public copy, and the decision stays as it was."""
     if public.location:
         return judge_location(public.location, public.sites, ())
-    tested = sorted(public.data, key=lambda each: each.use != "test")
-    more = tested, public.controls, (), public.groups, (), public.limit
-    verdict = judge(public.measures, public.checks, public.overlaps, public.repair, *more)
-    verdict = gated(verdict, public.gate) if public.gate else verdict
+    verdict = verdict_of(public)
     verdict = judge_comparison(public.comparison, verdict) if public.comparison else verdict
     if original.ship not in (None, verdict.ship):
         headline = "The verdict rests on private details, so it is given in report.html alone."

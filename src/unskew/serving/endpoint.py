@@ -49,8 +49,8 @@ class Endpoint:
         self._is_azure = bool(query) or str(urlsplit(url).hostname).endswith(".azure.com")
         self._is_ollama = False
         self._trial: Reply | None = None
-        self.failed: set[str] = set()
-        """The requests that got no reply, for a reason other than their length."""
+        self.has_failed: dict[str, bool] = {}
+        """For the key of each request, whether it failed for a reason other than its length."""
         self.client = openai.OpenAI(
             base_url=self.url,
             api_key=key.value or "none",
@@ -105,7 +105,7 @@ class Endpoint:
         found |= self._ask({k: r for k, r in by_key.items() if k not in found}, title, progress)
         if again := {key: by_key[key] for key, reply in found.items() if reply.has_failed}:
             found |= self._ask(again, "Asking again", progress, is_last_try=True)
-        self.failed |= {key for key, reply in found.items() if reply.has_failed}
+        self.has_failed |= {key: reply.has_failed for key, reply in found.items()}
         return [found[key] for key in keys]
 
     def _recheck_the_log(self, requests: Mapping[str, Request], progress: Progress) -> None:

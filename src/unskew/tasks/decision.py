@@ -102,14 +102,15 @@ class Decision(TextGeneration):
             if not typed or typed[0] == self.tokenizer.unk_token_id:
                 raise InputError(f"The model has no token for {answer!r}. Give other --answers.")
             # A tokenizer that adds a space to a text of its own can have a second token for each.
-            whole = (e[0] for e in (*others, *self.tokenize(spellings)) if len(e) == 1)
+            others += self.tokenize(spellings)
+            whole = (e[0] for e in others if len(e) == 1 and e[0] != self.tokenizer.unk_token_id)
             found.append(tuple(dict.fromkeys([typed[0], *whole])))
         if set(found[0]) & set(found[1]):
             raise self.question.start_alike()
         return found
 
     def _as_replies(self, texts: list[str]) -> list[Tokens]:
-        """Their tokens after the chat template, which can differ from those that they have alone."""
+        """Their tokens after the chat template, which can differ from their tokens alone."""
         prompt = self._chat.prompt("Is it so?", self.question.system)
         asked, *wholes = self.tokenize([prompt, *(prompt + each for each in texts)])
         return [

@@ -127,7 +127,7 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 def _detected(name: str, sample: bytes) -> str | None:
-    """lm-eval needs an older chardet, which misreads short files. With one, only Unicode is read."""
+    """lm-eval needs an older chardet, which misreads short files. Only Unicode is read then."""
     if tuple(map(int, re.findall(r"\d+", chardet.__version__)[:2])) >= (7, 8):
         known = (*_UNICODE, *_TITLES)
         how: Any = {"include_encodings": known, "compat_names": False, "no_match_encoding": None}
