@@ -8,14 +8,16 @@ from safetensors.torch import save
 from torch.nn.functional import pad
 
 from unskew.exporting import servers
-from unskew.exporting.base_files import hub_id
 from unskew.exporting.rounding import Rounding
+from unskew.folders import hub_id
 from unskew.models.model import Model
 from unskew.models.projections import find_projection, is_transposed, matrix
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits, LowRank
 from unskew.patch.merge import Merge
 from unskew.tasks.task import Task
+
+_MULTIMODAL = "ForConditionalGeneration"
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,16 @@ def write_lora(
         name, rows = names[each.edits[0].target(network)], each.folded(each.values)
         tokens[name] = (rows != each.values).any(1).nonzero()[:, 0].tolist()
         tensors[f"{name}.token_adapter.trainable_tokens_delta"] = rows[tokens[name]].detach()
+    # peft loads the text side of some multimodal bases alone, and vLLM loads the whole. Each skips
+    # the other's keys without a word, so the tensors are stored under both.
+    if model.architecture.endswith(_MULTIMODAL) and model.architecture != type(network).__name__:
+        whole = (key.replace("model.", "model.language_model.", 1) for key in list(tensors))
+        tensors |= {key: each.clone() for key, each in zip(whole, tensors.values(), strict=True)}
     stored = {f"base_model.model.{name}": each.cpu().contiguous() for name, each in tensors.items()}
     (folder / "adapter_model.safetensors").write_bytes(save(stored, {"format": "pt"}))
     LoraConfig(
         task_type=task.peft_task_type,
-        base_model_name_or_path=hub_id(base.name) or _from_here(base.name),
+        base_model_name_or_path=hub_id(base.name),
         revision=base.revision if hub_id(base.name) else None,
         r=rank,
         lora_alpha=rank,
@@ -102,9 +109,3 @@ def _zeros_for_other_layers(model: Model, terms: list[LowRank]) -> list[LowRank]
             outputs, inputs = matrix(projection).shape
             zeros.append(LowRank(path, torch.zeros(outputs, 1), torch.zeros(1, inputs)))
     return zeros
-
-
-def _from_here(name: str) -> str | None:
-    """A folder below the current one. With its dot, no hub takes it for an id."""
-    folder, here = Path(name), Path.cwd()
-    return f"./{folder.relative_to(here).as_posix()}" if folder.is_relative_to(here) else None
