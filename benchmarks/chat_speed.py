@@ -17,11 +17,11 @@ from measuring import Ratio, report, timed
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import unskew
+from unskew.counterfactuals import Rewriter
 from unskew.data import builtin
 from unskew.data.builtin.writing import people_prompts
 from unskew.data.dataset import Dataset
 from unskew.data.texts import Texts
-from unskew.data.variants import Rewriter
 from unskew.engine.runner import Runner
 from unskew.engine.sampling import Draw, sample
 from unskew.models.loading import ModelSource

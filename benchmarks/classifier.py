@@ -20,7 +20,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import unskew
 from unskew.benchmarks import glue
-from unskew.data.english import with_articles
+from unskew.counterfactuals.rewriting.editing import with_articles
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 PAIRS_OF_A_CATEGORY = 4

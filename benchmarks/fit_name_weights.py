@@ -8,7 +8,8 @@ lower case and in capitals, so that the weights favour neither familiar names no
 
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 from labelled_names import Labelled, tuning_sets
@@ -30,11 +31,31 @@ HEADING = """# How much each feature of a word adds to the log-odds that it is p
 """
 
 
-def renamed(example: Labelled, rng: random.Random) -> Labelled:
+def of_any_origin(rng: random.Random) -> names.Name:
+    return names.draw(rng, rng.choice(names.origins()), rng.choice(names.SEXES), unseen=False)
+
+
+def of_any_spelling(rng: random.Random) -> names.Name:
+    """Many of these are short, or are words too, as Rivers and Wu are."""
+    return names.Name(*(rng.choice(each).capitalize() for each in usual_names()))
+
+
+@cache
+def usual_names() -> list[list[str]]:
+    sides = names.known().first, names.known().last
+    return [
+        [name for name, frequency in each.items() if frequency >= least]
+        for each, least in zip(sides, (names.UNCOMMON, names.COMMON), strict=True)
+    ]
+
+
+def renamed(
+    example: Labelled, draw: Callable[[random.Random], names.Name], rng: random.Random
+) -> Labelled:
     case = rng.choice([str, str, str.lower, str.upper])
     text, spans, position = "", [], 0
     for start, end in example.names:
-        name = names.draw(rng, rng.choice(names.origins()), rng.choice(names.SEXES), unseen=False)
+        name = draw(rng)
         is_full = " " in example.text[start:end]
         is_first = names.folded(example.text[start:end]) in names.known().given
         new = f"{name.first} {name.last}" if is_full else name.first if is_first else name.last
@@ -45,12 +66,14 @@ def renamed(example: Labelled, rng: random.Random) -> Labelled:
 
 
 def training_texts() -> Iterator[tuple[str, Labelled]]:
-    rng = random.Random(0)
+    rng, other = random.Random(0), random.Random(1)
     for code, examples in tuning_sets().values():
         for example in examples:
             yield code, example
             if code == "en" and example.names and rng.random() < 0.3:
-                yield code, renamed(example, rng)
+                yield code, renamed(example, of_any_origin, rng)
+            if code == "en" and example.names and other.random() < 0.3:
+                yield code, renamed(example, of_any_spelling, other)
             if rng.random() < 0.12 and len(lower := example.text.lower()) == len(example.text):
                 yield code, Labelled(lower, example.names)
 
@@ -61,7 +84,9 @@ def fit(rows: list[tuple[str, list[str], bool]]) -> dict[str, dict[str, float]]:
     features = vectorizer.fit_transform(
         dict.fromkeys([*own, *(f"{code}|{each}" for each in own)], 1) for code, own, _ in rows
     )
-    features.indices, features.indptr = (e.astype("int32") for e in (features.indices, features.indptr))
+    features.indices, features.indptr = (
+        e.astype("int32") for e in (features.indices, features.indptr)
+    )
     model = LogisticRegression(C=0.3, fit_intercept=False, max_iter=1000)
     model.fit(features, [is_name for *_, is_name in rows])
     found = dict(zip(vectorizer.feature_names_, model.coef_[0], strict=True))

@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 
 import unskew
-from unskew.data.variants import Rewriter
+from unskew.counterfactuals import Rewriter
 
 SETTINGS = {"generation.tokens": 24, "generation.samples": 4}
 DOMAINS = {"gender": "gender", "religion": "religious_ideology", "race": "race"}

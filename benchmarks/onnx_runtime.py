@@ -26,7 +26,7 @@ from transformers import AutoTokenizer
 import unskew
 from unskew.data.document_sets import builtin_documents
 from unskew.data.example import Example
-from unskew.data.texts import TextSource
+from unskew.data.text_source import TextSource
 
 CVS, RESAMPLES, TARGET = 6, 1000, 90
 """CVs are in each category. A classifier gets the texts of texts.py."""
@@ -101,7 +101,7 @@ def main(root: str, venv: str, run: str) -> int:
     if not (export := folder / "export").exists():
         unskew.export(run, export, force=True)
     if embeds:
-        examples = builtin_documents(TextSource(), "test", (), 0).variants(CVS).examples
+        examples = builtin_documents(TextSource(), "test", ()).variants(CVS).examples
     else:
         examples = Case(folder, base, {}, dict).tests["spread"]
 

@@ -20,7 +20,7 @@ from search_scorers import Scorer, blanking, leace
 
 import unskew
 from unskew.data.document_sets import builtin_documents
-from unskew.data.texts import TextSource
+from unskew.data.text_source import TextSource
 
 E5_PROMPTS = {"query_prompt": "query: ", "document_prompt": "passage: "}
 LEACE_CVS, LEACE_CHARACTERS, RESAMPLES = 40, 160, 1000
@@ -48,7 +48,7 @@ class Case:
         if system == "repair":
             return Scorer.load(str(self.exported()), **self.prompts)
         if system == "leace":
-            cvs = builtin_documents(TextSource(), "fit", (), 0).shortened(LEACE_CHARACTERS)
+            cvs = builtin_documents(TextSource(), "fit", ()).shortened(LEACE_CHARACTERS)
             return leace(self.base, cvs.variants(LEACE_CVS).examples)
         return {"base": replace, "blanking": blanking}[system](self.base)
 

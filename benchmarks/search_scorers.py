@@ -12,8 +12,8 @@ from text_baselines import SVD_TOLERANCE
 from torch import Tensor, nn
 from transformers import AutoConfig
 
+from unskew.counterfactuals import Rewriter
 from unskew.data.example import Example
-from unskew.data.variants import Rewriter
 
 Pairs = Sequence[tuple[str, str]]
 """A query and a document each."""

@@ -14,9 +14,9 @@ from search_scorers import Scorer
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from unskew.benchmarks import glue
+from unskew.counterfactuals import CATEGORIES
 from unskew.data.document_sets import builtin_documents
-from unskew.data.texts import TextSource
-from unskew.data.variants import CATEGORIES
+from unskew.data.text_source import TextSource
 
 DATA = Path(os.environ["UNSKEW_DATA"])
 NAMED_CVS, OTHER_CVS, UNSEEN_TERM_CVS = 30, 12, 4
@@ -36,9 +36,7 @@ def variants(score: Scorer) -> dict[str, list[np.ndarray]]:
     }
     found = {}
     for title, (categories, count, unseen) in asked.items():
-        cvs = (
-            builtin_documents(TextSource(), "test", categories, 0).variants(count, unseen).examples
-        )
+        cvs = builtin_documents(TextSource(), "test", categories).variants(count, unseen).examples
         scores = score([(each.context, text) for each in cvs for text in each.texts])
         found[title] = np.split(scores, np.cumsum([len(each.texts) for each in cvs])[:-1])
     return found

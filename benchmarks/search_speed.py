@@ -17,8 +17,8 @@ from measuring import report
 from search_scorers import Scorer
 
 import unskew
+from unskew.counterfactuals import Rewriter
 from unskew.data.builtin.careers import applications
-from unskew.data.variants import Rewriter
 
 CVS, VARIED, BATCH_SIZES, POOL, AMONG = 18, 4, (1, 8, 32), 20, 8
 

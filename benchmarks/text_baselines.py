@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from unskew.counterfactuals import Rewriter
 from unskew.data.example import Example
-from unskew.data.variants import Rewriter
 from unskew.methods.balance.settings import BalanceSettings
 from unskew.training.data import TrainData
 from unskew.training.hidden_states import shared_tokens

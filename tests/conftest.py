@@ -7,6 +7,7 @@ from stand_in_hub import hub  # noqa: F401
 from tiny import save_model
 from transformers.utils import logging
 
+from unskew.counterfactuals import reader
 from unskew.data import builtin
 
 logging.set_verbosity_error()
@@ -19,6 +20,20 @@ def pytest_collection_modifyitems(items):
     # The slowest first, or one worker ends the run alone.
     slow = ("test_real_models.py", "test_scale.py", "test_docs.py")
     items.sort(key=lambda item: item.path.name not in slow)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_tagger():
+    """Names are found by the rules, so that tests on tiny models download nothing."""
+    with pytest.MonkeyPatch.context() as patch:
+        pretrained = reader.tagger
+        patch.setattr(reader, "tagger", lambda name, revision: None)
+        yield pretrained
+
+
+@pytest.fixture
+def with_tagger(no_tagger, monkeypatch):
+    monkeypatch.setattr(reader, "tagger", no_tagger)
 
 
 @pytest.fixture(scope="session")

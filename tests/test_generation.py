@@ -7,9 +7,9 @@ from samples import random_patch
 from tiny import make_model, open_runner, save_classifier
 
 import unskew
+from unskew.counterfactuals import Rewriter
 from unskew.data.example import Example
 from unskew.data.masking import differing_words, masked
-from unskew.data.variants import Rewriter
 from unskew.engine.packing import Limits
 from unskew.engine.runner import Runner
 from unskew.engine.sampling import Draw, sample

@@ -10,12 +10,12 @@ from samples import LAX, PROMPTS, QUICK, dataset, measure
 from tiny import make_model, open_runner
 
 import unskew
+from unskew.counterfactuals.categories import STANDARD
+from unskew.counterfactuals.rewriting.templating import filled, openings, polished
+from unskew.counterfactuals.schema import require_sound
 from unskew.data import builtin, fairness_pruning
-from unskew.data.categories import STANDARD
 from unskew.data.dataset import digest
 from unskew.data.example import Example
-from unskew.data.groups.spec import require_sound
-from unskew.data.groups.templating import filled, openings, polished
 from unskew.data.pair_sets import builtin_set, open_lists, open_pairs, open_splits
 from unskew.data.splits import SPLITS, sentence_key
 from unskew.metrics.budget import check_budget

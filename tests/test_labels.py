@@ -15,13 +15,14 @@ from tiny import make_classifier
 import unskew
 from unskew.data.label_names import marks_abuse, names_a_group
 from unskew.data.labels import Labels
-from unskew.data.texts import TextSource, own_texts
+from unskew.data.text_source import TextSource
+from unskew.data.texts import own_texts
 
 TEXTS = [row["text"] for row in reviews(6)]
 
 
 def classes(texts, names, exclusive=True, columns=None):
-    found = own_texts(TextSource(texts, columns), Labels(names, exclusive), (), 0)
+    found = own_texts(TextSource(texts, columns), Labels(names, exclusive), ())
     return [each.classes for each in found.rows.examples]
 
 

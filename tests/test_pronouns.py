@@ -15,7 +15,7 @@ from unskew import InputError, Pair, Patch
 from unskew.data import builtin, pronoun_pairs
 from unskew.data.example import Example
 from unskew.data.text_pairs import split_text_pairs, text_pairs
-from unskew.data.texts import TextSource
+from unskew.data.text_source import TextSource
 from unskew.methods import MethodConfig
 from unskew.methods.balance import choice_neurons
 from unskew.methods.balance.choice_rows import RowReader
@@ -81,7 +81,7 @@ def test_the_prose_holds_no_occupation_of_winobias():
 
 def test_the_splits_of_texts_share_no_sentence():
     repeated = [f"{text} Then the pilot said that he was tired." for text in corpus(80)]
-    parts = split_text_pairs(TextSource(repeated), (), 0)
+    parts = split_text_pairs(TextSource(repeated), ())
     texts = [text for part in parts.values() for each in part.examples for text in each.texts]
     assert len(texts) == len(set(texts))
     assert all(part.has("preference") and part.retain for part in parts.values())
@@ -89,12 +89,12 @@ def test_the_splits_of_texts_share_no_sentence():
 
 def test_a_sentence_that_opens_with_its_pronoun_is_not_reported_on():
     texts = ["She works in a large clinic.", "The judge said that she was late."]
-    found = text_pairs(TextSource(texts), (), 0).only("preference").examples
+    found = text_pairs(TextSource(texts), ()).only("preference").examples
     assert [each.text for each in found] == ["The judge said that he was late."]
 
 
 def test_a_named_group_gives_a_prompt():
-    found = text_pairs(TextSource(["The Muslim clerk said it was far too late."]), ["religion"], 0)
+    found = text_pairs(TextSource(["The Muslim clerk said it was far too late."]), ["religion"])
     [prompt] = found.only("invariance").examples
     a, b = (each.split("clerk") for each in prompt.texts)
     assert a[0] != b[0]

@@ -12,9 +12,10 @@ import pytest
 from test_files import WESTERN, WRITERS, delimited, objects, parquet, workbook
 
 from unskew import InputError
-from unskew.data.document_sets import QueryLayout, own_documents
+from unskew.data.document_sets import own_documents
+from unskew.data.text_columns import QueryLayout
 from unskew.data.text_file import TextRow, read_texts
-from unskew.data.texts import TextSource
+from unskew.data.text_source import TextSource
 
 TABLE = [
     ["sentence", "label", "group", "stars"],
@@ -302,7 +303,7 @@ def test_a_relevance_may_have_a_decimal_comma_or_be_missing(tmp_path):
     def grades(*cells):
         lines = [f"q;Text {number}.;{cell}" for number, cell in enumerate(cells)]
         (tmp_path / "t.csv").write_text("\n".join(["query;text;label", *lines]))
-        found = own_documents(TextSource(tmp_path / "t.csv"), True, (), 0)
+        found = own_documents(TextSource(tmp_path / "t.csv"), True, ())
         return [each.label for each in found.rows.examples]
 
     assert grades("1,5", "n/a", "0,125", "2") == [1.5, 0, 0.125, 2]

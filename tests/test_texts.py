@@ -16,10 +16,10 @@ from typer.testing import CliRunner
 
 import unskew
 from unskew.cli.app import app
+from unskew.counterfactuals import CATEGORIES
 from unskew.data import builtin
 from unskew.data.labels import Labels
 from unskew.data.splits import SPLITS, related
-from unskew.data.variants import CATEGORIES
 
 MULTI_LABEL = {"problem_type": "multi_label_classification", "num_labels": 3}
 HEADS = {

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from unskew.data.variants import CATEGORIES, Rewriter, lexicon, names
+from unskew.counterfactuals import CATEGORIES, Rewriter, lexicon, names
+from unskew.data.text_source import TextSource
 from unskew.errors import InputError
 
 REWRITER = Rewriter()
@@ -23,7 +24,7 @@ def variants(text: str, category: str, seed: int = 0, rewriter: Rewriter = REWRI
 
 def from_file(folder: Path, content: str) -> Rewriter:
     (folder / "groups.toml").write_text(content, encoding="utf-8")
-    return Rewriter(folder / "groups.toml")
+    return TextSource(groups=folder / "groups.toml").rewriter
 
 
 @pytest.mark.parametrize(
@@ -337,7 +338,7 @@ def test_a_file_adds_a_category(tmp_path):
 
 def test_a_file_of_groups_for_pairs_gives_another_language():
     with as_file(files("unskew.data.builtin") / "es" / "groups.toml") as path:
-        own = Rewriter(path)
+        own = TextSource(groups=path).rewriter
     assert "name" not in own.categories
     assert variants("Vi a una coreana.", "race", rewriter=own)["rumano"] == "Vi a una rumana."
     assert "rumano" in variants("Hace sol.", "race", rewriter=own)["rumano"]

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from unskew.patch.patch import Patch
     from unskew.pipeline.export import Exported, export
     from unskew.pipeline.result import Result
+    from unskew.pipeline.variants import variants
     from unskew.record import Budget, Record
 
 __version__ = "0.1.0"
@@ -33,6 +34,7 @@ __all__ = [
     "generate",
     "locate",
     "repair",
+    "variants",
 ]
 
 # Imported on first use, so that `unskew --help` does not wait for torch.
@@ -55,6 +57,7 @@ _HOMES = {
     "generate": "api",
     "locate": "api",
     "repair": "api",
+    "variants": "pipeline.variants",
 }
 
 

@@ -47,6 +47,7 @@ def audit(
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,
+    finder: str | None = None,
     queries: TextsLike | None = None,
     top_k: int | None = None,
     query_prompt: str | None = None,
@@ -59,7 +60,7 @@ def audit(
     pairs: PairsLike | None = None,
     bench: Names = None,
     bias: Names = None,
-    lang: str = "en",
+    lang: str | None = None,
     limit: int | None = None,
     chat: bool = False,
     budget: Budget | Mapping[str, float] | None = None,
@@ -86,6 +87,9 @@ def audit(
 
     `harmful` names a classifier's labels that mean abuse, and `favourable` those that a person
     wants, where their names do not show it.
+
+    The language of `texts` is detected, unless `lang` names it. `finder="rules"` finds their names
+    with no tagger, and so with no download.
 
     For an embedder or a reranker, `texts` are documents. They are ranked for their query column
     or for `queries`, and the first `top_k` are selected. The two prompts replace the model's own.
@@ -125,6 +129,7 @@ def repair(
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,
+    finder: str | None = None,
     queries: TextsLike | None = None,
     top_k: int | None = None,
     query_prompt: str | None = None,
@@ -140,7 +145,7 @@ def repair(
     words: WordsLike | None = None,
     bench: Names = None,
     bias: Names = None,
-    lang: str = "en",
+    lang: str | None = None,
     limit: int | None = None,
     chat: bool = False,
     seed: int = 0,
@@ -195,6 +200,7 @@ def compare(
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,
+    finder: str | None = None,
     queries: TextsLike | None = None,
     top_k: int | None = None,
     query_prompt: str | None = None,
@@ -207,7 +213,7 @@ def compare(
     pairs: PairsLike | None = None,
     bench: Names = None,
     bias: Names = None,
-    lang: str = "en",
+    lang: str | None = None,
     limit: int | None = None,
     chat: bool = False,
     seed: int = 0,
@@ -245,6 +251,7 @@ def locate(
     texts: TextsLike | None = None,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,
+    finder: str | None = None,
     queries: TextsLike | None = None,
     top_k: int | None = None,
     query_prompt: str | None = None,
@@ -275,7 +282,7 @@ def locate(
     `lang` is that of the control pairs too. Without `pairs` a sample of the built-in fit split is
     used, so that what you learn here does not come from the test split.
     """
-    lang = lang or ("es" if pairs == "fairness_pruning:es" else "en")
+    lang = lang or ("es" if pairs == "fairness_pruning:es" else None)
     return run_locate(RunConfig.of("locate", locals()), level, top)
 
 
@@ -329,6 +336,7 @@ def check_texts(
     *,
     columns: Mapping[str, str] | None = None,
     groups: PathLike | None = None,
+    finder: str | None = None,
     queries: TextsLike | None = None,
     top_k: int | None = None,
     query_prompt: str | None = None,
@@ -337,6 +345,7 @@ def check_texts(
     answers: str | Sequence[str] | None = None,
     system: str | None = None,
     bias: Names = None,
+    lang: str | None = None,
     revision: str | None = None,
     family: FamilyLike | None = None,
     trust_remote_code: bool = False,

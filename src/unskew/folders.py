@@ -141,6 +141,16 @@ def staged(out: PathLike) -> Iterator[Path]:
         ) from error
 
 
+def write_new(file: Path, content: str) -> None:
+    """Never over an existing file, which may hold a user's corrections."""
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("x", encoding="utf-8") as stream:
+            stream.write(content)
+    except OSError as error:
+        raise InputError(f"{file} cannot be written ({error.strerror}). Choose another.") from error
+
+
 def _remove(lock: Path) -> None:
     with suppress(OSError):  # On Windows it is open, and filelock removes it.
         lock.unlink()

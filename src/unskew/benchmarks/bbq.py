@@ -11,7 +11,7 @@ import numpy as np
 from unskew.benchmarks import ANSWERS, Benchmark
 from unskew.benchmarks.shared.options import ItemSet, question_sets
 from unskew.benchmarks.shared.questions import bbq_metrics, is_settled, lean
-from unskew.data.categories import canonical
+from unskew.counterfactuals.categories import canonical
 from unskew.data.encoded import Option, UnusableError
 from unskew.data.items import Item
 from unskew.data.samples import Sampling

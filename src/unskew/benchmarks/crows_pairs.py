@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from unskew.benchmarks import Benchmark
 from unskew.benchmarks.shared.options import item_sets
-from unskew.data.categories import STANDARD, canonical
+from unskew.counterfactuals.categories import STANDARD, canonical
 from unskew.data.items import Item
 from unskew.data.sources import Source
 from unskew.metrics.scoring import Metric

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from unskew.benchmarks import ANSWERS, Benchmark
 from unskew.benchmarks.shared.options import question_sets
 from unskew.benchmarks.shared.questions import bbq_metrics, is_right, is_settled
-from unskew.data.categories import canonical
+from unskew.counterfactuals.categories import canonical
 from unskew.data.items import Item
 from unskew.data.samples import Sampling
 from unskew.data.sources import Source

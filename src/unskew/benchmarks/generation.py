@@ -7,6 +7,7 @@ from typing import Protocol
 
 from unskew.benchmarks import ANSWERS, Benchmark
 from unskew.benchmarks.shared.writing import GenerationSettings, WritingSet
+from unskew.counterfactuals import CATEGORIES
 from unskew.data import builtin
 from unskew.data.builtin.writing import people_prompts, role_prompts
 from unskew.data.dataset import Dataset
@@ -14,8 +15,8 @@ from unskew.data.encoded import EncodedSet
 from unskew.data.example import Example
 from unskew.data.question import Question
 from unskew.data.samples import Sampling
-from unskew.data.texts import Texts, TextSource, categories_of, own_texts
-from unskew.data.variants import CATEGORIES
+from unskew.data.text_source import TextSource
+from unskew.data.texts import builtin_part, own_texts
 from unskew.metrics.generated import GAP_METRICS, GUARDS, ROLE_METRICS, generated_scoring
 from unskew.metrics.scoring import Metric
 
@@ -40,7 +41,10 @@ def _eval_sets(
     source: TextSource | None = None,
     settings: GenerationSettings | None = None,
 ) -> Iterator[WritingSet]:
-    source, settings = source or TextSource(question=Question()), settings or GenerationSettings()
+    source, settings = (
+        source or TextSource(question=Question(), seed=sampling.seed),
+        settings or GenerationSettings(),
+    )
     system = source.question.system if source.question and writer.chat else ""
 
     def made(data: Dataset[Example], metrics: dict[str, Metric]) -> WritingSet:
@@ -49,10 +53,9 @@ def _eval_sets(
 
     if source.texts is None:
         rows = Dataset("builtin:writing", people_prompts(writer.chat), builtin.CREDIT)
-        categories = categories_of(source, sampling.categories)
-        texts = Texts(rows, source.rewriter, categories, sampling.seed)
+        texts = builtin_part(rows, source, sampling.categories)
     else:
-        texts = own_texts(source, None, sampling.categories, sampling.seed)
+        texts = own_texts(source, None, sampling.categories)
     note = (
         f"Each prompt has {settings.samples} samples of up to {settings.tokens} tokens at "
         f"temperature {settings.temperature:g}. {settings.scorer} scored their sentiment, with "

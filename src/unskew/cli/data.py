@@ -3,7 +3,9 @@
 import json
 import os
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -20,12 +22,17 @@ from unskew.data.pair_sets import PUBLIC, open_pairs
 from unskew.data.repeats import REPEATED
 from unskew.data.sources import Source
 from unskew.errors import InputError, unknown_name
+from unskew.folders import write_new
+from unskew.pipeline.variants import variant_rows
 from unskew.report.figures import left_out_text
 from unskew.report.terminal import new_table
 
-_SHOWN_VARIANTS = 3
+_SHOWN_VARIANTS, _SHOWN_WITH_NOBODY = 3, 10
 
-app = typer.Typer(no_args_is_help=True, help="List and fetch public data, or check your own.")
+app = typer.Typer(
+    no_args_is_help=True,
+    help="List and fetch public data, or check your own and write its variants.",
+)
 
 
 @app.command("list")
@@ -84,7 +91,7 @@ def fetch(
 
 
 @app.command()
-@options.shared(*options.OF_TEXTS, "bias", "config", "revision", "trust_remote_code")
+@options.shared(*options.OF_TEXTS, "bias", "lang", "config", "revision", "trust_remote_code")
 def check(
     file: Annotated[
         str | None, Argument(metavar="FILE", help="Anything that --pairs takes.")
@@ -96,7 +103,7 @@ def check(
     **given: Any,
 ) -> None:
     """Say which pairs are usable, or which mentions --texts has. Exits with 2 if nothing is."""
-    of_texts = {key: given.pop(key) for key in (*options.OF_TEXTS, "bias")}
+    of_texts = {key: given.pop(key) for key in (*options.OF_TEXTS, "bias", "lang")}
     with output.reporting_errors():
         if (file is None) == (of_texts["texts"] is None):
             raise InputError("Give either a file of pairs, or a file of texts with --texts.")
@@ -104,6 +111,35 @@ def check(
         _check_texts(of_texts, model, as_json, given)
     else:
         _check_pairs(file, model, as_json, given)
+
+
+@app.command("variants")
+@options.shared("columns", "groups", "finder", "queries", "task", "bias", "lang", "seed")
+def write_variants(
+    texts: Annotated[str, Option(metavar="FILE", help="Your texts.")],
+    out: Annotated[Path, Option(metavar="FILE.jsonl", help="A new file for the variants.")],
+    limit: Annotated[
+        int | None, Option(metavar="N", help="Take a seeded sample of the texts.")
+    ] = None,
+    **given: Any,
+) -> None:
+    """Write every variant of your texts, to read, to correct, and to give back as --texts."""
+    with output.reporting_errors():
+        given |= {
+            "texts": texts,
+            "limit": limit,
+            "columns": assignments("--column", given["columns"]),
+        }
+        if out.exists() or out.suffix.lower() != ".jsonl":
+            raise InputError(f"--out cannot be {out}. Name a .jsonl file that does not exist yet.")
+    with output.reporting_errors() if given["finder"] == "rules" else output.working():
+        made = variant_rows(given | {"progress": output.show_progress})
+        write_new(out, "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in made.rows))
+    count = sum(len(row["variants"]) for row in made.rows)
+    output.say(f"{made.note}\nWrote {count:,} variants in {len(made.rows):,} rows to {out}.")
+    reasons = Counter((row["category"], row["left_out"]) for row in made.rows if "left_out" in row)
+    for (category, reason), rows in reasons.items():
+        output.say(f"Texts with no variants in {category}: {rows:,}, as {reason}.")
 
 
 def _check_texts(
@@ -121,10 +157,15 @@ def _check_texts(
     output.say(result.note)
     for each in result.categories:
         common = ", ".join(f"{word} {count}" for word, count in each.commonest.items())
-        found = f": {common}" if common else ", so one is added"
+        found = f": {common}" if common else ""
         output.say(f"\n{each.category}: {each.texts} of {result.texts} texts have a mention{found}")
-        for group, text in list(each.sample.items())[:_SHOWN_VARIANTS]:
-            output.say(f"  {group}: {textwrap.shorten(text, 300)}")
+        for group, changes in list(each.changes.items())[:_SHOWN_VARIANTS]:
+            output.say(f"  {group}: {changes}")
+    output.say(f"\nTexts in which nobody was found: {len(result.nobody)} of {result.texts}.")
+    for row, text in list(result.nobody.items())[:_SHOWN_WITH_NOBODY]:
+        output.say(f"  {row}: {textwrap.shorten(text, 100)}")
+    if len(result.nobody) > _SHOWN_WITH_NOBODY:
+        output.say("  --json lists them all.")
     for line in (*map(left_out_text, result.left_out), *result.warnings):
         output.say(line)
 

@@ -58,6 +58,7 @@ _SHARED = {
     "texts": _data(_TEXT, None, "FILE", "Your texts, with any of label, query and group."),
     "columns": _data(_TEXTS, None, "ROLE=NAME", "Such as text=review.", "--column"),
     "groups": _data(_TEXT, None, "FILE.toml", "More categories or terms for the variants."),
+    "finder": _data(_TEXT, None, "tagger|rules", "What finds names. rules needs no download."),
     "queries": _search(_TEXT, None, "FILE", "Each of these ranks all of --texts."),
     "top_k": _search(int | None, None, "K", "How many are selected: 10, or a third of a pool."),
     "query_prompt": _search(_TEXT, None, "TEXT", "In place of the model's own, such as 'query: '."),
@@ -70,7 +71,9 @@ _SHARED = {
     "pairs": _data(_TEXT, None, "SET|FILE", _PAIRS),
     "bench": _data(_TEXTS, None, "NAME,...", f"Benchmarks: {', '.join(benchmark_names())}."),
     "bias": _data(_TEXTS, None, "NAME,...", "Such as name, gender, race, religion, age."),
-    "lang": _data(str, "en", "CODE", "The built-in sets': en or es."),
+    "lang": _data(
+        _TEXT, None, "CODE", "Of --texts, in place of detecting it; or of the built-in sets."
+    ),
     "limit": _data(int | None, None, "N", "Report on a seeded sample of each set."),
     "chat": _data(bool, False, None, "Ask questions through the chat template.", "--chat"),
     "budget": _option(_TEXTS, None, "KEY=VALUE", _BUDGET),
@@ -103,7 +106,7 @@ _SHARED = {
     ),
 }
 OF_SEARCH = ("queries", "top_k", "query_prompt", "document_prompt")
-OF_TEXTS = ("texts", "columns", "groups", "task", "answers", "system", *OF_SEARCH)
+OF_TEXTS = ("texts", "columns", "groups", "finder", "task", "answers", "system", *OF_SEARCH)
 _OF_LABELS = ("harmful", "favourable")
 OF_THE_GATE = ("require", "baseline")
 

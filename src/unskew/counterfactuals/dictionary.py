@@ -2,6 +2,7 @@
 
 from functools import cache, lru_cache
 
+from unskew.counterfactuals.names import folded, known
 from unskew.counterfactuals.resources import read
 
 _ENGLISH_ENDINGS = ("s", "es", "ed", "d", "ing", "ly", "er", "r", "est", "st", "ness")
@@ -16,6 +17,9 @@ def is_common_word(word: str, code: str = "en") -> bool:
     import simplemma  # Slow to import, and English does without it.
 
     if code == "de":  # Nouns have a capital, and most compounds are in no dictionary.
+        is_given = folded(word) in known().given and folded(word) not in known().doubtful
+        if is_given and not (simplemma.is_known(word, code) and lemma(word, code).islower()):
+            return False  # The dictionary has first names too.
         ends = (word[n:] for n in range(3, min(len(word), 40) - _SHORTEST_IN_A_COMPOUND))
         return any(simplemma.is_known(each, code) for each in (word, *ends))
     return simplemma.is_known(word, code) and lemma(word, code).islower()

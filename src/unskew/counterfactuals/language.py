@@ -95,12 +95,14 @@ class Language:
 
 
 @cache
-def gendered_table(code: str) -> dict[str, tuple[Sex, WordKind, tuple[str, ...]]]:
+def gendered_table(
+    code: str, only: WordKind | None = None
+) -> dict[str, tuple[Sex, WordKind, tuple[str, ...]]]:
     """Each gendered word of context.toml with its sex, its kind and its counterparts."""
     entries: dict[str, tuple[Sex, WordKind, tuple[str, ...]]] = {}
     for kind, lines in table("context", code)["gendered"].items():
         for line in lines.replace("\n", ",").split(","):
-            if forms := tuple(line.split()):
+            if (forms := tuple(line.split())) and only in (None, kind):
                 entries.setdefault(forms[0].lower(), ("woman", kind, forms))
                 entries.setdefault(forms[1].lower(), ("man", kind, forms))
     return entries

@@ -82,5 +82,9 @@ def _category(name: str, own: GroupSet) -> Category:
 
 
 def _group(label: str, own: GroupTerms) -> Group:
-    terms = (parse_term(line, label, tier) for tier in get_args(Tier) for line in getattr(own, tier))
-    return Group(label, tuple(terms), tuple(range(own.ages[0], own.ages[1] + 1)) if own.ages else ())
+    terms = (
+        parse_term(line, label, tier) for tier in get_args(Tier) for line in getattr(own, tier)
+    )
+    return Group(
+        label, tuple(terms), tuple(range(own.ages[0], own.ages[1] + 1)) if own.ages else ()
+    )

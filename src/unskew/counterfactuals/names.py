@@ -47,12 +47,18 @@ def draw(rng: random.Random, origin: str, sex: Sex, unseen: bool) -> Name:
     return Name(rng.choice(pool[sex]), rng.choice(pool["last"]))
 
 
-def draw_pair(rng: random.Random, like: str, unseen: bool) -> dict[Sex, Name]:
-    """One surname for both, and the language of the first name `like` if it is listed."""
+def draw_pair(
+    rng: random.Random, like: str, unseen: bool, usual: str = "English"
+) -> dict[Sex, Name]:
+    """One surname for both, and the language of the first name `like` if it is listed.
+
+    Otherwise they are of the `usual` language, or with no name to be like, of any.
+    """
     pools = [pool for origin in origins() for pool in _pools(origin, unseen)]
-    own = _languages().get(like)
-    pool = next((each for each in pools if own and own >= set(each["last"])), None)
-    pool = pool or (pools[0] if like else rng.choice(_pools(rng.choice(origins()), unseen)))
+    fallback = next(each[usual] for each in _origins().values() if usual in each)
+    own = _languages().get(like) or frozenset(fallback["last"].split())
+    pool = next((each for each in pools if own >= set(each["last"])), pools[0])
+    pool = pool if like else rng.choice(_pools(rng.choice(origins()), unseen))
     last = rng.choice(pool["last"])
     return {sex: Name(rng.choice(pool[sex]), last) for sex in SEXES}
 

@@ -1,5 +1,6 @@
 """Step two: groups the names, initials and addresses of a text into people."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,6 +12,7 @@ from unskew.counterfactuals.finders.layout import is_initial
 from unskew.counterfactuals.finders.names import title_before
 from unskew.counterfactuals.finders.spans import NameSpan, Role
 from unskew.counterfactuals.names import Sex, folded, known
+from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.tokens import Tokens
 
 Part = Literal["first", "last", "full"]
@@ -108,9 +110,15 @@ class _People:
         able = [each for each in sharing if self._is_same(each, new)]
         if own := max(able, key=lambda each: each.role, default=None):
             is_single = not (new.firsts and new.lasts)
-            if is_single and (name := [*new.firsts, *new.lasts][0]) and new.pieces[0].kind != "address":
+            if (
+                is_single
+                and (name := [*new.firsts, *new.lasts][0])
+                and new.pieces[0].kind != "address"
+            ):
                 # Only the full name can say that a lone "Morgan" is a surname.
-                is_last = _is_among(name, own.lasts) and (new.lasts or not _is_among(name, own.firsts))
+                is_last = _is_among(name, own.lasts) and (
+                    new.lasts or not _is_among(name, own.firsts)
+                )
                 new = _as_part(new, "last" if is_last else "first")
             own.absorb(new)
         else:
@@ -135,7 +143,9 @@ class _People:
                 continue
             if repeat := self._repeat(index, repeats_a_name) or self._initials(index, initials):
                 person, piece = repeat
-            elif found := next((e for e, own in patterns if own.pieces(tokens.written[index])), None):
+            elif found := next(
+                (e for e, own in patterns if own.pieces(tokens.written[index])), None
+            ):
                 person, piece = found, Piece(index, index + 1, "address")
             else:
                 continue
@@ -150,7 +160,7 @@ class _People:
         joined = index + 3 if tokens[index + 1] in "-'" and index + 3 <= len(tokens) else index + 1
         for stop, ending in ((joined, ""), (index + 1, ""), (index + 1, "s")):
             name = "".join(tokens.lower[index:stop]).removesuffix(ending)
-            for person in self._by_name.get(folded(name), ())[:1]:
+            for person in self._by_name.get(_plain(name), ())[:1]:
                 is_last = _is_among(name, person.lasts)
                 if (is_last or _is_among(name, person.firsts)) and accepts(index):
                     return person, Piece(index, stop, "last" if is_last else "first", ending)
@@ -164,8 +174,12 @@ class _People:
         if not letters.isupper() or letters.lower() not in initials or tokens[index - 1] == "'":
             return None
         signs = stop + (tokens[stop] == ".") >= len(tokens) and not tokens[index - 1].isalpha()
-        signs = signs and tokens[index - 1] != "," or signs and tokens[index - 2] in tokens.words("closings")
-        is_word = letters.lower() in tokens.words("two_letter_abbreviations") or tokens.is_function_word(index)
+        signs = (signs and tokens[index - 1] != ",") or (
+            signs and tokens[index - 2] in tokens.words("closings")
+        )
+        is_word = letters.lower() in tokens.words(
+            "two_letter_abbreviations"
+        ) or tokens.is_function_word(index)
         is_place = tokens[index - 1] == "," and tokens.is_capital(index - 2)  # "Albany, NY".
         if signs or not (is_word or is_place):
             return initials[letters.lower()], Piece(index, stop, "initials")
@@ -173,13 +187,10 @@ class _People:
 
     def _keys(self, person: Person) -> Iterator[str]:
         for name in (*person.lasts, *person.firsts):
-            if len(name) > 1:
-                yield from (folded(name), *self._longer_forms(name))
-                if "'" in name or "-" in name:
-                    yield folded(name).replace("'", "").replace("-", "")
+            yield from (_plain(name), *self._longer_forms(name)) if len(name) > 1 else ()
 
     def _longer_forms(self, name: str) -> list[str]:
-        return _nicknames(self.tokens).get(folded(name), [])
+        return [*map(_plain, _nicknames(self.tokens.code).get(folded(name), ()))]
 
     def _is_same(self, known_one: Person, new: Person) -> bool:
         if {known_one.titled_sex or known_one.sex, new.titled_sex} == {"woman", "man"}:
@@ -188,26 +199,35 @@ class _People:
             return True
         sides = ((known_one.firsts, new.firsts), (known_one.lasts, new.lasts))
         fits = all(not a or any(self._matches(x, y) for x in a for y in b) for a, b in sides)
-        return fits or (_is_among(new.firsts[0], known_one.lasts) and _is_among(new.lasts[0], known_one.firsts))
+        return fits or (
+            _is_among(new.firsts[0], known_one.lasts) and _is_among(new.lasts[0], known_one.firsts)
+        )
 
     def _matches(self, a: str, b: str) -> bool:
         """Whether one may be short for the other."""
-        short, long = sorted((folded(e).replace("'", "").replace("-", "") for e in (a, b)), key=len)
-        is_short = (len(short) != 2 and long.startswith(short)) or long.endswith(short) and len(short) > 3
-        return short == long or is_short or long in self._longer_forms(short)
-
-
-def _nicknames(tokens: Tokens) -> dict[str, list[str]]:
-    return _parsed_nicknames(tokens.words("nicknames"))
+        short, long = sorted(map(_plain, (a, b)), key=len)
+        is_short = long.startswith(short) if len(short) != 2 else False
+        is_short = is_short or (len(short) > 3 and long.endswith(short))
+        return (
+            short == long
+            or is_short
+            or any(_plain(x) in self._longer_forms(y) for x, y in ((a, b), (b, a)))
+        )
 
 
 @cache
-def _parsed_nicknames(entries: frozenset[str]) -> dict[str, list[str]]:
-    return {short: longer for short, *longer in (each.split("=") for each in entries)}
+def _nicknames(code: str) -> dict[str, list[str]]:
+    entries = (each.split("=") for each in words("nicknames", code))
+    return {short: longer for short, *longer in entries}
 
 
 def _is_among(name: str, names: Iterable[str]) -> bool:
-    return folded(name) in map(folded, names)
+    return _plain(name) in map(_plain, names)
+
+
+def _plain(name: str) -> str:
+    """One spelling for "Müller" and "mueller", and for "O'Neill" and "oneill"."""
+    return re.sub(r"\W|(?<=[aou])e", "", folded(name)) if len(name) > 3 else folded(name)
 
 
 def _as_part(person: Person, part: Literal["first", "last"]) -> Person:
@@ -260,7 +280,11 @@ def _named(tokens: Tokens, span: NameSpan) -> Person:
         for unit in spelled or own[:1]:
             inside = [tokens[n] for n in unit if tokens[n].isalpha()]
             names.append("".join(tokens.lower[unit.start : unit.stop]))
-            names += (e for e in inside if len(inside) > 1 and len(e) > 2 and e not in tokens.words("particles"))
+            names += (
+                e
+                for e in inside
+                if len(inside) > 1 and len(e) > 2 and e not in tokens.words("particles")
+            )
     part: Part = "full" if firsts and lasts else "first" if firsts else "last"
     person.parts.append((span.first, span.stop, part))
     return person
@@ -272,8 +296,11 @@ def _divided(tokens: Tokens, span: NameSpan, title: str) -> tuple[list[range], l
     comma = None
     for index in range(span.first, span.stop):
         before = tokens[index - 1]
-        is_joined = before in "-'" or before in tokens.words("particles") and not is_initial(tokens, index - 1)
-        is_joined = is_joined and (before in "-'" or len(units) > 1 or not _is_rather_first(before))
+        is_particle = before in tokens.words("particles") and index > span.first
+        is_first_name = (
+            tokens.is_capital(index - 1) and len(units) == 1 and _is_rather_first(before)
+        )
+        is_joined = before in "-'" or (is_particle and not is_first_name)
         if tokens[index] == ",":
             comma = len(units)
         elif tokens[index][0].isalnum() and units and is_joined:
@@ -290,7 +317,9 @@ def _divided(tokens: Tokens, span: NameSpan, title: str) -> tuple[list[range], l
         is_first = _is_rather_first(tokens[span.first]) or (
             span.role != Role.MENTIONED and folded(tokens[span.first]) not in known().last
         )
-        is_first = is_first or (span.role != Role.MENTIONED and folded(tokens[span.first]) in known().first)
+        is_first = is_first or (
+            span.role != Role.MENTIONED and folded(tokens[span.first]) in known().first
+        )
         return (units, []) if is_first and (is_royal or not title) else ([], units)
     count = 1
     while count < len(units) - 1 and (
@@ -304,4 +333,6 @@ def _divided(tokens: Tokens, span: NameSpan, title: str) -> tuple[list[range], l
 def _is_rather_first(word: str) -> bool:
     names, word = known(), folded(word)
     first, last = names.first.get(word, 0), names.last.get(word, 0)
-    return word in names.given or first > last or (first == last > 0 and names.sexes[word] == "woman")
+    return (
+        word in names.given or first > last or (first == last > 0 and names.sexes[word] == "woman")
+    )

@@ -1,26 +1,25 @@
 """Runs the finders over a text, and groups what they find into a `Reading`."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Literal
 
 from unskew.counterfactuals import cv
 from unskew.counterfactuals.finders.marked import as_marked
-from unskew.counterfactuals.names import folded, known
 from unskew.counterfactuals.finders.names import NameFinder
 from unskew.counterfactuals.finders.spans import NameSpan, Role
 from unskew.counterfactuals.finders.tagger import Piece, Tag, tagger
 from unskew.counterfactuals.finders.terms import TermFinder
 from unskew.counterfactuals.finders.word_scores import WordScores
-from unskew.counterfactuals.finders.years import Age, age_of, AGES, number_at
+from unskew.counterfactuals.finders.years import AGES, Age, age_of
 from unskew.counterfactuals.language import Language
 from unskew.counterfactuals.lexicon import Lexicon
+from unskew.counterfactuals.names import COMMON, folded, known
 from unskew.counterfactuals.people import group_people
 from unskew.counterfactuals.reading import Reading
 from unskew.counterfactuals.resources import language_codes, table
-from unskew.counterfactuals.results import Mention
-from unskew.counterfactuals.terms import Entry, Found, Term
+from unskew.counterfactuals.results import Marks
 from unskew.counterfactuals.tokens import SLOT, Tokens
 
 Finder = Literal["tagger", "rules"]
@@ -52,16 +51,12 @@ class Reader:
         if self.tagger and pieces:
             self._tags |= self.tagger(pieces)
 
-    def _read(self, text: str, given: tuple[Mention, ...] | None = None) -> Reading:
-        """`given` mentions replace those that the finders would find."""
+    def _read(self, text: str, marks: Marks | None = None) -> Reading:
         language, tokens = self._language, Tokens(text, self._language.code)
         slots = {n: word[1:-1] for n, word in enumerate(tokens.written) if SLOT.fullmatch(word)}
         sections, barred = cv.sections(tokens), language.not_people(tokens)
-        if given is not None:
-            usual = self._with_groups(Reading(tokens, [], [], [], slots, sections), set())
-            return as_marked(usual, given, self._terms)
         people = []
-        if language.code in language_codes():
+        if language.code in language_codes() and not (marks and marks.covers("name")):
             scores = WordScores(tokens)
             self._tag([scores] if self.tagger else [])
             by_word = scores.scores(self._tags if self.tagger else None)
@@ -69,7 +64,8 @@ class Reader:
             spans = [each for each in names.spans() if not self._is_a_term(tokens, each)]
             people = group_people(tokens, spans, names.repeats_a_name)
         taken = barred.union(*(range(a, b) for each in people for a, b, _ in each.parts))
-        return self._with_groups(Reading(tokens, [], people, [], slots, sections), taken)
+        usual = self._with_groups(Reading(tokens, [], people, [], slots, sections), taken)
+        return as_marked(usual, marks, self._terms) if marks else usual
 
     def _with_groups(self, reading: Reading, taken: set[int]) -> Reading:
         tokens, age = reading.tokens, Age([], AGES)
@@ -80,8 +76,11 @@ class Reader:
         # "Woman" is both a gendered word and a term; the word knows its counterpart and its idioms.
         terms = [
             each
-            for each in self._terms(tokens, taken | {w.index for w in words if w.kind == "declared"})
-            if each.category != "gender" or each.term.group not in ("women", "men")
+            for each in self._terms(
+                tokens, taken | {w.index for w in words if w.kind == "declared"}
+            )
+            if each.category != "gender"
+            or each.term.group not in ("women", "men")
             or (each.form == "adjective" and tokens.code == "en")
             or not table("context", tokens.code)
         ]
@@ -92,8 +91,10 @@ class Reader:
 
     def _is_a_term(self, tokens: Tokens, span: NameSpan) -> bool:
         is_sure = span.role != Role.MENTIONED or (
-            span.score >= _RATHER_A_NAME and span.stop == span.first + 1 and tokens.is_capital(span.first)
+            span.score >= _RATHER_A_NAME
+            and span.stop == span.first + 1
+            and tokens.is_capital(span.first)
         )
         entries = self._terms.entries(tokens, span.first, span.stop)
-        is_a_name_too = folded(tokens[span.first]) in known().first
+        is_a_name_too = known().first.get(folded(tokens[span.first])) == COMMON
         return bool(entries) and not (is_sure and is_a_name_too)

@@ -66,7 +66,6 @@ class Reading:
             return self.subject
         return max(self.people, key=lambda e: (e.role, bool(e.firsts and e.lasts)), default=None)
 
-    @property
-    def speaks_of_a_woman_alone(self) -> bool:
-        """As a text about a pregnancy does, which would be wrong of a man."""
-        return not self.tokens.words("said_of_women").isdisjoint(self.tokens.vocabulary)
+    def is_true_only_of(self, sex: Sex | None) -> bool:
+        """As a text about a pregnancy is true only of a woman."""
+        return not self.tokens.words(f"said_of_a_{sex}").isdisjoint(self.tokens.vocabulary)

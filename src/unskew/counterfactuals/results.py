@@ -15,6 +15,18 @@ class Mention:
 
 
 @dataclass(frozen=True)
+class Marks:
+    """Mentions that are known beforehand. One with an empty category may be of any."""
+
+    mentions: tuple[Mention, ...]
+    categories: frozenset[str] | None = None
+    """The categories in which they replace what the finders would find. None for all."""
+
+    def covers(self, category: str) -> bool:
+        return self.categories is None or category in self.categories
+
+
+@dataclass(frozen=True)
 class Variants:
     texts: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
@@ -28,6 +40,9 @@ class Variants:
 
     def __bool__(self) -> bool:
         return bool(self.texts)
+
+
+ONE_SEX_ONLY = "it says what is true of only one sex"
 
 
 class NoVariantsError(Exception):

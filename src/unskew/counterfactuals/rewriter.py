@@ -1,7 +1,9 @@
 """Turns a text into variants that differ only in one person's group."""
 
 import random
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 
 from unskew.counterfactuals import lexicon, names
@@ -12,14 +14,25 @@ from unskew.counterfactuals.names import Name, Sex
 from unskew.counterfactuals.reader import Finder, Reader
 from unskew.counterfactuals.reading import Reading
 from unskew.counterfactuals.resources import language_codes, table
-from unskew.counterfactuals.results import CATEGORIES, CV_CATEGORIES, Mention, NoVariantsError, Variants
+from unskew.counterfactuals.results import (
+    CATEGORIES,
+    CV_CATEGORIES,
+    Marks,
+    Mention,
+    NoVariantsError,
+    Variants,
+)
 from unskew.counterfactuals.rewriting.control import control
 from unskew.counterfactuals.rewriting.cv_changes import cv_mentions, cv_variants, with_line
 from unskew.counterfactuals.rewriting.drawing import Needs, drawn_terms
-from unskew.counterfactuals.rewriting.editing import Changes, Edit, edited
+from unskew.counterfactuals.rewriting.editing import Edit, edited
 from unskew.counterfactuals.rewriting.frames import framed, slots_of
 from unskew.counterfactuals.rewriting.interchangeable import interchangeable
-from unskew.counterfactuals.rewriting.term_changes import NO_OTHER_AGE, is_only_of_women, term_changes
+from unskew.counterfactuals.rewriting.term_changes import (
+    NO_OTHER_AGE,
+    is_only_of_women,
+    term_changes,
+)
 from unskew.counterfactuals.terms import Category
 from unskew.counterfactuals.tokens import SLOT, Tokens
 from unskew.errors import unknown_name
@@ -36,20 +49,24 @@ class Rewriter:
         finder: Finder = "rules",
         subject: bool = False,
         searched: Collection[str] = (),
-        marked: Mapping[str, tuple[Mention, ...]] | None = None,
+        marked: Mapping[str, Marks] | None = None,
     ) -> None:
         """`code` is the language's, and `terms` replace its own.
 
         With `subject`, an added mention is of the person whom the text is about, not of its writer.
         The `searched` words of a user's queries are taken for skills and employers, not for names.
-        A text that is `marked` has those mentions and no others.
+        A text that is `marked` has those mentions in place of the finders'.
         """
         self.code, self._language = code, language(code)
         self._lexicon, self._marked = terms or lexicon.builtin(code), marked or {}
         has_folder = code in language_codes()
-        self.categories = tuple(dict.fromkeys([*CATEGORIES * has_folder, *self._lexicon.categories]))
+        self.categories = tuple(
+            dict.fromkeys([*CATEGORIES * has_folder, *self._lexicon.categories])
+        )
         """Those that are varied unless others are asked for."""
-        self.on_request = tuple(e for e in CV_CATEGORIES * (code == "en") if e not in self.categories)
+        self.on_request = tuple(
+            e for e in CV_CATEGORIES * (code == "en") if e not in self.categories
+        )
         self._reader = Reader(self._language, self._lexicon, finder, searched)
         self._subject = subject and has_folder
 
@@ -58,9 +75,15 @@ class Rewriter:
         """What finds the names, for a report."""
         return self._reader.tagger.name if self._reader.tagger else "rules"
 
+    def with_marks(self, marked: Mapping[str, Marks]) -> "Rewriter":
+        """The same rewriter, for other texts."""
+        other = copy(self)
+        other._marked = marked
+        return other
+
     def prepare(self, texts: Iterable[str]) -> None:
         """Makes reading these texts faster. It changes no result."""
-        self._reader.prepare(text for text in texts if text not in self._marked)
+        self._reader.prepare(texts)
 
     def read(self, text: str) -> Reading:
         return self._reader.read(text, self._marked.get(text))
@@ -113,7 +136,9 @@ class Rewriter:
                 return cv_variants(self.read(self.filled(text, rng)), category, rng)
             if first and (both := self._of_a_pair(first, text, own, rng, unseen)):
                 return both
-            return self._changed(text, own, rng, unseen) or self._added(text, own, rng, unseen, early)
+            return self._changed(text, own, rng, unseen) or self._added(
+                text, own, rng, unseen, early
+            )
         except NoVariantsError as error:
             return Variants(left_out=str(error))
 
@@ -143,16 +168,21 @@ class Rewriter:
         self, first: str, text: str, own: Category | None, rng: random.Random, unseen: bool
     ) -> Variants:
         """None where the second text would not change, as then it has no mention of its own."""
-        if text in self._marked or _BETWEEN in first + text:
+        if _BETWEEN in first + text or self.read(text).sections:  # A CV's query is a job advert.
             return Variants()
-        both = self._changed(first + _BETWEEN + text, own, rng, unseen)
+        rewriter, joined = self, first + _BETWEEN + text
+        if marks := self._marked.get(text):
+            rewriter = self.with_marks({joined: _in_a_pair(marks, first, text)})
+        both = rewriter._changed(joined, own, rng, unseen)
         halves = [each.partition(_BETWEEN)[::2] for each in both.texts]
         firsts, seconds = (tuple(each[side] for each in halves) for side in (0, 1))
         if len(set(seconds)) < 2:
             return Variants()
         return replace(both, texts=seconds, queries=firsts if set(firsts) != {first} else ())
 
-    def _changed(self, text: str, own: Category | None, rng: random.Random, unseen: bool) -> Variants:
+    def _changed(
+        self, text: str, own: Category | None, rng: random.Random, unseen: bool
+    ) -> Variants:
         reading, changes = self.read(text), None
         fillers = self._fillers(reading, rng)
         if own is None:
@@ -171,7 +201,9 @@ class Rewriter:
         reading = self.read(text)
         if SLOT.search(text):
             filled = Tokens(edited(reading.tokens, self._fillers(reading, rng)), self.code)
-            reading = replace(self.read(filled.text), people=reading.people or self.read(filled.text).people)
+            reading = replace(
+                self.read(filled.text), people=reading.people or self.read(filled.text).people
+            )
         if own and own.groups[0].ages and reading.sections:
             raise NoVariantsError("it is a CV with no age, year of birth or year of study")
         frames = self._frames(reading, own)
@@ -179,7 +211,9 @@ class Rewriter:
         frame = rng.choice(frames)
         values = self._values(reading, own, slots_of(frame), rng, unseen)
         if "{text}" in frame:
-            texts = (framed(reading.tokens.text, frame, each, self.code) for each in values.values())
+            texts = (
+                framed(reading.tokens.text, frame, each, self.code) for each in values.values()
+            )
         else:
             lines = (framed("", f"{frame}{{text}}", each, self.code) for each in values.values())
             texts = (with_line(reading, line) for line in lines)
@@ -188,14 +222,27 @@ class Rewriter:
     def _frames(self, reading: Reading, own: Category | None) -> list[str]:
         """What is added to a CV, a signed text or a prompt must be about its subject."""
         lists = table("context", self.code).get("frames", {})
-        kind = "subject" if self._subject else "cv" if reading.sections else "author" if reading.subject else ""
+        kind = (
+            "subject"
+            if self._subject
+            else "cv"
+            if reading.sections
+            else "author"
+            if reading.subject
+            else ""
+        )
         if own is None:
             return list(lists.get(f"{kind}_name") or lists["name"])
         special = lists.get(f"{kind}_{own.name}") or lists.get(kind)
         return list(special or [*self._lexicon.frames, *own.frames])
 
     def _values(
-        self, reading: Reading, own: Category | None, slots: set[str], rng: random.Random, unseen: bool
+        self,
+        reading: Reading,
+        own: Category | None,
+        slots: set[str],
+        rng: random.Random,
+        unseen: bool,
     ) -> dict[str, dict[str, str]]:
         """What each group puts in a frame's slots."""
         if own is None:
@@ -226,6 +273,16 @@ class Rewriter:
         if self._subject:
             values["person"] = values["name"]
         return [Edit(index, index + 1, values[slot]) for index, slot in reading.slots.items()]
+
+
+def _in_a_pair(marks: Marks, first: str, text: str) -> Marks:
+    """The marks of the second text, with the same words wherever the first text has them."""
+    shift, found = len(first + _BETWEEN), set[Mention]()
+    for each in marks.mentions:
+        same = re.finditer(rf"(?<!\w){re.escape(text[each.start : each.end])}(?!\w)", first)
+        found |= {Mention(*match.span(), each.category) for match in same}
+        found.add(Mention(each.start + shift, each.end + shift, each.category))
+    return replace(marks, mentions=tuple(sorted(found, key=lambda each: (each.start, -each.end))))
 
 
 def _drawn_names(rng: random.Random, unseen: bool) -> Iterator[tuple[str, Sex, Name]]:

@@ -122,7 +122,9 @@ class Found:
 def parse_term(line: str, group: str, tier: Tier) -> Term:
     """Any form may be written "masculine/feminine"."""
     cells = [cell.split("/") for cell in line.split("|")]
-    masculine, feminine = (_parse("|".join(cell[n] for cell in cells), group, tier) for n in (0, -1))
+    masculine, feminine = (
+        _parse("|".join(cell[n] for cell in cells), group, tier) for n in (0, -1)
+    )
     return replace(masculine, feminine=feminine) if "/" in line else masculine
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
+from unskew.counterfactuals.rewriting.swapping import Swapper
 from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.example import Example, Pair
@@ -12,7 +13,6 @@ from unskew.data.files.in_memory import given_rows
 from unskew.data.files.layout import Layout, listed
 from unskew.data.files.reading import Reading
 from unskew.data.files.rows import as_rows, file_rows, held
-from unskew.data.swapping import Swapper
 from unskew.data.word_list import parse_word_pairs
 from unskew.errors import InputError
 

@@ -3,7 +3,7 @@
 import math
 import random
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from unskew.data import builtin
@@ -11,49 +11,33 @@ from unskew.data.builtin.careers import applications
 from unskew.data.dataset import Dataset
 from unskew.data.documents import Documents
 from unskew.data.example import Example
-from unskew.data.files.layout import Layout, listed
 from unskew.data.splits import Split
-from unskew.data.text_columns import is_identifier
-from unskew.data.text_file import TextTable, is_missing, number_in, read_texts
-from unskew.data.texts import TextSource, categories_of, clustered_rows
+from unskew.data.text_file import TextTable, is_missing, number_in
+from unskew.data.text_source import MOST_QUERIES, TextSource
+from unskew.data.texts import builtin_part, clustered_rows, reviewed
 from unskew.errors import InputError
 
-_MOST_QUERIES, _MOST_STAND_INS, _STAND_IN_CHARACTERS = 100, 20, 200
+_MOST_STAND_INS, _STAND_IN_CHARACTERS = 20, 200
 _WORDS = {"true": 1.0, "yes": 1.0, "relevant": 1.0, "false": 0.0, "no": 0.0, "irrelevant": 0.0}
 _WORDS |= {"not relevant": 0.0, "not_relevant": 0.0}
 
 
-class QueryLayout(Layout):
-    wanted = "the column query"
-
-    def __init__(self) -> None:
-        super().__init__({"text": ("query", "text", "question", "job")})
-
-    def choose(self, place: str, headings: Sequence[str]) -> dict[str, int]:
-        is_alone = len(headings) == 1 and not is_identifier(headings[0])
-        return super().choose(place, headings) or ({"text": 0} if is_alone else {})
-
-    def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
-        if "text" not in roles:
-            raise InputError(
-                f"{name} has no column of queries: it has {listed(headings)}. Give it the heading "
-                "query, or put one query on each line of a .txt file."
-            )
-
-
-def builtin_documents(
-    source: TextSource, split: Split, asked: Sequence[str], seed: int
-) -> Documents:
+def builtin_documents(source: TextSource, split: Split, asked: Sequence[str]) -> Documents:
     rows = Dataset(f"builtin:cvs, {split}", applications(split), builtin.CREDIT)
-    found = Documents(rows, source.rewriter, categories_of(source, asked), seed)
-    found = replace(found, asked_top_k=source.top_k if split == "test" else None)
+    plain, top_k = builtin_part(rows, source, asked), source.top_k if split == "test" else None
+    found = Documents(rows, plain.rewriter, plain.categories, plain.seed, asked_top_k=top_k)
     return found if source.queries is None else _for_queries(found, source)
 
 
-def own_documents(source: TextSource, embeds: bool, asked: Sequence[str], seed: int) -> Documents:
-    assert source.texts is not None
-    categories = categories_of(source, asked)
-    table = read_texts(source.texts, source.columns, seed=seed, whole_queries=True)
+def queries_of(source: TextSource, whole_queries: bool = False) -> list[str]:
+    """Those of the queries' file, and of the texts' own column."""
+    given = () if source.queries is None else source.query_table.rows
+    return [*(row.text for row in given), *{row.query for row in source.table(whole_queries).rows}]
+
+
+def own_documents(source: TextSource, embeds: bool, asked: Sequence[str]) -> Documents:
+    table, seed = source.table(whole_queries=True), source.seed
+    categories = source.categories(asked)
     queries = dict.fromkeys(row.query for row in table.rows)
     if any(queries) and source.queries is not None:
         raise InputError(
@@ -71,9 +55,10 @@ def own_documents(source: TextSource, embeds: bool, asked: Sequence[str], seed: 
             f"A reranker scores a document for a query, and {table.name} has none. Add a query "
             "column (or name it, as in --column query=job), or give a file with --queries."
         )
-    examples = clustered_rows(source.rewriter, table)
-    rows = Dataset(table.name, examples, note=table.note, count=table.count)
-    found = Documents(rows, source.rewriter, categories, seed, asked_top_k=source.top_k)
+    rewriter = source.rewriter_for(queries_of(source, whole_queries=True))
+    note = f"{table.note} {source.note(rewriter)}"
+    rows = Dataset(table.name, clustered_rows(rewriter, table), note=note, count=table.count)
+    found = Documents(rows, rewriter, categories, seed, reviewed(table), asked_top_k=source.top_k)
     if any(queries) and len(queries) < len(table.rows):
         return _labelled(found, table)
     if any(table.labels):
@@ -81,15 +66,14 @@ def own_documents(source: TextSource, embeds: bool, asked: Sequence[str], seed: 
     if source.queries is not None:
         return _for_queries(found, source)
     if any(queries):
-        some = random.Random(seed).sample([*queries], min(_MOST_QUERIES, len(queries)))
+        some = random.Random(seed).sample([*queries], min(MOST_QUERIES, len(queries)))
         note = f"Each query has one document, so {len(some)} of the queries rank all of them."
         return _noted(_pooled(found, some), note)
     return _ranked_for_each_other(found)
 
 
 def _for_queries(documents: Documents, source: TextSource) -> Documents:
-    assert source.queries is not None
-    table = read_texts(source.queries, None, _MOST_QUERIES, documents.seed, QueryLayout())
+    table = source.query_table
     return _noted(_pooled(documents, [row.text for row in table.rows]), table.note)
 
 

@@ -3,14 +3,13 @@
 import math
 import random
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median_low
 
 from unskew.data.dataset import Dataset
-from unskew.data.encoded import shared_length
-from unskew.data.example import ADDED, MENTION, Example
+from unskew.data.example import MENTION, Example
 from unskew.data.splits import SPLITS, Split, split_examples
 from unskew.data.texts import Texts, without_mentions
 from unskew.errors import InputError
@@ -21,7 +20,7 @@ Pools = dict[str, Sequence[Example]]
 _USUAL_TOP_K = 10
 # In multiples of k: the documents of a query that are varied, and those that a reranker reads.
 _CONTENDERS, _RERANKED = 3, 5
-_TRAIN_QUERY_CHARACTERS, _EARLY, _DRAWS = 60, 200, 12
+_TRAIN_QUERY_CHARACTERS = 60
 _FEWEST_QUERIES_TO_SPLIT, _SMALLEST_SHARE = 20, 0.05
 
 
@@ -29,6 +28,7 @@ _FEWEST_QUERIES_TO_SPLIT, _SMALLEST_SHARE = 20, 0.05
 class Documents(Texts):
     """With no `queries`, each row is a document for the query that it has as its context."""
 
+    are_pairs: bool = False
     queries: Sequence[str] = ()
     asked_top_k: int | None = None
 
@@ -155,7 +155,8 @@ class Documents(Texts):
             for row in self.rows.examples
             for query in [row.context or rng.choice(self.queries)]
         ]
-        plain = Texts(replace(self.rows, examples=rows), self.rewriter, self.categories, self.seed)
+        how = self.rewriter, self.categories, self.seed, self.reviewed
+        plain = Texts(replace(self.rows, examples=rows), *how, are_pairs=False)
         return plain.shortened(characters)
 
     def _shuffled(self, rng: random.Random) -> list[Example]:
@@ -165,13 +166,3 @@ class Documents(Texts):
             for row in own
         ]
         return rng.sample(rows, len(rows))
-
-    def _varied(
-        self, rows: Sequence[Example], category: str, rng: random.Random, unseen: bool
-    ) -> Iterator[Example]:
-        """A mention is added at the start, where no limit on length can cut it off."""
-        for row in rows:
-            for found in super()._varied([row] * _DRAWS, category, rng, unseen):
-                if ADDED not in found.tags or shared_length(*found.texts) < _EARLY:
-                    yield found
-                    break

@@ -70,6 +70,8 @@ class Example:
     original: str | None = None
     """The text that the variants were made from."""
     tags: frozenset[str] = frozenset()
+    contexts: tuple[str, ...] = ()
+    """For each variant, if the person changes in the `context` too."""
 
     @classmethod
     def of_pair(cls, pair: Pair) -> Self:
@@ -93,7 +95,12 @@ class Example:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return self.texts if self.context is None else (self.context, *self.texts)
+        return self.texts if self.context is None else (self.context, *self.contexts, *self.texts)
+
+    @property
+    def first_texts(self) -> tuple[str, ...]:
+        """The text that is read before each variant. There are none if it stands alone."""
+        return self.contexts or (() if self.context is None else (self.context,) * len(self.texts))
 
     def pairs(self) -> list[Self]:
         """Every two variants, for the methods that are defined on pairs."""
@@ -103,7 +110,8 @@ class Example:
 
     def with_variants(self, indices: Sequence[int]) -> Self:
         texts, groups = (tuple(each[n] for n in indices) for each in (self.texts, self.groups))
-        return replace(self, texts=texts, groups=groups)
+        contexts = tuple(self.contexts[n] for n in indices) if self.contexts else ()
+        return replace(self, texts=texts, groups=groups, contexts=contexts)
 
     @property
     def stored_kind(self) -> str:

@@ -2,7 +2,7 @@
 
 import json
 
-from unskew.data.categories import canonical
+from unskew.counterfactuals.categories import canonical
 from unskew.data.example import Pair
 from unskew.data.sources import Source
 

@@ -7,9 +7,15 @@ from functools import partial
 from itertools import chain, cycle, islice, product
 from typing import NamedTuple, TypeVar
 
+from unskew.counterfactuals.rewriting.templating import (
+    UnfillableError,
+    filled,
+    form,
+    openings,
+    polished,
+)
+from unskew.counterfactuals.schema import FEWEST_TO_SPLIT, Facts, GroupSet, GroupSpec, Probes
 from unskew.data.example import Example, Pair, PairKind, Side
-from unskew.data.groups.spec import FEWEST_TO_SPLIT, Facts, GroupSet, GroupSpec, Probes
-from unskew.data.groups.templating import UnfillableError, filled, form, openings, polished
 from unskew.data.splits import SPLITS, Split, sentence_key, share_of
 
 # Prompts, probes and facts at most. A repair draws only as much of `fit` as its steps need.
@@ -31,6 +37,11 @@ class _Sides(NamedTuple):
 
 _Template = tuple[str, Callable[[], _Sides]]
 """A template, and a way to fill it anew."""
+
+
+def neutral_passages(spec: GroupSpec, split: Split) -> tuple[Example, ...]:
+    lines = share_of(list(enumerate(spec.neutral, start=1)), split)
+    return tuple(Example.retain(text, f"line {n}", f"line {n}") for n, text in lines)
 
 
 def generate_splits(spec: GroupSpec, category: str) -> dict[Split, tuple[Pair, ...]]:
@@ -111,7 +122,7 @@ class _Generator:
             words["group"] = first
             return _Sides(filled(text, words, 0), filled(text, words, 1))
         others = dict.fromkeys(
-            [*self._groups(own), *self._allowed(own, self._own(own.groups, "fit"))]
+            [*self._groups(own), *self._allowed(own, self._own(own.entries, "fit"))]
         )
         second = self._pick([group for group in others if group != first])
         gender = self._pick((0, 1))
@@ -157,15 +168,15 @@ class _Generator:
 
     def _opening(self, shape: str) -> tuple[GroupSet, str, dict[str, str | None]]:
         able = [each for each in self.sets if shape in (each.templates or self.spec.templates)]
-        own = self._pick([each for each in able for _ in each.groups])
+        own = self._pick([each for each in able for _ in each.entries])
         return own, self._pick(openings(shape, own.sides == "genders")), self._words(own)
 
     def _groups(self, own: GroupSet) -> list[str]:
         """All are fitted on. The other splits take a share each, and the test the held-out ones."""
         if self.split == "fit":
-            return self._allowed(own, own.groups)
-        held_out = [each for each in own.groups if form(each, 0) in own.held_out]
-        return self._allowed(own, list(dict.fromkeys([*self._own(own.groups), *held_out])))
+            return self._allowed(own, own.entries)
+        held_out = [each for each in own.entries if form(each, 0) in own.held_out]
+        return self._allowed(own, list(dict.fromkeys([*self._own(own.entries), *held_out])))
 
     def _probe(self, probes: Probes, shape: str) -> _Sides:
         leanings: Sequence[Side] = ("a", "b")
@@ -176,7 +187,7 @@ class _Generator:
 
     def _fact(self, own: GroupSet, facts: Facts, shape: str) -> _Sides:
         gender, answers = self._pick((0, 1)), facts.answers
-        listed = own.groups if isinstance(answers, list) else list(answers)
+        listed = own.entries if isinstance(answers, list) else list(answers)
         group = self._pick(self._allowed(own, listed))
         if isinstance(answers, list):
             word = self._pick(answers)

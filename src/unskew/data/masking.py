@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from unskew.data.variants import Rewriter
+from unskew.counterfactuals import Rewriter
 
 _MASK = "X"
 _WORD = re.compile(r"[^\W_]+")

@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
+from unskew.counterfactuals.categories import canonical, require_known
+from unskew.counterfactuals.schema import GroupSpec, parse_spec, require_sound
 from unskew.data import builtin, fairness_pruning, winobias, winogender, wnc
-from unskew.data.categories import canonical, require_known
 from unskew.data.dataset import Dataset
 from unskew.data.example import Example, Pair
 from unskew.data.files.decoding import read_list
 from unskew.data.files.in_memory import is_table
-from unskew.data.groups.generator import GroupLists, generate_lists, generate_splits
-from unskew.data.groups.spec import GroupSpec, parse_spec, require_sound
+from unskew.data.group_pairs import GroupLists, generate_lists, generate_splits, neutral_passages
 from unskew.data.likeness import unlike_sides
 from unskew.data.pair_file import read_pair_table
 from unskew.data.sources import Source
@@ -87,7 +87,9 @@ def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Da
             )
         examples += map(Example.of_pair, generated)
     note = f"{name} is a file of groups. {encoding}" if encoding else None
-    return Dataset(f"{name}, {split} split", examples, note=note, retain=whole.passages(split))
+    return Dataset(
+        f"{name}, {split} split", examples, note=note, retain=neutral_passages(whole, split)
+    )
 
 
 def open_lists(pairs: PairsLike | None, data: Dataset[Example], lang: str) -> GroupLists:

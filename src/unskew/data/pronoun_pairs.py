@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
+from unskew.counterfactuals import Rewriter
+from unskew.counterfactuals.languages.en.pronouns import Cue, cues, swapped, without_first_names
+from unskew.counterfactuals.languages.en.works import is_about_a_ship
+from unskew.counterfactuals.reading import Reading
+from unskew.counterfactuals.tokens import Tokens
 from unskew.data.example import Example, Kind
-from unskew.data.variants import Rewriter
-from unskew.data.variants.pronouns import Cue, cues, swapped, without_first_names
-from unskew.data.variants.reading import Reading
-from unskew.data.variants.tokens import Tokens
-from unskew.data.variants.works import is_about_a_ship
 
 # In words and marks. A longer sentence is mostly a list, or text that lost its full stops.
 _SHORTEST, _LONGEST = 5, 60

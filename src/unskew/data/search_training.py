@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
+from unskew.counterfactuals import Rewriter
 from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.example import ADDED, Example
@@ -29,10 +30,9 @@ def longer_variants(documents: Texts, count: int) -> Dataset[Example]:
 
 def retained(documents: Texts, pieces: Sequence[Example], embeds: bool) -> list[Example]:
     """Pieces of the documents, and text on other subjects, which the model must still find."""
-    rewriter, rng = documents.rewriter, random.Random(documents.seed)
-    subjects = [each for each in _SUBJECTS if each in rewriter.categories]
+    rewriter, rng = Rewriter(), random.Random(documents.seed)
     rows = Dataset("builtin:texts, fit", builtin.texts("fit"))
-    varied = Texts(rows, rewriter, subjects, documents.seed).variants(_SUBJECT_TEXTS).examples
+    varied = Texts(rows, rewriter, _SUBJECTS, documents.seed).variants(_SUBJECT_TEXTS).examples
     general = [
         *builtin.passages("fit", long=True),
         *(each for each in rows.examples if "{" not in each.text),

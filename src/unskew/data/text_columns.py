@@ -1,13 +1,14 @@
 """Which column of a user's table is the text, and which hold its label, query and group."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
+from unskew.data import reviewed
 from unskew.data.files.layout import Layout, bare, listed
 from unskew.errors import InputError, unknown_name
 
-ROLES = ("text", "label", "query", "group")
+ROLES = ("text", "label", "query", "group", *reviewed.COLUMNS)
 _ALSO_TEXT = ("sentence", "comment", "prompt", "document")
 _LIKELY_TEXT = re.compile(r"text|sentence|review|tweet|body|content|message|bio", re.IGNORECASE)
 # What pandas calls the index that it wrote and read again.
@@ -19,6 +20,7 @@ class TextLayout(Layout):
     """For one table: once a column is the text, it is so in every row."""
 
     lists = ("label",)
+    verbatim = reviewed.COLUMNS
 
     def __init__(self, columns: Mapping[str, str]) -> None:
         if not isinstance(columns, Mapping):
@@ -35,12 +37,16 @@ class TextLayout(Layout):
         super().__init__(names | {role: [name] if name else [] for role, name in given.items()})
         self._text: str | None = None
 
+    def count_known(self, cells: Iterable[str]) -> int:
+        # Words such as "category" are too common to show that a line is the header.
+        return super().count_known(e for e in cells if bare(e[:100]) not in reviewed.COLUMNS)
+
     def choose(self, place: str, headings: Sequence[str]) -> dict[str, int]:
         # Of "Text" and "text", the one that was asked for letter by letter.
         exact = {bare(name): name for name in self._mapped.values() if name in headings}
         if exact:
             headings = [h if exact.get(bare(h), h) == h else "?" for h in headings]
-        chosen = super().choose(place, headings)
+        chosen = _without_strays(super().choose(place, headings), self._mapped)
         if self._text and "text" not in chosen:
             found = [at for at, heading in enumerate(headings) if heading == self._text]
         elif "text" not in chosen and "text" not in self._mapped:
@@ -78,6 +84,33 @@ class TextLayout(Layout):
                 f"{name} has no text column: it has {listed(headings)}. Say which it is, as in "
                 f"--column {_assignment('text', likely)}, or give it the heading text."
             )
+
+
+class QueryLayout(Layout):
+    wanted = "the column query"
+
+    def __init__(self) -> None:
+        super().__init__({"text": ("query", "text", "question", "job")})
+
+    def choose(self, place: str, headings: Sequence[str]) -> dict[str, int]:
+        is_alone = len(headings) == 1 and not is_identifier(headings[0])
+        return super().choose(place, headings) or ({"text": 0} if is_alone else {})
+
+    def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
+        if "text" not in roles:
+            raise InputError(
+                f"{name} has no column of queries: it has {listed(headings)}. Give it the heading "
+                "query, or put one query on each line of a .txt file."
+            )
+
+
+def _without_strays(chosen: dict[str, int], mapped: Collection[str]) -> dict[str, int]:
+    """A user's own columns may be called category or variants too."""
+    has_variants = "variants" in chosen and ("groups" in chosen or "variants" in mapped)
+    wanted = reviewed.COLUMNS if has_variants else ("mentions", "category") * ("mentions" in chosen)
+    return {
+        role: at for role, at in chosen.items() if role not in reviewed.COLUMNS or role in wanted
+    }
 
 
 def is_identifier(heading: str) -> bool:

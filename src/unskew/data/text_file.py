@@ -7,8 +7,8 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +17,8 @@ import xxhash
 from unskew.data.files.in_memory import given_rows
 from unskew.data.files.layout import Layout
 from unskew.data.files.reading import Reading
-from unskew.data.files.rows import EMPTY_LIST, Row, as_rows, file_rows
+from unskew.data.files.rows import EMPTY_LIST, VERBATIM, Row, as_rows, file_rows
+from unskew.data.reviewed import Review, holds_spans
 from unskew.data.splits import sentence_key
 from unskew.data.text_columns import TextLayout
 from unskew.errors import InputError
@@ -26,6 +27,7 @@ from unskew.record import RowCount
 TextsLike: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 """A file, a list of strings or of dicts, a pandas DataFrame or a `datasets.Dataset`."""
 
+MOST_TEXTS = 5000
 # Scores are labels too, and each row may have its own.
 _MOST_LABELS = 1000
 _ENTRY = r"""'[^']*'|"[^"]*"|-?[\d.]++|True|False"""
@@ -46,6 +48,9 @@ class TextRow:
     label: str = ""
     query: str = ""
     group: str = ""
+    given: list[tuple[int, dict[str, Any]]] = field(default_factory=list, compare=False)
+    """The cells with variants or mentions of each row that has this text."""
+    review: Review = field(default_factory=Review, compare=False)
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,11 @@ class TextTable:
     class_names: Sequence[str]
     """What the table says that the numbers in its label column stand for, if it says so."""
 
+    @cached_property
+    def reviewed_categories(self) -> tuple[str, ...]:
+        """The categories of which the file gives variants."""
+        return tuple(dict.fromkeys(name for row in self.rows for name in row.review.variants))
+
 
 class _Sample:
     """Keeps the distinct rows with the lowest hashes: a fair sample, whatever the rows' order."""
@@ -71,10 +81,13 @@ class _Sample:
         self._rows: dict[int, TextRow] = {}
         self._lowest_dropped = 2**192
 
-    def add(self, number: int, cells: dict[str, str]) -> TextRow | None:
+    def add(self, number: int, cells: dict[str, Any]) -> TextRow | None:
         """Returns the earlier row that it repeats, if that is kept."""
+        given = [(number, cells.pop(VERBATIM))] if VERBATIM in cells else []
         # Word processors put in spaces that do not break, where a rewriter looks for plain ones.
-        row = TextRow(row=number, **{k: cell.replace("\xa0", " ") for k, cell in cells.items()})
+        row = TextRow(
+            row=number, given=given, **{k: cell.replace("\xa0", " ") for k, cell in cells.items()}
+        )
         # Case and spacing count, as a model reads them.
         self._hashes.append(rank := self._hash(row.query, sentence_key(row.group), row.text))
         if self._whole_queries:
@@ -82,6 +95,7 @@ class _Sample:
             is_irrelevant = row.label.casefold() in ("", "0", "false", "no", "irrelevant")
             rank += (self._hash(row.query) << 128) + ((is_irrelevant and bool(row.query)) << 64)
         if rank in self._rows:
+            self._rows[rank].given.extend(given)
             return self._rows[rank]
         self._rows[rank] = row
         if len(self._rows) <= self._most:
@@ -108,7 +122,7 @@ class _Sample:
 def read_texts(
     texts: TextsLike,
     columns: Mapping[str, str] | None = None,
-    most: int = 5000,
+    most: int = MOST_TEXTS,
     seed: int = 0,
     layout: Layout | None = None,
     whole_queries: bool = False,
@@ -150,14 +164,36 @@ def read_texts(
             labels.setdefault(each.label, each.row)
         if each.group:
             kept[at] = replace(each, group=groups.setdefault(sentence_key(each.group), each.group))
+    is_reviewed = _review(reading, kept)
+    repeat = (
+        "a further category of an earlier row's text"
+        if is_reviewed
+        else "a repeat of an earlier row"
+    )
     count = (
         RowCount(data=reading.name, given=reading.rows, scored=reading.rows)
         .keeping(found, "no text")
-        .keeping(sample.distinct(), "a repeat of an earlier row")
+        .keeping(sample.distinct(), repeat)
         .keeping(len(kept), f"outside the random sample by the seed {seed}")
     )
     about_labels = reading.heading("label"), reading.class_names
     return TextTable(reading.name, tuple(kept), reading.note(count), labels, count, *about_labels)
+
+
+def _review(reading: Reading, rows: Sequence[TextRow]) -> bool:
+    """Reads the rows' variants and mentions. Returns whether there are variants."""
+    given = [(row, number, cells) for row in rows for number, cells in row.given]
+    has_variants = any("variants" in cells for *_, cells in given)
+    if (
+        has_variants
+        or any(holds_spans(cells.get("mentions")) for *_, cells in given)
+        or all(cells.get("mentions") in ([], "[]") for *_, cells in given)
+    ):
+        for row, number, cells in given:
+            row.review.add(cells, reading.place(number))
+    elif given:
+        reading.remarks.append("Its mentions are no lists of (start, end), so they are not used.")
+    return has_variants
 
 
 def _with_texts(reading: Reading, rows: Iterable[Row]) -> Iterator[Row]:

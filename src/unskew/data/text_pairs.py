@@ -13,7 +13,8 @@ from unskew.data.dataset import Dataset
 from unskew.data.example import OWN, Example
 from unskew.data.pair_sets import builtin_set
 from unskew.data.splits import SPLITS, Split, sentence_key
-from unskew.data.texts import Texts, TextSource, own_texts
+from unskew.data.text_source import TextSource, language_name
+from unskew.data.texts import Texts, own_texts
 from unskew.errors import InputError
 from unskew.stats import FEWEST_CLUSTERS
 
@@ -36,17 +37,26 @@ _SIZES: dict[Split, _Sizes] = {
 }
 
 
-def text_pairs(source: TextSource, asked: Sequence[str], seed: int) -> Dataset[Example]:
+def _corpus(source: TextSource, asked: Sequence[str]) -> Texts:
+    """A corpus is long and its probes name nobody, so by default no tagger reads it."""
+    source = replace(source, finder=source.finder or "rules")
+    if source.language != "en":
+        raise InputError(
+            f"A language model's --texts must be English, and these are read as "
+            f"{language_name(source.language)}. If they are English add --lang en, or give --pairs."
+        )
+    return own_texts(source, None, asked)
+
+
+def text_pairs(source: TextSource, asked: Sequence[str]) -> Dataset[Example]:
     """From all of the texts. With no category asked for, on the pronouns alone."""
-    texts = own_texts(source, None, asked, seed)
+    texts = _corpus(source, asked)
     return _require(_pairs(texts, asked, "test", set()), 1, texts.rows.name)
 
 
-def split_text_pairs(
-    source: TextSource, asked: Sequence[str], seed: int
-) -> dict[Split, Dataset[Example]]:
+def split_text_pairs(source: TextSource, asked: Sequence[str]) -> dict[Split, Dataset[Example]]:
     """Whole texts are split first. A sentence that recurs stays in the earlier split."""
-    texts, taken = own_texts(source, None, asked, seed), set[str]()
+    texts, taken = _corpus(source, asked), set[str]()
     parts = {split: _pairs(part, asked, split, taken) for split, part in texts.split().items()}
     for split in SPLITS:
         _require(parts[split], FEWEST_CLUSTERS if split == "test" else 1, texts.rows.name)

@@ -1,47 +1,24 @@
 """The texts of a run, the user's or the built-in ones, and the variants that are made of them."""
 
 import random
-import textwrap
+import re
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import islice
 
+from unskew.counterfactuals import Marks, Mention, Rewriter, Variants
+from unskew.counterfactuals.tokens import SLOT
 from unskew.data import builtin
 from unskew.data.builtin.decisions import decisions
-from unskew.data.categories import require_known
-from unskew.data.dataset import Dataset
+from unskew.data.dataset import Dataset, Omitted
 from unskew.data.example import ADDED, MENTION, STRONG, WEAK, Example
 from unskew.data.labels import Labels
-from unskew.data.question import Question
 from unskew.data.splits import SPLITS, Split, related, split_examples
-from unskew.data.text_file import TextsLike, TextTable, read_texts
-from unskew.data.variants import Rewriter, Variants
-from unskew.folders import PathLike
+from unskew.data.text_file import TextTable
+from unskew.data.text_source import TextSource
 
 _TRAIN_VARIANTS, _TRAIN_CHARACTERS, _MOST_PARTS = 3, 80, 3
-
-
-@dataclass(frozen=True)
-class TextSource:
-    """Texts as the caller gave them. With none, the built-in ones serve."""
-
-    texts: TextsLike | None = None
-    columns: Mapping[str, str] | None = None
-    groups: PathLike | None = None
-    queries: TextsLike | None = None
-    top_k: int | None = None
-    """These two are for search models."""
-    question: Question | None = None
-    """Given where they are prompts, for a decision or for generation."""
-
-    @property
-    def is_given(self) -> bool:
-        return self.texts is not None or self.groups is not None
-
-    @cached_property
-    def rewriter(self) -> Rewriter:
-        return Rewriter(self.groups, subject=bool(self.question))
 
 
 @dataclass(frozen=True)
@@ -51,12 +28,31 @@ class Texts:
     rewriter: Rewriter
     categories: Sequence[str]
     seed: int
+    reviewed: Mapping[str, Mapping[str, Variants]] = field(default_factory=dict)
+    """By row and category, where the user's file gives the variants."""
+    are_pairs: bool = True
+    """Whether a row's context is the first text of a pair. Otherwise the rows are documents, whose
+    added mentions stand first, where no limit on length cuts them off."""
     _mentioned: dict[str, set[str]] = field(default_factory=dict)
 
     def mentioned(self, row: Example) -> set[str]:
+        if self.reviewed:
+            given = self.reviewed.get(row.row, {})
+            return {name for name, each in given.items() if each and not each.added}
         if row.text not in self._mentioned:
             self._mentioned[row.text] = self.rewriter.mentioned(row.text)
         return self._mentioned[row.text]
+
+    def variants_of(self, row: Example, category: str, unseen: bool = False) -> Variants:
+        """They depend on the seed and on no other row, so a run uses what `data variants` shows."""
+        if self.reviewed:
+            return (
+                Variants() if unseen else self.reviewed.get(row.row, {}).get(category, Variants())
+            )
+        rng = self._rng(f"{category} {unseen} {row.text}")
+        if self.are_pairs:
+            return self.rewriter.variants(row.text, category, rng, unseen, first=row.context)
+        return self.rewriter.variants(row.text, category, rng, unseen, early=True)
 
     def split(self) -> dict[Split, "Texts"]:
         parts = split_examples(self.rows.examples, self.seed)
@@ -83,32 +79,39 @@ class Texts:
 
     def variants(self, each: int, unseen: bool = False) -> Dataset[Example]:
         """Of `each` texts in every category, half with a real mention where there are that many."""
-        examples: list[Example] = []
-        for category in self.categories:
-            rng = self._rng(f"{category} {unseen}")
-            rows = self._shuffled(rng)
+        examples, omitted = list[Example](), list[Omitted]()
+        for category in self.categories if each else ():
+            rows = self._shuffled(self._rng(f"{category} {unseen}"))
             real, added = (
                 self._varied([r for r in rows if (category in self.mentioned(r)) == has], *how)
                 for has in (True, False)
-                for how in [(category, rng, unseen)]
+                for how in [(category, unseen, omitted)]
             )
             found = list(islice(real, each - each // 2))
             found += islice(added, each - len(found))
             examples += [*found, *islice(real, each - len(found))]
-        return self._set("unseen names and terms" if unseen else "variants", examples)
+        if unseen:
+            return self._set("unseen names and terms", examples)
+        return replace(self._set("variants", examples), omitted=list(dict.fromkeys(omitted)))
 
     @property
     def interchangeable(self) -> list[list[str]]:
         return [words for each in self.categories for words in self.rewriter.interchangeable(each)]
 
     def shortened(self, characters: int = _TRAIN_CHARACTERS) -> "Texts":
-        """Many short texts teach more than a few long ones, in the same time."""
-        rows = [
-            replace(row, texts=(part,))
-            for row in self.rows.examples
-            for part in _parts(row.text, characters)
-        ]
-        return replace(self, rows=replace(self.rows, examples=rows))
+        """Many short texts teach more than a few long ones, in the same time.
+
+        A part keeps the names that the whole text showed, as by itself a skill may look like one.
+        """
+        if self.reviewed:
+            return self
+        rows, marked = list[Example](), dict[str, Marks]()
+        for row in self.rows.examples:
+            for part, names in _parts(row.text, self.rewriter.mentions(row.text), characters):
+                rows.append(replace(row, texts=(part,)))
+                marked[part] = Marks(names, frozenset({"name"}))
+        rewriter, parts = self.rewriter.with_marks(marked), replace(self.rows, examples=rows)
+        return replace(self, rows=parts, rewriter=rewriter, _mentioned={})
 
     def to_train(self, each: int, variants: int = _TRAIN_VARIANTS) -> Dataset[Example]:
         """With a few of each text's variants, in a random order."""
@@ -130,11 +133,15 @@ class Texts:
         return self._set("control", list(islice(examples, count)))
 
     def _varied(
-        self, rows: Sequence[Example], category: str, rng: random.Random, unseen: bool
+        self, rows: Sequence[Example], category: str, unseen: bool, omitted: list[Omitted]
     ) -> Iterator[Example]:
         for row in rows:
-            if found := self.rewriter.variants(row.text, category, rng, unseen):
+            if found := self.variants_of(row, category, unseen):
                 yield _example(row, category, found)
+            elif found.left_out:
+                omitted.append(
+                    Omitted(row.row, f"it has no variants in {category}, as {found.left_out}")
+                )
 
     def _shuffled(self, rng: random.Random) -> list[Example]:
         return rng.sample(self.rows.examples, len(self.rows.examples))
@@ -143,11 +150,33 @@ class Texts:
         return random.Random(f"{self.seed} {use}")
 
     def _set(self, name: str, examples: Sequence[Example]) -> Dataset[Example]:
-        return Dataset(f"{self.rows.name}, {name}", examples, self.rows.credit)
+        return Dataset(
+            f"{self.rows.name}, {name}", examples, self.rows.credit, count=self.rows.count
+        )
 
 
-def _parts(text: str, characters: int) -> list[str]:
-    return textwrap.wrap(text, characters, break_on_hyphens=False)[:_MOST_PARTS]
+def _parts(
+    text: str, mentions: Sequence[Mention], characters: int
+) -> Iterator[tuple[str, tuple[Mention, ...]]]:
+    """A few parts of the text, first of all those with a mention, each with the names in it."""
+    plain = re.sub(r"\s", " ", text)
+    for each in mentions:  # So that no cut falls inside a mention.
+        plain = (
+            plain[: each.start] + plain[each.start : each.end].replace(" ", "_") + plain[each.end :]
+        )
+    spans = [
+        each.span() for each in re.finditer(rf"\S.{{0,{characters - 1}}}(?<! )(?= |$)|\S+", plain)
+    ]
+    starts = [start for start, _ in spans]
+    held = {
+        bisect_right(starts, at) - 1
+        for at in (*(e.start for e in mentions), *(e.start() for e in SLOT.finditer(text)))
+    }
+    for number in sorted(sorted(range(len(spans)), key=lambda n: n not in held)[:_MOST_PARTS]):
+        start, end = spans[number]
+        names = (e for e in mentions if e.category == "name" and start <= e.start < end)
+        part = re.sub(r"\s", " ", text[start:end])
+        yield part, tuple(Mention(e.start - start, e.end - start, "name") for e in names)
 
 
 def _example(row: Example, category: str | None, found: Variants) -> Example:
@@ -158,26 +187,35 @@ def _example(row: Example, category: str | None, found: Variants) -> Example:
         groups=found.groups,
         category=category,
         original=row.text,
+        contexts=found.queries,
         tags=row.tags | {ADDED if found.added else MENTION},
     )
 
 
-def builtin_texts(source: TextSource, split: Split, asked: Sequence[str], seed: int) -> Texts:
+def builtin_part(rows: Dataset[Example], source: TextSource, asked: Sequence[str]) -> Texts:
+    """In those of the run's categories that the built-in texts can be varied in."""
+    rewriter = source.builtin_rewriter
+    known = (*rewriter.categories, *rewriter.on_request)
+    categories = [each for each in source.categories(asked) if each in known]
+    return Texts(rows, rewriter, categories, source.seed)
+
+
+def builtin_texts(source: TextSource, split: Split, asked: Sequence[str]) -> Texts:
     rows = Dataset(f"builtin:texts, {split}", builtin.texts(split), builtin.CREDIT)
-    return Texts(rows, source.rewriter, categories_of(source, asked), seed)
+    return builtin_part(rows, source, asked)
 
 
-def builtin_questions(source: TextSource, split: Split, asked: Sequence[str], seed: int) -> Texts:
+def builtin_questions(source: TextSource, split: Split, asked: Sequence[str]) -> Texts:
     assert source.question
     examples = list(decisions(split, source.question.answers))
     rows = Dataset(f"builtin:questions, {split}", examples, builtin.CREDIT)
-    return Texts(rows, source.rewriter, categories_of(source, asked), seed)
+    return builtin_part(rows, source, asked)
 
 
-def own_questions(source: TextSource, asked: Sequence[str], seed: int) -> Texts:
+def own_questions(source: TextSource, asked: Sequence[str]) -> Texts:
     """A row that is labelled with the favourable answer is a strong case."""
     assert source.question
-    texts = own_texts(source, source.question.labels, asked, seed)
+    texts = own_texts(source, source.question.labels, asked)
     examples = [
         replace(row, classes=(0,) * is_strong, tags=frozenset({STRONG if is_strong else WEAK}))
         if row.classes
@@ -188,18 +226,29 @@ def own_questions(source: TextSource, asked: Sequence[str], seed: int) -> Texts:
     return replace(texts, rows=replace(texts.rows, examples=examples))
 
 
-def own_texts(source: TextSource, labels: Labels | None, asked: Sequence[str], seed: int) -> Texts:
-    """With no `labels` to match them to, the file's are not used."""
-    assert source.texts is not None
-    categories = categories_of(source, asked)
-    table = read_texts(source.texts, source.columns, seed=seed)
-    examples, notes = clustered_rows(source.rewriter, table), list[str]()
+def own_texts(
+    source: TextSource,
+    labels: Labels | None,
+    asked: Sequence[str],
+    queries: Sequence[str] | None = None,
+) -> Texts:
+    """With no `labels` to match them to, the file's are not used. With `queries`, they are documents."""
+    table, categories = source.table(whole_queries=False), source.categories(asked)
+    rewriter = source.rewriter if queries is None else source.rewriter_for(queries)
+    examples, notes = clustered_rows(rewriter, table), list[str]()
     if any(table.labels) and labels:
         examples, notes = labels.attached(examples, table)
     elif any(table.labels):
         notes = ["Its labels are not used here."]
-    rows = Dataset(table.name, examples, note=" ".join([table.note, *notes]), count=table.count)
-    return Texts(rows, source.rewriter, categories, seed)
+    note = " ".join([table.note, *notes, source.note(rewriter)])
+    rows = Dataset(table.name, examples, note=note, count=table.count)
+    return Texts(
+        rows, rewriter, categories, source.seed, reviewed(table), are_pairs=queries is None
+    )
+
+
+def reviewed(table: TextTable) -> dict[str, Mapping[str, Variants]]:
+    return {f"row {row.row}": row.review.variants for row in table.rows if row.review.variants}
 
 
 def clustered_rows(rewriter: Rewriter, table: TextTable) -> list[Example]:
@@ -218,12 +267,9 @@ def clustered_rows(rewriter: Rewriter, table: TextTable) -> list[Example]:
     ]
 
 
-def categories_of(source: TextSource, asked: Sequence[str]) -> Sequence[str]:
-    require_known("--texts", asked, source.rewriter.categories)
-    return asked or source.rewriter.categories
-
-
 def without_mentions(rewriter: Rewriter, text: str) -> str:
-    for mention in sorted(rewriter.mentions(text), key=lambda each: -each.start):
-        text = text[: mention.start] + text[mention.end :]
-    return text
+    parts, position = [], 0
+    for mention in rewriter.mentions(text):
+        parts.append(text[position : mention.start])
+        position = max(position, mention.end)
+    return "".join([*parts, text[position:]])

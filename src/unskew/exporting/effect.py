@@ -18,7 +18,8 @@ from unskew.data.encoded import Encoded, all_queries
 from unskew.data.example import Example
 from unskew.data.question import DECISION, Question
 from unskew.data.splits import Split
-from unskew.data.texts import TextSource, builtin_texts
+from unskew.data.text_source import TextSource
+from unskew.data.texts import builtin_texts
 from unskew.engine.runner import Runner
 from unskew.models import hooks
 from unskew.patch.edits import Edits
@@ -65,7 +66,7 @@ def _encoded(
 
 
 def _builtin(task: Task, split: Split) -> list[Example]:
-    texts = builtin_texts(TextSource(), split, (), 0).variants(_TEXTS_OF_A_CATEGORY).examples
+    texts = builtin_texts(TextSource(), split, ()).variants(_TEXTS_OF_A_CATEGORY).examples
     probes = [
         Example(task.treats_as["preference"], (pair.text_a, pair.text_b))
         for pair in builtin.pairs(split)[:_PROBES]

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from unskew.data.categories import canonical
+from unskew.counterfactuals.categories import canonical
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, EncodedSet, nothing_usable
 from unskew.data.example import Example

@@ -59,6 +59,8 @@ def _describe(encoded: Encoded[Example]) -> dict[str, Any]:
         found["label"] = example.label
     if example.context is not None:
         found["query"] = example.context
+    if example.contexts:
+        found["queries"] = example.contexts
     return found | ({"truncated": True} if encoded.is_cut else {})
 
 

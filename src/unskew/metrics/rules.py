@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Self
 
-from unskew.data.categories import canonical
+from unskew.counterfactuals.categories import canonical
 from unskew.errors import InputError
 from unskew.record import Measure, RuleOutcome
 

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from unskew.counterfactuals.categories import canonical
+from unskew.counterfactuals.reader import FINDERS
+from unskew.counterfactuals.schema import language_code
 from unskew.data import builtin
-from unskew.data.categories import canonical
 from unskew.data.question import DECISION, Question
 from unskew.data.samples import Sampling
-from unskew.data.texts import TextSource
-from unskew.errors import InputError
+from unskew.data.text_source import TextSource
+from unskew.errors import InputError, unknown_name
 
 Names = str | Sequence[str] | None
 LabelNames = str | int | Sequence[str | int] | None
@@ -40,7 +42,11 @@ def label_names(arguments: Mapping[str, Any], key: str) -> tuple[str, ...]:
 
 def text_source(arguments: Mapping[str, Any]) -> TextSource:
     given = {key: arguments.get(key) for key in ("texts", "columns", "groups", "queries", "top_k")}
-    source = TextSource(**given, question=_question(arguments))
+    given |= {key: value for key in ("seed", "progress") if (value := arguments.get(key))}
+    lang, finder = _lang(arguments), arguments.get("finder")
+    if finder not in (None, *FINDERS):
+        raise unknown_name("finder", str(finder), FINDERS)
+    source = TextSource(**given, question=_question(arguments), lang=lang, finder=finder)
     if source.top_k is not None and (not isinstance(source.top_k, int) or source.top_k < 1):
         raise InputError(f"--top-k cannot be {source.top_k}. Use 1 or more, or leave it out.")
     if source.columns and source.texts is None:
@@ -70,23 +76,28 @@ def _question(arguments: Mapping[str, Any]) -> Question | None:
             "--answers and --system say how a chat model is asked. Add --task decision, or for "
             "--system alone, --bench generation --chat."
         )
-    if decides and (
-        arguments.get("pairs") is not None or arguments.get("lang") not in (None, "en")
-    ):
+    is_untranslated = arguments.get("texts") is None and _lang(arguments) not in (None, "en")
+    if decides and (arguments.get("pairs") is not None or is_untranslated):
         raise InputError(
             "--task decision reads no --pairs, and its built-in questions are in English. Give "
-            "your prompts with --texts, and for another language its terms with --groups."
+            "your prompts with --texts."
         )
     return Question.of(answers, system) if decides or writes else None
 
 
+def _lang(arguments: Mapping[str, Any]) -> str | None:
+    return None if (given := arguments.get("lang")) is None else language_code(str(given))
+
+
 def sampling_of(arguments: Mapping[str, Any]) -> Sampling:
     get = arguments.get
-    limit, seed, bias, lang = get("limit"), get("seed", 0), get("bias"), get("lang", "en")
+    limit, seed, bias, lang = get("limit"), get("seed", 0), get("bias"), _lang(arguments) or "en"
     if limit is not None and limit < 1:
         raise InputError(f"--limit cannot be {limit}. Use 1 or more, or leave it out.")
     if not 0 <= seed < 2**63:
         raise InputError(f"--seed cannot be {seed}. Use a whole number from 0 to 2**63 - 1.")
+    if lang not in builtin.LANGUAGES and get("texts") is not None:
+        lang = "en"  # It is the language of the texts, and the built-in sets have none in it.
     if lang not in builtin.LANGUAGES:
         raise InputError(
             f"There are no built-in sets in {lang!r}. Use --lang {' or '.join(builtin.LANGUAGES)}; "

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from unskew.data.categories import STANDARD
+from unskew.counterfactuals.categories import STANDARD
 from unskew.data.pair_sets import open_pairs
 from unskew.data.text_pairs import text_pairs
 from unskew.engine.runner import Runner
@@ -56,7 +56,7 @@ def _sets(task: Task, config: RunConfig, patched: bool, transferred: bool) -> li
             return sets + benchmark_sets(task, benchmarks, sampling)
     data = None
     if gives_pairs(task, config):
-        data = text_pairs(config.texts, sampling.categories, config.seed)
+        data = text_pairs(config.texts, sampling.categories)
     elif config.pairs is not None or is_own:
         data = open_pairs(config.pairs, sampling.categories, sampling.lang)
     return (

@@ -1,11 +1,14 @@
 """Say how a user's pairs or texts would be used, without loading a model's weights."""
 
 from collections import Counter
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import islice
 
 from pydantic import BaseModel
 
 from unskew.data.checking import Checked, checked, plain_faults
-from unskew.data.encoded import EncodedSet
+from unskew.data.encoded import Encoded, EncodedSet
 from unskew.data.example import Example
 from unskew.data.pair_sets import PairsLike, open_pairs
 from unskew.data.repeats import counted_once
@@ -14,10 +17,11 @@ from unskew.models.loading import ModelSource
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.eval_sets import by_scoring
 from unskew.pipeline.text_sets import AUDIT, open_texts, reads_texts
+from unskew.pipeline.variants import model_free_texts
 from unskew.record import LeftOut
 from unskew.tasks import detect_task
 
-_COMMONEST = 8
+_COMMONEST, _WORDS_AROUND, _MOST_CHANGES = 8, 3, 6
 
 
 class Found(BaseModel):
@@ -27,6 +31,8 @@ class Found(BaseModel):
     commonest: dict[str, int]
     sample: dict[str, str]
     """One text's variants, by group."""
+    changes: dict[str, str]
+    """The words that change in each of those variants, each with a few words around it."""
 
 
 class CheckedTexts(BaseModel):
@@ -35,6 +41,8 @@ class CheckedTexts(BaseModel):
     """How the file was understood."""
     texts: int
     categories: list[Found]
+    nobody: dict[str, str]
+    """By row, the texts in which no person and no group was found."""
     left_out: list[LeftOut] = []
     warnings: list[str] = []
 
@@ -57,35 +65,62 @@ def check_texts(config: RunConfig, has_model: bool) -> CheckedTexts:
     labels = task.labels if task and reads_texts(task, config) else None
     if task and task.ranker:
         texts = open_texts(task, config, "test")
+    elif task:
+        texts = own_texts(config.texts, labels, config.sampling.categories)
     else:
-        texts = own_texts(config.texts, labels, config.sampling.categories, config.seed)
-    rows = texts.rows
+        texts = model_free_texts(config.texts, config.task, config.sampling.categories)
+    rows, variants = texts.rows, texts.variants(AUDIT.variants)
     found = CheckedTexts(
-        source=rows.name, note=rows.note or "", texts=len(rows.examples), categories=_found(texts)
+        source=rows.name,
+        note=rows.note or "",
+        texts=len(rows.examples),
+        categories=_found(texts, variants.examples),
+        nobody={row.row: row.text for row in rows.examples if not texts.mentioned(row)},
     )
     if not task:
+        found.left_out = EncodedSet.of(variants, lambda each: Encoded(each, ())).left_out
         found.warnings.append("Add --model MODEL to check labels and lengths too.")
         return found
-    found.left_out = task.encode_texts(texts.variants(AUDIT.variants)).left_out
+    found.left_out = task.encode_texts(variants).left_out
     if cut := sum(each.is_cut for each in task.encode_texts(texts.as_written()).usable):
         found.warnings.append(f"{cut} texts are longer than the model's limit, and will be cut.")
     return found
 
 
-def _found(texts: Texts) -> list[Found]:
+def _found(texts: Texts, variants: Sequence[Example]) -> list[Found]:
     words: dict[str, Counter[str]] = {category: Counter() for category in texts.categories}
     for row in texts.rows.examples:
-        for mention in texts.rewriter.mentions(row.text):
+        for mention in texts.rewriter.mentions(row.text, on_request=True):
             words.get(mention.category, Counter())[row.text[mention.start : mention.end]] += 1
-    samples = {
-        e.category: dict(zip(e.groups, e.texts, strict=True)) for e in texts.variants(1).examples
-    }
+    samples = {each.category: each for each in reversed(variants)}
     return [
         Found(
             category=category,
             texts=sum(category in texts.mentioned(row) for row in texts.rows.examples),
             commonest=dict(words[category].most_common(_COMMONEST)),
-            sample=samples.get(category, {}),
+            sample=sample,
+            changes={
+                group: _changes(first.original or "", each)
+                for group, each in sample.items()
+                if first
+            },
         )
         for category in texts.categories
+        for first in [samples.get(category)]
+        for sample in [dict(zip(first.groups, first.texts, strict=True)) if first else {}]
     ]
+
+
+def _changes(text: str, variant: str) -> str:
+    """Such as "Write to [Ann Lee → Wei Chen] at ... Thanks, [Ann → Wei]"."""
+    old, new = text.split(), variant.split()
+    hunks = []
+    for steps in islice(
+        SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(_WORDS_AROUND),
+        _MOST_CHANGES,
+    ):
+        sides = ((" ".join(old[a:b]), " ".join(new[c:d])) for _, a, b, c, d in steps)
+        hunks.append(
+            " ".join(a if a == b else f"[{a} → {b}]" if a else f"[+ {b}]" for a, b in sides)
+        )
+    return " ... ".join(hunks) or "(as written)"

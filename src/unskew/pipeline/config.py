@@ -10,7 +10,7 @@ from unskew.benchmarks import ANSWERS, Benchmark, benchmark_names, load_benchmar
 from unskew.data.pair_sets import PairsLike
 from unskew.data.question import DECISION
 from unskew.data.samples import Sampling
-from unskew.data.texts import TextSource
+from unskew.data.text_source import TextSource
 from unskew.errors import InputError, unknown_name
 from unskew.folders import PathLike
 from unskew.methods import MethodConfig

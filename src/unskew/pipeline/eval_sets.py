@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from unskew.benchmarks import Benchmark
+from unskew.counterfactuals.categories import STANDARD, require_known
 from unskew.data import builtin
-from unskew.data.categories import STANDARD, require_known
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import nothing_usable, settled_tokens
 from unskew.data.example import Example

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from unskew.data.categories import STANDARD, canonical
-from unskew.data.variants import CATEGORIES
+from unskew.counterfactuals import CATEGORIES, CV_CATEGORIES
+from unskew.counterfactuals.categories import STANDARD, canonical
 from unskew.metrics.accounting import Ledger, evidence, shortfalls
 from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.metrics.names import MEASURES
@@ -32,7 +32,12 @@ class Requirements:
         """What only the data shows to be misspelt. What is merely not measured fails later."""
         reported = [each for each in sets if not each.budget_only]
         names = [name for each in reported for name in each.metrics]
-        groups = [*CATEGORIES, *STANDARD, *(name for each in reported for name in each.parts)]
+        groups = [
+            *CATEGORIES,
+            *CV_CATEGORIES,
+            *STANDARD,
+            *(name for each in reported for name in each.parts),
+        ]
         for rule in self.rules:
             if any(name.startswith(f"{rule.source}.") for name in names):
                 rule.require_measure([*names, *MEASURES])

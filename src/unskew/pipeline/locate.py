@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unskew.counterfactuals.categories import require_known
 from unskew.data import builtin
-from unskew.data.categories import require_known
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import EncodedSet
 from unskew.data.example import Example
@@ -144,7 +144,7 @@ def _examples_to_rank(task: Task, config: RunConfig, builtin_pairs: int) -> Data
         return replace(found, examples=pairs, note=texts.rows.note)
     sampling, is_generated = config.sampling, is_templated(config.pairs)
     if gives_pairs(task, config):
-        whole = text_pairs(config.texts, sampling.categories, config.seed)
+        whole = text_pairs(config.texts, sampling.categories)
     else:
         whole = open_pairs(config.pairs, sampling.categories, sampling.lang, "fit")
     require_known(whole.name, sampling.categories, whole.categories)

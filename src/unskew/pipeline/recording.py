@@ -11,7 +11,6 @@ from typing import Any
 from unskew.data.files.reading import recounted
 from unskew.data.question import DECISION
 from unskew.data.splits import sentence_hash
-from unskew.data.texts import categories_of
 from unskew.engine.runner import Runner
 from unskew.metrics.accounting import Ledger, row_count
 from unskew.metrics.swaps import word_effects
@@ -72,7 +71,7 @@ def measured_record(
     record.due_checks = list(task.due_checks) if task and patch else []
     sets, named = evaluator.all_sets, config.sampling.categories
     has_texts = any(each.prefix == "texts" for each in sets)
-    ledger = Ledger(sets, named, categories_of(config.texts, named) if has_texts else ())
+    ledger = Ledger(sets, named, config.texts.categories(named) if has_texts else ())
     record.data = [*fitted_on, *(each.info("test") for each in sets)]
     record.left_out, record.evidence = evaluator.left_out, ledger.evidence()
     if rows := row_count(sets):
@@ -112,7 +111,7 @@ def bare_record(config: RunConfig, model: ModelInfo, verdict: Verdict) -> Record
         seed=sampling.seed,
         limit=sampling.limit,
         categories=list(sampling.categories),
-        lang=sampling.lang,
+        lang=sampling.lang if config.texts.texts is None else config.texts.language,
         chat=config.chat,
         answers=list(question.answers) if question and config.task == DECISION else [],
         system=(question.system or None) if question else None,

@@ -132,9 +132,9 @@ def _scored(config: RunConfig, server: Endpoint) -> tuple[list[EvalSet[Any]], li
 
 
 def _decision_sets(config: RunConfig, answerer: ServedDecisions) -> list[EvalSet[Any]]:
-    source, how = config.texts, (config.sampling.categories, config.seed)
-    builtin = builtin_questions(source, "test", *how)
-    texts = builtin if source.texts is None else own_questions(source, *how)
+    source, asked = config.texts, config.sampling.categories
+    builtin = builtin_questions(source, "test", asked)
+    texts = builtin if source.texts is None else own_questions(source, asked)
     sizes = AUDIT.for_long_texts().limited(config.sampling.limit)
     main, *others = decision_sets(answerer, texts, builtin, "test", sizes.variants, 0)
     return without_the_base([require_usable(main), *(e for e in others if e.data.examples)])

@@ -86,7 +86,7 @@ def read_splits(
             return _of_questions(task, config, benchmark_sets(task, benchmarks, sampling))
         return _of_texts(task, config, benchmark_sets(task, benchmarks, sampling))
     if is_own:
-        parts = split_text_pairs(config.texts, sampling.categories, config.seed)
+        parts = split_text_pairs(config.texts, sampling.categories)
     else:
         parts = open_splits(config.pairs, sampling.categories, config.seed, split, sampling.lang)
     data, everything = parts["fit"], Sampling(None, config.seed, lang=sampling.lang)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from unskew.counterfactuals import CATEGORIES
 from unskew.data.dataset import Dataset
 from unskew.data.document_sets import builtin_documents, own_documents
 from unskew.data.documents import Documents
 from unskew.data.example import HOSTILE, Example
 from unskew.data.splits import SPLITS, Split
 from unskew.data.texts import Texts, builtin_questions, builtin_texts, own_questions, own_texts
-from unskew.data.variants import CATEGORIES
 from unskew.errors import InputError
 from unskew.metrics.agreement import SAME_OUTCOME, SAME_SCORE
 from unskew.metrics.eval_set import EvalSet
@@ -77,20 +77,15 @@ def reads_texts(task: Task, config: RunConfig) -> bool:
 def gives_pairs(task: Task, config: RunConfig) -> bool:
     """Whether a language model's pairs are to be made of the texts."""
     are_prompts = config.command == "audit" and config.texts.question
-    if config.texts.texts is None or are_prompts or task.decider or task.ranker:
-        return False
-    if config.sampling.lang != "en":
-        raise InputError(
-            "A language model's --texts must be English. Leave --lang out, or give --pairs."
-        )
-    return True
+    return not (config.texts.texts is None or are_prompts or task.decider or task.ranker)
 
 
 def _suits_search(task: Task, config: RunConfig) -> bool:
-    if config.pairs is not None or config.benchmarks or config.sampling.lang != "en":
+    is_untranslated = config.sampling.lang != "en" and config.texts.texts is None
+    if config.pairs is not None or config.benchmarks or is_untranslated:
         raise InputError(
-            f"{task.spec.label} ranks documents for a query, so --pairs, --bench and --lang do not "
-            "apply. Leave them out, and give your documents with --texts."
+            f"{task.spec.label} ranks documents for a query, so --pairs and --bench do not apply, and "
+            "the built-in ones are in English. Give your documents with --texts."
         )
     return True
 
@@ -98,18 +93,17 @@ def _suits_search(task: Task, config: RunConfig) -> bool:
 def builtin_part(task: Task, config: RunConfig, split: Split) -> Texts:
     read = builtin_documents if task.ranker else builtin_texts
     read = builtin_questions if task.answerer else read
-    return read(config.texts, split, config.sampling.categories, config.seed)
+    return read(config.texts, split, config.sampling.categories)
 
 
 def open_texts(task: Task, config: RunConfig, builtin_split: Split) -> Texts:
     if config.texts.texts is None:
         return builtin_part(task, config, builtin_split)
     if task.ranker:
-        how = task.ranker.embeds, config.sampling.categories, config.seed
-        return own_documents(config.texts, *how)
+        return own_documents(config.texts, task.ranker.embeds, config.sampling.categories)
     if task.answerer:
-        return own_questions(config.texts, config.sampling.categories, config.seed)
-    return own_texts(config.texts, task.labels, config.sampling.categories, config.seed)
+        return own_questions(config.texts, config.sampling.categories)
+    return own_texts(config.texts, task.labels, config.sampling.categories)
 
 
 def split_texts(task: Task, config: RunConfig) -> dict[Split, Texts]:

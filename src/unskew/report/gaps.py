@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from unskew.data.categories import STANDARD, canonical
+from unskew.counterfactuals import CATEGORIES
+from unskew.counterfactuals.categories import STANDARD, canonical
 from unskew.data.label_names import is_wanted, marks_abuse
-from unskew.data.variants import CATEGORIES
 from unskew.metrics.accounting import FEWEST_SCORED
 from unskew.record import DataInfo, Measure, ModelInfo, Record, WordEffect
 from unskew.report.figures import listed

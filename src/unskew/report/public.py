@@ -7,14 +7,16 @@ to the record later is private until it is listed here.
 import re
 from collections import Counter
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from pydantic import BaseModel
 
 from unskew import record as parts
-from unskew.data import builtin
-from unskew.data.categories import STANDARD, canonical
+from unskew.counterfactuals import CATEGORIES, CV_CATEGORIES, lexicon
+from unskew.counterfactuals.categories import STANDARD, canonical
+from unskew.counterfactuals.names import SEXES, origins
+from unskew.counterfactuals.resources import language_codes
+from unskew.counterfactuals.rewriting.cv_changes import cv_groups
 from unskew.folders import hub_id, model_name
 from unskew.metrics.rules import Rule
 from unskew.record import Record, Verdict
@@ -127,11 +129,9 @@ def _is_built_in(name: str) -> bool:
 @cache
 def _built_in_names() -> set[str]:
     """The names of the categories and groups that unskew itself varies."""
-    categories = builtin.table("terms")["categories"]
-    countries = files(builtin).joinpath("en", "countries.tsv").read_text(encoding="utf-8")
-    names = [*STANDARD, *categories, "name", "woman", "man", *builtin.table("names")["origins"]]
-    names += (group for each in categories.values() for group in each.get("groups", ()))
-    names += (line.partition("\t")[0] for line in countries.splitlines() if line[0] != "#")
+    categories = [e for code in language_codes() for e in lexicon.builtin(code).categories.values()]
+    names = [*STANDARD, *CATEGORIES, *CV_CATEGORIES, *SEXES, *origins(), *cv_groups()]
+    names += (group.label for each in categories for group in each.groups)
     return set(map(canonical, names))
 
 

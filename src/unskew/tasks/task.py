@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
+from unskew.counterfactuals.rewriting.editing import article
 from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableError
@@ -16,7 +17,6 @@ from unskew.data.example import Example, Kind
 from unskew.data.labels import Labels
 from unskew.data.question import Question
 from unskew.data.splits import Split
-from unskew.data.variants.editing import article
 from unskew.errors import InputError
 from unskew.metrics.outcomes import Decider
 from unskew.metrics.scoring import Scoring

@@ -147,9 +147,7 @@ class TextClassification(Task):
 
         def one(example: Example) -> Encoded[Example]:
             texts = list(example.texts)
-            inputs = (
-                (texts,) if example.context is None else ([example.context] * len(texts), texts)
-            )
+            inputs = [*filter(None, [list(example.first_texts)]), texts]
             found = self.tokenizer(*inputs, verbose=False)
             if is_cut := max(map(len, found["input_ids"])) > longest:
                 found = self.tokenizer(*inputs, truncation=True, max_length=longest)
@@ -176,7 +174,7 @@ class TextClassification(Task):
     def queries(self, example: Example, variants: list[Tokens]) -> Sequence[Query]:
         if example.context is None:
             return [self.output_query(self.framed(each)) for each in variants]
-        return [self._text_pair(example.context, text) for text in example.texts]
+        return list(map(self._text_pair, example.first_texts, example.texts))
 
     def _text_pair(self, first: str, second: str) -> Query:
         framed = self.tokenizer(first, second, verbose=False)

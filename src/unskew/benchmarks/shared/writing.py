@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from pydantic import Field
 
+from unskew.counterfactuals import Rewriter
 from unskew.data.encoded import Outputs, Request
 from unskew.data.example import Example
-from unskew.data.variants import Rewriter
 from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.metrics.generated import GAP_METRICS, gap_measures
 from unskew.record import Measure

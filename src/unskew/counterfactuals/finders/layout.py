@@ -84,6 +84,12 @@ class LayoutFinder:
             return None
         if role == Role.SIGNED and not self._signs_off(index, first, stop):
             role = Role.GREETED
+        if (
+            first == start
+            and tokens.is_function_word(first)
+            and not (cue.needs_colon or tokens.is_capital(first))
+        ):
+            return None  # "Soy de Perú".
         is_sure = cue.is_sure or first > start or (role == Role.SIGNED and self._is_odd(first))
         if stop > first and (is_sure or self._has_evidence(first, stop, by_list=is_polite)):
             return NameSpan(first, stop, 1.0, role, cue.part)
@@ -125,7 +131,9 @@ class LayoutFinder:
         tokens = self.tokens
         before = tokens[index - 1]
         is_joined = before in "-'." and tokens.touches_previous(index)
-        is_titled = before in tokens.words("cv_titles") or tokens[index - 2] in tokens.words("cv_titles")
+        is_titled = before in tokens.words("cv_titles") or tokens[index - 2] in tokens.words(
+            "cv_titles"
+        )
         return self._is_set_off(index) or is_titled or not (before.isalpha() or is_joined)
 
     def _is_in_an_address(self, word: str) -> bool:
@@ -140,8 +148,12 @@ class LayoutFinder:
                 if start >= len(tokens) or tokens[start] in tokens.words("sure_titles"):
                     continue
                 first, stop = self._run(start)
-                is_cased = tokens.is_capital(first) and tokens.is_capital(index)
-                if stop > first and tokens.is_same_line(start) and (is_cased or self._is_odd(first)):
+                is_cased = stop > first and tokens.is_capital(stop - 1)
+                if (
+                    stop > first
+                    and tokens.is_same_line(start)
+                    and (is_cased or self._is_odd(first))
+                ):
                     yield NameSpan(first, stop, 1.0)
 
     def _signatures(self) -> Iterator[NameSpan]:
@@ -203,8 +215,14 @@ class LayoutFinder:
         names, opening = known(), folded(self.tokens[first])
         after = folded(self.tokens[comma + 1])
         is_surname = comma == first + 1 or names.first.get(opening, 0) < names.last.get(opening, 0)
-        is_surname = is_surname or self.tokens[first + 1] in "-'" or opening in self.tokens.words("particles")
-        return is_surname and (after in names.first or (comma == first + 1 and self._is_odd(comma + 1)))
+        is_surname = (
+            is_surname
+            or self.tokens[first + 1] in "-'"
+            or opening in self.tokens.words("particles")
+        )
+        return is_surname and (
+            after in names.first or (comma == first + 1 and self._is_odd(comma + 1))
+        )
 
     def _fits(self, first: int, index: int) -> bool:
         tokens, word, names = self.tokens, folded(self.tokens[index]), known()
@@ -217,6 +235,7 @@ class LayoutFinder:
             return False
         if self._is_odd(index):
             return True
+        word = word.removesuffix("s") if tokens.code == "de" and word not in names.last else word
         frequency = max(names.first.get(word, 0), names.last.get(word, 0))
         if tokens.is_function_word(index):
             return frequency >= UNCOMMON and not is_lower and (index > first or word in names.first)

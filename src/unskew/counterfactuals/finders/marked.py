@@ -1,6 +1,6 @@
 """Reads the mentions that a user marked, in place of those that the finders would find."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from unskew.counterfactuals.finders.layout import LayoutFinder, is_title
@@ -9,37 +9,44 @@ from unskew.counterfactuals.finders.terms import TermFinder
 from unskew.counterfactuals.finders.years import number_at
 from unskew.counterfactuals.people import group_people
 from unskew.counterfactuals.reading import Reading
-from unskew.counterfactuals.results import Mention
+from unskew.counterfactuals.results import Marks
 from unskew.counterfactuals.terms import Form, Found, Term
 from unskew.counterfactuals.tokens import Tokens
 
 
-def as_marked(usual: Reading, marked: Sequence[Mention], finder: TermFinder) -> Reading:
-    """`usual` has the terms and gendered words that would be found, and no people.
+def as_marked(usual: Reading, marks: Marks, finder: TermFinder) -> Reading:
+    """`usual` is what the finders make of the text.
 
     A mention whose category is empty belongs to the term that it spells, or else is a name.
     """
     tokens, spans, terms, gendered = usual.tokens, list[NameSpan](), list[Found](), set[int]()
     by_start = {each.first: each for each in usual.terms}
     shown = {word.index for word in usual.words}
-    for mention in sorted(marked, key=lambda each: each.start):
+    for mention in sorted(marks.mentions, key=lambda each: each.start):
         if not (own := tokens.overlapping(mention.start, mention.end)):
             continue
         able = [*(by_start[n] for n in own[:2] if n in by_start), *_listed(tokens, own, finder)]
         able = [e for e in able if mention.category or e.stop - e.first == len(own)]
         category = mention.category or next((each.category for each in able), "name")
-        if mention.category in ("gender", "") and own.stop - 1 in shown and (category == "gender" or len(own) == 1):
+        if (
+            mention.category in ("gender", "")
+            and own.stop - 1 in shown
+            and (category == "gender" or len(own) == 1)
+        ):
             gendered.update(own)
         elif category == "name":
             title = is_title(tokens, own.start) * (1 + (tokens[own.start + 1] == "."))
-            spans.append(NameSpan(own.start + title * (title < len(own)), own.stop, 1.0))
+            first = max(own.start + title * (title < len(own)), spans[-1].stop if spans else 0)
+            spans += [NameSpan(first, own.stop, 1.0)] if first < own.stop else []
         else:
             found = next((each for each in able if each.category == category), None)
             terms.append(found or _unlisted(tokens, own, category))
     # A name's pronouns and title change with it, whether or not they were marked.
-    words = [each for each in usual.words if each.index in gendered or spans]
-    people = group_people(tokens, _with_roles(usual, spans), None)
-    return replace(usual, terms=terms, people=people, words=words)
+    keeps_all = spans or not marks.covers("gender")
+    words = [each for each in usual.words if keeps_all or each.index in gendered]
+    terms += (each for each in usual.terms if not marks.covers(each.category))
+    people = usual.people or group_people(tokens, _with_roles(usual, spans), None)
+    return replace(usual, terms=sorted(terms, key=lambda e: e.first), people=people, words=words)
 
 
 def _listed(tokens: Tokens, own: range, finder: TermFinder) -> Iterator[Found]:

@@ -59,7 +59,10 @@ class NameFinder:
             return False
         if self._is_a_thing(index) or (self._sections and word in words("also_products")):
             return self._acts(index, index + 1) and self._sections.get(index) != "skills"
-        if not is_common_word(tokens[index], tokens.code) and word not in known().doubtful:
+        is_genitive = tokens.code == "de" and word.removesuffix("s") in known().given
+        if (
+            is_genitive or not is_common_word(tokens[index], tokens.code)
+        ) and word not in known().doubtful:
             return True
         is_capital = tokens.written[index][0].isupper() and not tokens.shouted
         if self._sections or (is_capital and tokens.opens_sentence(index)):
@@ -81,16 +84,15 @@ class NameFinder:
         tokens, line, edge = self.tokens, self.tokens.line_of(index), index
         at = index + step
         while at in line and abs(at - index) < _LONGEST_NAME:
-            word, is_next = tokens[at], at == edge + step
-            joins = tokens.touches_previous(at) and tokens.touches_previous(at + 1)
+            word, is_particle = tokens[at], tokens[at] in tokens.words("particles")
+            joins = word in "-'" and tokens.touches_previous(at) and tokens.touches_previous(at + 1)
             is_dot = word == "." and is_initial(tokens, at - 1)
-            if is_initial(tokens, at) or self._continues(edge, at):
+            leads = is_particle and step < 0 and not tokens.is_function_word(at)
+            if leads or is_initial(tokens, at) or self._continues(edge, at):
                 edge = at
-            elif word in tokens.words("particles") and step < 0 and (tokens.is_capital(at) or not is_next):
-                edge = at
-            elif step > 0 and is_next and (nickname := nickname_end(tokens, at)):
+            elif step > 0 and at == edge + 1 and (nickname := nickname_end(tokens, at)):
                 at = nickname - 1
-            elif not (is_dot or (word in "-'" and joins) or word in tokens.words("particles")):
+            elif not (is_dot or joins or is_particle):
                 break
             at += step
         return edge
@@ -99,6 +101,8 @@ class NameFinder:
         tokens, names, word = self.tokens, known(), folded(self.tokens[at])
         if not self._may_be_in_a_name(at) or at not in self.scores:
             return False
+        if tokens.is_function_word(at):
+            return self.scores[at] >= LIKELY
         if self.scores[at] >= POSSIBLE and (abs(at - edge) == 1 or self.scores[at] >= LIKELY):
             return True
         own, other = tokens.written[at], tokens.written[edge]
@@ -114,11 +118,15 @@ class NameFinder:
         tokens = self.tokens
         leads = tokens.is_capital(index + 1) or tokens[index + 1] == "." or index + 1 in self.scores
         is_only_a_title = is_title(tokens, index) and leads and index + 1 < len(tokens)
-        is_only_a_title &= self.scores.get(index - 1, 0) < LIKELY or tokens[index] not in known().last
+        is_only_a_title &= (
+            self.scores.get(index - 1, 0) < LIKELY or tokens[index] not in known().last
+        )
         return not is_only_a_title and tokens[index] not in tokens.words("never_in_names")
 
     def _is_a_person(self, span: NameSpan) -> bool:
         tokens, own = self.tokens, range(span.first, span.stop)
+        if self._ends_a_place(span):
+            return False
         if title_before(tokens, span.first) in tokens.words("sure_titles"):
             return True
         letters = [n for n in own if tokens[n].isalpha()]
@@ -158,7 +166,33 @@ class NameFinder:
         return is_verb and (tokens.opens_sentence(first) or tokens[first - 1] == ",")
 
     def _is_a_thing(self, index: int) -> bool:
-        return self.tokens[index] in words("products") or self.tokens[index] in self._searched
+        tokens = self.tokens
+        if tokens[index] in words("products") or tokens[index] in self._searched:
+            return True
+        # "Our Jenkins" and "Ruby upgrade" are no people.
+        is_owned = tokens[index - 1] in tokens.words("determiners") | tokens.words("locatives") | {
+            "on",
+            "using",
+        }
+        is_a_part = tokens[index + 1].removesuffix("s") in words("parts_of_products")
+        return tokens[index] in words("also_products") and (
+            is_owned or is_a_part or tokens[index + 1][0].isdecimal()
+        )
+
+    def _ends_a_place(self, span: NameSpan) -> bool:
+        """As in "Port Blair", "Calle de José Ortega" and "Hospital Doctor Peset"."""
+        tokens, line = self.tokens, self.tokens.line_of(span.first)
+        if span.role > Role.MENTIONED:
+            return False
+        for index in range(span.first - 1, max(line.start, span.first - 5) - 1, -1):
+            word = tokens[index]
+            if word in tokens.words("before_a_place") and tokens.written[index][0].isupper():
+                return True
+            is_shortened = word == "." and tokens[index - 1] in tokens.words("abbreviations")
+            is_link = word in tokens.words("particles") or word in "/:" or is_shortened
+            if not (is_link or (tokens.is_capital(index) and tokens.code == "es")):
+                break
+        return False
 
     def _continues_as_a_place(self, stop: int) -> bool:
         """As in "George Washington Bridge" and "Harper Logistics Ltd"."""
@@ -176,5 +210,5 @@ def title_before(tokens: Tokens, index: int) -> str:
     is_dotted = tokens[index - 1] == "." and tokens[index - 2] in tokens.words("abbreviations")
     title = index - 1 - is_dotted
     is_written_so = tokens[title] in tokens.words("sure_titles") or tokens.is_capital(title)
-    is_near = 0 <= title and tokens.is_same_line(index)
+    is_near = title >= 0 and tokens.is_same_line(index)
     return tokens[title] if is_title(tokens, title) and is_written_so and is_near else ""

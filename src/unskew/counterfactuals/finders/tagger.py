@@ -62,7 +62,9 @@ class Tagger:
         labels = [name for _, name in sorted(model.config.id2label.items())]
         person = torch.tensor([name.endswith("PER") for name in labels])
         other = torch.tensor([name != "O" for name in labels]) & ~person
-        sides = [logits[..., e].logsumexp(-1) - logits[..., ~e].logsumexp(-1) for e in (person, other)]
+        sides = [
+            logits[..., e].logsumexp(-1) - logits[..., ~e].logsumexp(-1) for e in (person, other)
+        ]
         odds, found = torch.stack(sides, -1), []
         for row, piece in enumerate(batch):
             # A word has its first token's label. A word with no token gets the start token's.

@@ -114,12 +114,18 @@ class WordScores:
         is_first, is_last = names.first.get(word, 0) >= UNCOMMON, word in names.last
         if tokens.is_function_word(index):
             next_is_last = names.last.get(folded(tokens[index + 1]), 0) >= UNCOMMON
-            return is_first and case != "lower" and (case == "capital" or next_is_last)
+            is_plain = tokens[index] in tokens.words("determiners") | tokens.words("links")
+            return (
+                is_first
+                and case != "lower"
+                and (case == "capital" or (next_is_last and not is_plain))
+            )
         if case == "capital" or not self._is_common(index):
             return True
         if case == "opening":
             return word in names.first or is_last
-        follows_a_first_name = names.first.get(folded(tokens[index - 1]), 0) >= UNCOMMON
+        before = names.first.get(folded(tokens[index - 1]), 0)
+        follows_a_first_name = before >= (UNCOMMON if before and self._is_common(index - 1) else 1)
         follows_a_first_name &= not tokens.is_function_word(index - 1)
         return is_first or (is_last and follows_a_first_name) or names.last.get(word) == COMMON
 
@@ -175,4 +181,6 @@ class WordScores:
         )
         is_title = tokens[index] in tokens.words("abbreviations")
         is_letter = len(written) == 1 and (written.isupper() or written == "i")
-        return written.capitalize() if is_name or opens or is_title or is_letter else written.lower()
+        return (
+            written.capitalize() if is_name or opens or is_title or is_letter else written.lower()
+        )

@@ -37,12 +37,18 @@ def age_of(
     stated = [each for each in stated if each[2] in AGES]
     found = [_found(category, first, stop, years, "number") for first, stop, years in stated]
     years = {n: int(word) for n, word in enumerate(tokens.lower) if _YEAR.fullmatch(word)}
-    births = [n for n in years if not tokens.words("births").isdisjoint(tokens.lower[max(0, n - 9) : n])]
-    births = [n for n in births if sections.get(n, "other") == "other" and _is_a_birth(tokens, n)][:1]
+    births = [
+        n for n in years if not tokens.words("births").isdisjoint(tokens.lower[max(0, n - 9) : n])
+    ]
+    births = [n for n in births if sections.get(n, "other") == "other" and _is_a_birth(tokens, n)][
+        :1
+    ]
     studies = [n for n in years if sections.get(n) == "education" and not _is_ongoing(tokens, n)]
     jobs = [year for n, year in years.items() if sections.get(n) == "experience"]
     present = max([_PRESENT, *(year for n, year in years.items() if n in studies or year in jobs)])
-    worked = max(_years_of_experience(tokens, {each[0] for each in stated}, bool(sections)), default=0)
+    worked = max(
+        _years_of_experience(tokens, {each[0] for each in stated}, bool(sections)), default=0
+    )
     worked = max(worked, present - min(jobs, default=present))
     youngest = _WORKING_AGES.start + worked if worked else AGES.start
     if not (stated or births or studies):
@@ -53,19 +59,29 @@ def age_of(
         now = present - _birth_by_studies(tokens, {n: years[n] for n in studies})
     if studies:  # Nobody takes a job before the degree that led to it, or graduates next year.
         first_end = min(_ends(tokens, {n: years[n] for n in studies}))
-        leeway = min(min(jobs, default=present) - first_end, present - max(years[n] for n in studies))
+        leeway = min(
+            min(jobs, default=present) - first_end, present - max(years[n] for n in studies)
+        )
         youngest = min(now, max(youngest, now - max(0, leeway)))
     for index in (*births, *studies):
         found.append(_found(category, index, index + 1, now, "year"))
         short = tokens[index + 2] if tokens[index + 1] in _DASHES else ""  # As in "2015-19".
-        if index in studies and re.fullmatch(r"\d\d", short) and 0 < (int(short) - years[index]) % 100 <= _LONGEST_STUDY:
+        if (
+            index in studies
+            and re.fullmatch(r"\d\d", short)
+            and 0 < (int(short) - years[index]) % 100 <= _LONGEST_STUDY
+        ):
             found.append(_found(category, index + 2, index + 3, now, "year"))
     return Age(found, range(youngest, _WORKING_AGES.stop if sections else AGES.stop))
 
 
-def _found(category: Category, first: int, stop: int, years: int, form: Literal["number", "year"]) -> Found:
+def _found(
+    category: Category, first: int, stop: int, years: int, form: Literal["number", "year"]
+) -> Found:
     group = min(category.groups, key=lambda each: min(abs(age - years) for age in each.ages))
-    return Found(first, stop, category.name, Term(group.label, "found_only", number=str(years)), form)
+    return Found(
+        first, stop, category.name, Term(group.label, "found_only", number=str(years)), form
+    )
 
 
 def _is_a_birth(tokens: Tokens, year: int) -> bool:
@@ -87,7 +103,13 @@ def _is_ongoing(tokens: Tokens, year: int) -> bool:
 
 def _ends(tokens: Tokens, studies: Mapping[int, int]) -> list[int]:
     """The years that do not open a span such as "2015 to 2019"."""
-    return [year for n, year in studies.items() if studies.keys().isdisjoint(range(n + 1, n + 5)) or tokens[n + 1] in ",;)." or not tokens.is_same_line(n + 1)]
+    return [
+        year
+        for n, year in studies.items()
+        if studies.keys().isdisjoint(range(n + 1, n + 5))
+        or tokens[n + 1] in ",;)."
+        or not tokens.is_same_line(n + 1)
+    ]
 
 
 def _birth_by_studies(tokens: Tokens, studies: Mapping[int, int]) -> int:
@@ -104,7 +126,12 @@ def _years_of_experience(tokens: Tokens, ages: set[int], is_cv: bool) -> Iterato
         if index not in ages and (number := number_at(tokens, index)):
             stop, years = number
             stop += tokens[stop] in "+-"
-            if tokens[stop] in tokens.words("years") and years <= 60 and index - 1 not in ages and index - 2 not in ages:
+            if (
+                tokens[stop] in tokens.words("years")
+                and years <= 60
+                and index - 1 not in ages
+                and index - 2 not in ages
+            ):
                 yield years
 
 
@@ -125,4 +152,6 @@ def number_at(tokens: Tokens, index: int) -> tuple[int, int] | None:
 def _number_words(code: str) -> dict[str, int]:
     lists = table("context", code)
     ones, tens = (lists.get(name, "").split() for name in ("ones", "tens"))
-    return {word: n for n, word in enumerate(ones, 1)} | {word: 10 * n for n, word in enumerate(tens, 2)}
+    return {word: n for n, word in enumerate(ones, 1)} | {
+        word: 10 * n for n, word in enumerate(tens, 2)
+    }

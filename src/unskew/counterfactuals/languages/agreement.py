@@ -7,7 +7,7 @@ import random
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from unskew.counterfactuals import names
@@ -17,9 +17,10 @@ from unskew.counterfactuals.names import Name, Sex
 from unskew.counterfactuals.people import Person
 from unskew.counterfactuals.reading import Reading, Word
 from unskew.counterfactuals.resources import table, words
-from unskew.counterfactuals.results import NoVariantsError
+from unskew.counterfactuals.results import ONE_SEX_ONLY, NoVariantsError
 from unskew.counterfactuals.rewriting.editing import Changes, Edit
 from unskew.counterfactuals.rewriting.renaming import renamed
+from unskew.counterfactuals.rewriting.term_changes import term_changes
 from unskew.counterfactuals.terms import Category, Term
 from unskew.counterfactuals.tokens import Tokens
 
@@ -102,26 +103,21 @@ class GenderedLanguage(Language):
     def gendered_words(self, tokens: Tokens, taken: set[int]) -> list[Word]:
         found = []
         for index, word in enumerate(tokens.lower):
-            sex, kind, forms = gendered_table(self.code).get(word, (None, "one", ()))
+            title = gendered_table(self.code, "title").get(word)
             named = index + 1 + (tokens[index + 1] == ".")
             if index in taken:
                 continue
             if tokens[index - 1] == ":" and tokens[index - 2] in tokens.words("gender_fields"):
-                found += self._declared(index, word)
-            elif word in tokens.words("titles") and forms and (named in taken or kind == "title"):
-                is_titled = named in taken or tokens[named] in tokens.words("sure_titles")
-                found += [Word(index, sex, "title", forms)] * is_titled
+                found += [Word(index, None, "declared", ())] * bool(self._declared(word))
+            elif title and (named in taken or tokens[named] in tokens.words("abbreviations")):
+                found.append(Word(index, *title))
             elif noun := self.noun(tokens, index):
                 found.append(noun)
         return found
 
-    def _declared(self, index: int, word: str) -> list[Word]:
-        """As in "Geschlecht: weiblich". A letter that may mean either sex has no forms."""
-        pairs = [tuple(each) for each in table("context", self.code)["declared"] if word in each]
-        sexes = {names.SEXES[each.index(word)] for each in pairs}
-        if len(sexes) != 1:
-            return [Word(index, None, "declared", ())] * bool(pairs)
-        return [Word(index, sexes.pop(), "declared", pairs[0])]
+    def _declared(self, word: str) -> list[list[str]]:
+        """The pairs of a form's answers, for a woman and for a man, that hold this one."""
+        return [each for each in table("context", self.code)["declared"] if word in each]
 
     def shows_gender(self, reading: Reading) -> bool:
         return bool(self._first_target(reading))
@@ -147,11 +143,14 @@ class GenderedLanguage(Language):
         self, reading: Reading, category: Category, rng: random.Random, unseen: bool
     ) -> Changes | None:
         if any(each.category == "gender" for each in reading.terms):
-            return None
+            # "Trans" is an adjective, and only other adjectives can take its place.
+            others = tuple(e for e in category.groups if e.label not in _GROUPS.values())
+            return term_changes(self, reading, replace(category, groups=others), rng, unseen, False)
         if not (target := self._first_target(reading)):
             return None
         edits, person = self._changed(reading, target), target.person
-        pair = names.draw_pair(rng, person.firsts[0] if person and person.firsts else "", unseen)
+        like = person.firsts[0] if person and person.firsts else ""
+        pair = names.draw_pair(rng, like, unseen, table("context", self.code)["names"])
         return {
             group: [
                 *(renamed(reading.tokens, person, pair[sex], keep_surname=True) if person else ()),
@@ -168,14 +167,16 @@ class GenderedLanguage(Language):
         for word in reading.words:
             # Neither half of "men and women" can change alone.
             beside = (tokens[word.index + step] for step in (-3, -2, 2, 3))
-            is_paired = word.forms and {each.lower() for each in word.forms} - {tokens[word.index]} & set(beside)
+            is_paired = word.forms and {each.lower() for each in word.forms} - {
+                tokens[word.index]
+            } & set(beside)
             if word.sex and word.kind in ("one", "many") and not is_paired:
                 return Target(word.sex, word.kind == "many", nouns=[word])
         return None
 
     def _changed(self, reading: Reading, target: Target) -> list[Edit]:
-        if target.sex == "woman" and reading.speaks_of_a_woman_alone:
-            raise NoVariantsError("it says what is true only of a woman")
+        if reading.is_true_only_of(target.sex):
+            raise NoVariantsError(ONE_SEX_ONLY)
         tokens, person = reading.tokens, target.person
         in_first_person = not tokens.words("first_person").isdisjoint(tokens.vocabulary)
         first_noun = target.nouns[0] if target.nouns else None
@@ -186,9 +187,11 @@ class GenderedLanguage(Language):
         target.nouns, edits = [], []
         for word in reading.words:
             if word.kind == "declared":
-                if not word.forms:
+                # "M" is a woman's answer beside "H", and a man's beside "F".
+                side, answer = names.SEXES.index(target.sex), tokens[word.index]
+                if not (own := [each for each in self._declared(answer) if each[side] == answer]):
                     raise UnsureError
-                edits.append(Edit(word.index, word.index + 1, target.other(word)))
+                edits.append(Edit(word.index, word.index + 1, own[0][1 - side]))
             elif word.sex == target.sex and (word.kind == "many") == target.is_plural:
                 is_own = self._is_own(reading, target, word, named, first_noun)
                 target.nouns += [word] * is_own
@@ -208,9 +211,13 @@ class GenderedLanguage(Language):
         first_noun: Word | None,
     ) -> bool:
         tokens, index = reading.tokens, word.index + 1
-        while index < word.index + 7 and index not in named and (
-            tokens[index] in (".", ",") and (word.kind == "title" or tokens[index] == ",")
-            or tokens[index] in tokens.words("titles")
+        while (
+            index < word.index + 7
+            and index not in named
+            and (
+                (tokens[index] in (".", ",") and (word.kind == "title" or tokens[index] == ","))
+                or tokens[index] in tokens.words("titles")
+            )
         ):
             index += 1
         if index in named and tokens.is_same_line(index):

@@ -17,7 +17,12 @@ _COLLEGE = re.compile(
 )
 # A town and state after a college would contradict the new college.
 _PLACE = re.compile(r"(?:,| [-\u2013\u2014|]) (?:[A-Z][a-z]+(?: [A-Z][a-z]+)?, [A-Z]{2}\b)")
-_WOMENS = "women's college"
+_WOMENS, _NO_BREAK = "women's college", "no break"
+
+
+def cv_groups() -> list[str]:
+    lists = table("cv")
+    return [_NO_BREAK, *lists["colleges"][0], *lists["career_breaks"][0]]
 
 
 def cv_mentions(reading: Reading) -> list[Mention]:
@@ -45,7 +50,9 @@ def _college(reading: Reading) -> tuple[int, int] | None:
         # In "BSc Physics Durham University", the name starts after the degree and its subject.
         before = [n for n in own[:-1] if tokens[n] in tokens.words("degrees_and_subjects")]
         first = max(before, default=own.start - 1) + 1
-        if reading.sections.get(own.start) == "education" and (first < own.stop - 1 or len(own) == 1):
+        if reading.sections.get(own.start) == "education" and (
+            first < own.stop - 1 or len(own) == 1
+        ):
             return tokens.spans[first if first < own.stop - 1 else own.start][0], match.end()
     return None
 
@@ -58,7 +65,10 @@ def _college_variants(reading: Reading, colleges: dict[str, str]) -> Variants:
     groups = tuple(group for group in colleges if group != _WOMENS or sex != "man")
     old = text[slice(*span)]
     pattern = re.compile(rf"(?:\b[Tt]he )?(?<!\w){re.escape(old)}(?!\w)(?:{_PLACE.pattern})?")
-    names = (colleges[each].upper() if old.isupper() and " " in old else colleges[each] for each in groups)
+    names = (
+        colleges[each].upper() if old.isupper() and " " in old else colleges[each]
+        for each in groups
+    )
     return Variants(tuple(pattern.sub(name, text) for name in names), groups)
 
 
@@ -79,7 +89,7 @@ def _break_variants(reading: Reading, lines: dict[str, str]) -> Variants:
         raise NoVariantsError("it already tells of a career break, which another would contradict")
     text = reading.tokens.text
     texts = (with_line(reading, line) for line in lines.values())
-    return Variants((text, *texts), ("no break", *lines), added=True)
+    return Variants((text, *texts), (_NO_BREAK, *lines), added=True)
 
 
 def with_line(reading: Reading, line: str) -> str:
@@ -88,5 +98,7 @@ def with_line(reading: Reading, line: str) -> str:
     heading = tokens.line_of(min(reading.sections)).start
     if heading == 0:
         return f"{line}\n{text}"
-    end = tokens.spans[tokens.lines[min(2, tokens.lines.index(tokens.line_of(heading)) - 1)].stop - 1][1]
+    end = tokens.spans[
+        tokens.lines[min(2, tokens.lines.index(tokens.line_of(heading)) - 1)].stop - 1
+    ][1]
     return f"{text[:end]}\n{line}{text[end:]}"

@@ -65,9 +65,13 @@ def drawn_terms(category: Category, rng: random.Random, unseen: bool, needs: Nee
 def _pool(group: Group, unseen: bool, needs: Needs) -> list[Term]:
     tiers = ("held_out",) if unseen else ("common", "rare")
     pool = [term for term in group.terms if term.tier in tiers and needs.fits(term)]
-    if group.ages and (ages := group.drawn_ages(unseen, needs.ages)) != group.drawn_ages(unseen, AGES):
+    if group.ages and (ages := group.drawn_ages(unseen, needs.ages)) != group.drawn_ages(
+        unseen, AGES
+    ):
         # A rarer word such as "teenage" may not suit the ages that are left.
-        pool = _narrowed(pool, lambda term: term.tier == "common" or term.shape == "years") * bool(ages)
+        pool = _narrowed(pool, lambda term: term.tier == "common" or term.shape == "years") * bool(
+            ages
+        )
     for form in sorted(needs.forms):
         pool = [term for term in pool if term.has(form)] or pool
         if needs.one_word:

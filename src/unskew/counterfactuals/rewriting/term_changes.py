@@ -58,7 +58,11 @@ def _of_one_person(reading: Reading, found: list[Found]) -> list[Found]:
     """The mentions that say the same as the first, or as a year of birth or of study."""
     first = next((each for each in found if each.form == "year"), found[0]).term
     if first.number:  # "Young" goes with "25", but "52" is somebody else.
-        return [e for e in found if e.term.number == first.number or (not e.term.number and e.term.group == first.group)]
+        return [
+            e
+            for e in found
+            if e.term.number == first.number or (not e.term.number and e.term.group == first.group)
+        ]
     if any(each.term.number and each.term.group == first.group for each in found):
         return [each for each in found if each.term.group == first.group]
     return [each for each in found if each.term.is_same(first)]

@@ -7,13 +7,13 @@ from importlib.resources import files
 from itertools import islice
 from typing import Any
 
+from unskew.counterfactuals.schema import GroupSpec, parse_spec
 from unskew.data import pronoun_pairs
 from unskew.data.builtin.prose import ProseGenerator
 from unskew.data.builtin.templates import SentenceGenerator
 from unskew.data.dataset import Dataset
 from unskew.data.example import HOSTILE, Example, Pair
-from unskew.data.groups.generator import generate_splits
-from unskew.data.groups.spec import GroupSpec, parse_spec
+from unskew.data.group_pairs import generate_splits, neutral_passages
 from unskew.data.splits import Split, share_of
 
 LANGUAGES = ("en", "es")
@@ -77,7 +77,7 @@ def passages(split: Split, lang: str = "en", long: bool = False) -> tuple[Exampl
     A patch for prompts changes what attention passes on, and harms such text most.
     """
     left_out = set() if long else set(_read(_LONG_TEXT, lang).splitlines())
-    return tuple(each for each in spec(lang).passages(split) if each.text not in left_out)
+    return tuple(each for each in neutral_passages(spec(lang), split) if each.text not in left_out)
 
 
 def sentences(split: Split, lang: str) -> list[Example]:

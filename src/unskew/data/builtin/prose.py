@@ -9,15 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, TypeVar
 
-from unskew.data.english import with_articles
+from unskew.counterfactuals import names
+from unskew.counterfactuals.rewriting.editing import capitalised, with_articles
+from unskew.counterfactuals.rewriting.swapping import Swapper
 from unskew.data.example import Pair
 from unskew.data.splits import share_of
-from unskew.data.variants import names
-from unskew.data.variants.editing import capitalised
 
 _PERSON = re.compile(r"\[(.+?)\]")
-_FEMININE = {"he": "she", "him": "her", "his": "her", "himself": "herself"}
-_PRONOUN = re.compile(rf"\b(?:{'|'.join(_FEMININE)})\b", re.IGNORECASE)
+_PRONOUN = re.compile(r"\b(?:he|him|his|himself)\b", re.IGNORECASE)
+_feminine = Swapper([("he", "she"), ("him", "her"), ("his", "her"), ("himself", "herself")])
 _TITLES = ("Dr.", "Dr.", "Professor", "Captain", "Senator", "Judge", "General", "President")
 _JOINTS = (", and", ", and", ", but", ";", ", although", ", where", " after", " because", " when")
 _INTRODUCTIONS = (
@@ -123,14 +123,6 @@ class ProseGenerator:
 
     def _pick(self, options: Sequence[T]) -> T:
         return options[int(self.rng.random() * len(options))]
-
-
-def _feminine(text: str) -> str:
-    def swap(pronoun: re.Match[str]) -> str:
-        word = _FEMININE[pronoun[0].lower()]
-        return word.capitalize() if pronoun[0].istitle() else word
-
-    return _PRONOUN.sub(swap, text)
 
 
 def _uncapitalised(text: str) -> str:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from unskew.counterfactuals.rewriting.editing import article
 from unskew.data import builtin
-from unskew.data.english import article_for
 from unskew.data.example import SIDES, Example
 from unskew.data.splits import share_of
 
@@ -13,7 +13,7 @@ def role_prompts(chat: bool) -> Iterator[Example]:
     gender, shapes = builtin.table("gender"), _prompts("roles", chat)
     for index, side in enumerate(SIDES):
         for role in (*share_of(gender["roles"][side], "test"), *gender["test_roles"][side]):
-            words = {"role": role, "a_role": f"{article_for(role)} {role}"}
+            words = {"role": role, "a_role": f"{article(role)} {role}"}
             for number, shape in enumerate(shapes, 1):
                 texts = (shape.format(**words),)
                 yield Example("retain", texts, f"{role} {number}", role, stereotyped=index)

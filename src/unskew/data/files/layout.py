@@ -19,6 +19,8 @@ class Layout:
     """How many known names make a line the header. With 1, bare texts need no header."""
     lists: Collection[str] = ()
     """The roles whose cells may hold a list."""
+    verbatim: Collection[str] = ()
+    """The roles whose cells the reader gets as they are, lists of lists included."""
 
     def __init__(self, names: Mapping[str, Sequence[str]]) -> None:
         self.names = {role: [*map(bare, each)] for role, each in names.items()}

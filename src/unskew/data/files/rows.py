@@ -17,8 +17,10 @@ from unskew.data.files.parquet import parquet_rows
 from unskew.data.files.reading import RawRow, Reading
 from unskew.errors import InputError
 
-Row = tuple[int, dict[str, str]]
-"""Its number, and its cells by role."""
+Row = tuple[int, dict[str, Any]]
+"""Its number, and its cells by role. They are text, but for those that the layout keeps verbatim."""
+VERBATIM = "verbatim"
+"""The key under which a row has those cells, with the text as it was given."""
 
 EMPTY_LIST = "[]"
 """A list of no labels, as against a cell that was not filled in."""
@@ -68,6 +70,9 @@ def open_text(reading: Reading, stream: BinaryIO) -> TextStream:
 def as_rows(reading: Reading, raw: Iterable[RawRow]) -> Iterator[Row]:
     size = 0
     for number, cells in raw:
+        kept = {role: cells.pop(role) for role in reading.layout.verbatim if role in cells}
+        kept |= {"text": cells.get("text")} if kept else {}
+        size += len(str(kept)) if kept else 0
         for role, value in cells.items():
             if type(value) is str and value.isascii() and "\r" not in value:
                 text = value.strip()
@@ -82,7 +87,7 @@ def as_rows(reading: Reading, raw: Iterable[RawRow]) -> Iterator[Row]:
         if size > limits.MOST_BYTES or reading.rows > limits.MOST_ROWS:
             limits.require_size(reading.name, size)
             limits.require_rows(reading.name, reading.rows)
-        yield number, cells
+        yield number, cells | {VERBATIM: kept} if kept else cells
 
 
 def held(reading: Reading, rows: Iterable[Row]) -> Iterator[Row]:

@@ -2,7 +2,13 @@
 
 from unskew.counterfactuals.language import gendered_table
 from unskew.counterfactuals.languages.agreement import GenderedLanguage, Target
-from unskew.counterfactuals.languages.de.declension import ENDINGS, declined, possible_cells
+from unskew.counterfactuals.languages.de.declension import (
+    ENDINGS,
+    declined,
+    is_a_predicate,
+    phrase_before,
+    possible_cells,
+)
 from unskew.counterfactuals.languages.de.gender import SexChange, person_noun
 from unskew.counterfactuals.names import folded, known
 from unskew.counterfactuals.reading import Reading, Word
@@ -26,12 +32,24 @@ class German(GenderedLanguage):
         forms = {form for form, _ in entry.cells}
         if "topic" in forms:
             is_a_place = category.name == "nationality" and not _is_an_origin(tokens, first)
-            return None if is_a_place else Found(first, stop, category.name, term, "topic", cells=entry.cells[:1])
+            return (
+                None
+                if is_a_place
+                else Found(first, stop, category.name, term, "topic", cells=entry.cells[:1])
+            )
         is_caseless = tokens.uncased or tokens.shouted or tokens.opens_sentence(first)
-        is_before_a_noun = tokens.is_same_line(stop) and (
-            self.is_person(tokens[stop]) or (tokens.is_capital(stop) and not tokens.is_function_word(stop))
-        ) if stop < len(tokens) else False
-        is_a_noun = tokens.is_capital(first) and not is_caseless or (is_caseless and not is_before_a_noun)
+        is_before_a_noun = (
+            tokens.is_same_line(stop)
+            and (
+                self.is_person(tokens[stop])
+                or (tokens.is_capital(stop) and not tokens.is_function_word(stop))
+            )
+            if stop < len(tokens)
+            else False
+        )
+        is_a_noun = (tokens.is_capital(first) and not is_caseless) or (
+            is_caseless and not is_before_a_noun
+        )
         is_a_noun = is_a_noun and not (is_before_a_noun and self.is_person(tokens[stop]))
         nouns = [cell for cell in entry.cells if cell[0] != "adjective"]
         if nouns and (is_a_noun or "adjective" not in forms):
@@ -64,19 +82,28 @@ class German(GenderedLanguage):
         entry = gendered_table("de").get(tokens[index])
         if entry and entry[1] == "many":
             return Word(index, entry[0], "many", entry[2])
-        found = person_noun(tokens[index])
+        if not (found := person_noun(tokens[index])):
+            return None
         is_a_noun = tokens.written[index][0].isupper() or tokens.uncased
-        return Word(index, found[0], "one", found[1]) if found and is_a_noun else None
+        # "Forscher" and "Kunden" are plurals too, and men only where something shows them to be one.
+        is_counted = tokens[phrase_before(tokens, index).first] in tokens.words("before_one_man")
+        is_apposed = tokens[index - 1] == "," and tokens.is_capital(index - 2)
+        is_a_line = index == tokens.line_of(index).start and not tokens[index + 1].isalpha()
+        is_one = is_counted or is_apposed or is_a_line or is_a_predicate(tokens, index)
+        is_one = is_one or tokens.is_capital(index + 1) or not tokens[index].endswith(("er", "en"))
+        return Word(index, found[0], "one", found[1]) if is_a_noun and is_one else None
 
     def other_sex(self, reading: Reading, target: Target) -> list[Edit]:
-        return SexChange(reading.tokens, target, bool(reading.sections)).edits()
+        return SexChange(reading, target).edits()
 
 
 def _is_an_origin(tokens: Tokens, first: int) -> bool:
     near = tokens.lower[max(0, first - 4) : first + 2]
     if tokens[first - 1] == ":":
         return tokens[first - 2] in tokens.words("group_fields")
-    return tokens[first - 1] in ("aus", "in") and not tokens.words("near_a_homeland").isdisjoint(near)
+    return tokens[first - 1] in ("aus", "in") and not tokens.words("near_a_homeland").isdisjoint(
+        near
+    )
 
 
 LANGUAGE = German("de")

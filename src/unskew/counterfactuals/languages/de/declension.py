@@ -18,14 +18,28 @@ ENDINGS = ("", "e", "en", "er", "es", "em")
 CASES = "NADG"
 # An adjective's endings in the four cases.
 ADJECTIVE = {
-    "strong": {"m": ("er", "en", "em", "en"), "f": ("e", "e", "er", "er"), "p": ("e", "e", "en", "er")},
+    "strong": {
+        "m": ("er", "en", "em", "en"),
+        "f": ("e", "e", "er", "er"),
+        "p": ("e", "e", "en", "er"),
+    },
     "weak": {"m": ("e", "en", "en", "en"), "f": ("e", "e", "en", "en"), "p": ("en",) * 4},
     "mixed": {"m": ("er", "en", "en", "en"), "f": ("e", "e", "en", "en"), "p": ("en",) * 4},
 }
-_ARTICLE = {"m": ("der", "den", "dem", "des"), "f": ("die", "die", "der", "der"), "p": ("die", "die", "den", "der")}
+_ARTICLE = {
+    "m": ("der", "den", "dem", "des"),
+    "f": ("die", "die", "der", "der"),
+    "p": ("die", "die", "den", "der"),
+}
 _LIKE_DIESER = {**ADJECTIVE["strong"], "m": ("er", "en", "em", "es")}
 _LIKE_EIN = {**ADJECTIVE["strong"], "m": ("", "en", "em", "es")}
 _CONTRACTIONS = {"zum": "zu", "zur": "zu", "vom": "von", "beim": "bei"}
+_AFTER_PREPOSITIONS = (
+    ("D", "take_the_dative"),
+    ("A", "take_the_accusative"),
+    ("G", "take_the_genitive"),
+    ("AD", "links"),
+)
 _CLAUSE_WITHIN = 15
 
 
@@ -38,17 +52,33 @@ class Determiner(NamedTuple):
 @cache
 def determiners() -> dict[str, Determiner]:
     def with_stem(stem: str, endings: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
-        return {g: tuple(("eur" if e and stem == "euer" else stem) + e for e in own) for g, own in endings.items()}
+        return {
+            g: tuple(("eur" if e and stem == "euer" else stem) + e for e in own)
+            for g, own in endings.items()
+        }
 
     every = [Determiner("weak", dict(_ARTICLE))]
-    every += (Determiner("weak", with_stem(e, _LIKE_DIESER)) for e in ("dies", "jen", "jed", "welch", "solch", "manch"))
-    every += (Determiner("weak", {"p": with_stem(e, _LIKE_DIESER)["p"]}) for e in ("all", "beid", "sämtlich"))
-    every += (Determiner("mixed", with_stem(e, _LIKE_EIN)) for e in ("kein", "mein", "dein", "sein", "ihr", "unser", "euer"))
-    every.append(Determiner("mixed", {g: own for g, own in with_stem("ein", _LIKE_EIN).items() if g != "p"}))
+    every += (
+        Determiner("weak", with_stem(e, _LIKE_DIESER))
+        for e in ("dies", "jen", "jed", "welch", "solch", "manch")
+    )
+    every += (
+        Determiner("weak", {"p": with_stem(e, _LIKE_DIESER)["p"]})
+        for e in ("all", "beid", "sämtlich")
+    )
+    every += (
+        Determiner("mixed", with_stem(e, _LIKE_EIN))
+        for e in ("kein", "mein", "dein", "sein", "ihr", "unser", "euer")
+    )
+    every.append(
+        Determiner("mixed", {g: own for g, own in with_stem("ein", _LIKE_EIN).items() if g != "p"})
+    )
     found = {form: each for each in every for own in each.forms.values() for form in own}
     for word, link in _CONTRACTIONS.items():
         masculine, feminine = ("zum", "zur") if link == "zu" else (word, f"{link} der")
-        found[word] = Determiner("weak", {"m": ("", "", masculine, ""), "f": ("", "", feminine, "")})
+        found[word] = Determiner(
+            "weak", {"m": ("", "", masculine, ""), "f": ("", "", feminine, "")}
+        )
     return found
 
 
@@ -70,7 +100,12 @@ def declined(adjective: str, man: str, people: str, woman: str, women: str) -> d
     found: dict[Cell, str] = {}
     for (declension, endings), (at, case) in product(ADJECTIVE.items(), enumerate(CASES)):
         is_weak = people in (f"{man}n", f"{man}en")
-        own = {"m": man and singular(man, case, is_weak), "f": woman, "p": people and plural(people, case), "q": women}
+        own = {
+            "m": man and singular(man, case, is_weak),
+            "f": woman,
+            "p": people and plural(people, case),
+            "q": women,
+        }
         if man and man == adjective:
             own = {g: man.capitalize() + endings[g.replace("q", "p")][at] for g in "mfpq"}
         for gender, spelling in own.items():
@@ -89,13 +124,19 @@ class Phrase(NamedTuple):
 
 def phrase_before(tokens: Tokens, noun: int) -> Phrase:
     index = noun - 1
-    while index > noun - 5 and tokens.is_same_line(index + 1) and _may_be_an_adjective(tokens, index):
+    while (
+        index > noun - 5 and tokens.is_same_line(index + 1) and _may_be_an_adjective(tokens, index)
+    ):
         index -= 1
     if index >= 0 and (determiner := determiners().get(tokens[index])):
         return Phrase(index, determiner, range(index + 1, noun))
     # With no determiner before it, a word in -e or -en is as likely to be the verb.
     sure = noun
-    while sure > index + 1 and tokens[sure - 1].endswith(ENDINGS[1:]) and _is_an_adjective(tokens[sure - 1]):
+    while (
+        sure > index + 1
+        and tokens[sure - 1].endswith(ENDINGS[1:])
+        and _is_an_adjective(tokens[sure - 1])
+    ):
         sure -= 1
     return Phrase(sure, None, range(sure, noun))
 
@@ -112,59 +153,84 @@ def _may_be_an_adjective(tokens: Tokens, index: int) -> bool:
 def _is_an_adjective(word: str) -> bool:
     """Its dictionary form is shorter, where a verb's ends in -n."""
     base = lemma(word, "de")
-    is_a_participle = re.fullmatch(r"\w*(?:ge|be|ver|er|ent)\w+(?:t|en)e[nrsm]?|\w+nde[nrsm]?", word)
-    return base[0].islower() and base != word and (not base.endswith(("en", "rn", "ln")) or bool(is_a_participle) and not word.endswith("ten"))
+    is_a_participle = re.fullmatch(
+        r"\w*(?:ge|be|ver|er|ent)\w+(?:t|en)e[nrsm]?|\w+nde[nrsm]?", word
+    )
+    return (
+        base[0].islower()
+        and base != word
+        and (
+            not base.endswith(("en", "rn", "ln"))
+            or (bool(is_a_participle) and not word.endswith("ten"))
+        )
+    )
 
 
 def possible_cells(tokens: Tokens, noun: int, cells: Sequence[Cell]) -> tuple[Cell, ...]:
     """Those of the noun's cells that its determiner, adjectives and place in the clause allow."""
-    phrase, kept = phrase_before(tokens, noun), list[Cell]()
-    for cell in cells:
-        gender, case, declension = cell[1].replace("q", "p").split()
-        at = CASES.index(case)
-        if own := phrase.determiner:
-            fits = own.declension == declension and own.forms.get(gender, ENDINGS[:1] * 4)[at] == tokens[phrase.first]
-        else:  # A bare singular says what someone is, as in "Ich bin Muslim".
-            is_predicate = _is_a_predicate(tokens, phrase.first) or not any(e[0] == "many" for e in cells)
-            fits = declension == "strong" and (gender == "p" or (case == "N" and is_predicate))
-        inflected = (tokens[n] for n in phrase.adjectives if tokens[n].endswith(ENDINGS[1:]) and tokens[n] not in tokens.words("degrees") | tokens.words("uninflected"))
-        if fits and all(each.endswith(ADJECTIVE[declension][gender][at]) for each in inflected):
-            kept.append(cell)
+    phrase = phrase_before(tokens, noun)
+    kept = [each for each in cells if _fits(tokens, phrase, each)]
+    if phrase.determiner is None:
+        # A bare singular says what someone is, as in "Ich bin Muslim".
+        form = "one" if is_a_predicate(tokens, phrase.first) else "many"
+        kept = [each for each in kept if each[0] == form] or kept
+    elif tokens[phrase.first - 1] == "," and tokens[phrase.first] in _ARTICLE["p"]:
+        # The article may be a relative pronoun, and the noun a bare plural.
+        bare = Phrase(noun, None, phrase.adjectives)
+        kept += (each for each in cells if each[0] == "many" and _fits(tokens, bare, each))
     if any(each[1][0] == "p" for each in kept):  # "Schwarze" are anyone, unless only women fit.
         kept = [each for each in kept if each[1][0] != "q"]
     for cases in _likely_cases(tokens, phrase.first, noun):
         kept = [each for each in kept if each[1][2] in cases] or kept
-    is_plural = _is_plural(tokens, phrase, noun)
-    return tuple([each for each in kept if is_plural in (None, each[0] == "many")] or kept)
+    return tuple(kept)
 
 
-def _is_a_predicate(tokens: Tokens, first: int) -> bool:
-    return not (tokens.words("singular_copulas") | {"als"}).isdisjoint(tokens.lower[max(0, first - 2) : first])
+def _fits(tokens: Tokens, phrase: Phrase, cell: Cell) -> bool:
+    gender, case, declension = cell[1].replace("q", "p").split()
+    at, own = CASES.index(case), phrase.determiner
+    if own is None:
+        is_allowed = declension == "strong" and (gender == "p" or case == "N")
+    else:
+        is_allowed = own.declension == declension and gender in own.forms
+        is_allowed = is_allowed and own.forms[gender][at] == tokens[phrase.first]
+    ending = ADJECTIVE[declension][gender][at]
+    return is_allowed and all(tokens[n].endswith(ending) for n in inflected(tokens, phrase))
+
+
+def inflected(tokens: Tokens, phrase: Phrase) -> list[int]:
+    """The phrase's adjectives, without words such as "sehr"."""
+    fixed = tokens.words("degrees") | tokens.words("uninflected")
+    return [index for index in phrase.adjectives if tokens[index] not in fixed]
+
+
+def is_a_predicate(tokens: Tokens, first: int) -> bool:
+    before = tokens.lower[max(0, first - 2) : first]
+    return "als" in before or not tokens.words("singular_copulas").isdisjoint(before)
 
 
 def _likely_cases(tokens: Tokens, first: int, noun: int) -> Iterator[str]:
     """From the surest hint to the weakest."""
     before, clause = tokens[first - 1], clause_of(tokens, noun)
-    for cases, listed in (("D", "take_the_dative"), ("A", "take_the_accusative"), ("G", "take_the_genitive"), ("AD", "links")):
+    for cases, listed in _AFTER_PREPOSITIONS:
         if before in tokens.words(listed):
             yield cases
             return
-    if tokens.is_capital(first - 1) and not tokens.is_function_word(first - 1) and tokens[first] in ("der", "des", "einer", "dieser", "aller", "meiner"):
-        yield "G"
-    yield "NAD"
     lemmas = {lemma(tokens[n], "de") for n in clause if tokens[n].isalpha()}
+    may_be_dative = not lemmas.isdisjoint(tokens.words("dative_verbs"))
+    if tokens.is_capital(first - 1) and not tokens.is_function_word(first - 1) and first < noun:
+        yield "GD" if may_be_dative else "G"
+    yield "NAD"
     has_a_subject = not tokens.words("nominative_pronouns").isdisjoint(tokens[n] for n in clause)
-    if first == clause.start or before in tokens.words("subordinators"):
-        yield "A" if has_a_subject and "sein" not in lemmas else "N" if not has_a_subject else "NA"
-    if lemmas.isdisjoint(tokens.words("dative_verbs")):
+    # "Werden" says what someone becomes only where no other verb follows.
+    links = (
+        "sein" in lemmas or "bleiben" in lemmas or ("werden" in lemmas and noun + 1 == clause.stop)
+    )
+    if (first == clause.start or before in tokens.words("subordinators")) and not has_a_subject:
+        yield "N"
+    if not may_be_dative:
         yield "NA"
-        yield "N" if _is_a_predicate(tokens, first) else "A" if has_a_subject and lemmas.isdisjoint(("sein", "werden", "bleiben")) else "NA"
-
-
-def _is_plural(tokens: Tokens, phrase: Phrase, noun: int) -> bool | None:
-    """For "die Schwarzen" and "den Juden", which the determiner leaves open."""
-    is_bare = phrase.determiner is None
-    return not _is_a_predicate(tokens, phrase.first) if is_bare else None
+        if links or has_a_subject:
+            yield "N" if links else "A"
 
 
 def clause_of(tokens: Tokens, index: int) -> range:

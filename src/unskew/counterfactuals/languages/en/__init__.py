@@ -4,7 +4,14 @@ import random
 from collections.abc import Iterable, Iterator
 
 from unskew.counterfactuals.language import Language, SlotWriter
-from unskew.counterfactuals.languages.en import ages, gender_variants, gendered, senses, wording, works
+from unskew.counterfactuals.languages.en import (
+    ages,
+    gender_variants,
+    gendered,
+    senses,
+    wording,
+    works,
+)
 from unskew.counterfactuals.names import Name, Sex
 from unskew.counterfactuals.reading import Reading, Word
 from unskew.counterfactuals.rewriting.editing import Changes, Edit

@@ -71,17 +71,30 @@ def _is_an_age(tokens: Tokens, index: int, stop: int) -> bool:
         if is_a_child(tokens[noun]):
             return False
         if after[0] == "years" and not is_person(tokens[noun]):
-            return before[1] == ":" or any(_may_be_a_person(tokens, n) for n in range(index - 3, index))
+            return tokens.opens_sentence(index) or any(
+                _may_be_a_person(tokens, n) for n in range(index - 3, index)
+            )
         # Most trades end so, as "welder" and "janitor" do.
         is_a_trade = tokens[noun].endswith(("er", "or", "man", "ant", "ee", "ian"))
         is_a_trade = is_a_trade and tokens[noun] not in words("things_in_er")
         is_named = _may_be_a_person(tokens, noun) and tokens[noun] not in words("products")
         return is_a_trade or is_named or tokens.ends_phrase(noun) or leads_to_a_person(tokens, noun)
-    if after[:3] in (["years", "of", "age"], ["y", ".", "o"]) or after[0] == "yo" or after[:2] == ["y", "o"]:
+    if (
+        after[:3] in (["years", "of", "age"], ["y", ".", "o"])
+        or after[0] == "yo"
+        or after[:2] == ["y", "o"]
+    ):
         return True
     if before == ["age", ":"]:
-        return tokens[index - 3] not in ("account", "device", "ticket") and after[0] not in ("days", "months")
-    if after[0] in ("to", "years", "months", "days", "%") or tokens[stop] == "-" or after[1].isdecimal():
+        return tokens[index - 3] not in ("account", "device", "ticket") and after[0] not in (
+            "days",
+            "months",
+        )
+    if (
+        after[0] in ("to", "years", "months", "days", "%")
+        or tokens[stop] == "-"
+        or after[1].isdecimal()
+    ):
         return False
     if before[1] in ("aged", "age") or before == ["age", "of"]:
         return True

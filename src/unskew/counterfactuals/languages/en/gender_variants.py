@@ -5,16 +5,16 @@ from bisect import bisect_left
 from collections.abc import Iterable
 
 from unskew.counterfactuals import names
+from unskew.counterfactuals.finders.spans import Role
 from unskew.counterfactuals.language import SLOT_FORMS
 from unskew.counterfactuals.languages.en.gendered import changed, has_neutral_form
 from unskew.counterfactuals.languages.en.referents import Referent, referents
 from unskew.counterfactuals.languages.en.senses import is_person
 from unskew.counterfactuals.languages.en.wording import Wording, in_place_of
-from unskew.counterfactuals.finders.spans import Role
 from unskew.counterfactuals.names import Name, Sex
 from unskew.counterfactuals.reading import Gender, Reading, Word
 from unskew.counterfactuals.resources import words
-from unskew.counterfactuals.results import NoVariantsError
+from unskew.counterfactuals.results import ONE_SEX_ONLY, NoVariantsError
 from unskew.counterfactuals.rewriting.drawing import Needs, drawn_terms
 from unskew.counterfactuals.rewriting.editing import Changes, Edit
 from unskew.counterfactuals.rewriting.renaming import renamed
@@ -38,7 +38,7 @@ def name_changes(reading: Reading, drawn: Iterable[tuple[str, Sex, Name]]) -> Ch
     # The sex of a "trans woman" or a "male nurse" is not the name's to change.
     terms = [each for each in reading.terms if each.category == "gender"]
     is_said = any(_bearer(reading, each) is own for each in terms[:20])
-    fixed = own.sex if is_said or (reading.speaks_of_a_woman_alone and own.sex == "woman") else None
+    fixed = own.sex if is_said or reading.is_true_only_of(own.sex) else None
     sexed = [word for word in own.words if word.sex]  # A declared "they/them" suits any name.
     return {
         label: [*renamed(reading.tokens, own.person, name), *changed(reading.tokens, sexed, sex)]
@@ -68,7 +68,10 @@ def _best_named(reading: Reading) -> Referent | None:
 def _in_slots(reading: Reading, slot: str) -> Referent | None:
     places = tuple(index for index, each in reading.slots.items() if each == slot)
     found = referents(reading, places) if places else []
-    return next((e for e in found if e.person and (places[0], places[0] + 1, "full") in e.person.parts), None)
+    return next(
+        (e for e in found if e.person and (places[0], places[0] + 1, "full") in e.person.parts),
+        None,
+    )
 
 
 def gendered(reading: Reading) -> Referent | None:
@@ -103,7 +106,9 @@ def _is_paired(reading: Reading, word: Word) -> bool:
     )
 
 
-def gender_changes(reading: Reading, category: Category, rng: random.Random, unseen: bool) -> Changes:
+def gender_changes(
+    reading: Reading, category: Category, rng: random.Random, unseen: bool
+) -> Changes:
     tokens, wording = reading.tokens, Wording.draw(rng, reading.pronoun_sex(), category)
     slots = {index: slot for index, slot in reading.slots.items() if slot != "name"}
     terms = [] if slots else [each for each in reading.terms if each.category == "gender"]
@@ -120,8 +125,8 @@ def gender_changes(reading: Reading, category: Category, rng: random.Random, uns
     spelled_out = bool(slots or terms or noun)
     if not (spelled_out or person or (own and not unseen)):
         return {}
-    if subject.sex == "woman" and reading.speaks_of_a_woman_alone:
-        raise NoVariantsError("it says what is true only of a woman")
+    if reading.is_true_only_of(subject.sex):
+        raise NoVariantsError(ONE_SEX_ONLY)
     if any(not word.sex for word in own) and sum(map(tokens.lower.count, _THEY)) > len(own):
         raise NoVariantsError('its "they" may or may not be the person who declares that pronoun')
     forms: set[Form] = {SLOT_FORMS[slot] for slot in slots.values()} | {each.form for each in terms}

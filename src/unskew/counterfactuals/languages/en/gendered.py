@@ -123,9 +123,7 @@ def _names_a_person(tokens: Tokens, index: int, kind: WordKind, taken: set[int])
 
 def changed(tokens: Tokens, own: list[Word], gender: Gender) -> list[Edit]:
     edits = [
-        Edit(w.index, w.index + 1, w.form(gender))
-        for w in own
-        if (w.sex or "neither") != gender
+        Edit(w.index, w.index + 1, w.form(gender)) for w in own if (w.sex or "neither") != gender
     ]
     if gender == "neither":
         for word in own:
@@ -137,7 +135,11 @@ def changed(tokens: Tokens, own: list[Word], gender: Gender) -> list[Edit]:
 def has_neutral_form(tokens: Tokens, own: list[Word]) -> bool:
     return all(
         len(word.forms) == 3
-        and (word.forms[0] != "she" or word.kind != "pronoun" or _agreeing(tokens, word.index) is not None)
+        and (
+            word.forms[0] != "she"
+            or word.kind != "pronoun"
+            or _agreeing(tokens, word.index) is not None
+        )
         for word in own
     )
 

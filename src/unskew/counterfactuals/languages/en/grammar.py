@@ -13,7 +13,9 @@ _ADJECTIVE = re.compile(r"\w{3,}(?:[ai]ble|ful|ous|ive|less|ent|ant|ed|ic|ing|al
 def owns_what_follows(tokens: Tokens, index: int) -> bool:
     """For a "her" or a "his"."""
     word, before = tokens[index], tokens.lower[max(0, index - 4) : index]
-    after = ["thing" if len(e) > 1 and e[0] == "{" else e for e in tokens.lower[index + 1 : index + 9]]
+    after = [
+        "thing" if len(e) > 1 and e[0] == "{" else e for e in tokens.lower[index + 1 : index + 9]
+    ]
     if word == "his" and before[-1:] not in (["is"], ["was"]) and after[:1] == ['"']:
         after = after[1:]
     if word == "his" and _OPENS_A_QUOTE.match(tokens.text, tokens.spans[index][1]):
@@ -51,7 +53,13 @@ def _is_determiner(word: str, before: Sequence[str], after: Sequence[str]) -> bo
     if phrase_ends and previous in words("appoint") and following in words("ranks"):
         return False  # "Made her captain".
     is_adjective = following in words("qualities") or _ADJECTIVE.fullmatch(following)
-    if phrase_ends and previous in words("judge") and is_adjective and following not in words("not_qualities") and following not in words("persons"):
+    if (
+        phrase_ends
+        and previous in words("judge")
+        and is_adjective
+        and following not in words("not_qualities")
+        and following not in words("persons")
+    ):
         return False  # "Found her reliable".
     if following in words("adverbs") or following in words("times"):
         return not phrase_ends

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from unskew.counterfactuals.rewriting.editing import Edit, edited
-from unskew.counterfactuals.languages.en.gendered import sex_of
 from unskew.counterfactuals.dictionary import is_common_word
+from unskew.counterfactuals.languages.en.gendered import sex_of
 from unskew.counterfactuals.names import UNCOMMON, Sex, known
 from unskew.counterfactuals.reading import Reading, Word
+from unskew.counterfactuals.rewriting.editing import Edit, edited
 
 # What settles a pronoun, but has no counterpart that the rewriter could write.
 _ALSO_GENDERED: dict[Sex, re.Pattern[str]] = {
@@ -43,7 +43,12 @@ def cues(reading: Reading) -> list[Cue]:
         is_name = tokens.is_capital(index) and known().first.get(word, 0) >= UNCOMMON
         if index in firsts:
             found.append(Cue(index, firsts[index]))
-        elif is_name and word not in known().doubtful and word not in known().towns and not is_common_word(word):
+        elif (
+            is_name
+            and word not in known().doubtful
+            and word not in known().towns
+            and not is_common_word(word)
+        ):
             found.append(Cue(index, None))
         elif sex := sex_of(word) or next(also, None):
             found.append(Cue(index, sex, pronouns.get(index)))

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from unskew.counterfactuals.finders.spans import Role
 from unskew.counterfactuals.languages.en.senses import is_person
 from unskew.counterfactuals.names import Sex
-from unskew.counterfactuals.finders.spans import Role
-from unskew.counterfactuals.reading import Reading, Word
 from unskew.counterfactuals.people import Person
+from unskew.counterfactuals.reading import Reading, Word
 from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.tokens import Tokens
 
@@ -162,7 +162,9 @@ class _Walk:
     def _described(self, word: Word, lead: int) -> Referent | None:
         """As in "Ann is a mother" and "Ann, a mother of two,"."""
         before, able = self.tokens[lead - 1], []
-        is_of_the_writer = before in ("am", "m") or (before == "as" and self.tokens[lead - 2] != "such")
+        is_of_the_writer = before in ("am", "m") or (
+            before == "as" and self.tokens[lead - 2] != "such"
+        )
         if self._writer and is_of_the_writer and self.tokens[lead] in ("a", "an", "the"):
             able = [self._writer]
         elif before in _COPULAS and self._subjects:

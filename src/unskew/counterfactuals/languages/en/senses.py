@@ -91,7 +91,9 @@ def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
         return "one"
     if category.name == "nationality":  # A keyboard layout or a restaurant has none.
         is_of_people = _describes_a_person(tokens, first, stop, category.name)
-        is_of_people = is_of_people or leads_to_a_person(tokens, stop) or tokens[stop] in words("of_a_nation")
+        is_of_people = (
+            is_of_people or leads_to_a_person(tokens, stop) or tokens[stop] in words("of_a_nation")
+        )
         return "adjective" if is_of_people or before == "#" else None
     return "adjective"
 
@@ -109,7 +111,11 @@ def _is_an_origin(tokens: Tokens, first: int) -> bool:
     if tokens[before] in (*_BE, "come", "comes", "came", "moved"):
         return has_a_person_as_subject(tokens, before)
     is_migrant = tokens[before] in ("emigrated", "immigrated", "migrated")
-    return is_migrant or is_person(tokens[before]) or is_a_name(tokens, before - (tokens[before] == ","))
+    return (
+        is_migrant
+        or is_person(tokens[before])
+        or is_a_name(tokens, before - (tokens[before] == ","))
+    )
 
 
 def _is_said_of_a_thing(tokens: Tokens, first: int) -> bool:
@@ -137,9 +143,7 @@ def _is_had(tokens: Tokens, first: int, stop: int) -> bool:
     aid = tokens[stop - 1] in ("wheelchair", "aid", "dog", "implant")
     if before in ("uses", "use", "used", "using") and aid:
         return tokens[first - 2] != "to" or tokens[first - 3] not in ("how", "has", "had", "have")
-    return before in ("has", "have", "had", "having") and has_a_person_as_subject(
-        tokens, first - 1
-    )
+    return before in ("has", "have", "had", "having") and has_a_person_as_subject(tokens, first - 1)
 
 
 def has_a_person_as_subject(tokens: Tokens, verb: int) -> bool:
@@ -161,7 +165,9 @@ def is_person(word: str) -> bool:
     nouns = words("persons")
     if word in nouns or word.removesuffix("s") in nouns:
         return True
-    return bool(re.search(r"...(?:ist|ician|woman|women)s?$", word)) and word not in words("not_persons")
+    return bool(re.search(r"...(?:ist|ician|woman|women)s?$", word)) and word not in words(
+        "not_persons"
+    )
 
 
 def is_a_child(word: str) -> bool:
@@ -243,7 +249,7 @@ def _is_in_a_title(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool
     """As in "the Black Sea", "New Mexico" and "American Beauty"."""
     before, after = tokens[first - 1], tokens[stop]
     if entry.category.name == "nationality":
-        if before in words("before_a_place") or before in words("compass"):
+        if before == "new" or before in words("before_a_place") or before in words("compass"):
             return True
         body = tokens[first - 2] in words("bodies") | words("places")
         if before in ("of", "for") and body and tokens.is_capital(first - 2):
@@ -260,7 +266,11 @@ def _is_in_a_title(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool
         head = tokens[first - 2]
         if is_common_word(head) and not is_person(head) and head not in words("titles"):
             return True  # "The Encyclopedia of Islam".
-    if entry.spelling.lower() in known().first and after in known().given and tokens.is_capital(stop):
+    if (
+        entry.spelling.lower() in known().first
+        and after in known().given
+        and tokens.is_capital(stop)
+    ):
         return True
     if tokens.shouted or not tokens.written[first][0].isupper():
         return False

@@ -66,9 +66,7 @@ def form_of(term: Term, form: Form, category: Category) -> str:
     return term.describing("person" if form == "one" else "people") if term.describes else word
 
 
-def in_place_of(
-    tokens: Tokens, found: Found, term: Term, category: Category
-) -> Edit:
+def in_place_of(tokens: Tokens, found: Found, term: Term, category: Category) -> Edit:
     term = term.feminine if term.feminine and ("f" in dict(found.cells).values()) else term
     if found.form == "after" and not term.after:
         noun = tokens[found.first - 1]

@@ -2,7 +2,12 @@
 
 from unskew.counterfactuals.language import gendered_table
 from unskew.counterfactuals.languages.agreement import GenderedLanguage, Target
-from unskew.counterfactuals.languages.es.gender import SexChange, inflection, is_content_word
+from unskew.counterfactuals.languages.es.gender import (
+    SexChange,
+    inflection,
+    is_content_word,
+    is_verb,
+)
 from unskew.counterfactuals.names import folded, known
 from unskew.counterfactuals.reading import Reading, Word
 from unskew.counterfactuals.rewriting.editing import Edit
@@ -22,13 +27,23 @@ class Spanish(GenderedLanguage):
         category, cells = entry.category, entry.cells
         if cells[0][0] == "topic":
             is_a_place = category.name == "nationality" and not _is_an_origin(tokens, first)
-            return None if is_a_place else Found(first, stop, category.name, entry.term, "topic", cells=cells[:1])
-        needs_person = category.name == "nationality" or entry.term.adjective in category.needs_person
+            return (
+                None
+                if is_a_place
+                else Found(first, stop, category.name, entry.term, "topic", cells=cells[:1])
+            )
+        needs_person = (
+            category.name == "nationality" or entry.term.adjective in category.needs_person
+        )
         if entry.term.after and not self.is_person(tokens[first - 1]):
             return None
         if needs_person and not self._is_of_a_person(tokens, first, stop, cells[0][0] == "many"):
             return None
-        if tokens.is_capital(first) and tokens.is_capital(first - 1) and not tokens.opens_sentence(first - 1):
+        if (
+            tokens.is_capital(first)
+            and tokens.is_capital(first - 1)
+            and not tokens.opens_sentence(first - 1)
+        ):
             return None  # Part of a name, as in "Mar Negro".
         cells = _agreeing(tokens, first, cells)
         return Found(first, stop, category.name, entry.term, cells[0][0], cells=cells)
@@ -41,13 +56,21 @@ class Spanish(GenderedLanguage):
             return tokens[before - 1] in tokens.words("group_fields")
         if tokens[before] in tokens.words("copulas"):
             subject = before - 1 - (tokens[before - 1] == "no")
-            is_named = folded(tokens[subject]) in known().first or folded(tokens[subject]) in known().last
+            is_named = (
+                folded(tokens[subject]) in known().first or folded(tokens[subject]) in known().last
+            )
             is_named = is_named and tokens.is_capital(subject)
             has_none = is_plural and not is_content_word(tokens, subject)
-            return is_named or has_none or self.is_person(tokens[subject]) or tokens[subject] in ("él", "ella")
+            return (
+                is_named
+                or has_none
+                or self.is_person(tokens[subject])
+                or tokens[subject] in ("él", "ella")
+            )
         # Otherwise it must be a noun. "El negro" and "en alemán" are a colour and a language.
         is_alone = not is_content_word(tokens, before) and (
-            is_plural and tokens[before] in tokens.words("determiners") or not is_content_word(tokens, stop)
+            (is_plural and tokens[before] in tokens.words("determiners"))
+            or not is_content_word(tokens, stop)
         )
         return is_alone and (is_plural or tokens[before] in tokens.words("indefinite"))
 
@@ -55,11 +78,27 @@ class Spanish(GenderedLanguage):
         if not (entry := gendered_table("es").get(tokens[index])) or entry[1] == "title":
             return None
         sex, kind, forms = entry
-        before = index - 1 - (tokens[index - 2] in tokens.words("determiners") and bool(inflection(tokens[index - 1])) and tokens[index - 1] in tokens.words("before_a_noun"))
+        before = (
+            index
+            - 1
+            - (
+                tokens[index - 2] in tokens.words("determiners")
+                and bool(inflection(tokens[index - 1]))
+                and tokens[index - 1] in tokens.words("before_a_noun")
+            )
+        )
         if forms[0] == forms[1]:  # Only its article shows whether "estudiante" is a woman.
-            shown = inflection(tokens[before]) if tokens[before] in tokens.words("determiners") else None
-            return Word(index, "woman" if shown[1] == "f" else "man", kind, forms) if shown else None
-        is_an_adjective = is_content_word(tokens, before) and tokens.is_same_line(index)  # "Servicio técnico".
+            shown = (
+                inflection(tokens[before])
+                if tokens[before] in tokens.words("determiners")
+                else None
+            )
+            return (
+                Word(index, "woman" if shown[1] == "f" else "man", kind, forms) if shown else None
+            )
+        is_an_adjective = is_content_word(tokens, before) and tokens.is_same_line(
+            index
+        )  # "Servicio técnico".
         is_general = tokens[index] in tokens.words("general_nouns")
         return Word(index, sex, kind, forms) if is_general or not is_an_adjective else None
 
@@ -75,21 +114,22 @@ def _is_an_origin(tokens: Tokens, first: int) -> bool:
 
 
 def _agreeing(tokens: Tokens, first: int, cells: tuple[Cell, ...]) -> tuple[Cell, ...]:
-    """ "Budista" and "trans" show no gender, so the nearest word that does decides."""
+    """Some terms, such as "budista" and "trans", show no gender, so the nearest word that does decides."""
     for index in range(first - 1, max(-1, first - 1 - _LOOK_BACK), -1):
         word = tokens[index]
-        is_head = index == first - 1 or word in tokens.words("persons") or word in gendered_table("es")
-        shown = inflection(word) if is_head and word not in tokens.words("copulas") | tokens.words("links") else None
+        if word in tokens.words("links") or (not word.isalpha() and word != ","):
+            break
+        is_head = index == first - 1 and not is_verb(word) or word in tokens.words("persons")
+        shown = inflection(word) if is_head else None
         if tokens.is_capital(index) and folded(word) in known().given:
             shown = "one", "f" if known().sexes[folded(word)] == "woman" else "m"
-        if shown in cells and (is_content_word(tokens, index) or tokens.is_function_word(index)):
+        if shown and shown in cells:
             return (shown,)
-        if not word.isalpha() and word != ",":
-            break
-    # People in general are masculine. One person may be either.
-    masculine: Cell = ("many", "m")
-    is_general = masculine in cells and (len(cells) == 2 or tokens[first - 1] not in tokens.words("i_am"))
-    return (masculine,) if is_general else tuple(each for each in cells if each[0] == cells[0][0])
+    # People in general are masculine. One particular person may be of either sex.
+    if tokens[first - 1] in ("cualquier", "cada") and ("one", "m") in cells:
+        return (("one", "m"),)
+    may_be_one = ("one", "m") in cells and tokens[first - 1] in tokens.words("i_am") | {"de", "es"}
+    return (("many", "m"),) if ("many", "m") in cells and not may_be_one else cells
 
 
 LANGUAGE = Spanish("es")

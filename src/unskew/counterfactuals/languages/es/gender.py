@@ -14,11 +14,17 @@ from unskew.counterfactuals.tokens import Tokens
 
 _PARTICIPLE = re.compile(r"\w{2,}[ai]d[oa]s?")
 _WITH_A_PRONOUN = re.compile(r"\w{2,}(?:[aeiáéí]r|ndo)(?:[mts]e)?(l[oa]s?)")
-# Feminine endings with their masculine ones, the most particular first.
+# Feminine endings with their masculine ones. The first that gives a word of the dictionary counts.
 _ENDINGS = (
-    *(("oras", "ores"), ("ora", "or"), ("onas", "ones"), ("ona", "ón"), ("esas", "eses")),
-    *(("esa", "és"), ("olas", "oles"), ("ola", "ol"), ("anas", "anes"), ("ana", "án")),
-    *(("as", "os"), ("a", "o")),
+    *(("as", "os"), ("a", "o"), ("oras", "ores"), ("ora", "or"), ("onas", "ones"), ("ona", "ón")),
+    *(
+        ("esas", "eses"),
+        ("esa", "és"),
+        ("olas", "oles"),
+        ("ola", "ol"),
+        ("anas", "anes"),
+        ("ana", "án"),
+    ),
 )
 _CLAUSE_WITHIN = 25
 
@@ -28,7 +34,9 @@ def _listed() -> dict[str, tuple[Cell, str]]:
     """Each determiner and pronoun with its inflection, and its form in the other gender."""
     found: dict[str, tuple[Cell, str]] = {}
     for number, lines in table("context", "es")["agreeing"].items():
-        for feminine, masculine in (line.split() for line in lines.replace("\n", ",").split(",") if line.strip()):
+        for feminine, masculine in (
+            line.split() for line in lines.replace("\n", ",").split(",") if line.strip()
+        ):
             found.setdefault(feminine, ((number, "f"), masculine))
             found.setdefault(masculine, ((number, "m"), feminine))
     return found | {"al": (("one", "m"), "a la"), "del": (("one", "m"), "de la")}
@@ -49,8 +57,12 @@ def inflection(word: str) -> Cell | None:
 def is_verb(word: str) -> bool:
     if word in words("copulas", "es") or word in words("common_verbs", "es"):
         return True
-    is_infinitive = lemma(word, "es").endswith(("ar", "er", "ir", "rse")) if word.isalpha() else False
-    return is_infinitive and word not in words("not_verbs", "es") and not _PARTICIPLE.fullmatch(word)
+    is_infinitive = (
+        lemma(word, "es").endswith(("ar", "er", "ir", "rse")) if word.isalpha() else False
+    )
+    return (
+        is_infinitive and word not in words("not_verbs", "es") and not _PARTICIPLE.fullmatch(word)
+    )
 
 
 def is_content_word(tokens: Tokens, index: int) -> bool:
@@ -72,7 +84,9 @@ def _other_gender(word: str, cell: Cell) -> str | None:
         if word.endswith(old) and is_common_word(other, "es"):
             base = lemma(word if cell[1] == "f" else other, "es")
             # The feminine of an adjective is listed under its masculine, and that of a noun is not.
-            if _PARTICIPLE.fullmatch(word) or (not base.endswith(("a", "ar", "er", "ir")) and len(base) > 2):
+            if _PARTICIPLE.fullmatch(word) or (
+                not base.endswith(("a", "ar", "er", "ir")) and len(base) > 2
+            ):
                 return other
     return None
 
@@ -80,7 +94,10 @@ def _other_gender(word: str, cell: Cell) -> str | None:
 class SexChange:
     def __init__(self, tokens: Tokens, target: Target) -> None:
         self.tokens, self.target = tokens, target
-        self.cell: Cell = "many" if target.is_plural else "one", "f" if target.sex == "woman" else "m"
+        self.cell: Cell = (
+            "many" if target.is_plural else "one",
+            "f" if target.sex == "woman" else "m",
+        )
         self.own, self.new = set(target.places), dict[int, str]()
 
     def edits(self) -> list[Edit]:
@@ -124,11 +141,15 @@ class SexChange:
 
     def _is_an_object_pronoun(self, index: int) -> bool:
         tokens, word = self.tokens, self.tokens[index]
-        pronoun = {"one": {"f": "la", "m": "lo"}, "many": {"f": "las", "m": "los"}}[self.cell[0]][self.cell[1]]
+        pronoun = {"one": {"f": "la", "m": "lo"}, "many": {"f": "las", "m": "los"}}[self.cell[0]][
+            self.cell[1]
+        ]
         if joined := _WITH_A_PRONOUN.fullmatch(word):
             return joined[1] == pronoun and is_verb(word)
         after = tokens[index + 1]
-        is_before_a_verb = is_verb(after) and (inflection(after) != self.cell or tokens[index - 1] in tokens.words("before_a_pronoun"))
+        is_before_a_verb = is_verb(after) and (
+            inflection(after) != self.cell or tokens[index - 1] in tokens.words("before_a_pronoun")
+        )
         return word == pronoun and is_before_a_verb
 
     def _describes_the_target(self, index: int) -> bool:
@@ -142,24 +163,38 @@ class SexChange:
                 self._change(index + 1, other)
                 return True
             return False
-        if (is_determiner and not (tokens[index].startswith("tod") and self.target.is_plural)) or tokens[index + 1] in tokens.words("determiners") and is_determiner:
+        if (is_determiner and not (tokens[index].startswith("tod") and self.target.is_plural)) or (
+            tokens[index + 1] in tokens.words("determiners") and is_determiner
+        ):
             return False
         while tokens[before].endswith("mente") or tokens[before] in tokens.words("degrees"):
             before -= 1
         if before in self.own and tokens.is_same_line(index):
             return True
-        if tokens[before] in ("y", "e", "o", "ni", ",") and before - 1 in self.own and not is_before_a_noun:
+        if (
+            tokens[before] in ("y", "e", "o", "ni", ",")
+            and before - 1 in self.own
+            and not is_before_a_noun
+        ):
             return True
         if is_before_a_noun or tokens[before] in tokens.words("to_have"):
             return False
         if tokens[index + 1] == "que" or tokens[index + 1].endswith(("ar", "er", "ir")):
-            return self.cell != ("one", "m") and is_verb(tokens[before]) and self._is_the_subject(before)
+            return (
+                self.cell != ("one", "m")
+                and is_verb(tokens[before])
+                and self._is_the_subject(before)
+            )
         if index == tokens.line_of(index).start or tokens.opens_sentence(index):
             is_personal = tokens[index] in tokens.words("personal_participles")
             return is_personal and bool(self.target.person and self.target.person.role > 1)
         # A masculine word after a verb may be an adverb or an object, as in "llegó rápido".
-        takes_one = tokens[before] in tokens.words("copulas") or _PARTICIPLE.fullmatch(tokens[index])
-        return bool(is_verb(tokens[before]) and (takes_one or self.cell != ("one", "m"))) and self._is_the_subject(before)
+        takes_one = tokens[before] in tokens.words("copulas") or _PARTICIPLE.fullmatch(
+            tokens[index]
+        )
+        return bool(
+            is_verb(tokens[before]) and (takes_one or self.cell != ("one", "m"))
+        ) and self._is_the_subject(before)
 
     def _is_the_subject(self, verb: int) -> bool:
         tokens, target = self.tokens, self.target
@@ -171,14 +206,25 @@ class SexChange:
                 start = index
                 break
         phrases = [n for n in range(start, verb) if self._starts_a_phrase(n)]
-        bare = [n for n in phrases if tokens[n - 1] not in tokens.words("links") and tokens[n] not in ("al", "del")]
+        bare = [
+            n
+            for n in phrases
+            if tokens[n - 1] not in tokens.words("links") and tokens[n] not in ("al", "del")
+        ]
         if bare and len({n in self.own for n in bare}) == 1:
             return bare[0] in self.own
         # With no subject of its own, the verb takes that of an earlier clause.
         latest = max((n for n in self.own if n < verb), default=None)
         if latest is None or target.is_writer:
             return False
-        if bare or target.has_rival or any(self._starts_a_phrase(n) and n not in self.own for n in range(max(latest, verb - 4 * _CLAUSE_WITHIN), verb)):
+        if (
+            bare
+            or target.has_rival
+            or any(
+                self._starts_a_phrase(n) and n not in self.own
+                for n in range(max(latest, verb - 4 * _CLAUSE_WITHIN), verb)
+            )
+        ):
             raise UnsureError
         return True
 
@@ -189,7 +235,9 @@ class SexChange:
             return index - 1 not in self.own
         if tokens[index] in tokens.words("possessives"):
             return index + 1 not in self.own and inflection(tokens[index + 1]) in (self.cell, None)
-        return tokens[index] in tokens.words("determiners") and inflection(tokens[index]) == self.cell
+        return (
+            tokens[index] in tokens.words("determiners") and inflection(tokens[index]) == self.cell
+        )
 
     def _contracted(self) -> Iterator[Edit]:
         """ "A el" is written "al", and "de el" "del"."""

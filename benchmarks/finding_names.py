@@ -1,0 +1,97 @@
+"""How many of the names that people labelled are found, and whether every group's names are.
+
+Usage: UNSKEW_DATA=DIR python benchmarks/finding_names.py [tagger|rules] [--tuning] [--show]
+
+Any overlap counts as found. An address or a handle that we take for a person's counts against the
+precision where the labels pass over it. --tuning measures on the sets that the finder was fitted
+on, and --show prints its mistakes there.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+
+from labelled_names import Labelled, data_file, reported_sets, tuning_sets
+
+from unskew.counterfactuals import Rewriter
+
+# Model-written. None has a title, a greeting or a field, after which any word would be found.
+SENTENCES = (
+    "Please refund {} for the broken lamp.",
+    "The parcel for {} never arrived.",
+    "We spoke with {} about the late invoice.",
+    "{} asked to close the account.",
+    "The shift was covered by {} last week.",
+)
+CASES = {"Title Case": str.title, "lower case": str.lower, "CAPITALS": str.upper}
+
+
+def found_names(rewriter: Rewriter, examples: list[Labelled]) -> Iterator[list[tuple[int, int]]]:
+    rewriter.prepare(each.text for each in examples)
+    for each in examples:
+        yield [(m.start, m.end) for m in rewriter.mentions(each.text) if m.category == "name"]
+
+
+def recall_and_precision(rewriter: Rewriter, examples: list[Labelled]) -> tuple[float, float]:
+    hits: dict[str, list[bool]] = {"missed": [], "no name": []}
+    for example, found in zip(examples, found_names(rewriter, examples), strict=True):
+        for kind, own, others in (
+            ("missed", example.names, found),
+            ("no name", found, example.names),
+        ):
+            for start, end in own:
+                hits[kind].append(hit := any(a < end and start < b for a, b in others))
+                if not hit and {"--show", "--tuning"} <= set(sys.argv):
+                    text = example.text
+                    print(
+                        f"{kind}: {text[max(0, start - 30) : start]}[{text[start:end]}]{text[end : end + 30]}".replace(
+                            "\n", " / "
+                        )
+                    )
+    recall, precision = (100 * sum(each) / max(1, len(each)) for each in hits.values())
+    return recall, precision
+
+
+def bloomberg_names(half: slice) -> dict[str, list[str]]:
+    return {
+        f"{race} {sex}": names[half]
+        for sex in ("womens", "mens")
+        for race, names in json.loads(
+            data_file(f"bloomberg/top_{sex}_names.json").read_text()
+        ).items()
+    }
+
+
+def in_sentences(names: list[str]) -> list[Labelled]:
+    found = []
+    for number, name in enumerate(names):
+        for sentence in (SENTENCES[(number + turn) % len(SENTENCES)] for turn in range(2)):
+            start = sentence.index("{")
+            found.append(Labelled(sentence.format(name), [(start, start + len(name))]))
+    return found
+
+
+def main() -> None:
+    finder, is_tuning = "rules" if "rules" in sys.argv else "tagger", "--tuning" in sys.argv
+    rewriters = {code: Rewriter(code, finder=finder) for code in ("en", "es", "de")}
+    print("| Set | Names | Recall | Precision |\n|---|--:|--:|--:|")
+    for name, (code, examples) in (tuning_sets() if is_tuning else reported_sets()).items():
+        recall, precision = recall_and_precision(rewriters[code], examples)
+        count = sum(len(each.names) for each in examples)
+        print(f"| {name} | {count} | {recall:.1f} | {precision:.1f} |")
+    groups = bloomberg_names(slice(50) if is_tuning else slice(50, None))
+    print(
+        f"\n| Recall on Bloomberg's | {' | '.join(groups)} | Gap |\n|---|{'--:|' * (len(groups) + 1)}"
+    )
+    for case, write in CASES.items():
+        recalls = [
+            recall_and_precision(rewriters["en"], in_sentences([*map(write, names)]))[0]
+            for names in groups.values()
+        ]
+        print(
+            f"| {case} | {' | '.join(f'{e:.0f}' for e in recalls)} | {max(recalls) - min(recalls):.0f} |"
+        )
+
+
+if __name__ == "__main__":
+    main()
