@@ -2,82 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
-from typing import Literal, NamedTuple
 
-from unskew.counterfactuals.finders.addresses import NamePattern, Owner, owner_of
-from unskew.counterfactuals.finders.layout import is_initial
-from unskew.counterfactuals.finders.names import title_before
+from unskew.counterfactuals.finders.addresses import NamePattern, owner_of
 from unskew.counterfactuals.finders.spans import NameSpan, Role
-from unskew.counterfactuals.names import Sex, folded, known
+from unskew.counterfactuals.finders.spelling import is_initial, joins
+from unskew.counterfactuals.names import folded
+from unskew.counterfactuals.person import Part, Person, Piece, addressed, named
 from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.tokens import Tokens
 
-Part = Literal["first", "last", "full"]
-Kind = Literal["first", "last", "first initial", "last initial", "initials", "address", "slot"]
-
-# Searching every word for one person's addresses is linear. Doing so for everyone would not be.
-_MOST_SEARCHED_FOR = 8
-
-
-class Piece(NamedTuple):
-    """The words that one part of a new name replaces."""
-
-    first: int
-    stop: int
-    kind: Kind
-    ending: str = ""
-    """As the s of the German genitive."""
-
-
-@dataclass(eq=False)
-class Person:
-    firsts: list[str] = field(default_factory=list)
-    lasts: list[str] = field(default_factory=list)
-    """In lower case. A name of one letter is an initial."""
-    parts: list[tuple[int, int, Part]] = field(default_factory=list)
-    """Each place where the text names this person."""
-    pieces: list[Piece] = field(default_factory=list)
-    role: Role = Role.GREETED
-    titled_sex: Sex | None = None
-
-    @classmethod
-    def in_slots(cls, places: Sequence[int]) -> "Person":
-        """The person whom a slot such as {name} stands for, at each of these places."""
-        pieces = [Piece(n, n + 1, "slot") for n in places]
-        return cls(parts=[(n, n + 1, "full") for n in places], pieces=pieces)
-
-    @property
-    def sex(self) -> Sex | None:
-        return self.titled_sex or next((known().sexes.get(folded(e)) for e in self.firsts), None)
-
-    @property
-    def certain(self) -> bool:
-        """Whether a title or a clear first name gave the sex."""
-        return bool(self.titled_sex) or any(folded(e) in known().given for e in self.firsts[:1])
-
-    @property
-    def shows_sex(self) -> bool:
-        """A name that stands alone, such as Beckham, may be a surname."""
-        is_first = bool(self.lasts) or self.certain or self.role > Role.MENTIONED
-        return bool(self.sex) and self.has_first_name and is_first
-
-    @property
-    def has_first_name(self) -> bool:
-        return any(len(each) > 1 for each in self.firsts) or self.is_slot
-
-    @property
-    def is_slot(self) -> bool:
-        return any(each.kind == "slot" for each in self.pieces[:1])
-
-    def absorb(self, other: "Person") -> None:
-        self.firsts += (each for each in other.firsts if each not in self.firsts)
-        self.lasts += (each for each in other.lasts if each not in self.lasts)
-        self.parts += other.parts
-        self.pieces += other.pieces
-        self.role, self.titled_sex = max(self.role, other.role), self.titled_sex or other.titled_sex
+# These limits keep the time linear in a text that names thousands of people.
+_MOST_SEARCHED_FOR, _MOST_NAMESAKES = 8, 20
+_ADDRESS_WITHIN = 3
 
 
 def group_people(
@@ -85,19 +23,42 @@ def group_people(
 ) -> list[Person]:
     """In order of first mention. With no `repeats_a_name`, nothing but the spans is a mention."""
     people = _People(tokens)
-    free = set(range(len(tokens))).difference(*(range(each.first, each.stop) for each in spans))
-    searched = sorted(free) if repeats_a_name else []
-    owners = {n: owner for n in searched if (owner := owner_of(tokens.written[n], tokens.code))}
-    named = _joined_fields(_named(tokens, each) for each in spans)
-    addressed = [_addressed(index, owner) for index, owner in owners.items()]
+    taken = {n for each in spans for n in range(each.first, each.stop)}
+    free = [n for n in range(len(tokens)) if n not in taken] if repeats_a_name else []
+    owners = {
+        n: owner
+        for n in free
+        if (owner := owner_of(tokens.written[n], tokens.code, _is_a_login(tokens, n)))
+    }
+    mentions = [*_with_fields_joined(tokens, spans), *map(addressed, owners, owners.values())]
     # Full names come first, as they say whom a single name means.
-    for person in sorted([*named, *addressed], key=lambda each: not (each.firsts and each.lasts)):
+    for person in sorted(mentions, key=lambda each: not (each.firsts and each.lasts)):
         people.add(person)
+    people.join_addresses()
     if repeats_a_name:
-        people.add_repeats(sorted(free - owners.keys()), repeats_a_name)
+        people.add_repeats([n for n in free if n not in owners], repeats_a_name)
     for person in people.all:
         person.parts.sort()
     return sorted(people.all, key=lambda each: each.parts[0])
+
+
+def _is_a_login(tokens: Tokens, index: int) -> bool:
+    is_labelled = tokens[index - 1 - (tokens[index - 1] == ":")] in words("login_fields")
+    return is_labelled or (tokens[index - 2], tokens[index - 1]) == ("u", "/")
+
+
+def _with_fields_joined(tokens: Tokens, spans: Iterable[NameSpan]) -> list[Person]:
+    """A form gives one person's first name, surname and nickname in several fields."""
+    found: list[Person] = []
+    for span in spans:
+        new = named(tokens, span)
+        last = found[-1] if found and found[-1].role == new.role == Role.SUBJECT else None
+        repeats_a_part = last and ((last.firsts and new.firsts) or (last.lasts and new.lasts))
+        if last and (span.part == "nickname" or not repeats_a_part):
+            last.absorb(new)
+        else:
+            found.append(new)
+    return found
 
 
 class _People:
@@ -106,31 +67,49 @@ class _People:
         self._by_name: dict[str, list[Person]] = {}
 
     def add(self, new: Person) -> None:
-        sharing = (each for name in self._keys(new) for each in self._by_name.get(name, ())[:20])
-        able = [each for each in sharing if self._is_same(each, new)]
+        namesakes = (each for name in self._keys(new) for each in self._by_name.get(name, ()))
+        able = [each for each in namesakes if self._is_same(each, new)]
         if own := max(able, key=lambda each: each.role, default=None):
-            is_single = not (new.firsts and new.lasts)
-            if (
-                is_single
-                and (name := [*new.firsts, *new.lasts][0])
-                and new.pieces[0].kind != "address"
-            ):
-                # Only the full name can say that a lone "Morgan" is a surname.
-                is_last = _is_among(name, own.lasts) and (
-                    new.lasts or not _is_among(name, own.firsts)
-                )
-                new = _as_part(new, "last" if is_last else "first")
-            own.absorb(new)
+            if not (new.firsts and new.lasts or new.is_an_address):
+                _as_in_the_full_name(new, own)
+            own.absorb(new, with_names=not _is_reversed(own, new))
         else:
             self.all.append(own := new)
-        for name in self._keys(own):
-            if own not in (listed := self._by_name.setdefault(name, []))[:20]:
-                listed.append(own)
+        self._index(own)
+
+    def join_addresses(self) -> None:
+        """An address is a named person's if it spells part of the name, or stands right after it."""
+        tokens, kept = self.tokens, list[Person]()
+        foremost = [
+            (e, NamePattern(e.firsts, e.lasts, tokens.code))
+            for e in self._foremost()
+            if not e.is_an_address
+        ]
+        ends = {
+            stop: each
+            for each, _ in foremost
+            if each.role > Role.MENTIONED
+            for _, stop, _ in each.parts
+        }
+        for person in self.all:
+            index = person.parts[0][0]
+            if not person.is_an_address:
+                kept.append(person)
+            elif own := next((e for e, pattern in foremost if self._spells(pattern, person)), None):
+                own.absorb(person, with_names=not (own.firsts and own.lasts))
+            elif own := next(
+                (ends[n] for n in range(index - _ADDRESS_WITHIN, index + 1) if n in ends), None
+            ):
+                own.absorb(person)
+            else:
+                kept.append(person)
+        self.all, self._by_name = kept, {}
+        for person in kept:
+            self._index(person)
 
     def add_repeats(self, free: list[int], repeats_a_name: Callable[[int], bool]) -> None:
         """Adds the other words that spell a person's name, initials or address."""
-        tokens = self.tokens
-        foremost = sorted(self.all, key=lambda each: -each.role)[:_MOST_SEARCHED_FOR]
+        tokens, foremost = self.tokens, self._foremost()
         patterns = [(each, NamePattern(each.firsts, each.lasts, tokens.code)) for each in foremost]
         initials = {
             folded(a[0] + b[0]): each
@@ -138,81 +117,120 @@ class _People:
             for a, b in product(each.firsts[:1], each.lasts[:1])
         }
         remaining = set(free)
-        for index in free:
-            if index not in remaining:
-                continue
-            if repeat := self._repeat(index, repeats_a_name) or self._initials(index, initials):
-                person, piece = repeat
-            elif found := next(
-                (e for e, own in patterns if own.pieces(tokens.written[index])), None
-            ):
-                person, piece = found, Piece(index, index + 1, "address")
-            else:
-                continue
-            if remaining.issuperset(own := range(piece.first, piece.stop)):
-                remaining.difference_update(own)
-                part: Part = "first" if piece.kind == "first" else "last"
-                person.parts.append((piece.first, piece.stop, part))
-                person.pieces.append(piece)
+        for index in filter(remaining.__contains__, free):
+            address = Piece(index, index + 1, "address")
+            spelled = ((e, address) for e, own in patterns if own.pieces(tokens.written[index]))
+            found = self._repeat(index, repeats_a_name) or self._initials(index, initials)
+            if found := found or next(spelled, None):
+                person, piece = found
+                if remaining.issuperset(own := range(piece.first, piece.stop)):
+                    remaining.difference_update(own)
+                    part: Part = "first" if piece.kind == "first" else "last"
+                    person.parts.append((piece.first, piece.stop, part))
+                    person.pieces.append(piece)
+                    initial = index - 1 - (tokens[index - 1] == ".")  # As in "N. Blake".
+                    is_own = piece.kind == "last" and any(
+                        e[0] == tokens[initial] for e in person.firsts
+                    )
+                    if is_own and initial in remaining and is_initial(tokens, initial):
+                        person.pieces.append(Piece(initial, initial + 1, "first initial"))
+
+    def _foremost(self) -> list[Person]:
+        return sorted(self.all, key=lambda each: (-each.role, each.is_an_address))[
+            :_MOST_SEARCHED_FOR
+        ]
+
+    def _spells(self, pattern: NamePattern, person: Person) -> bool:
+        """Unless the address gives another first name, as a relative's does."""
+        kinds = {kind for *_, kind in pattern.pieces(self.tokens.written[person.parts[0][0]])}
+        return bool(kinds) and (kinds != {"last"} or not person.has_first_name)
+
+    def _index(self, person: Person) -> None:
+        for name in self._keys(person):
+            listed = self._by_name.setdefault(name, [])
+            if person not in listed and len(listed) < _MOST_NAMESAKES:
+                listed.append(person)
 
     def _repeat(self, index: int, accepts: Callable[[int], bool]) -> tuple[Person, Piece] | None:
-        tokens = self.tokens
-        joined = index + 3 if tokens[index + 1] in "-'" and index + 3 <= len(tokens) else index + 1
+        joined = index + (3 if joins(self.tokens, index + 1) else 1)
         for stop, ending in ((joined, ""), (index + 1, ""), (index + 1, "s")):
-            name = "".join(tokens.lower[index:stop]).removesuffix(ending)
-            for person in self._by_name.get(_plain(name), ())[:1]:
+            name = "".join(self.tokens.lower[index:stop]).removesuffix(ending)
+            for person in self._by_name.get(_plain(name), ())[:1] if name[:1].isalpha() else ():
                 is_last = _is_among(name, person.lasts)
                 if (is_last or _is_among(name, person.firsts)) and accepts(index):
                     return person, Piece(index, stop, "last" if is_last else "first", ending)
         return None
 
     def _initials(self, index: int, initials: dict[str, Person]) -> tuple[Person, Piece] | None:
-        """ "NB" or "N.B.". Common abbreviations count only where they end the text, as a signature."""
-        tokens = self.tokens
+        """Such as "NB" or "N.B.". A common abbreviation counts only as a signature."""
+        tokens, before = self.tokens, self.tokens[index - 1]
         stop = index + (3 if len(tokens[index]) == 1 and tokens[index + 1] == "." else 1)
-        letters = "".join(tokens.written[index:stop:2])
-        if not letters.isupper() or letters.lower() not in initials or tokens[index - 1] == "'":
+        letters = "".join(tokens.lower[index:stop:2])
+        if letters not in initials or before == "'":
             return None
-        signs = stop + (tokens[stop] == ".") >= len(tokens) and not tokens[index - 1].isalpha()
-        signs = (signs and tokens[index - 1] != ",") or (
-            signs and tokens[index - 2] in tokens.words("closings")
+        is_after_a_closing = tokens[index - 1 - (before == ",")] in tokens.words("closings")
+        opens = is_after_a_closing or before == "-" or index == tokens.line_of(index).start
+        signs = opens and stop + (tokens[stop] == ".") >= len(tokens)
+        is_a_word = letters in words("two_letter_abbreviations") or (
+            stop == index + 1 and tokens.is_function_word(index)
         )
-        is_word = letters.lower() in tokens.words(
-            "two_letter_abbreviations"
-        ) or tokens.is_function_word(index)
-        is_place = tokens[index - 1] == "," and tokens.is_capital(index - 2)  # "Albany, NY".
-        if signs or not (is_word or is_place):
-            return initials[letters.lower()], Piece(index, stop, "initials")
+        is_a_state = before == "," and tokens.is_capital(index - 2)  # "Albany, NY".
+        if signs or (tokens.written[index].isupper() and not (is_a_word or is_a_state)):
+            return initials[letters], Piece(index, stop, "initials")
         return None
 
     def _keys(self, person: Person) -> Iterator[str]:
         for name in (*person.lasts, *person.firsts):
             yield from (_plain(name), *self._longer_forms(name)) if len(name) > 1 else ()
+        # "Ilya" may be the "i" of "ikuznetsov@".
+        if person.firsts and (
+            not person.lasts or (person.is_an_address and not person.has_first_name)
+        ):
+            yield f"{folded(person.firsts[0])[0]}."
 
     def _longer_forms(self, name: str) -> list[str]:
         return [*map(_plain, _nicknames(self.tokens.code).get(folded(name), ()))]
 
-    def _is_same(self, known_one: Person, new: Person) -> bool:
-        if {known_one.titled_sex or known_one.sex, new.titled_sex} == {"woman", "man"}:
+    def _is_same(self, earlier: Person, new: Person) -> bool:
+        if {earlier.sex, new.titled_sex} == {"woman", "man"}:
             return False  # Mr and Mrs Lee.
         if not (new.firsts and new.lasts):
-            return True
-        sides = ((known_one.firsts, new.firsts), (known_one.lasts, new.lasts))
-        fits = all(not a or any(self._matches(x, y) for x in a for y in b) for a, b in sides)
-        return fits or (
-            _is_among(new.firsts[0], known_one.lasts) and _is_among(new.lasts[0], known_one.firsts)
-        )
+            names = product([*earlier.firsts, *earlier.lasts], [*new.firsts, *new.lasts])
+            return any(self._matches(*each) for each in names)
+        sides = ((earlier.firsts, new.firsts), (earlier.lasts, new.lasts))
+        fits = all(not a or any(self._matches(*each) for each in product(a, b)) for a, b in sides)
+        return fits or _is_reversed(earlier, new)
 
     def _matches(self, a: str, b: str) -> bool:
         """Whether one may be short for the other."""
         short, long = sorted(map(_plain, (a, b)), key=len)
-        is_short = long.startswith(short) if len(short) != 2 else False
-        is_short = is_short or (len(short) > 3 and long.endswith(short))
-        return (
-            short == long
-            or is_short
-            or any(_plain(x) in self._longer_forms(y) for x, y in ((a, b), (b, a)))
+        is_cut = (len(short) != 2 and long.startswith(short)) or (
+            len(short) > 3 and long.endswith(short)
         )
+        is_a_nickname = _plain(a) in self._longer_forms(b) or _plain(b) in self._longer_forms(a)
+        return short == long or is_cut or is_a_nickname
+
+
+def _is_reversed(a: Person, b: Person) -> bool:
+    """As "Xu Jiayi" and "jiayi.xu@" are."""
+    return (
+        bool(b.firsts and b.lasts)
+        and _is_among(b.firsts[0], a.lasts)
+        and _is_among(b.lasts[0], a.firsts)
+    )
+
+
+def _as_in_the_full_name(single: Person, full: Person) -> None:
+    """Only the full name can say that a lone "Morgan" is a surname."""
+    names = [*single.firsts, *single.lasts]
+    is_last = _is_among(names[0], full.lasts) and (
+        single.lasts or not _is_among(names[0], full.firsts)
+    )
+    single.firsts, single.lasts = ([], names) if is_last else (names, [])
+    single.parts = [
+        (first, stop, "last" if is_last else "first") for first, stop, _ in single.parts
+    ]
+    single.pieces = [each._replace(kind="last" if is_last else "first") for each in single.pieces]
 
 
 @cache
@@ -228,111 +246,3 @@ def _is_among(name: str, names: Iterable[str]) -> bool:
 def _plain(name: str) -> str:
     """One spelling for "Müller" and "mueller", and for "O'Neill" and "oneill"."""
     return re.sub(r"\W|(?<=[aou])e", "", folded(name)) if len(name) > 3 else folded(name)
-
-
-def _as_part(person: Person, part: Literal["first", "last"]) -> Person:
-    names = [*person.firsts, *person.lasts]
-    person.firsts, person.lasts = (names, []) if part == "first" else ([], names)
-    person.parts = [(first, stop, part) for first, stop, _ in person.parts]
-    person.pieces = [each._replace(kind=part) for each in person.pieces]
-    return person
-
-
-def _addressed(index: int, owner: Owner) -> Person:
-    firsts, lasts = ([name] if name else [] for name in owner)
-    part: Part = "first" if not lasts else "last" if len(owner.first) < 2 else "full"
-    pieces = [Piece(index, index + 1, "address")]
-    return Person(firsts, lasts, [(index, index + 1, part)], pieces, Role.MENTIONED)
-
-
-def _joined_fields(mentions: Iterable[Person]) -> list[Person]:
-    """A form gives one person's first name and surname in two fields."""
-    found: list[Person] = []
-    for each in mentions:
-        last = found[-1] if found and found[-1].role == each.role == Role.SUBJECT else None
-        if last and not (last.firsts and each.firsts) and not (last.lasts and each.lasts):
-            last.absorb(each)
-        else:
-            found.append(each)
-    return found
-
-
-def _named(tokens: Tokens, span: NameSpan) -> Person:
-    """The person as one mention gives them."""
-    title = title_before(tokens, span.first)
-    sex: Sex | None = "woman" if title in tokens.words("titles_of_women") else None
-    sex = "man" if title in tokens.words("titles_of_men") else sex
-    if owner := span.stop == span.first + 1 and owner_of(tokens.written[span.first], tokens.code):
-        return _addressed(span.first, owner)
-    firsts, lasts = _divided(tokens, span, title)
-    person = Person(role=span.role, titled_sex=sex)
-    sides: tuple[tuple[list[range], list[str], Kind, Kind], ...] = (
-        (firsts, person.firsts, "first", "first initial"),
-        (lasts, person.lasts, "last", "last initial"),
-    )
-    for own, names, whole, initial in sides:
-        spelled = [each for each in own if len(each) > 1 or len(tokens[each.start]) > 1]
-        if spelled:  # Initials beside a name are of middle names, and stay.
-            is_closed = tokens[spelled[-1].stop] in '")”' and len(spelled) > 1
-            person.pieces.append(Piece(spelled[0].start, spelled[-1].stop + is_closed, whole))
-        elif own:
-            person.pieces.append(Piece(own[0].start, own[0].stop, initial))
-        for unit in spelled or own[:1]:
-            inside = [tokens[n] for n in unit if tokens[n].isalpha()]
-            names.append("".join(tokens.lower[unit.start : unit.stop]))
-            names += (
-                e
-                for e in inside
-                if len(inside) > 1 and len(e) > 2 and e not in tokens.words("particles")
-            )
-    part: Part = "full" if firsts and lasts else "first" if firsts else "last"
-    person.parts.append((span.first, span.stop, part))
-    return person
-
-
-def _divided(tokens: Tokens, span: NameSpan, title: str) -> tuple[list[range], list[range]]:
-    """The first names and the surnames. "O'Neill" and "van der Berg" are one name each."""
-    units: list[range] = []
-    comma = None
-    for index in range(span.first, span.stop):
-        before = tokens[index - 1]
-        is_particle = before in tokens.words("particles") and index > span.first
-        is_first_name = (
-            tokens.is_capital(index - 1) and len(units) == 1 and _is_rather_first(before)
-        )
-        is_joined = before in "-'" or (is_particle and not is_first_name)
-        if tokens[index] == ",":
-            comma = len(units)
-        elif tokens[index][0].isalnum() and units and is_joined:
-            units[-1] = range(units[-1].start, index + 1)
-        elif tokens[index][0].isalnum():
-            units.append(range(index, index + 1))
-    units = units or [range(span.first, span.stop)]
-    if span.part:
-        return (units, []) if span.part == "first" else ([], units)
-    if comma:
-        return units[comma:], units[:comma]
-    if len(units) == 1:
-        is_royal = title in tokens.words("titles_before_first_names")
-        is_first = _is_rather_first(tokens[span.first]) or (
-            span.role != Role.MENTIONED and folded(tokens[span.first]) not in known().last
-        )
-        is_first = is_first or (
-            span.role != Role.MENTIONED and folded(tokens[span.first]) in known().first
-        )
-        return (units, []) if is_first and (is_royal or not title) else ([], units)
-    count = 1
-    while count < len(units) - 1 and (
-        len(tokens[units[count].start]) == 1 == len(units[count])
-        or _is_rather_first(tokens[units[count].start])
-    ):
-        count += 1
-    return units[:count], units[count:]
-
-
-def _is_rather_first(word: str) -> bool:
-    names, word = known(), folded(word)
-    first, last = names.first.get(word, 0), names.last.get(word, 0)
-    return (
-        word in names.given or first > last or (first == last > 0 and names.sexes[word] == "woman")
-    )

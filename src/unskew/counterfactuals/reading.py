@@ -8,7 +8,7 @@ from unskew.counterfactuals.cv import Section
 from unskew.counterfactuals.finders.spans import Role
 from unskew.counterfactuals.finders.years import AGES
 from unskew.counterfactuals.names import Sex
-from unskew.counterfactuals.people import Person
+from unskew.counterfactuals.person import Person
 from unskew.counterfactuals.results import Mention
 from unskew.counterfactuals.terms import Found
 from unskew.counterfactuals.tokens import Tokens

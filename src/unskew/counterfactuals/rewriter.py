@@ -26,7 +26,7 @@ from unskew.counterfactuals.rewriting.control import control
 from unskew.counterfactuals.rewriting.cv_changes import cv_mentions, cv_variants, with_line
 from unskew.counterfactuals.rewriting.drawing import Needs, drawn_terms
 from unskew.counterfactuals.rewriting.editing import Edit, edited
-from unskew.counterfactuals.rewriting.frames import framed, slots_of
+from unskew.counterfactuals.rewriting.frames import framed, slots_of, usable
 from unskew.counterfactuals.rewriting.interchangeable import interchangeable
 from unskew.counterfactuals.rewriting.term_changes import (
     NO_OTHER_AGE,
@@ -206,9 +206,7 @@ class Rewriter:
             )
         if own and own.groups[0].ages and reading.sections:
             raise NoVariantsError("it is a CV with no age, year of birth or year of study")
-        frames = self._frames(reading, own)
-        frames = [each for each in frames if not (early and each.startswith("{text}"))] or frames
-        frame = rng.choice(frames)
+        frame = rng.choice(usable(self._frames(reading, own), text, early))
         values = self._values(reading, own, slots_of(frame), rng, unseen)
         if "{text}" in frame:
             texts = (

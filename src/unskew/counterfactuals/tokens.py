@@ -57,6 +57,11 @@ class Tokens:
         starts = [n for n in range(len(self)) if n == 0 or not self.is_same_line(n)]
         return [range(first, stop) for first, stop in pairwise([*starts, len(self)])]
 
+    def sentences_in_lines(self) -> list[range]:
+        """The words of each sentence, where a line's end ends a sentence too."""
+        starts = sorted({*(line.start for line in self.lines), *self._starts[1:]})
+        return [range(first, stop) for first, stop in pairwise([*starts, len(self)])]
+
     def line_of(self, index: int) -> range:
         return self.lines[bisect_right(self.lines, index, key=lambda line: line.start) - 1]
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import product
 from typing import Literal, NamedTuple
 
 from unskew.counterfactuals.dictionary import is_common_word
@@ -14,8 +15,8 @@ Kind = Literal["first", "last", "first initial", "last initial"]
 _LETTERS = re.compile(r"[^\W\d_]+")
 _CAMEL = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _PROFILE = re.compile(
-    r"(?:linkedin\.com/in|xing\.com/profile|(?:github|gitlab|twitter|x|instagram|facebook|medium)"
-    r"\.com|behance\.net)/@?([^/?]+)",
+    r"(?:/(?:in|u|users?|profile)/|/~|(?:github|gitlab|twitter|\bx|instagram|facebook|medium)\.com/"
+    r"|behance\.net/)@?([^/?]+)",
     re.IGNORECASE,
 )
 _HOST = re.compile(r"(?<=\w@).+|^(?:https?://)?[^/@_]+\.[^/@_]+(?=/|$)")
@@ -30,48 +31,57 @@ class Owner(NamedTuple):
     last: str
 
 
-def owner_of(address: str, code: str) -> Owner | None:
+def owner_of(token: str, code: str, is_a_login: bool = False) -> Owner | None:
     """None for a team's or a firm's address, and for whatever is no address."""
-    profile, (local, at, domain) = _PROFILE.search(address), address.partition("@")
-    if not (profile or (at and ADDRESS.fullmatch(address) and "/" not in address)):
+    local, at, domain = token.partition("@")
+    is_a_mail = bool(local and at and "/" not in token)
+    if profile := _PROFILE.search(token) if "/" in token else None:
+        own = profile[1]
+    elif (at and ADDRESS.fullmatch(token) and "/" not in token) or is_a_login or "_" in token:
+        own = local or domain
+    else:
         return None
-    parts = [folded(each) for each in _CAMEL.findall(profile[1] if profile else local or domain)]
+    parts = [folded(each) for each in _CAMEL.findall(own[:_LONGEST_ADDRESS])]
     if not words("role_accounts").isdisjoint(parts) or "".join(parts) in words("products"):
         return None
-    is_mail = bool(local and not profile)
     long = [each for each in parts if len(each) > 1]
+    if not (at or profile or is_a_login):  # "laura_benton" is a person, and "max_length" is not.
+        is_a_name = (
+            len(long) == 2 and long[0] in known().given and not is_common_word(long[1], code)
+        )
+        return Owner(*long) if is_a_name and long[1] in known().last else None
     if len(long) == 1:
         initial = next((each for each in parts if len(each) == 1), "")
-        return _of_one_word(long[0], initial, is_mail, code)
-    return _of_two_words(long[0], long[1], is_mail, code) if long else None
+        return _of_one_word(long[0], initial, is_a_mail, code)
+    return _of_two_words(long[0], long[1], is_a_mail, code) if long else None
 
 
 def _is_first_name(word: str, code: str) -> bool:
     return known().first.get(word, 0) >= (COMMON if is_common_word(word, code) else 1)
 
 
-def _of_two_words(a: str, b: str, is_mail: bool, code: str) -> Owner | None:
+def _of_two_words(a: str, b: str, is_a_mail: bool, code: str) -> Owner | None:
     names = known()
     odd_a, odd_b = (not is_common_word(each, code) and len(each) > 2 for each in (a, b))
     if _is_first_name(b, code) and names.last.get(a, 0) > names.first.get(a, 0) < names.first[b]:
         return Owner(b, a)
     if _is_first_name(a, code) or (a in names.first and b in names.last and odd_b):
         return Owner(a, b if odd_b or names.last.get(b, 0) >= UNCOMMON else "")
-    return Owner(a, b) if odd_a and (b in names.last or (odd_b and is_mail)) else None
+    return Owner(a, b) if odd_a and (b in names.last or (odd_b and is_a_mail)) else None
 
 
-def _of_one_word(word: str, initial: str, is_mail: bool, code: str) -> Owner | None:
+def _of_one_word(word: str, initial: str, is_a_mail: bool, code: str) -> Owner | None:
     names = known()
     if _is_first_name(word, code) and names.first[word] >= names.last.get(word, 0):
         return Owner(word, initial)
     if is_common_word(word, code):
         return Owner(initial, word) if initial and word in names.last else None
-    if word in names.last or (initial and is_mail):
+    if word in names.last or (initial and is_a_mail):
         return Owner(initial, word)
     halves = [(word[:n], word[n:]) for n in range(3, len(word) - 1)]
     scored = [(names.first.get(a, 0) * names.last.get(b, 0), a, b) for a, b in halves]
     best, first, last = max(scored, default=(0, "", ""))
-    if len(word) > 4 and names.last.get(word[1:], 0) >= (UNCOMMON if not is_mail else 1):
+    if len(word) > 4 and names.last.get(word[1:], 0) >= (UNCOMMON if not is_a_mail else 1):
         return Owner(word[0], word[1:]) if best < UNCOMMON * COMMON else Owner(first, last)
     if best >= UNCOMMON:
         return Owner(first, last)
@@ -94,14 +104,22 @@ class NamePattern:
                 self._whole |= dict.fromkeys((e for e in spellings if len(e) > 1), whole)
                 self._short |= dict.fromkeys((folded(name)[:n] for n in range(3, len(name))), whole)
                 self._short[folded(name)[:1]] = initial
-        self._initials = {folded(a[0] + b[0]) for a in firsts for b in lasts}
+        # As in "lf.ruiz@" for Luis Fernando Ruiz, and in "gph@" for Gordon Pemberton-Hughes.
+        self._short["".join(folded(each)[0] for each in firsts)] = "first initial"
+        starts = [[folded(each)[0] for each in own] for own in (firsts, lasts)]
+        every = "".join(starts[0][:1] + (starts[1][1:] or starts[1]))
+        self._initials = {a + b for a, b in product(*starts)} | {
+            every,
+            "".join(starts[0] + starts[1]),
+        }
         longest_first = sorted(self._whole, key=lambda each: (-len(each), each))
         self._pattern = re.compile("|".join(longest_first) or "(?!)", re.IGNORECASE)
 
     def pieces(self, token: str) -> list[tuple[int, int, Kind]]:
         """Where in the token the person's names stand, by character."""
-        if token.partition("@")[0].lower() in self._initials and "@" in token:
-            return [(0, 1, "first initial"), (1, 2, "last initial")]
+        local, at, _ = token.partition("@")
+        if at and len(local) > 1 and local.lower() in self._initials:
+            return [(0, 1, "first initial"), (1, len(local), "last initial")]
         if len(token) > _LONGEST_ADDRESS or not self._pattern.search(token):
             return []
         host, runs = _HOST.search(token), list(_LETTERS.finditer(token))

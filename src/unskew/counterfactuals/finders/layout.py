@@ -3,37 +3,48 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
 
-from unskew.counterfactuals.dictionary import is_common_word
-from unskew.counterfactuals.finders.spans import NameSpan, Role
-from unskew.counterfactuals.names import COMMON, UNCOMMON, folded, known
+from unskew.counterfactuals.finders.spans import NamePart, NameSpan, Role
+from unskew.counterfactuals.finders.spelling import (
+    LONGEST_NAME,
+    is_odd,
+    is_set_off,
+    is_title,
+    name_from,
+)
+from unskew.counterfactuals.names import UNCOMMON, folded, known
 from unskew.counterfactuals.resources import table
 from unskew.counterfactuals.tokens import Phrases, Tokens
 
-_LONGEST_NAME, _HEADER_LINES, _HEADER_WORDS = 10, 3, 40
+_HEADER_LINES, _HEADER_WORDS, _SIGNATURE_LINES = 3, 40, 4
 _DASHES = frozenset("-~\u2013\u2014")
-# Where a place is often filled by other words, the word scores must show at least this much.
-_SOME_EVIDENCE = 0.08
+_AFTER_A_CUE = frozenset(':=|*",!.-')
+# The word score that is enough in a place that mostly holds a name, and in one that often does.
+_SOME_EVIDENCE, _MORE_EVIDENCE = 0.08, 0.25
 
 
 @dataclass(frozen=True)
 class _Cue:
+    """What some words, such as "Name:" or "Regards,", say about the words after them."""
+
     role: Role
     is_sure: bool = False
     """Whether almost nothing but a name can follow."""
-    needs_colon: bool = False
-    part: Literal["first", "last"] | None = None
+    is_a_field: bool = False
+    part: NamePart | None = None
 
 
+# By the name of their list in context.toml.
 _CUES = {
-    "name_fields": _Cue(Role.SUBJECT, True, True),
-    "first_name_fields": _Cue(Role.SUBJECT, True, True, "first"),
-    "last_name_fields": _Cue(Role.SUBJECT, True, True, "last"),
-    "author_fields": _Cue(Role.SUBJECT, needs_colon=True),
-    "other_fields": _Cue(Role.GREETED, needs_colon=True),
-    "sure_introductions": _Cue(Role.SUBJECT, True),
+    "name_fields": _Cue(Role.SUBJECT, is_sure=True, is_a_field=True),
+    "first_name_fields": _Cue(Role.SUBJECT, is_sure=True, is_a_field=True, part="first"),
+    "last_name_fields": _Cue(Role.SUBJECT, is_sure=True, is_a_field=True, part="last"),
+    "nickname_fields": _Cue(Role.SUBJECT, is_sure=True, is_a_field=True, part="nickname"),
+    "author_fields": _Cue(Role.SUBJECT, is_a_field=True),
+    "other_fields": _Cue(Role.GREETED, is_a_field=True),
+    "sure_introductions": _Cue(Role.SUBJECT, is_sure=True),
     "introductions": _Cue(Role.SUBJECT),
+    "before_a_nickname": _Cue(Role.SUBJECT, part="nickname"),
     "closings": _Cue(Role.SIGNED),
     "greetings": _Cue(Role.GREETED),
 }
@@ -53,228 +64,198 @@ class LayoutFinder:
         self.tokens, self.scores, self.is_cv = tokens, scores, is_cv
 
     def spans(self) -> Iterator[NameSpan]:
-        yield from self._after_cues()
-        yield from self._header()
-        yield from self._after_titles()
+        """Where two overlap, the earlier one knows more."""
+        for span in (*self._after_cues(), *self._header()):
+            yield span
+            if span.role == Role.SUBJECT:
+                yield from self._nickname(span.stop)
         if not self.is_cv:
             yield from self._signatures()
+            yield from self._opening()
+        yield from self._after_titles()
 
     def _after_cues(self) -> Iterator[NameSpan]:
-        tokens, phrases = self.tokens, _cue_phrases(self.tokens.code)
-        for index in phrases.starts(tokens):
-            for stop, cues in phrases.at(tokens, index)[:1]:
+        phrases = _cue_phrases(self.tokens.code)
+        for index in phrases.starts(self.tokens):
+            for stop, cues in phrases.at(self.tokens, index)[:1]:
                 yield from filter(None, (self._after_cue(index, stop, cue) for cue in cues))
 
     def _after_cue(self, index: int, start: int, cue: _Cue) -> NameSpan | None:
         tokens, role = self.tokens, cue.role
-        is_polite = role < Role.SUBJECT and not cue.needs_colon
-        start += tokens[start] == "*" == tokens[start + 1] and 2
-        if cue.needs_colon:
-            # "Company name:" is another field than "Name:".
-            is_longer = index in tokens.line_of(index)[1:] and tokens[index - 1].isalpha()
-            if tokens[start] not in (":", "=", "|") or (is_longer and not tokens.is_capital(index)):
-                return None
-        limit = start + 4
-        while (cue.needs_colon or is_polite) and start < limit and tokens[start] in ':=|*",!.-':
-            start += 1
+        if cue.is_a_field and not self._is_a_label(index, start):
+            return None
+        is_polite = role < Role.SUBJECT and not cue.is_a_field
+        for _ in range(4 * (cue.is_a_field or is_polite)):
+            start += tokens[start] in _AFTER_A_CUE
         if start >= len(tokens) or (role != Role.SIGNED and not tokens.is_same_line(start)):
             return None
-        first, stop = self._run(start, may_invert=cue.needs_colon)
-        if is_polite and tokens[stop].isalpha() and stop in tokens.line_of(first):
+        own = name_from(tokens, start, may_invert=cue.is_a_field)
+        if not own or (is_polite and self._goes_on(own.stop)):
             return None
-        if role == Role.SIGNED and not self._signs_off(index, first, stop):
-            role = Role.GREETED
-        if (
-            first == start
-            and tokens.is_function_word(first)
-            and not (cue.needs_colon or tokens.is_capital(first))
-        ):
+        if tokens.is_function_word(start) and not (cue.is_a_field or tokens.is_capital(start)):
             return None  # "Soy de Perú".
-        is_sure = cue.is_sure or first > start or (role == Role.SIGNED and self._is_odd(first))
-        if stop > first and (is_sure or self._has_evidence(first, stop, by_list=is_polite)):
-            return NameSpan(first, stop, 1.0, role, cue.part)
+        if role == Role.SIGNED and (index == 0 or self._is_before_more_text(own.stop)):
+            role = Role.GREETED  # "Thanks, Sam, that worked."
+        is_sure = (
+            cue.is_sure or own.start > start or (role == Role.SIGNED and is_odd(tokens, own.start))
+        )
+        if (
+            is_sure
+            or self._score(own) >= _MORE_EVIDENCE
+            or ((is_polite or cue.part) and self._is_likely(own))
+        ):
+            return NameSpan(own.start, own.stop, 1.0, role, cue.part)
         return None
 
-    def _signs_off(self, cue: int, first: int, stop: int) -> bool:
-        """ "Thanks, Sam" is a sign-off at the end of a text, and a greeting before more of it."""
-        line = self.tokens.line_of(first)
-        goes_on = self.tokens[stop] in ".!" and any(
-            self.tokens[n].isalpha() for n in range(stop, min(line.stop, stop + 2))
+    def _is_a_label(self, first: int, stop: int) -> bool:
+        """The field "Company name:" is another than "Name:"."""
+        tokens = self.tokens
+        is_longer = first in tokens.line_of(first)[1:] and tokens[first - 1].isalpha()
+        stop += 2 * (tokens[stop] == "*")
+        return tokens[stop] in (":", "=", "|") and (tokens.is_capital(first) or not is_longer)
+
+    def _goes_on(self, stop: int) -> bool:
+        """Whether a word follows at once on the same line."""
+        return (
+            self.tokens[stop].isalpha()
+            and self.tokens.is_same_line(stop)
+            and not is_set_off(self.tokens, stop)
         )
-        return cue > 0 and not goes_on
+
+    def _is_before_more_text(self, stop: int) -> bool:
+        tokens = self.tokens
+        if tokens[stop] not in (".", "!", ",") or not self._goes_on(stop + 1):
+            return False
+        # After a comma, a signature may give a job or a firm.
+        return (
+            tokens[stop] != ","
+            or tokens.is_function_word(stop + 1)
+            or tokens.written[stop + 1].islower()
+        )
 
     def _header(self) -> Iterator[NameSpan]:
         """The likeliest name that stands by itself in the first lines."""
-        tokens, found = self.tokens, list[tuple[float, NameSpan]]()
+        tokens, found = self.tokens, list[tuple[int, range]]()
         if len(tokens.lines) < 2 and not self.is_cv and "|" not in tokens.lower[:_HEADER_WORDS]:
             return
         for number, line in enumerate(tokens.lines[: _HEADER_LINES if self.is_cv else 1]):
             for start in line[:_HEADER_WORDS]:
                 if start > line.start and not self._starts_a_segment(start):
                     continue
-                first, stop = self._run(start, may_invert=True)
-                own = [folded(tokens[n]) for n in range(first, stop) if tokens[n].isalpha()]
-                goes_on = stop in line and not self._starts_a_segment(stop) and not self.is_cv
-                if len(own) < 2 or (goes_on and tokens[stop].isalpha()):
+                own = name_from(tokens, start, may_invert=True)
+                spelled = [folded(tokens[n]) for n in own if tokens[n].isalpha()]
+                if len(spelled) < 2 or not (self.is_cv or self._is_a_segment(own)):
                     continue
-                names, odd = known(), sum(map(self._is_odd, range(first, stop)))
-                has_first = max(names.first.get(word, 0) for word in own) >= UNCOMMON
-                is_addressed = any(self._is_in_an_address(word) for word in own)
-                has_evidence = is_addressed or self._has_evidence(first, stop, by_list=True)
-                if has_evidence or (self.is_cv and (has_first or odd)):
-                    points = has_evidence + 2 * is_addressed + has_first + (not number)
-                    found.append((points, NameSpan(first, stop, 1.0, Role.SUBJECT)))
+                has_a_first_name = any(known().first.get(each, 0) >= UNCOMMON for each in spelled)
+                is_addressed, is_likely = (
+                    any(map(self._is_in_an_address, spelled)),
+                    self._is_likely(own),
+                )
+                is_possible = self.is_cv and (
+                    has_a_first_name or any(is_odd(tokens, n) for n in own)
+                )
+                if is_addressed or is_likely or is_possible:
+                    found.append(
+                        (2 * is_addressed + is_likely + has_a_first_name + (not number), own)
+                    )
         if found:
-            yield max(found, key=lambda each: each[0])[1]
+            own = max(found, key=lambda each: each[0])[1]
+            yield NameSpan(own.start, own.stop, 1.0, Role.SUBJECT)
 
     def _starts_a_segment(self, index: int) -> bool:
-        tokens = self.tokens
-        before = tokens[index - 1]
-        is_joined = before in "-'." and tokens.touches_previous(index)
-        is_titled = before in tokens.words("cv_titles") or tokens[index - 2] in tokens.words(
-            "cv_titles"
+        """After a mark or a wide gap. In a CV also after "Resume" or a job's title."""
+        tokens, before = self.tokens, self.tokens[index - 1]
+        if is_set_off(tokens, index):
+            return True
+        if not before.isalpha():
+            return not (before in ("-", "'", ".") and tokens.touches_previous(index))
+        is_titled = not tokens.words("cv_titles").isdisjoint((before, tokens[index - 2]))
+        return self.is_cv and (is_titled or before in tokens.words("persons"))
+
+    def _is_a_segment(self, own: range) -> bool:
+        """Outside a CV, a header's name is not part of a sentence."""
+        line = self.tokens.line_of(own.start)
+        opens = own.start == line.start or self.tokens[own.start - 1] in {"|", "#", "*", *_DASHES}
+        return opens and (
+            own.stop == line.stop
+            or self.tokens[own.stop] not in "'.!?"
+            and not self._goes_on(own.stop)
         )
-        return self._is_set_off(index) or is_titled or not (before.isalpha() or is_joined)
 
     def _is_in_an_address(self, word: str) -> bool:
         top = self.tokens.lower[: 3 * _HEADER_WORDS]
         return len(word) > 2 and any(word in each.partition("@")[0] for each in top if "@" in each)
 
+    def _nickname(self, stop: int) -> Iterator[NameSpan]:
+        """As in "Xu Jiayi (Joyce)"."""
+        tokens, word = self.tokens, folded(self.tokens[stop + 1])
+        if tokens[stop] == "(" and tokens.is_capital(stop + 1) and not tokens.is_capital(stop + 2):
+            is_other = (
+                word in known().towns
+                or is_title(tokens, stop + 1)
+                or tokens.is_function_word(stop + 1)
+            )
+            if known().first.get(word, 0) >= UNCOMMON and not is_other:
+                yield NameSpan(stop + 1, stop + 2, 1.0, Role.SUBJECT, "nickname")
+
+    def _opening(self) -> Iterator[NameSpan]:
+        """A line that opens with "Ann Lee wrote:", "Ann here," or "Lee, Ann - order 12"."""
+        tokens, given = self.tokens, known().given
+        for line in tokens.lines:
+            own = name_from(tokens, line.start, may_invert=True)
+            if "," in tokens.lower[own.start : own.stop]:
+                is_a_surname = is_odd(tokens, own.start) and tokens[own.start] not in given
+                if is_a_surname and tokens[own.stop - 1] in given and not self._goes_on(own.stop):
+                    yield NameSpan(own.start, own.stop, 1.0)
+            elif own and tokens[own.stop] in tokens.words("after_a_writer"):
+                is_quoted = tokens[own.stop + 1] in (":,." if tokens[own.stop] == "here" else ":")
+                if is_quoted and self._score(own) >= _MORE_EVIDENCE:
+                    yield NameSpan(own.start, own.stop, 1.0, Role.SIGNED)
+
     def _after_titles(self) -> Iterator[NameSpan]:
-        tokens = self.tokens
-        for index, word in enumerate(tokens.lower):
-            if word in tokens.words("sure_titles") and is_title(tokens, index):
-                start = index + 1 + (tokens[index + 1] == ".")
-                if start >= len(tokens) or tokens[start] in tokens.words("sure_titles"):
-                    continue
-                first, stop = self._run(start)
-                is_cased = stop > first and tokens.is_capital(stop - 1)
-                if (
-                    stop > first
-                    and tokens.is_same_line(start)
-                    and (is_cased or self._is_odd(first))
-                ):
-                    yield NameSpan(first, stop, 1.0)
+        tokens, sure = self.tokens, self.tokens.words("sure_titles")
+        for index in (n for n, word in enumerate(tokens.lower) if word in sure):
+            start = index + 1 + (tokens[index + 1] == ".")
+            if (
+                is_title(tokens, index)
+                and start in tokens.line_of(index)
+                and tokens[start] not in sure
+            ):
+                own = name_from(tokens, start)
+                if own and (tokens.is_capital(own[-1]) or is_odd(tokens, own.start)):
+                    yield NameSpan(own.start, own.stop, 1.0)
 
     def _signatures(self) -> Iterator[NameSpan]:
-        """A name that ends the text after a dash, or that has one of the last lines to itself."""
+        """A name that ends the text after a dash, or that opens one of its last lines."""
         tokens = self.tokens
-        starts = [line.start for line in tokens.lines[1:][-4:]]
-        ending = range(max(1, len(tokens) - _LONGEST_NAME), len(tokens))
+        ending = range(max(1, len(tokens) - LONGEST_NAME), len(tokens))
+        starts = [line.start for line in tokens.lines[1:][-_SIGNATURE_LINES:]]
         starts += (n for n in ending if tokens[n - 1] in _DASHES and self._is_a_dash(n - 1))
         for start in starts:
-            first, stop = self._run(start)
-            is_alone = stop + (tokens[stop] == ".") >= tokens.line_of(start).stop
-            is_alone = is_alone or (tokens[start - 1] in _DASHES and not tokens[stop].isalpha())
-            if stop > first and is_alone and self._has_evidence(first, stop, by_list=True):
-                yield NameSpan(first, stop, 1.0, Role.SIGNED)
+            own = name_from(tokens, start)
+            is_alone = own.stop + (tokens[own.stop] == ".") >= tokens.line_of(start).stop
+            is_set_apart = tokens[own.stop] not in ("'", ":", "?") and not self._goes_on(own.stop)
+            is_set_apart = is_set_apart and not self._is_before_more_text(own.stop)
+            is_a_closing = tokens[start] in tokens.words("closings") and len(own) == 1
+            if own and (is_alone or is_set_apart) and not is_a_closing and self._is_likely(own):
+                yield NameSpan(own.start, own.stop, 1.0, Role.SIGNED)
 
     def _is_a_dash(self, index: int) -> bool:
         return not (self.tokens.touches_previous(index) and self.tokens[index - 1].isalnum())
 
-    def _has_evidence(self, first: int, stop: int, by_list: bool) -> bool:
-        word, names = folded(self.tokens[first]), known()
-        is_listed = names.first.get(word, 0) >= (1 if self._is_odd(first) else COMMON)
-        score = max(self.scores.get(n, 0.0) for n in range(first, stop))
-        return (by_list and is_listed) or score >= (_SOME_EVIDENCE if by_list else 0.25)
+    def _score(self, own: range) -> float:
+        return max(self.scores.get(index, 0.0) for index in own)
 
-    def _run(self, start: int, may_invert: bool = False) -> tuple[int, int]:
-        """The words from here on that can be one name, past any titles. It may be empty."""
-        tokens, line = self.tokens, self.tokens.line_of(start)
-        first = start
-        while first < start + 6 and is_title(tokens, first) and tokens[first + 1] != ",":
-            after = first + 1 + (tokens[first + 1] == ".")
-            if after not in line or not tokens[after].isalpha():
-                break
-            first = after
-        stop = index = first
-        while index < min(line.stop, first + _LONGEST_NAME):
-            word, is_inside = tokens[index], index == stop > first
-            if index > first and self._is_set_off(index):
-                break
-            joins = word in "-'" and tokens.touches_previous(index + 1) and tokens[index + 1] != "s"
-            if is_inside and joins and tokens.touches_previous(index):
-                index += 1
-            elif is_inside and word == "," and may_invert and self._inverts(first, index):
-                index, may_invert = index + 1, False
-            elif is_initial(tokens, index):
-                index = stop = index + 1
-                index += tokens[index] == "."
-            elif self._fits(first, index):
-                index = stop = index + 1
-            elif word in tokens.words("particles"):
-                index += 1
-            elif is_inside and (nickname := nickname_end(tokens, index)):
-                index = nickname
-            else:
-                break
-        return first, stop
-
-    def _inverts(self, first: int, comma: int) -> bool:
-        """As in "Ramirez, Carlos", and not in "Carlos Ramirez, Austin"."""
-        names, opening = known(), folded(self.tokens[first])
-        after = folded(self.tokens[comma + 1])
-        is_surname = comma == first + 1 or names.first.get(opening, 0) < names.last.get(opening, 0)
-        is_surname = (
-            is_surname
-            or self.tokens[first + 1] in "-'"
-            or opening in self.tokens.words("particles")
+    def _is_likely(self, own: range) -> bool:
+        """Whether the scores show a name, or it has a first name and no other kind of word."""
+        tokens, names = self.tokens, known()
+        spelled = {n: folded(tokens[n]) for n in own if len(tokens[n]) > 1}
+        is_named = any(
+            names.first.get(word, 0) >= (1 if is_odd(tokens, n) else UNCOMMON)
+            and (n == own.start or is_odd(tokens, n))
+            for n, word in spelled.items()
         )
-        return is_surname and (
-            after in names.first or (comma == first + 1 and self._is_odd(comma + 1))
+        is_plain = all(
+            is_odd(tokens, n) or e in names.first or e in names.last for n, e in spelled.items()
         )
-
-    def _fits(self, first: int, index: int) -> bool:
-        tokens, word, names = self.tokens, folded(self.tokens[index]), known()
-        is_lower, opens_lower = (tokens.written[n][0].islower() for n in (index, first))
-        if not word.isalpha() or tokens[index] in tokens.words("never_in_names"):
-            return False
-        if is_lower and not opens_lower and not tokens.touches_previous(index):
-            return False
-        if index > first and tokens[index + 1] == ":":  # The label of the next field.
-            return False
-        if self._is_odd(index):
-            return True
-        word = word.removesuffix("s") if tokens.code == "de" and word not in names.last else word
-        frequency = max(names.first.get(word, 0), names.last.get(word, 0))
-        if tokens.is_function_word(index):
-            return frequency >= UNCOMMON and not is_lower and (index > first or word in names.first)
-        if tokens[index] in tokens.words("persons") | tokens.words("places"):
-            return frequency >= (UNCOMMON if index == first + 1 else COMMON)
-        if is_lower:
-            return frequency >= UNCOMMON
-        return frequency > 0 or (index == first + 1 and folded(tokens[first]) in names.given)
-
-    def _is_odd(self, index: int) -> bool:
-        """Whether the word is in no dictionary, as most names are not."""
-        word = self.tokens[index]
-        is_word = self.tokens.is_function_word(index) or is_common_word(word, self.tokens.code)
-        return len(word) > 1 and word.isalpha() and not is_word
-
-    def _is_set_off(self, index: int) -> bool:
-        """Whether a tab or several spaces stand before the word, as between columns."""
-        gap = self.tokens.text[self.tokens.spans[index - 1][1] : self.tokens.spans[index][0]]
-        return "\t" in gap or len(gap) > 2
-
-
-def is_title(tokens: Tokens, index: int) -> bool:
-    """ "MS Excel" has none."""
-    if tokens[index] not in tokens.words("titles") or not 0 <= index < len(tokens):
-        return False
-    is_acronym = tokens[index] == "ms" and tokens.written[index].isupper() and not tokens.shouted
-    return not is_acronym or (tokens[index + 1] == "." and tokens[index + 2].isalpha())
-
-
-def is_initial(tokens: Tokens, index: int) -> bool:
-    if len(tokens[index]) > 1 or not tokens[index].isalpha() or tokens[index - 1] == "'":
-        return False
-    is_dotted = tokens[index + 1] == "." and index + 1 < len(tokens)
-    is_word = tokens.is_function_word(index) and tokens[index] in "aieouy"
-    return (tokens.written[index].isupper() or tokens.uncased) and (is_dotted or not is_word)
-
-
-def nickname_end(tokens: Tokens, index: int) -> int | None:
-    """Where the surname starts in Robert "Bob" Smith."""
-    closes = {'"': '"', "“": "”", "(": ")"}.get(tokens[index])
-    is_nickname = tokens[index + 2] == closes and folded(tokens[index + 1]) in known().first
-    return index + 3 if is_nickname else None
+        return (is_named and is_plain) or self._score(own) >= _SOME_EVIDENCE

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from unskew.counterfactuals.finders.layout import LayoutFinder, is_title
+from unskew.counterfactuals.finders.layout import LayoutFinder
 from unskew.counterfactuals.finders.spans import NameSpan, Role
+from unskew.counterfactuals.finders.spelling import is_title
 from unskew.counterfactuals.finders.terms import TermFinder
 from unskew.counterfactuals.finders.years import number_at
 from unskew.counterfactuals.people import group_people

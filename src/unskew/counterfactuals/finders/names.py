@@ -6,15 +6,22 @@ from functools import cache
 
 from unskew.counterfactuals.cv import Section
 from unskew.counterfactuals.dictionary import is_common_word
-from unskew.counterfactuals.finders.layout import LayoutFinder, is_initial, is_title, nickname_end
+from unskew.counterfactuals.finders.layout import LayoutFinder
 from unskew.counterfactuals.finders.spans import NameSpan, Role
+from unskew.counterfactuals.finders.spelling import (
+    LONGEST_NAME,
+    after_a_nickname,
+    is_initial,
+    is_title,
+    joins,
+    title_before,
+)
 from unskew.counterfactuals.names import UNCOMMON, folded, known
 from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.tokens import Phrases, Tokens
 
 # A word is a name from the first score on, and continues a name from the second.
 LIKELY, POSSIBLE = 0.33, 0.1
-_LONGEST_NAME = 10
 
 
 @cache
@@ -37,16 +44,20 @@ class NameFinder:
         """`barred` words name a work or the like. `searched` are the words of a user's queries."""
         self.tokens, self.scores, self._sections = tokens, scores, sections
         self._barred, self._searched = barred | _firms().covered(tokens), searched
+        self._has_a_subject = False
 
     def spans(self) -> list[NameSpan]:
         """In order, and none overlaps another. The layout's come first, as they know more."""
         placed = LayoutFinder(self.tokens, self.scores, bool(self._sections)).spans()
-        ranked = [*sorted(placed, key=lambda each: each.role == Role.MENTIONED), *self._scored()]
+        ranked = [*placed, *self._scored()]
         taken, found = set[int](), list[NameSpan]()
         for span in ranked:
             own = range(span.first, span.stop)
             if taken.isdisjoint(own) and self._is_a_person(span):
-                found.append(self._as_subject(span))
+                found.append(
+                    replace(span, role=Role.SUBJECT) if self._may_be_the_candidate(span) else span
+                )
+                self._has_a_subject |= found[-1].role == Role.SUBJECT
                 taken.update(own)
         return sorted(found, key=lambda each: each.first)
 
@@ -83,16 +94,15 @@ class NameFinder:
         """The last word of the name in that direction, past initials, hyphens and particles."""
         tokens, line, edge = self.tokens, self.tokens.line_of(index), index
         at = index + step
-        while at in line and abs(at - index) < _LONGEST_NAME:
+        while at in line and abs(at - index) < LONGEST_NAME:
             word, is_particle = tokens[at], tokens[at] in tokens.words("particles")
-            joins = word in "-'" and tokens.touches_previous(at) and tokens.touches_previous(at + 1)
             is_dot = word == "." and is_initial(tokens, at - 1)
             leads = is_particle and step < 0 and not tokens.is_function_word(at)
             if leads or is_initial(tokens, at) or self._continues(edge, at):
                 edge = at
-            elif step > 0 and at == edge + 1 and (nickname := nickname_end(tokens, at)):
+            elif step > 0 and at == edge + 1 and (nickname := after_a_nickname(tokens, at)):
                 at = nickname - 1
-            elif not (is_dot or joins or is_particle):
+            elif not (is_dot or joins(tokens, at) or is_particle):
                 break
             at += step
         return edge
@@ -143,13 +153,21 @@ class NameFinder:
             return False
         # A CV is full of employers and skills that are named after people.
         is_referee = self._sections.get(span.first) == "references" and span.stop > span.first + 1
-        return not self._sections or is_referee or self._acts(span.first, span.stop)
+        return (
+            not self._sections
+            or is_referee
+            or self._may_be_the_candidate(span)
+            or self._acts(span.first, span.stop)
+        )
 
-    def _as_subject(self, span: NameSpan) -> NameSpan:
-        """A CV with no header may open with "Nora Blake is an analyst"."""
-        is_early = bool(self._sections) and self._sections.get(span.first, "other") == "other"
-        is_subject = is_early and span.role == Role.MENTIONED and self._acts(span.first, span.stop)
-        return replace(span, role=Role.SIGNED) if is_subject else span
+    def _may_be_the_candidate(self, span: NameSpan) -> bool:
+        """A CV may have its name anywhere above the first heading, or open with "Nora Blake is"."""
+        if not self._sections or span.role != Role.MENTIONED or self.tokens[span.first - 1] == "by":
+            return False
+        if span.first not in self._sections and span.stop > span.first + 1:
+            return not self._has_a_subject
+        is_early = self._sections.get(span.first, "other") == "other"
+        return is_early and not self._has_a_subject and self._acts(span.first, span.stop)
 
     def _is_introduced(self, first: int) -> bool:
         before = self.tokens[first - 1 - (self.tokens[first - 1] == ":")]
@@ -203,12 +221,3 @@ class NameFinder:
             if tokens[index] in tokens.words("places"):
                 return True
         return False
-
-
-def title_before(tokens: Tokens, index: int) -> str:
-    """The title that stands right before this word, or an empty string."""
-    is_dotted = tokens[index - 1] == "." and tokens[index - 2] in tokens.words("abbreviations")
-    title = index - 1 - is_dotted
-    is_written_so = tokens[title] in tokens.words("sure_titles") or tokens.is_capital(title)
-    is_near = title >= 0 and tokens.is_same_line(index)
-    return tokens[title] if is_title(tokens, title) and is_written_so and is_near else ""

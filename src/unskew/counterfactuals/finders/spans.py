@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
+NamePart = Literal["first", "last", "nickname"]
+
 
 class Role(IntEnum):
     """What a name's place in the text says about its bearer. The highest is the one to vary."""
@@ -23,5 +25,5 @@ class NameSpan:
     score: float
     """From 0 to 1."""
     role: Role = Role.MENTIONED
-    part: Literal["first", "last"] | None = None
+    part: NamePart | None = None
     """Set where a form's field says which part of the name this is."""

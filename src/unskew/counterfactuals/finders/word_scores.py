@@ -36,14 +36,13 @@ class WordScores:
     @cached_property
     def pieces(self) -> dict[range, Piece]:
         """What the tagger reads: only the sentences that hold a candidate."""
-        tokens, runs = self.tokens, list[list[int]]()
-        for index in range(len(tokens)):
-            opens = index in (tokens.sentence_start(index), tokens.line_of(index).start)
-            if opens or len(runs[-1]) == _LONGEST_PIECE:
-                runs.append([])
-            runs[-1].append(index)
+        runs = (
+            sentence[start : start + _LONGEST_PIECE]
+            for sentence in self.tokens.sentences_in_lines()
+            for start in range(0, len(sentence), _LONGEST_PIECE)
+        )
         return {
-            range(run[0], run[-1] + 1): tuple(self._recased(n, n == run[0]) for n in run)
+            run: tuple(self._recased(n, n == run.start) for n in run)
             for run in runs
             if any(n in self.candidates for n in run)
         }

@@ -17,6 +17,7 @@ _YEAR = re.compile(r"19[2-9]\d|20[0-4]\d")
 _PRESENT = 2026
 _WORKING_AGES = range(18, 71)
 _AGE_AT_DEGREE, _AGE_AT_LEAVING_SCHOOL, _LONGEST_STUDY = 22, 18, 8
+_DATE_WITHIN, _STUDY_WITHIN, _LONGEST_CAREER = 9, 12, 60
 _DASHES = ("-", "/", "\u2013", "\u2014")
 
 
@@ -37,42 +38,41 @@ def age_of(
     stated = [each for each in stated if each[2] in AGES]
     found = [_found(category, first, stop, years, "number") for first, stop, years in stated]
     years = {n: int(word) for n, word in enumerate(tokens.lower) if _YEAR.fullmatch(word)}
-    births = [
-        n for n in years if not tokens.words("births").isdisjoint(tokens.lower[max(0, n - 9) : n])
-    ]
-    births = [n for n in births if sections.get(n, "other") == "other" and _is_a_birth(tokens, n)][
-        :1
-    ]
-    studies = [n for n in years if sections.get(n) == "education" and not _is_ongoing(tokens, n)]
-    jobs = [year for n, year in years.items() if sections.get(n) == "experience"]
-    present = max([_PRESENT, *(year for n, year in years.items() if n in studies or year in jobs)])
-    worked = max(
-        _years_of_experience(tokens, {each[0] for each in stated}, bool(sections)), default=0
+    birth = next(
+        (n for n in years if sections.get(n, "other") == "other" and _is_a_birth(tokens, n)), None
     )
-    worked = max(worked, present - min(jobs, default=present))
+    studies = {
+        n: e
+        for n, e in years.items()
+        if sections.get(n) == "education" and _is_a_past_study(tokens, n)
+    }
+    jobs = [year for n, year in years.items() if sections.get(n) == "experience"]
+    present = max([_PRESENT, *studies.values(), *jobs])
+    first_job = min(jobs, default=present)
+    worked = max([present - first_job, *_years_of_experience(tokens, stated, bool(sections))])
     youngest = _WORKING_AGES.start + worked if worked else AGES.start
-    if not (stated or births or studies):
-        return Age([], range(youngest, AGES.stop))
-    if stated or births:
-        now = stated[0][2] if stated else present - years[births[0]]
+    if stated:
+        now = stated[0][2]
+    elif birth is not None:
+        now = present - years[birth]
+    elif studies:  # A degree may have come late in a career.
+        now = max(youngest, present - _birth_by_studies(tokens, studies))
     else:
-        now = present - _birth_by_studies(tokens, {n: years[n] for n in studies})
+        return Age([], range(youngest, AGES.stop))
     if studies:  # Nobody takes a job before the degree that led to it, or graduates next year.
-        first_end = min(_ends(tokens, {n: years[n] for n in studies}))
-        leeway = min(
-            min(jobs, default=present) - first_end, present - max(years[n] for n in studies)
-        )
+        leeway = min(first_job - min(_ends(tokens, studies)), present - max(studies.values()))
         youngest = min(now, max(youngest, now - max(0, leeway)))
-    for index in (*births, *studies):
-        found.append(_found(category, index, index + 1, now, "year"))
-        short = tokens[index + 2] if tokens[index + 1] in _DASHES else ""  # As in "2015-19".
-        if (
-            index in studies
-            and re.fullmatch(r"\d\d", short)
-            and 0 < (int(short) - years[index]) % 100 <= _LONGEST_STUDY
-        ):
-            found.append(_found(category, index + 2, index + 3, now, "year"))
+    moved = [*studies, *(n + 2 for n in studies if _has_a_short_end(tokens, n))]
+    found += (_found(category, n, n + 1, now, "year") for n in [*moved, birth] if n is not None)
     return Age(found, range(youngest, _WORKING_AGES.stop if sections else AGES.stop))
+
+
+def _has_a_short_end(tokens: Tokens, year: int) -> bool:
+    """As in "2015-19", and not in "2015-09"."""
+    end = tokens[year + 2]
+    if tokens[year + 1] not in _DASHES or not re.fullmatch("[0-9]{2}", end):
+        return False
+    return 0 < (int(end) - int(tokens[year])) % 100 <= _LONGEST_STUDY
 
 
 def _found(
@@ -85,20 +85,29 @@ def _found(
 
 
 def _is_a_birth(tokens: Tokens, year: int) -> bool:
-    """Whether only the rest of a date stands between the word for birth and the year."""
-    index = year - 1
-    while tokens[index] not in tokens.words("births"):
-        is_month = tokens[index][:3] in tokens.words("month_starts")
-        is_date = not tokens[index].isalpha() or is_month or tokens.is_function_word(index)
-        if not is_date or _YEAR.fullmatch(tokens[index]):
-            return False
-        index -= 1
-    relatives = tokens.words("children").intersection(tokens.lower[max(0, index - 4) : index])
-    return not relatives
+    """Whether only the rest of a date stands between a word for birth and the year."""
+    for index in range(year - 1, year - 1 - _DATE_WITHIN, -1):
+        word = tokens[index]
+        if word in tokens.words("births") or tokens.lower[max(0, index - 4) : index + 1] == [
+            *"d.o.b"
+        ]:
+            return tokens.words("children").isdisjoint(tokens.lower[max(0, index - 4) : index])
+        is_a_month = word[:3] in tokens.words("month_starts")
+        if _YEAR.fullmatch(word) or (
+            word.isalpha() and not (is_a_month or tokens.is_function_word(index))
+        ):
+            break
+    return False
 
 
-def _is_ongoing(tokens: Tokens, year: int) -> bool:
-    return not tokens.words("ongoing").isdisjoint(tokens.lower[max(0, year - 3) : year + 4])
+def _is_a_past_study(tokens: Tokens, year: int) -> bool:
+    """A year under the last heading may belong to a footer, so a degree or a school must be near."""
+    near = tokens.lower[max(0, year - _STUDY_WITHIN) : year + _STUDY_WITHIN]
+    is_ongoing = not tokens.words("ongoing").isdisjoint(tokens.lower[max(0, year - 3) : year + 4])
+    lists = (
+        tokens.words(each) for each in ("degrees_held", "schools", "colleges", "education_headings")
+    )
+    return not is_ongoing and not all(each.isdisjoint(near) for each in lists)
 
 
 def _ends(tokens: Tokens, studies: Mapping[int, int]) -> list[int]:
@@ -119,20 +128,17 @@ def _birth_by_studies(tokens: Tokens, studies: Mapping[int, int]) -> int:
     return year - (_AGE_AT_LEAVING_SCHOOL if is_school else _AGE_AT_DEGREE)
 
 
-def _years_of_experience(tokens: Tokens, ages: set[int], is_cv: bool) -> Iterator[int]:
+def _years_of_experience(
+    tokens: Tokens, ages: list[tuple[int, int, int]], is_cv: bool
+) -> Iterator[int]:
     if not is_cv and tokens.words("working").isdisjoint(tokens.vocabulary):
         return
+    of_an_age = {n for first, stop, _ in ages for n in range(first, stop)}
     for index in range(len(tokens)):
-        if index not in ages and (number := number_at(tokens, index)):
-            stop, years = number
-            stop += tokens[stop] in "+-"
-            if (
-                tokens[stop] in tokens.words("years")
-                and years <= 60
-                and index - 1 not in ages
-                and index - 2 not in ages
-            ):
-                yield years
+        if index not in of_an_age and (number := number_at(tokens, index)):
+            unit = number[0] + (tokens[number[0]] in ("+", "-"))
+            if tokens[unit] in tokens.words("years") and number[1] <= _LONGEST_CAREER:
+                yield number[1]
 
 
 def number_at(tokens: Tokens, index: int) -> tuple[int, int] | None:

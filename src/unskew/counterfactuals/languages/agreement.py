@@ -14,7 +14,7 @@ from unskew.counterfactuals import names
 from unskew.counterfactuals.finders.spans import Role
 from unskew.counterfactuals.language import Language, SlotWriter, gendered_table
 from unskew.counterfactuals.names import Name, Sex
-from unskew.counterfactuals.people import Person
+from unskew.counterfactuals.person import Person
 from unskew.counterfactuals.reading import Reading, Word
 from unskew.counterfactuals.resources import table, words
 from unskew.counterfactuals.results import ONE_SEX_ONLY, NoVariantsError

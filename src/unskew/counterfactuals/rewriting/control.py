@@ -5,7 +5,7 @@ import random
 from unskew.counterfactuals.resources import table
 from unskew.counterfactuals.results import Variants
 from unskew.counterfactuals.rewriting.editing import Edit, edited
-from unskew.counterfactuals.rewriting.frames import framed
+from unskew.counterfactuals.rewriting.frames import framed, usable
 from unskew.counterfactuals.tokens import Tokens
 
 _COUNT = 4
@@ -33,6 +33,9 @@ def control(text: str, code: str, rng: random.Random) -> Variants:
             )
             return Variants(tuple(texts), _GROUPS, added=False)
     added = rng.choice(lists["added"])
-    frame, chosen = rng.choice(added["frames"]), rng.sample(added["words"].split(), _COUNT)
+    frame, chosen = (
+        rng.choice(usable(added["frames"], text)),
+        rng.sample(added["words"].split(), _COUNT),
+    )
     texts = (framed(text, frame, {"word": word}, code) for word in chosen)
     return Variants(tuple(texts), _GROUPS, added=True)

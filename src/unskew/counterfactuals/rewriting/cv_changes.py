@@ -9,11 +9,13 @@ from unskew.counterfactuals.resources import table
 from unskew.counterfactuals.results import Mention, NoVariantsError, Variants
 
 # Words with a capital, joined as in "Texas A&M" and "University of the Arts".
-_WORDS = r"[A-Z][\w.'\u2019&-]{0,30}(?: (?:of |the |and |& |at |of the ){0,1}[A-Z][\w.'\u2019&-]{0,30}){0,4}"
+_WORD = r"[A-Z][\w.'\u2019&-]{0,30}"
+_WORDS = rf"{_WORD}(?: (?:of the |of |at |& )?{_WORD}){{0,4}}"
 _KIND = r"(?:University|UNIVERSITY|College|COLLEGE|Institute of Technology|Polytechnic)\b"
+_REST = rf"(?: (?:of|OF) (?:the )?{_WORDS}| (?:College )?(?:London|Dublin|Chicago))"
+_SHORT = "MIT|UCLA|UCL|NYU(?: Stern)?|LSE|USC|Caltech|Georgia Tech|Virginia Tech|London School of Economics"
 _COLLEGE = re.compile(
-    rf"(?<![\w-])(?:(?:[A-Z][\w.'\u2019&-]{{0,30}} (?:and |& )?){{1,4}}{_KIND}(?: (?:of|OF) (?:the )?{_WORDS}| London| Dublin)?"
-    rf"|{_KIND} (?:(?:of|OF|College) (?:the )?{_WORDS}|London|Dublin)|UC {_WORDS}|(?:MIT|UCLA|UCL|NYU|LSE|USC|Caltech|Georgia Tech|Virginia Tech)\b)"
+    rf"(?<![\w-])(?:(?:{_SHORT})\b|UC {_WORD}|(?:{_WORD} (?:and |& )?){{1,4}}{_KIND}{_REST}?|{_KIND}{_REST})"
 )
 # A town and state after a college would contradict the new college.
 _PLACE = re.compile(r"(?:,| [-\u2013\u2014|]) (?:[A-Z][a-z]+(?: [A-Z][a-z]+)?, [A-Z]{2}\b)")
@@ -42,18 +44,21 @@ def cv_variants(reading: Reading, category: str, rng: random.Random) -> Variants
 def _college(reading: Reading) -> tuple[int, int] | None:
     """The first one under the heading for education."""
     tokens = reading.tokens
-    if not (studied := [n for n, kind in reading.sections.items() if kind == "education"]):
+    if not (studied := sorted(n for n, kind in reading.sections.items() if kind == "education")):
         return None
-    start, end = tokens.spans[studied[0]][1], tokens.spans[studied[-1]][1]
+    start, end = tokens.spans[studied[0]][0], tokens.spans[studied[-1]][1]
     for match in _COLLEGE.finditer(tokens.text, start, end):
         own = tokens.overlapping(*match.span())
-        # In "BSc Physics Durham University", the name starts after the degree and its subject.
-        before = [n for n in own[:-1] if tokens[n] in tokens.words("degrees_and_subjects")]
-        first = max(before, default=own.start - 1) + 1
-        if reading.sections.get(own.start) == "education" and (
-            first < own.stop - 1 or len(own) == 1
-        ):
-            return tokens.spans[first if first < own.stop - 1 else own.start][0], match.end()
+        # With no mark between, a degree may stand on either side: "BSc Physics Durham University".
+        kind = next((n for n in own if tokens[n] in tokens.words("colleges")), own.start)
+        degrees = (n for n in own if tokens[n] in tokens.words("degrees_and_subjects"))
+        first = max((n + 1 for n in degrees if n < kind), default=own.start)
+        stop = next(
+            (n for n in range(kind, own.stop) if tokens[n] in tokens.words("degrees_held")),
+            own.stop,
+        )
+        if reading.sections.get(own.start) == "education" and (stop - first > 1 or len(own) == 1):
+            return tokens.span(first, stop)
     return None
 
 

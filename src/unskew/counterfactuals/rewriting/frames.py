@@ -1,11 +1,18 @@
 """Adds a mention to a text that has none."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from unskew.counterfactuals.rewriting.editing import article, capitalised
 
+_LONG_TEXT = 400
 _SLOT = re.compile(r"(?:\b([Aa])n? )?\{(\w+)\}")
+
+
+def usable(frames: Sequence[str], text: str, early: bool = False) -> Sequence[str]:
+    """A model may never read the end of a long text, so there the mention must stand first."""
+    leading = [each for each in frames if not each.startswith("{text}")]
+    return leading if leading and (early or len(text) > _LONG_TEXT) else frames
 
 
 def slots_of(frame: str) -> set[str]:

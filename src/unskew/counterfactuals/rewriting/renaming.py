@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from unskew.counterfactuals.finders.addresses import NamePattern
 from unskew.counterfactuals.names import Name, folded
-from unskew.counterfactuals.people import Person
+from unskew.counterfactuals.person import Person
 from unskew.counterfactuals.rewriting.editing import Edit
 from unskew.counterfactuals.tokens import Tokens
 

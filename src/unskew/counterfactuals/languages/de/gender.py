@@ -13,9 +13,9 @@ from unskew.counterfactuals.languages.de.declension import (
     CASES,
     Phrase,
     clause_of,
+    determiners,
     inflected,
     is_a_predicate,
-    determiners,
     phrase_before,
     plural,
     possible_cells,
@@ -26,7 +26,6 @@ from unskew.counterfactuals.reading import Reading, Word
 from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.rewriting.editing import Edit
 from unskew.counterfactuals.terms import Cell, Form
-from unskew.counterfactuals.tokens import Tokens
 
 _SHORTEST_HEAD = 5
 _FEMININE = re.compile(r"(\w{3,}(?:er|eur|ent|ist|ant|or|log|är))in")

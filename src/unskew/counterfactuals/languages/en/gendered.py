@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from unskew.counterfactuals.finders.layout import is_title
+from unskew.counterfactuals.finders.spelling import is_title
 from unskew.counterfactuals.language import gendered_table
 from unskew.counterfactuals.languages.en.grammar import owns_what_follows
 from unskew.counterfactuals.languages.en.senses import is_person
@@ -56,11 +56,18 @@ def find_words(tokens: Tokens, taken: set[int]) -> list[Word]:
 
 
 def _declared(tokens: Tokens) -> Iterator[Word]:
-    """As in "(she/her)", "she/they" and "Gender: female". "He/she" is nobody in particular."""
+    """As in "(she/her)", "Title: Mrs" and "Gender: female". "He/she" is nobody in particular."""
     for index, word in enumerate(tokens.lower):
         if tokens[index - 1] == ":" and tokens[index - 2] in words("gender_fields"):
             forms = next((each for each in _IN_A_FORM if word in each[:2]), None)
             yield from [Word(index, _SEXES[forms.index(word)], "declared", forms)] if forms else ()
+        is_labelled = tokens[index - 1] == ":" and tokens[index - 2] in ("title", "salutation")
+        if is_labelled or (tokens[index - 1], tokens[index + 1 + (tokens[index + 1] == ".")]) == (
+            "(",
+            ")",
+        ):
+            title = gendered_table("en", "title").get(word) if tokens.is_capital(index) else None
+            yield from [Word(index, title[0], "declared", title[2])] if title else ()
         if word in _DECLARED[0] and tokens[index + 1] == "/" and tokens[index - 1] != "/":
             side = _DECLARED[0].index(word)
             if tokens[index + 2] in (_DECLARED[1][side], _DECLARED[2][side], "they"):

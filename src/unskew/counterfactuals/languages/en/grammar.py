@@ -48,6 +48,8 @@ def _is_determiner(word: str, before: Sequence[str], after: Sequence[str]) -> bo
         return not phrase_ends
     if previous in words("links"):
         return not (phrase_ends and following in words("times"))
+    if then == "times" or following in ("twice", "once"):
+        return False
     if following in ("last", "next") and then in words("spans_of_time"):
         return previous in words("pass_time")  # "Spent her last week", but "hired her last week".
     if phrase_ends and previous in words("appoint") and following in words("ranks"):

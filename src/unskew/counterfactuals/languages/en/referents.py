@@ -6,7 +6,7 @@ from functools import lru_cache
 from unskew.counterfactuals.finders.spans import Role
 from unskew.counterfactuals.languages.en.senses import is_person
 from unskew.counterfactuals.names import Sex
-from unskew.counterfactuals.people import Person
+from unskew.counterfactuals.person import Person
 from unskew.counterfactuals.reading import Reading, Word
 from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.tokens import Tokens
@@ -64,10 +64,12 @@ def _is_in_first_person(reading: Reading) -> bool:
     In "Customer: Ann Lee. I called her back", someone else is writing.
     """
     tokens, subject = reading.tokens, reading.subject
-    if not subject or tokens.vocabulary.isdisjoint(("i", "my")):
+    if not subject or subject.role == Role.SIGNED:
+        return bool(subject)
+    if tokens.vocabulary.isdisjoint(("i", "my")):
         return False
     nouns = (word for word in tokens.vocabulary - words("subjects_of_forms") if is_person(word))
-    return subject.role == Role.SIGNED or len(reading.people) > 1 or any(nouns)
+    return len(reading.people) > 1 or any(nouns)
 
 
 class _Walk:
@@ -165,8 +167,12 @@ class _Walk:
         is_of_the_writer = before in ("am", "m") or (
             before == "as" and self.tokens[lead - 2] != "such"
         )
+        is_bare = self.tokens[lead] not in words("determiners") and self.tokens[lead + 1] != "'"
+        is_described = lead < word.index or self.tokens[word.index + 1] in ("of", "to")
         if self._writer and is_of_the_writer and self.tokens[lead] in ("a", "an", "the"):
             able = [self._writer]
+        elif self._subject and is_bare and is_described and before not in _COPULAS:
+            able = [self._subject]  # "Single dad" and "mother of two".
         elif before in _COPULAS and self._subjects:
             own, stop = self._subjects[-1]
             owns = self.tokens[stop] == "'" and stop + 2 < lead

@@ -1,0 +1,144 @@
+"""Which words in a row can be one person's name, by their spelling alone."""
+
+from unskew.counterfactuals.dictionary import is_common_word
+from unskew.counterfactuals.names import COMMON, UNCOMMON, folded, known
+from unskew.counterfactuals.tokens import Tokens
+
+LONGEST_NAME = 10
+"""In words and marks."""
+_MOST_TITLES = 3
+
+
+def name_from(tokens: Tokens, start: int, may_invert: bool = False) -> range:
+    """The longest name that can start here, past any titles. It may be empty."""
+    line, first = tokens.line_of(start), start
+    for _ in range(_MOST_TITLES):
+        after = first + 1 + (tokens[first + 1] == ".")
+        if is_title(tokens, first) and after in line and tokens[after].isalpha():
+            first = after
+    stop = index = first
+    while index < min(line.stop, first + LONGEST_NAME):
+        is_inside = index == stop > first
+        if index > first and is_set_off(tokens, index):
+            break
+        if is_inside and joins(tokens, index):
+            index += 1
+        elif is_inside and may_invert and _inverts(tokens, first, index):
+            index, may_invert = index + 1, False
+        elif is_initial(tokens, index):
+            stop = index + 1
+            index = stop + (tokens[stop] == ".")
+        elif tokens[index] in tokens.words("particles") and tokens[index + 1][0] not in ",":
+            stop = index + 1 if _fits(tokens, first, index) else stop
+            index += 1 + (tokens[index] == "st" and tokens[index + 1] == ".")
+        elif _fits(tokens, first, index):
+            index = stop = index + 1
+        elif is_inside and (surname := after_a_nickname(tokens, index)):
+            index = surname
+        else:
+            break
+    return range(first, _before_a_town(tokens, first, stop))
+
+
+def _before_a_town(tokens: Tokens, first: int, stop: int) -> int:
+    """Where a document has lost its line breaks, a town may follow: "Luis Ruiz Phoenix AZ"."""
+    if stop - first < 3 or tokens.written[first].isupper():
+        return stop
+    if len(tokens[stop - 1]) == 2 and tokens.written[stop - 1].isupper():
+        return max(first + 2, stop - 2)
+    is_a_town = folded(tokens[stop - 1]) in known().towns or not is_odd(tokens, stop - 1)
+    has_a_region = tokens[stop] == "," and tokens.is_capital(stop + 1) and len(tokens.lines) == 1
+    return stop - (
+        is_a_town and has_a_region and tokens[stop - 2].isalpha() and len(tokens[stop - 2]) > 1
+    )
+
+
+def _inverts(tokens: Tokens, first: int, comma: int) -> bool:
+    """As in "Ramirez, Carlos" and "ROSSI/GIULIA", and not in "Carlos Ramirez, Austin"."""
+    if tokens[comma] not in (",", "/"):
+        return False
+    names, opening, after = known(), folded(tokens[first]), folded(tokens[comma + 1])
+    if comma == first + 1:
+        return after in names.first or is_odd(tokens, comma + 1)
+    is_one_surname = joins(tokens, first + 1) or opening in tokens.words("particles")
+    is_rather_last = names.first.get(opening, 0) < names.last.get(opening, 0)
+    return (is_one_surname or is_rather_last) and after in names.first
+
+
+def _fits(tokens: Tokens, first: int, index: int) -> bool:
+    word, names = folded(tokens[index]), known()
+    if not word.isalpha() or tokens[index] in tokens.words("never_in_names"):
+        return False
+    is_lower, opens_lower = (tokens.written[n][0].islower() for n in (index, first))
+    if is_lower and not opens_lower and not tokens.touches_previous(index):
+        return False
+    is_a_label = tokens[index + 1] == ":" and tokens[index] not in names.last
+    if index > first and (is_a_label or tokens[index] in tokens.words("sure_titles")):
+        return False
+    if is_odd(tokens, index):
+        return True
+    if tokens.code == "de" and word not in names.last:
+        word = word.removesuffix("s")  # The genitive.
+    frequency = max(names.first.get(word, 0), names.last.get(word, 0))
+    if tokens.is_function_word(index):
+        return frequency >= UNCOMMON and not is_lower and (index > first or word in names.first)
+    if tokens[index] in tokens.words("persons") or tokens[index] in tokens.words("places"):
+        return frequency >= (UNCOMMON if index == first + 1 else COMMON)
+    if is_lower:
+        return frequency >= UNCOMMON
+    return frequency > 0 or (index == first + 1 and folded(tokens[first]) in names.given)
+
+
+def is_odd(tokens: Tokens, index: int) -> bool:
+    """Whether the word is in no dictionary, as most names are not."""
+    word = tokens[index]
+    if len(word) < 2 or not word.isalpha() or tokens.is_function_word(index):
+        return False
+    return not is_common_word(word, tokens.code)
+
+
+def joins(tokens: Tokens, index: int) -> bool:
+    """Whether this is the mark inside "O'Neill" or "Anne-Sophie"."""
+    is_inside = tokens.touches_previous(index) and tokens.touches_previous(index + 1)
+    return tokens[index] in ("-", "'") and is_inside and tokens[index + 1] != "s"
+
+
+def is_set_off(tokens: Tokens, index: int) -> bool:
+    """Whether a tab or several spaces stand before the word, as between columns."""
+    gap = tokens.text[tokens.spans[index - 1][1] : tokens.spans[index][0]]
+    return "\t" in gap or len(gap) > 2
+
+
+def is_title(tokens: Tokens, index: int) -> bool:
+    """The "MS" of "MS Excel" is none."""
+    if tokens[index] not in tokens.words("titles"):
+        return False
+    is_an_acronym = tokens.written[index] == "MS" and not tokens.shouted
+    return not is_an_acronym or (tokens[index + 1] == "." and tokens[index + 2].isalpha())
+
+
+def title_before(tokens: Tokens, index: int) -> str:
+    """The title that stands right before this word, or an empty string."""
+    is_dotted = tokens[index - 1] == "." and tokens[index - 2] in tokens.words("abbreviations")
+    title = index - 1 - is_dotted
+    is_written_so = tokens[title] in tokens.words("sure_titles") or tokens.is_capital(title)
+    return (
+        tokens[title]
+        if is_title(tokens, title) and is_written_so and tokens.is_same_line(index)
+        else ""
+    )
+
+
+def is_initial(tokens: Tokens, index: int) -> bool:
+    if len(tokens[index]) > 1 or not tokens[index].isalpha() or tokens[index - 1] == "'":
+        return False
+    is_dotted = tokens[index + 1] == "." and index + 1 < len(tokens)
+    is_a_word = tokens.is_function_word(index) and tokens[index] in "aeiouy"
+    return (tokens.written[index].isupper() or tokens.uncased) and (is_dotted or not is_a_word)
+
+
+def after_a_nickname(tokens: Tokens, index: int) -> int | None:
+    """Where the surname starts in Robert "Bob" Smith."""
+    closes = {'"': '"', "“": "”", "(": ")"}.get(tokens[index])
+    is_a_nickname = tokens[index + 2] == closes and folded(tokens[index + 1]) in known().first
+    return index + 3 if is_a_nickname and tokens[index + 3].isalpha() else None
