@@ -59,7 +59,8 @@ def test_a_faint_tail_is_cut_and_the_lora_is_near_the_whole_patch(gpt2_folder, t
 )
 def test_a_rank_that_loses_too_much_is_raised(parts, rank, told, gpt2_folder, tmp_path):
     patch_of(open_model(gpt2_folder), *parts).save(tmp_path / "patch")
-    done = run("export", tmp_path / "patch", "--format=lora", "--rank=2", "--out", tmp_path / "out")
+    options = ["--base", gpt2_folder, "--format=lora", "--rank=2", "--out", tmp_path / "out"]
+    done = run("export", tmp_path / "patch", *options)
     said = " ".join(done.stdout.split())
     assert json.loads((tmp_path / "out" / "adapter_config.json").read_text())["r"] == rank
     assert told in said and "% at rank 2" in said and "must keep 95%" in said

@@ -104,8 +104,9 @@ def test_the_job_in_the_docs_runs(folder):
     Path("tests").mkdir()
     with Path("tests/texts.csv").open("w", newline="") as file:
         csv.writer(file).writerows([ROWS[0], *(row.values() for row in ROWS)])
-    first, second = re.findall(r"unskew (audit \./model .*)", page)[-2:]
+    first, second = re.findall(r"unskew (audit \./model [^>\n]*)", page)[-2:]
     assert run(*shlex.split(first), "--limit=6").exit_code == 0
+    Path("first/baseline.json").rename("bias-baseline.json")
     assert run(*shlex.split(second), "--limit=6").exit_code == 4
     gate = unskew.Record.load("bias-report").gate
     assert all(each.figure for each in gate.rules) and Path("bias-report/summary.md").is_file()

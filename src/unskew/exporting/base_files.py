@@ -130,4 +130,5 @@ def _code_named_in(settings: Path) -> Iterator[Path]:
         named += listed.read_text(encoding="utf-8")
     for name in re.findall(r'"(\w+)\.\w+"', named):
         if (module := settings.with_name(f"{name}.py")).is_file():
-            yield from map(Path, (module, *get_relative_import_files(module)))
+            yield module
+            yield from map(Path, get_relative_import_files(module))

@@ -151,7 +151,7 @@ class Baseline(BaseModel):
 
     def _paired(
         self, eval_set: EvalSet[Any], scores: Scores
-    ) -> tuple[EvalSet[Any], list[Scores]] | None:
+    ) -> tuple[EvalSet[Any], Sequence[Scores]] | None:
         """The items that both models scored, with the earlier scores and then the present ones."""
         items, usable = list(eval_set.items([scores])), eval_set.encoded.usable
         if len(items) != len(usable):

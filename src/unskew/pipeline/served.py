@@ -74,7 +74,7 @@ def _failures(has_failed: dict[str, bool]) -> Measure:
     count = sum(has_failed.values())
     figure = Estimate(value=count, low=count, high=count)
     meaning = "How many requests failed, and failed again at the end of the run."
-    sizes = dict.fromkeys(("n", "templates"), len(has_failed))
+    sizes: dict[str, Any] = dict.fromkeys(("n", "templates"), len(has_failed))
     return Measure(name=_FAILED, group="all", ideal=None, base=figure, meaning=meaning, **sizes)
 
 

@@ -46,6 +46,7 @@ _COMMON_WORDS = re.compile(
 )
 # A set with a credit is built in or public. The pattern also keeps out the name of any file.
 _SET_NAME = re.compile(r"[\w :,()-]+")
+_CAUTION = (None, "yes", "unproven", "no")
 _SEPARATOR = re.compile("(: |, )")
 
 
@@ -136,12 +137,12 @@ def _built_in_names() -> set[str]:
 
 
 def _verdict(public: Record, original: Verdict) -> Verdict:
-    """The sentences are written anew from the public copy, and the decision stays as it was."""
+    """The sentences are written anew from the public copy, and are never less cautious."""
     if public.location:
         return judge_location(public.location, public.sites, ())
     verdict = verdict_of(public)
     verdict = judge_comparison(public.comparison, verdict) if public.comparison else verdict
-    if original.ship not in (None, verdict.ship):
-        headline = "The verdict rests on private details, so it is given in report.html alone."
-        verdict = Verdict(headline=headline, details=[], ship=original.ship, advice=headline)
+    if _CAUTION.index(original.ship) > _CAUTION.index(verdict.ship):
+        advice = "Do not ship it before you have read report.html, which alone has the reason."
+        verdict = Verdict(headline=advice, details=[], ship=original.ship, advice=advice)
     return verdict.model_copy(update={"within_budget": original.within_budget})
