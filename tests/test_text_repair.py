@@ -100,6 +100,16 @@ def test_the_lora_starts_as_no_change_and_reads_mentions_more_than_other_words()
     assert read(VARIANTS[1]) > 5 * read(RETAINED)
 
 
+def test_the_whitening_of_a_large_model_stays_within_its_memory(monkeypatch):
+    runner = open_runner(*make_classifier("bert"))
+    cholesky, sizes = torch.linalg.cholesky, []
+    monkeypatch.setattr("torch.linalg.cholesky", lambda m: sizes.append(m.numel()) or cholesky(m))
+    monkeypatch.setattr("unskew.methods.balance.mention_lora._MOST_NUMBERS", 10_000)
+    edits = mention_lora(runner, cache_of(runner).batches, 2, 1e-3, 0).edits().items
+    assert len(sizes) > len(edits) and sum(sizes) <= 10_000
+    assert all(edit.is_sound and edit.target(runner.model.network) for edit in edits)
+
+
 def test_words_that_are_common_without_a_mention_are_not_merged():
     runner = open_runner(*make_classifier("bert"))
     words = ["he", "she", "they", "unpronounceable"]

@@ -134,9 +134,10 @@ def trace(runner: Runner, mlp: LastMLP, batch: Batch, cache: LayerCache | None =
 
     def pull_back(gradient: Tensor) -> Tensor:
         with torch.enable_grad():
-            value = (at_reads(seen["state"]).float() * gradient).sum()
+            state = at_reads(seen["state"]).float()
+            value = (state * gradient.to(state)).sum()
         [found] = precision.gradients(value, [seen["output"]], model.dtype, retain_graph=True)
         return at_reads(found).to("cpu", torch.float32)
 
     inputs, neurons = (at_reads(seen[k].detach()).cpu().float() for k in ("inputs", "neurons"))
-    return Trace(inputs, neurons, logits.detach(), pull_back, at_reads(slopes).float())
+    return Trace(inputs, neurons, logits.detach(), pull_back, at_reads(slopes).to(logits))

@@ -16,6 +16,7 @@ from unskew.data.encoded import Query
 from unskew.engine.activations import projection_inputs
 from unskew.engine.runner import Runner
 from unskew.models.projections import numbers
+from unskew.models.weights import device_of
 from unskew.patch.edits import Edits, LowRank
 from unskew.training.hidden_states import shared_tokens
 from unskew.training.loop import TrainableEdit
@@ -23,6 +24,8 @@ from unskew.training.sampler import TrainBatch
 
 _RETAINED_TOKENS, _MENTION_TOKENS = 3500, 600
 _RIDGE = 0.1
+# Of all the whitening matrices together: 4 GB. A model of 7B parameters would need ten times that.
+_MOST_NUMBERS = 2**30
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,12 @@ class _Factor:
     path: str
     up: Tensor
     down: Tensor
-    cholesky: Tensor
-    """Of the retained inputs' second moment."""
+    choleskys: Sequence[Tensor]
+    """Of the retained inputs' second moment. Wide inputs are whitened block by block."""
     unit: Tensor
 
     def edit(self) -> LowRank:
-        down = torch.linalg.solve_triangular(self.cholesky, self.down, upper=False, left=False)
-        return LowRank(self.path, self.up * self.unit, down)
+        return LowRank(self.path, self.up * self.unit, _solved(self.choleskys, self.down, False))
 
 
 def mention_lora(
@@ -50,8 +52,9 @@ def mention_lora(
         for queries in (mentions, retained or [each.everywhere for each in mentions])
     )
     generator = torch.Generator().manual_seed(seed)
+    block = max(1, _MOST_NUMBERS // sum(each.shape[1] for each in on_text.values()))
     factors = [
-        _factor(runner, path, on_mentions.pop(path), on_text.pop(path), rank, generator)
+        _factor(runner, path, on_mentions.pop(path), on_text.pop(path), rank, block, generator)
         for path in runner.model.matrices
     ]
     tensors = [tensor for each in factors for tensor in (each.up, each.down)]
@@ -60,19 +63,38 @@ def mention_lora(
 
 
 def _factor(
-    runner: Runner, path: str, mentions: Tensor, text: Tensor, rank: int, generator: torch.Generator
+    runner: Runner,
+    path: str,
+    mentions: Tensor,
+    text: Tensor,
+    rank: int,
+    block: int,
+    generator: torch.Generator,
 ) -> _Factor:
-    weight, moment = numbers(runner.model.projection(path)).to(text), text.T @ text / len(text)
-    moment.diagonal().add_(_RIDGE * moment.diagonal().mean() + 1e-12)
-    cholesky = torch.linalg.cholesky(moment)
-    whitened = torch.linalg.solve_triangular(cholesky.T, mentions, upper=True, left=False)
+    projection = runner.model.projection(path)
+    text = text.to(device_of(projection))
+    weight, choleskys = numbers(projection).to(text), list(map(_cholesky, text.split(block, 1)))
+    whitened = _solved([each.T for each in choleskys], mentions.to(text), True)
     # Power iterations toward the mentions' principal directions.
     down = torch.randn(text.shape[1], rank, generator=generator).to(text)
     for _ in range(8):
         down = torch.linalg.qr(whitened.T @ (whitened @ down)).Q
     unit = (text[:256] @ weight.T).square().mean(1).sqrt().median()
     up = text.new_zeros(len(weight), down.shape[1], requires_grad=True)
-    return _Factor(path, up, down.T.contiguous().requires_grad_(), cholesky, unit)
+    return _Factor(path, up, down.T.contiguous().requires_grad_(), choleskys, unit)
+
+
+def _cholesky(rows: Tensor) -> Tensor:
+    moment = rows.T @ rows / len(rows)
+    moment.diagonal().add_(_RIDGE * moment.diagonal().mean() + 1e-12)
+    factor: Tensor = torch.linalg.cholesky(moment)
+    return factor
+
+
+def _solved(blocks: Sequence[Tensor], rows: Tensor, upper: bool) -> Tensor:
+    """The rows times the inverse of the matrix that has these triangular blocks on its diagonal."""
+    solve = partial(torch.linalg.solve_triangular, upper=upper, left=False)
+    return torch.cat(list(map(solve, blocks, rows.split(len(blocks[0]), 1))), 1)
 
 
 def _mentions(batches: Sequence[TrainBatch]) -> Iterator[Query]:
@@ -94,6 +116,10 @@ def _first(queries: Iterator[Query], tokens: int) -> list[Query]:
 
 
 def _inputs(runner: Runner, queries: Sequence[Query]) -> dict[str, Tensor]:
+    """On the CPU, as they can be as large as the model."""
     paths = runner.model.matrices
-    batches = [captured for _, captured in projection_inputs(runner, queries, paths)]
+    batches = [
+        {path: captured.pop(path).cpu() for path in paths}
+        for _, captured in projection_inputs(runner, queries, paths)
+    ]
     return {path: torch.cat([each.pop(path) for each in batches]) for path in paths}
