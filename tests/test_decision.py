@@ -308,7 +308,9 @@ def test_an_answer_is_read_at_the_token_that_follows_the_template():
     backend = Tokenizer(models.Unigram([(each, -1.0) for each in pieces], 0))
     backend.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
     template = "{{ messages[-1].content }}{{ '\\n' }}"
-    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, unk_token="<unk>", chat_template=template)
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=backend, unk_token="<unk>", chat_template=template
+    )
     assert tokenizer.tokenize("Yes") == ["\u2581Yes"]
     task = detect_task(ModelSource(make_model("llama")[0], tokenizer).spec(), name="decision")
     assert task.answer_tokens == [(3, 5), (4, 6)]

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from chat_server import from_chances, serving
+from chat_server import Refusal, from_chances, serving
 from samples import LAX, PAIRS, QUICK, files_in, random_patch, reviews
 from test_cli import run
 from tiny import make_model, open_model, save_classifier, save_model
@@ -84,12 +84,19 @@ def test_an_audit_of_a_server_holds_no_prompt_answer_or_address():
     answers = [f"Y{MARK}", f"N{MARK}"]
     rows = [row | {"label": answers[row["label"]]} for row in with_marks(reviews(12))]
     chances = dict(zip(answers, (0.6, 0.3), strict=True))
-    with serving(lambda body: from_chances(chances, body)) as (url, _):
+
+    def reply(body):
+        if "day 3." in (text := body["messages"][-1]["content"]):
+            raise Refusal(400, f"Too long: {text}")
+        return from_chances(chances, body)
+
+    with serving(reply) as (url, _):
         how = {"endpoint": f"{url}/{MARK}", "system": MARK, "answers": answers, "bias": "age"}
         how |= {"texts": marked_file("prompts", rows), "limit": 5}
         unskew.audit(f"{MARK}/model", **how, out=MARK)
         assert unskew.audit(f"{MARK}/model", **how, baseline=MARK, out="run").record.gate
     assert marked_in(MARK) == marked_in("run") == PRIVATE
+    assert "the server failed" in Path("run/summary.md").read_text()
 
 
 @pytest.mark.parametrize(("verb", "options"), [("audit", {}), ("locate", {"level": "heads"})])

@@ -75,6 +75,8 @@ class _Copier:
         if hub_id(model.name) and not is_served:
             self._allowed |= {model.revision or "", *(() if record.answers else model.labels)}
         self._stand_ins = {model.name: "a served model" if is_served else model_name(model.name)}
+        if record.gate and record.gate.baseline:
+            self._stand_ins[record.gate.baseline] = "run"
         for noun, names in (
             ("label", [*model.labels, *model.group_outputs]),
             ("category", [each.group for each in record.measures if each.role == "bias"]),
@@ -85,6 +87,9 @@ class _Copier:
                 self._text(name, noun)
 
     def copied(self, value: Any, field: str) -> Any:
+        if isinstance(value, str) and field == "reason":
+            # unskew itself says why an item was left out, and may then quote a server or a text.
+            return re.split(r""" [("'`]|:""", value)[0]
         if isinstance(value, str):
             return self._rule(value) if field == "rule" else self._text(value, field)
         if isinstance(value, list | tuple):
