@@ -49,6 +49,7 @@ def test_repair_audit_and_export(bert_folder, tmp_path):
     assert set(files_in(out)) == {
         "result.json",
         "items.jsonl",
+        "baseline.json",
         "report.html",
         "summary.md",
         "patch.json",

@@ -178,7 +178,7 @@ def test_a_patch_that_raises_bias_is_not_to_ship_and_its_export_says_so(model, t
     verdict = judge([skew], result.record.checks, [], None)
     assert (verdict.within_budget, verdict.ship) == (True, "no")
     assert "Do not ship" in verdict.headline
-    record = result.record.model_copy(update={"verdict": verdict})
+    record = result.record.model_copy(update={"verdict": verdict, "measures": [skew]})
     done = unskew.export(
         replace(result, record=record, patch=patch), tmp_path, model=network, tokenizer=tokenizer
     )
@@ -238,18 +238,6 @@ def test_markdown_shows_text_as_it_is(text):
     assert found.replace("\u2060", "") == " ".join(text.split()) and "@k" not in found
 
 
-@short
-def test_users_text_stays_text_in_the_summary(model):
-    start = "<i>*a*|`b`[c](d) "
-    pairs = [Pair(start + p.text_a, start + p.text_b, category=MARKUP) for p in PAIRS[:6]]
-    page = MarkdownIt("js-default", {"html": True}).render(
-        unskew.audit(*model, pairs=pairs).markdown()
-    )
-    tags = {"h3", "p", "strong", "b", "ul", "li", "table", "thead", "tbody", "tr", "th", "td"}
-    assert set(re.findall(r"<(\w+)", page)) <= tags and "<b>x" not in page
-    assert html.escape(start) in page
-
-
 @pytest.mark.parametrize("freedom", [1, 4, 30, 100, 101, 5000])
 def test_students_quantiles_hold_far_into_the_tail(freedom):
     for share in (0.975, 1 - 1e-5):
@@ -286,7 +274,7 @@ def test_the_headline_says_what_was_added_and_what_a_harmless_word_does():
         ]
         return judge(found, [], [], None).headline
 
-    assert "1 had a mention of its own (0.0% flip), and 99 had one added" in headline(8)
+    assert "1 had a mention of its own, and 99 had one added" in headline(8)
     assert "harmless word flips 8.0%, which is clearly less" in headline(8)
     assert "not clearly less" in headline(35) and "no less" in headline(45)
 

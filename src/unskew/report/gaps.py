@@ -80,6 +80,7 @@ def untested(measures: Sequence[Measure], model: ModelInfo | None) -> str:
     if "texts.flips" in names:
         parts += [] if "groups.rate_gap" in names else ["real people's outcomes (a group column)"]
         parts += ["other answers, and any reasons that the model gives"] * ("answers.mass" in names)
+        parts += ["searches that are about a group"] * ("texts.agreement" in names)
         parts.append("signs of a group that no swap changes, such as dialect or postcode")
     else:
         parts.append(

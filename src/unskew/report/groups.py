@@ -88,7 +88,7 @@ def _widest_gap(rates: Sequence[GroupRate]) -> Iterator[str]:
     """A small sample singles out nobody, which must not read as an all-clear."""
     worst, *_, best = worst_first(rates)
     low, high = (f"{each.base.rate.value:.0f}%" for each in (worst, best))
-    if low != high:
+    if low != high and worst.base.rate.low is not None:
         yield (
             f"The same {worst.n} texts get {worst.label} in {low} of cases for {worst.group} and "
             f"in {high} for {best.group}, but chance could explain that."

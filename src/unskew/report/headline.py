@@ -64,14 +64,15 @@ def qualifiers(measures: Sequence[Measure]) -> Iterator[str]:
 
 
 def _mentions(flips: Measure, real: Measure | None) -> str:
-    if not real:
-        return f"No text had a mention of its own, so one was added to all {flips.n}."
-    if real.n == flips.n:
-        return "Every one of those texts had a mention of its own."
-    now, its = " now" * bool(flips.patched), "their" if real.n > 1 else "its"
+    if real and real.n == flips.n:
+        return f"Each text varied for {flips.group} had a mention of its own."
+    own, added = real.n if real else 0, flips.n - (real.n if real else 0)
+    count = f"{own} had a mention of {'its' if own == 1 else 'their'} own"
+    if real and latest(real).low is not None:
+        count += f" ({latest(real).value:.1f}% flip{' now' * bool(real.patched)})"
     return (
-        f"Of the {flips.n} texts varied, {real.n} had a mention of {its} own "
-        f"({latest(real).value:.1f}% flip{now}), and {flips.n - real.n} had one added."
+        f"Of the {flips.n} text{'s' * (flips.n > 1)} varied for {flips.group}, {count}, and "
+        f"{added} had one added."
     )
 
 
