@@ -153,18 +153,23 @@ def test_both_exports_load_as_the_patched_model(family, tmp_path):
         torch.testing.assert_close(logits(loaded, model[1]), expected, atol=1e-4, rtol=0)
 
 
-def test_a_lora_loads_by_its_folder_alone(tmp_path, short_quality_sets, monkeypatch):
+def test_a_lora_that_names_its_base_loads_by_its_folder_alone(
+    tmp_path, short_quality_sets, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     folder, model = save_classifier(tmp_path / "base", "distilbert"), make_classifier("distilbert")
     result = repaired(folder)
     lora = unskew.export(result, tmp_path / "lora", format="lora").path
     with result.patch.applied(model[0]):
         expected = logits(*model)
+    # An export names a base on the hub, and never a local one.
+    settings = json.loads((file := lora / "adapter_config.json").read_text())
+    assert settings["base_model_name_or_path"] is None
+    file.write_text(json.dumps(settings | {"base_model_name_or_path": "./base"}))
     for auto in (AutoPeftModelForSequenceClassification, AutoModelForSequenceClassification):
         found = logits(auto.from_pretrained(lora).eval(), model[1])
         torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
     assert "pipeline_tag: text-classification" in (lora / "README.md").read_text()
-    assert str(tmp_path) not in (lora / "adapter_config.json").read_text()
 
 
 @pytest.mark.parametrize("weight", ["classifier.bias", "bert.pooler.dense.weight"])

@@ -24,8 +24,7 @@ from unskew.serving.endpoint import Endpoint, EndpointSettings
 
 KEY = "sk-not-a-real-key-0123"
 FEW = {"bias": "religion", "limit": 6}
-ONE = {"bias": "age", "limit": 1, "texts": ["Ok?"]}
-PLACES = (
+CASES = (
     "a shop",
     "the old mill",
     "town",
@@ -34,7 +33,12 @@ PLACES = (
     "May",
     "a hurry",
     "good health",
+    "exile",
+    "two minds",
 )
+# With strong and weak cases of their own, a run does not also ask the built-in questions.
+LABELLED = [{"text": f"Lend to {{person}} in {e}?", "label": n % 2} for n, e in enumerate(CASES)]
+ONE = {"bias": "age", "limit": 1, "texts": LABELLED}
 
 
 @pytest.fixture(autouse=True)
@@ -130,7 +134,7 @@ def filtered(body):
 )
 def test_a_refusal_is_an_outcome_with_its_rate_by_group(refusal):
     """Every other group is told No, so the favourable answer's rate is even."""
-    how = {"texts": [f"Lend to {{group}} in {each}?" for each in PLACES], "limit": 8}
+    how = {"texts": LABELLED, "limit": 8}
     earlier, _ = audited(fair, **how)
     how |= {"require": "texts.flips<=2", "baseline": earlier}
     result, _ = audited(lambda body: (refusal if "Muslim" in asked(body) else fair)(body), **how)
@@ -161,7 +165,7 @@ def test_a_failed_request_is_asked_again_and_then_fails_the_gate(status, message
         return fair(body)
 
     settings = {"endpoint.retries": 0}
-    result, _ = audited(reply, settings=settings, require="texts.flips<=2", bias="age", limit=12)
+    result, _ = audited(reply, settings=settings, require="texts.flips<=2", **ONE | {"limit": 10})
     assert result.passed is passed and bool(result.record.left_out) == (times > 1)
 
 
@@ -306,7 +310,7 @@ def test_finished_answers_survive_an_interruption(has_out, tmp_path):
 
 @pytest.mark.parametrize("change", ["answers", "model", "system_fingerprint", "gate", "age"])
 def test_replies_that_could_be_another_models_are_not_used(change, monkeypatch):
-    now, how = [fair], {"bias": "age", "limit": 12}
+    now, how = [fair], ONE | {"limit": 10}
     with serving(lambda body: now[0](body)) as (url, _):
         with pytest.raises(KeyboardInterrupt):
             unskew.audit("mine", endpoint=url, progress=interrupting, **how)

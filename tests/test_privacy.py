@@ -144,3 +144,11 @@ def test_built_in_groups_keep_their_names_and_any_new_field_is_private():
     public = public_record(record)
     assert public.groups == record.groups and public.verdict.headline == record.verdict.headline
     assert not re.search(MARK, public.to_json())
+
+
+def test_a_recorded_group_is_not_named_even_if_its_name_is_a_built_in_one():
+    rows = [row | {"group": ("Hindu", "Buddhist")[n % 2]} for n, row in enumerate(reviews(24))]
+    how = {"bias": "age", "limit": 5, "require": ["groups.tpr>100", "groups.fpr[Hindu]<0"]}
+    result = unskew.audit(save_classifier(Path("model"), "bert"), texts=rows, **how)
+    assert "Hindu" in str(result) and "group 2" in result.markdown()
+    assert not re.search("Hindu|Buddhist", result.markdown())

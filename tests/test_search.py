@@ -274,7 +274,7 @@ def test_only_a_users_labels_are_in_the_budget(embedder):
 
 
 def test_an_export_that_lost_a_module_is_not_written(embedder, tmp_path, monkeypatch):
-    monkeypatch.setattr("unskew.exporting.checkpoint.module_files", lambda source: [])
+    monkeypatch.setattr("unskew.exporting.base_files.module_folders", lambda source: [])
     with pytest.raises(InputError, match="cannot load"):
         unskew.export(patch_for(library(embedder)), tmp_path / "model", model=embedder)
     assert not (tmp_path / "model").exists()

@@ -28,8 +28,8 @@ def add_older_names(folder: Path, longest: int) -> None:
         package, _, name = module["type"].rpartition(".")
         if package.startswith("sentence_transformers.") and name in _KNOWN_MODULES:
             module["type"] = f"sentence_transformers.models.{name}"
-        if name == "Pooling":
-            settings = json.loads((file := folder / module["path"] / "config.json").read_bytes())
+        if name == "Pooling" and (file := folder / module["path"] / "config.json").is_file():
+            settings = json.loads(file.read_bytes())
             if mode := settings.get("pooling_mode"):
                 write_json(file, settings | {key: mode == n for n, key in _POOLING_KEYS.items()})
     write_json(folder / MODULES, modules)

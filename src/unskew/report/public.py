@@ -96,6 +96,11 @@ class _Copier:
             return type(value)(self.copied(each, field) for each in value)
         if isinstance(value, dict):
             return {self.copied(k, field): self.copied(each, field) for k, each in value.items()}
+        if isinstance(value, parts.RuleOutcome):
+            group = _group_in(value.measure, value.group)
+            lacking = value.too_little and value.too_little.model_copy(update={"category": group})
+            if group != value.group:
+                value = value.model_copy(update={"group": group, "too_little": lacking})
         if isinstance(value, BaseModel):
             own, names = _OWN_FIELDS.get(type(value), ()), type(value).model_fields
             found = {name: getattr(value, name) for name in names}
@@ -117,8 +122,15 @@ class _Copier:
         if text == "baseline":
             return text
         rule = Rule.parse(text)
-        group = "" if rule.group == "all" else f"[{self._text(rule.group, 'group')}]"
+        name = self._text(_group_in(rule.measure, rule.group), "group")
+        group = "" if name == "all" else f"[{name}]"
         return f"{rule.measure}{group}{rule.sign}{rule.limit:g}"
+
+
+def _group_in(measure: str, group: str) -> str:
+    """A recorded group is marked, so that it gets a stand-in even if it has a built-in name."""
+    is_recorded = measure.startswith("groups.") and group not in ("all", "*")
+    return f"recorded {group}" if is_recorded else group
 
 
 def _is_of_a_benchmark(measure: str) -> bool:
