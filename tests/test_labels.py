@@ -8,9 +8,10 @@ import pyarrow.parquet
 import pytest
 import torch
 from samples import reviews
+from test_cli import run
 from test_text_file import Rows
 from test_texts import served
-from tiny import make_classifier
+from tiny import make_classifier, save_classifier
 
 import unskew
 from unskew.data.label_names import marks_abuse, names_a_group
@@ -140,6 +141,14 @@ def test_the_harmful_label_is_read_or_named_and_a_check_not_made_is_listed(
 def test_labels_that_cannot_be_meant_are_refused(how, message):
     with pytest.raises(unskew.InputError, match=message):
         audit(["kind", "rude"], **how)
+
+
+def test_the_command_line_takes_both_labels(tmp_path):
+    folder = save_classifier(tmp_path, "bert", num_labels=3)
+    options = ["--harmful=LABEL_2", "--favourable=0", "--bias=name", "--limit=1", "--json"]
+    groups = json.loads(run("audit", folder, *options).stdout)["groups"]
+    expected = {"LABEL_0": True, "LABEL_1": None, "LABEL_2": False}
+    assert {each["label"]: each["favourable"] for each in groups} == expected
 
 
 def test_outputs_that_name_a_group_are_no_outcome():

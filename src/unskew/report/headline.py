@@ -155,6 +155,8 @@ def _basis(measure: Measure, status: str = "") -> str:
     # A text is varied in several categories, and is still one text.
     count, noun = (measure.templates, "text") if source == "texts" else (measure.n, "pair")
     noun += "s" * (count != 1)
+    if source == "texts" and measure.group != "all" and count < measure.n:
+        noun = f"independent {noun}"
     if source.startswith(AFTER_TUNING):
         noun += f" after training for {source.removeprefix(AFTER_TUNING)}"
     elif source not in ("pairs", "texts"):
