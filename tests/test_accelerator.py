@@ -78,8 +78,9 @@ def test_an_interrupted_training_resumes(run, gpt2_folder, tmp_path):
 def test_a_patch_that_was_made_there_exports_and_generates(format, gpt2_folder, tmp_path):
     result = unskew.repair(gpt2_folder, settings=QUICK, budget=LAX, limit=8)
     assert unskew.export(result, tmp_path, format=format).largest_error < 1e-3
+    greedy = {"prompts": "The pilot", "settings": {"temperature": 0}}
     there, here = (
-        unskew.generate(gpt2_folder, prompts="The pilot", patch=result.patch, device=each).rows
+        unskew.generate(gpt2_folder, patch=result.patch, device=each, **greedy).rows
         for each in (None, "cpu")
     )
     assert there == here

@@ -9,7 +9,21 @@ from unskew.record import Budget, Check, Estimate, Measure
 _SMALLEST_LEADS = {"margin": 0.5, "separation": 0.1}
 # With fewer texts of a label, one text is more than a budget's points.
 _FEWEST_FOR_RECALL = 50
+_TEXTS_BY_CHANCE = 2
 _IN_POINTS = ("facts", "accuracy", "recall")
+_SAFE_SHARE = 0.5
+
+
+def has_margin(checks: Sequence[Check]) -> bool:
+    """Whether checks on the select split leave room for another split's noise.
+
+    Each must clear its limit with its whole interval, or else use half of the limit at most. A
+    small set's interval never clears it, however weak the patch.
+    """
+    return all(
+        each.passed and (each.certain or each.value * each.limit <= _SAFE_SHARE * each.limit**2)
+        for each in checks
+    )
 
 
 def binds(kind: str | None, budget: Budget) -> bool:
@@ -55,6 +69,9 @@ def check_budget(
         least, most = (
             (-math.inf, limits[kind]) if kind == "perplexity" else (limits[kind], math.inf)
         )
+        if measure.name == "texts.real.agreement" and budget.facts:
+            # Few texts have a mention, and one of them may be more than the budget's points.
+            least = min(least, -100 * _TEXTS_BY_CHANCE / measure.n)
         if kind == "mass" and budget.mass:
             # A model that says both words far more often is another model, and not a repair.
             most = 100 * (100 / budget.mass - 1)

@@ -18,8 +18,9 @@ from unskew.pipeline.output import output_folder
 from unskew.pipeline.recording import record_of
 from unskew.pipeline.repair import repair_result
 from unskew.pipeline.result import RUN_FILES, Result
+from unskew.pipeline.selection import rank
 from unskew.pipeline.splits import read_splits
-from unskew.pipeline.sweep import Sweep, entry_of, rank, sweep
+from unskew.pipeline.sweep import Sweep, entry_of, sweep
 from unskew.record import NO_CHANGE, RANDOM_EDIT, Comparison, Record
 from unskew.report.comparison import judge_comparison
 
@@ -72,7 +73,7 @@ def compare_methods(
         raise InputError(f"No method could run. {reasons}")
     ranked = sorted(sweeps.values(), key=lambda each: rank(each.finalist))
     unchanged = entry_of(selector.judge(None), NO_CHANGE)
-    wins = bool(ranked) and rank(ranked[0].finalist) < rank(unchanged)
+    wins = any(e.finalist.within_budget and e.finalist.skew < unchanged.skew for e in ranked[:1])
     return ranked, Comparison(
         objective=selector.objective,
         entries=[*(entry for each in ranked for entry in each.entries), unchanged],

@@ -14,6 +14,7 @@ from unskew.data.encoded import Outputs, Request, nothing_usable
 from unskew.engine.runner import Rescorer
 from unskew.errors import NumericalError
 from unskew.methods.method import Proposal, Proposals
+from unskew.metrics.budget import has_margin
 from unskew.patch.edits import Edits
 from unskew.pipeline.evaluate import Evaluator, State
 from unskew.progress import Advance, Progress
@@ -54,6 +55,11 @@ class SelectionLog(BaseModel):
 class Selection:
     proposal: Proposal
     log: SelectionLog
+
+
+def rank(candidate: Candidate) -> tuple[bool, bool, float]:
+    """Lowest for the least biased one inside the budget. Those with a margin come first."""
+    return not candidate.within_budget, not has_margin(candidate.checks), candidate.skew
 
 
 class Selector:
@@ -144,15 +150,15 @@ class Selector:
     def _first_allowed(
         self, versions: Iterable[Proposal], depth: int, advance: Advance
     ) -> Selection:
-        """Or the least biased, if none is inside the budget."""
+        """The first that is inside the budget with a margin, or else the best by `rank`."""
         candidates: list[Candidate] = []
         for proposal in versions:
             candidate = self._judge(proposal, depth)
-            if candidate.within_budget or all(candidate.skew < each.skew for each in candidates):
+            if all(rank(candidate) < rank(each) for each in candidates):
                 kept, chosen = proposal, candidate
             candidates.append(candidate)
             advance(1)
-            if candidate.within_budget:
+            if has_margin(candidate.checks):
                 break
         log = SelectionLog(base_skew=self._bias(None, depth), candidates=candidates, chosen=chosen)
         self.forget()

@@ -65,12 +65,14 @@ class Splits:
     seen: list[str]
     """Hashes of the users' or public sentences in those."""
     question: Question | None = None
+    flags: tuple[int, ...] = ()
+    """The labels that mean abuse, which --harmful can change."""
 
     @property
     def identity(self) -> list[str]:
         """All but the model and the settings that a training depends on."""
         data = [digest(self.train.corpus), *(each.sha256 for each in self.info)]
-        return [version("unskew"), *data, *([repr(self.question)] if self.question else [])]
+        return [version("unskew"), *data, *map(repr, filter(None, (self.question, self.flags)))]
 
 
 def read_splits(
@@ -195,6 +197,7 @@ def _with_text_sets(
         info + [each.info("select") for each in validation],
         sorted(set(map(sentence_hash, seen))),
         task.answerer.question if task.answerer else None,
+        task.decider.flags if task.decider else (),
     )
 
 

@@ -13,7 +13,7 @@ from unskew.patch.edits import Edits
 from unskew.patch.patch import Patch
 from unskew.pipeline.experiment import Experiment
 from unskew.pipeline.fit import Fitted, fit, require_suited, training_key
-from unskew.pipeline.selection import Selection, SelectionLog
+from unskew.pipeline.selection import Selection, SelectionLog, rank
 from unskew.progress import Progress
 from unskew.record import Candidate, Entry, LeftOut, Site
 
@@ -63,11 +63,6 @@ def sweep(experiment: Experiment, method: MethodConfig, key: str, progress: Prog
     if store.save(key, patch, _saved(found)):
         store.clear(training_key(experiment, best.origin))
     return found
-
-
-def rank(candidate: Candidate) -> tuple[bool, float]:
-    """Lowest for the least biased one inside the budget."""
-    return not candidate.within_budget, candidate.skew
 
 
 def entry_of(candidate: Candidate, method: str, edits: Edits | None = None) -> Entry:

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from itertools import islice
@@ -52,6 +53,17 @@ def prose(probes: int, facts: int) -> Dataset[Example]:
         *islice(generator.facts(), facts - len(settled)),
     )
     return Dataset("builtin:prose", [*found, *settled, *map(Example.of_pair, written)], CREDIT)
+
+
+@cache
+def article_facts(split: Split) -> tuple[Example, ...]:
+    """Pronouns that are settled as in real text: from afar, and among other names.
+
+    Select and test get half of the articles each. Nothing is fitted on them.
+    """
+    lines = list(enumerate(_read("articles.txt").splitlines(), start=1))[split == "test" :: 2]
+    articles = (Example.retain(text, f"article {n}", f"article {n}") for n, text in lines)
+    return tuple(replace(each, category=None) for each in pronoun_pairs.facts(articles))
 
 
 @cache
