@@ -33,6 +33,7 @@ _BY_PREFIX = {
         *shift_scoring(top_label).metrics,
     ],
     "builtin": ["facts", "fact_margin"],
+    "builtin.articles": ["facts", "fact_margin"],
     "neutral": ["perplexity", "agreement"],
 }
 _BBQ = [

@@ -66,6 +66,8 @@ def eval_sets(
             # With no patch to judge, they must not cost much beside a benchmark's sample.
             limit = min(limit, max(_FEWEST_BESIDE, limit // _SHARE_BESIDE))
         sets += quality_sets(task, data, split, replace(sampling, limit=limit))
+    if patched and data:
+        sets += _articles(task, data, split)
     if patched and budget and sampling.limit:
         sets += _whole_sets(task, data, split, sampling, budget)
     # A patch from another model was never held to this one's outputs, so those cannot clear it.
@@ -86,6 +88,15 @@ def _pair_sets(
             facts = data.only("fact").sample(_MOST_FOR_A_BUDGET, 0, spread=True)
             scoring = divergence_scoring(settled_tokens(task.encode(facts).usable))
         yield EvalSet("pairs", part, counted_once(task.encode(part)), scoring)
+
+
+def _articles(task: Task, data: Dataset[Example], split: Split) -> Iterator[EvalSet[Example]]:
+    """A patch for pronouns can keep the templates' facts and lose those of real text."""
+    name = builtin_name(split, "en")
+    if data.name == name and data.has("preference") and "fact" in task.scorings:
+        facts = Dataset(f"{name}, articles", builtin.article_facts(split), builtin.CREDIT)
+        found = EvalSet("builtin.articles", facts, task.encode(facts), task.scorings["fact"])
+        yield found.with_metrics("facts", "fact_margin")
 
 
 def _whole_sets(

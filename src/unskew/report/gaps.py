@@ -35,12 +35,6 @@ def tested(
             f", in built-in, model-written {_KINDS.get(data[0].name.split(',')[0], 'sentences')}"
         )
     yield f"{what}."
-    on_prose = data and data[0].name.startswith("builtin") and "builtin:prose" in _sets(data)
-    if on_prose and "wikitext_pronouns.facts" not in names:
-        yield (
-            "On real text this repair can lose more facts than on these: add --bench "
-            "wikitext_pronouns."
-        )
     if limit:
         yield f"The figures come from samples (--limit {limit})."
 
@@ -118,10 +112,6 @@ def not_measured(record: Record) -> Iterator[str]:
 
 def _names(measures: Sequence[Measure]) -> set[str]:
     return {each.name for each in measures}
-
-
-def _sets(data: Sequence[DataInfo]) -> set[str]:
-    return {each.name for each in data}
 
 
 def _predicts_words(names: set[str]) -> bool:

@@ -51,6 +51,7 @@ _STATISTICS = {
 _NAMES = {"answers.mass": "the answers' mass", "answers.rate": "favourable answers"}
 _PARTS = {
     "real": "on real mentions",
+    "articles": "in articles",
     "added": "on added mentions",
     "unseen": "on unseen terms",
     "control": "on harmless swaps",
