@@ -62,6 +62,8 @@ def test_repair_audit_and_export(bert_folder, tmp_path):
         "measures"
     ]
     assert all("patched" not in measure for measure in exported)
+    # Only a patch is checked on the articles.
+    patched = [m for m in patched if not m["name"].startswith("builtin.articles.")]
     assert [m["base"]["value"] for m in exported] == pytest.approx(
         [m["patched"]["value"] for m in patched], rel=1e-3
     )

@@ -83,7 +83,7 @@ def _against_control(flips: Measure, control: Measure) -> str:
         return f"{level}{', which is no less' if harmless.value else ' too'}."
     if own.low is not None and harmless.high is not None and own.low > harmless.high:
         return f"{level}, which is clearly less."
-    return f"{level}, which is not clearly less."
+    return f"{level} ({margin(harmless)}), which is not clearly less."
 
 
 def what_is_left(measures: Sequence[Measure], lead: Measure) -> Iterator[str]:
