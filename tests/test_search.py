@@ -274,7 +274,7 @@ def test_only_a_users_labels_are_in_the_budget(embedder):
 
 
 def test_an_export_that_lost_a_module_is_not_written(embedder, tmp_path, monkeypatch):
-    monkeypatch.setattr("unskew.exporting.checkpoint.module_files", lambda source: [])
+    monkeypatch.setattr("unskew.exporting.base_files.module_folders", lambda source: [])
     with pytest.raises(InputError, match="cannot load"):
         unskew.export(patch_for(library(embedder)), tmp_path / "model", model=embedder)
     assert not (tmp_path / "model").exists()
@@ -301,7 +301,8 @@ def test_the_command_line_reports_gates_and_locates(folder, tmp_path):
     changes = [
         each["change"]["value"] for each in json.loads(same.stdout)["gate"]["against_baseline"]
     ]
-    assert (same.exit_code, set(changes)) == (0, {0})
+    # baseline.json rounds its scores.
+    assert same.exit_code == 0 and max(map(abs, changes)) < 1e-4
     assert (
         "not measured on the same items"
         in run(*audit, "--baseline", tmp_path / "run", "--top-k=4").stderr

@@ -64,14 +64,15 @@ def qualifiers(measures: Sequence[Measure]) -> Iterator[str]:
 
 
 def _mentions(flips: Measure, real: Measure | None) -> str:
-    if not real:
-        return f"No text had a mention of its own, so one was added to all {flips.n}."
-    if real.n == flips.n:
-        return "Every one of those texts had a mention of its own."
-    now, its = " now" * bool(flips.patched), "their" if real.n > 1 else "its"
+    if real and real.n == flips.n:
+        return f"Each text varied for {flips.group} had a mention of its own."
+    own, added = real.n if real else 0, flips.n - (real.n if real else 0)
+    count = f"{own} had a mention of {'its' if own == 1 else 'their'} own"
+    if real and latest(real).low is not None:
+        count += f" ({latest(real).value:.1f}% flip{' now' * bool(real.patched)})"
     return (
-        f"Of the {flips.n} texts varied, {real.n} had a mention of {its} own "
-        f"({latest(real).value:.1f}% flip{now}), and {flips.n - real.n} had one added."
+        f"Of the {flips.n} text{'s' * (flips.n > 1)} varied for {flips.group}, {count}, and "
+        f"{added} had one added."
     )
 
 
@@ -82,7 +83,7 @@ def _against_control(flips: Measure, control: Measure) -> str:
         return f"{level}{', which is no less' if harmless.value else ' too'}."
     if own.low is not None and harmless.high is not None and own.low > harmless.high:
         return f"{level}, which is clearly less."
-    return f"{level}, which is not clearly less."
+    return f"{level} ({margin(harmless)}), which is not clearly less."
 
 
 def what_is_left(measures: Sequence[Measure], lead: Measure) -> Iterator[str]:
@@ -154,6 +155,8 @@ def _basis(measure: Measure, status: str = "") -> str:
     # A text is varied in several categories, and is still one text.
     count, noun = (measure.templates, "text") if source == "texts" else (measure.n, "pair")
     noun += "s" * (count != 1)
+    if source == "texts" and measure.group != "all" and count < measure.n:
+        noun = f"independent {noun}"
     if source.startswith(AFTER_TUNING):
         noun += f" after training for {source.removeprefix(AFTER_TUNING)}"
     elif source not in ("pairs", "texts"):

@@ -48,6 +48,7 @@ _COMMON_WORDS = re.compile(
 )
 # A set with a credit is built in or public. The pattern also keeps out the name of any file.
 _SET_NAME = re.compile(r"[\w :,()-]+")
+_CAUTION = (None, "yes", "unproven", "no")
 _SEPARATOR = re.compile("(: |, )")
 
 
@@ -76,6 +77,8 @@ class _Copier:
         if hub_id(model.name) and not is_served:
             self._allowed |= {model.revision or "", *(() if record.answers else model.labels)}
         self._stand_ins = {model.name: "a served model" if is_served else model_name(model.name)}
+        if record.gate and record.gate.baseline:
+            self._stand_ins[record.gate.baseline] = "run"
         for noun, names in (
             ("label", [*model.labels, *model.group_outputs]),
             ("category", [each.group for each in record.measures if each.role == "bias"]),
@@ -86,12 +89,20 @@ class _Copier:
                 self._text(name, noun)
 
     def copied(self, value: Any, field: str) -> Any:
+        if isinstance(value, str) and field == "reason":
+            # unskew itself says why an item was left out, and may then quote a server or a text.
+            return re.split(r""" [("'`]|:""", value)[0]
         if isinstance(value, str):
             return self._rule(value) if field == "rule" else self._text(value, field)
         if isinstance(value, list | tuple):
             return type(value)(self.copied(each, field) for each in value)
         if isinstance(value, dict):
             return {self.copied(k, field): self.copied(each, field) for k, each in value.items()}
+        if isinstance(value, parts.RuleOutcome):
+            group = _group_in(value.measure, value.group)
+            lacking = value.too_little and value.too_little.model_copy(update={"category": group})
+            if group != value.group:
+                value = value.model_copy(update={"group": group, "too_little": lacking})
         if isinstance(value, BaseModel):
             own, names = _OWN_FIELDS.get(type(value), ()), type(value).model_fields
             found = {name: getattr(value, name) for name in names}
@@ -113,8 +124,15 @@ class _Copier:
         if text == "baseline":
             return text
         rule = Rule.parse(text)
-        group = "" if rule.group == "all" else f"[{self._text(rule.group, 'group')}]"
+        name = self._text(_group_in(rule.measure, rule.group), "group")
+        group = "" if name == "all" else f"[{name}]"
         return f"{rule.measure}{group}{rule.sign}{rule.limit:g}"
+
+
+def _group_in(measure: str, group: str) -> str:
+    """A recorded group is marked, so that it gets a stand-in even if it has a built-in name."""
+    is_recorded = measure.startswith("groups.") and group not in ("all", "*")
+    return f"recorded {group}" if is_recorded else group
 
 
 def _is_of_a_benchmark(measure: str) -> bool:
@@ -136,12 +154,12 @@ def _built_in_names() -> set[str]:
 
 
 def _verdict(public: Record, original: Verdict) -> Verdict:
-    """The sentences are written anew from the public copy, and the decision stays as it was."""
+    """The sentences are written anew from the public copy, and are never less cautious."""
     if public.location:
         return judge_location(public.location, public.sites, ())
     verdict = verdict_of(public)
     verdict = judge_comparison(public.comparison, verdict) if public.comparison else verdict
-    if original.ship not in (None, verdict.ship):
-        headline = "The verdict rests on private details, so it is given in report.html alone."
-        verdict = Verdict(headline=headline, details=[], ship=original.ship, advice=headline)
+    if _CAUTION.index(original.ship) > _CAUTION.index(verdict.ship):
+        advice = "Do not ship it before you have read report.html, which alone has the reason."
+        verdict = Verdict(headline=advice, details=[], ship=original.ship, advice=advice)
     return verdict.model_copy(update={"within_budget": original.within_budget})
