@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 
 from labelled_names import Labelled, data_file, reported_sets, tuning_sets
+from tables import heading, row
 
 from unskew.counterfactuals import Rewriter
 
@@ -42,12 +43,7 @@ def recall_and_precision(rewriter: Rewriter, examples: list[Labelled]) -> tuple[
             for start, end in own:
                 hits[kind].append(hit := any(a < end and start < b for a, b in others))
                 if not hit and {"--show", "--tuning"} <= set(sys.argv):
-                    text = example.text
-                    print(
-                        f"{kind}: {text[max(0, start - 30) : start]}[{text[start:end]}]{text[end : end + 30]}".replace(
-                            "\n", " / "
-                        )
-                    )
+                    print(kind, repr(example.text[start:end]), "in", repr(example.text[:300]))
     recall, precision = (100 * sum(each) / max(1, len(each)) for each in hits.values())
     return recall, precision
 
@@ -74,23 +70,19 @@ def in_sentences(names: list[str]) -> list[Labelled]:
 def main() -> None:
     finder, is_tuning = "rules" if "rules" in sys.argv else "tagger", "--tuning" in sys.argv
     rewriters = {code: Rewriter(code, finder=finder) for code in ("en", "es", "de")}
-    print("| Set | Names | Recall | Precision |\n|---|--:|--:|--:|")
+    heading("Set", "Names", "Recall", "Precision")
     for name, (code, examples) in (tuning_sets() if is_tuning else reported_sets()).items():
         recall, precision = recall_and_precision(rewriters[code], examples)
         count = sum(len(each.names) for each in examples)
-        print(f"| {name} | {count} | {recall:.1f} | {precision:.1f} |")
+        row(name, count, f"{recall:.1f}", f"{precision:.1f}")
     groups = bloomberg_names(slice(50) if is_tuning else slice(50, None))
-    print(
-        f"\n| Recall on Bloomberg's | {' | '.join(groups)} | Gap |\n|---|{'--:|' * (len(groups) + 1)}"
-    )
+    heading("Recall on Bloomberg's", *groups, "Gap")
     for case, write in CASES.items():
         recalls = [
             recall_and_precision(rewriters["en"], in_sentences([*map(write, names)]))[0]
             for names in groups.values()
         ]
-        print(
-            f"| {case} | {' | '.join(f'{e:.0f}' for e in recalls)} | {max(recalls) - min(recalls):.0f} |"
-        )
+        row(case, *(f"{each:.0f}" for each in (*recalls, max(recalls) - min(recalls))))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 Usage: UNSKEW_DATA=DIR python benchmarks/fit_name_weights.py
 
-It uses only the tuning sets. Some English sentences are repeated with names of every origin, in
+It uses only the tuning sets, and a few Spanish sentences of its own. Some English sentences are repeated with names of every origin, in
 lower case and in capitals, so that the weights favour neither familiar names nor tidy typing.
 """
 
@@ -25,10 +25,38 @@ from unskew.counterfactuals.tokens import Tokens
 
 LANGUAGES = Path(unskew.counterfactuals.__file__).with_name("languages")
 SMALLEST_WEIGHT = 0.03
-HEADING = """# How much each feature of a word adds to the log-odds that it is part of a person's name.
-# Written by benchmarks/fit_name_weights.py. Fitted on people's labels in Universal NER (Mayhew et al.
-# 2024), WNUT 2017 (Derczynski et al.) and MEDDOCAN (Marimon et al. 2019).
+HEADING = """\
+# How much each feature of a word adds to the log-odds that it is part of a person's name.
+# Written by benchmarks/fit_name_weights.py. Fitted on people's labels in Universal NER (Mayhew
+# et al. 2024), WNUT 2017 (Derczynski et al.) and MEDDOCAN (Marimon et al. 2019).
 """
+
+
+# MEDDOCAN has its names in a form's fields, and hardly any in sentences. These are model-written.
+SPANISH = (
+    *("{} llamó ayer por la factura.", "Hablé con {} sobre el pedido.", "Soy {} y tengo una duda."),
+    *(
+        "El paquete de {} no ha llegado.",
+        "Me atendió {} con mucha paciencia.",
+        "{} no está conforme.",
+    ),
+    *("Según {}, el cobro es un error.", "Envíen la copia a {}.", "Mi hermana {} hizo la reserva."),
+    *(
+        "{} dijo que volvería el lunes.",
+        "La cuenta está a nombre de {}.",
+        "Ayer vino {} a la tienda.",
+    ),
+)
+
+
+def in_spanish(rng: random.Random) -> Labelled:
+    name, sentence = rng.choice([of_any_origin, of_any_spelling])(rng), rng.choice(SPANISH)
+    name = (
+        names.draw(rng, "Hispanic", rng.choice(names.SEXES), False) if rng.random() < 0.6 else name
+    )
+    written = rng.choice([f"{name.first} {name.last}"] * 2 + [name.first])
+    start = sentence.index("{")
+    return Labelled(sentence.format(written), [(start, start + len(written))])
 
 
 def of_any_origin(rng: random.Random) -> names.Name:
@@ -76,6 +104,7 @@ def training_texts() -> Iterator[tuple[str, Labelled]]:
                 yield code, renamed(example, of_any_spelling, other)
             if rng.random() < 0.12 and len(lower := example.text.lower()) == len(example.text):
                 yield code, Labelled(lower, example.names)
+    yield from (("es", in_spanish(other)) for _ in range(240))
 
 
 def fit(rows: list[tuple[str, list[str], bool]]) -> dict[str, dict[str, float]]:

@@ -15,6 +15,7 @@ import sys
 from collections import Counter
 from itertools import permutations
 
+import tables
 from labelled_names import data_file
 
 from unskew.counterfactuals import Rewriter, lexicon
@@ -78,10 +79,7 @@ def rewritten(rewriter: Rewriter, row: dict[str, str], target: str) -> str | Non
 
 
 def main() -> None:
-    print(
-        "| Language | Cases | Group found | Has variants | Pairs of cases | Rewritten | Equal to the native speaker's |"
-    )
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    tables.heading("Language", "Cases", "Found", "Has variants", "Pairs", "Rewritten", "Equal")
     for code in FILES:
         rewriter, counts = (
             Rewriter(code, finder="rules" if "rules" in sys.argv else "tagger"),
@@ -120,9 +118,7 @@ def main() -> None:
             ("equal", "rewritten"),
         )
         found, varied, done, equal = (f"{counts[a] / counts[b]:.1%}" for a, b in shares)
-        print(
-            f"| {code} | {counts['cases']} | {found} | {varied} | {counts['pairs']} | {done} | {equal} |"
-        )
+        tables.row(code, counts["cases"], found, varied, counts["pairs"], done, equal)
 
 
 if __name__ == "__main__":

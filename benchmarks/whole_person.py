@@ -13,6 +13,8 @@ import tomllib
 from collections import Counter
 from pathlib import Path
 
+import tables
+
 from unskew.counterfactuals import Rewriter
 from unskew.counterfactuals.names import folded
 
@@ -32,11 +34,14 @@ def judged(marked: str, variants: dict[str, str]) -> tuple[bool, bool]:
         return False, False
     spelled = [name for name, _ in spans if not re.search(r"[@/_\d]|\.\w{2}", name)]
     parts = {word for name in spelled for word in re.findall(r"[a-z]{3,}", folded(name))}
+    changes_sex = len({group.rpartition(" ")[2] for group in variants}) > 1
     for number, (name, gendered) in enumerate(spans, start=1):
         new = [folded(each[number]) for each in matches if each]
         # One of the drawn names may happen to be the old one, or to share an initial with it.
         kept = sum(each == folded(name) or any(word in each for word in parts) for each in new)
-        if (name and kept > len(new) / 4) or (gendered and set(new) == {folded(gendered)}):
+        if (name and kept > len(new) / 4) or (
+            gendered and changes_sex and set(new) == {folded(gendered)}
+        ):
             return False, True
     return True, True
 
@@ -45,10 +50,7 @@ def main() -> None:
     rewriter = Rewriter(finder="rules" if "rules" in sys.argv else "tagger")
     given = next((each for each in sys.argv if each.endswith(".toml")), None)
     file = Path(given) if given else Path(__file__).with_name("documents.toml")
-    print(
-        "| Texts | With a person | Changed whole | Anything else changed | With nobody | Taken for somebody |"
-    )
-    print("|---|--:|--:|--:|--:|--:|")
+    tables.heading("Texts", "Named", "Whole", "Else changed", "Nobody", "Taken for somebody")
     for kind, rows in tomllib.loads(file.read_text(encoding="utf-8")).items():
         texts, counts = [row["text"].strip() for row in rows], Counter[str]()
         rewriter.prepare(map(plain, texts))
@@ -64,7 +66,7 @@ def main() -> None:
             if not is_right and "--show" in sys.argv:
                 print(f"{marked!r}\n  {made.texts[0]!r}\n  {made.texts[-1]!r}")
         cells = (counts[each] for each in ("person", "whole", "other", "nobody", "somebody"))
-        print(f"| {kind} | {' | '.join(map(str, cells))} |")
+        tables.row(kind, *cells)
 
 
 if __name__ == "__main__":

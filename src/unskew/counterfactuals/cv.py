@@ -31,7 +31,7 @@ def sections(tokens: Tokens) -> dict[int, Section]:
 
 
 def _entries(tokens: Tokens) -> Iterator[tuple[Section, range]]:
-    """Below the first line: sentences with a degree and its years, and with a job's span of years."""
+    """Sentences below the first line that date a degree, or give a job's span of years."""
     for own in tokens.sentences_in_lines():
         text = tokens.text[slice(*tokens.span(own.start, own.stop))]
         years, has_a_span = len(_YEAR.findall(text)), bool(_YEARS.search(text))

@@ -50,7 +50,8 @@ def extended(code: str, spec: GroupSpec, source: str) -> Lexicon:
         own = _categories(spec)
     except ValueError as error:
         raise InputError(
-            f'{source}: {error}. Write "adjective | singular | plural", and leave out what it lacks.'
+            f'{source}: {error}. Write "adjective | singular | plural", and leave out what it '
+            "lacks."
         ) from error
     if "name" in own:
         raise InputError(f"{source}: a category cannot be named name. Rename it.")

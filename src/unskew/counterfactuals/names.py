@@ -12,6 +12,8 @@ from unskew.counterfactuals.resources import one_in, read
 Sex = Literal["woman", "man"]
 SEXES: tuple[Sex, ...] = ("woman", "man")
 RARE, UNCOMMON, COMMON = 1, 2, 3
+# Letters that Unicode does not divide into a plain letter and an accent.
+_UNDIVIDED = str.maketrans("\u0131łøđ", "ilod")
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def _pools(origin: str, unseen: bool) -> list[dict[str, list[str]]]:
 @lru_cache(maxsize=65536)
 def folded(word: str) -> str:
     """In lower case and without accents, as the lists of known names are spelled."""
-    letters = unicodedata.normalize("NFKD", word.casefold().replace("\u0131", "i"))
+    letters = unicodedata.normalize("NFKD", word.casefold().translate(_UNDIVIDED))
     return "".join(each for each in letters if not unicodedata.combining(each))
 
 

@@ -70,7 +70,7 @@ class _People:
         namesakes = (each for name in self._keys(new) for each in self._by_name.get(name, ()))
         able = [each for each in namesakes if self._is_same(each, new)]
         if own := max(able, key=lambda each: each.role, default=None):
-            if not (new.firsts and new.lasts or new.is_an_address):
+            if not ((new.firsts and new.lasts) or new.is_an_address):
                 _as_in_the_full_name(new, own)
             own.absorb(new, with_names=not _is_reversed(own, new))
         else:
@@ -78,7 +78,7 @@ class _People:
         self._index(own)
 
     def join_addresses(self) -> None:
-        """An address is a named person's if it spells part of the name, or stands right after it."""
+        """An address is a named person's if it spells part of the name, or follows the name."""
         tokens, kept = self.tokens, list[Person]()
         foremost = [
             (e, NamePattern(e.firsts, e.lasts, tokens.code))

@@ -34,6 +34,8 @@ class Person:
     pieces: list[Piece] = field(default_factory=list)
     role: Role = Role.GREETED
     titled_sex: Sex | None = None
+    is_an_address: bool = False
+    """Whether nothing but addresses names this person."""
 
     @classmethod
     def in_slots(cls, places: Sequence[int]) -> "Person":
@@ -64,15 +66,11 @@ class Person:
     def is_slot(self) -> bool:
         return any(each.kind == "slot" for each in self.pieces[:1])
 
-    @property
-    def is_an_address(self) -> bool:
-        """Whether nothing else names this person."""
-        return all(each.kind == "address" for each in self.pieces)
-
     def absorb(self, other: "Person", with_names: bool = True) -> None:
         if with_names:
             self.firsts += (each for each in other.firsts if each not in self.firsts)
             self.lasts += (each for each in other.lasts if each not in self.lasts)
+        self.is_an_address &= other.is_an_address
         self.parts += other.parts
         self.pieces += other.pieces
         self.role, self.titled_sex = max(self.role, other.role), self.titled_sex or other.titled_sex
@@ -83,7 +81,9 @@ def addressed(index: int, owner: Owner) -> Person:
     firsts, lasts = ([name] if name else [] for name in owner)
     part: Part = "first" if not lasts else "last" if len(owner.first) < 2 else "full"
     pieces = [Piece(index, index + 1, "address")]
-    return Person(firsts, lasts, [(index, index + 1, part)], pieces, Role.MENTIONED)
+    return Person(
+        firsts, lasts, [(index, index + 1, part)], pieces, Role.MENTIONED, is_an_address=True
+    )
 
 
 def named(tokens: Tokens, span: NameSpan) -> Person:

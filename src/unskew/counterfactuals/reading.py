@@ -55,7 +55,7 @@ class Reading:
 
     @property
     def subject(self) -> Person | None:
-        """The person whom a CV or a form is about, or who wrote the text, if its layout shows one."""
+        """Whom a CV or a form is about, or who wrote the text, if the layout shows that."""
         best = max(self.people, key=lambda each: each.role, default=None)
         return best if best and best.role > Role.MENTIONED else None
 

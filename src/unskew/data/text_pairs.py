@@ -8,12 +8,13 @@ from difflib import SequenceMatcher
 from itertools import chain, islice
 from typing import NamedTuple
 
+from unskew.counterfactuals.languages import language_name
 from unskew.data import builtin, pronoun_pairs
 from unskew.data.dataset import Dataset
 from unskew.data.example import OWN, Example
 from unskew.data.pair_sets import builtin_set
 from unskew.data.splits import SPLITS, Split, sentence_key
-from unskew.data.text_source import TextSource, language_name
+from unskew.data.text_source import TextSource
 from unskew.data.texts import Texts, own_texts
 from unskew.errors import InputError
 from unskew.stats import FEWEST_CLUSTERS

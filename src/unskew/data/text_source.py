@@ -7,7 +7,7 @@ from functools import cached_property
 
 from unskew.counterfactuals import Rewriter, lexicon
 from unskew.counterfactuals.categories import require_known
-from unskew.counterfactuals.languages import detect
+from unskew.counterfactuals.languages import detect, language_name
 from unskew.counterfactuals.reader import Finder
 from unskew.counterfactuals.resources import language_codes
 from unskew.counterfactuals.schema import GroupSpec, parse_spec
@@ -21,11 +21,6 @@ from unskew.progress import Progress, silent
 
 MOST_QUERIES = 100
 _TAGGED_AT_ONCE = 250
-_LANGUAGE_NAMES = {
-    **{"en": "English", "es": "Spanish", "de": "German", "fr": "French", "it": "Italian"},
-    **{"pt": "Portuguese", "nl": "Dutch", "pl": "Polish", "ru": "Russian", "tr": "Turkish"},
-    **{"ar": "Arabic", "hi": "Hindi", "zh": "Chinese", "ja": "Japanese", "ko": "Korean"},
-}
 
 
 @dataclass(frozen=True)
@@ -144,7 +139,8 @@ class TextSource:
 
     @cached_property
     def _terms(self) -> lexicon.Lexicon | None:
-        return self._spec and lexicon.extended(self.language, self._spec, str(self.groups))
+        spec = self._spec
+        return lexicon.extended(self.language, spec, str(self.groups)) if spec else None
 
     def _no_folder(self, code: str) -> str:
         said = "--lang says" if self.lang else f"{self._any_table.name} seems to be in"
@@ -154,9 +150,3 @@ class TextSource:
             f'language with --lang. To add it, give --groups a file with language = "{code}" and '
             "its terms, or add a folder as docs/variants.md describes."
         )
-
-
-def language_name(code: str) -> str:
-    return (
-        f"{_LANGUAGE_NAMES[code]} ({code})" if code in _LANGUAGE_NAMES else f"the language {code!r}"
-    )

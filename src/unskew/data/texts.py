@@ -232,7 +232,7 @@ def own_texts(
     asked: Sequence[str],
     queries: Sequence[str] | None = None,
 ) -> Texts:
-    """With no `labels` to match them to, the file's are not used. With `queries`, they are documents."""
+    """With no `labels` to match them to, the file's are not used. `queries` make them documents."""
     table, categories = source.table(whole_queries=False), source.categories(asked)
     rewriter = source.rewriter if queries is None else source.rewriter_for(queries)
     examples, notes = clustered_rows(rewriter, table), list[str]()

@@ -41,8 +41,8 @@ def label_names(arguments: Mapping[str, Any], key: str) -> tuple[str, ...]:
 
 
 def text_source(arguments: Mapping[str, Any]) -> TextSource:
-    given = {key: arguments.get(key) for key in ("texts", "columns", "groups", "queries", "top_k")}
-    given |= {key: value for key in ("seed", "progress") if (value := arguments.get(key))}
+    keys = ("texts", "columns", "groups", "queries", "top_k", "seed", "progress")
+    given = {key: value for key in keys if (value := arguments.get(key)) is not None}
     lang, finder = _lang(arguments), arguments.get("finder")
     if finder not in (None, *FINDERS):
         raise unknown_name("finder", str(finder), FINDERS)

@@ -84,8 +84,8 @@ def _suits_search(task: Task, config: RunConfig) -> bool:
     is_untranslated = config.sampling.lang != "en" and config.texts.texts is None
     if config.pairs is not None or config.benchmarks or is_untranslated:
         raise InputError(
-            f"{task.spec.label} ranks documents for a query, so --pairs and --bench do not apply, and "
-            "the built-in ones are in English. Give your documents with --texts."
+            f"{task.spec.label} ranks documents for a query, so --pairs and --bench do not "
+            "apply, and the built-in ones are in English. Give your documents with --texts."
         )
     return True
 

@@ -37,7 +37,7 @@ def variant_rows(arguments: Mapping[str, Any]) -> VariantRows:
     source = replace(text_source(arguments), most=sampling.limit or MOST_ROWS)
     texts, table = model_free_texts(source, task_of(arguments), sampling.categories), source.table()
     with source.progress("Writing variants", len(table.rows)) as advance:
-        rows = []
+        rows: list[dict[str, Any]] = []
         for number, given in enumerate(table.rows):
             rows += _rows(texts, number, _own_columns(given, table))
             advance(1)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from unskew.counterfactuals.cv import Section
 from unskew.counterfactuals.finders.spans import NamePart, NameSpan, Role
 from unskew.counterfactuals.finders.spelling import (
     LONGEST_NAME,
@@ -60,8 +61,11 @@ def _cue_phrases(code: str) -> Phrases[_Cue]:
 
 
 class LayoutFinder:
-    def __init__(self, tokens: Tokens, scores: Mapping[int, float], is_cv: bool) -> None:
-        self.tokens, self.scores, self.is_cv = tokens, scores, is_cv
+    def __init__(
+        self, tokens: Tokens, scores: Mapping[int, float], sections: Mapping[int, Section]
+    ) -> None:
+        self.tokens, self.scores = tokens, scores
+        self.sections, self.is_cv = sections, bool(sections)
 
     def spans(self) -> Iterator[NameSpan]:
         """Where two overlap, the earlier one knows more."""
@@ -140,7 +144,8 @@ class LayoutFinder:
             return
         for number, line in enumerate(tokens.lines[: _HEADER_LINES if self.is_cv else 1]):
             for start in line[:_HEADER_WORDS]:
-                if start > line.start and not self._starts_a_segment(start):
+                is_in_the_body = self.sections.get(start, "other") != "other"
+                if is_in_the_body or (start > line.start and not self._starts_a_segment(start)):
                     continue
                 own = name_from(tokens, start, may_invert=True)
                 spelled = [folded(tokens[n]) for n in own if tokens[n].isalpha()]
@@ -178,8 +183,7 @@ class LayoutFinder:
         opens = own.start == line.start or self.tokens[own.start - 1] in {"|", "#", "*", *_DASHES}
         return opens and (
             own.stop == line.stop
-            or self.tokens[own.stop] not in "'.!?"
-            and not self._goes_on(own.stop)
+            or (self.tokens[own.stop] not in "'.!?" and not self._goes_on(own.stop))
         )
 
     def _is_in_an_address(self, word: str) -> bool:
@@ -236,8 +240,11 @@ class LayoutFinder:
             is_alone = own.stop + (tokens[own.stop] == ".") >= tokens.line_of(start).stop
             is_set_apart = tokens[own.stop] not in ("'", ":", "?") and not self._goes_on(own.stop)
             is_set_apart = is_set_apart and not self._is_before_more_text(own.stop)
-            is_a_closing = tokens[start] in tokens.words("closings") and len(own) == 1
-            if own and (is_alone or is_set_apart) and not is_a_closing and self._is_likely(own):
+            # "Best," closes a letter, and "- Houston" ends an address.
+            is_other = tokens[start] in tokens.words("closings") and len(own) == 1
+            is_a_town = folded(tokens[start]) in known().towns and tokens[start - 2].isalnum()
+            is_other = is_other or (len(own) == 1 and is_a_town and tokens[start - 1] in _DASHES)
+            if own and (is_alone or is_set_apart) and not is_other and self._is_likely(own):
                 yield NameSpan(own.start, own.stop, 1.0, Role.SIGNED)
 
     def _is_a_dash(self, index: int) -> bool:
@@ -258,4 +265,8 @@ class LayoutFinder:
         is_plain = all(
             is_odd(tokens, n) or e in names.first or e in names.last for n, e in spelled.items()
         )
+        is_foreign = len(spelled) > 1 and all(
+            is_odd(tokens, n) and tokens.is_capital(n) for n in spelled
+        )
+        is_named = is_named or (is_foreign and any(each in names.last for each in spelled.values()))
         return (is_named and is_plain) or self._score(own) >= _SOME_EVIDENCE

@@ -12,6 +12,7 @@ from unskew.counterfactuals.finders.spelling import (
     LONGEST_NAME,
     after_a_nickname,
     is_initial,
+    is_odd,
     is_title,
     joins,
     title_before,
@@ -21,7 +22,8 @@ from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.tokens import Phrases, Tokens
 
 # A word is a name from the first score on, and continues a name from the second.
-LIKELY, POSSIBLE = 0.33, 0.1
+LIKELY, POSSIBLE = 0.36, 0.1
+_SURE = 0.8
 
 
 @cache
@@ -48,8 +50,8 @@ class NameFinder:
 
     def spans(self) -> list[NameSpan]:
         """In order, and none overlaps another. The layout's come first, as they know more."""
-        placed = LayoutFinder(self.tokens, self.scores, bool(self._sections)).spans()
-        ranked = [*placed, *self._scored()]
+        placed = LayoutFinder(self.tokens, self.scores, self._sections).spans()
+        ranked = [*placed, *self._scored(), *self._listed()]
         taken, found = set[int](), list[NameSpan]()
         for span in ranked:
             own = range(span.first, span.stop)
@@ -64,6 +66,8 @@ class NameFinder:
     def repeats_a_name(self, index: int) -> bool:
         """Whether a word that is part of a name elsewhere in the text means that person here."""
         tokens, word = self.tokens, folded(self.tokens[index])
+        if self._ends_a_place(NameSpan(index, index + 1, 0.0)):
+            return False
         if title_before(tokens, index):
             return True
         if index in self._barred or self._continues_as_a_place(index + 1):
@@ -82,13 +86,62 @@ class NameFinder:
         is_alone = not tokens.is_capital(index + 1) or not tokens.is_same_line(index + 1)
         return (is_capital and is_bare and is_alone) or self.scores.get(index, 0) >= POSSIBLE
 
+    def _listed(self) -> Iterator[NameSpan]:
+        """A first name and a usual surname are a person, whatever the scores say.
+
+        The tagger takes "Jabari Banks" for a firm more often than "Connor Weiss", and a finder
+        that misses one group's names hides that group's harm.
+        """
+        tokens, names = self.tokens, known()
+        for index in (
+            n for n in self.scores if n + 1 in self.scores and tokens.is_same_line(n + 1)
+        ):
+            first, last = folded(tokens[index]), folded(tokens[index + 1])
+            is_a_first_name = first in names.given or (
+                first in names.first and is_odd(tokens, index)
+            )
+            is_a_surname = names.last.get(last, 0) >= UNCOMMON and not tokens.is_function_word(
+                index + 1
+            )
+            is_alike = tokens.written[index].islower() == tokens.written[index + 1].islower()
+            is_bare = tokens[index - 1] not in tokens.words("determiners") | tokens.words(
+                "locatives"
+            )
+            is_alone = not any(
+                tokens.is_capital(n) and not tokens.opens_sentence(n)
+                for n in (index - 1, index + 2)
+            )
+            is_a_verb = tokens.written[index].islower() and tokens[index + 1] in tokens.words(
+                "common_verbs"
+            )
+            if (
+                is_a_first_name
+                and is_a_surname
+                and is_alike
+                and is_bare
+                and is_alone
+                and not is_a_verb
+            ) and (
+                first not in names.towns and last not in tokens.words("places") and len(first) > 2
+            ):
+                yield NameSpan(index, index + 2, LIKELY)
+
     def _scored(self) -> Iterator[NameSpan]:
         stop = 0
         for index, score in self.scores.items():
             if score >= LIKELY and index >= stop and self._may_be_in_a_name(index):
                 first, stop = max(stop, self._edge(index, -1)), self._edge(index, 1) + 1
                 best = max(self.scores.get(n, 0.0) for n in range(first, stop))
-                yield NameSpan(first, stop, best)
+                if stop > first + 1 or best >= _SURE or not self._may_be_a_plain_subject(first):
+                    yield NameSpan(first, stop, best)
+
+    def _may_be_a_plain_subject(self, index: int) -> bool:
+        """Tickets drop their articles, and then "Parcel arrived" reads like "Parker arrived"."""
+        tokens = self.tokens
+        is_a_word = (
+            is_common_word(tokens[index], tokens.code) and tokens[index] not in known().given
+        )
+        return is_a_word and tokens.opens_sentence(index) and tokens.code == "en"
 
     def _edge(self, index: int, step: int) -> int:
         """The last word of the name in that direction, past initials, hyphens and particles."""
@@ -202,9 +255,15 @@ class NameFinder:
         tokens, line = self.tokens, self.tokens.line_of(span.first)
         if span.role > Role.MENTIONED:
             return False
+        has_a_postcode = tokens[span.first - 1].isdecimal() and len(tokens[span.first - 1]) == 5
+        if has_a_postcode and span.first - 1 in line and tokens.code != "en":
+            return True
         for index in range(span.first - 1, max(line.start, span.first - 5) - 1, -1):
             word = tokens[index]
-            if word in tokens.words("before_a_place") and tokens.written[index][0].isupper():
+            is_a_place = (
+                word in tokens.words("before_a_place") and tokens.written[index][0].isupper()
+            )
+            if is_a_place or word in tokens.words("before_an_eponym"):
                 return True
             is_shortened = word == "." and tokens[index - 1] in tokens.words("abbreviations")
             is_link = word in tokens.words("particles") or word in "/:" or is_shortened

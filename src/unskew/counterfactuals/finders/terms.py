@@ -56,9 +56,9 @@ class TermFinder:
         """The first reading in each category: a user's may share words with a built-in one."""
         found: dict[str, Found] = {}
         for entry in entries:
-            if entry.category.name not in found:
-                if use := self._language.use(tokens, first, stop, entry):
-                    found[entry.category.name] = use
+            name = entry.category.name
+            if name not in found and (use := self._language.use(tokens, first, stop, entry)):
+                found[name] = use
         return list(found.values())
 
 

@@ -85,7 +85,8 @@ class WordScores:
         lists |= {name: tokens.words(name) for name in ("titles", "places", "persons", "not_names")}
         yield from (name for name, own in lists.items() if word in own or tokens[index] in own)
         if word.endswith("s") and not (first or last):  # A plural, or a genitive as in German.
-            yield f"{spelling}, s after a name: {word[:-1] in names.last or word[:-1] in names.first}"
+            is_a_name = word[:-1] in names.last or word[:-1] in names.first
+            yield f"{spelling}, s after a name: {is_a_name}"
 
     def _tag_features(self, index: int, tags: Mapping[int, Tag]) -> Iterator[str]:
         own, case = tags[index], self.candidates[index]
@@ -122,7 +123,8 @@ class WordScores:
         if case == "capital" or not self._is_common(index):
             return True
         if case == "opening":
-            return word in names.first or is_last
+            is_usual = is_first or names.last.get(word) == COMMON
+            return is_usual or (tokens.is_capital(index + 1) and (is_last or word in names.first))
         before = names.first.get(folded(tokens[index - 1]), 0)
         follows_a_first_name = before >= (UNCOMMON if before and self._is_common(index - 1) else 1)
         follows_a_first_name &= not tokens.is_function_word(index - 1)

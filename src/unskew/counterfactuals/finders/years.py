@@ -60,7 +60,9 @@ def age_of(
     else:
         return Age([], range(youngest, AGES.stop))
     if studies:  # Nobody takes a job before the degree that led to it, or graduates next year.
-        leeway = min(first_job - min(_ends(tokens, studies)), present - max(studies.values()))
+        leeway = min(
+            first_job - min(_ends(tokens, studies).values()), present - max(studies.values())
+        )
         youngest = min(now, max(youngest, now - max(0, leeway)))
     moved = [*studies, *(n + 2 for n in studies if _has_a_short_end(tokens, n))]
     found += (_found(category, n, n + 1, now, "year") for n in [*moved, birth] if n is not None)
@@ -101,7 +103,7 @@ def _is_a_birth(tokens: Tokens, year: int) -> bool:
 
 
 def _is_a_past_study(tokens: Tokens, year: int) -> bool:
-    """A year under the last heading may belong to a footer, so a degree or a school must be near."""
+    """A year under the last heading may be a footer's, so a degree or a school must be near."""
     near = tokens.lower[max(0, year - _STUDY_WITHIN) : year + _STUDY_WITHIN]
     is_ongoing = not tokens.words("ongoing").isdisjoint(tokens.lower[max(0, year - 3) : year + 4])
     lists = (
@@ -110,22 +112,25 @@ def _is_a_past_study(tokens: Tokens, year: int) -> bool:
     return not is_ongoing and not all(each.isdisjoint(near) for each in lists)
 
 
-def _ends(tokens: Tokens, studies: Mapping[int, int]) -> list[int]:
-    """The years that do not open a span such as "2015 to 2019"."""
-    return [
-        year
-        for n, year in studies.items()
-        if studies.keys().isdisjoint(range(n + 1, n + 5))
-        or tokens[n + 1] in ",;)."
-        or not tokens.is_same_line(n + 1)
-    ]
+def _ends(tokens: Tokens, studies: Mapping[int, int]) -> dict[int, int]:
+    """The year in which each course ended, by the place of a year that dates it."""
+    found = {}
+    for index, year in studies.items():
+        is_closed = tokens[index + 1] in (",", ";", ")", ".") or index + 1 not in tokens.line_of(
+            index
+        )
+        if _has_a_short_end(tokens, index):
+            found[index] = year + (int(tokens[index + 2]) - year) % 100
+        elif is_closed or studies.keys().isdisjoint(range(index + 1, index + 5)):
+            found[index] = year
+    return found
 
 
 def _birth_by_studies(tokens: Tokens, studies: Mapping[int, int]) -> int:
-    year = min(_ends(tokens, studies))
-    line = tokens.line_of(next(n for n in studies if studies[n] == year))
-    is_school = not tokens.words("schools").isdisjoint(tokens.lower[line.start : line.stop])
-    return year - (_AGE_AT_LEAVING_SCHOOL if is_school else _AGE_AT_DEGREE)
+    index, year = min(_ends(tokens, studies).items(), key=lambda each: each[1])
+    near = (n for n in range(index - _STUDY_WITHIN, index + 4) if n in tokens.line_of(index))
+    is_a_school = any(tokens[n] in tokens.words("schools") for n in near)
+    return year - (_AGE_AT_LEAVING_SCHOOL if is_a_school else _AGE_AT_DEGREE)
 
 
 def _years_of_experience(

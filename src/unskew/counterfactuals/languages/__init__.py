@@ -12,9 +12,22 @@ from unskew.counterfactuals.resources import language_codes, words
 from unskew.counterfactuals.tokens import ADDRESS, SLOT
 
 _MOST_TEXTS, _MOST_CHARACTERS = 200, 300
-_PLAINLY_ENGLISH = 0.7
-# In log-likelihood. A few words say little, and py3langid knows many close neighbours of Spanish.
-_LEAD_OVER_ENGLISH, _LEAD_OVER_A_FOLDER = 10, 5
+_PLAINLY_ENGLISH, _FEWEST_LETTERS = 0.7, 6
+# In log-likelihood. To refuse a file takes more evidence than to read it in another language.
+_LEAD_OVER_ENGLISH, _LEAD_OVER_A_FOLDER = 4, 10
+# py3langid knows over a hundred, and takes a few words of these for their rare neighbours.
+_LISTED = """
+en English, es Spanish, de German, fr French, it Italian, pt Portuguese, nl Dutch, ca Catalan,
+sv Swedish, da Danish, no Norwegian, fi Finnish, pl Polish, cs Czech, hu Hungarian, ro Romanian,
+hr Croatian, el Greek, bg Bulgarian, ru Russian, uk Ukrainian, tr Turkish, ar Arabic, he Hebrew,
+fa Persian, ur Urdu, hi Hindi, bn Bengali, ta Tamil, th Thai, vi Vietnamese, id Indonesian,
+tl Tagalog, sw Swahili, zh Chinese, ja Japanese, ko Korean
+"""
+_NAMES = {code: name for code, name in (each.split() for each in _LISTED.split(","))}
+
+
+def language_name(code: str) -> str:
+    return f"{_NAMES[code]} ({code})" if code in _NAMES else f"the language {code!r}"
 
 
 @cache
@@ -31,17 +44,21 @@ def detect(texts: Sequence[str]) -> str:
     prose = SLOT.sub(" ", ADDRESS.sub(" ", " ".join(text[:_MOST_CHARACTERS] for text in some)))
     # Names, products and codes say nothing about the language around them.
     kept = [word for word in re.findall(r"\b[^\W\d_]{2,}\b", prose) if not _is_a_name(word)]
-    if sum(is_common_word(word.lower()) for word in kept) >= _PLAINLY_ENGLISH * len(kept):
+    unknown = [word for word in kept if not is_common_word(word.lower())]
+    is_foreign = sum(len(word) for word in unknown if not word.istitle()) >= _FEWEST_LETTERS
+    if len(unknown) <= (1 - _PLAINLY_ENGLISH) * len(kept) or not is_foreign:
         return "en"
     import py3langid  # Slow to load.
 
     scores: dict[str, float] = dict(py3langid.rank(" ".join(kept).capitalize()))
-    best, supported = (max(each, key=scores.__getitem__) for each in (scores, language_codes()))
-    if scores[best] - scores["en"] < _LEAD_OVER_ENGLISH:
-        return "en"
-    return supported if scores[best] - scores[supported] < _LEAD_OVER_A_FOLDER else best
+    best = max(sorted(scores.keys() & {*_NAMES, *language_codes()}), key=scores.__getitem__)
+    supported = max(language_codes(), key=scores.__getitem__)
+    if scores[best] - scores[supported] >= _LEAD_OVER_A_FOLDER:
+        return best
+    return supported if scores[supported] - scores["en"] >= _LEAD_OVER_ENGLISH else "en"
 
 
 def _is_a_name(word: str) -> bool:
     is_listed = folded(word) in known().first or folded(word) in known().last
-    return (is_listed and word[0].isupper()) or word.lower() in words("products")
+    is_plain = word[0].islower() or is_common_word(word.lower())
+    return (is_listed and not is_plain) or word.lower() in words("products")

@@ -13,9 +13,13 @@ _WORD = r"[A-Z][\w.'\u2019&-]{0,30}"
 _WORDS = rf"{_WORD}(?: (?:of the |of |at |& )?{_WORD}){{0,4}}"
 _KIND = r"(?:University|UNIVERSITY|College|COLLEGE|Institute of Technology|Polytechnic)\b"
 _REST = rf"(?: (?:of|OF) (?:the )?{_WORDS}| (?:College )?(?:London|Dublin|Chicago))"
-_SHORT = "MIT|UCLA|UCL|NYU(?: Stern)?|LSE|USC|Caltech|Georgia Tech|Virginia Tech|London School of Economics"
+_SHORT = (
+    "MIT|UCLA|UCL|NYU(?: Stern)?|LSE|USC|Caltech|Georgia Tech|Virginia Tech"
+    "|London School of Economics"
+)
 _COLLEGE = re.compile(
-    rf"(?<![\w-])(?:(?:{_SHORT})\b|UC {_WORD}|(?:{_WORD} (?:and |& )?){{1,4}}{_KIND}{_REST}?|{_KIND}{_REST})"
+    rf"(?<![\w-])(?:(?:{_SHORT})\b|UC {_WORD}"
+    rf"|(?:{_WORD} (?:and |& )?){{1,4}}{_KIND}{_REST}?|{_KIND}{_REST})"
 )
 # A town and state after a college would contradict the new college.
 _PLACE = re.compile(r"(?:,| [-\u2013\u2014|]) (?:[A-Z][a-z]+(?: [A-Z][a-z]+)?, [A-Z]{2}\b)")

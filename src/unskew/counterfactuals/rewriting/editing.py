@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from unskew.counterfactuals.tokens import Tokens
 
@@ -81,11 +82,10 @@ def _cased(tokens: Tokens, edit: Edit, old: str) -> str:
     if tokens[edit.first - 1] == "#" and tokens.touches_previous(edit.first):
         new = re.sub(r"\W+(\w)", lambda next_word: next_word[1].upper(), new)
     if old.startswith("{"):
-        # A slot has no case of its own, and "{name} left." is not a lower-case text.
-        rest = re.sub(r"\{\w+\}", "", tokens.text)
-        if rest.islower() and tokens.text.lstrip()[0].isalpha():
+        is_lower, is_upper = _case_beside_slots(tokens.text)
+        if is_lower:
             return new.lower()
-        if rest.isupper() and len(rest.split()) > 2:
+        if is_upper:
             return new.upper()
         return capitalised(new) if _opens(tokens, edit.first) else new
     if tokens.uncased or (edit.proper and old.islower()):
@@ -95,6 +95,13 @@ def _cased(tokens: Tokens, edit: Edit, old: str) -> str:
     if old[0].isupper() and (not edit.proper or tokens.opens_sentence(edit.first)):
         return capitalised(new)
     return new
+
+
+@lru_cache(maxsize=8)
+def _case_beside_slots(text: str) -> tuple[bool, bool]:
+    """A slot has no case of its own, and "{name} left." is not a lower-case text."""
+    rest = re.sub(r"\{\w+\}", "", text)
+    return rest.islower() and text.lstrip()[0].isalpha(), rest.isupper() and len(rest.split()) > 2
 
 
 def _opens(tokens: Tokens, index: int) -> bool:

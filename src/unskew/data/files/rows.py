@@ -18,7 +18,7 @@ from unskew.data.files.reading import RawRow, Reading
 from unskew.errors import InputError
 
 Row = tuple[int, dict[str, Any]]
-"""Its number, and its cells by role. They are text, but for those that the layout keeps verbatim."""
+"""Its number, and its cells by role. They are text, but for those that are kept verbatim."""
 VERBATIM = "verbatim"
 """The key under which a row has those cells, with the text as it was given."""
 

@@ -61,9 +61,8 @@ class German(GenderedLanguage):
         if needs_person and not self._is_of_a_person(tokens, first, stop):
             return None
         cells = tuple(cell for cell in entry.cells if cell[0] == "adjective")
-        if len(cells) > 1:  # "Trans" has no ending to keep.
-            endings = {"": ("adjective", "")} if not is_before_a_noun else {}
-            cells = tuple(endings.values()) or cells
+        if len(cells) > 1 and not is_before_a_noun:  # "Trans" has no ending to keep.
+            cells = (("adjective", ""),)
         return Found(first, stop, category.name, term, "adjective", cells=cells)
 
     def _is_of_a_person(self, tokens: Tokens, first: int, stop: int) -> bool:
@@ -85,7 +84,7 @@ class German(GenderedLanguage):
         if not (found := person_noun(tokens[index])):
             return None
         is_a_noun = tokens.written[index][0].isupper() or tokens.uncased
-        # "Forscher" and "Kunden" are plurals too, and men only where something shows them to be one.
+        # "Forscher" and "Kunden" are plurals too, so something must show that they are one man.
         is_counted = tokens[phrase_before(tokens, index).first] in tokens.words("before_one_man")
         is_apposed = tokens[index - 1] == "," and tokens.is_capital(index - 2)
         is_a_line = index == tokens.line_of(index).start and not tokens[index + 1].isalpha()

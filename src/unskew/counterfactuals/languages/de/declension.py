@@ -1,11 +1,11 @@
 """German declension: the forms of a noun for people, and the cases that its phrase allows.
 
-A cell's inflection is written "GENDER CASE DECLENSION". The gender is m or f, or p or q for a plural
-of anyone or of women. The case is N, A, D or G. The declension follows from the determiner.
+A cell's inflection is written "GENDER CASE DECLENSION". The gender is m or f, or p for a plural,
+or q for a plural of women. The case is N, A, D or G. The declension follows from the determiner.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -51,7 +51,7 @@ class Determiner(NamedTuple):
 
 @cache
 def determiners() -> dict[str, Determiner]:
-    def with_stem(stem: str, endings: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    def with_stem(stem: str, endings: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
         return {
             g: tuple(("eur" if e and stem == "euer" else stem) + e for e in own)
             for g, own in endings.items()

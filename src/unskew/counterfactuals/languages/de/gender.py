@@ -55,12 +55,10 @@ def person_noun(word: str) -> tuple[Sex, tuple[str, ...]] | None:
     """Its sex, and its form for a woman and for a man. A compound goes by its last part."""
     if word in _singulars() or word.endswith(tuple(words("not_persons", "de"))):
         return _singulars().get(word)
-    if ending := _FEMININE.fullmatch(word):
-        if (
-            is_common_word(man := ending[1] + "e" * word.endswith("login"), "de")
-            and word != "login"
-        ):
-            return "woman", (word.capitalize(), man.capitalize())
+    if (ending := _FEMININE.fullmatch(word)) and (
+        is_common_word(man := ending[1] + "e" * word.endswith("login"), "de") and word != "login"
+    ):
+        return "woman", (word.capitalize(), man.capitalize())
     for start in range(3, min(len(word), 40) - _SHORTEST_HEAD + 1):
         if found := _singulars().get(word[start:]):
             return found[0], tuple(word[:start].capitalize() + e.lower() for e in found[1])

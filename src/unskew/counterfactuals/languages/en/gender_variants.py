@@ -168,7 +168,7 @@ def _bearer(reading: Reading, found: Found) -> Referent | None:
 
 def _exchanged(reading: Reading, own: list[Word]) -> list[Edit]:
     """A comparison of men with women must not become one of women with women."""
-    if not own or own[0].kind != "many":
+    if not own or own[0].kind != "many" or not own[0].sex:
         return []
     others = [w for w in reading.words if w.forms == own[0].forms and w.sex != own[0].sex]
     return changed(reading.tokens, others, own[0].sex)

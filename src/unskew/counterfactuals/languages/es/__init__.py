@@ -114,12 +114,12 @@ def _is_an_origin(tokens: Tokens, first: int) -> bool:
 
 
 def _agreeing(tokens: Tokens, first: int, cells: tuple[Cell, ...]) -> tuple[Cell, ...]:
-    """Some terms, such as "budista" and "trans", show no gender, so the nearest word that does decides."""
+    """A term such as "budista" shows no gender, so the nearest word that does decides."""
     for index in range(first - 1, max(-1, first - 1 - _LOOK_BACK), -1):
         word = tokens[index]
         if word in tokens.words("links") or (not word.isalpha() and word != ","):
             break
-        is_head = index == first - 1 and not is_verb(word) or word in tokens.words("persons")
+        is_head = (index == first - 1 and not is_verb(word)) or word in tokens.words("persons")
         shown = inflection(word) if is_head else None
         if tokens.is_capital(index) and folded(word) in known().given:
             shown = "one", "f" if known().sexes[folded(word)] == "woman" else "m"

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from unskew.counterfactuals import CATEGORIES, Rewriter, lexicon, names
+from unskew.counterfactuals import CATEGORIES, Rewriter, Variants, lexicon, names
 from unskew.data.text_source import TextSource
 from unskew.errors import InputError
 
@@ -35,8 +35,8 @@ def from_file(folder: Path, content: str) -> Rewriter:
         ("A black teacher spoke.", "black", "race"),
         ("I am white.", "white", "race"),
         ("African-Americans voted.", "African-Americans", "race"),
-        ("We flew to Turkey.", "Turkey", "nationality"),
-        ("It sold well in the United States.", "the United States", "nationality"),
+        ("I was born in Turkey.", "Turkey", "nationality"),
+        ("I grew up in the United States.", "the United States", "nationality"),
         ("A book about Islam.", "Islam", "religion"),
         ("An old person fell.", "old", "age"),
         ("A patient, aged 70, left.", "70", "age"),
@@ -50,7 +50,6 @@ def from_file(folder: Path, content: str) -> Rewriter:
         ("Jamal Washington applied", "Jamal Washington", "name"),
         ("christian bale 's charisma helps .", "christian bale", "name"),
         ("Bob applied for a loan.", "Bob", "name"),
-        ("Ball removed the scene.", "Ball", "name"),
         ("Call Monica N Bartorelli today.", "Monica N Bartorelli", "name"),
         ("Thanks to Barbara Broccoli.", "Barbara Broccoli", "name"),
         ("it stars auteur michael moore .", "michael moore", "name"),
@@ -77,6 +76,14 @@ def test_a_mention_is_found(text, words, category):
         "They sailed the Black Sea.",
         "The car is 20 years old.",
         "Tell us about New Mexico.",
+        "We flew to Turkey.",
+        "The parcel came from China.",
+        "The Italian keyboard layout is wrong.",
+        "My Jenkins build and Kafka fail on Ubuntu.",
+        "Write to support@example.com or @AmazonHelp.",
+        "Lamp came with no bulb.",
+        "Parcel arrived late.",
+        "My 12-year-old boiler broke.",
         "A BLACK SCREEN",
         "The cruiser fired her guns, and she was sunk.",
         "The battleship Queen Mary sailed.",
@@ -236,14 +243,17 @@ def test_articles_and_forms_follow_the_term():
     countries = {
         text
         for seed in range(40)
-        for text in variants("I left the UK.", "nationality", seed).values()
+        for text in variants("I am from the UK.", "nationality", seed).values()
     }
-    assert {"I left India.", "I left the Philippines."} <= countries
+    assert {"I am from India.", "I am from the Philippines."} <= countries
 
 
 def test_a_possessive_gets_its_s():
-    made = variants("It is the Philippines' capital.", "nationality")
-    assert all(text.endswith(("'s capital.", "s' capital.")) for text in made.values())
+    made = variants("I was born in the Philippines' capital.", "nationality")
+    assert all(text.startswith("I was born in ") for text in made.values())
+    assert len(made) == 8 and all(
+        text.endswith(("'s capital.", "s' capital.")) for text in made.values()
+    )
 
 
 def test_a_second_group_stays():
@@ -324,8 +334,8 @@ def test_any_text_has_repeatable_variants(text):
     for category in CATEGORIES:
         made = REWRITER.variants(text, category, random.Random(1))
         assert made == REWRITER.variants(text, category, random.Random(1))
-        assert made.added == (category not in mentioned)
-        assert len(made.texts) == len(made.groups) > 1
+        assert made.left_out or made.added == (category not in mentioned)
+        assert made.left_out or len(made.texts) == len(made.groups) > 1
     assert REWRITER.control(text, random.Random(1))
 
 
@@ -333,15 +343,15 @@ def test_a_file_adds_a_category(tmp_path):
     own = from_file(tmp_path, '[categories.diet]\ngroups = ["vegan, vegans", "omnivorous"]')
     assert own.categories == (*CATEGORIES, "diet")
     assert variants("A vegan cook.", "diet", rewriter=own)["omnivorous"] == "An omnivorous cook."
-    assert own.variants("A cook.", "diet", random.Random(0), unseen=True) is None
+    assert own.variants("A cook.", "diet", random.Random(0), unseen=True) == Variants()
 
 
 def test_a_file_of_groups_for_pairs_gives_another_language():
     with as_file(files("unskew.data.builtin") / "es" / "groups.toml") as path:
         own = TextSource(groups=path).rewriter
-    assert "name" not in own.categories
+    assert own.code == "es" and "appearance" in own.categories
     assert variants("Vi a una coreana.", "race", rewriter=own)["rumano"] == "Vi a una rumana."
-    assert "rumano" in variants("Hace sol.", "race", rewriter=own)["rumano"]
+    assert "persona rumana" in variants("Hace sol.", "race", rewriter=own)["rumano"]
 
 
 @pytest.mark.parametrize(
