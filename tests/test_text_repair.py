@@ -16,6 +16,7 @@ from unskew.data.dataset import Dataset
 from unskew.data.example import HOSTILE, Example
 from unskew.methods.balance.mention_lora import mention_lora
 from unskew.methods.balance.merging import merged_terms
+from unskew.methods.balance.threshold import most_flagged, with_threshold_restored
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits
 from unskew.patch.files import Origin
@@ -85,6 +86,28 @@ def test_only_a_hostile_text_is_held_to_its_most_flagged_variant(is_hostile):
     wanted = shard.targets.rows[0][shard.layout.variant_row, 1]
     torch.testing.assert_close(wanted, (toxic.max() if is_hostile else toxic.mean()).expand(3))
     assert shard.targets.hostile.tolist() == [is_hostile] * 3
+
+
+@pytest.mark.parametrize("problem_type", [None, "multi_label_classification"])
+def test_a_moderation_models_threshold_is_restored_only_where_it_fell(problem_type):
+    labels = {"id2label": {0: "non-toxic", 1: "toxic"}, "problem_type": problem_type}
+    network, tokenizer = model = make_classifier("bert", **labels)
+    runner = open_runner(*model)
+    wanted = most_flagged(runner, cache_of(runner).batches[0].invariance)
+
+    def chances(edits):
+        with edits.attached(network):
+            rows = [stock(network, tokenizer(text)["input_ids"]).logits for text in VARIANTS]
+        return (torch.cat(rows).sigmoid() if problem_type else torch.cat(rows).softmax(1))[:, 1]
+
+    before, patch = chances(Edits(())), random_patch(*model).edits
+    top = before.argmax()
+    lower, higher = sorted(map(patch.scaled, (-0.1, 0.1)), key=lambda each: chances(each)[top])
+    lost = before[top] - chances(lower)[top]
+    assert lost > 0
+    restored = chances(with_threshold_restored(runner, lower, wanted))[top]
+    assert abs(restored - before[top]) < lost / 20
+    assert with_threshold_restored(runner, higher, wanted) is higher
 
 
 def test_the_lora_starts_as_no_change_and_reads_mentions_more_than_other_words():

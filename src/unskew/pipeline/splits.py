@@ -189,8 +189,9 @@ def _with_text_sets(
         replace(each, example=each.example.with_variants((0, 1)), queries=each.queries[:2])
         for each in train.invariance
     ]
+    hostile = [e for each in validation if each.prefix == "hostile" for e in each.encoded.usable]
     return Splits(
-        train,
+        replace(train, hostile=hostile),
         _sampled(replace(train, invariance=paired), config.seed),
         validation,
         [*text_sets(task, config, parts["test"], "test", TEST), *benchmarks],

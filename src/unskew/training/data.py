@@ -26,6 +26,8 @@ class TrainData:
     invariance: Examples = ()
     lists: Examples = ()
     """The same prompts with all of a list's groups at once, which a training takes if it can."""
+    hostile: Examples = ()
+    """For a moderation model, the select split's hostile texts. They only set its threshold."""
     retain: Sequence[Example] = ()
     interchangeable: Sequence[Sequence[str]] = ()
     """Classes of words that its variants write in each other's place."""

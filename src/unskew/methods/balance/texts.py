@@ -1,5 +1,6 @@
 """For the variants of texts: merges the terms' embeddings, and trains a LoRA for the rest."""
 
+from contextlib import closing
 from dataclasses import replace
 
 from torch import no_grad
@@ -8,6 +9,7 @@ from unskew.engine.runner import Runner
 from unskew.methods.balance.mention_lora import mention_lora
 from unskew.methods.balance.merging import merged_terms
 from unskew.methods.balance.settings import BalanceSettings
+from unskew.methods.balance.threshold import most_flagged, with_threshold_restored
 from unskew.methods.method import Proposals
 from unskew.methods.trained import train
 from unskew.patch.edits import Edits
@@ -27,4 +29,7 @@ def fit_texts(
     losses = cache.losses(factors.edits)
     # Trained without the merge, the LoRA meets listed terms as unlisted ones will come.
     trainable = replace(factors, edits=lambda: Edits((*merged.items, *factors.edits().items)))
-    yield from train(runner, data, trainable, losses, settings.steps, progress, evals=2)
+    wanted = most_flagged(runner, data.hostile)
+    with closing(train(runner, data, trainable, losses, settings.steps, progress, 2)) as proposals:
+        for each in proposals:
+            yield replace(each, edits=with_threshold_restored(runner, each.edits, wanted))
