@@ -83,7 +83,7 @@ def _against_control(flips: Measure, control: Measure) -> str:
         return f"{level}{', which is no less' if harmless.value else ' too'}."
     if own.low is not None and harmless.high is not None and own.low > harmless.high:
         return f"{level}, which is clearly less."
-    return f"{level}, which is not clearly less."
+    return f"{level} ({margin(harmless)}), which is not clearly less."
 
 
 def what_is_left(measures: Sequence[Measure], lead: Measure) -> Iterator[str]:
@@ -155,6 +155,8 @@ def _basis(measure: Measure, status: str = "") -> str:
     # A text is varied in several categories, and is still one text.
     count, noun = (measure.templates, "text") if source == "texts" else (measure.n, "pair")
     noun += "s" * (count != 1)
+    if source == "texts" and measure.group != "all" and count < measure.n:
+        noun = f"independent {noun}"
     if source.startswith(AFTER_TUNING):
         noun += f" after training for {source.removeprefix(AFTER_TUNING)}"
     elif source not in ("pairs", "texts"):
