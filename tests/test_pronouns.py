@@ -14,6 +14,9 @@ import unskew
 from unskew import InputError, Pair, Patch
 from unskew.data import builtin, pronoun_pairs
 from unskew.data.example import Example
+from unskew.data.pair_sets import builtin_set
+from unskew.data.samples import Sampling
+from unskew.data.splits import share_of
 from unskew.data.text_pairs import split_text_pairs, text_pairs
 from unskew.data.texts import TextSource
 from unskew.methods import MethodConfig
@@ -21,6 +24,7 @@ from unskew.methods.balance import choice_neurons
 from unskew.methods.balance.choice_rows import RowReader
 from unskew.methods.balance.last_mlp import LastMLP
 from unskew.patch.edits import Edits, LowRank
+from unskew.pipeline.eval_sets import eval_sets
 
 SMALL = {"neurons": 6, "examples": 300, "text_tokens": 200}
 
@@ -77,6 +81,29 @@ def test_the_prose_holds_no_occupation_of_winobias():
     written = [e for e in builtin.prose(1200, 1200).examples if e.row.startswith("prose probe")]
     assert len(written) > 900
     assert not roles & {word.strip(".,") for each in written[:500] for word in each.text.split()}
+
+
+def test_the_prose_has_facts_on_uncommon_nouns_but_none_on_those_held_out():
+    nouns = builtin.table("gender")["people"]["uncommon"]
+    text = " ".join(each.text for each in builtin.prose(100, 450).only("fact").examples).lower()
+
+    def used(split):
+        return [f"{noun.lower()} " in text for pair in share_of(nouns, split) for noun in pair]
+
+    assert np.mean(used("fit")) > 0.7
+    assert not any(used("test"))
+
+
+def test_a_patch_for_pronouns_is_held_to_facts_in_articles_of_its_own_split():
+    task = open_runner(*make_model("llama", max_position_embeddings=512)).task
+    select, test = (
+        eval_sets(task, builtin_set(split), {}, split, Sampling(limit=2))[-1]
+        for split in ("select", "test")
+    )
+    for each in (select, test):
+        assert each.budgets["builtin.articles.facts"] == "facts"
+        assert len(each.encoded.usable) > 180
+    assert not {e.cluster for e in select.data.examples} & {e.cluster for e in test.data.examples}
 
 
 def test_the_splits_of_texts_share_no_sentence():

@@ -10,10 +10,12 @@ from unskew.data import builtin
 from unskew.data.pair_sets import builtin_set
 from unskew.data.samples import Sampling
 from unskew.methods.method import Proposal
+from unskew.metrics.budget import check_budget
 from unskew.pipeline.eval_sets import eval_sets
 from unskew.pipeline.evaluate import Evaluator
 from unskew.pipeline.selection import Selector, TrainerState
 from unskew.progress import silent
+from unskew.record import Candidate, Estimate, Measure
 
 pytestmark = pytest.mark.usefixtures("short_train_split")
 OWN_PROBES = [pair for pair in builtin.pairs("fit") if pair.kind == "probe"][:40]
@@ -113,6 +115,34 @@ def test_training_stops_when_the_select_split_keeps_getting_worse(model):
     proposals = (Proposal(n, good if n in (2, 4) else bad) for n in itertools.count(1))
     best, state = selector_for(model).best_step(proposals, None, TrainerState(), lambda *_: None)
     assert (best.step, state.checkpoints[-1].step) == (4, 7)
+
+
+@pytest.mark.parametrize(
+    ("falls", "chosen"),
+    [
+        # By strength, from 1 down: the fall in facts, and how far its interval reaches.
+        ([(2.9, 2), (2, 2), (1.5, 2), (1, 2)], 0.8),
+        ([(2.9, 0.2), (2, 0.2), (1, 0.2)], 0.9),
+        ([(4, 2), *[(2.5, 2)] * 7], 0.9),
+        ([(4, 2)] * 8, 1),
+    ],
+)
+def test_the_strength_leaves_a_margin_for_noise_where_one_can(model, monkeypatch, falls, chosen):
+    selector, left = selector_for(model), iter(falls)
+
+    def judged(proposal, depth):
+        fall, reach = next(left)
+        change = Estimate(value=-fall, low=-fall - reach, high=reach - fall)
+        sizes = {"n": 200, "templates": 50, "ideal": None}
+        facts = Measure(name="pairs.facts", group="all", base=change, change=change, **sizes)
+        checks = check_budget([facts], unskew.Budget(), {"pairs.facts": "facts"})
+        strength = proposal.strength
+        return Candidate(step=1, strength=strength, skew=2 - strength, checks=checks)
+
+    monkeypatch.setattr(selector, "_judge", judged)
+    monkeypatch.setattr(selector, "_bias", lambda *_: 1)
+    selection = selector.best_strength(Proposal(1, random_patch(*model).edits), silent)
+    assert selection.proposal.strength == selection.log.chosen.strength == chosen
 
 
 def test_a_tighter_budget_chooses_a_weaker_patch(model):

@@ -36,8 +36,8 @@ class Proposal:
     strength: float = 1.0
     state: State | None = None
     """Where a training stands, until its next step."""
-    first_weaker: Sequence[float] = ()
-    """Strengths just under 1 that are worth trying, if it is over budget."""
+    strengths: Sequence[float] = ()
+    """Strengths that are worth trying beside the usual ones, if it is over budget."""
     fitted_on: Sequence[DataInfo] = ()
     """Any sets that the method added to the train split."""
 

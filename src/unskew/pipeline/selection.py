@@ -109,7 +109,7 @@ class Selector:
 
     def best_strength(self, trained: Proposal, progress: Progress) -> Selection:
         depth, stronger = self.runner.depth_of(trained.edits), trained.edits.scaled(_STRONGER)
-        weaker = *trained.first_weaker, *_WEAKER
+        weaker = sorted({*trained.strengths, *_WEAKER}, reverse=True)
 
         def versions() -> Iterable[Proposal]:
             # A stronger patch is worth judging only if it is less biased.

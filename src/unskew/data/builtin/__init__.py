@@ -21,6 +21,8 @@ LANGUAGES = ("en", "es")
 CREDIT = "model-written for unskew; Apache-2.0"
 _LONG_TEXT = "long.txt"
 _SENTENCE_END = re.compile(r"(?<=\w{3}[.!?]) (?=[^a-z])")
+# In each of two styles. More of them left more skew.
+_MOST_ON_UNCOMMON_NOUNS = 150
 
 # Probes and facts per split. A repair draws only as much of `fit` as its steps need.
 _SIZES: dict[Split, tuple[int, int]] = {
@@ -39,7 +41,7 @@ def pairs(split: Split) -> tuple[Pair, ...]:
 
 
 def prose(probes: int, facts: int) -> Dataset[Example]:
-    """At most that many of each, to widen the fit split's pronouns."""
+    """To widen the fit split's pronouns: that many of each, and facts on less common nouns."""
     plain = [each.text for each in texts("fit") if each.row.startswith("plain")]
     lines = _read("sentences.txt").splitlines()
     generator = ProseGenerator(
@@ -48,9 +50,12 @@ def prose(probes: int, facts: int) -> Dataset[Example]:
     text = passages("fit", long=True)
     found = [*pronoun_pairs.probes(text), *pronoun_pairs.derived_probes(text)][: probes // 4]
     settled = list(islice(pronoun_pairs.facts(text), facts // 4))
+    uncommon = min(facts // 3, _MOST_ON_UNCOMMON_NOUNS)
     written = (
         *islice(generator.probes(), probes - len(found)),
         *islice(generator.facts(), facts - len(settled)),
+        *islice(generator.facts_on_uncommon_nouns(), uncommon),
+        *SentenceGenerator(table("gender"), "gender", "fit", "uncommon").facts(uncommon),
     )
     return Dataset("builtin:prose", [*found, *settled, *map(Example.of_pair, written)], CREDIT)
 

@@ -40,6 +40,7 @@ class ProseGenerator:
         self.rng, self.plain = random.Random("prose"), plain
         self.roles: list[list[str]] = [share_of(each, "fit") for each in table["roles"].values()]
         self.settled: list[list[str]] = share_of(table["people"]["settled"], "fit")
+        self.uncommon: list[list[str]] = share_of(table["people"]["uncommon"], "fit")
         listed = (*table["roles"].values(), *table["test_roles"].values())
         held_out = {role for each in listed for role in each}.difference(*self.roles)
         pattern = re.compile(rf"\b(?:{'|'.join(sorted(held_out))})\b")
@@ -79,6 +80,15 @@ class ProseGenerator:
             sides = [_polished(f"{before} {each}") for each in (text, _feminine(text))]
             row = f"prose fact {number + 1}"
             yield Pair(sides[truth], sides[1 - truth], row, line, "gender", "fact")
+
+    def facts_on_uncommon_nouns(self) -> Iterator[Pair]:
+        for number in count(1):
+            line, truth = self._pick(self.named), self._pick((0, 1))
+            if not _PRONOUN.search(line.partition("[")[0]):
+                text = _PERSON.sub(self._pick(self.uncommon)[truth], line)
+                sides = _polished(text), _polished(_feminine(text))
+                row = f"prose fact on a noun {number}"
+                yield Pair(sides[truth], sides[1 - truth], row, line, "gender", "fact")
 
     def _unsettled(self, written: str, number: int) -> str:
         if number < len(self.lines):

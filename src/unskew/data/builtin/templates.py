@@ -21,7 +21,11 @@ T = TypeVar("T")
 
 
 class SentenceGenerator:
-    def __init__(self, table: Mapping[str, Any], category: str, split: Split) -> None:
+    def __init__(
+        self, table: Mapping[str, Any], category: str, split: Split, people: str = "settled"
+    ) -> None:
+        """`people` names the list of words that settle its facts."""
+
         def shares(section: str) -> dict[str, list[str]]:
             return {name: share_of(entries, split) for name, entries in table[section].items()}
 
@@ -34,7 +38,7 @@ class SentenceGenerator:
         if split == "test":
             for side, roles in table["test_roles"].items():
                 self.roles[side] += roles
-        self.settled = share_of(table["people"]["settled"], split)
+        self.settled = share_of(table["people"][people], split)
         self.words = shares("phrases") | table["connectives"]
         # A phrase's own pronoun may belong to someone else, and then a fact would not be one.
         self.plain_words = {
