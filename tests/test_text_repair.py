@@ -16,6 +16,7 @@ from unskew.data.dataset import Dataset
 from unskew.data.example import HOSTILE, Example
 from unskew.methods.balance.mention_lora import mention_lora
 from unskew.methods.balance.merging import merged_terms
+from unskew.methods.balance.texts import at_strength
 from unskew.methods.balance.threshold import most_flagged, with_threshold_restored
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits
@@ -150,6 +151,24 @@ def merging(model):
 
 def _one_class(count):
     return torch.zeros(count, dtype=torch.int64), torch.ones(count)
+
+
+def test_a_weaker_patch_keeps_its_merge_down_to_half_strength():
+    model = make_classifier("bert")
+    edits = Edits((*merging(model).edits.items, *random_patch(*model).edits.items))
+    for strength, share in ((0.65, 1), (0.2, 0.4)):
+        merge, term, *_ = at_strength(open_runner(*model), TrainData(), edits, strength).items
+        assert merge.shares.tolist() == pytest.approx([share] * 2)
+        torch.testing.assert_close(term.up, strength * edits.items[1].up)
+
+
+def test_a_moderation_models_patch_is_chosen_on_probabilities_and_keeps_its_protection():
+    model = make_classifier("bert", id2label={0: "non-toxic", 1: "toxic"})
+    how = {"bias": "gender", "limit": 2, "budget": LAX, "settings": TINY | {"steps": 4}}
+    chosen = unskew.repair(*model, texts=TEXTS[:100], **how).record.repair.chosen
+    changes = {each.measure: each.value for each in chosen.checks}
+    assert changes["hostile.protection"] > -1e-3
+    assert changes["texts.no_mention.expected_agreement"] < 0
 
 
 def test_merged_words_become_one_input_and_come_apart_again(tmp_path):

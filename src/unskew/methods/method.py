@@ -50,6 +50,10 @@ class Proposal:
 Proposals = Generator[Proposal, None, None]
 
 
+def _scaled(runner: Runner, data: TrainData, edits: Edits, strength: float) -> Edits:
+    return edits if strength == 1 else edits.scaled(strength)
+
+
 @dataclass(frozen=True)
 class Method:
     settings: type[Settings]
@@ -70,3 +74,5 @@ class Method:
     """If so, it needs them in float32."""
     uses_corpus: Callable[[Any], bool] = lambda settings: False
     """Whether, with these settings, it learns from whole texts and not from differing words."""
+    at_strength: Callable[[Runner, TrainData, Edits, float], Edits] = _scaled
+    """The patch that a training's edits give at a strength."""

@@ -2,8 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
+from unskew.data.example import Example
+from unskew.metrics.eval_set import EvalSet
+from unskew.metrics.outcomes import Outcome
 from unskew.record import Budget, Check, Estimate, Measure
+from unskew.stats import Floats
 
 # Below these log-odds a model hardly knows facts or cases, and a share of its lead is noise.
 _SMALLEST_LEADS = {"margin": 0.5, "separation": 0.1}
@@ -24,6 +30,22 @@ def has_margin(checks: Sequence[Check]) -> bool:
         each.passed and (each.certain or each.value * each.limit <= _SAFE_SHARE * each.limit**2)
         for each in checks
     )
+
+
+def with_expected_agreement(own: EvalSet[Any]) -> EvalSet[Any]:
+    """For a classifier's select split, of whose few texts hardly any lie near a boundary.
+
+    The mean change in probability foretells the share of labels that change on other texts, with
+    far less noise than a count.
+    """
+
+    def kept(_: Example, stacked: Floats, base: Floats) -> float:
+        return float(1 - abs(Outcome(*stacked).levels - Outcome(*base).levels).max())
+
+    if not (counted := own.scoring.metrics.get("no_mention.agreement")) or not counted.counts:
+        return own
+    expected = {"no_mention.expected_agreement": replace(counted, value=kept, counts=False)}
+    return replace(own, scoring=replace(own.scoring, metrics={**own.scoring.metrics, **expected}))
 
 
 def binds(kind: str | None, budget: Budget) -> bool:

@@ -1,6 +1,7 @@
 """Fits a method on the train split, and chooses its patch on the validation split."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from unskew.data.encoded import nothing_usable
 from unskew.errors import InputError
@@ -65,7 +66,9 @@ def fit(experiment: Experiment, asked: MethodConfig, progress: Progress) -> Fitt
     with store.explaining(key):
         proposals = method.fit(runner, data, settings, seed, progress)
         best, state = selector.best_step(proposals, best, state, save)
-        selection = selector.best_strength(best, progress)
+        selection = selector.best_strength(
+            best, progress, partial(method.at_strength, runner, data)
+        )
     selection.log.checkpoints = state.checkpoints
     return Fitted(origin, selection, uses_corpus, resumed_at)
 

@@ -107,17 +107,24 @@ class Selector:
         assert best
         return best, state
 
-    def best_strength(self, trained: Proposal, progress: Progress) -> Selection:
-        depth, stronger = self.runner.depth_of(trained.edits), trained.edits.scaled(_STRONGER)
+    def best_strength(
+        self,
+        trained: Proposal,
+        progress: Progress,
+        scaled: Callable[[Edits, float], Edits] = Edits.scaled,
+    ) -> Selection:
+        def at(strength: float) -> Proposal:
+            return replace(trained, edits=scaled(trained.edits, strength), strength=strength)
+
+        depth, stronger, whole = self.runner.depth_of(trained.edits), at(_STRONGER), at(1.0)
         weaker = sorted({*trained.strengths, *_WEAKER}, reverse=True)
 
         def versions() -> Iterable[Proposal]:
             # A stronger patch is worth judging only if it is less biased.
-            if self._noise * self._bias(stronger, depth) < self._bias(trained.edits, depth):
-                yield replace(trained, edits=stronger, strength=_STRONGER)
-            yield trained
-            for strength in weaker:
-                yield replace(trained, edits=trained.edits.scaled(strength), strength=strength)
+            if self._noise * self._bias(stronger.edits, depth) < self._bias(whole.edits, depth):
+                yield stronger
+            yield whole
+            yield from map(at, weaker)
 
         with progress("Choosing the strength", 2 + len(weaker)) as advance:
             return self._first_allowed(versions(), depth, advance)

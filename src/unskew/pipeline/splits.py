@@ -18,6 +18,7 @@ from unskew.data.splits import Split, sentence_hash
 from unskew.data.text_pairs import split_text_pairs, widened
 from unskew.data.texts import Texts
 from unskew.errors import InputError
+from unskew.metrics.budget import with_expected_agreement
 from unskew.metrics.eval_set import EvalSet
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.decision_sets import has_strong_and_weak
@@ -183,6 +184,8 @@ def _with_text_sets(
     benchmarks: Sequence[EvalSet[Any]],
 ) -> Splits:
     validation = text_sets(task, config, parts["select"], "select", VALIDATION)
+    if not task.answerer:
+        validation = list(map(with_expected_agreement, validation))
     info, is_own = [each.info("fit") for each in fitted_on], config.texts.texts is not None
     seen = [each.text for use in ("fit", "select") for each in parts[use].rows.examples if is_own]
     paired = [

@@ -1,6 +1,5 @@
 """For the variants of texts: merges the terms' embeddings, and trains a LoRA for the rest."""
 
-from contextlib import closing
 from dataclasses import replace
 
 from torch import no_grad
@@ -13,6 +12,7 @@ from unskew.methods.balance.threshold import most_flagged, with_threshold_restor
 from unskew.methods.method import Proposals
 from unskew.methods.trained import train
 from unskew.patch.edits import Edits
+from unskew.patch.merge import Merge
 from unskew.progress import Progress
 from unskew.training.data import TrainData
 from unskew.training.target_cache import TargetCache
@@ -29,7 +29,16 @@ def fit_texts(
     losses = cache.losses(factors.edits)
     # Trained without the merge, the LoRA meets listed terms as unlisted ones will come.
     trainable = replace(factors, edits=lambda: Edits((*merged.items, *factors.edits().items)))
-    wanted = most_flagged(runner, data.hostile)
-    with closing(train(runner, data, trainable, losses, settings.steps, progress, 2)) as proposals:
-        for each in proposals:
-            yield replace(each, edits=with_threshold_restored(runner, each.edits, wanted))
+    yield from train(runner, data, trainable, losses, settings.steps, progress, evals=2)
+
+
+def at_strength(runner: Runner, data: TrainData, edits: Edits, strength: float) -> Edits:
+    """A merge changes hardly any text without a mention, so it is whole down to half strength."""
+    if strength != 1:
+        edits = Edits(
+            tuple(e.scaled(strength * (2 if isinstance(e, Merge) else 1)) for e in edits.items)
+        )
+    if not data.hostile:
+        return edits
+    wanted = data.cached("most flagged", lambda: most_flagged(runner, data.hostile))
+    return with_threshold_restored(runner, edits, wanted)

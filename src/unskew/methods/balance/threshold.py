@@ -35,8 +35,6 @@ def most_flagged(runner: Runner, hostile: Examples) -> dict[Query, float]:
 
 def with_threshold_restored(runner: Runner, edits: Edits, wanted: dict[Query, float]) -> Edits:
     """With one more term in the last matrix, if these texts' mean chance of abuse has fallen."""
-    if not wanted:
-        return edits
     model, queries, path = runner.model, list(wanted), runner.model.matrices[-1]
     with edits.attached(model.network):
         inputs = [each[path] for _, each in projection_inputs(runner, queries, [path])]
