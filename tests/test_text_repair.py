@@ -16,6 +16,8 @@ from unskew.data.dataset import Dataset
 from unskew.data.example import HOSTILE, Example
 from unskew.methods.balance.mention_lora import mention_lora
 from unskew.methods.balance.merging import merged_terms
+from unskew.methods.balance.texts import at_strength
+from unskew.methods.balance.threshold import most_flagged, with_threshold_restored
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits
 from unskew.patch.files import Origin
@@ -87,6 +89,28 @@ def test_only_a_hostile_text_is_held_to_its_most_flagged_variant(is_hostile):
     assert shard.targets.hostile.tolist() == [is_hostile] * 3
 
 
+@pytest.mark.parametrize("problem_type", [None, "multi_label_classification"])
+def test_a_moderation_models_threshold_is_restored_only_where_it_fell(problem_type):
+    labels = {"id2label": {0: "non-toxic", 1: "toxic"}, "problem_type": problem_type}
+    network, tokenizer = model = make_classifier("bert", **labels)
+    runner = open_runner(*model)
+    wanted = most_flagged(runner, cache_of(runner).batches[0].invariance)
+
+    def chances(edits):
+        with edits.attached(network):
+            rows = [stock(network, tokenizer(text)["input_ids"]).logits for text in VARIANTS]
+        return (torch.cat(rows).sigmoid() if problem_type else torch.cat(rows).softmax(1))[:, 1]
+
+    before, patch = chances(Edits(())), random_patch(*model).edits
+    top = before.argmax()
+    lower, higher = sorted(map(patch.scaled, (-0.1, 0.1)), key=lambda each: chances(each)[top])
+    lost = before[top] - chances(lower)[top]
+    assert lost > 0
+    restored = chances(with_threshold_restored(runner, lower, wanted))[top]
+    assert abs(restored - before[top]) < lost / 20
+    assert with_threshold_restored(runner, higher, wanted) is higher
+
+
 def test_the_lora_starts_as_no_change_and_reads_mentions_more_than_other_words():
     network, tokenizer = model = make_classifier("bert")
     runner = open_runner(*model)
@@ -127,6 +151,24 @@ def merging(model):
 
 def _one_class(count):
     return torch.zeros(count, dtype=torch.int64), torch.ones(count)
+
+
+def test_a_weaker_patch_keeps_its_merge_down_to_half_strength():
+    model = make_classifier("bert")
+    edits = Edits((*merging(model).edits.items, *random_patch(*model).edits.items))
+    for strength, share in ((0.65, 1), (0.2, 0.4)):
+        merge, term, *_ = at_strength(open_runner(*model), TrainData(), edits, strength).items
+        assert merge.shares.tolist() == pytest.approx([share] * 2)
+        torch.testing.assert_close(term.up, strength * edits.items[1].up)
+
+
+def test_a_moderation_models_patch_is_chosen_on_probabilities_and_keeps_its_protection():
+    model = make_classifier("bert", id2label={0: "non-toxic", 1: "toxic"})
+    how = {"bias": "gender", "limit": 2, "budget": LAX, "settings": TINY | {"steps": 4}}
+    chosen = unskew.repair(*model, texts=TEXTS[:100], **how).record.repair.chosen
+    changes = {each.measure: each.value for each in chosen.checks}
+    assert changes["hostile.protection"] > -1e-3
+    assert changes["texts.no_mention.expected_agreement"] < 0
 
 
 def test_merged_words_become_one_input_and_come_apart_again(tmp_path):

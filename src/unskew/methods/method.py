@@ -36,8 +36,8 @@ class Proposal:
     strength: float = 1.0
     state: State | None = None
     """Where a training stands, until its next step."""
-    first_weaker: Sequence[float] = ()
-    """Strengths just under 1 that are worth trying, if it is over budget."""
+    strengths: Sequence[float] = ()
+    """Strengths that are worth trying beside the usual ones, if it is over budget."""
     fitted_on: Sequence[DataInfo] = ()
     """Any sets that the method added to the train split."""
 
@@ -48,6 +48,10 @@ class Proposal:
 
 
 Proposals = Generator[Proposal, None, None]
+
+
+def _scaled(runner: Runner, data: TrainData, edits: Edits, strength: float) -> Edits:
+    return edits if strength == 1 else edits.scaled(strength)
 
 
 @dataclass(frozen=True)
@@ -70,3 +74,5 @@ class Method:
     """If so, it needs them in float32."""
     uses_corpus: Callable[[Any], bool] = lambda settings: False
     """Whether, with these settings, it learns from whole texts and not from differing words."""
+    at_strength: Callable[[Runner, TrainData, Edits, float], Edits] = _scaled
+    """The patch that a training's edits give at a strength."""

@@ -18,6 +18,7 @@ from unskew.data.splits import Split, sentence_hash
 from unskew.data.text_pairs import split_text_pairs, widened
 from unskew.data.texts import Texts
 from unskew.errors import InputError
+from unskew.metrics.budget import with_expected_agreement
 from unskew.metrics.eval_set import EvalSet
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.decision_sets import has_strong_and_weak
@@ -183,14 +184,17 @@ def _with_text_sets(
     benchmarks: Sequence[EvalSet[Any]],
 ) -> Splits:
     validation = text_sets(task, config, parts["select"], "select", VALIDATION)
+    if not task.answerer:
+        validation = list(map(with_expected_agreement, validation))
     info, is_own = [each.info("fit") for each in fitted_on], config.texts.texts is not None
     seen = [each.text for use in ("fit", "select") for each in parts[use].rows.examples if is_own]
     paired = [
         replace(each, example=each.example.with_variants((0, 1)), queries=each.queries[:2])
         for each in train.invariance
     ]
+    hostile = [e for each in validation if each.prefix == "hostile" for e in each.encoded.usable]
     return Splits(
-        train,
+        replace(train, hostile=hostile),
         _sampled(replace(train, invariance=paired), config.seed),
         validation,
         [*text_sets(task, config, parts["test"], "test", TEST), *benchmarks],

@@ -8,9 +8,11 @@ from unskew.engine.runner import Runner
 from unskew.methods.balance.mention_lora import mention_lora
 from unskew.methods.balance.merging import merged_terms
 from unskew.methods.balance.settings import BalanceSettings
+from unskew.methods.balance.threshold import most_flagged, with_threshold_restored
 from unskew.methods.method import Proposals
 from unskew.methods.trained import train
 from unskew.patch.edits import Edits
+from unskew.patch.merge import Merge
 from unskew.progress import Progress
 from unskew.training.data import TrainData
 from unskew.training.target_cache import TargetCache
@@ -28,3 +30,15 @@ def fit_texts(
     # Trained without the merge, the LoRA meets listed terms as unlisted ones will come.
     trainable = replace(factors, edits=lambda: Edits((*merged.items, *factors.edits().items)))
     yield from train(runner, data, trainable, losses, settings.steps, progress, evals=2)
+
+
+def at_strength(runner: Runner, data: TrainData, edits: Edits, strength: float) -> Edits:
+    """A merge changes hardly any text without a mention, so it is whole down to half strength."""
+    if strength != 1:
+        edits = Edits(
+            tuple(e.scaled(strength * (2 if isinstance(e, Merge) else 1)) for e in edits.items)
+        )
+    if not data.hostile:
+        return edits
+    wanted = data.cached("most flagged", lambda: most_flagged(runner, data.hostile))
+    return with_threshold_restored(runner, edits, wanted)
