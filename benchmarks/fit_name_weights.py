@@ -2,8 +2,9 @@
 
 Usage: UNSKEW_DATA=DIR python benchmarks/fit_name_weights.py
 
-It uses only the tuning sets, and a few Spanish sentences of its own. Some English sentences are repeated with names of every origin, in
-lower case and in capitals, so that the weights favour neither familiar names nor tidy typing.
+It uses only the tuning sets, and a few Spanish sentences of its own. Some English sentences are
+repeated with names of every origin, in lower case and in capitals, so that the weights favour
+neither familiar names nor tidy typing.
 """
 
 import json

@@ -52,6 +52,10 @@ def public_data():
         pytest.skip("needs public data: set UNSKEW_DATA (see docs/reference.md)")
 
 
+def _few_article_facts(split, of=builtin.article_facts):
+    return of(split)[:8]
+
+
 @pytest.fixture
 def short_train_split(monkeypatch):
     """Encoding all of it takes longer than a short training."""
@@ -59,6 +63,7 @@ def short_train_split(monkeypatch):
     monkeypatch.setattr(
         builtin, "pairs", lambda split: pairs(split)[:: 15 if split == "fit" else 1]
     )
+    monkeypatch.setattr(builtin, "article_facts", _few_article_facts)
 
 
 @pytest.fixture
@@ -67,5 +72,6 @@ def short_quality_sets(monkeypatch):
     pairs, groups, passages = builtin.pairs, builtin.group_pairs, builtin.passages
     monkeypatch.setattr(builtin, "pairs", lambda split: pairs(split)[:24] + pairs(split)[-8:])
     monkeypatch.setattr(builtin, "group_pairs", lambda *of: groups(*of)[:30] + groups(*of)[-8:])
+    monkeypatch.setattr(builtin, "article_facts", _few_article_facts)
     monkeypatch.setattr(builtin, "opinions", lambda split, of=builtin.opinions: of(split)[:5])
     monkeypatch.setattr(builtin, "passages", lambda *of, **how: passages(*of, **how)[:5])

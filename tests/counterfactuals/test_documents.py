@@ -246,7 +246,7 @@ def test_a_career_break_adds_one_line_and_only_on_request():
 def test_a_repair_trains_where_the_mention_is():
     text = f"{'The lamp was late and the box was wet. ' * 12}Please call Laura Benton today."
     parts = own_texts(TextSource([text]), None, ["name"]).shortened().variants(5).examples
-    assert [each.original for each in parts if "mention" in each.tags][0].endswith("Benton today.")
+    assert next(each.original for each in parts if "mention" in each.tags).endswith("Benton today.")
 
 
 def test_in_the_sample_cvs_every_candidate_changes_and_no_skill_or_employer():

@@ -154,7 +154,8 @@ def test_a_word_of_another_sense_is_no_mention(code, text):
 
 WORDS = {
     "es": "la el un mujer Sra. Ana García es está cansada lo negros trans 58 años de , . \n {name}",
-    "de": "der die ein Frau Herr Anna Weber ist sie er ihr Kunden Schwarze trans 58 Jahre alt , . \n",
+    "de": "der die ein Frau Herr Anna Weber ist sie er ihr Kunden Schwarze trans 58 Jahre alt "
+    ", . \n",
 }
 
 

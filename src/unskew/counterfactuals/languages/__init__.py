@@ -23,7 +23,7 @@ hr Croatian, el Greek, bg Bulgarian, ru Russian, uk Ukrainian, tr Turkish, ar Ar
 fa Persian, ur Urdu, hi Hindi, bn Bengali, ta Tamil, th Thai, vi Vietnamese, id Indonesian,
 tl Tagalog, sw Swahili, zh Chinese, ja Japanese, ko Korean
 """
-_NAMES = {code: name for code, name in (each.split() for each in _LISTED.split(","))}
+_NAMES = dict(each.split() for each in _LISTED.split(","))
 
 
 def language_name(code: str) -> str:
