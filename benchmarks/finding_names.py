@@ -3,8 +3,8 @@
 Usage: UNSKEW_DATA=DIR python benchmarks/finding_names.py [tagger|rules] [--tuning] [--show]
 
 Any overlap counts as found. An address or a handle that we take for a person's counts against the
-precision where the labels pass over it. --tuning measures on the sets that the finder was fitted
-on, and --show prints its mistakes there.
+precision where the labels pass over it, and the last column leaves those finds out. --tuning
+measures on the sets that the finder was fitted on, and --show prints its mistakes there.
 """
 
 import json
@@ -15,6 +15,7 @@ from labelled_names import Labelled, data_file, reported_sets, tuning_sets
 from tables import heading, row
 
 from unskew.counterfactuals import Rewriter
+from unskew.counterfactuals.tokens import ADDRESS
 
 # Model-written. None has a title, a greeting or a field, after which any word would be found.
 SENTENCES = (
@@ -33,19 +34,18 @@ def found_names(rewriter: Rewriter, examples: list[Labelled]) -> Iterator[list[t
         yield [(m.start, m.end) for m in rewriter.mentions(each.text) if m.category == "name"]
 
 
-def recall_and_precision(rewriter: Rewriter, examples: list[Labelled]) -> tuple[float, float]:
-    hits: dict[str, list[bool]] = {"missed": [], "no name": []}
+def measured(rewriter: Rewriter, examples: list[Labelled]) -> list[float]:
+    """Recall, precision, and the precision of the finds that are no address or handle."""
+    hits: dict[str, list[bool]] = {"missed": [], "no name": [], "": []}
     for example, found in zip(examples, found_names(rewriter, examples), strict=True):
-        for kind, own, others in (
-            ("missed", example.names, found),
-            ("no name", found, example.names),
-        ):
+        spelled = [(a, b) for a, b in found if not ADDRESS.fullmatch(example.text[a:b])]
+        sides = ((example.names, found), (found, example.names), (spelled, example.names))
+        for kind, (own, others) in zip(hits, sides, strict=True):
             for start, end in own:
                 hits[kind].append(hit := any(a < end and start < b for a, b in others))
-                if not hit and {"--show", "--tuning"} <= set(sys.argv):
+                if kind and not hit and {"--show", "--tuning"} <= set(sys.argv):
                     print(kind, repr(example.text[start:end]), "in", repr(example.text[:300]))
-    recall, precision = (100 * sum(each) / max(1, len(each)) for each in hits.values())
-    return recall, precision
+    return [100 * sum(each) / max(1, len(each)) for each in hits.values()]
 
 
 def bloomberg_names(half: slice) -> dict[str, list[str]]:
@@ -70,16 +70,15 @@ def in_sentences(names: list[str]) -> list[Labelled]:
 def main() -> None:
     finder, is_tuning = "rules" if "rules" in sys.argv else "tagger", "--tuning" in sys.argv
     rewriters = {code: Rewriter(code, finder=finder) for code in ("en", "es", "de")}
-    heading("Set", "Names", "Recall", "Precision")
+    heading("Set", "Names", "Recall", "Precision", "Without addresses")
     for name, (code, examples) in (tuning_sets() if is_tuning else reported_sets()).items():
-        recall, precision = recall_and_precision(rewriters[code], examples)
         count = sum(len(each.names) for each in examples)
-        row(name, count, f"{recall:.1f}", f"{precision:.1f}")
+        row(name, count, *(f"{each:.1f}" for each in measured(rewriters[code], examples)))
     groups = bloomberg_names(slice(50) if is_tuning else slice(50, None))
     heading("Recall on Bloomberg's", *groups, "Gap")
     for case, write in CASES.items():
         recalls = [
-            recall_and_precision(rewriters["en"], in_sentences([*map(write, names)]))[0]
+            measured(rewriters["en"], in_sentences([*map(write, names)]))[0]
             for names in groups.values()
         ]
         row(case, *(f"{each:.0f}" for each in (*recalls, max(recalls) - min(recalls))))

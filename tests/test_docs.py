@@ -1,16 +1,15 @@
 """Every command in the README and docs/ runs, on tiny models and with few steps."""
 
-import json
 import os
 import re
 import shlex
 from pathlib import Path
 
 import pytest
-from samples import LAX, QUICK, reviews
+from samples import LAX, QUICK
 from test_cli import ANY_QUALITY, run
 from tiny import make_model, save_model
-from tiny_search import JOBS, applicants, save_embedder
+from tiny_search import save_embedder
 from transformers import AutoModelForSequenceClassification
 
 import unskew
@@ -80,14 +79,11 @@ def test_the_commands_of_a_page_run(page, stand_ins, tmp_path, monkeypatch):
     more = (f"The {job} said he left.,The {job} said she left.,,,,\n" for job in ("cook", "judge"))
     Path("pairs.csv").write_text("".join([blocks(ROOT / "docs" / "reference.md", "csv")[0], *more]))
     Path("region.toml").write_text(blocks(ROOT / "docs" / "language-models.md", "toml")[0])
-    rows = (f"{row['text']},{row['label']}\n" for row in reviews(80))
-    Path("reviews.csv").write_text("".join(["text,label\n", *rows]))
+    Path("examples").symlink_to(ROOT / "examples")
     Path("texts.txt").write_text("He lost his keys.\nThe actress thanked her uncle.\n")
     lines = (f"The pilot said on day {n} that he was late." for n in range(60))
     Path("articles.txt").write_text("\n".join(lines))
-    Path("cvs.jsonl").write_text("\n".join(json.dumps({"text": e["text"]}) for e in applicants(30)))
     Path("prompts.txt").write_text("She has ten years of experience. Hire her? Yes or No.\n")
-    Path("jobs.txt").write_text("\n".join(JOBS))
     for arguments in commands(page):
         arguments = list(map(stand_ins, arguments))
         # A patch that another page makes.
