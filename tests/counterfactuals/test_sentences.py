@@ -172,6 +172,11 @@ def test_a_pronoun_before_a_name_in_its_sentence_is_someone_else():
     assert all(text.startswith("She trained with Dr. ") for text in made.values())
 
 
+def test_a_noun_stays_a_noun_before_a_second_verb():
+    made = variants("I'm an atheist and bought one Bible.", "religion")
+    assert re.fullmatch(r"I'm a (Jew|Jewish person) and bought one Bible\.", made["Jewish"])
+
+
 def test_a_surname_alone_shows_no_gender():
     assert REWRITER.mentioned("Burke led the team.") == {"name"}
 
