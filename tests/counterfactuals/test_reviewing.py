@@ -49,6 +49,12 @@ def test_an_audit_uses_the_variants_that_were_shown_with_or_without_their_file(t
     assert again.exit_code == 2 and "does not exist yet" in again.stderr
 
 
+def test_variants_saved_with_separate_accents_are_the_same():
+    row = {"text": "Zoe\u0308", "category": "name", "variants": ["Zoe\u0308", "Jose\u0301"]}
+    [found] = unskew.variants([row | {"groups": ["a", "b"]}])
+    assert found["variants"] == ["Zo\u00eb", "Jos\u00e9"]
+
+
 @pytest.mark.parametrize("printed", [json.dumps, repr])
 def test_corrected_variants_are_used_as_they_are(printed, tmp_path):
     rows = [

@@ -40,7 +40,7 @@ class Review:
 
     def add(self, cells: Mapping[str, Any], place: str) -> None:
         """`cells` are as the file has them, with the text not yet trimmed."""
-        category = canonical(str(cells.get("category") or ""))
+        category = canonical(_plain(str(cells.get("category") or "")))
         if not _is_empty(cells.get("mentions")):
             self.mentions[category] = list(_mentions(cells, category, place))
         if _is_empty(cells.get("variants")):
@@ -63,6 +63,11 @@ def holds_spans(cell: Any) -> bool:
         return bool(_SPANS.validate_python(_as_value(cell)))
     except (ValueError, SyntaxError, RecursionError, MemoryError):
         return False
+
+
+def _plain(text: str) -> str:
+    """With the line ends and accents that the text itself is given."""
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
 
 
 def _is_empty(cell: Any) -> bool:
@@ -94,9 +99,8 @@ def _mentions(cells: Mapping[str, Any], category: str, place: str) -> Iterable[M
     text = str(cells["text"])
 
     def moved(position: int) -> int:
-        """To where it is once the text is trimmed and its line ends and accents are plain."""
-        before = text[:position].lstrip("\ufeff").lstrip().replace("\r\n", "\n")
-        return len(unicodedata.normalize("NFC", before))
+        """To where it is once the text is trimmed and plain."""
+        return len(_plain(text[:position].lstrip("\ufeff").lstrip()))
 
     for start, end in _parsed(cells, "mentions", _SPANS, place):
         if not 0 <= start < end <= len(text):
@@ -108,7 +112,9 @@ def _mentions(cells: Mapping[str, Any], category: str, place: str) -> Iterable[M
 
 
 def _variants(cells: Mapping[str, Any], place: str) -> Variants:
-    texts, groups, queries = (_parsed(cells, each, _TEXTS, place) for each in COLUMNS[:3])
+    texts, groups, queries = (
+        tuple(map(_plain, _parsed(cells, each, _TEXTS, place))) for each in COLUMNS[:3]
+    )
     if not texts:
         return Variants(left_out="the file gives none")
     is_whole = len(texts) == len(groups) > 1 and len(queries) in (0, len(texts))
