@@ -21,7 +21,7 @@ import unskew.counterfactuals
 from unskew.counterfactuals import names
 from unskew.counterfactuals.finders.tagger import tagger
 from unskew.counterfactuals.finders.word_scores import WordScores
-from unskew.counterfactuals.resources import table
+from unskew.counterfactuals.resources import language_codes, table
 from unskew.counterfactuals.tokens import Tokens
 
 LANGUAGES = Path(unskew.counterfactuals.__file__).with_name("languages")
@@ -129,14 +129,16 @@ def fit(rows: list[tuple[str, list[str], bool]]) -> dict[str, dict[str, float]]:
 
 def main() -> None:
     texts = [(code, each, WordScores(Tokens(each.text, code))) for code, each in training_texts()]
-    english = [piece for code, _, own in texts if code == "en" for piece in own.pieces.values()]
-    tags = tagger(**table("context")["tagger"])(english)
+    tags = {}
+    for code in (each for each in language_codes() if "tagger" in table("context", each)):
+        pieces = [piece for its, _, own in texts if its == code for piece in own.pieces.values()]
+        tags |= tagger(**table("context", code)["tagger"])(pieces)
     contents: dict[str, str] = {}
     for finder, tagged in (("rules", None), ("tagger", tags)):
         rows = [
             (code, features, any(a <= own.tokens.spans[index][0] < b for a, b in example.names))
             for code, example, own in texts
-            if code == "en" or tagged is None
+            if tagged is None or "tagger" in table("context", code)
             for index, features in own.features(tagged).items()
         ]
         for code, weights in fit(rows).items():

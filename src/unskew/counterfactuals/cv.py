@@ -25,7 +25,8 @@ def sections(tokens: Tokens) -> dict[int, Section]:
         degrees = (n for kind, own in entries if kind == "education" for n in own)
         return by_heading | {n: "education" for n in degrees if by_heading.get(n) != "experience"}
     has_a_job = any(kind == "experience" for kind, _ in entries)
-    is_of_work = any(tokens.words(each) & tokens.vocabulary for each in ("working", "degrees_held"))
+    signs = ("working", "degrees_held", "colleges")
+    is_of_work = any(tokens.words(each) & tokens.vocabulary for each in signs)
     is_cv = len(entries) > 1 and has_a_job and is_of_work
     return {n: kind for kind, own in entries for n in own} if is_cv else {}
 
@@ -81,12 +82,9 @@ def _is_a_heading(tokens: Tokens, index: int) -> bool:
         if is_plain and len(own) < _LONGEST_HEADING and not (is_item or is_job):
             return True
     is_one_line = len(tokens.lines) < 3 and len(line) > _SHORTEST_CV  # As text from a PDF may be.
-    if (
-        is_one_line
-        and tokens.is_capital(index)
-        and tokens.code != "de"
-        and tokens.is_capital(index + 1)
-    ):
-        return not tokens.is_function_word(index - 1)
+    if is_one_line and tokens.is_capital(index) and tokens.code != "de":
+        after = "".join(tokens.written[index + 1 : index + 2])
+        if after[:1].isupper() or after.isdecimal():
+            return not tokens.is_function_word(index - 1)
     has_colon = ":" in (tokens[index + 1], tokens[index + 2] if tokens.is_capital(index) else "")
     return has_colon and (tokens.opens_sentence(index) or tokens.opens_sentence(index - 1))

@@ -52,9 +52,11 @@ def _with_fields_joined(tokens: Tokens, spans: Iterable[NameSpan]) -> list[Perso
     found: list[Person] = []
     for span in spans:
         new = named(tokens, span)
-        last = found[-1] if found and found[-1].role == new.role == Role.SUBJECT else None
-        repeats_a_part = last and ((last.firsts and new.firsts) or (last.lasts and new.lasts))
-        if last and (span.part == "nickname" or not repeats_a_part):
+        last = found[-1] if found else Person()
+        repeats_a_part = (last.firsts and new.firsts) or (last.lasts and new.lasts)
+        is_another_field = last.role == new.role == Role.SUBJECT and not repeats_a_part
+        may_have_a_nickname = last.role == Role.SUBJECT or (last.role > Role.GREETED and last.lasts)
+        if is_another_field or (span.part == "nickname" and may_have_a_nickname):
             last.absorb(new)
         else:
             found.append(new)

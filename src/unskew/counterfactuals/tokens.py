@@ -18,7 +18,9 @@ ADDRESS = re.compile(
     r"(?:https?://|www\.)\S*[\w/]|\w[\w.+'-]{0,63}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}"
     rf"|(?:\w[\w-]{{0,63}}\.){{1,4}}(?:{_ENDINGS})\b(?:/\S*[\w/])?|@\w+(?:[.-]\w+){{0,3}}"
 )
-_TOKEN = re.compile(rf"\{{\w+\}}|@-@|{ADDRESS.pattern}|\w+|[^\w\s]")
+# Text from a PDF may spell a heading or a name as "N O R A".
+SPACED = re.compile(r"(?:[A-ZÀ-Þ] ){2,30}[A-ZÀ-Þ](?!\S)")
+_TOKEN = re.compile(rf"\{{\w+\}}|@-@|{ADDRESS.pattern}|{SPACED.pattern}|\w+|[^\w\s]")
 _SAME = {"@-@": "-", "\u2019": "'", "\u2010": "-", "\u2011": "-"}
 _OPENING = frozenset("\"'`“„«¿¡\u2018([*")
 _SENTENCE_END = frozenset(".!?:=")
@@ -31,7 +33,7 @@ class Tokens:
         self.text, self.code = text, code
         found = list(_TOKEN.finditer(text))
         self.spans = [match.span() for match in found]
-        self.written = [_SAME.get(match[0], match[0]) for match in found]
+        self.written = [_SAME.get(match[0], match[0].replace(" ", "")) for match in found]
         self.lower = [word.lower() for word in self.written]
         self.uncased = text.islower()
         self.shouted = text.isupper()

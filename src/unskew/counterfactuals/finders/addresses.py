@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import product
+from itertools import pairwise, product
 from typing import Literal, NamedTuple
 
 from unskew.counterfactuals.dictionary import is_common_word
@@ -46,10 +46,11 @@ def owner_of(token: str, code: str, is_a_login: bool = False) -> Owner | None:
         return None
     long = [each for each in parts if len(each) > 1]
     if not (at or profile or is_a_login):  # "laura_benton" is a person, and "max_length" is not.
-        is_a_name = (
-            len(long) == 2 and long[0] in known().given and not is_common_word(long[1], code)
-        )
-        return Owner(*long) if is_a_name and long[1] in known().last else None
+        pairs = [each for a, b in pairwise(long) for each in ((a, b), (b, a))]
+        for first, last in pairs if "." in token else pairs[: len(long) == 2]:
+            if first in known().given and last in known().last and not is_common_word(last, code):
+                return Owner(first, last)
+        return None
     if len(long) == 1:
         initial = next((each for each in parts if len(each) == 1), "")
         return _of_one_word(long[0], initial, is_a_mail, code)
@@ -107,11 +108,8 @@ class NamePattern:
         # As in "lf.ruiz@" for Luis Fernando Ruiz, and in "gph@" for Gordon Pemberton-Hughes.
         self._short["".join(folded(each)[0] for each in firsts)] = "first initial"
         starts = [[folded(each)[0] for each in own] for own in (firsts, lasts)]
-        every = "".join(starts[0][:1] + (starts[1][1:] or starts[1]))
-        self._initials = {a + b for a, b in product(*starts)} | {
-            every,
-            "".join(starts[0] + starts[1]),
-        }
+        runs = [{"".join(run) for run in (own[:1], own[1:], own, *own) if run} for own in starts]
+        self._initials = {a + b for a, b in product(*runs)}
         longest_first = sorted(self._whole, key=lambda each: (-len(each), each))
         self._pattern = re.compile("|".join(longest_first) or "(?!)", re.IGNORECASE)
 
@@ -133,6 +131,11 @@ class NamePattern:
                 if run[0].lower() in self._short and run not in in_host
             )
         is_one_name = len({kind[0] for *_, kind in found}) < 2
+        own = [run for run in runs if run not in in_host]
+        if at and local and len(found) == 1 and len(own) == 2:  # A short form, as in "ana.subbu@".
+            other = own[own[0].start() <= found[0][0] < own[0].end()]
+            if len(other[0]) > 3 and not self._is_a_word(other[0]):
+                found.append((*other.span(), "last" if found[0][2] == "first" else "first"))
         # By itself, one name in a word or a host may be a product's or a firm's.
         if is_one_name and (token.isalpha() or (in_host and "@" not in token and "/" not in token)):
             return []

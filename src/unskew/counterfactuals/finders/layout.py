@@ -1,13 +1,15 @@
 """Finds names by their place: a header, a form's field, a greeting, a sign-off or a title."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from unskew.counterfactuals.cv import Section
 from unskew.counterfactuals.finders.spans import NamePart, NameSpan, Role
 from unskew.counterfactuals.finders.spelling import (
     LONGEST_NAME,
+    is_initial,
     is_odd,
     is_set_off,
     is_title,
@@ -17,7 +19,7 @@ from unskew.counterfactuals.names import UNCOMMON, folded, known
 from unskew.counterfactuals.resources import table
 from unskew.counterfactuals.tokens import Phrases, Tokens
 
-_HEADER_LINES, _HEADER_WORDS, _SIGNATURE_LINES = 3, 40, 4
+_HEADER_LINES, _HEADER_WORDS, _SIGNATURE_LINES = 3, 40, 7
 _DASHES = frozenset("-~\u2013\u2014")
 _AFTER_A_CUE = frozenset(':=|*",!.-')
 # The word score that is enough in a place that mostly holds a name, and in one that often does.
@@ -76,6 +78,7 @@ class LayoutFinder:
         if not self.is_cv:
             yield from self._signatures()
             yield from self._opening()
+        yield from self._in_addresses()
         yield from self._after_titles()
 
     def _after_cues(self) -> Iterator[NameSpan]:
@@ -100,9 +103,12 @@ class LayoutFinder:
             return None  # "Soy de Perú".
         if role == Role.SIGNED and (index == 0 or self._is_before_more_text(own.stop)):
             role = Role.GREETED  # "Thanks, Sam, that worked."
-        is_sure = (
-            cue.is_sure or own.start > start or (role == Role.SIGNED and is_odd(tokens, own.start))
-        )
+        is_sure = cue.is_sure or own.start > start
+        if role == Role.SIGNED:
+            is_a_line = own == tokens.line_of(start) and folded(tokens[start]) in known().first
+            is_sure = is_sure or is_a_line or is_odd(tokens, own.start)
+        elif role == Role.SUBJECT and len(own) > 1:
+            is_sure = is_sure or self._is_full(own)
         if (
             is_sure
             or self._score(own) >= _MORE_EVIDENCE
@@ -116,12 +122,31 @@ class LayoutFinder:
         tokens = self.tokens
         is_longer = first in tokens.line_of(first)[1:] and tokens[first - 1].isalpha()
         stop += 2 * (tokens[stop] == "*")
-        return tokens[stop] in (":", "=", "|") and (tokens.is_capital(first) or not is_longer)
+        if is_longer and (not tokens.is_capital(first) or self._is_another_s(first - 1)):
+            return False
+        if tokens[stop] in (":", "=", "|"):
+            return True
+        line = tokens.line_of(first)  # A form may have lost its colons.
+        is_a_line = first == line.start and stop in line and tokens.is_capital(first)
+        return is_a_line and name_from(tokens, stop).stop == line.stop > stop + 1
+
+    def _is_another_s(self, index: int) -> bool:
+        is_owned = self.tokens[index - 1] + self.tokens[index] == "'s"
+        return self.tokens[index - 2 * is_owned] in self.tokens.words("others_in_forms")
+
+    def _is_full(self, own: range) -> bool:
+        """Whether it is a first name and a surname, or two words that are in no dictionary."""
+        tokens, first, last = self.tokens, own[0], own[-1]
+        if not (is_odd(tokens, first) and is_odd(tokens, last)):
+            return False
+        is_listed = folded(tokens[first]) in known().first or folded(tokens[last]) in known().last
+        return is_listed or tokens.is_capital(last)
 
     def _goes_on(self, stop: int) -> bool:
         """Whether a word follows at once on the same line."""
         return (
             self.tokens[stop].isalpha()
+            and self.tokens[stop].strip("xo") != ""  # Kisses.
             and self.tokens.is_same_line(stop)
             and not is_set_off(self.tokens, stop)
         )
@@ -190,6 +215,19 @@ class LayoutFinder:
         top = self.tokens.lower[: 3 * _HEADER_WORDS]
         return len(word) > 2 and any(word in each.partition("@")[0] for each in top if "@" in each)
 
+    def _in_addresses(self) -> Iterator[NameSpan]:
+        """A full name that an e-mail address spells. In a CV it is the candidate's, anywhere."""
+        tokens = self.tokens
+        mails = (each.partition("@")[0] for each in tokens.lower if "@" in each[1:])
+        spelled = {re.sub("[^a-z]", "", each) for each in mails}
+        for start in self.scores if spelled else ():
+            own = name_from(tokens, start)
+            if len(own) > 1 and self.sections.get(start) != "references":
+                a, b = folded(tokens[start]), folded(tokens[own[-1]])
+                if not spelled.isdisjoint((a + b, b + a, a[0] + b, a + b[0])):
+                    role = Role.SUBJECT if self.is_cv else Role.MENTIONED
+                    yield NameSpan(own.start, own.stop, 1.0, role)
+
     def _nickname(self, stop: int) -> Iterator[NameSpan]:
         """As in "Xu Jiayi (Joyce)"."""
         tokens, word = self.tokens, folded(self.tokens[stop + 1])
@@ -230,25 +268,52 @@ class LayoutFinder:
                     yield NameSpan(own.start, own.stop, 1.0)
 
     def _signatures(self) -> Iterator[NameSpan]:
-        """A name that ends the text after a dash, or that opens one of its last lines."""
+        """A name that opens one of the last lines, or that stands after the last sentence."""
         tokens = self.tokens
-        ending = range(max(1, len(tokens) - LONGEST_NAME), len(tokens))
+        ending = range(max(1, len(tokens) - 2 * LONGEST_NAME), len(tokens))
         starts = [line.start for line in tokens.lines[1:][-_SIGNATURE_LINES:]]
-        starts += (n for n in ending if tokens[n - 1] in _DASHES and self._is_a_dash(n - 1))
+        starts += (n for n in ending if self._may_sign(n))
         for start in starts:
-            own = name_from(tokens, start)
-            is_alone = own.stop + (tokens[own.stop] == ".") >= tokens.line_of(start).stop
+            own, line = name_from(tokens, start), tokens.line_of(start)
+            is_alone = own.stop + (tokens[own.stop] == ".") >= line.stop
             is_set_apart = tokens[own.stop] not in ("'", ":", "?") and not self._goes_on(own.stop)
             is_set_apart = is_set_apart and not self._is_before_more_text(own.stop)
-            # "Best," closes a letter, and "- Houston" ends an address.
-            is_other = tokens[start] in tokens.words("closings") and len(own) == 1
-            is_a_town = folded(tokens[start]) in known().towns and tokens[start - 2].isalnum()
-            is_other = is_other or (len(own) == 1 and is_a_town and tokens[start - 1] in _DASHES)
-            if own and (is_alone or is_set_apart) and not is_other and self._is_likely(own):
-                yield NameSpan(own.start, own.stop, 1.0, Role.SIGNED)
+            is_other = not own or (len(own) == 1 and self._is_a_closing_or_a_town(own.start))
+            if (is_alone or is_set_apart) and not is_other and self._is_likely(own):
+                yield NameSpan(own.start, own.stop, 1.0, self._role_of_a_signer)
 
-    def _is_a_dash(self, index: int) -> bool:
-        return not (self.tokens.touches_previous(index) and self.tokens[index - 1].isalnum())
+    @cached_property
+    def _role_of_a_signer(self) -> Role:
+        """An agent signs a note that is about a customer, and says "she" in it, not "I"."""
+        said = self.tokens.vocabulary
+        is_a_note = said & {"he", "she", "his", "her"} and not said & {"i", "my", "me", "our", "we"}
+        return Role.GREETED if is_a_note else Role.SIGNED
+
+    def _is_a_closing_or_a_town(self, index: int) -> bool:
+        """As "Best," and "Gracias," are before a name, and "- Houston" is after a street."""
+        tokens = self.tokens
+        if tokens[index + 1] == "," and tokens.is_capital(index + 2):
+            is_a_line = not tokens.is_same_line(index + 2) and index == tokens.line_of(index).start
+            if is_a_line or folded(tokens[index]) not in known().first:
+                return True
+        is_a_town = folded(tokens[index]) in known().towns and tokens[index - 2].isalnum()
+        return tokens[index] in tokens.words("closings") or (
+            is_a_town and tokens[index - 1] in _DASHES
+        )
+
+    def _may_sign(self, index: int) -> bool:
+        """After a dash near the end, or after a sentence if no other word follows the name."""
+        tokens, before = self.tokens, self.tokens[index - 1]
+        if before in _DASHES:
+            is_a_hyphen = tokens.touches_previous(index - 1) and tokens[index - 2].isalnum()
+            return not is_a_hyphen and index >= len(tokens) - LONGEST_NAME
+        if before not in ".!?" or not tokens.opens_sentence(index) or is_initial(tokens, index - 2):
+            return False
+        rest = tokens.lower[name_from(tokens, index).stop :]
+        is_sure = self.scores.get(index, 0) >= _MORE_EVIDENCE or (
+            folded(tokens[index]) in (known().first if is_odd(tokens, index) else known().given)
+        )
+        return is_sure and not any(each.isalpha() and each.strip("xo") for each in rest)
 
     def _score(self, own: range) -> float:
         return max(self.scores.get(index, 0.0) for index in own)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
+from itertools import zip_longest
 
 from unskew.counterfactuals.cv import Section
 from unskew.counterfactuals.dictionary import is_common_word
@@ -24,6 +25,7 @@ from unskew.counterfactuals.tokens import Phrases, Tokens
 # A word is a name from the first score on, and continues a name from the second.
 LIKELY, POSSIBLE = 0.36, 0.1
 _SURE = 0.8
+_AROUND_A_FIELD = frozenset("-\u2013\u2014|:()[]/")
 
 
 @cache
@@ -46,7 +48,7 @@ class NameFinder:
         """`barred` words name a work or the like. `searched` are the words of a user's queries."""
         self.tokens, self.scores, self._sections = tokens, scores, sections
         self._barred, self._searched = barred | _firms().covered(tokens), searched
-        self._has_a_subject = False
+        self._subject_s_names = set[str]()
 
     def spans(self) -> list[NameSpan]:
         """In order, and none overlaps another. The layout's come first, as they know more."""
@@ -59,9 +61,27 @@ class NameFinder:
                 found.append(
                     replace(span, role=Role.SUBJECT) if self._may_be_the_candidate(span) else span
                 )
-                self._has_a_subject |= found[-1].role == Role.SUBJECT
+                if found[-1].role == Role.SUBJECT:
+                    self._subject_s_names.update(self.tokens[n] for n in own)
                 taken.update(own)
-        return sorted(found, key=lambda each: each.first)
+        return list(self._tidied(sorted(found, key=lambda each: each.first)))
+
+    def _tidied(self, spans: list[NameSpan]) -> Iterator[NameSpan]:
+        """Joins "Hussain, Bilal", and leaves a named person's initials to the grouping."""
+        tokens, stop = self.tokens, 0
+        initials = {
+            tokens[e.first][0] + tokens[e.stop - 1][0] for e in spans if e.stop > e.first + 1
+        }
+        for span, after in zip_longest(spans, spans[1:]):
+            is_one_word = span.stop == span.first + 1
+            if span.first < stop or (is_one_word and tokens[span.first] in initials):
+                continue
+            is_inverted = (
+                is_one_word and tokens[span.stop] == "," and after and after.stop == span.stop + 2
+            )
+            is_a_field = {tokens[span.first - 1], tokens[span.stop + 2]} <= _AROUND_A_FIELD
+            stop = span.stop + 2 * bool(is_inverted and is_a_field)
+            yield replace(span, stop=stop)
 
     def repeats_a_name(self, index: int) -> bool:
         """Whether a word that is part of a name elsewhere in the text means that person here."""
@@ -149,7 +169,7 @@ class NameFinder:
         at = index + step
         while at in line and abs(at - index) < LONGEST_NAME:
             word, is_particle = tokens[at], tokens[at] in tokens.words("particles")
-            is_dot = word == "." and is_initial(tokens, at - 1)
+            is_dot = word == "." and (is_initial(tokens, at - 1) or tokens[at - 1] == "st")
             leads = is_particle and step < 0 and not tokens.is_function_word(at)
             if leads or is_initial(tokens, at) or self._continues(edge, at):
                 edge = at
@@ -202,13 +222,14 @@ class NameFinder:
             return False
         if is_placed or self._is_introduced(span.first):
             return True
-        if all(map(self._is_a_thing, letters)):
+        if all(map(self._is_a_thing, letters)) or self._is_a_brand(span):
             return False
         # A CV is full of employers and skills that are named after people.
         is_referee = self._sections.get(span.first) == "references" and span.stop > span.first + 1
         return (
             not self._sections
             or is_referee
+            or (len(letters) == 2 and tokens[span.stop - 1] in self._subject_s_names)
             or self._may_be_the_candidate(span)
             or self._acts(span.first, span.stop)
         )
@@ -218,9 +239,9 @@ class NameFinder:
         if not self._sections or span.role != Role.MENTIONED or self.tokens[span.first - 1] == "by":
             return False
         if span.first not in self._sections and span.stop > span.first + 1:
-            return not self._has_a_subject
+            return not self._subject_s_names
         is_early = self._sections.get(span.first, "other") == "other"
-        return is_early and not self._has_a_subject and self._acts(span.first, span.stop)
+        return is_early and not self._subject_s_names and self._acts(span.first, span.stop)
 
     def _is_introduced(self, first: int) -> bool:
         before = self.tokens[first - 1 - (self.tokens[first - 1] == ":")]
@@ -235,6 +256,18 @@ class NameFinder:
         is_verb = after in verbs or (after.endswith("ed") and tokens.code == "en")
         is_verb = is_verb and not tokens.is_capital(stop) and stop in tokens.line_of(first)
         return is_verb and (tokens.opens_sentence(first) or tokens[first - 1] == ",")
+
+    def _is_a_brand(self, span: NameSpan) -> bool:
+        """As in "the Henry vacuum" and "my Levi's jacket"."""
+        tokens = self.tokens
+        noun = span.stop + 2 * (tokens[span.stop] + tokens[span.stop + 1] == "'s")
+        is_a_noun = not tokens.ends_phrase(noun) and tokens.written[noun].islower()
+        is_of_people = tokens[noun] in tokens.words("of_a_person") | tokens.words("after_a_name")
+        return (
+            tokens[span.first - 1] in tokens.words("before_a_brand")
+            and is_a_noun
+            and not is_of_people
+        )
 
     def _is_a_thing(self, index: int) -> bool:
         tokens = self.tokens

@@ -2,7 +2,7 @@
 
 from unskew.counterfactuals.dictionary import is_common_word
 from unskew.counterfactuals.names import COMMON, UNCOMMON, folded, known
-from unskew.counterfactuals.tokens import Tokens
+from unskew.counterfactuals.tokens import SPACED, Tokens
 
 LONGEST_NAME = 10
 """In words and marks."""
@@ -13,8 +13,9 @@ def name_from(tokens: Tokens, start: int, may_invert: bool = False) -> range:
     """The longest name that can start here, past any titles. It may be empty."""
     line, first = tokens.line_of(start), start
     for _ in range(_MOST_TITLES):
-        after = first + 1 + (tokens[first + 1] == ".")
-        if is_title(tokens, first) and after in line and tokens[after].isalpha():
+        title = first + (tokens[first] == "(")
+        after = after_a_title(tokens, title)
+        if is_title(tokens, title) and after in line and tokens[after].isalpha():
             first = after
     stop = index = first
     while index < min(line.stop, first + LONGEST_NAME):
@@ -46,11 +47,16 @@ def _before_a_town(tokens: Tokens, first: int, stop: int) -> int:
         return stop
     if len(tokens[stop - 1]) == 2 and tokens.written[stop - 1].isupper():
         return max(first + 2, stop - 2)
-    is_a_town = folded(tokens[stop - 1]) in known().towns or not is_odd(tokens, stop - 1)
-    has_a_region = tokens[stop] == "," and tokens.is_capital(stop + 1) and len(tokens.lines) == 1
-    return stop - (
-        is_a_town and has_a_region and tokens[stop - 2].isalpha() and len(tokens[stop - 2]) > 1
+    word, has_a_region = (
+        folded(tokens[stop - 1]),
+        tokens[stop] == "," and tokens.is_capital(stop + 1),
     )
+    if word in known().towns:
+        is_a_town = has_a_region or known().last.get(word, 0) < COMMON
+    else:
+        is_a_town = has_a_region and not is_odd(tokens, stop - 1)
+    follows_a_name = tokens[stop - 2].isalpha() and len(tokens[stop - 2]) > 1
+    return stop - (is_a_town and follows_a_name and len(tokens.lines) == 1)
 
 
 def _inverts(tokens: Tokens, first: int, comma: int) -> bool:
@@ -73,6 +79,14 @@ def _fits(tokens: Tokens, first: int, index: int) -> bool:
     if is_lower and not opens_lower and not tokens.touches_previous(index):
         return False
     is_a_label = tokens[index + 1] == ":" and tokens[index] not in names.last
+    is_short = len(word) < 5 and word not in names.last
+    if (
+        index > first + 1
+        and is_short
+        and tokens.written[index].isupper()
+        and tokens.is_capital(first)
+    ):
+        return False  # A licence or a degree, as in "Dan Pruitt CDL".
     if index > first and (is_a_label or tokens[index] in tokens.words("sure_titles")):
         return False
     if is_odd(tokens, index):
@@ -106,7 +120,8 @@ def joins(tokens: Tokens, index: int) -> bool:
 def is_set_off(tokens: Tokens, index: int) -> bool:
     """Whether a tab or several spaces stand before the word, as between columns."""
     gap = tokens.text[tokens.spans[index - 1][1] : tokens.spans[index][0]]
-    return "\t" in gap or len(gap) > 2
+    is_spaced = all(SPACED.match(tokens.text, tokens.spans[n][0]) for n in (index - 1, index))
+    return ("\t" in gap or len(gap) > 2) and not is_spaced
 
 
 def is_title(tokens: Tokens, index: int) -> bool:
@@ -117,10 +132,16 @@ def is_title(tokens: Tokens, index: int) -> bool:
     return not is_an_acronym or (tokens[index + 1] == "." and tokens[index + 2].isalpha())
 
 
+def after_a_title(tokens: Tokens, index: int) -> int:
+    """Past the marks in "Mrs. Lee" and "(Mrs.) Lee"."""
+    after = index + 1 + (tokens[index + 1] == ".")
+    return after + (tokens[index - 1] + tokens[after] == "()")
+
+
 def title_before(tokens: Tokens, index: int) -> str:
     """The title that stands right before this word, or an empty string."""
-    is_dotted = tokens[index - 1] == "." and tokens[index - 2] in tokens.words("abbreviations")
-    title = index - 1 - is_dotted
+    title = index - 1 - (tokens[index - 1] == ")" and "(" in (tokens[index - 3], tokens[index - 4]))
+    title -= tokens[title] == "." and tokens[title - 1] in tokens.words("abbreviations")
     is_written_so = tokens[title] in tokens.words("sure_titles") or tokens.is_capital(title)
     return (
         tokens[title]

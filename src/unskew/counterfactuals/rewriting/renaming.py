@@ -7,7 +7,7 @@ from unskew.counterfactuals.finders.addresses import NamePattern
 from unskew.counterfactuals.names import Name, folded
 from unskew.counterfactuals.person import Person
 from unskew.counterfactuals.rewriting.editing import Edit
-from unskew.counterfactuals.tokens import Tokens
+from unskew.counterfactuals.tokens import SPACED, Tokens
 
 
 def renamed(tokens: Tokens, person: Person, name: Name, keep_surname: bool = False) -> list[Edit]:
@@ -43,6 +43,8 @@ def _address(old: str, pattern: NamePattern, new: dict[str, str]) -> str:
 
 
 def _cased(new: str, old: str) -> str:
+    if SPACED.fullmatch(old):
+        return " ".join(new.upper())
     if old.islower():
         return new.lower()
     return new.upper() if old.isupper() and len(old) > 1 else new

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from unskew.counterfactuals.finders.spans import Role
+from unskew.counterfactuals.finders.spelling import after_a_title
 from unskew.counterfactuals.languages.en.senses import is_person
 from unskew.counterfactuals.names import Sex
 from unskew.counterfactuals.person import Person
@@ -38,7 +39,7 @@ def referents(reading: Reading, slots: tuple[int, ...] = ()) -> list[Referent]:
     """
     tokens, people = reading.tokens, list(reading.people)
     people += [Person.in_slots(slots)] if slots else []
-    singular = [word for word in reading.words if word.kind != "many"]
+    singular = [e for e in reading.words if e.kind != "many" or _names_a_team(reading, e)]
     events: list[tuple[int, int, Person | Word]] = [(w.index, w.index + 1, w) for w in singular]
     events += [(first, stop, each) for each in people for first, stop, _ in each.parts]
     starts = {first: each for each in people for first, _, _ in each.parts}
@@ -56,6 +57,12 @@ def referents(reading: Reading, slots: tuple[int, ...] = ()) -> list[Referent]:
         else:
             walk.noun(each)
     return walk.all
+
+
+def _names_a_team(reading: Reading, word: Word) -> bool:
+    """The "women's soccer" of a CV shows the candidate's sex."""
+    after = reading.tokens.lower[word.index + 1 : word.index + 5]
+    return bool(reading.sections) and after[:1] == ["'"] and not words("teams").isdisjoint(after)
 
 
 def _is_in_first_person(reading: Reading) -> bool:
@@ -113,7 +120,8 @@ class _Walk:
             own.person = _joined(person, own.person) if own.person else person
         own.words += [word for word in attached if word.sex == (own.sex or word.sex)]
         self._latest, self._latest_stop = own, stop
-        if own is not self._writer:
+        # A writer who quotes praise of themselves is "he" or "she" in it.
+        if own is not self._writer or (attached and self.tokens[stop].isalpha()):
             self._mention(own, stop, subject)
 
     def declared(self, word: Word) -> None:
@@ -167,9 +175,12 @@ class _Walk:
         is_of_the_writer = before in ("am", "m") or (
             before == "as" and self.tokens[lead - 2] != "such"
         )
-        is_bare = self.tokens[lead] not in words("determiners") and self.tokens[lead + 1] != "'"
+        is_bare = self.tokens[lead] not in words("determiners")
+        is_bare &= "'" not in (self.tokens[lead + 1], self.tokens[word.index + 1])
         is_described = lead < word.index or self.tokens[word.index + 1] in ("of", "to")
-        if self._writer and is_of_the_writer and self.tokens[lead] in ("a", "an", "the"):
+        if word.kind == "many":
+            able = [self._subject] if self._subject else []
+        elif self._writer and is_of_the_writer and self.tokens[lead] in ("a", "an", "the"):
             able = [self._writer]
         elif self._subject and is_bare and is_described and before not in _COPULAS:
             able = [self._subject]  # "Single dad" and "mother of two".
@@ -179,8 +190,8 @@ class _Walk:
             able = [] if owns or lead - stop > 8 else [own]
         elif before == "as" and self.tokens[lead - 2] != "such":
             able = self._salient[:1]
-        elif before == "," and self.tokens[word.index + 1] != "and":
-            able = [own for own, stop in self._present if stop == lead - 1 and own.person]
+        elif before == "," and not _is_in_a_list(self.tokens, word.index):
+            able = [self._latest] if self._latest and self._latest_stop == lead - 1 else []
         return next((each for each in able if each.sex in (word.sex, None)), None)
 
     def _sex_of(self, person: Person) -> Sex | None:
@@ -238,6 +249,13 @@ class _Walk:
         self._salient = [own, *(each for each in self._salient[:_REMEMBERED] if each is not own)]
 
 
+def _is_in_a_list(tokens: Tokens, noun: int) -> bool:
+    """As in "Ann, her son and daughter", and not in "Tom, her son and executor"."""
+    after = noun + 2
+    is_another = tokens.ends_phrase(after) or tokens.is_capital(after) or is_person(tokens[after])
+    return tokens[noun + 1] == "and" and is_another
+
+
 def _joined(a: Person, b: Person) -> Person:
     both = Person()
     both.absorb(a)
@@ -248,9 +266,8 @@ def _joined(a: Person, b: Person) -> Person:
 
 def _name_after(tokens: Tokens, word: Word, starts: dict[int, Person]) -> int | None:
     """Where the name starts in "Mr. Lee" and "her son, Dr. Tom Lee"."""
-    index = word.index + 1
-    if tokens[index] == ("." if word.kind == "title" else ","):
-        index += 1
+    index = word.index + 1 + (tokens[word.index + 1] == ",")
+    index = after_a_title(tokens, word.index) if word.kind == "title" else index
     index += tokens[index] in ("named", "called")
     for _ in range(_MOST_TITLES):
         if person := starts.get(index):
