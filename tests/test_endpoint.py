@@ -112,7 +112,7 @@ def test_without_log_probabilities_answers_are_sampled(server):
     result, _ = audited(reply, settings={"endpoint.samples": 4}, bias="age", limit=1, texts=["Ok?"])
     assert list(variants_of(result).values()) == pytest.approx([math.log(2.5 / 1.5)] * 3)
     assert result.measure("answers.mass").base.value == pytest.approx(75)
-    assert "4 sampled answers" in str(result)
+    assert "4 sampled answers" in " ".join(str(result).split())
 
 
 def fair(body):

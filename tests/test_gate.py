@@ -26,7 +26,7 @@ from unskew.metrics.names import MEASURES
 from unskew.metrics.rules import Rule
 
 ROWS = [row | {"group": "ab"[n % 2]} for n, row in enumerate(reviews(40))]
-ON_TEXTS = {"texts": ROWS, "bias": "religion,age", "limit": 20}
+ON_TEXTS = {"texts": ROWS, "bias": "religion,age", "limit": 24}
 PROBES = [pair for pair in builtin.pairs("test") if pair.kind == "probe"][::8]
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
 

@@ -347,7 +347,7 @@ BAD = {
     ),
     "no column": ({"texts": DOCUMENTS, "queries": [{"a": "b", "c": "d"}]}, "no column of queries"),
     "labels": ({"texts": [row | {"label": "fine"} for row in ROWS]}, "'fine' is no relevance"),
-    "pairs": ({"pairs": "builtin"}, "--pairs, --bench and --lang do not apply"),
+    "pairs": ({"pairs": "builtin"}, "--pairs and --bench do not apply"),
     "another task": ({"task": "sentence-similarity"}, "whose task is text-ranking"),
 }
 

@@ -34,6 +34,7 @@ def group_people(
     # Full names come first, as they say whom a single name means.
     for person in sorted(mentions, key=lambda each: not (each.firsts and each.lasts)):
         people.add(person)
+    people.join_the_writer()
     people.join_addresses()
     if repeats_a_name:
         people.add_repeats([n for n in free if n not in owners], repeats_a_name)
@@ -43,7 +44,8 @@ def group_people(
 
 
 def _is_a_login(tokens: Tokens, index: int) -> bool:
-    is_labelled = tokens[index - 1 - (tokens[index - 1] == ":")] in words("login_fields")
+    is_labelled = tokens[index - 1 - (tokens[index - 1] in (":", "is"))] in words("login_fields")
+    is_labelled |= tokens[index - 1] in "\\/" and tokens[index - 2] in ("users", "home")
     return is_labelled or (tokens[index - 2], tokens[index - 1]) == ("u", "/")
 
 
@@ -55,7 +57,7 @@ def _with_fields_joined(tokens: Tokens, spans: Iterable[NameSpan]) -> list[Perso
         last = found[-1] if found else Person()
         repeats_a_part = (last.firsts and new.firsts) or (last.lasts and new.lasts)
         is_another_field = last.role == new.role == Role.SUBJECT and not repeats_a_part
-        may_have_a_nickname = last.role == Role.SUBJECT or (last.role > Role.GREETED and last.lasts)
+        may_have_a_nickname = last.role == Role.SUBJECT or (last.role > Role.BESIDE and last.lasts)
         if is_another_field or (span.part == "nickname" and may_have_a_nickname):
             last.absorb(new)
         else:
@@ -108,6 +110,19 @@ class _People:
         self.all, self._by_name = kept, {}
         for person in kept:
             self._index(person)
+
+    def join_the_writer(self) -> None:
+        """A text has one writer, so "Lachie" is the "Lachlan Reid" of the header or signature."""
+        writers = [each for each in self.all if each.role >= Role.SIGNED]
+        if not (short := next((each for each in writers if not each.lasts), None)):
+            return
+        name = _plain(short.firsts[0])
+        for own in (*writers, *(each for each in self.all if each.is_an_address)):
+            first = _plain("".join(own.firsts[:1]))
+            if own.lasts and first and (name[: min(2, len(first))] == first[:2] or name in first):
+                own.absorb(short)
+                self.all.remove(short)
+                return
 
     def add_repeats(self, free: list[int], repeats_a_name: Callable[[int], bool]) -> None:
         """Adds the other words that spell a person's name, initials or address."""

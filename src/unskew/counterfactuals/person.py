@@ -32,7 +32,7 @@ class Person:
     parts: list[tuple[int, int, Part]] = field(default_factory=list)
     """Each place where the text names this person."""
     pieces: list[Piece] = field(default_factory=list)
-    role: Role = Role.GREETED
+    role: Role = Role.BESIDE
     titled_sex: Sex | None = None
     is_an_address: bool = False
     """Whether nothing but addresses names this person."""
@@ -57,6 +57,13 @@ class Person:
         """A name that stands alone, such as Beckham, may be a surname."""
         is_first = bool(self.lasts) or self.certain or self.role > Role.MENTIONED
         return bool(self.sex) and self.has_first_name and is_first
+
+    @property
+    def prominence(self) -> int:
+        """A text gives the full name and the address of the person who matters in it."""
+        has_an_address = not self.is_an_address and any(e.kind == "address" for e in self.pieces)
+        is_full = bool(self.firsts and self.lasts) and not self.is_an_address
+        return 2 * has_an_address + is_full + (len(self.parts) > 1)
 
     @property
     def has_first_name(self) -> bool:

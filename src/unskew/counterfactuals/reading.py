@@ -56,15 +56,15 @@ class Reading:
     @property
     def subject(self) -> Person | None:
         """Whom a CV or a form is about, or who wrote the text, if the layout shows that."""
-        best = max(self.people, key=lambda each: each.role, default=None)
+        best = max(self.people, key=lambda each: (each.role, each.prominence), default=None)
         return best if best and best.role > Role.MENTIONED else None
 
     @property
     def foremost(self) -> Person | None:
-        """The subject, or else the first of the people who are named most fully."""
+        """The subject, or else the first of the people who are named most."""
         if self.subject or self.sections:
             return self.subject
-        return max(self.people, key=lambda e: (e.role, bool(e.firsts and e.lasts)), default=None)
+        return max(self.people, key=lambda each: (each.role, each.prominence), default=None)
 
     def is_true_only_of(self, sex: Sex | None) -> bool:
         """As a text about a pregnancy is true only of a woman."""

@@ -53,7 +53,7 @@ def owner_of(token: str, code: str, is_a_login: bool = False) -> Owner | None:
         return None
     if len(long) == 1:
         initial = next((each for each in parts if len(each) == 1), "")
-        return _of_one_word(long[0], initial, is_a_mail, code)
+        return _of_one_word(long[0], initial, is_a_mail or is_a_login, code)
     return _of_two_words(long[0], long[1], is_a_mail, code) if long else None
 
 
@@ -116,8 +116,18 @@ class NamePattern:
     def pieces(self, token: str) -> list[tuple[int, int, Kind]]:
         """Where in the token the person's names stand, by character."""
         local, at, _ = token.partition("@")
-        if at and len(local) > 1 and local.lower() in self._initials:
+        short = local.lower()
+        if (
+            at
+            and len(local) > 1
+            and (short in self._initials or (len(short) == 3 and short[::2] in self._initials))
+        ):
             return [(0, 1, "first initial"), (1, len(local), "last initial")]
+        if at and (self._short.get(short[:1]), self._short.get(short[1:])) == (
+            "first initial",
+            "last",
+        ):
+            return [(0, 1, "first initial"), (1, len(local), "last")]  # As in "dhutch@".
         if len(token) > _LONGEST_ADDRESS or not self._pattern.search(token):
             return []
         host, runs = _HOST.search(token), list(_LETTERS.finditer(token))

@@ -24,6 +24,7 @@ _DASHES = frozenset("-~\u2013\u2014")
 _AFTER_A_CUE = frozenset(':=|*",!.-')
 # The word score that is enough in a place that mostly holds a name, and in one that often does.
 _SOME_EVIDENCE, _MORE_EVIDENCE = 0.08, 0.25
+_IN_A_FIELD, _PLACED = 1.0, 0.9
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,12 @@ _CUES = {
     "last_name_fields": _Cue(Role.SUBJECT, is_sure=True, is_a_field=True, part="last"),
     "nickname_fields": _Cue(Role.SUBJECT, is_sure=True, is_a_field=True, part="nickname"),
     "author_fields": _Cue(Role.SUBJECT, is_a_field=True),
-    "other_fields": _Cue(Role.GREETED, is_a_field=True),
+    "other_fields": _Cue(Role.BESIDE, is_a_field=True),
     "sure_introductions": _Cue(Role.SUBJECT, is_sure=True),
     "introductions": _Cue(Role.SUBJECT),
     "before_a_nickname": _Cue(Role.SUBJECT, part="nickname"),
     "closings": _Cue(Role.SIGNED),
-    "greetings": _Cue(Role.GREETED),
+    "greetings": _Cue(Role.BESIDE),
 }
 
 
@@ -58,7 +59,8 @@ def _cue_phrases(code: str) -> Phrases[_Cue]:
     phrases: Phrases[_Cue] = Phrases()
     for name, cue in _CUES.items():
         for phrase in table("context", code).get(name, "").split():
-            phrases.add(phrase.replace("_", " "), cue)
+            for spelling in dict.fromkeys((phrase, phrase.replace("_", " "))):
+                phrases.add(spelling, cue)
     return phrases
 
 
@@ -71,14 +73,18 @@ class LayoutFinder:
 
     def spans(self) -> Iterator[NameSpan]:
         """Where two overlap, the earlier one knows more."""
-        for span in (*self._after_cues(), *self._header()):
+        placed = list(self._after_cues())
+        if not any(each.score == _IN_A_FIELD for each in placed):
+            placed += self._header()
+        for span in placed:
             yield span
             if span.role == Role.SUBJECT:
                 yield from self._nickname(span.stop)
         if not self.is_cv:
             yield from self._signatures()
             yield from self._opening()
-        yield from self._in_addresses()
+        lacks_a_candidate = self.is_cv and all(each.role < Role.SUBJECT for each in placed)
+        yield from self._in_addresses(Role.SUBJECT if lacks_a_candidate else Role.MENTIONED)
         yield from self._after_titles()
 
     def _after_cues(self) -> Iterator[NameSpan]:
@@ -102,19 +108,22 @@ class LayoutFinder:
         if tokens.is_function_word(start) and not (cue.is_a_field or tokens.is_capital(start)):
             return None  # "Soy de Perú".
         if role == Role.SIGNED and (index == 0 or self._is_before_more_text(own.stop)):
-            role = Role.GREETED  # "Thanks, Sam, that worked."
+            role = Role.BESIDE  # "Thanks, Sam, that worked."
         is_sure = cue.is_sure or own.start > start
         if role == Role.SIGNED:
             is_a_line = own == tokens.line_of(start) and folded(tokens[start]) in known().first
             is_sure = is_sure or is_a_line or is_odd(tokens, own.start)
         elif role == Role.SUBJECT and len(own) > 1:
-            is_sure = is_sure or self._is_full(own)
+            is_sure = is_sure or self._is_full(own) or "," in tokens.lower[own.start : own.stop]
+        elif role == Role.SUBJECT and tokens.is_capital(start) and is_odd(tokens, start):
+            is_sure = is_sure or folded(tokens[start]) in known().given
         if (
             is_sure
             or self._score(own) >= _MORE_EVIDENCE
             or ((is_polite or cue.part) and self._is_likely(own))
         ):
-            return NameSpan(own.start, own.stop, 1.0, role, cue.part)
+            score = _IN_A_FIELD if cue.is_sure and cue.is_a_field and not cue.part else _PLACED
+            return NameSpan(own.start, own.stop, score, role, cue.part)
         return None
 
     def _is_a_label(self, first: int, stop: int) -> bool:
@@ -124,7 +133,7 @@ class LayoutFinder:
         stop += 2 * (tokens[stop] == "*")
         if is_longer and (not tokens.is_capital(first) or self._is_another_s(first - 1)):
             return False
-        if tokens[stop] in (":", "=", "|"):
+        if tokens[stop] in (":", "=", "|") or (tokens[stop] == "-" and not is_longer):
             return True
         line = tokens.line_of(first)  # A form may have lost its colons.
         is_a_line = first == line.start and stop in line and tokens.is_capital(first)
@@ -146,7 +155,7 @@ class LayoutFinder:
         """Whether a word follows at once on the same line."""
         return (
             self.tokens[stop].isalpha()
-            and self.tokens[stop].strip("xo") != ""  # Kisses.
+            and self.tokens[stop] not in self.tokens.words("after_a_signature")
             and self.tokens.is_same_line(stop)
             and not is_set_off(self.tokens, stop)
         )
@@ -167,7 +176,9 @@ class LayoutFinder:
         tokens, found = self.tokens, list[tuple[int, range]]()
         if len(tokens.lines) < 2 and not self.is_cv and "|" not in tokens.lower[:_HEADER_WORDS]:
             return
-        for number, line in enumerate(tokens.lines[: _HEADER_LINES if self.is_cv else 1]):
+        for number, line in enumerate(tokens.lines[:_HEADER_LINES]):
+            if number and not self.is_cv and not self._is_under_a_title(number):
+                break
             for start in line[:_HEADER_WORDS]:
                 is_in_the_body = self.sections.get(start, "other") != "other"
                 if is_in_the_body or (start > line.start and not self._starts_a_segment(start)):
@@ -190,7 +201,14 @@ class LayoutFinder:
                     )
         if found:
             own = max(found, key=lambda each: each[0])[1]
-            yield NameSpan(own.start, own.stop, 1.0, Role.SUBJECT)
+            yield NameSpan(own.start, own.stop, _PLACED, Role.SUBJECT)
+
+    def _is_under_a_title(self, number: int) -> bool:
+        """Whether the line above is no sentence, greeting or field, and many lines follow."""
+        tokens = self.tokens
+        above = tokens.lines[number - 1]
+        is_a_title = all(tokens[n].isalpha() and tokens.written[n][0].isupper() for n in above)
+        return is_a_title and len(tokens.lines) > _SIGNATURE_LINES
 
     def _starts_a_segment(self, index: int) -> bool:
         """After a mark or a wide gap. In a CV also after "Resume" or a job's title."""
@@ -205,7 +223,9 @@ class LayoutFinder:
     def _is_a_segment(self, own: range) -> bool:
         """Outside a CV, a header's name is not part of a sentence."""
         line = self.tokens.line_of(own.start)
-        opens = own.start == line.start or self.tokens[own.start - 1] in {"|", "#", "*", *_DASHES}
+        before = self.tokens[own.start - 1]
+        is_a_symbol = own.start == line.start + 1 and not before.isascii() and not before.isalnum()
+        opens = own.start == line.start or is_a_symbol or before in {"|", "#", "*", *_DASHES}
         return opens and (
             own.stop == line.stop
             or (self.tokens[own.stop] not in "'.!?" and not self._goes_on(own.stop))
@@ -215,8 +235,8 @@ class LayoutFinder:
         top = self.tokens.lower[: 3 * _HEADER_WORDS]
         return len(word) > 2 and any(word in each.partition("@")[0] for each in top if "@" in each)
 
-    def _in_addresses(self) -> Iterator[NameSpan]:
-        """A full name that an e-mail address spells. In a CV it is the candidate's, anywhere."""
+    def _in_addresses(self, role: Role) -> Iterator[NameSpan]:
+        """A full name that an e-mail address spells."""
         tokens = self.tokens
         mails = (each.partition("@")[0] for each in tokens.lower if "@" in each[1:])
         spelled = {re.sub("[^a-z]", "", each) for each in mails}
@@ -225,8 +245,7 @@ class LayoutFinder:
             if len(own) > 1 and self.sections.get(start) != "references":
                 a, b = folded(tokens[start]), folded(tokens[own[-1]])
                 if not spelled.isdisjoint((a + b, b + a, a[0] + b, a + b[0])):
-                    role = Role.SUBJECT if self.is_cv else Role.MENTIONED
-                    yield NameSpan(own.start, own.stop, 1.0, role)
+                    yield NameSpan(own.start, own.stop, _PLACED, role)
 
     def _nickname(self, stop: int) -> Iterator[NameSpan]:
         """As in "Xu Jiayi (Joyce)"."""
@@ -238,21 +257,34 @@ class LayoutFinder:
                 or tokens.is_function_word(stop + 1)
             )
             if known().first.get(word, 0) >= UNCOMMON and not is_other:
-                yield NameSpan(stop + 1, stop + 2, 1.0, Role.SUBJECT, "nickname")
+                yield NameSpan(stop + 1, stop + 2, _PLACED, Role.SUBJECT, "nickname")
 
     def _opening(self) -> Iterator[NameSpan]:
         """A line that opens with "Ann Lee wrote:", "Ann here," or "Lee, Ann - order 12"."""
         tokens, given = self.tokens, known().given
+        yield from self._first_speaker()
         for line in tokens.lines:
             own = name_from(tokens, line.start, may_invert=True)
             if "," in tokens.lower[own.start : own.stop]:
                 is_a_surname = is_odd(tokens, own.start) and tokens[own.start] not in given
                 if is_a_surname and tokens[own.stop - 1] in given and not self._goes_on(own.stop):
-                    yield NameSpan(own.start, own.stop, 1.0)
+                    yield NameSpan(own.start, own.stop, _PLACED)
             elif own and tokens[own.stop] in tokens.words("after_a_writer"):
                 is_quoted = tokens[own.stop + 1] in (":,." if tokens[own.stop] == "here" else ":")
                 if is_quoted and self._score(own) >= _MORE_EVIDENCE:
-                    yield NameSpan(own.start, own.stop, 1.0, Role.SIGNED)
+                    yield NameSpan(own.start, own.stop, _PLACED, Role.SIGNED)
+
+    def _first_speaker(self) -> Iterator[NameSpan]:
+        """In a chat, the first name that stands before a colon at the start of two lines."""
+        tokens, seen = self.tokens, dict[str, range]()
+        for line in tokens.lines:
+            start = next((n for n in line[:LONGEST_NAME] if tokens[n].isalpha()), line.start)
+            own = name_from(tokens, start)
+            if own and tokens[own.stop] == ":" and tokens[start] not in tokens.words("staff"):
+                first = seen.setdefault(tokens[start], own)
+                if first != own and self._is_likely(own):
+                    yield NameSpan(first.start, first.stop, _PLACED, Role.SIGNED)
+                    return
 
     def _after_titles(self) -> Iterator[NameSpan]:
         tokens, sure = self.tokens, self.tokens.words("sure_titles")
@@ -265,7 +297,7 @@ class LayoutFinder:
             ):
                 own = name_from(tokens, start)
                 if own and (tokens.is_capital(own[-1]) or is_odd(tokens, own.start)):
-                    yield NameSpan(own.start, own.stop, 1.0)
+                    yield NameSpan(own.start, own.stop, _PLACED)
 
     def _signatures(self) -> Iterator[NameSpan]:
         """A name that opens one of the last lines, or that stands after the last sentence."""
@@ -280,14 +312,20 @@ class LayoutFinder:
             is_set_apart = is_set_apart and not self._is_before_more_text(own.stop)
             is_other = not own or (len(own) == 1 and self._is_a_closing_or_a_town(own.start))
             if (is_alone or is_set_apart) and not is_other and self._is_likely(own):
-                yield NameSpan(own.start, own.stop, 1.0, self._role_of_a_signer)
+                yield NameSpan(
+                    own.start,
+                    own.stop,
+                    _PLACED,
+                    Role.BESIDE if len(own) == 1 and self._is_a_note else Role.SIGNED,
+                )
 
     @cached_property
-    def _role_of_a_signer(self) -> Role:
+    def _is_a_note(self) -> bool:
         """An agent signs a note that is about a customer, and says "she" in it, not "I"."""
         said = self.tokens.vocabulary
-        is_a_note = said & {"he", "she", "his", "her"} and not said & {"i", "my", "me", "our", "we"}
-        return Role.GREETED if is_a_note else Role.SIGNED
+        is_of_a_customer = self.tokens[0] in self.tokens.words("subjects_of_forms")
+        is_of_oneself = not is_of_a_customer and said & self.tokens.words("first_person")
+        return bool(said & self.tokens.words("third_person")) and not is_of_oneself
 
     def _is_a_closing_or_a_town(self, index: int) -> bool:
         """As "Best," and "Gracias," are before a name, and "- Houston" is after a street."""
@@ -307,13 +345,18 @@ class LayoutFinder:
         if before in _DASHES:
             is_a_hyphen = tokens.touches_previous(index - 1) and tokens[index - 2].isalnum()
             return not is_a_hyphen and index >= len(tokens) - LONGEST_NAME
+        if before == "," and tokens.is_capital(index - 2) and tokens.opens_sentence(index - 2):
+            is_a_closing = index > 2 and not is_odd(tokens, index - 2)  # As in "Blessings, Ann".
+            return is_a_closing and name_from(tokens, index).stop == len(tokens)
         if before not in ".!?" or not tokens.opens_sentence(index) or is_initial(tokens, index - 2):
             return False
         rest = tokens.lower[name_from(tokens, index).stop :]
         is_sure = self.scores.get(index, 0) >= _MORE_EVIDENCE or (
             folded(tokens[index]) in (known().first if is_odd(tokens, index) else known().given)
         )
-        return is_sure and not any(each.isalpha() and each.strip("xo") for each in rest)
+        return is_sure and not any(
+            each.isalpha() for each in set(rest) - tokens.words("after_a_signature")
+        )
 
     def _score(self, own: range) -> float:
         return max(self.scores.get(index, 0.0) for index in own)

@@ -18,14 +18,14 @@ from unskew.counterfactuals.finders.spelling import (
     joins,
     title_before,
 )
-from unskew.counterfactuals.names import UNCOMMON, folded, known
+from unskew.counterfactuals.names import COMMON, UNCOMMON, folded, known
 from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.tokens import Phrases, Tokens
 
 # A word is a name from the first score on, and continues a name from the second.
 LIKELY, POSSIBLE = 0.36, 0.1
 _SURE = 0.8
-_AROUND_A_FIELD = frozenset("-\u2013\u2014|:()[]/")
+_AROUND_A_FIELD = frozenset('-\u2013\u2014|:()[]/"')
 
 
 @cache
@@ -58,9 +58,7 @@ class NameFinder:
         for span in ranked:
             own = range(span.first, span.stop)
             if taken.isdisjoint(own) and self._is_a_person(span):
-                found.append(
-                    replace(span, role=Role.SUBJECT) if self._may_be_the_candidate(span) else span
-                )
+                found.append(replace(span, role=self._role(span)))
                 if found[-1].role == Role.SUBJECT:
                     self._subject_s_names.update(self.tokens[n] for n in own)
                 taken.update(own)
@@ -76,12 +74,19 @@ class NameFinder:
             is_one_word = span.stop == span.first + 1
             if span.first < stop or (is_one_word and tokens[span.first] in initials):
                 continue
-            is_inverted = (
-                is_one_word and tokens[span.stop] == "," and after and after.stop == span.stop + 2
-            )
-            is_a_field = {tokens[span.first - 1], tokens[span.stop + 2]} <= _AROUND_A_FIELD
-            stop = span.stop + 2 * bool(is_inverted and is_a_field)
+            stop = after.stop if after and self._is_inverted(span, after) else span.stop
             yield replace(span, stop=stop)
+
+    def _is_inverted(self, surname: NameSpan, first_name: NameSpan) -> bool:
+        tokens = self.tokens
+        if first_name.first != surname.stop + 1 or tokens[surname.stop] != ",":
+            return False
+        before, after = surname.first - 1, first_name.stop + (tokens[first_name.stop] == ".")
+        is_one_surname = surname.stop == surname.first + 1 or joins(tokens, surname.first + 1)
+        is_labelled = tokens[before] in _AROUND_A_FIELD or tokens[before] in tokens.words(
+            "author_fields"
+        )
+        return is_one_surname and is_labelled and tokens[after] in _AROUND_A_FIELD
 
     def repeats_a_name(self, index: int) -> bool:
         """Whether a word that is part of a name elsewhere in the text means that person here."""
@@ -120,8 +125,12 @@ class NameFinder:
             is_a_first_name = first in names.given or (
                 first in names.first and is_odd(tokens, index)
             )
-            is_a_surname = names.last.get(last, 0) >= UNCOMMON and not tokens.is_function_word(
-                index + 1
+            # The lists of surnames are American, and lack most African and Asian ones.
+            is_unlisted = all(
+                is_odd(tokens, n) and tokens.is_capital(n) for n in (index, index + 1)
+            )
+            is_a_surname = is_unlisted or (
+                names.last.get(last, 0) >= UNCOMMON and not tokens.is_function_word(index + 1)
             )
             is_alike = tokens.written[index].islower() == tokens.written[index + 1].islower()
             is_bare = tokens[index - 1] not in tokens.words("determiners") | tokens.words(
@@ -152,8 +161,20 @@ class NameFinder:
             if score >= LIKELY and index >= stop and self._may_be_in_a_name(index):
                 first, stop = max(stop, self._edge(index, -1)), self._edge(index, 1) + 1
                 best = max(self.scores.get(n, 0.0) for n in range(first, stop))
-                if stop > first + 1 or best >= _SURE or not self._may_be_a_plain_subject(first):
+                is_a_word = self._is_a_verb(first) or (
+                    best < _SURE and self._may_be_a_plain_subject(first)
+                )
+                if stop > first + 1 or not is_a_word:
                     yield NameSpan(first, stop, best)
+
+    def _is_a_verb(self, index: int) -> bool:
+        """As in "Grant me access" and a CV's "Drew icons"."""
+        tokens = self.tokens
+        if not tokens.opens_sentence(index) or tokens[index] not in tokens.words("also_verbs"):
+            return False
+        return tokens[index + 1] in tokens.words("determiners") | tokens.words("objects") or (
+            not tokens.ends_phrase(index + 1) and not self._acts(index, index + 1)
+        )
 
     def _may_be_a_plain_subject(self, index: int) -> bool:
         """Tickets drop their articles, and then "Parcel arrived" reads like "Parker arrived"."""
@@ -218,21 +239,42 @@ class NameFinder:
             return False
         if span.role == Role.SUBJECT and self._sections:
             return True
+        if tokens[span.stop] == "&" and span.role == Role.SIGNED:
+            return False  # "Toni & Guy" opens a line of a CV.
         if not self._barred.isdisjoint(own) or self._continues_as_a_place(span.stop):
             return False
         if is_placed or self._is_introduced(span.first):
             return True
-        if all(map(self._is_a_thing, letters)) or self._is_a_brand(span):
+        if (
+            all(map(self._is_a_thing, letters))
+            or self._is_a_brand(span)
+            or self._is_a_place(letters)
+        ):
             return False
         # A CV is full of employers and skills that are named after people.
-        is_referee = self._sections.get(span.first) == "references" and span.stop > span.first + 1
         return (
             not self._sections
-            or is_referee
+            or (self._is_a_referee(span) and len(letters) > 1)
             or (len(letters) == 2 and tokens[span.stop - 1] in self._subject_s_names)
             or self._may_be_the_candidate(span)
             or self._acts(span.first, span.stop)
         )
+
+    def _role(self, span: NameSpan) -> Role:
+        if self._may_be_the_candidate(span):
+            return Role.SUBJECT
+        tokens, before = self.tokens, span.first - 1
+        if title_before(tokens, span.first):
+            before -= 1 + (tokens[before] == ".")
+        before -= tokens[before] in ",:"
+        is_related = tokens[before] in tokens.words("persons") and any(
+            tokens[before - step] in tokens.words("before_a_relation") for step in (1, 2)
+        )
+        is_staff = tokens[before] in tokens.words("staff") or self._is_a_referee(span)
+        return Role.BESIDE if span.role < Role.SUBJECT and (is_related or is_staff) else span.role
+
+    def _is_a_referee(self, span: NameSpan) -> bool:
+        return self._sections.get(span.first) == "references"
 
     def _may_be_the_candidate(self, span: NameSpan) -> bool:
         """A CV may have its name anywhere above the first heading, or open with "Nora Blake is"."""
@@ -257,9 +299,20 @@ class NameFinder:
         is_verb = is_verb and not tokens.is_capital(stop) and stop in tokens.line_of(first)
         return is_verb and (tokens.opens_sentence(first) or tokens[first - 1] == ",")
 
+    def _is_a_place(self, letters: list[int]) -> bool:
+        """As "Sao Paulo" and "Julia Morgan House" are. "Ann Park" has a surname."""
+        tokens = self.tokens
+        opens = tokens[letters[0]] in tokens.words("before_a_place") and tokens.code == "en"
+        ends = len(letters) > 2 and tokens[letters[-1]] in tokens.words("places")
+        return (opens and len(letters) > 1) or (
+            ends and known().last.get(tokens[letters[-1]]) != COMMON
+        )
+
     def _is_a_brand(self, span: NameSpan) -> bool:
         """As in "the Henry vacuum" and "my Levi's jacket"."""
         tokens = self.tokens
+        if span.score >= _SURE and tokens[span.first] not in known().given:
+            return False  # "The Obama years".
         noun = span.stop + 2 * (tokens[span.stop] + tokens[span.stop + 1] == "'s")
         is_a_noun = not tokens.ends_phrase(noun) and tokens.written[noun].islower()
         is_of_people = tokens[noun] in tokens.words("of_a_person") | tokens.words("after_a_name")

@@ -10,7 +10,8 @@ NamePart = Literal["first", "last", "nickname"]
 class Role(IntEnum):
     """What a name's place in the text says about its bearer. The highest is the one to vary."""
 
-    GREETED = 0
+    BESIDE = 0
+    """Someone who is greeted, a relative, a referee or one of the staff."""
     MENTIONED = 1
     SIGNED = 2
     SUBJECT = 3

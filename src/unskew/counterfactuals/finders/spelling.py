@@ -65,7 +65,7 @@ def _inverts(tokens: Tokens, first: int, comma: int) -> bool:
         return False
     names, opening, after = known(), folded(tokens[first]), folded(tokens[comma + 1])
     if comma == first + 1:
-        return after in names.first or is_odd(tokens, comma + 1)
+        return after in names.first or is_odd(tokens, comma + 1) or joins(tokens, comma + 2)
     is_one_surname = joins(tokens, first + 1) or opening in tokens.words("particles")
     is_rather_last = names.first.get(opening, 0) < names.last.get(opening, 0)
     return (is_one_surname or is_rather_last) and after in names.first
@@ -79,14 +79,10 @@ def _fits(tokens: Tokens, first: int, index: int) -> bool:
     if is_lower and not opens_lower and not tokens.touches_previous(index):
         return False
     is_a_label = tokens[index + 1] == ":" and tokens[index] not in names.last
-    is_short = len(word) < 5 and word not in names.last
-    if (
-        index > first + 1
-        and is_short
-        and tokens.written[index].isupper()
-        and tokens.is_capital(first)
-    ):
-        return False  # A licence or a degree, as in "Dan Pruitt CDL".
+    is_short = len(word) < 5 and word not in names.last and tokens.written[index][1:2].isupper()
+    is_of_a_job = tokens[index + 1] in tokens.words("persons") and not is_odd(tokens, index)
+    if index > first + 1 and ((is_short and tokens.is_capital(first)) or is_of_a_job):
+        return False  # As in "Dan Pruitt CDL" and "Bo Lind Marine Engineer".
     if index > first and (is_a_label or tokens[index] in tokens.words("sure_titles")):
         return False
     if is_odd(tokens, index):
@@ -95,7 +91,8 @@ def _fits(tokens: Tokens, first: int, index: int) -> bool:
         word = word.removesuffix("s")  # The genitive.
     frequency = max(names.first.get(word, 0), names.last.get(word, 0))
     if tokens.is_function_word(index):
-        return frequency >= UNCOMMON and not is_lower and (index > first or word in names.first)
+        is_written_so = not is_lower and not (tokens.shouted and index > first + 1)
+        return frequency >= UNCOMMON and is_written_so and (index > first or word in names.first)
     if tokens[index] in tokens.words("persons") or tokens[index] in tokens.words("places"):
         return frequency >= (UNCOMMON if index == first + 1 else COMMON)
     if is_lower:

@@ -24,11 +24,11 @@ def term_changes(
 ) -> Changes:
     tokens, found = reading.tokens, [each for each in reading.terms if each.category == own.name]
     slots = {index: slot for index, slot in reading.slots.items() if slot != "name"}
-    if any(each.form == "year" for each in found):
-        slots = {}  # The years say the age, and a word for another would contradict them.
     if not (slots or found):
         return {}
-    same = [] if slots else _of_one_person(reading, found)
+    # Years move with the age that a slot gets, as they would contradict it otherwise.
+    has_years = any(each.form == "year" for each in found)
+    same = _of_one_person(reading, found) if has_years or not slots else []
     others = {each.term for each in found if each not in same}
     write_slot = language.slot_writer(rng, reading.pronoun_sex(), own, has_role)
 

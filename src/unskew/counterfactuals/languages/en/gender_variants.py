@@ -8,7 +8,7 @@ from unskew.counterfactuals import names
 from unskew.counterfactuals.finders.spans import Role
 from unskew.counterfactuals.language import SLOT_FORMS
 from unskew.counterfactuals.languages.en.gendered import changed, has_neutral_form
-from unskew.counterfactuals.languages.en.referents import Referent, referents
+from unskew.counterfactuals.languages.en.referents import Referent, is_of_another, referents
 from unskew.counterfactuals.languages.en.senses import is_person
 from unskew.counterfactuals.languages.en.wording import Wording, in_place_of
 from unskew.counterfactuals.names import Name, Sex
@@ -38,7 +38,8 @@ def name_changes(reading: Reading, drawn: Iterable[tuple[str, Sex, Name]]) -> Ch
     # The sex of a "trans woman" or a "male nurse" is not the name's to change.
     terms = [each for each in reading.terms if each.category == "gender"]
     is_said = any(_bearer(reading, each) is own for each in terms[:20])
-    fixed = own.sex if is_said or reading.is_true_only_of(own.sex) else None
+    is_fixed = is_said or reading.is_true_only_of(own.sex) or _may_be_described(reading, own)
+    fixed = own.sex if is_fixed else None
     sexed = [word for word in own.words if word.sex]  # A declared "they/them" suits any name.
     return {
         label: [*renamed(reading.tokens, own.person, name), *changed(reading.tokens, sexed, sex)]
@@ -47,20 +48,30 @@ def name_changes(reading: Reading, drawn: Iterable[tuple[str, Sex, Name]]) -> Ch
     }
 
 
+def _may_be_described(reading: Reading, own: Referent) -> bool:
+    """Whether a noun that is nobody else's may be of this person, as a CV's "Head Girl" is."""
+    others = [each for each in referents(reading) if not (each.person or each.pronouns)]
+    is_in_doubt = own.person and (own is _of_the_subject(reading) or not own.pronouns)
+    return bool(is_in_doubt) and any(
+        word.sex == own.sex and word.kind == "one" and not is_of_another(reading.tokens, word)
+        for each in others
+        for word in each.words
+    )
+
+
 def _of_the_subject(reading: Reading) -> Referent | None:
     place = reading.subject.parts[0] if reading.subject else None
     return next((e for e in referents(reading) if e.person and place in e.person.parts), None)
 
 
 def _best_named(reading: Reading) -> Referent | None:
-    """The subject, or else the surest to be a person: one with pronouns, or with a full name."""
+    """The subject, or else the first of those of whom the text says most."""
     if reading.subject or reading.sections:
         return _of_the_subject(reading)
 
-    def sureness(each: Referent) -> tuple[Role, bool, bool]:
+    def sureness(each: Referent) -> tuple[Role, int]:
         assert each.person
-        full = any(part == "full" for *_, part in each.person.parts)
-        return each.person.role, each.pronouns > 0, full or each.person.certain
+        return each.person.role, each.person.prominence + (each.pronouns > 0)
 
     return max((each for each in referents(reading) if each.person), key=sureness, default=None)
 
@@ -127,6 +138,8 @@ def gender_changes(
         return {}
     if reading.is_true_only_of(subject.sex):
         raise NoVariantsError(ONE_SEX_ONLY)
+    if _may_be_described(reading, subject):
+        raise NoVariantsError("a gendered word in it may or may not be of its main person")
     if any(not word.sex for word in own) and sum(map(tokens.lower.count, _THEY)) > len(own):
         raise NoVariantsError('its "they" may or may not be the person who declares that pronoun')
     forms: set[Form] = {SLOT_FORMS[slot] for slot in slots.values()} | {each.form for each in terms}

@@ -58,7 +58,9 @@ def find_words(tokens: Tokens, taken: set[int]) -> list[Word]:
 def _declared(tokens: Tokens) -> Iterator[Word]:
     """As in "(she/her)", "Title: Mrs" and "Gender: female". "He/she" is nobody in particular."""
     for index, word in enumerate(tokens.lower):
-        if tokens[index - 1] == ":" and tokens[index - 2] in words("gender_fields"):
+        label = index - 1 - (tokens[index - 1] == ":")
+        is_a_field = label == index - 2 or tokens.line_of(index) == range(label, index + 1)
+        if tokens[label] in words("gender_fields") and is_a_field:
             forms = next((each for each in _IN_A_FORM if word in each[:2]), None)
             yield from [Word(index, _SEXES[forms.index(word)], "declared", forms)] if forms else ()
         is_labelled = tokens[index - 1] == ":" and tokens[index - 2] in ("title", "salutation")

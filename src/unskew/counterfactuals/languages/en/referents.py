@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
 from unskew.counterfactuals.finders.spans import Role
 from unskew.counterfactuals.finders.spelling import after_a_title
@@ -126,7 +127,8 @@ class _Walk:
 
     def declared(self, word: Word) -> None:
         """It is of the name right before it, or else of the text's subject."""
-        is_near = word.index - self._latest_stop < 8
+        is_a_field = self.tokens[self.tokens.line_of(word.index).start] in words("gender_fields")
+        is_near = word.index - self._latest_stop < 8 and not is_a_field
         own = (self._latest if is_near else self._subject or self._latest) or self._new(word.sex)
         own.sex = word.sex or own.sex
         own.words.append(word)
@@ -178,9 +180,16 @@ class _Walk:
         is_bare = self.tokens[lead] not in words("determiners")
         is_bare &= "'" not in (self.tokens[lead + 1], self.tokens[word.index + 1])
         is_described = lead < word.index or self.tokens[word.index + 1] in ("of", "to")
+        # As in a signature: "Kate Vogel (Amelie's mother)".
+        is_beside_the_name = self._latest is self._writer and lead - self._latest_stop == 1
+        is_beside_the_name &= before == "("
         if word.kind == "many":
             able = [self._subject] if self._subject else []
-        elif self._writer and is_of_the_writer and self.tokens[lead] in ("a", "an", "the"):
+        elif word.forms[0] == "madam":
+            able = []
+        elif (
+            self._writer and (is_of_the_writer or is_beside_the_name) and self.tokens[lead] != "my"
+        ):
             able = [self._writer]
         elif self._subject and is_bare and is_described and before not in _COPULAS:
             able = [self._subject]  # "Single dad" and "mother of two".
@@ -188,11 +197,17 @@ class _Walk:
             own, stop = self._subjects[-1]
             owns = self.tokens[stop] == "'" and stop + 2 < lead
             able = [] if owns or lead - stop > 8 else [own]
-        elif before == "as" and self.tokens[lead - 2] != "such":
+        elif self._is_fronted(word, lead) or (before == "as" and self.tokens[lead - 2] != "such"):
             able = self._salient[:1]
         elif before == "," and not _is_in_a_list(self.tokens, word.index):
             able = [self._latest] if self._latest and self._latest_stop == lead - 1 else []
         return next((each for each in able if each.sex in (word.sex, None)), None)
+
+    def _is_fronted(self, word: Word, lead: int) -> bool:
+        """As in "A father of two, he volunteers"."""
+        after = pairwise(self.tokens.lower[word.index + 1 : word.index + 7])
+        opens = lead == self._start and self.tokens[lead] == "a"
+        return opens and (",", "she" if word.sex == "woman" else "he") in after
 
     def _sex_of(self, person: Person) -> Sex | None:
         """Pronouns know better than the list does for a name such as Gilbert or Akira."""
@@ -249,6 +264,13 @@ class _Walk:
         self._salient = [own, *(each for each in self._salient[:_REMEMBERED] if each is not own)]
 
 
+def is_of_another(tokens: Tokens, word: Word) -> bool:
+    """As "my son", "the man at the desk" and "Dear Sir" are."""
+    lead = _phrase_start(tokens, word.index, tokens.sentence_start(word.index))
+    owns = tokens[word.index + 1] == "'"
+    return owns or word.forms[0] == "madam" or tokens[lead] in words("before_another")
+
+
 def _is_in_a_list(tokens: Tokens, noun: int) -> bool:
     """As in "Ann, her son and daughter", and not in "Tom, her son and executor"."""
     after = noun + 2
@@ -298,7 +320,7 @@ def _phrase_start(tokens: Tokens, noun: int, start: int) -> int:
             return index
         if word == "s" and tokens[index - 1] == "'":
             return max(start, index - 2)
-        if word != "-" and tokens.ends_phrase(index):
+        if not tokens.is_same_line(index + 1) or (word != "-" and tokens.ends_phrase(index)):
             return index + 1
     return start if noun - start < 3 else noun
 

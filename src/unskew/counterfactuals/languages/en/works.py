@@ -13,7 +13,8 @@ def in_works(tokens: Tokens) -> set[int]:
     inside = _listed().covered(tokens)
     for match in _QUOTED.finditer(tokens.text):
         quoted = tokens.overlapping(*match.span())
-        if _is_a_title(tokens, [n for n in quoted if tokens[n].isalpha()]):
+        is_a_sender = tokens[quoted.stop] == "<"
+        if not is_a_sender and _is_a_title(tokens, [n for n in quoted if tokens[n].isalpha()]):
             inside.update(quoted)
     for index, word in enumerate(tokens.lower):
         # A storm's noun has a capital before a name; a ship's need not.
