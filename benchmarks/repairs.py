@@ -23,7 +23,7 @@ from unskew.patch.edits import Edits
 from unskew.pipeline.evaluate import Evaluator
 from unskew.progress import silent
 
-SETS = [("winobias:minimal", None), ("wikitext_pronouns", 300), ("wikitext", 100)]
+SETS = [("winobias:minimal", None), ("wikitext_pronouns", 300), ("wikitext", 50)]
 
 
 def show_uncommon_nouns(runner: Runner, patches: Mapping[str, Edits]) -> None:

@@ -184,7 +184,7 @@ def _with_text_sets(
     benchmarks: Sequence[EvalSet[Any]],
 ) -> Splits:
     validation = text_sets(task, config, parts["select"], "select", VALIDATION)
-    if not task.answerer:
+    if not (task.answerer or task.ranker):
         validation = list(map(with_expected_agreement, validation))
     info, is_own = [each.info("fit") for each in fitted_on], config.texts.texts is not None
     seen = [each.text for use in ("fit", "select") for each in parts[use].rows.examples if is_own]
