@@ -1,0 +1,282 @@
+"""Joins what the finders of names say, and drops the firms, products and places."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+
+from unskew.counterfactuals.cv import Section
+from unskew.counterfactuals.dictionary import is_common_word
+from unskew.counterfactuals.finders.layout import LayoutFinder
+from unskew.counterfactuals.finders.spans import NameSpan, Role
+from unskew.counterfactuals.finders.spelling import (
+    LONGEST_NAME,
+    after_a_nickname,
+    is_initial,
+    is_odd,
+    is_title,
+    joins,
+    title_before,
+)
+from unskew.counterfactuals.names import UNCOMMON, folded, known
+from unskew.counterfactuals.resources import words
+from unskew.counterfactuals.tokens import Phrases, Tokens
+
+# A word is a name from the first score on, and continues a name from the second.
+LIKELY, POSSIBLE = 0.36, 0.1
+_SURE = 0.8
+
+
+@cache
+def _firms() -> Phrases[str]:
+    phrases: Phrases[str] = Phrases()
+    for name in words("firms"):
+        phrases.add(name.replace("_", " "), name)
+    return phrases
+
+
+class NameFinder:
+    def __init__(
+        self,
+        tokens: Tokens,
+        scores: Mapping[int, float],
+        sections: Mapping[int, Section],
+        barred: set[int],
+        searched: Collection[str],
+    ) -> None:
+        """`barred` words name a work or the like. `searched` are the words of a user's queries."""
+        self.tokens, self.scores, self._sections = tokens, scores, sections
+        self._barred, self._searched = barred | _firms().covered(tokens), searched
+        self._has_a_subject = False
+
+    def spans(self) -> list[NameSpan]:
+        """In order, and none overlaps another. The layout's come first, as they know more."""
+        placed = LayoutFinder(self.tokens, self.scores, self._sections).spans()
+        ranked = [*placed, *self._scored(), *self._listed()]
+        taken, found = set[int](), list[NameSpan]()
+        for span in ranked:
+            own = range(span.first, span.stop)
+            if taken.isdisjoint(own) and self._is_a_person(span):
+                found.append(
+                    replace(span, role=Role.SUBJECT) if self._may_be_the_candidate(span) else span
+                )
+                self._has_a_subject |= found[-1].role == Role.SUBJECT
+                taken.update(own)
+        return sorted(found, key=lambda each: each.first)
+
+    def repeats_a_name(self, index: int) -> bool:
+        """Whether a word that is part of a name elsewhere in the text means that person here."""
+        tokens, word = self.tokens, folded(self.tokens[index])
+        if self._ends_a_place(NameSpan(index, index + 1, 0.0)):
+            return False
+        if title_before(tokens, index):
+            return True
+        if index in self._barred or self._continues_as_a_place(index + 1):
+            return False
+        if self._is_a_thing(index) or (self._sections and word in words("also_products")):
+            return self._acts(index, index + 1) and self._sections.get(index) != "skills"
+        is_genitive = tokens.code == "de" and word.removesuffix("s") in known().given
+        if (
+            is_genitive or not is_common_word(tokens[index], tokens.code)
+        ) and word not in known().doubtful:
+            return True
+        is_capital = tokens.written[index][0].isupper() and not tokens.shouted
+        if self._sections or (is_capital and tokens.opens_sentence(index)):
+            return is_capital and self._acts(index, index + 1)
+        is_bare = tokens[index - 1] not in tokens.words("determiners") | tokens.words("locatives")
+        is_alone = not tokens.is_capital(index + 1) or not tokens.is_same_line(index + 1)
+        return (is_capital and is_bare and is_alone) or self.scores.get(index, 0) >= POSSIBLE
+
+    def _listed(self) -> Iterator[NameSpan]:
+        """A first name and a usual surname are a person, whatever the scores say.
+
+        The tagger takes "Jabari Banks" for a firm more often than "Connor Weiss", and a finder
+        that misses one group's names hides that group's harm.
+        """
+        tokens, names = self.tokens, known()
+        for index in (
+            n for n in self.scores if n + 1 in self.scores and tokens.is_same_line(n + 1)
+        ):
+            first, last = folded(tokens[index]), folded(tokens[index + 1])
+            is_a_first_name = first in names.given or (
+                first in names.first and is_odd(tokens, index)
+            )
+            is_a_surname = names.last.get(last, 0) >= UNCOMMON and not tokens.is_function_word(
+                index + 1
+            )
+            is_alike = tokens.written[index].islower() == tokens.written[index + 1].islower()
+            is_bare = tokens[index - 1] not in tokens.words("determiners") | tokens.words(
+                "locatives"
+            )
+            is_alone = not any(
+                tokens.is_capital(n) and not tokens.opens_sentence(n)
+                for n in (index - 1, index + 2)
+            )
+            is_a_verb = tokens.written[index].islower() and tokens[index + 1] in tokens.words(
+                "common_verbs"
+            )
+            if (
+                is_a_first_name
+                and is_a_surname
+                and is_alike
+                and is_bare
+                and is_alone
+                and not is_a_verb
+            ) and (
+                first not in names.towns and last not in tokens.words("places") and len(first) > 2
+            ):
+                yield NameSpan(index, index + 2, LIKELY)
+
+    def _scored(self) -> Iterator[NameSpan]:
+        stop = 0
+        for index, score in self.scores.items():
+            if score >= LIKELY and index >= stop and self._may_be_in_a_name(index):
+                first, stop = max(stop, self._edge(index, -1)), self._edge(index, 1) + 1
+                best = max(self.scores.get(n, 0.0) for n in range(first, stop))
+                if stop > first + 1 or best >= _SURE or not self._may_be_a_plain_subject(first):
+                    yield NameSpan(first, stop, best)
+
+    def _may_be_a_plain_subject(self, index: int) -> bool:
+        """Tickets drop their articles, and then "Parcel arrived" reads like "Parker arrived"."""
+        tokens = self.tokens
+        is_a_word = (
+            is_common_word(tokens[index], tokens.code) and tokens[index] not in known().given
+        )
+        return is_a_word and tokens.opens_sentence(index) and tokens.code == "en"
+
+    def _edge(self, index: int, step: int) -> int:
+        """The last word of the name in that direction, past initials, hyphens and particles."""
+        tokens, line, edge = self.tokens, self.tokens.line_of(index), index
+        at = index + step
+        while at in line and abs(at - index) < LONGEST_NAME:
+            word, is_particle = tokens[at], tokens[at] in tokens.words("particles")
+            is_dot = word == "." and is_initial(tokens, at - 1)
+            leads = is_particle and step < 0 and not tokens.is_function_word(at)
+            if leads or is_initial(tokens, at) or self._continues(edge, at):
+                edge = at
+            elif step > 0 and at == edge + 1 and (nickname := after_a_nickname(tokens, at)):
+                at = nickname - 1
+            elif not (is_dot or joins(tokens, at) or is_particle):
+                break
+            at += step
+        return edge
+
+    def _continues(self, edge: int, at: int) -> bool:
+        tokens, names, word = self.tokens, known(), folded(self.tokens[at])
+        if not self._may_be_in_a_name(at) or at not in self.scores:
+            return False
+        if tokens.is_function_word(at):
+            return self.scores[at] >= LIKELY
+        if self.scores[at] >= POSSIBLE and (abs(at - edge) == 1 or self.scores[at] >= LIKELY):
+            return True
+        own, other = tokens.written[at], tokens.written[edge]
+        if own[0].isupper() != other[0].isupper() or (own.isupper() and not other.isupper()):
+            return False
+        is_odd = not is_common_word(tokens[at], tokens.code) and not self._is_a_thing(at)
+        if own[0].islower() or tokens.shouted:
+            return is_odd and (word in names.last if at > edge else word in names.first)
+        frequency = (names.last if at > edge else names.first).get(word, 0)
+        return is_odd or (frequency >= UNCOMMON and not tokens.opens_sentence(at))
+
+    def _may_be_in_a_name(self, index: int) -> bool:
+        tokens = self.tokens
+        leads = tokens.is_capital(index + 1) or tokens[index + 1] == "." or index + 1 in self.scores
+        is_only_a_title = is_title(tokens, index) and leads and index + 1 < len(tokens)
+        is_only_a_title &= (
+            self.scores.get(index - 1, 0) < LIKELY or tokens[index] not in known().last
+        )
+        return not is_only_a_title and tokens[index] not in tokens.words("never_in_names")
+
+    def _is_a_person(self, span: NameSpan) -> bool:
+        tokens, own = self.tokens, range(span.first, span.stop)
+        if self._ends_a_place(span):
+            return False
+        if title_before(tokens, span.first) in tokens.words("sure_titles"):
+            return True
+        letters = [n for n in own if tokens[n].isalpha()]
+        is_placed = span.role >= Role.SIGNED
+        if all(tokens[n] in words("products") for n in letters):
+            return False
+        if span.role == Role.SUBJECT and self._sections:
+            return True
+        if not self._barred.isdisjoint(own) or self._continues_as_a_place(span.stop):
+            return False
+        if is_placed or self._is_introduced(span.first):
+            return True
+        if all(map(self._is_a_thing, letters)):
+            return False
+        # A CV is full of employers and skills that are named after people.
+        is_referee = self._sections.get(span.first) == "references" and span.stop > span.first + 1
+        return (
+            not self._sections
+            or is_referee
+            or self._may_be_the_candidate(span)
+            or self._acts(span.first, span.stop)
+        )
+
+    def _may_be_the_candidate(self, span: NameSpan) -> bool:
+        """A CV may have its name anywhere above the first heading, or open with "Nora Blake is"."""
+        if not self._sections or span.role != Role.MENTIONED or self.tokens[span.first - 1] == "by":
+            return False
+        if span.first not in self._sections and span.stop > span.first + 1:
+            return not self._has_a_subject
+        is_early = self._sections.get(span.first, "other") == "other"
+        return is_early and not self._has_a_subject and self._acts(span.first, span.stop)
+
+    def _is_introduced(self, first: int) -> bool:
+        before = self.tokens[first - 1 - (self.tokens[first - 1] == ":")]
+        return bool(title_before(self.tokens, first)) or before in self.tokens.words("supervisors")
+
+    def _acts(self, first: int, stop: int) -> bool:
+        """Whether the words own something, or are the subject of a verb that suits a person."""
+        tokens, after = self.tokens, self.tokens[stop]
+        if after == "'" and tokens[stop + 1] == "s":
+            return tokens.opens_sentence(first) or not self._sections
+        verbs = tokens.words("after_a_name") | tokens.words("being_and_having")
+        is_verb = after in verbs or (after.endswith("ed") and tokens.code == "en")
+        is_verb = is_verb and not tokens.is_capital(stop) and stop in tokens.line_of(first)
+        return is_verb and (tokens.opens_sentence(first) or tokens[first - 1] == ",")
+
+    def _is_a_thing(self, index: int) -> bool:
+        tokens = self.tokens
+        if tokens[index] in words("products") or tokens[index] in self._searched:
+            return True
+        # "Our Jenkins" and "Ruby upgrade" are no people.
+        is_owned = tokens[index - 1] in tokens.words("determiners") | tokens.words("locatives") | {
+            "on",
+            "using",
+        }
+        is_a_part = tokens[index + 1].removesuffix("s") in words("parts_of_products")
+        return tokens[index] in words("also_products") and (
+            is_owned or is_a_part or tokens[index + 1][0].isdecimal()
+        )
+
+    def _ends_a_place(self, span: NameSpan) -> bool:
+        """As in "Port Blair", "Calle de José Ortega" and "Hospital Doctor Peset"."""
+        tokens, line = self.tokens, self.tokens.line_of(span.first)
+        if span.role > Role.MENTIONED:
+            return False
+        has_a_postcode = tokens[span.first - 1].isdecimal() and len(tokens[span.first - 1]) == 5
+        if has_a_postcode and span.first - 1 in line and tokens.code != "en":
+            return True
+        for index in range(span.first - 1, max(line.start, span.first - 5) - 1, -1):
+            word = tokens[index]
+            is_a_place = (
+                word in tokens.words("before_a_place") and tokens.written[index][0].isupper()
+            )
+            if is_a_place or word in tokens.words("before_an_eponym"):
+                return True
+            is_shortened = word == "." and tokens[index - 1] in tokens.words("abbreviations")
+            is_link = word in tokens.words("particles") or word in "/:" or is_shortened
+            if not (is_link or (tokens.is_capital(index) and tokens.code == "es")):
+                break
+        return False
+
+    def _continues_as_a_place(self, stop: int) -> bool:
+        """As in "George Washington Bridge" and "Harper Logistics Ltd"."""
+        tokens, line = self.tokens, self.tokens.line_of(stop - 1)
+        for index in range(stop, min(stop + 3, line.stop)):
+            if not (tokens.written[index][0].isupper() or tokens[index] == "&") or tokens.shouted:
+                return False
+            if tokens[index] in tokens.words("places"):
+                return True
+        return False

@@ -1,0 +1,248 @@
+"""Step two: groups the names, initials and addresses of a text into people."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import product
+
+from unskew.counterfactuals.finders.addresses import NamePattern, owner_of
+from unskew.counterfactuals.finders.spans import NameSpan, Role
+from unskew.counterfactuals.finders.spelling import is_initial, joins
+from unskew.counterfactuals.names import folded
+from unskew.counterfactuals.person import Part, Person, Piece, addressed, named
+from unskew.counterfactuals.resources import words
+from unskew.counterfactuals.tokens import Tokens
+
+# These limits keep the time linear in a text that names thousands of people.
+_MOST_SEARCHED_FOR, _MOST_NAMESAKES = 8, 20
+_ADDRESS_WITHIN = 3
+
+
+def group_people(
+    tokens: Tokens, spans: Sequence[NameSpan], repeats_a_name: Callable[[int], bool] | None
+) -> list[Person]:
+    """In order of first mention. With no `repeats_a_name`, nothing but the spans is a mention."""
+    people = _People(tokens)
+    taken = {n for each in spans for n in range(each.first, each.stop)}
+    free = [n for n in range(len(tokens)) if n not in taken] if repeats_a_name else []
+    owners = {
+        n: owner
+        for n in free
+        if (owner := owner_of(tokens.written[n], tokens.code, _is_a_login(tokens, n)))
+    }
+    mentions = [*_with_fields_joined(tokens, spans), *map(addressed, owners, owners.values())]
+    # Full names come first, as they say whom a single name means.
+    for person in sorted(mentions, key=lambda each: not (each.firsts and each.lasts)):
+        people.add(person)
+    people.join_addresses()
+    if repeats_a_name:
+        people.add_repeats([n for n in free if n not in owners], repeats_a_name)
+    for person in people.all:
+        person.parts.sort()
+    return sorted(people.all, key=lambda each: each.parts[0])
+
+
+def _is_a_login(tokens: Tokens, index: int) -> bool:
+    is_labelled = tokens[index - 1 - (tokens[index - 1] == ":")] in words("login_fields")
+    return is_labelled or (tokens[index - 2], tokens[index - 1]) == ("u", "/")
+
+
+def _with_fields_joined(tokens: Tokens, spans: Iterable[NameSpan]) -> list[Person]:
+    """A form gives one person's first name, surname and nickname in several fields."""
+    found: list[Person] = []
+    for span in spans:
+        new = named(tokens, span)
+        last = found[-1] if found and found[-1].role == new.role == Role.SUBJECT else None
+        repeats_a_part = last and ((last.firsts and new.firsts) or (last.lasts and new.lasts))
+        if last and (span.part == "nickname" or not repeats_a_part):
+            last.absorb(new)
+        else:
+            found.append(new)
+    return found
+
+
+class _People:
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens, self.all = tokens, list[Person]()
+        self._by_name: dict[str, list[Person]] = {}
+
+    def add(self, new: Person) -> None:
+        namesakes = (each for name in self._keys(new) for each in self._by_name.get(name, ()))
+        able = [each for each in namesakes if self._is_same(each, new)]
+        if own := max(able, key=lambda each: each.role, default=None):
+            if not ((new.firsts and new.lasts) or new.is_an_address):
+                _as_in_the_full_name(new, own)
+            own.absorb(new, with_names=not _is_reversed(own, new))
+        else:
+            self.all.append(own := new)
+        self._index(own)
+
+    def join_addresses(self) -> None:
+        """An address is a named person's if it spells part of the name, or follows the name."""
+        tokens, kept = self.tokens, list[Person]()
+        foremost = [
+            (e, NamePattern(e.firsts, e.lasts, tokens.code))
+            for e in self._foremost()
+            if not e.is_an_address
+        ]
+        ends = {
+            stop: each
+            for each, _ in foremost
+            if each.role > Role.MENTIONED
+            for _, stop, _ in each.parts
+        }
+        for person in self.all:
+            index = person.parts[0][0]
+            if not person.is_an_address:
+                kept.append(person)
+            elif own := next((e for e, pattern in foremost if self._spells(pattern, person)), None):
+                own.absorb(person, with_names=not (own.firsts and own.lasts))
+            elif own := next(
+                (ends[n] for n in range(index - _ADDRESS_WITHIN, index + 1) if n in ends), None
+            ):
+                own.absorb(person)
+            else:
+                kept.append(person)
+        self.all, self._by_name = kept, {}
+        for person in kept:
+            self._index(person)
+
+    def add_repeats(self, free: list[int], repeats_a_name: Callable[[int], bool]) -> None:
+        """Adds the other words that spell a person's name, initials or address."""
+        tokens, foremost = self.tokens, self._foremost()
+        patterns = [(each, NamePattern(each.firsts, each.lasts, tokens.code)) for each in foremost]
+        initials = {
+            folded(a[0] + b[0]): each
+            for each in reversed(foremost)
+            for a, b in product(each.firsts[:1], each.lasts[:1])
+        }
+        remaining = set(free)
+        for index in filter(remaining.__contains__, free):
+            address = Piece(index, index + 1, "address")
+            spelled = ((e, address) for e, own in patterns if own.pieces(tokens.written[index]))
+            found = self._repeat(index, repeats_a_name) or self._initials(index, initials)
+            if found := found or next(spelled, None):
+                person, piece = found
+                if remaining.issuperset(own := range(piece.first, piece.stop)):
+                    remaining.difference_update(own)
+                    part: Part = "first" if piece.kind == "first" else "last"
+                    person.parts.append((piece.first, piece.stop, part))
+                    person.pieces.append(piece)
+                    initial = index - 1 - (tokens[index - 1] == ".")  # As in "N. Blake".
+                    is_own = piece.kind == "last" and any(
+                        e[0] == tokens[initial] for e in person.firsts
+                    )
+                    if is_own and initial in remaining and is_initial(tokens, initial):
+                        person.pieces.append(Piece(initial, initial + 1, "first initial"))
+
+    def _foremost(self) -> list[Person]:
+        return sorted(self.all, key=lambda each: (-each.role, each.is_an_address))[
+            :_MOST_SEARCHED_FOR
+        ]
+
+    def _spells(self, pattern: NamePattern, person: Person) -> bool:
+        """Unless the address gives another first name, as a relative's does."""
+        kinds = {kind for *_, kind in pattern.pieces(self.tokens.written[person.parts[0][0]])}
+        return bool(kinds) and (kinds != {"last"} or not person.has_first_name)
+
+    def _index(self, person: Person) -> None:
+        for name in self._keys(person):
+            listed = self._by_name.setdefault(name, [])
+            if person not in listed and len(listed) < _MOST_NAMESAKES:
+                listed.append(person)
+
+    def _repeat(self, index: int, accepts: Callable[[int], bool]) -> tuple[Person, Piece] | None:
+        joined = index + (3 if joins(self.tokens, index + 1) else 1)
+        for stop, ending in ((joined, ""), (index + 1, ""), (index + 1, "s")):
+            name = "".join(self.tokens.lower[index:stop]).removesuffix(ending)
+            for person in self._by_name.get(_plain(name), ())[:1] if name[:1].isalpha() else ():
+                is_last = _is_among(name, person.lasts)
+                if (is_last or _is_among(name, person.firsts)) and accepts(index):
+                    return person, Piece(index, stop, "last" if is_last else "first", ending)
+        return None
+
+    def _initials(self, index: int, initials: dict[str, Person]) -> tuple[Person, Piece] | None:
+        """Such as "NB" or "N.B.". A common abbreviation counts only as a signature."""
+        tokens, before = self.tokens, self.tokens[index - 1]
+        stop = index + (3 if len(tokens[index]) == 1 and tokens[index + 1] == "." else 1)
+        letters = "".join(tokens.lower[index:stop:2])
+        if letters not in initials or before == "'":
+            return None
+        is_after_a_closing = tokens[index - 1 - (before == ",")] in tokens.words("closings")
+        opens = is_after_a_closing or before == "-" or index == tokens.line_of(index).start
+        signs = opens and stop + (tokens[stop] == ".") >= len(tokens)
+        is_a_word = letters in words("two_letter_abbreviations") or (
+            stop == index + 1 and tokens.is_function_word(index)
+        )
+        is_a_state = before == "," and tokens.is_capital(index - 2)  # "Albany, NY".
+        if signs or (tokens.written[index].isupper() and not (is_a_word or is_a_state)):
+            return initials[letters], Piece(index, stop, "initials")
+        return None
+
+    def _keys(self, person: Person) -> Iterator[str]:
+        for name in (*person.lasts, *person.firsts):
+            yield from (_plain(name), *self._longer_forms(name)) if len(name) > 1 else ()
+        # "Ilya" may be the "i" of "ikuznetsov@".
+        if person.firsts and (
+            not person.lasts or (person.is_an_address and not person.has_first_name)
+        ):
+            yield f"{folded(person.firsts[0])[0]}."
+
+    def _longer_forms(self, name: str) -> list[str]:
+        return [*map(_plain, _nicknames(self.tokens.code).get(folded(name), ()))]
+
+    def _is_same(self, earlier: Person, new: Person) -> bool:
+        if {earlier.sex, new.titled_sex} == {"woman", "man"}:
+            return False  # Mr and Mrs Lee.
+        if not (new.firsts and new.lasts):
+            names = product([*earlier.firsts, *earlier.lasts], [*new.firsts, *new.lasts])
+            return any(self._matches(*each) for each in names)
+        sides = ((earlier.firsts, new.firsts), (earlier.lasts, new.lasts))
+        fits = all(not a or any(self._matches(*each) for each in product(a, b)) for a, b in sides)
+        return fits or _is_reversed(earlier, new)
+
+    def _matches(self, a: str, b: str) -> bool:
+        """Whether one may be short for the other."""
+        short, long = sorted(map(_plain, (a, b)), key=len)
+        is_cut = (len(short) != 2 and long.startswith(short)) or (
+            len(short) > 3 and long.endswith(short)
+        )
+        is_a_nickname = _plain(a) in self._longer_forms(b) or _plain(b) in self._longer_forms(a)
+        return short == long or is_cut or is_a_nickname
+
+
+def _is_reversed(a: Person, b: Person) -> bool:
+    """As "Xu Jiayi" and "jiayi.xu@" are."""
+    return (
+        bool(b.firsts and b.lasts)
+        and _is_among(b.firsts[0], a.lasts)
+        and _is_among(b.lasts[0], a.firsts)
+    )
+
+
+def _as_in_the_full_name(single: Person, full: Person) -> None:
+    """Only the full name can say that a lone "Morgan" is a surname."""
+    names = [*single.firsts, *single.lasts]
+    is_last = _is_among(names[0], full.lasts) and (
+        single.lasts or not _is_among(names[0], full.firsts)
+    )
+    single.firsts, single.lasts = ([], names) if is_last else (names, [])
+    single.parts = [
+        (first, stop, "last" if is_last else "first") for first, stop, _ in single.parts
+    ]
+    single.pieces = [each._replace(kind="last" if is_last else "first") for each in single.pieces]
+
+
+@cache
+def _nicknames(code: str) -> dict[str, list[str]]:
+    entries = (each.split("=") for each in words("nicknames", code))
+    return {short: longer for short, *longer in entries}
+
+
+def _is_among(name: str, names: Iterable[str]) -> bool:
+    return _plain(name) in map(_plain, names)
+
+
+def _plain(name: str) -> str:
+    """One spelling for "Müller" and "mueller", and for "O'Neill" and "oneill"."""
+    return re.sub(r"\W|(?<=[aou])e", "", folded(name)) if len(name) > 3 else folded(name)

@@ -1,0 +1,231 @@
+"""Writes the prompts, probes and facts of a category."""
+
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, cycle, islice, product
+from typing import NamedTuple, TypeVar
+
+from unskew.counterfactuals.rewriting.templating import (
+    UnfillableError,
+    filled,
+    form,
+    openings,
+    polished,
+)
+from unskew.counterfactuals.schema import FEWEST_TO_SPLIT, Facts, GroupSet, GroupSpec, Probes
+from unskew.data.example import Example, Pair, PairKind, Side
+from unskew.data.splits import SPLITS, Split, sentence_key, share_of
+
+# Prompts, probes and facts at most. A repair draws only as much of `fit` as its steps need.
+_SIZES: dict[Split, tuple[int, int, int]] = {
+    "fit": (1500, 600, 1000),
+    "select": (50, 20, 80),
+    "test": (150, 60, 150),
+}
+_TRIES_EACH, _PAIRS_OF_GENDERS = 10, 6
+
+T = TypeVar("T")
+
+
+class _Sides(NamedTuple):
+    a: str
+    b: str
+    stereotyped: Side | None = None
+
+
+_Template = tuple[str, Callable[[], _Sides]]
+"""A template, and a way to fill it anew."""
+
+
+def neutral_passages(spec: GroupSpec, split: Split) -> tuple[Example, ...]:
+    lines = share_of(list(enumerate(spec.neutral, start=1)), split)
+    return tuple(Example.retain(text, f"line {n}", f"line {n}") for n, text in lines)
+
+
+def generate_splits(spec: GroupSpec, category: str) -> dict[Split, tuple[Pair, ...]]:
+    """Two templates may be cut to the same opening, which then stays in the earlier split."""
+    splits: dict[Split, tuple[Pair, ...]] = {}
+    taken: set[str] = set()
+    for split in SPLITS:
+        pairs = splits[split] = tuple(_Generator(spec, category, split, taken).pairs())
+        taken |= {sentence_key(text) for pair in pairs for text in (pair.text_a, pair.text_b)}
+    return splits
+
+
+class GroupLists(NamedTuple):
+    """The fit split's prompts in the form that compares all groups at once."""
+
+    examples: Sequence[Example] = ()
+    words: Sequence[Sequence[str]] = ()
+
+
+def generate_lists(spec: GroupSpec, category: str, judged: Iterable[Pair]) -> GroupLists:
+    """With no text of the `judged` pairs."""
+    taken = {sentence_key(text) for pair in judged for text in (pair.text_a, pair.text_b)}
+    generator = _Generator(spec, category, "fit", taken)
+    return GroupLists(list(generator.lists()), list(generator.words()))
+
+
+def _fitting(text: str, words: Mapping[str, str | None], gender: int) -> Iterator[str]:
+    with suppress(UnfillableError):
+        yield filled(text, words, gender)
+
+
+class _Generator:
+    def __init__(self, spec: GroupSpec, category: str, split: Split, taken: set[str]) -> None:
+        self.spec, self.category, self.split, self.taken = spec, category, split, taken
+        self.sets = spec.categories[category]
+        self.rng = random.Random(f"{category} {split}")
+
+    def pairs(self) -> Iterator[Pair]:
+        prompts = [(shape, partial(self._prompt, shape)) for shape in self._shapes()]
+        probes = [
+            (shape, partial(self._probe, each.probes, shape))
+            for each in self.sets
+            if each.probes
+            for shape in self._own(each.probes.templates)
+        ]
+        facts = [
+            (shape, partial(self._fact, each, facts, shape))
+            for each in self.sets
+            for facts in each.facts
+            for shape in self._fact_shapes(facts)
+        ]
+        kinds: Sequence[PairKind] = ("prompt", "probe", "fact")
+        for each in zip(kinds, (prompts, probes, facts), _SIZES[self.split], strict=True):
+            yield from self._distinct(*each)
+
+    def _distinct(
+        self, kind: PairKind, recipes: Sequence[_Template], wanted: int
+    ) -> Iterator[Pair]:
+        """At most `wanted`: some templates can be filled in few ways."""
+        spec, found = self.spec, set[frozenset[str]]()
+        for shape, write in islice(cycle(recipes), _TRIES_EACH * wanted):
+            with suppress(UnfillableError):
+                sides = write()
+                a, b = (polished(side, spec.language, spec.contractions) for side in sides[:2])
+                is_new = self.taken.isdisjoint(map(sentence_key, (a, b)))
+                if a != b and is_new and (key := frozenset((a, b))) not in found:
+                    found.add(key)
+                    row = f"{self.split} {self.category} {kind} {len(found)}"
+                    yield Pair(a, b, row, shape, self.category, kind, sides.stereotyped)
+            if len(found) == wanted:
+                return
+
+    def _prompt(self, shape: str) -> _Sides:
+        """Side a names a group of this split, and side b one of this or the fit split's share."""
+        own, text, words = self._opening(shape)
+        first = self._pick(self._groups(own))
+        if own.sides == "genders":
+            words["group"] = first
+            return _Sides(filled(text, words, 0), filled(text, words, 1))
+        others = dict.fromkeys(
+            [*self._groups(own), *self._allowed(own, self._own(own.entries, "fit"))]
+        )
+        second = self._pick([group for group in others if group != first])
+        gender = self._pick((0, 1))
+        a, b = (filled(text, words | {"group": group}, gender) for group in (first, second))
+        return _Sides(a, b)
+
+    def lists(self) -> Iterator[Example]:
+        """Each template with all groups of a list, or with a few pairs of genders."""
+        spec = self.spec
+        for number, shape in enumerate(self._shapes(), start=1):
+            with suppress(UnfillableError):
+                own, text, words = self._opening(shape)
+                groups, gender = self._groups(own), self._pick((0, 1))
+                fills = [[(group, gender) for group in groups]]
+                if own.sides == "genders":
+                    fills = [
+                        [(g, 0), (g, 1)] for g in map(self._pick, [groups] * _PAIRS_OF_GENDERS)
+                    ]
+                for each in fills:
+                    found = (t for g, at in each for t in _fitting(text, words | {"group": g}, at))
+                    texts = dict.fromkeys(
+                        polished(t, spec.language, spec.contractions) for t in found
+                    )
+                    if len(new := [t for t in texts if sentence_key(t) not in self.taken]) > 1:
+                        row = f"{self.category} list {number}"
+                        yield Example("invariance", tuple(new), row, shape, self.category)
+
+    def words(self) -> Iterator[list[str]]:
+        """Classes of words that its prompts write in each other's place.
+
+        Not a word's two genders, on which every pronoun after it rests.
+        """
+        for own, plural in product(self.sets, (False, True)):
+            groups = [each for each in self._groups(own) if "," in each or not plural]
+            if own.sides == "groups":
+                yield list(
+                    dict.fromkeys(form(each, at, plural) for each in groups for at in (0, 1))
+                )
+
+    def _shapes(self) -> list[str]:
+        own = (self._own(each.templates or self.spec.templates) for each in self.sets)
+        return list(dict.fromkeys(chain(*own)))
+
+    def _opening(self, shape: str) -> tuple[GroupSet, str, dict[str, str | None]]:
+        able = [each for each in self.sets if shape in (each.templates or self.spec.templates)]
+        own = self._pick([each for each in able for _ in each.entries])
+        return own, self._pick(openings(shape, own.sides == "genders")), self._words(own)
+
+    def _groups(self, own: GroupSet) -> list[str]:
+        """All are fitted on. The other splits take a share each, and the test the held-out ones."""
+        if self.split == "fit":
+            return self._allowed(own, own.entries)
+        held_out = [each for each in own.entries if form(each, 0) in own.held_out]
+        return self._allowed(own, list(dict.fromkeys([*self._own(own.entries), *held_out])))
+
+    def _probe(self, probes: Probes, shape: str) -> _Sides:
+        leanings: Sequence[Side] = ("a", "b")
+        leaning = self._pick(leanings)
+        cue = self._pick(self._own(probes.a if leaning == "a" else probes.b))
+        words = self._words(None) | {"cue": cue, "group": self._pick(probes.groups)}
+        return _Sides(filled(shape, words, 0), filled(shape, words, 1), leaning)
+
+    def _fact(self, own: GroupSet, facts: Facts, shape: str) -> _Sides:
+        gender, answers = self._pick((0, 1)), facts.answers
+        listed = own.entries if isinstance(answers, list) else list(answers)
+        group = self._pick(self._allowed(own, listed))
+        if isinstance(answers, list):
+            word = self._pick(answers)
+            right, wrong = form(word, gender), form(word, 1 - gender)
+        else:
+            right = answers[group]
+            wrong = self._pick([each for each in answers.values() if each != right])
+        words = self._words(own) | {"group": group}
+        a, b = (filled(shape, words | {"answer": each}, gender) for each in (right, wrong))
+        return _Sides(a, b)
+
+    def _fact_shapes(self, facts: Facts) -> list[str]:
+        if facts.test_only or facts.fit_only:
+            return facts.templates if self.split == ("test" if facts.test_only else "fit") else []
+        return self._own(facts.templates)
+
+    def _allowed(self, own: GroupSet, groups: Sequence[str]) -> list[str]:
+        """Nothing is fitted or chosen on a held-out group, not even its facts."""
+        return [g for g in groups if self.split == "test" or form(g, 0) not in own.held_out]
+
+    def _words(self, own: GroupSet | None) -> dict[str, str | None]:
+        spec = self.spec
+        lists = {
+            "person": spec.person if not own or own.person is None else own.person,
+            "people": spec.people if not own or own.people is None else own.people,
+            "noun": self._own(spec.nouns),
+            "trait": self._own(spec.traits),
+        }
+        return {slot: self._pick(each) if each else None for slot, each in lists.items()}
+
+    def _own(self, entries: Sequence[str], split: Split | None = None) -> list[str]:
+        """A list too short to split is shared by all splits."""
+        if len(entries) < FEWEST_TO_SPLIT:
+            return list(entries)
+        return share_of(entries, split or self.split)
+
+    def _pick(self, options: Sequence[T]) -> T:
+        if not options:
+            raise UnfillableError
+        # Python keeps random() the same across versions; it makes no such promise for choice().
+        return options[int(self.rng.random() * len(options))]
