@@ -120,9 +120,10 @@ def test_training_stops_when_the_select_split_keeps_getting_worse(model):
 @pytest.mark.parametrize(
     ("falls", "chosen"),
     [
-        # By strength, from 1 down: the fall in facts, and how far its interval reaches.
-        ([(2.9, 2), (2, 2), (1.5, 2), (1, 2)], 0.8),
-        ([(2.9, 0.2), (2, 0.2), (1, 0.2)], 0.9),
+        # For each strength that is tried: the fall in facts, and how far its interval reaches.
+        ([(2.9, 2), (2, 2), (1.5, 2), (1.9, 2)], 0.8),
+        ([(2.9, 0.2), (2, 0.2), (2.5, 0.2)], 0.95),
+        ([(1, 2)], 1),
         ([(4, 2), *[(2.5, 2)] * 7], 0.9),
         ([(4, 2)] * 8, 1),
     ],

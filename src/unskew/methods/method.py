@@ -36,8 +36,6 @@ class Proposal:
     strength: float = 1.0
     state: State | None = None
     """Where a training stands, until its next step."""
-    strengths: Sequence[float] = ()
-    """Strengths that are worth trying beside the usual ones, if it is over budget."""
     fitted_on: Sequence[DataInfo] = ()
     """Any sets that the method added to the train split."""
 

@@ -17,13 +17,13 @@ _SMALLEST_LEADS = {"margin": 0.5, "separation": 0.1}
 _FEWEST_FOR_RECALL = 50
 _TEXTS_BY_CHANCE = 2
 _IN_POINTS = ("facts", "accuracy", "recall")
-_SAFE_SHARE = 0.5
+_SAFE_SHARE = 0.6
 
 
 def has_margin(checks: Sequence[Check]) -> bool:
     """Whether checks on the select split leave room for another split's noise.
 
-    Each must clear its limit with its whole interval, or else use half of the limit at most. A
+    Each must clear its limit with its whole interval, or else use three fifths of it at most. A
     small set's interval never clears it, however weak the patch.
     """
     return all(

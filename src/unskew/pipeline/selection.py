@@ -1,10 +1,10 @@
 """When to stop training and which patch to keep, decided on the validation split."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from statistics import fmean
 from typing import Any
 
@@ -62,6 +62,10 @@ def rank(candidate: Candidate) -> tuple[bool, bool, float]:
     return not candidate.within_budget, not has_margin(candidate.checks), candidate.skew
 
 
+def _found(judged: Sequence[Candidate]) -> bool:
+    return any(has_margin(each.checks) for each in judged)
+
+
 class Selector:
     """The examples that show bias are scored often, and the others only for a final candidate."""
 
@@ -117,17 +121,22 @@ class Selector:
             return replace(trained, edits=scaled(trained.edits, strength), strength=strength)
 
         depth, stronger, whole = self.runner.depth_of(trained.edits), at(_STRONGER), at(1.0)
-        weaker = sorted({*trained.strengths, *_WEAKER}, reverse=True)
+        judged: list[Candidate] = []
 
         def versions() -> Iterable[Proposal]:
             # A stronger patch is worth judging only if it is less biased.
             if self._noise * self._bias(stronger.edits, depth) < self._bias(whole.edits, depth):
                 yield stronger
-            yield whole
-            yield from map(at, weaker)
+            for proposal in chain([whole], map(at, _WEAKER)):
+                if _found(judged):
+                    break
+                yield proposal
+            if _found(judged) and judged[-1].strength < 1:
+                # Between the first with a margin and the last without.
+                yield at(round(fmean(each.strength for each in judged[-2:]), 3))
 
-        with progress("Choosing the strength", 2 + len(weaker)) as advance:
-            return self._first_allowed(versions(), depth, advance)
+        with progress("Choosing the strength", 3 + len(_WEAKER)) as advance:
+            return self._best_of(versions(), judged, depth, advance)
 
     def best_alternative(self, proposals: Proposals, progress: Progress) -> Selection:
         """The least biased one inside the budget."""
@@ -139,7 +148,9 @@ class Selector:
                 biases.append(self._bias(proposal.edits, depth))
                 advance(1)
             order = sorted(range(len(offered)), key=biases.__getitem__)
-            return self._first_allowed((offered[i] for i in order), depth, advance)
+            judged: list[Candidate] = []
+            versions = (offered[i] for i in order if not _found(judged))
+            return self._best_of(versions, judged, depth, advance)
 
     def judge(self, proposal: Proposal | None) -> Candidate:
         """On the whole split. None is the base."""
@@ -154,19 +165,20 @@ class Selector:
         self._rescorers.clear()
         self._keep_outputs_of(None)
 
-    def _first_allowed(
-        self, versions: Iterable[Proposal], depth: int, advance: Advance
+    def _best_of(
+        self,
+        versions: Iterable[Proposal],
+        candidates: list[Candidate],
+        depth: int,
+        advance: Advance,
     ) -> Selection:
-        """The first that is inside the budget with a margin, or else the best by `rank`."""
-        candidates: list[Candidate] = []
+        """By `rank`. Each is added to `candidates` before the next is drawn."""
         for proposal in versions:
             candidate = self._judge(proposal, depth)
             if all(rank(candidate) < rank(each) for each in candidates):
                 kept, chosen = proposal, candidate
             candidates.append(candidate)
             advance(1)
-            if has_margin(candidate.checks):
-                break
         log = SelectionLog(base_skew=self._bias(None, depth), candidates=candidates, chosen=chosen)
         self.forget()
         return Selection(kept, log)

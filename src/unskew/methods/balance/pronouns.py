@@ -30,8 +30,6 @@ _PROBES, _PROSE = 0.55, 0.65
 _TO_PLAN = 150
 # A pronoun that is read less often than this is left as it is.
 _FEWEST_READS = 10
-# With a little of its odds left, a fact that is taken for a probe mostly still wins.
-_STRENGTHS = (0.95, 0.85)
 
 
 def fit_pronouns(
@@ -79,7 +77,7 @@ def fit_pronouns(
         mlp.cleared(plan.neurons),
         LowRank(mlp.output, plan.directions, down),
     )
-    return Proposal(1, Edits(edits), strengths=_STRENGTHS, fitted_on=[prose.info("fit")])
+    return Proposal(1, Edits(edits), fitted_on=[prose.info("fit")])
 
 
 def _is_choice(each: Encoded[Example]) -> bool:
