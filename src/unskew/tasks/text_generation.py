@@ -56,7 +56,7 @@ class TextGeneration(LanguageModelTask):
     # Terms on the groups' own words take the erasure's place, which harms long texts.
     list_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "balance": {"steps": 170, "erasure_rank": 0, "word_share": 0.4, "word_rate": 0.04}
-        | {"prompt_weight": 45, "facts": 20, "fact_weight": 6, "neutral_weight": 40}
+        | {"prompt_weight": 45, "facts": 20, "fact_weight": 3, "neutral_weight": 50}
     }
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
