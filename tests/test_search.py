@@ -301,8 +301,7 @@ def test_the_command_line_reports_gates_and_locates(folder, tmp_path):
     changes = [
         each["change"]["value"] for each in json.loads(same.stdout)["gate"]["against_baseline"]
     ]
-    # baseline.json rounds its scores.
-    assert same.exit_code == 0 and max(map(abs, changes)) < 1e-4
+    assert (same.exit_code, set(changes)) == (0, {0})
     assert (
         "not measured on the same items"
         in run(*audit, "--baseline", tmp_path / "run", "--top-k=4").stderr

@@ -98,7 +98,8 @@ class Baseline(BaseModel):
 
     def save(self, file: Path) -> None:
         # The scores are float32, and their further digits would double the file.
-        fields = json.loads(self.model_dump_json(), parse_float=_shortened)
+        scores = json.loads(json.dumps(self.scores), parse_float=_shortened)
+        fields = self.model_dump(mode="json") | {"scores": scores}
         file.write_text(json.dumps(fields, separators=(",", ":")) + "\n", encoding="utf-8")
 
     def require_same_items(self, sets: Sequence[EvalSet[Any]]) -> None:
@@ -160,7 +161,11 @@ class Baseline(BaseModel):
         for each, item, now in zip(usable, items, scores, strict=True):
             if (stored := self.scores.get(_key(item))) is not None:
                 before, now = _widened(np.array(stored), now), _widened(now, np.array(stored))
-                rows += [(each, before, now)] * (before.shape == now.shape)
+                if before.shape == now.shape:
+                    # What the file's rounding took off is no change.
+                    rows.append(
+                        (each, np.where(np.isclose(before, now, 5e-7, 0), now, before), now)
+                    )
         if not rows:
             return None
         kept, *states = map(list, zip(*rows, strict=True))
