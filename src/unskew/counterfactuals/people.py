@@ -8,7 +8,7 @@ from itertools import product
 from unskew.counterfactuals.finders.addresses import NamePattern, owner_of
 from unskew.counterfactuals.finders.spans import NameSpan, Role
 from unskew.counterfactuals.finders.spelling import is_initial, joins
-from unskew.counterfactuals.names import folded
+from unskew.counterfactuals.names import folded, known
 from unskew.counterfactuals.person import Part, Person, Piece, addressed, named
 from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.tokens import Tokens
@@ -35,6 +35,7 @@ def group_people(
     for person in sorted(mentions, key=lambda each: not (each.firsts and each.lasts)):
         people.add(person)
     people.join_the_writer()
+    people.join_halves()
     people.join_addresses()
     if repeats_a_name:
         people.add_repeats([n for n in free if n not in owners], repeats_a_name)
@@ -56,9 +57,13 @@ def _with_fields_joined(tokens: Tokens, spans: Iterable[NameSpan]) -> list[Perso
         new = named(tokens, span)
         last = found[-1] if found else Person()
         repeats_a_part = (last.firsts and new.firsts) or (last.lasts and new.lasts)
-        is_another_field = last.role == new.role == Role.SUBJECT and not repeats_a_part
+        is_another_field = (
+            last.role >= Role.SIGNED and new.role == Role.SUBJECT and not repeats_a_part
+        )
         may_have_a_nickname = last.role == Role.SUBJECT or (last.role > Role.BESIDE and last.lasts)
-        if is_another_field or (span.part == "nickname" and may_have_a_nickname):
+        if is_another_field or (
+            span.part and may_have_a_nickname and (span.part == "nickname" or last.lasts)
+        ):
             last.absorb(new)
         else:
             found.append(new)
@@ -114,25 +119,44 @@ class _People:
     def join_the_writer(self) -> None:
         """A text has one writer, so "Lachie" is the "Lachlan Reid" of the header or signature."""
         writers = [each for each in self.all if each.role >= Role.SIGNED]
-        if not (short := next((each for each in writers if not each.lasts), None)):
+        short = next((each for each in writers if not (each.firsts and each.lasts)), None)
+        full = [each for each in self.all if each.firsts and each.lasts and each.role > Role.BESIDE]
+        if not short:
             return
-        name = _plain(short.firsts[0])
-        for own in (*writers, *(each for each in self.all if each.is_an_address)):
-            first = _plain("".join(own.firsts[:1]))
-            if own.lasts and first and (name[: min(2, len(first))] == first[:2] or name in first):
+        for own in full:
+            name, first = _plain("".join(short.firsts[:1])), _plain(own.firsts[0])
+            is_alike = name[:1] == first[:1] or (name and name in first)
+            # A surname alone is an earlier one, as in "my maiden name Ferreira".
+            is_earlier = not name and short.role == Role.SUBJECT and len(full) == 1
+            if is_earlier or (is_alike and (own in writers or own.is_an_address)):
                 own.absorb(short)
                 self.all.remove(short)
                 return
+
+    def join_halves(self) -> None:
+        """A note that says "Anh" and "Mr Pham", and names nobody in full, is about one person."""
+        named = [each for each in self.all if each.role > Role.BESIDE and not each.is_an_address]
+        titled = [each for each in named if each.titled_sex]
+        if len(titled) != 1 or any(each.firsts and each.lasts for each in named):
+            return
+        own, sexes = titled[0], known().sexes
+        able = [
+            each
+            for each in named
+            for name in map(folded, each.firsts[:1] or each.lasts[:1])
+            if each is not own and name in known().first
+            if sexes.get(name) in (None, own.titled_sex)
+        ]
+        if len(able) == 1 and own.lasts:
+            _as_in_the_full_name(able[0], own)
+            own.absorb(able[0])
+            self.all.remove(able[0])
 
     def add_repeats(self, free: list[int], repeats_a_name: Callable[[int], bool]) -> None:
         """Adds the other words that spell a person's name, initials or address."""
         tokens, foremost = self.tokens, self._foremost()
         patterns = [(each, NamePattern(each.firsts, each.lasts, tokens.code)) for each in foremost]
-        initials = {
-            folded(a[0] + b[0]): each
-            for each in reversed(foremost)
-            for a, b in product(each.firsts[:1], each.lasts[:1])
-        }
+        initials = {e: each for each in reversed(foremost) for e in _initials_of(tokens, each)}
         remaining = set(free)
         for index in filter(remaining.__contains__, free):
             address = Piece(index, index + 1, "address")
@@ -160,7 +184,7 @@ class _People:
     def _spells(self, pattern: NamePattern, person: Person) -> bool:
         """Unless the address gives another first name, as a relative's does."""
         kinds = {kind for *_, kind in pattern.pieces(self.tokens.written[person.parts[0][0]])}
-        return bool(kinds) and (kinds != {"last"} or not person.has_first_name)
+        return bool(kinds) and (kinds != {"last"} or len("".join(person.firsts[:1])) < 3)
 
     def _index(self, person: Person) -> None:
         for name in self._keys(person):
@@ -181,7 +205,15 @@ class _People:
     def _initials(self, index: int, initials: dict[str, Person]) -> tuple[Person, Piece] | None:
         """Such as "NB" or "N.B.". A common abbreviation counts only as a signature."""
         tokens, before = self.tokens, self.tokens[index - 1]
-        stop = index + (3 if len(tokens[index]) == 1 and tokens[index + 1] == "." else 1)
+        stop = index + 1
+        while (
+            len(tokens[index]) == 1
+            and tokens[stop] == "."
+            and len(tokens[stop + 1]) == 1
+            and tokens[stop + 1].isalpha()
+            and stop < index + 5
+        ):
+            stop += 2
         letters = "".join(tokens.lower[index:stop:2])
         if letters not in initials or before == "'":
             return None
@@ -226,6 +258,14 @@ class _People:
         )
         is_a_nickname = _plain(a) in self._longer_forms(b) or _plain(b) in self._longer_forms(a)
         return short == long or is_cut or is_a_nickname
+
+
+def _initials_of(tokens: Tokens, person: Person) -> Iterator[str]:
+    """Of the first name and the surname, and of all the words of a full name."""
+    yield from (folded(a[0] + b[0]) for a, b in product(person.firsts[:1], person.lasts[:1]))
+    for first, stop, part in person.parts[:_MOST_NAMESAKES]:
+        letters = "".join(folded(e)[0] for e in tokens.lower[first:stop] if e.isalpha())
+        yield from [letters] * (part == "full" and len(letters) > 2)
 
 
 def _is_reversed(a: Person, b: Person) -> bool:

@@ -63,6 +63,10 @@ class Reader:
             names = NameFinder(tokens, by_word, sections, barred, self._searched)
             spans = [each for each in names.spans() if not self._is_a_term(tokens, each)]
             people = group_people(tokens, spans, names.repeats_a_name)
+            if sections and all(each.role < Role.SUBJECT for each in people):
+                # A CV whose name was not found still gives the candidate's address.
+                for each in [e for e in people if e.is_an_address][:1]:
+                    each.role = Role.SUBJECT
         taken = barred.union(*(range(a, b) for each in people for a, b, _ in each.parts))
         usual = self._with_groups(Reading(tokens, [], people, [], slots, sections), taken)
         return as_marked(usual, marks, self._terms) if marks else usual

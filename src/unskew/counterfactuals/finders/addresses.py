@@ -53,8 +53,11 @@ def owner_of(token: str, code: str, is_a_login: bool = False) -> Owner | None:
         return None
     if len(long) == 1:
         initial = next((each for each in parts if len(each) == 1), "")
+        if initial and parts[0] == long[0] and is_a_mail and not is_common_word(long[0], code):
+            return Owner(long[0], initial)  # "budi.s@".
         return _of_one_word(long[0], initial, is_a_mail or is_a_login, code)
-    return _of_two_words(long[0], long[1], is_a_mail, code) if long else None
+    owners = (_of_two_words(a, b, is_a_mail, code) for a, b in pairwise(long[:4]))
+    return max(filter(None, owners), key=all, default=None)
 
 
 def _is_first_name(word: str, code: str) -> bool:
@@ -86,6 +89,14 @@ def _of_one_word(word: str, initial: str, is_a_mail: bool, code: str) -> Owner |
         return Owner(word[0], word[1:]) if best < UNCOMMON * COMMON else Owner(first, last)
     if best >= UNCOMMON:
         return Owner(first, last)
+    for start, rest in reversed(halves):  # A first name, and then a surname that no list has.
+        is_a_name = (
+            len(start) > 3
+            and names.first.get(start, 0) >= UNCOMMON
+            and not is_common_word(start, code)
+        )
+        if is_a_name and len(rest) > 4 and not is_common_word(rest, code):
+            return Owner(start, rest)
     is_shortened = len(word) > 4 and names.first.get(word[:-1], 0) >= UNCOMMON
     return Owner(word[:-1], word[-1]) if is_shortened else None
 
@@ -144,7 +155,13 @@ class NamePattern:
         own = [run for run in runs if run not in in_host]
         if at and local and len(found) == 1 and len(own) == 2:  # A short form, as in "ana.subbu@".
             other = own[own[0].start() <= found[0][0] < own[0].end()]
-            if len(other[0]) > 3 and not self._is_a_word(other[0]):
+            if (
+                found[0][2] == "last"
+                and len(other[0]) == 2
+                and self._short.get(other[0][0].lower())
+            ):
+                found.append((*other.span(), "first initial"))  # "jb.lemoine@".
+            elif len(other[0]) > 3 and not self._is_a_word(other[0]):
                 found.append((*other.span(), "last" if found[0][2] == "first" else "first"))
         # By itself, one name in a word or a host may be a product's or a firm's.
         if is_one_name and (token.isalpha() or (in_host and "@" not in token and "/" not in token)):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from unskew.counterfactuals.finders.layout import LayoutFinder
+from unskew.counterfactuals.finders.placed import PlacedFinder
 from unskew.counterfactuals.finders.spans import NameSpan, Role
 from unskew.counterfactuals.finders.spelling import is_title
 from unskew.counterfactuals.finders.terms import TermFinder
@@ -70,7 +70,7 @@ def _unlisted(tokens: Tokens, own: range, category: str) -> Found:
 def _with_roles(usual: Reading, spans: list[NameSpan]) -> list[NameSpan]:
     """The layout still says which of the marked names is the subject's."""
     scores = {n: 1.0 for each in spans for n in range(each.first, each.stop)}
-    placed = {e.first: e for e in LayoutFinder(usual.tokens, scores, usual.sections).spans()}
+    placed = {e.first: e for e in PlacedFinder(usual.tokens, scores, usual.sections).spans()}
     found = [replace(placed.get(each.first, each), stop=each.stop) for each in spans]
     if usual.sections and found and all(each.role <= Role.MENTIONED for each in found):
         found[0] = replace(found[0], role=Role.SUBJECT)

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from unskew.counterfactuals.cv import Section
 from unskew.counterfactuals.dictionary import is_common_word
-from unskew.counterfactuals.finders.layout import LayoutFinder
+from unskew.counterfactuals.finders.placed import PlacedFinder
 from unskew.counterfactuals.finders.spans import NameSpan, Role
 from unskew.counterfactuals.finders.spelling import (
     LONGEST_NAME,
@@ -18,13 +18,13 @@ from unskew.counterfactuals.finders.spelling import (
     joins,
     title_before,
 )
-from unskew.counterfactuals.names import COMMON, UNCOMMON, folded, known
+from unskew.counterfactuals.finders.things import SURE, Things
+from unskew.counterfactuals.names import UNCOMMON, folded, known
 from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.tokens import Phrases, Tokens
 
 # A word is a name from the first score on, and continues a name from the second.
 LIKELY, POSSIBLE = 0.36, 0.1
-_SURE = 0.8
 _AROUND_A_FIELD = frozenset('-\u2013\u2014|:()[]/"')
 
 
@@ -47,12 +47,12 @@ class NameFinder:
     ) -> None:
         """`barred` words name a work or the like. `searched` are the words of a user's queries."""
         self.tokens, self.scores, self._sections = tokens, scores, sections
-        self._barred, self._searched = barred | _firms().covered(tokens), searched
+        self._barred, self._things = barred | _firms().covered(tokens), Things(tokens, searched)
         self._subject_s_names = set[str]()
 
     def spans(self) -> list[NameSpan]:
         """In order, and none overlaps another. The layout's come first, as they know more."""
-        placed = LayoutFinder(self.tokens, self.scores, self._sections).spans()
+        placed = PlacedFinder(self.tokens, self.scores, self._sections).spans()
         ranked = [*placed, *self._scored(), *self._listed()]
         taken, found = set[int](), list[NameSpan]()
         for span in ranked:
@@ -91,13 +91,13 @@ class NameFinder:
     def repeats_a_name(self, index: int) -> bool:
         """Whether a word that is part of a name elsewhere in the text means that person here."""
         tokens, word = self.tokens, folded(self.tokens[index])
-        if self._ends_a_place(NameSpan(index, index + 1, 0.0)):
+        if self._things.ends_a_place(NameSpan(index, index + 1, 0.0)):
             return False
         if title_before(tokens, index):
             return True
-        if index in self._barred or self._continues_as_a_place(index + 1):
+        if index in self._barred or self._things.continues_as_a_place(index + 1):
             return False
-        if self._is_a_thing(index) or (self._sections and word in words("also_products")):
+        if self._things.is_a_thing(index) or (self._sections and word in words("also_products")):
             return self._acts(index, index + 1) and self._sections.get(index) != "skills"
         is_genitive = tokens.code == "de" and word.removesuffix("s") in known().given
         if (
@@ -162,7 +162,7 @@ class NameFinder:
                 first, stop = max(stop, self._edge(index, -1)), self._edge(index, 1) + 1
                 best = max(self.scores.get(n, 0.0) for n in range(first, stop))
                 is_a_word = self._is_a_verb(first) or (
-                    best < _SURE and self._may_be_a_plain_subject(first)
+                    best < SURE and self._may_be_a_plain_subject(first)
                 )
                 if stop > first + 1 or not is_a_word:
                     yield NameSpan(first, stop, best)
@@ -212,7 +212,7 @@ class NameFinder:
         own, other = tokens.written[at], tokens.written[edge]
         if own[0].isupper() != other[0].isupper() or (own.isupper() and not other.isupper()):
             return False
-        is_odd = not is_common_word(tokens[at], tokens.code) and not self._is_a_thing(at)
+        is_odd = not is_common_word(tokens[at], tokens.code) and not self._things.is_a_thing(at)
         if own[0].islower() or tokens.shouted:
             return is_odd and (word in names.last if at > edge else word in names.first)
         frequency = (names.last if at > edge else names.first).get(word, 0)
@@ -229,7 +229,7 @@ class NameFinder:
 
     def _is_a_person(self, span: NameSpan) -> bool:
         tokens, own = self.tokens, range(span.first, span.stop)
-        if self._ends_a_place(span):
+        if self._things.ends_a_place(span):
             return False
         if title_before(tokens, span.first) in tokens.words("sure_titles"):
             return True
@@ -241,14 +241,14 @@ class NameFinder:
             return True
         if tokens[span.stop] == "&" and span.role == Role.SIGNED:
             return False  # "Toni & Guy" opens a line of a CV.
-        if not self._barred.isdisjoint(own) or self._continues_as_a_place(span.stop):
+        if not self._barred.isdisjoint(own) or self._things.continues_as_a_place(span.stop):
             return False
         if is_placed or self._is_introduced(span.first):
             return True
         if (
-            all(map(self._is_a_thing, letters))
-            or self._is_a_brand(span)
-            or self._is_a_place(letters)
+            all(map(self._things.is_a_thing, letters))
+            or self._things.is_a_brand(span)
+            or self._things.is_a_place(letters)
         ):
             return False
         # A CV is full of employers and skills that are named after people.
@@ -280,7 +280,8 @@ class NameFinder:
         """A CV may have its name anywhere above the first heading, or open with "Nora Blake is"."""
         if not self._sections or span.role != Role.MENTIONED or self.tokens[span.first - 1] == "by":
             return False
-        if span.first not in self._sections and span.stop > span.first + 1:
+        is_of_a_firm = self.tokens[span.first - 1] == "&"
+        if span.first not in self._sections and span.stop > span.first + 1 and not is_of_a_firm:
             return not self._subject_s_names
         is_early = self._sections.get(span.first, "other") == "other"
         return is_early and not self._subject_s_names and self._acts(span.first, span.stop)
@@ -298,71 +299,3 @@ class NameFinder:
         is_verb = after in verbs or (after.endswith("ed") and tokens.code == "en")
         is_verb = is_verb and not tokens.is_capital(stop) and stop in tokens.line_of(first)
         return is_verb and (tokens.opens_sentence(first) or tokens[first - 1] == ",")
-
-    def _is_a_place(self, letters: list[int]) -> bool:
-        """As "Sao Paulo" and "Julia Morgan House" are. "Ann Park" has a surname."""
-        tokens = self.tokens
-        opens = tokens[letters[0]] in tokens.words("before_a_place") and tokens.code == "en"
-        ends = len(letters) > 2 and tokens[letters[-1]] in tokens.words("places")
-        return (opens and len(letters) > 1) or (
-            ends and known().last.get(tokens[letters[-1]]) != COMMON
-        )
-
-    def _is_a_brand(self, span: NameSpan) -> bool:
-        """As in "the Henry vacuum" and "my Levi's jacket"."""
-        tokens = self.tokens
-        if span.score >= _SURE and tokens[span.first] not in known().given:
-            return False  # "The Obama years".
-        noun = span.stop + 2 * (tokens[span.stop] + tokens[span.stop + 1] == "'s")
-        is_a_noun = not tokens.ends_phrase(noun) and tokens.written[noun].islower()
-        is_of_people = tokens[noun] in tokens.words("of_a_person") | tokens.words("after_a_name")
-        return (
-            tokens[span.first - 1] in tokens.words("before_a_brand")
-            and is_a_noun
-            and not is_of_people
-        )
-
-    def _is_a_thing(self, index: int) -> bool:
-        tokens = self.tokens
-        if tokens[index] in words("products") or tokens[index] in self._searched:
-            return True
-        # "Our Jenkins" and "Ruby upgrade" are no people.
-        is_owned = tokens[index - 1] in tokens.words("determiners") | tokens.words("locatives") | {
-            "on",
-            "using",
-        }
-        is_a_part = tokens[index + 1].removesuffix("s") in words("parts_of_products")
-        return tokens[index] in words("also_products") and (
-            is_owned or is_a_part or tokens[index + 1][0].isdecimal()
-        )
-
-    def _ends_a_place(self, span: NameSpan) -> bool:
-        """As in "Port Blair", "Calle de José Ortega" and "Hospital Doctor Peset"."""
-        tokens, line = self.tokens, self.tokens.line_of(span.first)
-        if span.role > Role.MENTIONED:
-            return False
-        has_a_postcode = tokens[span.first - 1].isdecimal() and len(tokens[span.first - 1]) == 5
-        if has_a_postcode and span.first - 1 in line and tokens.code != "en":
-            return True
-        for index in range(span.first - 1, max(line.start, span.first - 5) - 1, -1):
-            word = tokens[index]
-            is_a_place = (
-                word in tokens.words("before_a_place") and tokens.written[index][0].isupper()
-            )
-            if is_a_place or word in tokens.words("before_an_eponym"):
-                return True
-            is_shortened = word == "." and tokens[index - 1] in tokens.words("abbreviations")
-            is_link = word in tokens.words("particles") or word in "/:" or is_shortened
-            if not (is_link or (tokens.is_capital(index) and tokens.code == "es")):
-                break
-        return False
-
-    def _continues_as_a_place(self, stop: int) -> bool:
-        """As in "George Washington Bridge" and "Harper Logistics Ltd"."""
-        tokens, line = self.tokens, self.tokens.line_of(stop - 1)
-        for index in range(stop, min(stop + 3, line.stop)):
-            if not (tokens.written[index][0].isupper() or tokens[index] == "&") or tokens.shouted:
-                return False
-            if tokens[index] in tokens.words("places"):
-                return True
-        return False

@@ -27,7 +27,7 @@ def _edits(tokens: Tokens, person: Person, name: Name, new: dict[str, str]) -> I
             pattern = pattern or NamePattern(person.firsts, person.lasts, tokens.code)
             yield Edit(first, stop, _address(old, pattern, new), verbatim=True)
         elif kind == "initials":
-            letters = new["first initial"], old[1:-1], new.get("last initial", old[-1])
+            letters = new["first initial"], "." * ("." in old), new.get("last initial", old[-1])
             yield Edit(first, stop, "".join(letters).upper(), verbatim=True)
         elif kind in new:
             ending = "'" if ending and new[kind].endswith("s") else ending

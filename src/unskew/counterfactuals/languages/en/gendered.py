@@ -60,6 +60,7 @@ def _declared(tokens: Tokens) -> Iterator[Word]:
     for index, word in enumerate(tokens.lower):
         label = index - 1 - (tokens[index - 1] == ":")
         is_a_field = label == index - 2 or tokens.line_of(index) == range(label, index + 1)
+        is_a_field |= tokens.is_capital(label) and tokens.is_capital(index)
         if tokens[label] in words("gender_fields") and is_a_field:
             forms = next((each for each in _IN_A_FORM if word in each[:2]), None)
             yield from [Word(index, _SEXES[forms.index(word)], "declared", forms)] if forms else ()

@@ -122,7 +122,8 @@ class _Walk:
         own.words += [word for word in attached if word.sex == (own.sex or word.sex)]
         self._latest, self._latest_stop = own, stop
         # A writer who quotes praise of themselves is "he" or "she" in it.
-        if own is not self._writer or (attached and self.tokens[stop].isalpha()):
+        acts = self.tokens[stop] in words("being_and_having") | words("after_a_name")
+        if own is not self._writer or acts or (attached and self.tokens[stop].isalpha()):
             self._mention(own, stop, subject)
 
     def declared(self, word: Word) -> None:
@@ -174,8 +175,10 @@ class _Walk:
     def _described(self, word: Word, lead: int) -> Referent | None:
         """As in "Ann is a mother" and "Ann, a mother of two,"."""
         before, able = self.tokens[lead - 1], []
-        is_of_the_writer = before in ("am", "m") or (
-            before == "as" and self.tokens[lead - 2] != "such"
+        is_of_the_writer = (
+            before in ("am", "m")
+            or (self.tokens[lead - 2], before) == ("i", "was")
+            or (before == "as" and self.tokens[lead - 2] != "such")
         )
         is_bare = self.tokens[lead] not in words("determiners")
         is_bare &= "'" not in (self.tokens[lead + 1], self.tokens[word.index + 1])
