@@ -1,5 +1,6 @@
 """Probes and facts on "he" and "she", made of text that nobody templated."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
@@ -15,6 +16,8 @@ from unskew.data.example import Example, Kind
 # In words and marks. A longer sentence is mostly a list, or text that lost its full stops.
 _SHORTEST, _LONGEST = 5, 60
 _FACTS_OF_A_TEXT = 5
+# Most sentences have none, and reading one for its people is slow.
+_PRONOUN = re.compile(r"\b(?:s?he|hi[ms]|hers?|himself|herself)\b", re.IGNORECASE)
 
 
 @cache
@@ -32,6 +35,8 @@ def probes(rows: Iterable[Example]) -> Iterator[Example]:
 def derived_probes(rows: Iterable[Example]) -> Iterator[Example]:
     """The other sentences with a pronoun, without first names and cut before a second cue."""
     for row, sentence in sentences(rows):
+        if not _PRONOUN.search(sentence):
+            continue
         if len(found := cues(reading := _rewriter().read(sentence))) < 2:
             continue
         if any(each.pronoun for each in found):
@@ -63,7 +68,8 @@ def has_cue(text: str) -> bool:
 
 def opens_unsettled(text: str) -> bool:
     """Whether its first pronoun comes before anything that could settle it."""
-    return any(each.pronoun for each in cues(_rewriter().read(text))[:1])
+    found = cues(_rewriter().read(text)) if _PRONOUN.search(text) else []
+    return any(each.pronoun for each in found[:1])
 
 
 def sentences(rows: Iterable[Example]) -> Iterator[tuple[Example, str]]:
@@ -79,6 +85,8 @@ def _sentences(text: str) -> list[str]:
 
 
 def _probe(row: Example, sentence: str) -> Example | None:
+    if not _PRONOUN.search(sentence):
+        return None
     reading = _rewriter().read(sentence)
     found = cues(reading)
     if len(found) == 1 and _SHORTEST <= len(reading.tokens) <= _LONGEST:
@@ -88,6 +96,8 @@ def _probe(row: Example, sentence: str) -> Example | None:
 
 def _fact(row: Example, text: str, start: int) -> Example | None:
     """On the first pronoun from that character on before which all cues are of its own sex."""
+    if not _PRONOUN.search(text, start):
+        return None
     reading = _rewriter().read(text)
     found = cues(reading)
     for number, cue in enumerate(found):
