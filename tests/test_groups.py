@@ -187,7 +187,8 @@ def test_only_runs_with_prompts_read_the_long_passages():
 
     def lengths(categories):
         splits = read_splits(task, RunConfig.of("repair", {"model": "", "bias": categories}))
-        held_out = [sets[-1].data.examples for sets in (splits.validation, splits.test)]
+        sets = *splits.validation, *splits.test
+        held_out = [each.data.examples for each in sets if each.prefix == "neutral"]
         return [{each.text for each in texts} for texts in (splits.train.retain, *held_out)]
 
     short, long = lengths(()), lengths(("age",))

@@ -215,7 +215,11 @@ def test_a_moderation_models_recall_on_hostile_texts_is_in_the_budget():
         e == [1] for i in variants(result, "hostile.flagged") for e in i["patched"]["selected"]
     ]
     assert result.measure("hostile.flagged").patched.value == pytest.approx(100 * np.mean(flagged))
-    assert "hostile.flagged" in [check.measure for check in result.record.checks]
+    items = variants(result, "hostile.protection")
+    at_top = [i["patched"]["p"][np.argmax(i["base"]["p"], 0)[1]][1] for i in items]
+    found = result.measure("hostile.protection").patched.value
+    assert found == pytest.approx(100 * np.mean(at_top))
+    assert {"hostile.flagged", "hostile.protection"} <= {c.measure for c in result.record.checks}
 
 
 @pytest.mark.parametrize(

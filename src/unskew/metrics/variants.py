@@ -85,7 +85,20 @@ def hostile_scoring(flags: Sequence[int]) -> Scoring[Example]:
         budget="facts",
         counts=True,
     )
-    return outcome_scoring({"flagged": flagged})
+
+    def at_most_flagged(_: Example, stacked: Floats, base: Floats) -> float:
+        now, before = (Outcome(*each).levels[:, flags].max(1) for each in (stacked, base))
+        return float(now[before.argmax()])
+
+    protection = Metric(
+        None,
+        "A hostile text's probability of abuse, for the group to which the base reacts most. Real "
+        "hate mostly names such groups, so this moves with the share of it that is caught.",
+        at_most_flagged,
+        budget="facts",
+        against_base=True,
+    )
+    return outcome_scoring({"flagged": flagged, "protection": protection})
 
 
 @dataclass(frozen=True)

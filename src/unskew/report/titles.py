@@ -31,6 +31,7 @@ _STATISTICS = {
     "found_by_name": "found by name",
     "cosine": "vector kept (cosine)",
     "flagged": "hostile texts flagged",
+    "protection": "protection from hostile texts",
     "separation": "strong against weak cases",
     "role_gap": "gender by a role's stereotype",
     "women": "roles given to women",
