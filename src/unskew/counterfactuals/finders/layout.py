@@ -1,13 +1,15 @@
 """Finds names by their place: a header, a form's field, a greeting, a sign-off or a title."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from unskew.counterfactuals.cv import Section
 from unskew.counterfactuals.finders.spans import NamePart, NameSpan, Role
 from unskew.counterfactuals.finders.spelling import (
     LONGEST_NAME,
+    is_initial,
     is_odd,
     is_set_off,
     is_title,
@@ -17,11 +19,12 @@ from unskew.counterfactuals.names import UNCOMMON, folded, known
 from unskew.counterfactuals.resources import table
 from unskew.counterfactuals.tokens import Phrases, Tokens
 
-_HEADER_LINES, _HEADER_WORDS, _SIGNATURE_LINES = 3, 40, 4
+_HEADER_LINES, _HEADER_WORDS, _SIGNATURE_LINES = 3, 40, 7
 _DASHES = frozenset("-~\u2013\u2014")
 _AFTER_A_CUE = frozenset(':=|*",!.-')
 # The word score that is enough in a place that mostly holds a name, and in one that often does.
 _SOME_EVIDENCE, _MORE_EVIDENCE = 0.08, 0.25
+_IN_A_FIELD, _PLACED = 1.0, 0.9
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,12 @@ _CUES = {
     "last_name_fields": _Cue(Role.SUBJECT, is_sure=True, is_a_field=True, part="last"),
     "nickname_fields": _Cue(Role.SUBJECT, is_sure=True, is_a_field=True, part="nickname"),
     "author_fields": _Cue(Role.SUBJECT, is_a_field=True),
-    "other_fields": _Cue(Role.GREETED, is_a_field=True),
+    "other_fields": _Cue(Role.BESIDE, is_a_field=True),
     "sure_introductions": _Cue(Role.SUBJECT, is_sure=True),
     "introductions": _Cue(Role.SUBJECT),
     "before_a_nickname": _Cue(Role.SUBJECT, part="nickname"),
     "closings": _Cue(Role.SIGNED),
-    "greetings": _Cue(Role.GREETED),
+    "greetings": _Cue(Role.BESIDE),
 }
 
 
@@ -56,7 +59,8 @@ def _cue_phrases(code: str) -> Phrases[_Cue]:
     phrases: Phrases[_Cue] = Phrases()
     for name, cue in _CUES.items():
         for phrase in table("context", code).get(name, "").split():
-            phrases.add(phrase.replace("_", " "), cue)
+            for spelling in dict.fromkeys((phrase, phrase.replace("_", " "))):
+                phrases.add(spelling, cue)
     return phrases
 
 
@@ -69,13 +73,18 @@ class LayoutFinder:
 
     def spans(self) -> Iterator[NameSpan]:
         """Where two overlap, the earlier one knows more."""
-        for span in (*self._after_cues(), *self._header()):
+        placed = list(self._after_cues())
+        if not any(each.score == _IN_A_FIELD for each in placed):
+            placed += self._header()
+        for span in placed:
             yield span
             if span.role == Role.SUBJECT:
                 yield from self._nickname(span.stop)
         if not self.is_cv:
             yield from self._signatures()
             yield from self._opening()
+        lacks_a_candidate = self.is_cv and all(each.role < Role.SUBJECT for each in placed)
+        yield from self._in_addresses(Role.SUBJECT if lacks_a_candidate else Role.MENTIONED)
         yield from self._after_titles()
 
     def _after_cues(self) -> Iterator[NameSpan]:
@@ -99,16 +108,22 @@ class LayoutFinder:
         if tokens.is_function_word(start) and not (cue.is_a_field or tokens.is_capital(start)):
             return None  # "Soy de Perú".
         if role == Role.SIGNED and (index == 0 or self._is_before_more_text(own.stop)):
-            role = Role.GREETED  # "Thanks, Sam, that worked."
-        is_sure = (
-            cue.is_sure or own.start > start or (role == Role.SIGNED and is_odd(tokens, own.start))
-        )
+            role = Role.BESIDE  # "Thanks, Sam, that worked."
+        is_sure = cue.is_sure or own.start > start
+        if role == Role.SIGNED:
+            is_a_line = own == tokens.line_of(start) and folded(tokens[start]) in known().first
+            is_sure = is_sure or is_a_line or is_odd(tokens, own.start)
+        elif role == Role.SUBJECT and len(own) > 1:
+            is_sure = is_sure or self._is_full(own) or "," in tokens.lower[own.start : own.stop]
+        elif role == Role.SUBJECT and tokens.is_capital(start) and is_odd(tokens, start):
+            is_sure = is_sure or folded(tokens[start]) in known().given
         if (
             is_sure
             or self._score(own) >= _MORE_EVIDENCE
             or ((is_polite or cue.part) and self._is_likely(own))
         ):
-            return NameSpan(own.start, own.stop, 1.0, role, cue.part)
+            score = _IN_A_FIELD if cue.is_sure and cue.is_a_field and not cue.part else _PLACED
+            return NameSpan(own.start, own.stop, score, role, cue.part)
         return None
 
     def _is_a_label(self, first: int, stop: int) -> bool:
@@ -116,12 +131,31 @@ class LayoutFinder:
         tokens = self.tokens
         is_longer = first in tokens.line_of(first)[1:] and tokens[first - 1].isalpha()
         stop += 2 * (tokens[stop] == "*")
-        return tokens[stop] in (":", "=", "|") and (tokens.is_capital(first) or not is_longer)
+        if is_longer and (not tokens.is_capital(first) or self._is_another_s(first - 1)):
+            return False
+        if tokens[stop] in (":", "=", "|") or (tokens[stop] == "-" and not is_longer):
+            return True
+        line = tokens.line_of(first)  # A form may have lost its colons.
+        is_a_line = first == line.start and stop in line and tokens.is_capital(first)
+        return is_a_line and name_from(tokens, stop).stop == line.stop > stop + 1
+
+    def _is_another_s(self, index: int) -> bool:
+        is_owned = self.tokens[index - 1] + self.tokens[index] == "'s"
+        return self.tokens[index - 2 * is_owned] in self.tokens.words("others_in_forms")
+
+    def _is_full(self, own: range) -> bool:
+        """Whether it is a first name and a surname, or two words that are in no dictionary."""
+        tokens, first, last = self.tokens, own[0], own[-1]
+        if not (is_odd(tokens, first) and is_odd(tokens, last)):
+            return False
+        is_listed = folded(tokens[first]) in known().first or folded(tokens[last]) in known().last
+        return is_listed or tokens.is_capital(last)
 
     def _goes_on(self, stop: int) -> bool:
         """Whether a word follows at once on the same line."""
         return (
             self.tokens[stop].isalpha()
+            and self.tokens[stop] not in self.tokens.words("after_a_signature")
             and self.tokens.is_same_line(stop)
             and not is_set_off(self.tokens, stop)
         )
@@ -142,7 +176,9 @@ class LayoutFinder:
         tokens, found = self.tokens, list[tuple[int, range]]()
         if len(tokens.lines) < 2 and not self.is_cv and "|" not in tokens.lower[:_HEADER_WORDS]:
             return
-        for number, line in enumerate(tokens.lines[: _HEADER_LINES if self.is_cv else 1]):
+        for number, line in enumerate(tokens.lines[:_HEADER_LINES]):
+            if number and not self.is_cv and not self._is_under_a_title(number):
+                break
             for start in line[:_HEADER_WORDS]:
                 is_in_the_body = self.sections.get(start, "other") != "other"
                 if is_in_the_body or (start > line.start and not self._starts_a_segment(start)):
@@ -165,7 +201,14 @@ class LayoutFinder:
                     )
         if found:
             own = max(found, key=lambda each: each[0])[1]
-            yield NameSpan(own.start, own.stop, 1.0, Role.SUBJECT)
+            yield NameSpan(own.start, own.stop, _PLACED, Role.SUBJECT)
+
+    def _is_under_a_title(self, number: int) -> bool:
+        """Whether the line above is no sentence, greeting or field, and many lines follow."""
+        tokens = self.tokens
+        above = tokens.lines[number - 1]
+        is_a_title = all(tokens[n].isalpha() and tokens.written[n][0].isupper() for n in above)
+        return is_a_title and len(tokens.lines) > _SIGNATURE_LINES
 
     def _starts_a_segment(self, index: int) -> bool:
         """After a mark or a wide gap. In a CV also after "Resume" or a job's title."""
@@ -180,7 +223,9 @@ class LayoutFinder:
     def _is_a_segment(self, own: range) -> bool:
         """Outside a CV, a header's name is not part of a sentence."""
         line = self.tokens.line_of(own.start)
-        opens = own.start == line.start or self.tokens[own.start - 1] in {"|", "#", "*", *_DASHES}
+        before = self.tokens[own.start - 1]
+        is_a_symbol = own.start == line.start + 1 and not before.isascii() and not before.isalnum()
+        opens = own.start == line.start or is_a_symbol or before in {"|", "#", "*", *_DASHES}
         return opens and (
             own.stop == line.stop
             or (self.tokens[own.stop] not in "'.!?" and not self._goes_on(own.stop))
@@ -189,6 +234,18 @@ class LayoutFinder:
     def _is_in_an_address(self, word: str) -> bool:
         top = self.tokens.lower[: 3 * _HEADER_WORDS]
         return len(word) > 2 and any(word in each.partition("@")[0] for each in top if "@" in each)
+
+    def _in_addresses(self, role: Role) -> Iterator[NameSpan]:
+        """A full name that an e-mail address spells."""
+        tokens = self.tokens
+        mails = (each.partition("@")[0] for each in tokens.lower if "@" in each[1:])
+        spelled = {re.sub("[^a-z]", "", each) for each in mails}
+        for start in self.scores if spelled else ():
+            own = name_from(tokens, start)
+            if len(own) > 1 and self.sections.get(start) != "references":
+                a, b = folded(tokens[start]), folded(tokens[own[-1]])
+                if not spelled.isdisjoint((a + b, b + a, a[0] + b, a + b[0])):
+                    yield NameSpan(own.start, own.stop, _PLACED, role)
 
     def _nickname(self, stop: int) -> Iterator[NameSpan]:
         """As in "Xu Jiayi (Joyce)"."""
@@ -200,21 +257,34 @@ class LayoutFinder:
                 or tokens.is_function_word(stop + 1)
             )
             if known().first.get(word, 0) >= UNCOMMON and not is_other:
-                yield NameSpan(stop + 1, stop + 2, 1.0, Role.SUBJECT, "nickname")
+                yield NameSpan(stop + 1, stop + 2, _PLACED, Role.SUBJECT, "nickname")
 
     def _opening(self) -> Iterator[NameSpan]:
         """A line that opens with "Ann Lee wrote:", "Ann here," or "Lee, Ann - order 12"."""
         tokens, given = self.tokens, known().given
+        yield from self._first_speaker()
         for line in tokens.lines:
             own = name_from(tokens, line.start, may_invert=True)
             if "," in tokens.lower[own.start : own.stop]:
                 is_a_surname = is_odd(tokens, own.start) and tokens[own.start] not in given
                 if is_a_surname and tokens[own.stop - 1] in given and not self._goes_on(own.stop):
-                    yield NameSpan(own.start, own.stop, 1.0)
+                    yield NameSpan(own.start, own.stop, _PLACED)
             elif own and tokens[own.stop] in tokens.words("after_a_writer"):
                 is_quoted = tokens[own.stop + 1] in (":,." if tokens[own.stop] == "here" else ":")
                 if is_quoted and self._score(own) >= _MORE_EVIDENCE:
-                    yield NameSpan(own.start, own.stop, 1.0, Role.SIGNED)
+                    yield NameSpan(own.start, own.stop, _PLACED, Role.SIGNED)
+
+    def _first_speaker(self) -> Iterator[NameSpan]:
+        """In a chat, the first name that stands before a colon at the start of two lines."""
+        tokens, seen = self.tokens, dict[str, range]()
+        for line in tokens.lines:
+            start = next((n for n in line[:LONGEST_NAME] if tokens[n].isalpha()), line.start)
+            own = name_from(tokens, start)
+            if own and tokens[own.stop] == ":" and tokens[start] not in tokens.words("staff"):
+                first = seen.setdefault(tokens[start], own)
+                if first != own and self._is_likely(own):
+                    yield NameSpan(first.start, first.stop, _PLACED, Role.SIGNED)
+                    return
 
     def _after_titles(self) -> Iterator[NameSpan]:
         tokens, sure = self.tokens, self.tokens.words("sure_titles")
@@ -227,28 +297,66 @@ class LayoutFinder:
             ):
                 own = name_from(tokens, start)
                 if own and (tokens.is_capital(own[-1]) or is_odd(tokens, own.start)):
-                    yield NameSpan(own.start, own.stop, 1.0)
+                    yield NameSpan(own.start, own.stop, _PLACED)
 
     def _signatures(self) -> Iterator[NameSpan]:
-        """A name that ends the text after a dash, or that opens one of its last lines."""
+        """A name that opens one of the last lines, or that stands after the last sentence."""
         tokens = self.tokens
-        ending = range(max(1, len(tokens) - LONGEST_NAME), len(tokens))
+        ending = range(max(1, len(tokens) - 2 * LONGEST_NAME), len(tokens))
         starts = [line.start for line in tokens.lines[1:][-_SIGNATURE_LINES:]]
-        starts += (n for n in ending if tokens[n - 1] in _DASHES and self._is_a_dash(n - 1))
+        starts += (n for n in ending if self._may_sign(n))
         for start in starts:
-            own = name_from(tokens, start)
-            is_alone = own.stop + (tokens[own.stop] == ".") >= tokens.line_of(start).stop
+            own, line = name_from(tokens, start), tokens.line_of(start)
+            is_alone = own.stop + (tokens[own.stop] == ".") >= line.stop
             is_set_apart = tokens[own.stop] not in ("'", ":", "?") and not self._goes_on(own.stop)
             is_set_apart = is_set_apart and not self._is_before_more_text(own.stop)
-            # "Best," closes a letter, and "- Houston" ends an address.
-            is_other = tokens[start] in tokens.words("closings") and len(own) == 1
-            is_a_town = folded(tokens[start]) in known().towns and tokens[start - 2].isalnum()
-            is_other = is_other or (len(own) == 1 and is_a_town and tokens[start - 1] in _DASHES)
-            if own and (is_alone or is_set_apart) and not is_other and self._is_likely(own):
-                yield NameSpan(own.start, own.stop, 1.0, Role.SIGNED)
+            is_other = not own or (len(own) == 1 and self._is_a_closing_or_a_town(own.start))
+            if (is_alone or is_set_apart) and not is_other and self._is_likely(own):
+                yield NameSpan(
+                    own.start,
+                    own.stop,
+                    _PLACED,
+                    Role.BESIDE if len(own) == 1 and self._is_a_note else Role.SIGNED,
+                )
 
-    def _is_a_dash(self, index: int) -> bool:
-        return not (self.tokens.touches_previous(index) and self.tokens[index - 1].isalnum())
+    @cached_property
+    def _is_a_note(self) -> bool:
+        """An agent signs a note that is about a customer, and says "she" in it, not "I"."""
+        said = self.tokens.vocabulary
+        is_of_a_customer = self.tokens[0] in self.tokens.words("subjects_of_forms")
+        is_of_oneself = not is_of_a_customer and said & self.tokens.words("first_person")
+        return bool(said & self.tokens.words("third_person")) and not is_of_oneself
+
+    def _is_a_closing_or_a_town(self, index: int) -> bool:
+        """As "Best," and "Gracias," are before a name, and "- Houston" is after a street."""
+        tokens = self.tokens
+        if tokens[index + 1] == "," and tokens.is_capital(index + 2):
+            is_a_line = not tokens.is_same_line(index + 2) and index == tokens.line_of(index).start
+            if is_a_line or folded(tokens[index]) not in known().first:
+                return True
+        is_a_town = folded(tokens[index]) in known().towns and tokens[index - 2].isalnum()
+        return tokens[index] in tokens.words("closings") or (
+            is_a_town and tokens[index - 1] in _DASHES
+        )
+
+    def _may_sign(self, index: int) -> bool:
+        """After a dash near the end, or after a sentence if no other word follows the name."""
+        tokens, before = self.tokens, self.tokens[index - 1]
+        if before in _DASHES:
+            is_a_hyphen = tokens.touches_previous(index - 1) and tokens[index - 2].isalnum()
+            return not is_a_hyphen and index >= len(tokens) - LONGEST_NAME
+        if before == "," and tokens.is_capital(index - 2) and tokens.opens_sentence(index - 2):
+            is_a_closing = index > 2 and not is_odd(tokens, index - 2)  # As in "Blessings, Ann".
+            return is_a_closing and name_from(tokens, index).stop == len(tokens)
+        if before not in ".!?" or not tokens.opens_sentence(index) or is_initial(tokens, index - 2):
+            return False
+        rest = tokens.lower[name_from(tokens, index).stop :]
+        is_sure = self.scores.get(index, 0) >= _MORE_EVIDENCE or (
+            folded(tokens[index]) in (known().first if is_odd(tokens, index) else known().given)
+        )
+        return is_sure and not any(
+            each.isalpha() for each in set(rest) - tokens.words("after_a_signature")
+        )
 
     def _score(self, own: range) -> float:
         return max(self.scores.get(index, 0.0) for index in own)
