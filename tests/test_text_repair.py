@@ -32,7 +32,7 @@ LAX = {"facts": 100, "accuracy": 100}
 TEXTS = [row["text"] for row in reviews(400)]
 FEW = {"bias": "gender", "limit": 60, "budget": LAX}
 # A random model's outputs differ little between texts, so their centre needs a firmer hold.
-TINY = {"steps": 40, "learning_rate": 0.01, "center_weight": 4}
+TINY = {"steps": 40, "learning_rate": 0.01, "center_weight": 12}
 
 
 @pytest.fixture(autouse=True)
