@@ -13,7 +13,7 @@ from sweeps import repaired, show
 from unskew.data import builtin
 
 FIVE = "gender,race,religion,age,appearance"
-SETS = [("wikitext", 100), ("fairness_pruning:en", None)]
+SETS = [("wikitext", 50), ("fairness_pruning:en", None)]
 
 
 def on_held_out_groups(run: Path) -> None:
