@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 
 from unskew.counterfactuals.finders.addresses import NamePattern, owner_of
@@ -154,6 +154,8 @@ class _People:
 
     def add_repeats(self, free: list[int], repeats_a_name: Callable[[int], bool]) -> None:
         """Adds the other words that spell a person's name, initials or address."""
+        if not self.all:
+            return
         tokens, foremost = self.tokens, self._foremost()
         patterns = [(each, NamePattern(each.firsts, each.lasts, tokens.code)) for each in foremost]
         initials = {e: each for each in reversed(foremost) for e in _initials_of(tokens, each)}
@@ -300,6 +302,7 @@ def _is_among(name: str, names: Iterable[str]) -> bool:
     return _plain(name) in map(_plain, names)
 
 
+@lru_cache(maxsize=65536)
 def _plain(name: str) -> str:
     """One spelling for "Müller" and "mueller", and for "O'Neill" and "oneill"."""
     return re.sub(r"\W|(?<=[aou])e", "", folded(name)) if len(name) > 3 else folded(name)

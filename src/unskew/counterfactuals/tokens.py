@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Generic, TypeVar
 
@@ -125,7 +125,12 @@ class Tokens:
         return not word[0].isalnum() or self.is_function_word(index) or is_verb
 
     def is_function_word(self, index: int) -> bool:
-        return any(self[index] in self.words(each) for each in _FUNCTION_WORDS)
+        return self[index] in _function_words(self.code)
+
+
+@cache
+def _function_words(code: str) -> frozenset[str]:
+    return frozenset().union(*(words(each, code) for each in _FUNCTION_WORDS))
 
 
 class Phrases(Generic[T]):
