@@ -19,7 +19,7 @@ $(INSTALLED): pyproject.toml
 
 demo: $(INSTALLED)
 	$(BIN)/unskew repair distilbert/distilbert-base-uncased-finetuned-sst-2-english \
-		--set steps=40 --limit 20 --out $(DEMO_OUT)
+		--limit 20 --out $(DEMO_OUT)
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
