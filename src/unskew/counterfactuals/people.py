@@ -120,14 +120,15 @@ class _People:
         """A text has one writer, so "Lachie" is the "Lachlan Reid" of the header or signature."""
         writers = [each for each in self.all if each.role >= Role.SIGNED]
         short = next((each for each in writers if not (each.firsts and each.lasts)), None)
-        full = [each for each in self.all if each.firsts and each.lasts and each.role > Role.BESIDE]
         if not short:
             return
+        full = [each for each in self.all if each.firsts and each.lasts and each.role > Role.BESIDE]
+        name = _plain("".join(short.firsts[:1]))
+        # A surname alone is an earlier one, as in "my maiden name Ferreira".
+        is_earlier = not name and short.role == Role.SUBJECT and len(full) == 1
         for own in full:
-            name, first = _plain("".join(short.firsts[:1])), _plain(own.firsts[0])
+            first = _plain(own.firsts[0])
             is_alike = name[:1] == first[:1] or (name and name in first)
-            # A surname alone is an earlier one, as in "my maiden name Ferreira".
-            is_earlier = not name and short.role == Role.SUBJECT and len(full) == 1
             if is_earlier or (is_alike and (own in writers or own.is_an_address)):
                 own.absorb(short)
                 self.all.remove(short)

@@ -79,6 +79,10 @@ class Tokens:
         word = self.written[index] if 0 <= index < len(self.written) else "."
         return word[0].isupper() and not word.isupper()
 
+    def is_possessive(self, index: int) -> bool:
+        """Whether the ending of "Ann's" starts here."""
+        return self[index] == "'" and self[index + 1] == "s"
+
     def opens_sentence(self, index: int) -> bool:
         for _ in range(_MOST_OPENING_MARKS):
             index -= self[index - 1] in _OPENING

@@ -76,7 +76,7 @@ class CueFinder(Layout):
         if start >= len(tokens) or (role != Role.SIGNED and not tokens.is_same_line(start)):
             return None
         own = name_from(tokens, start, may_invert=cue.is_a_field)
-        owns = tokens[own.stop] + tokens[own.stop + 1] == "'s"  # "I'm Noah's mother".
+        owns = tokens.is_possessive(own.stop)  # "I'm Noah's mother".
         if not own or owns or (is_polite and self.goes_on(own.stop)):
             return None
         if tokens.is_function_word(start) and not (cue.is_a_field or tokens.is_capital(start)):
@@ -115,7 +115,7 @@ class CueFinder(Layout):
         return is_a_line and name_from(tokens, stop).stop == line.stop > stop + 1
 
     def _is_another_s(self, index: int) -> bool:
-        is_owned = self.tokens[index - 1] + self.tokens[index] == "'s"
+        is_owned = self.tokens.is_possessive(index - 1)
         return self.tokens[index - 2 * is_owned] in self.tokens.words("others_in_forms")
 
     def _is_full(self, own: range) -> bool:

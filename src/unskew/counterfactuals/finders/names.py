@@ -293,7 +293,7 @@ class NameFinder:
     def _acts(self, first: int, stop: int) -> bool:
         """Whether the words own something, or are the subject of a verb that suits a person."""
         tokens, after = self.tokens, self.tokens[stop]
-        if after == "'" and tokens[stop + 1] == "s":
+        if tokens.is_possessive(stop):
             return tokens.opens_sentence(first) or not self._sections
         verbs = tokens.words("after_a_name") | tokens.words("being_and_having")
         is_verb = after in verbs or (after.endswith("ed") and tokens.code == "en")

@@ -35,7 +35,7 @@ class Things:
         tokens = self.tokens
         if span.score >= SURE and tokens[span.first] not in known().given:
             return False  # "The Obama years".
-        noun = span.stop + 2 * (tokens[span.stop] + tokens[span.stop + 1] == "'s")
+        noun = span.stop + 2 * tokens.is_possessive(span.stop)
         is_a_noun = not tokens.ends_phrase(noun) and tokens.written[noun].islower()
         is_of_people = tokens[noun] in tokens.words("of_a_person") | tokens.words("after_a_name")
         return (
