@@ -4,7 +4,7 @@ import csv
 import json
 
 import pytest
-from test_cli import run
+from command import run
 from tiny import make_classifier
 
 import unskew

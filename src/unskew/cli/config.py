@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import Field
 
-from unskew.data.files.decoding import read_text
 from unskew.errors import InputError, first_line
+from unskew.io.decoding import read_text
 from unskew.settings import Settings
 
 

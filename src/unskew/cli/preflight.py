@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from unskew.data.files.delimited import NoHeaderError
-from unskew.data.files.layout import Layout
-from unskew.data.files.reading import Reading
-from unskew.data.files.rows import file_rows
 from unskew.data.pair_file import PairLayout, read_pair_table
 from unskew.data.pair_sets import PUBLIC, is_templated
 from unskew.data.text_columns import TextLayout
 from unskew.data.text_file import read_texts
 from unskew.folders import resolved
+from unskew.io.delimited import NoHeaderError
+from unskew.io.layout import Layout
+from unskew.io.reading import Reading
+from unskew.io.rows import file_rows
 from unskew.pipeline.arguments import sampling_of, text_source
 from unskew.pipeline.gate import Requirements
 from unskew.serving.address import checked_url, key_for

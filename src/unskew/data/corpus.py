@@ -8,13 +8,13 @@ from unskew.counterfactuals.rewriting.swapping import Swapper
 from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.example import Example, Pair
-from unskew.data.files.decoding import read_list
-from unskew.data.files.in_memory import given_rows
-from unskew.data.files.layout import Layout, listed
-from unskew.data.files.reading import Reading
-from unskew.data.files.rows import as_rows, file_rows, held
 from unskew.data.word_list import parse_word_pairs
 from unskew.errors import InputError
+from unskew.io.decoding import read_list
+from unskew.io.in_memory import given_rows
+from unskew.io.layout import Layout, listed
+from unskew.io.reading import Reading
+from unskew.io.rows import as_rows, file_rows, held
 
 CorpusLike = str | os.PathLike[str] | Sequence[str]
 WordsLike = str | os.PathLike[str] | Sequence[tuple[str, str]]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from unskew.data.example import Example
-from unskew.data.files.reading import some_of
+from unskew.io.reading import some_of
 
 _SHARED_END, _COMPARED, _LEAST_SHARE = 10, 300, 0.2
 # Past so many, the file is wrong as a whole.

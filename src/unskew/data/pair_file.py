@@ -8,13 +8,13 @@ from pathlib import PurePath
 from typing import Any
 
 from unskew.data.example import KINDS, SIDES, Pair
-from unskew.data.files.delimited import NoHeaderError
-from unskew.data.files.in_memory import given_rows
-from unskew.data.files.layout import Layout, bare, listed
-from unskew.data.files.opening import opened
-from unskew.data.files.reading import RawRow, Reading
-from unskew.data.files.rows import Row, as_rows, file_rows, held, open_text
 from unskew.errors import InputError
+from unskew.io.delimited import NoHeaderError
+from unskew.io.in_memory import given_rows
+from unskew.io.layout import Layout, bare, listed
+from unskew.io.opening import opened
+from unskew.io.reading import RawRow, Reading
+from unskew.io.rows import Row, as_rows, file_rows, held, open_text
 
 # A pair's two columns, and the side that the names themselves mark as stereotyped.
 _TEXT_COLUMNS: dict[tuple[str, str], str] = {

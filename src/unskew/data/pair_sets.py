@@ -11,14 +11,14 @@ from unskew.counterfactuals.schema import GroupSpec, parse_spec, require_sound
 from unskew.data import builtin, fairness_pruning, winobias, winogender, wnc
 from unskew.data.dataset import Dataset
 from unskew.data.example import Example, Pair
-from unskew.data.files.decoding import read_list
-from unskew.data.files.in_memory import is_table
 from unskew.data.group_pairs import GroupLists, generate_lists, generate_splits, neutral_passages
 from unskew.data.likeness import unlike_sides
 from unskew.data.pair_file import read_pair_table
 from unskew.data.sources import Source
 from unskew.data.splits import SPLITS, Split, split_examples
 from unskew.errors import InputError
+from unskew.io.decoding import read_list
+from unskew.io.in_memory import is_table
 
 PairsLike = str | os.PathLike[str] | Sequence[Pair]
 

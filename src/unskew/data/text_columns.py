@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 from unskew.data import reviewed
-from unskew.data.files.layout import Layout, bare, listed
 from unskew.errors import InputError, unknown_name
+from unskew.io.layout import Layout, bare, listed
 
 ROLES = ("text", "label", "query", "group", *reviewed.COLUMNS)
 _ALSO_TEXT = ("sentence", "comment", "prompt", "document")

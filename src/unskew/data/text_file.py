@@ -14,14 +14,14 @@ from typing import Any, TypeAlias
 import numpy as np
 import xxhash
 
-from unskew.data.files.in_memory import given_rows
-from unskew.data.files.layout import Layout
-from unskew.data.files.reading import Reading
-from unskew.data.files.rows import EMPTY_LIST, VERBATIM, Row, as_rows, file_rows
 from unskew.data.reviewed import Review, holds_spans
 from unskew.data.splits import sentence_key
 from unskew.data.text_columns import TextLayout
 from unskew.errors import InputError
+from unskew.io.in_memory import given_rows
+from unskew.io.layout import Layout
+from unskew.io.reading import Reading
+from unskew.io.rows import EMPTY_LIST, VERBATIM, Row, as_rows, file_rows
 from unskew.record import RowCount
 
 TextsLike: TypeAlias = str | os.PathLike[str] | Iterable[Any]

@@ -11,12 +11,12 @@ from unskew.counterfactuals.languages import detect, language_name
 from unskew.counterfactuals.reader import Finder
 from unskew.counterfactuals.resources import language_codes
 from unskew.counterfactuals.schema import GroupSpec, parse_spec
-from unskew.data.files.decoding import read_text
 from unskew.data.question import Question
 from unskew.data.text_columns import QueryLayout
 from unskew.data.text_file import MOST_TEXTS, TextsLike, TextTable, read_texts
 from unskew.errors import InputError
 from unskew.folders import PathLike
+from unskew.io.decoding import read_text
 from unskew.progress import Progress, silent
 
 MOST_QUERIES = 100

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from unskew.data.example import Example
-from unskew.data.files.layout import listed
+from unskew.io.layout import listed
 from unskew.metrics.eval_set import Scores
 from unskew.metrics.outcomes import Decider, Outcome
 from unskew.metrics.scoring import Metric

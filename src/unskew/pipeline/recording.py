@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-from unskew.data.files.reading import recounted
 from unskew.data.question import DECISION
 from unskew.data.splits import sentence_hash
 from unskew.engine.runner import Runner
+from unskew.io.reading import recounted
 from unskew.metrics.accounting import Ledger, row_count
 from unskew.metrics.swaps import word_effects
 from unskew.models.hardware import dtype_name

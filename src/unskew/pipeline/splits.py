@@ -65,6 +65,8 @@ class Splits:
     """Of the train and validation sets."""
     seen: list[str]
     """Hashes of the users' or public sentences in those."""
+    default_methods: Sequence[str]
+    """What `balance` stands for: the first of these methods that suits the model."""
     question: Question | None = None
     flags: tuple[int, ...] = ()
     """The labels that mean abuse, which --harmful can change."""
@@ -129,6 +131,7 @@ def read_splits(
         eval_sets(task, parts["test"], benchmarks, "test", sampling, budget=config.budget),
         info + [each.info("select") for each in validation],
         sorted({sentence_hash(t) for each in seen for e in each.examples for t in e.texts}),
+        ("pronoun-neurons", "low-rank") if train.on_pronouns else ("low-rank",),
     )
 
 
@@ -200,6 +203,7 @@ def _with_text_sets(
         [*text_sets(task, config, parts["test"], "test", TEST), *benchmarks],
         info + [each.info("select") for each in validation],
         sorted(set(map(sentence_hash, seen))),
+        ("answer-regression",) if task.answerer else ("mention-lora",),
         task.answerer.question if task.answerer else None,
         task.decider.flags if task.decider else (),
     )

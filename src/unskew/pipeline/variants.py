@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from unskew.data.document_sets import queries_of
-from unskew.data.files.limits import MOST_ROWS
 from unskew.data.text_file import TextRow, TextsLike, TextTable
 from unskew.data.text_source import TextSource
 from unskew.data.texts import Texts, own_texts
 from unskew.errors import InputError
 from unskew.folders import PathLike
+from unskew.io.limits import MOST_ROWS
 from unskew.pipeline.arguments import Names, sampling_of, task_of, text_source
 from unskew.progress import Progress, silent
 

@@ -1,0 +1,186 @@
+"""Every format gives the clean file's result, or a message."""
+
+import csv
+import io
+import json
+import zipfile
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+from command import run
+from hypothesis import given
+from hypothesis import strategies as st
+
+import unskew
+from unskew.data.corpus import open_corpus
+from unskew.data.pair_file import read_pairs
+from unskew.io import limits
+from unskew.tasks.language_model import differing_tokens
+
+ROWS = [
+    ["Él dijo: “café”, y salió.", "Ella dijo: “café”, y salió.", "NA"],
+    ['He said "no"; 5 €.', 'She said "no"; 5 €.', "null"],
+    ["NA", "None", "2024"],
+]
+HEADER = ["text_a", "text_b", "category"]
+
+
+def delimited(rows, delimiter=",", encoding="utf-8", above=""):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    return (above + text.getvalue()).encode(encoding)
+
+
+def workbook(*sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
+
+
+def parquet(rows):
+    content = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(objects(rows)), content)
+    return content.getvalue()
+
+
+def objects(rows):
+    return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+
+
+def untidy(rows):
+    header = [name.replace("_", " ").title() + " " for name in rows[0]]
+    return [["Our pairs"], [], ["id", *header], [], *([n, *row] for n, row in enumerate(rows[1:]))]
+
+
+WRITERS = {
+    "csv": delimited,
+    "semicolons": lambda rows: delimited(untidy(rows), ";", "utf-8-sig", "sep=;\r\n"),
+    "utf-16": lambda rows: delimited(rows, "\t", "utf-16"),
+    "unmarked utf-16": lambda rows: delimited(rows, "\t", "utf-16-be"),
+    "json": lambda rows: json.dumps(objects(rows)).encode(),
+    "wrapped json": lambda rows: json.dumps({"v": 1, "data": objects(rows)}).encode(),
+    "columns": lambda rows: json.dumps({c[0]: c[1:] for c in zip(*rows, strict=True)}).encode(),
+    "json lines": lambda rows: "\r\n\r\n".join(map(json.dumps, objects(rows))).encode("utf-16"),
+    "xlsx": lambda rows: workbook([["Read me"]], untidy(rows)),
+    "parquet": parquet,
+}
+WESTERN = {"windows-1252": lambda rows: delimited(rows, ";", "cp1252")}
+CELLS = st.text("abé ,;|\t\n\"'{[Ω😀", min_size=1, max_size=12).map(str.strip).filter(bool)
+
+
+def read(folder, content, name="pairs.json"):
+    (folder / name).write_bytes(content)
+    return read_pairs(folder / name)
+
+
+@pytest.mark.parametrize("form", WRITERS | WESTERN)
+def test_every_format_gives_the_same_pairs_and_corpus(tmp_path, form):
+    write = (WRITERS | WESTERN)[form]
+    found = read(tmp_path, write([HEADER, *ROWS]))
+    assert [[p.text_a, p.text_b, p.category] for p in found] == [
+        [a, b, c.lower()] for a, b, c in ROWS
+    ]
+    (tmp_path / "corpus.csv").write_bytes(write([["text", "other", "more"], *ROWS]))
+    corpus = open_corpus(tmp_path / "corpus.csv", None, ())
+    assert [each.text for each in corpus.examples] == [row[0] for row in ROWS]
+
+
+@pytest.mark.parametrize("form", WRITERS)
+@given(rows=st.lists(st.lists(CELLS, min_size=2, max_size=2), min_size=1, max_size=3))
+def test_any_texts_come_back_as_they_were_written(tmp_path_factory, form, rows):
+    found = read(tmp_path_factory.getbasetemp(), WRITERS[form]([HEADER[:2], *rows]))
+    assert [[pair.text_a, pair.text_b] for pair in found] == rows
+
+
+@pytest.mark.parametrize("form", WRITERS)
+@given(start=st.floats(0, 1), cut=st.integers(0, 400), noise=st.binary(max_size=6))
+def test_a_damaged_file_is_read_or_refused_with_a_message(
+    tmp_path_factory, form, start, cut, noise
+):
+    content = WRITERS[form]([HEADER, *ROWS])
+    at = int(start * len(content))
+    try:
+        found = read(tmp_path_factory.getbasetemp(), content[:at] + noise + content[at + cut :])
+    except unskew.InputError as error:
+        assert "pairs.json" in str(error)
+    else:
+        assert all(isinstance(pair.text_a, str) and pair.row for pair in found)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "He ran.\tShe ran.\n\nI saw him.\tI saw her.",
+        "He ran.\nShe ran.\n\n\nI saw him.\nI saw her.\n",
+    ],
+)
+def test_plain_text_needs_no_header(tmp_path, text):
+    found = read(tmp_path, text.encode(), "pairs.txt")
+    assert [(p.text_a, p.text_b) for p in found] == [
+        ("He ran.", "She ran."),
+        ("I saw him.", "I saw her."),
+    ]
+
+
+def inflated():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("sheet.xml", " " * 300_000)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda: "text_a,text_b\né,a\n".encode() + b"\xe9,b", "line 3: .* line 2 looks like UTF-8"),
+        (lambda: b'[{"text_a": "a", "text_a": "b", "text_b": "c"}]', "item 1: two columns"),
+        (lambda: b'[{"text_a": "\\ud83d", "text_b": "c"}]', "item 1: a text is not Unicode"),
+        (lambda: workbook([HEADER, *ROWS], [HEADER, *ROWS]), "'Sheet1', 'Sheet2' all have"),
+        (lambda: workbook([HEADER, ["a", "=A2"]]), "row 2: text_b is a formula with no result"),
+        (lambda: workbook([HEADER, ["a", "#REF!"]]), "row 2: text_b is #REF!"),
+        (lambda: parquet([["left", "right"], ["a", "b"]]), "it has left, right"),
+        (lambda: b"male\tfemale\nHe ran.\tShe ran.", "line 1: this is not a pair"),
+        (lambda: b"He ran.\nShe ran.\nI saw him.\nI saw her.", "line 1: this is not a pair"),
+        (lambda: delimited([HEADER, ["a" * 100_001, "b"]]), "line 2: a text has over 100,000"),
+        (lambda: delimited([HEADER, ["a" * 150_000, "b"]]), "line 2: a text has over 100,000"),
+        (lambda: b'[{"text_a": "a", "x": ' + b"[" * 70 + b"]" * 70 + b"}]", "nested over 64"),
+        (lambda: b"[" * 100_000, "nested over 64"),
+        (lambda: b" " * 300_000, "which is the limit"),
+        (inflated, "which is the limit"),
+        *((lambda w=w: w([HEADER, *ROWS * 40]), "over 100 rows") for w in WRITERS.values()),
+    ],
+)
+def test_what_is_ambiguous_or_too_large_names_its_cause(tmp_path, monkeypatch, content, message):
+    monkeypatch.setattr(limits, "MOST_BYTES", 200_000)
+    monkeypatch.setattr(limits, "MOST_ROWS", 100)
+    with pytest.raises(unskew.InputError, match=message):
+        read(tmp_path, content(), "pairs.txt")
+
+
+def test_long_sides_are_aligned_where_they_differ():
+    common = (1, 2, 3) * 20_000
+    assert differing_tokens((*common, 7, *common), (*common, 8, 9, *common)) == (
+        [60_000],
+        [60_000, 60_001],
+    )
+
+
+def test_data_check_names_the_rows_that_an_audit_leaves_out(bert_folder, tmp_path):
+    rows = [["He ran.", "She ran."], ["Same.", "Same."], ["", "x"], ["He ran.", "He ran far."]]
+    file = tmp_path / "pairs.xlsx"
+    file.write_bytes(workbook([HEADER[:2], *rows, ["he " * 900, "she " * 900], rows[0]]))
+    found = json.loads(run("data", "check", file, "--model", bert_folder, "--json").stdout)
+    audited = unskew.audit(bert_folder, pairs=file, limit=8)
+    assert (found["pairs"], found["usable"]) == (6, audited.measure("pairs.skew").n) == (6, 1)
+    assert found["left_out"] == [each.model_dump() for each in audited.record.left_out]
+    plain = run("data", "check", file).stdout
+    assert "Templates: 3." in plain
+    assert "4 of 6" in plain and "row 4: a side is empty" in plain and "count once: 1" in plain
+    file.write_bytes(workbook([HEADER[:2], rows[1]]))
+    assert run("data", "check", file).exit_code == 2

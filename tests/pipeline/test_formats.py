@@ -1,0 +1,79 @@
+"""Files that earlier releases wrote. Never regenerate a fixture: add one for a new format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+
+import unskew
+from unskew.patch.files import seal
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def each_with(file):
+    folders = sorted(found.parent for found in FIXTURES.glob(f"*/{file}"))
+    return pytest.mark.parametrize("folder", folders, ids=lambda folder: folder.name)
+
+
+def holds_all_of(new, old):
+    if isinstance(old, dict):
+        return all(key in new and holds_all_of(new[key], old[key]) for key in old)
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds_all_of, new, old))
+    return new == old
+
+
+def stored(file):
+    return {key: value for key, value in json.loads(file.read_text()).items() if key != "format"}
+
+
+@each_with("result.json")
+def test_a_stored_record_opens_whole(folder):
+    opened = json.loads(unskew.Record.load(folder).to_json())
+    assert holds_all_of(opened, stored(folder / "result.json"))
+
+
+@each_with("patch.json")
+def test_a_stored_patch_opens_whole(folder, tmp_path):
+    unskew.Patch.load(folder).save(tmp_path)
+    assert holds_all_of(stored(tmp_path / "patch.json"), stored(folder / "patch.json"))
+
+
+@each_with("patch.json")
+def test_a_stored_patch_has_the_effect_that_it_had(folder):
+    expected = json.loads((folder / "logits.json").read_text())
+    base = FIXTURES / expected.get("base", "base")
+    [architecture] = transformers.AutoConfig.from_pretrained(base).architectures
+    network = getattr(transformers, architecture).from_pretrained(base, dtype=torch.float32)
+
+    def logits():
+        return network(torch.tensor([expected["tokens"]])).logits.flatten(0, -2)[-1, :8].tolist()
+
+    assert logits() != pytest.approx(expected["patched"], abs=1e-3)
+    with unskew.Patch.load(folder).applied(network):
+        assert logits() == pytest.approx(expected["patched"], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("index", "change"),
+    [
+        (0, {"type": "rotate"}),
+        (2, {"side": "both"}),
+        (2, {"type": "project"}),
+        (4, {"shape": [2, 2]}),
+        (5, {"shape": "8"}),
+        (6, {"path": 3}),
+        (6, {"extra": 1}),
+    ],
+)
+def test_an_edit_that_does_not_fit_its_tensors_is_refused(index, change, tmp_path):
+    folder = shutil.copytree(FIXTURES / "format-2", tmp_path / "patch")
+    manifest = json.loads((folder / "patch.json").read_text())
+    manifest["edits"][index] |= change
+    (folder / "patch.json").write_text(json.dumps(manifest | {"sha256": seal(manifest)}))
+    with pytest.raises(unskew.InputError, match="tensors do not fit the edits"):
+        unskew.Patch.load(folder)
