@@ -306,6 +306,8 @@ class Check(_Part):
     group: str = "all"
     sampled: bool = False
     """Whether --limit cut its set. It then clears a patch only if it is certain."""
+    budget: str | None = None
+    """The field of `Budget` that holds this check. None in older records."""
 
 
 class Candidate(_Part):
