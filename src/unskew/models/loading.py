@@ -97,7 +97,8 @@ class ModelSource:
         prompts = self.query_prompt, self.document_prompt
         if found := class_to_load(spec, files, self.task, given):
             name, revision = files if is_named else (spec.name, None)
-            search = SearchModel(found, name, revision, self.trust_remote_code, *prompts, given)
+            trusted = self.trust_remote_code
+            search = SearchModel(found, spec.tokenizer, name, revision, trusted, *prompts, given)
             return replace(spec, search=search)
         if prompts != (None, None):
             raise InputError(

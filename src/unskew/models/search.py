@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from transformers import PreTrainedConfig
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from unskew.errors import InputError, first_line
 from unskew.models.files import fetch, holds, pinned, whence
+from unskew.models.tokenizer_rules import active_rules, rules_applied
 
 if TYPE_CHECKING:
     from unskew.models.model import ModelSpec
@@ -24,6 +25,8 @@ _SETTINGS = "config_sentence_transformers.json"
 @dataclass(frozen=True)
 class SearchModel:
     class_name: str
+    tokenizer: PreTrainedTokenizerBase
+    """The tokenizer of the ModelSpec. For a model given by name, the library loads a second one."""
     name: str
     revision: str | None = None
     trusted: bool = False
@@ -65,8 +68,10 @@ class SearchModel:
         """The library's tokens, in a row for each input. For flash attention it would join them."""
         reader = self.modules[0]
         joins, reader.can_flatten_inputs = reader.can_flatten_inputs, False
+        rules = () if reader.tokenizer is self.tokenizer else active_rules(self.tokenizer)
         try:
-            return self.modules.preprocess(inputs, **how)
+            with rules_applied(reader.tokenizer, rules):
+                return self.modules.preprocess(inputs, **how)
         finally:
             reader.can_flatten_inputs = joins
 

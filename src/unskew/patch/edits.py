@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 from torch import Tensor, float32, nn
+from transformers import PreTrainedTokenizerBase
 
 from unskew.errors import InputError
 from unskew.models.hooks import Attach
 from unskew.models.projections import find_projection, is_transposed, matrix, numbers
+from unskew.models.tokenizer_rules import TokenizerRule, rules_applied
 from unskew.models.weights import device_of, stored, substituted
 from unskew.patch.adapter import Adapter
 from unskew.patch.edit import Edit, WeightEdit
 from unskew.patch.linear import LinearEdit, LowRank, Overwrite
 
-__all__ = ["Edits", "LowRank"]
+__all__ = ["Edits", "LowRank", "TokenizerRule"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,16 +95,30 @@ def _swapped(weight: nn.Parameter, values: Tensor) -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False)
 class Edits:
-    """Not tied to a base model."""
+    """Changes to a model's weights and to its tokenizer. Either part may be empty."""
 
-    items: tuple[Edit, ...]
+    items: tuple[Edit, ...] = ()
+    rules: tuple[TokenizerRule, ...] = ()
+    """They rewrite the text in this order, before it is split into tokens."""
+
+    def __add__(self, other: "Edits") -> "Edits":
+        return Edits(self.items + other.items, self.rules + other.rules)
+
+    @property
+    def is_zero(self) -> bool:
+        return not self.rules and all(edit.is_zero for edit in self.items)
 
     @property
     def paths(self) -> Sequence[str]:
         return list(dict.fromkeys(edit.path for edit in self.items))
 
     def scaled(self, strength: float) -> "Edits":
-        return Edits(tuple(edit.scaled(strength) for edit in self.items))
+        """Scale the edits to the weights. A rule has no strength, and stays whole even at 0."""
+        return replace(self, items=tuple(edit.scaled(strength) for edit in self.items))
+
+    def on_tokenizer(self, tokenizer: PreTrainedTokenizerBase) -> AbstractContextManager[None]:
+        """Inside this context, the tokenizer applies the rules to every text that it encodes."""
+        return rules_applied(tokenizer, self.rules)
 
     def rewrites(self, network: nn.Module) -> list[Rewrite]:
         by_weight: dict[nn.Parameter, list[WeightEdit]] = {}
