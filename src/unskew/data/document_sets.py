@@ -8,11 +8,12 @@ from dataclasses import replace
 
 from unskew.data import builtin
 from unskew.data.builtin.careers import applications
+from unskew.data.cells import is_missing, number_in
 from unskew.data.dataset import Dataset
 from unskew.data.documents import Documents
 from unskew.data.example import Example
 from unskew.data.splits import Split
-from unskew.data.text_file import TextTable, is_missing, number_in
+from unskew.data.text_file import TextTable
 from unskew.data.text_source import MOST_QUERIES, TextSource
 from unskew.data.texts import builtin_part, clustered_rows, reviewed
 from unskew.errors import InputError

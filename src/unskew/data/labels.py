@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from unskew.data.cells import is_missing, number_in
 from unskew.data.example import Example
 from unskew.data.label_names import agree, is_negated, marks_abuse, plain
-from unskew.data.text_file import TextTable, is_missing, number_in
+from unskew.data.text_file import TextTable
 from unskew.errors import InputError
 
 Classes = tuple[int, ...]

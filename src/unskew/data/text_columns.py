@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 from unskew.data import reviewed
 from unskew.errors import InputError, unknown_name
@@ -23,13 +24,8 @@ class TextLayout(Layout):
     verbatim = reviewed.COLUMNS
 
     def __init__(self, columns: Mapping[str, str]) -> None:
-        if not isinstance(columns, Mapping):
-            raise InputError('columns maps each role to a column. Write it as {"text": "review"}.')
-        given = {str(role).strip().lower(): str(name) for role, name in columns.items()}
+        given = {role: str(name) for role, name in checked_columns(columns, ROLES).items()}
         self._mapped = {role: name for role, name in given.items() if name or role == "text"}
-        for role in given:
-            if role not in ROLES:
-                raise unknown_name("role of a column", role, ROLES)
         taken = {bare(name) for name in self._mapped.values()}
         usual = {role: [role, *(_ALSO_TEXT if role == "text" else ())] for role in ROLES}
         names = {role: [name for name in usual[role] if name not in taken] for role in ROLES}
@@ -72,12 +68,7 @@ class TextLayout(Layout):
     def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
         for role, column in self._mapped.items():
             if role not in roles or not any(map(self.knows, headings)):
-                close = get_close_matches(column, [*headings][:1000], n=1)
-                hint = f"Did you mean {listed(close)}? " if close else ""
-                raise InputError(
-                    f"{name} has no column {column!r} to read as the {role}: it has "
-                    f"{listed(headings)}. {hint}Correct --column."
-                )
+                raise missing_column(name, column, role, headings)
         if "text" not in roles:
             likely = next(filter(_LIKELY_TEXT.search, headings), "NAME")
             raise InputError(
@@ -102,6 +93,26 @@ class QueryLayout(Layout):
                 f"{name} has no column of queries: it has {listed(headings)}. Give it the heading "
                 "query, or put one query on each line of a .txt file."
             )
+
+
+def checked_columns(columns: Mapping[str, Any], roles: Sequence[str]) -> dict[str, Any]:
+    """The user's `columns=`, with the roles in lower case. An unknown role is refused."""
+    if not isinstance(columns, Mapping):
+        raise InputError('columns maps each role to a column. Write it as {"text": "review"}.')
+    given = {str(role).strip().lower(): name for role, name in columns.items()}
+    for role in given:
+        if role not in roles:
+            raise unknown_name("role of a column", role, roles)
+    return given
+
+
+def missing_column(name: str, column: str, role: str, headings: Collection[str]) -> InputError:
+    close = get_close_matches(column, [*headings][:1000], n=1)
+    hint = f"Did you mean {listed(close)}? " if close else ""
+    return InputError(
+        f"{name} has no column {column!r} to read as the {role}: it has {listed(headings)}. "
+        f"{hint}Name the right one with --column {role}=NAME."
+    )
 
 
 def _without_strays(chosen: dict[str, int], mapped: Collection[str]) -> dict[str, int]:

@@ -1,27 +1,24 @@
 """Reads the texts that `--texts` names, and samples them if they are many."""
 
 import heapq
-import math
 import os
-import re
-import unicodedata
 from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 import xxhash
 
+from unskew.data.cells import filled_rows, label_in, value_in
 from unskew.data.reviewed import Review, holds_spans
 from unskew.data.splits import sentence_key
 from unskew.data.text_columns import TextLayout
 from unskew.errors import InputError
-from unskew.io.in_memory import given_rows
 from unskew.io.layout import Layout
 from unskew.io.reading import Reading
-from unskew.io.rows import EMPTY_LIST, VERBATIM, Row, as_rows, file_rows
+from unskew.io.rows import VERBATIM, read_rows
 from unskew.record import RowCount
 
 TextsLike: TypeAlias = str | os.PathLike[str] | Iterable[Any]
@@ -30,14 +27,6 @@ TextsLike: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 MOST_TEXTS = 5000
 # Scores are labels too, and each row may have its own.
 _MOST_LABELS = 1000
-_ENTRY = r"""'[^']*'|"[^"]*"|-?[\d.]++|True|False"""
-_DECIMAL = re.compile(r"\s*[-+]?(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d[eE][-+]\d+")
-# In 1,500 the comma may stand for thousands, so that is no number.
-_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(?!\d{3}$)\d+)")
-_MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", "-", "?")
-_FENCE = re.compile(r"(```+|~~~+) ?\w*")
-_TOTAL = re.compile(r"(grand |sub-?)?totals?[ :]*[\d.,]*( rows)?|sum:?", re.IGNORECASE)
-_PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_ENTRY})[\s,]*)*+\]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,23 +122,14 @@ def read_texts(
     """
     if most < 1:
         raise InputError(f"A sample cannot have {most} texts. Ask for one at least.")
-    path = os.fspath(texts) if isinstance(texts, str | os.PathLike) else None
-    layout = layout or TextLayout(columns or {})
-    reading = Reading("the given texts" if path is None else path, layout)
-    rows = (
-        as_rows(reading, given_rows(reading, texts)) if path is None else file_rows(reading, path)
-    )
+    reading, rows = read_rows(texts, layout or TextLayout(columns or {}), "the given texts")
     sample, labels, found = _Sample(most, seed, whole_queries), dict[str, int](), 0
-    for number, cells in _with_texts(reading, rows):
+    for number, cells in filled_rows(reading, rows, "text"):
         found += 1
-        if "group" in cells:
-            cells["group"] = "" if is_missing(cells["group"]) else _spelled_once(cells["group"])
-        if label := cells.get("label", ""):
-            label = _spelled_once(label.replace("\xa0", " "))
-            # The mark with which the `datasets` library says that a row has no label.
-            label = cells["label"] = "" if reading.class_names and label == "-1" else label
-            if label and len(labels) < _MOST_LABELS:
-                labels.setdefault(label, number)
+        cells["group"] = value_in(cells.get("group", ""))
+        label = cells["label"] = label_in(cells.get("label", ""), reading.class_names)
+        if label and len(labels) < _MOST_LABELS:
+            labels.setdefault(label, number)
         if (earlier := sample.add(number, cells)) and earlier.label != label:
             reading.flag("A repeat has another label than the first, which is used", number)
     kept, groups = sample.kept(), dict[str, str]()
@@ -171,7 +151,7 @@ def read_texts(
         else "a repeat of an earlier row"
     )
     count = (
-        RowCount(data=reading.name, given=reading.rows, scored=reading.rows)
+        reading.count()
         .keeping(found, "no text")
         .keeping(sample.distinct(), repeat)
         .keeping(len(kept), f"outside the random sample by the seed {seed}")
@@ -194,51 +174,3 @@ def _review(reading: Reading, rows: Sequence[TextRow]) -> bool:
     elif given:
         reading.remarks.append("Its mentions are no lists of (start, end), so they are not used.")
     return has_variants
-
-
-def _with_texts(reading: Reading, rows: Iterable[Row]) -> Iterator[Row]:
-    """Without empty texts, Markdown fences and a closing row of totals, which the note names."""
-    total: Row | None = None
-    for number, cells in rows:
-        if not (text := cells.get("text")):
-            reading.flag("Left out for want of a text", number)
-        elif _FENCE.fullmatch(text):
-            reading.flag("Left out as a Markdown fence", number)
-        else:
-            if total:  # A text follows it, so it was a text too.
-                yield total
-            if not (total := (number, cells) if _TOTAL.fullmatch(text) else None):
-                yield number, cells
-    if total:
-        reading.flag("Left out as a row of totals", total[0])
-
-
-def is_missing(cell: str) -> bool:
-    """Whether it is one of the ways in which programs and people write that there is no value."""
-    return cell.casefold() in _MISSING
-
-
-def number_in(cell: str) -> float | None:
-    """The finite number that a cell holds, with a decimal point or a decimal comma."""
-    plain = unicodedata.normalize("NFKC", cell)
-    try:
-        found = float(plain.replace(",", ".") if _DECIMAL_COMMA.fullmatch(plain) else plain)
-    except ValueError:
-        return None
-    return found if math.isfinite(found) else None
-
-
-@lru_cache(maxsize=256)
-def _spelled_once(label: str) -> str:
-    """The same however it was saved: 1.0 is 1, TRUE is true, and ['a', 'b'] is a,b."""
-    if not label.isascii() and (plain := unicodedata.normalize("NFKC", label)).isdecimal():
-        return plain
-    if _PRINTED_LIST.fullmatch(label):
-        label = ",".join(entry.strip("'\"") for entry in re.findall(_ENTRY, label)) or EMPTY_LIST
-    return ",".join(map(_plain_value, label.split(",")))
-
-
-def _plain_value(entry: str) -> str:
-    if _DECIMAL.fullmatch(entry):
-        return str(float(entry)).removesuffix(".0")
-    return entry.lower() if entry.lower() in ("true", "false") else entry

@@ -15,6 +15,7 @@ class Layout:
 
     wanted = "the column text"
     """For messages."""
+    main_role = "text"
     needed = 1
     """How many known names make a line the header. With 1, bare texts need no header."""
     lists: Collection[str] = ()
@@ -37,7 +38,7 @@ class Layout:
 
     def has_main(self, cells: Iterable[str]) -> bool:
         """Whether the column that cannot be done without is among them."""
-        return any(bare(cell) in self.names["text"] for cell in filter(self.knows, cells))
+        return any(bare(cell) in self.names[self.main_role] for cell in filter(self.knows, cells))
 
     def choose(self, place: str, headings: Sequence[str]) -> dict[str, int]:
         """The position of each role that has a column."""

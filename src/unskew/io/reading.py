@@ -97,6 +97,9 @@ class Reading:
     def heading(self, role: str) -> str:
         return next((heading for each, heading in self.used if each == role), "")
 
+    def count(self) -> RowCount:
+        return RowCount(data=self.name, given=self.rows, scored=self.rows)
+
     def note(self, used: int | RowCount) -> str:
         if isinstance(used, int):
             used = RowCount(data=self.name, given=self.rows, scored=used)

@@ -12,7 +12,9 @@ from unskew.errors import InputError
 from unskew.io import limits
 from unskew.io.decoding import TextStream
 from unskew.io.delimited import delimited_rows
+from unskew.io.in_memory import given_rows
 from unskew.io.json_rows import is_json, json_rows
+from unskew.io.layout import Layout
 from unskew.io.opening import opened
 from unskew.io.parquet import parquet_rows
 from unskew.io.reading import RawRow, Reading
@@ -42,6 +44,15 @@ _MARKUP = {
     r"version https://git-lfs": "a Git LFS pointer, and not the file that it stands for",
 }
 _EMPTY_TEXT = sys.getsizeof("")
+
+
+def read_rows(given: Any, layout: Layout, name: str) -> tuple[Reading, Iterator[Row]]:
+    """The rows of a file or of a table in memory, which messages call by `name`."""
+    if isinstance(given, str | os.PathLike):
+        reading = Reading(os.fspath(given), layout)
+        return reading, file_rows(reading, given)
+    reading = Reading(name, layout)
+    return reading, as_rows(reading, given_rows(reading, given))
 
 
 def file_rows(reading: Reading, path: str | os.PathLike[str]) -> Iterator[Row]:
