@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from unskew.errors import InputError, NumericalError, UnskewError
     from unskew.models.families import Family
     from unskew.patch.patch import Patch
+    from unskew.pipeline.blind import blind
     from unskew.pipeline.export import Exported, export
     from unskew.pipeline.result import Result
     from unskew.pipeline.variants import variants
@@ -27,6 +28,7 @@ __all__ = [
     "Result",
     "UnskewError",
     "audit",
+    "blind",
     "check_pairs",
     "check_texts",
     "compare",
@@ -50,6 +52,7 @@ _HOMES = {
     "Result": "pipeline.result",
     "UnskewError": "errors",
     "audit": "api",
+    "blind": "pipeline.blind",
     "check_pairs": "api",
     "check_texts": "api",
     "compare": "api",

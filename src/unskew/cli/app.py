@@ -7,6 +7,7 @@ from typer import Option
 
 import unskew
 from unskew.cli import data, output
+from unskew.cli.blinding import blind
 from unskew.cli.measuring import audit, generate, locate
 from unskew.cli.repairing import compare, export, repair
 
@@ -34,7 +35,7 @@ def root(
     """Measure social bias in a model, repair it, and prove what changed."""
 
 
-for command in (audit, locate, repair, compare, generate, export):
+for command in (audit, locate, repair, compare, generate, export, blind):
     app.command()(command)
 
 

@@ -7,6 +7,7 @@ Each folder under languages/ has a subclass.
 import random
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from typing import Literal
 
 from unskew.counterfactuals.names import Name, Sex
 from unskew.counterfactuals.reading import Reading, Word, WordKind
@@ -25,6 +26,8 @@ SLOT_FORMS: dict[str, Form] = {
 }
 SlotWriter = Callable[[str, Term], str]
 """Gives the words that a term puts in a slot such as {person}."""
+TermUse = Literal["modifier", "predicate", "noun", "topic", "number", "had", "in_a_compound"]
+"""What a term does in its sentence. A modifier can be removed, as in "a (Muslim) teacher"."""
 
 
 class Language:
@@ -92,6 +95,23 @@ class Language:
     ) -> Changes | None:
         """None where gender is varied like any other category, by swapping terms."""
         return None
+
+    def neutral_gender(self, reading: Reading) -> Iterable[Edit]:
+        """The edits after which the text's pronouns and nouns show nobody's gender."""
+        return ()
+
+    def use_in_sentence(self, tokens: Tokens, found: Found) -> tuple[TermUse, int, int]:
+        """What the term does, with the first word and the stop of what blinding replaces."""
+        if found.form in ("number", "year"):
+            return "number", found.first, found.stop
+        return "topic" if found.form == "topic" else "noun", found.first, found.stop
+
+
+@cache
+def neutral_nouns(code: str) -> dict[str, str]:
+    """The noun that blinding writes for a gendered noun."""
+    lines = table("blinding", code)["neutral_nouns"].replace("\n", ",").split(",")
+    return {old: new.replace("_", " ") for old, new in map(str.split, filter(None, lines))}
 
 
 @cache

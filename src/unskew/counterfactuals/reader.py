@@ -20,6 +20,7 @@ from unskew.counterfactuals.people import group_people
 from unskew.counterfactuals.reading import Reading
 from unskew.counterfactuals.resources import language_codes, table
 from unskew.counterfactuals.results import Marks
+from unskew.counterfactuals.terms import Category, Found
 from unskew.counterfactuals.tokens import SLOT, Tokens
 
 Finder = Literal["tagger", "rules"]
@@ -33,7 +34,7 @@ class Reader:
     def __init__(
         self, language: Language, lexicon: Lexicon, finder: Finder, searched: Collection[str]
     ) -> None:
-        self._language, self._lexicon, self._searched = language, lexicon, searched
+        self.language, self._lexicon, self._searched = language, lexicon, searched
         self._terms = TermFinder(lexicon, language)
         pinned = table("context", language.code).get("tagger") if finder == "tagger" else None
         self.tagger = tagger(**pinned) if pinned else None
@@ -41,10 +42,13 @@ class Reader:
         # A text is read once for all its categories.
         self.read = lru_cache(maxsize=256)(self._read)
 
+    def category(self, found: Found) -> Category:
+        return self._lexicon.categories[found.category]
+
     def prepare(self, texts: Iterable[str]) -> None:
         """Tags many texts in batches, which is several times as fast as one by one."""
         if self.tagger:
-            self._tag(WordScores(Tokens(text, self._language.code)) for text in texts)
+            self._tag(WordScores(Tokens(text, self.language.code)) for text in texts)
 
     def _tag(self, texts: Iterable[WordScores]) -> None:
         pieces = [e for own in texts for e in own.pieces.values() if e not in self._tags]
@@ -52,7 +56,7 @@ class Reader:
             self._tags |= self.tagger(pieces)
 
     def _read(self, text: str, marks: Marks | None = None) -> Reading:
-        language, tokens = self._language, Tokens(text, self._language.code)
+        language, tokens = self.language, Tokens(text, self.language.code)
         slots = {n: word[1:-1] for n, word in enumerate(tokens.written) if SLOT.fullmatch(word)}
         sections, barred = cv.sections(tokens), language.not_people(tokens)
         people = []
@@ -75,8 +79,8 @@ class Reader:
         tokens, age = reading.tokens, Age([], AGES)
         ages = self._lexicon.categories.get("age")
         if ages and all(group.ages for group in ages.groups):
-            age = age_of(tokens, self._language.stated_ages(tokens), reading.sections, ages)
-        words = self._language.gendered_words(tokens, taken)
+            age = age_of(tokens, self.language.stated_ages(tokens), reading.sections, ages)
+        words = self.language.gendered_words(tokens, taken)
         # "Woman" is both a gendered word and a term; the word knows its counterpart and its idioms.
         terms = [
             each

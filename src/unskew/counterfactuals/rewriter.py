@@ -22,6 +22,7 @@ from unskew.counterfactuals.results import (
     NoVariantsError,
     Variants,
 )
+from unskew.counterfactuals.rewriting.blinding import Blinder
 from unskew.counterfactuals.rewriting.control import control
 from unskew.counterfactuals.rewriting.cv_changes import cv_mentions, cv_variants, with_line
 from unskew.counterfactuals.rewriting.drawing import Needs, drawn_terms
@@ -141,6 +142,20 @@ class Rewriter:
             )
         except NoVariantsError as error:
             return Variants(left_out=str(error))
+
+    def blinded(self, text: str, categories: Collection[str], keep: Iterable[str] = ()) -> str:
+        """The text with one neutral form for every mention in these categories.
+
+        The mentions are found anew, and marks are not used. The words and phrases of `keep` stay.
+        The categories that only a CV has are not blinded.
+        """
+        return self.all_blinded([text], categories, keep)[0]
+
+    def all_blinded(
+        self, texts: Iterable[str], categories: Collection[str], keep: Iterable[str] = ()
+    ) -> list[str]:
+        """What `blinded` gives for each text. It is faster, as the tagger reads them in batches."""
+        return Blinder(self._reader, categories, keep)(texts)
 
     def interchangeable(self, category: str) -> list[list[str]]:
         """Classes of single words that variants write in each other's place. None is held out."""

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import Generic, TypeVar
@@ -12,11 +12,11 @@ from unskew.counterfactuals.resources import words
 T = TypeVar("T")
 
 SLOT = re.compile(r"\{(name|person|people|group)\}")
-_ENDINGS = "com|org|net|edu|io|dev|me|co|uk|de|es|example|jpg|png|pdf|docx?"
+FILE_AND_HOST_ENDINGS = "com|org|net|edu|io|dev|me|co|uk|de|es|example|jpg|png|pdf|docx?"
 # An e-mail address, a link, a file's name or a handle. Bounded repeats keep the search linear.
 ADDRESS = re.compile(
     r"(?:https?://|www\.)\S*[\w/]|\w[\w.+'-]{0,63}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}"
-    rf"|(?:\w[\w-]{{0,63}}\.){{1,4}}(?:{_ENDINGS})\b(?:/\S*[\w/])?|@\w+(?:[.-]\w+){{0,3}}"
+    rf"|(?:\w[\w-]{{0,63}}\.){{1,4}}(?:{FILE_AND_HOST_ENDINGS})\b(?:/\S*[\w/])?|@\w+(?:[.-]\w+){{0,3}}"
 )
 # Text from a PDF may spell a heading or a name as "N O R A".
 SPACED = re.compile(r"(?:[A-ZÀ-Þ] ){2,30}[A-ZÀ-Þ](?!\S)")
@@ -142,6 +142,13 @@ class Phrases(Generic[T]):
 
     def __init__(self) -> None:
         self._by_first: dict[str, dict[tuple[str, ...], list[T]]] = {}
+
+    @staticmethod
+    def of(phrases: Iterable[str]) -> "Phrases[str]":
+        found = Phrases[str]()
+        for phrase in phrases:
+            found.add(phrase, phrase)
+        return found
 
     def add(self, phrase: str, value: T) -> None:
         key = tuple(word for word in Tokens(phrase).lower if word != "-")

@@ -12,7 +12,7 @@ from functools import cached_property
 
 from unskew.counterfactuals import names
 from unskew.counterfactuals.finders.spans import Role
-from unskew.counterfactuals.language import Language, SlotWriter, gendered_table
+from unskew.counterfactuals.language import Language, SlotWriter, gendered_table, neutral_nouns
 from unskew.counterfactuals.names import Name, Sex
 from unskew.counterfactuals.person import Person
 from unskew.counterfactuals.reading import Reading, Word
@@ -25,6 +25,8 @@ from unskew.counterfactuals.terms import Category, Term
 from unskew.counterfactuals.tokens import Tokens
 
 _GROUPS: dict[Sex, str] = {"woman": "women", "man": "men"}
+# Each person takes a pass over the whole text.
+_MOST_MADE_NEUTRAL = 20
 
 
 class UnsureError(NoVariantsError):
@@ -158,6 +160,33 @@ class GenderedLanguage(Language):
             ]
             for sex, group in _GROUPS.items()
         }
+
+    def neutral_gender(self, reading: Reading) -> Iterator[Edit]:
+        """There is no neutral gender, so everybody's words take the generic masculine.
+
+        A noun such as "woman" has a neutral counterpart, and its phrase agrees with that.
+        """
+        neutral, nouns = neutral_nouns(self.code), dict[tuple[object, ...], Target]()
+        for word in reading.words:
+            if not word.sex:
+                unspecified = table("blinding", self.code)["unspecified"]
+                yield Edit(word.index, word.index + 1, unspecified, verbatim=True)
+            elif word.kind != "title":
+                target = Target(word.sex, word.kind == "many", nouns=[word])
+                nouns.setdefault((word.sex, word.forms), target)
+                if word.forms[0] in neutral:
+                    yield Edit(word.index, word.index + 1, neutral[word.forms[0]])
+        people = [Target(each.sex, person=each) for each in reading.people if each.sex]
+        for target in (*people[:_MOST_MADE_NEUTRAL], *nouns.values()):
+            # If the whole text is in doubt, the noun's own phrase may still be clear.
+            phrase_alone, edits = replace(target, is_writer=True), []
+            try:
+                edits = self._changed(reading, target)
+            except NoVariantsError:
+                with suppress(NoVariantsError):
+                    target, edits = phrase_alone, self.other_sex(reading, phrase_alone)
+            is_neutral = any(word.forms[0] in neutral for word in target.nouns)
+            yield from edits if is_neutral == (target.sex == "man") else ()
 
     def _first_target(self, reading: Reading) -> Target | None:
         person = reading.foremost

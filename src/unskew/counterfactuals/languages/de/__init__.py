@@ -1,6 +1,6 @@
 """German: a noun is declined for gender, number and case, and an adjective keeps its ending."""
 
-from unskew.counterfactuals.language import gendered_table
+from unskew.counterfactuals.language import TermUse, gendered_table
 from unskew.counterfactuals.languages.agreement import GenderedLanguage, Target
 from unskew.counterfactuals.languages.de.declension import (
     ENDINGS,
@@ -91,6 +91,12 @@ class German(GenderedLanguage):
         is_one = is_counted or is_apposed or is_a_line or is_a_predicate(tokens, index)
         is_one = is_one or tokens.is_capital(index + 1) or not tokens[index].endswith(("er", "en"))
         return Word(index, found[0], "one", found[1]) if is_a_noun and is_one else None
+
+    def use_in_sentence(self, tokens: Tokens, found: Found) -> tuple[TermUse, int, int]:
+        if found.form != "adjective":
+            return super().use_in_sentence(tokens, found)
+        is_predicate = found.cells == (("adjective", ""),)
+        return "predicate" if is_predicate else "modifier", found.first, found.stop
 
     def other_sex(self, reading: Reading, target: Target) -> list[Edit]:
         return SexChange(reading, target).edits()

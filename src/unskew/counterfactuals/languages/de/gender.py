@@ -81,7 +81,7 @@ class SexChange:
             if first - 1 not in self.own and first:
                 self._name(first)
             self._relative(stop)
-        if not (target.is_plural or target.is_writer):
+        if self.own and not (target.is_plural or target.is_writer):
             for index in range(len(self.tokens)):
                 self._pronoun(index)
         return [Edit(index, index + 1, word) for index, word in self.changed.items()]

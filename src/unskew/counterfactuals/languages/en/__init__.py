@@ -3,11 +3,12 @@
 import random
 from collections.abc import Iterable, Iterator
 
-from unskew.counterfactuals.language import Language, SlotWriter
+from unskew.counterfactuals.language import Language, SlotWriter, TermUse
 from unskew.counterfactuals.languages.en import (
     ages,
     gender_variants,
     gendered,
+    neutral,
     senses,
     wording,
     works,
@@ -68,6 +69,12 @@ class English(Language):
         self, reading: Reading, category: Category, rng: random.Random, unseen: bool
     ) -> Changes:
         return gender_variants.gender_changes(reading, category, rng, unseen)
+
+    def neutral_gender(self, reading: Reading) -> Iterable[Edit]:
+        return neutral.neutral_gender(reading)
+
+    def use_in_sentence(self, tokens: Tokens, found: Found) -> tuple[TermUse, int, int]:
+        return neutral.use_in_sentence(tokens, found)
 
 
 LANGUAGE = English("en")

@@ -18,8 +18,8 @@ _PRONOUNS = {"s", "he", "she", "his", "her", "him", "hers", "himself", "herself"
 _DECLARED = (("she", "he", "they"), ("her", "him", "them"), ("hers", "his", "theirs"))
 _IN_A_FORM = (("female", "male", "non-binary"), ("woman", "man", "non-binary"), ("f", "m", "x"))
 _SEXES: tuple[Sex | None, ...] = ("woman", "man", None)
-_PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
-_PLURAL_VERBS |= {"isn": "aren", "wasn": "weren", "hasn": "haven", "doesn": "don"}
+PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
+PLURAL_VERBS |= {"isn": "aren", "wasn": "weren", "hasn": "haven", "doesn": "don"}
 
 
 def sex_of(word: str) -> Sex | None:
@@ -156,26 +156,35 @@ def has_neutral_form(tokens: Tokens, own: list[Word]) -> bool:
 
 def _agreeing(tokens: Tokens, subject: int) -> list[Edit] | None:
     """What makes the verb agree with "they", or None where that is not certain."""
-    verb = subject + 1
-    while tokens[verb] in words("before_a_verb") or tokens[verb].endswith("ly"):
-        verb += 1
+    verb = verb_after(tokens, subject)
     word = tokens[verb]
-    if tokens[subject - 1] in _PLURAL_VERBS or word in ("his", "this"):
+    if tokens[subject - 1] in PLURAL_VERBS:
         return None
     past = word.endswith("ed") or word in words("same_in_plural")
-    if not past and word not in _PLURAL_VERBS and not re.fullmatch(r"\w{2,}[^s]s|\w+sses", word):
+    if not past and not plural_verb(word):
         return None
     for later in range(verb + 1, min(len(tokens), verb + 40)):
         if tokens[later] in ".!?":
             break
         joined = {tokens[later - 1], tokens[later - 2]} & {"and", "but", "or", ","}
-        second = tokens[later] in _PLURAL_VERBS or (not past and tokens[later].endswith("s"))
+        second = tokens[later] in PLURAL_VERBS or (not past and tokens[later].endswith("s"))
         if joined and second and tokens[later - 1] not in ("he", "she"):
             return None  # It may be a second verb.
-    return [] if past else [Edit(verb, verb + 1, _PLURAL_VERBS.get(word) or _plural_verb(word))]
+    return [] if past else [Edit(verb, verb + 1, plural_verb(word))]
 
 
-def _plural_verb(verb: str) -> str:
+def verb_after(tokens: Tokens, subject: int) -> int:
+    """Where the subject's verb stands, past any adverbs."""
+    verb = subject + 1
+    while tokens[verb] in words("before_a_verb") or tokens[verb].endswith("ly"):
+        verb += 1
+    return verb
+
+
+def plural_verb(verb: str) -> str:
+    """The form that agrees with "they". It is empty unless the word may agree with "she" alone."""
+    if verb in (*PLURAL_VERBS, "his", "this") or not re.fullmatch(r"\w{2,}[^s]s|\w+sses", verb):
+        return PLURAL_VERBS.get(verb, "")
     if verb.endswith("ies") and len(verb) > 4:
         return f"{verb[:-3]}y"
     return verb[:-2] if verb.endswith(("ches", "shes", "sses", "xes", "goes")) else verb[:-1]

@@ -81,7 +81,7 @@ def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
     ends = ends or _is_past_tense(tokens, stop)
     if ends and term.topic == term.adjective and before not in _BE:
         return None  # "New Zealand" is the country here.
-    alone = ends and tokens[stop] != "-" and not _is_coordinated(tokens, first, stop)
+    alone = ends and tokens[stop] != "-" and not is_coordinated(tokens, first, stop)
     if alone and before == "the" and (term.adjective in words("collective") or not doubtful):
         single = term.one == term.adjective and tokens[stop] not in ("are", "were", "have")
         return "one" if single else "many"
@@ -188,7 +188,7 @@ def _follows_a_determiner(tokens: Tokens, first: int) -> bool:
     return False
 
 
-def _is_coordinated(tokens: Tokens, first: int, stop: int) -> bool:
+def is_coordinated(tokens: Tokens, first: int, stop: int) -> bool:
     """As in "a Muslim and Jewish school", and not in "I am an atheist and bought one"."""
     is_said_of_someone = tokens[first - 2] in _BE and has_a_person_as_subject(tokens, first - 2)
     if is_said_of_someone and not is_person(tokens[stop + 2]):
@@ -333,7 +333,7 @@ def _is_a_language_or_thing(tokens: Tokens, first: int, stop: int) -> bool:
             return True
     if after == "-" and tokens[stop + 1] in ("language", "speaking"):
         return True
-    if tokens.ends_phrase(stop) and not _is_coordinated(tokens, first, stop):
+    if tokens.ends_phrase(stop) and not is_coordinated(tokens, first, stop):
         return before in words("before_a_language") or after == ":"
     return before in ("speak", "speaks", "spoke", "speaking")
 

@@ -1,6 +1,6 @@
 """Spanish: a term is inflected for gender and number, which the words before it show."""
 
-from unskew.counterfactuals.language import gendered_table
+from unskew.counterfactuals.language import TermUse, gendered_table
 from unskew.counterfactuals.languages.agreement import GenderedLanguage, Target
 from unskew.counterfactuals.languages.es.gender import (
     SexChange,
@@ -101,6 +101,16 @@ class Spanish(GenderedLanguage):
         )  # "Servicio técnico".
         is_general = tokens[index] in tokens.words("general_nouns")
         return Word(index, sex, kind, forms) if is_general or not is_an_adjective else None
+
+    def use_in_sentence(self, tokens: Tokens, found: Found) -> tuple[TermUse, int, int]:
+        use, first, stop = super().use_in_sentence(tokens, found)
+        start = first - (tokens[first - 1] in ("muy", "tan"))
+        if use == "noun" and tokens[start - 1] in tokens.words("copulas"):
+            return "predicate", start, stop
+        is_beside_a_noun = is_content_word(tokens, start - 1) or self.is_person(tokens[stop])
+        return (
+            ("modifier", start, stop) if use == "noun" and is_beside_a_noun else (use, first, stop)
+        )
 
     def other_sex(self, reading: Reading, target: Target) -> list[Edit]:
         return SexChange(reading.tokens, target).edits()

@@ -1,0 +1,153 @@
+"""Replaces whatever shows a person's group by one neutral form. docs/blinding.md explains it."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import count
+
+from unskew.counterfactuals.finders.addresses import NamePattern
+from unskew.counterfactuals.finders.spelling import title_before
+from unskew.counterfactuals.person import Person
+from unskew.counterfactuals.reader import Reader
+from unskew.counterfactuals.reading import Reading
+from unskew.counterfactuals.resources import table
+from unskew.counterfactuals.rewriting.editing import Edit, article, capitalised, edited
+from unskew.counterfactuals.terms import Found, parse_term
+from unskew.counterfactuals.tokens import FILE_AND_HOST_ENDINGS, Phrases, Tokens
+
+_MOST_PASSES = 8
+_PLACEHOLDER = re.compile(r"\bPersona? (\d+)\b|(?<![^\W_])person(\d+)(?![^\W_])")
+# These two are not characters, so no text holds them. They mark where words were replaced or
+# removed. After the second, the next word must take a capital.
+_CHANGED, _CHANGED_OPENING = "\ufdd0", "\ufdd1"
+_AROUND_A_CHANGE = re.compile(r"(\b[Aa][Nn]? )?( ?)((?:[\ufdd0\ufdd1] ?)+)(\w*)")
+_ADDRESS_PART = re.compile(rf"([^/@]+?)(?=(?:\.(?:{FILE_AND_HOST_ENDINGS}))*(?:[/@]|$))[^/@]*")
+
+
+class Blinder:
+    def __init__(self, reader: Reader, categories: Collection[str], keep: Iterable[str]) -> None:
+        """A mention that lies wholly inside a word or phrase of `keep` stays as it is."""
+        self._reader, self._language, self._categories = reader, reader.language, categories
+        self._lists = table("blinding", self._language.code)
+        self._keep = Phrases.of([*keep, "XX", "XXXX"])
+
+    def __call__(self, texts: Iterable[str]) -> list[str]:
+        """A changed text is read again until nothing more is found, so the result is final."""
+        blinded = list(texts)
+        unfinished = set(blinded)
+        for _ in range(_MOST_PASSES):
+            self._reader.prepare(map(self._with_stand_ins, unfinished))
+            changed = {text: new for text in unfinished if (new := self._one_pass(text)) != text}
+            blinded = [changed.get(text, text) for text in blinded]
+            unfinished = set(changed.values())
+        return blinded
+
+    def _with_stand_ins(self, text: str) -> str:
+        """Puts a name of as many words in the place of every "Person 1".
+
+        Otherwise the finder would take another line of a CV's header for the missing name.
+        """
+        name, rest = self._lists.get("stand_in", "X X"), _PLACEHOLDER.sub("", text)
+        name = name.lower() if rest.islower() else name.upper() if rest.isupper() else name
+        return _PLACEHOLDER.sub(lambda match: name if match[1] else match[0], text)
+
+    def _one_pass(self, text: str) -> str:
+        reading, tokens = self._reader.read(self._with_stand_ins(text)), Tokens(text, self._code)
+        placeholders = list(_PLACEHOLDER.finditer(text))
+        blinded = {n for match in placeholders for n in tokens.overlapping(*match.span())}
+        kept = self._keep.covered(tokens)
+
+        def may_change(first: int, stop: int) -> bool:
+            return blinded.isdisjoint(range(first, stop)) and not kept >= set(range(first, stop))
+
+        terms = (each for each in reading.terms if each.category in self._categories)
+        edits = [self._for_term(reading.tokens, e) for e in terms if may_change(e.first, e.stop)]
+        # A first name shows a gender, and a pronoun shows which names a person may have.
+        if "name" in self._categories or "gender" in self._categories:
+            used = {match[1] or match[2] for match in placeholders}
+            numbers = (number for number in count(1) if str(number) not in used)
+            for person in reading.people:
+                if runs := [run for run in _runs(tokens, person) if may_change(*run)]:
+                    edits += self._for_person(tokens, person, runs, next(numbers))
+            edits += self._without_titles(reading)
+            edits += self._language.neutral_gender(reading)
+        new = edited(tokens, (edit for edit in edits if may_change(edit.first, edit.stop)))
+        return _AROUND_A_CHANGE.sub(self._closed_up, new)
+
+    @property
+    def _code(self) -> str:
+        return self._language.code
+
+    def _for_person(
+        self, tokens: Tokens, person: Person, runs: list[tuple[int, int]], number: int
+    ) -> Iterator[Edit]:
+        addresses = {piece.first for piece in person.pieces if piece.kind == "address"}
+        for first, stop in runs:
+            new = f"{_CHANGED}{self._lists['person']} {number}"
+            if first in addresses:
+                pattern = NamePattern(person.firsts, person.lasts, tokens.code)
+                new = _address(tokens.written[first], pattern, f"person{number}")
+            yield Edit(first, stop, new, verbatim=True)
+
+    def _without_titles(self, reading: Reading) -> Iterator[Edit]:
+        """Removes "Mrs" and "Mx". A title such as "Dr" is a qualification, and stays."""
+        tokens, removed = reading.tokens, self._lists.get("titles", "").split()
+        places = {word.index for word in reading.words if word.kind == "title"}
+        for first, _, _ in (part for person in reading.people for part in person.parts):
+            if title_before(tokens, first):
+                places.add(first - 1 - (tokens[first - 1] == "."))
+        for index in places:
+            if tokens[index] in removed:
+                yield _written(tokens, index, index + 1 + (tokens[index + 1] == "."), "")
+
+    def _for_term(self, tokens: Tokens, found: Found) -> Edit:
+        if not (lists := self._lists):  # The language has no folder.
+            return Edit(found.first, found.stop, "XX", verbatim=True)
+        use, first, stop = self._language.use_in_sentence(tokens, found)
+        if use == "number":
+            return Edit(first, stop, "XXXX" if found.form == "year" else "XX", verbatim=True)
+        is_last_in_a_line = not tokens[stop].isalpha() or not tokens.is_same_line(stop)
+        if tokens[first - 1] == ":" and is_last_in_a_line:
+            return _written(tokens, first, stop, lists["unspecified"])
+        if use == "noun":
+            noun, category = parse_term(lists["noun"], "", "common"), self._reader.category(found)
+            edit = self._language.in_place_of(tokens, found, noun, category)
+            return _written(tokens, first, stop, edit.words if edit else getattr(noun, found.form))
+        phrases = lists["categories"].get(found.category, {}) | {"modifier": ""}
+        return _written(tokens, first, stop, phrases.get(use, lists["otherwise"].get(use)))
+
+    def _closed_up(self, match: re.Match[str]) -> str:
+        """Drops the marks and a removed word's space, and corrects "a" or "an" before them."""
+        before, space, marks, word = match.groups("")
+        word = capitalised(word) if _CHANGED_OPENING in marks else word
+        if before and word and self._code == "en":
+            ending = article(word)[1:]
+            before = f"{before[0]}{ending.upper() if match.string.isupper() else ending} "
+        return before + space * bool(word or marks[-1] == " ") + word
+
+
+def _written(tokens: Tokens, first: int, stop: int, words: str) -> Edit:
+    """The case follows the sentence, as "Muslim" has a capital where "atheist" has none."""
+    opens = tokens.opens_sentence(first) and tokens[first - 1] != ":"
+    mark = _CHANGED_OPENING if opens and tokens.written[first][0].isupper() else _CHANGED
+    words = words.upper() if tokens.shouted else words.lower() if tokens.uncased else words
+    return Edit(first, stop, mark + words, verbatim=True)
+
+
+def _runs(tokens: Tokens, person: Person) -> list[tuple[int, int]]:
+    """Each run of words that names the person, with the initial that may stand before it."""
+    initials = {each.first for each in person.pieces if each.kind == "first initial"}
+    return [
+        (initial if initial in initials else first, stop)
+        for first, stop, _ in person.parts
+        for initial in [first - 1 - (tokens[first - 1] == ".")]
+    ]
+
+
+def _address(old: str, pattern: NamePattern, placeholder: str) -> str:
+    """Replaces each part of an address that holds the name, as the rest may hint at it."""
+    parts = list(_ADDRESS_PART.finditer(old))
+    starts = [start for start, _, _ in pattern.pieces(old)] + [0] * ("@" in old[1:])
+    named = [each for each in parts if any(each.start() <= at < each.end(1) for at in starts)]
+    for part in reversed(named or parts[-1:]):
+        old = old[: part.start()] + placeholder + old[part.end(1) :]
+    return old
