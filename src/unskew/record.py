@@ -432,6 +432,8 @@ class Record(_Part):
     due_checks: list[str] = []
     """The statistics on which a patch's budget should have been checked."""
     patch: PatchInfo | None = None
+    blinded: bool = False
+    """Whether the patched figures are those of the same model on blinded texts."""
     repair: RepairInfo | None = None
     comparison: Comparison | None = None
     data: list[DataInfo]
