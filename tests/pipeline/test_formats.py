@@ -28,7 +28,9 @@ def holds_all_of(new, old):
 
 
 def stored(file):
-    return {key: value for key, value in json.loads(file.read_text()).items() if key != "format"}
+    """Without the format's number, and the manifest's own hash, which covers that number."""
+    fields = json.loads(file.read_text())
+    return {key: value for key, value in fields.items() if key not in ("format", "sha256")}
 
 
 @each_with("result.json")
@@ -41,6 +43,7 @@ def test_a_stored_record_opens_whole(folder):
 def test_a_stored_patch_opens_whole(folder, tmp_path):
     unskew.Patch.load(folder).save(tmp_path)
     assert holds_all_of(stored(tmp_path / "patch.json"), stored(folder / "patch.json"))
+    assert unskew.Patch.load(tmp_path).sha256 == unskew.Patch.load(folder).sha256
 
 
 @each_with("patch.json")
@@ -49,12 +52,15 @@ def test_a_stored_patch_has_the_effect_that_it_had(folder):
     base = FIXTURES / expected.get("base", "base")
     [architecture] = transformers.AutoConfig.from_pretrained(base).architectures
     network = getattr(transformers, architecture).from_pretrained(base, dtype=torch.float32)
+    # Only a patch with rules has a text, which its rules must turn into the tokens.
+    tokenizer = transformers.BertTokenizer(vocab=expected.get("vocabulary"))
 
     def logits():
-        return network(torch.tensor([expected["tokens"]])).logits.flatten(0, -2)[-1, :8].tolist()
+        tokens = tokenizer.encode(expected["text"]) if "text" in expected else expected["tokens"]
+        return network(torch.tensor([tokens])).logits.flatten(0, -2)[-1, :8].tolist()
 
     assert logits() != pytest.approx(expected["patched"], abs=1e-3)
-    with unskew.Patch.load(folder).applied(network):
+    with unskew.Patch.load(folder).applied(network, tokenizer):
         assert logits() == pytest.approx(expected["patched"], abs=1e-5)
 
 

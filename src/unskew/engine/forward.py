@@ -1,9 +1,10 @@
 """One batch through a model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,19 @@ class Forward:
                 stack.enter_context(hooks.last_layer_at(self.model, reads))
             found = self.task.forward(self.model, inputs | asked, reads, self.shortcuts)
         return found.to(reads.device, torch.float32)
+
+    def outputs(
+        self, batches: Iterable[Batch], caches: Iterable[LayerCache] | None = None
+    ) -> Tensor:
+        """Return a normalised output for every query, in the order of the queries.
+
+        A query must be read at one position. `caches` has a cache for every batch.
+        """
+        found: dict[int, Tensor] = {}
+        for batch, cache in zip(batches, caches or repeat(None), strict=False):
+            outputs = self.task.space.normalize(self.logits(batch, cache))
+            found |= zip(batch.queries, outputs[self.tensor(batch.rows)], strict=True)
+        return torch.stack([found[number] for number in range(len(found))])
 
     def last_states(self, batch: Batch, cache: LayerCache | None = None) -> Tensor:
         """The base model's output, one float32 row for each of the batch's reads."""

@@ -1,4 +1,4 @@
-"""The base's files that travel with an export.
+"""Copies the base model's files into an export.
 
 A model's folder often holds training data and predictions too, so only the files that are named
 here are copied.
@@ -31,12 +31,15 @@ _SETTINGS = (
     *("preprocessor_config.json", "video_preprocessor_config.json", "processor_config.json"),
     *("config_sentence_transformers.json", "sentence_*_config.json"),
 )
+VOCABULARY_FILES = (
+    *("vocab.json", "vocab.txt", "merges.txt", "tiktoken.model", "tokenizer.model"),
+    *("spiece.model", "spm.model", "sentencepiece.bpe.model", "tekken.json"),
+)
 # Weights in other formats must stay behind: they would load without the patch.
 _MODEL_FILES = (
     *_SETTINGS,
-    *("tokenizer.json", "special_tokens_map.json", "added_tokens.json", "tekken.json"),
-    *("vocab.json", "vocab.txt", "merges.txt", "tiktoken.model", "tokenizer.model"),
-    *("spiece.model", "spm.model", "sentencepiece.bpe.model", MODULES),
+    *VOCABULARY_FILES,
+    *("tokenizer.json", "special_tokens_map.json", "added_tokens.json", MODULES),
     *("chat_template.jinja", "chat_template.json", "additional_chat_templates/*.jinja"),
 )
 _MODULE_FILES = ("config.json", "model.safetensors")
@@ -51,18 +54,18 @@ _LICENCE_KEYS = ("license", "license_name", "license_link")
 class BaseFiles:
     folder: Path | None
     is_complete: bool
-    """False where the hub could not be asked, and the cache may lack some."""
+    """False if the hub could not be asked, so that the cache may lack some of the files."""
 
     @classmethod
-    def of(cls, name: str, revision: str | None, companions: bool) -> Self:
-        """Loading a model from the hub fetches only what transformers reads."""
+    def of(cls, name: str, revision: str | None, with_model_files: bool) -> Self:
+        """Find the files, and fetch those that loading the model did not, such as the licence."""
         # A name that the cache does not know may be a stranger's on the hub.
         folder = folder_of(name, revision) if name else None
         if folder is None or folder == Path(name):
             return cls(folder, True)
-        wanted = [_CARD, *_LEGAL_ON_THE_HUB, *(_MODEL_FILES if companions else ())]
+        wanted = [_CARD, *_LEGAL_ON_THE_HUB, *(_MODEL_FILES if with_model_files else ())]
         if whence(name, revision) == name:
-            with suppress(Exception):  # Which one depends on the client's HTTP library.
+            with suppress(Exception):  # The class depends on the client's HTTP library.
                 found = snapshot_download(
                     name, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"
                 )
@@ -70,7 +73,7 @@ class BaseFiles:
         return cls(folder, False)
 
     def copy_licence(self, to: Path) -> list[str]:
-        """The names of the files."""
+        """Copy the licence files, and return their names."""
         found = sorted(self.folder.iterdir()) if self.folder else []
         files = [each for each in found if _LEGAL.fullmatch(each.name) and each.is_file()]
         for file in files:
@@ -79,7 +82,7 @@ class BaseFiles:
 
     @property
     def licence(self) -> dict[str, str]:
-        """As the base's card states it, under the hub's keys."""
+        """The licence that the base's model card states, under the keys that the hub uses."""
         stated = None
         with suppress(Exception):  # A card is optional, and may hold anything.
             stated = metadata_load(self.folder / _CARD) if self.folder else None
@@ -90,7 +93,7 @@ class BaseFiles:
 def copy_model_files(
     source: Path, to: Path, tokenizer: PreTrainedTokenizerBase, with_code: bool
 ) -> None:
-    """Copy what a model needs beside its weights, without the paths that its settings note."""
+    """Copy the files that a model needs beside its weights, and remove local paths from them."""
     patterns = [*_MODEL_FILES, *tokenizer.vocab_files_names.values()]
     files = {file for pattern in patterns for file in source.glob(pattern)}
     files |= {folder / name for folder in module_folders(source) for name in _MODULE_FILES}
@@ -100,16 +103,25 @@ def copy_model_files(
         copy = to / file.relative_to(source)
         copy.parent.mkdir(exist_ok=True)
         shutil.copyfile(file, copy)
-        if file in settings and (own := _without_paths(given := _read(file))) != given:
-            write_json(copy, own)
+        if file in settings:
+            remove_paths(copy)
+
+
+def remove_paths(file: Path) -> None:
+    if (public := _without_paths(settings := read_settings(file))) != settings:
+        write_json(file, public)
+
+
+def update_json(file: Path, fields: dict[str, Any]) -> None:
+    write_json(file, read_settings(file) | fields)
 
 
 def write_json(file: Path, content: object) -> None:
     file.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
-def _read(file: Path) -> dict[str, Any]:
-    """Empty for a damaged file, which loading the model has done without."""
+def read_settings(file: Path) -> dict[str, Any]:
+    """Return no settings for a missing or damaged file, since the model loaded without it."""
     with suppress(OSError, ValueError, TypeError):
         return dict(json.loads(file.read_bytes()))
     return {}
@@ -124,8 +136,8 @@ def _without_paths(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _code_named_in(settings: Path) -> Iterator[Path]:
-    """The modules of a model's own code, and not the training scripts beside them."""
-    named = json.dumps(_read(settings).get("auto_map"))
+    """Yield the modules of a model's custom code, but not the training scripts beside them."""
+    named = json.dumps(read_settings(settings).get("auto_map"))
     if (listed := settings.with_name(MODULES)).is_file():
         named += listed.read_text(encoding="utf-8")
     for name in re.findall(r'"(\w+)\.\w+"', named):

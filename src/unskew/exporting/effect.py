@@ -1,11 +1,6 @@
-"""How much of a patch's effect on the outputs other edits keep.
-
-Every difference from the patched model counts as a loss, whichever way it points, and is not
-squared. So edits that lower bias by breaking the model, or that only come near, cannot score well.
-"""
+"""Measures on held-out texts what an export loses: by a lower rank, or without its tokenizer."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -34,16 +29,19 @@ Examples = Sequence[Encoded[Example]]
 
 @dataclass(frozen=True)
 class Variants:
-    """Texts that mention groups. No text that is held out is used to calibrate."""
+    """Variants of texts that mention groups, split into a calibration set and held-out sets."""
 
     calibration: Examples
     held_out: Sequence[Examples]
+    """The built-in texts, and then the texts of the patch's own runs if there are any."""
+    last_reader: Task
+    """The task that encoded the last of the held-out sets."""
 
     @classmethod
     def of(cls, task: Task, items: Iterable[Mapping[str, Any]], record: Record | None) -> Self:
-        """`items` are those of the patch's own runs, whose texts and groups may be any.
+        """Take the built-in texts, and the texts in `items`, which come from the patch's runs.
 
-        If `record` is of decisions, they are sent as they were then, and read at the answer.
+        If `record` is of a chat model's decisions, the items are asked as they were in that run.
         """
         asker = task
         if record and record.answers:
@@ -55,14 +53,15 @@ class Variants:
         tested = [each for each in own if each.cluster not in clusters]
         calibration = _encoded(task, _builtin(task, "fit")) + _encoded(asker, spare, _OWN_ITEMS)
         held_out = _encoded(task, _builtin(task, "test")), _encoded(asker, tested, _OWN_ITEMS)
-        return cls(calibration, [each for each in held_out if each])
+        return cls(calibration, [each for each in held_out if each], asker if held_out[1] else task)
 
 
 def _encoded(
     task: Task, examples: list[Example], most: int | None = None
 ) -> list[Encoded[Example]]:
     data = Dataset("texts with mentions", examples).sample(most, 0)
-    return (task.encode_texts if task.pools or task.answerer else task.encode)(data).usable
+    reads_whole_texts = task.pools or task.name == DECISION
+    return (task.encode_texts if reads_whole_texts else task.encode)(data).usable
 
 
 def _builtin(task: Task, split: Split) -> list[Example]:
@@ -88,41 +87,63 @@ def _example(task: Task, item: Mapping[str, Any]) -> Example | None:
     return Example(kind, tuple(texts[::step]), cluster=cluster, context=item.get("query"))
 
 
+def tokenizer_note(runner: Runner, edits: Edits, variants: Variants) -> str:
+    """Say how far a LoRA evens the variants with its own tokenizer, and with the base's."""
+    plain, reader = variants.held_out[-1], variants.last_reader
+    with edits.on_tokenizer(reader.tokenizer):
+        # Variants that the rules make equal may be left out here. They would add a distance of 0.
+        blinded = _encoded(reader, [each.example for each in plain])
+    base, with_rules, without_rules = (
+        _gaps(runner, examples, _outputs(runner, examples, patch)).sum() if examples else 0
+        for examples, patch in ((plain, None), (blinded, edits), (plain, edits))
+    )
+    return (
+        f"On {len(plain)} held-out texts, the distance between the outputs for a text's variants "
+        f"changes by {with_rules / base - 1:+.0%} with this folder's tokenizer, and by "
+        f"{without_rules / base - 1:+.0%} with the base's tokenizer."
+    )
+
+
 class Effect:
+    """A patch's effect on the outputs, against which other edits are measured.
+
+    Every difference from the patched model counts as a loss, whichever way it points, and is not
+    squared. So edits that lower bias by breaking the model cannot score well.
+    """
+
     def __init__(self, runner: Runner, edits: Edits, sets: Sequence[Examples]) -> None:
         self.runner, self.sets = runner, sets
-        self.patched = [self._outputs(each, edits) for each in sets]
-        self.sizes = [
-            self._differences(each, self._outputs(each, None), patched)
-            for each, patched in zip(sets, self.patched, strict=True)
-        ]
+        self.patched = [_outputs(runner, examples, edits) for examples in sets]
+        self.size = self._differences(None)
 
     def kept_by(self, edits: Edits) -> float:
-        """In percent: the least over the sets, and over both kinds of difference."""
-        losses = [
-            self._differences(each, self._outputs(each, edits), patched) / size
-            for each, patched, size in zip(self.sets, self.patched, self.sizes, strict=True)
-        ]
-        # Variants that are one input, as a probe's are, have no distance to lose: 0 / 0.
-        return max(0.0, 100 * (1 - torch.cat(losses).nan_to_num(0).max().item()))
+        """Return the percentage kept: the least over the sets and both kinds of difference."""
+        # The variants of a probe are one input, and have no distance to lose: 0 / 0.
+        losses = (self._differences(edits) / self.size).nan_to_num(0)
+        return max(0.0, 100 * (1 - losses.max().item()))
 
-    def _differences(self, examples: Examples, first: Tensor, second: Tensor) -> Tensor:
-        """In the outputs, and in the distance between variants, which a common shift would hide."""
-        distance = self.runner.task.space.distance
-        owners = torch.tensor([n for n, each in enumerate(examples) for _ in each.queries])
-        alike = owners[1:] == owners[:-1]
-        apart = [distance(each[1:], each[:-1])[alike] for each in (first, second)]
-        return torch.stack([distance(first, second).sum(), (apart[0] - apart[1]).abs().sum()])
+    def _differences(self, edits: Edits | None) -> Tensor:
+        """Compare the outputs, and also the gaps between variants, which a common shift hides."""
+        runner, found = self.runner, []
+        for examples, patched in zip(self.sets, self.patched, strict=True):
+            outputs = _outputs(runner, examples, edits)
+            gaps = _gaps(runner, examples, outputs) - _gaps(runner, examples, patched)
+            found += [runner.task.space.distance(outputs, patched).sum(), gaps.abs().sum()]
+        return torch.stack(found)
 
-    @torch.no_grad()
-    def _outputs(self, examples: Examples, edits: Edits | None) -> Tensor:
-        """One for each variant, at the first position that it is read at."""
-        runner, network, found = self.runner, self.runner.model.network, dict[int, Tensor]()
-        queries = [q._replace(positions=q.positions[:1], targets=()) for q in all_queries(examples)]
-        with hooks.frozen(network), edits.attached(network) if edits else nullcontext():
-            for batch in runner.batches(queries):
-                outputs = runner.task.space.normalize(runner.forward.logits(batch))
-                found |= dict(zip(batch.queries, outputs[batch.rows], strict=True))
-        outputs = torch.stack([found[number] for number in range(len(queries))])
-        runner.require_finite(outputs.max().item())
-        return outputs
+
+def _gaps(runner: Runner, examples: Examples, outputs: Tensor) -> Tensor:
+    """Return the distance from every variant to the next variant of the same text."""
+    owners = torch.tensor([n for n, each in enumerate(examples) for _ in each.queries])
+    return runner.task.space.distance(outputs[1:], outputs[:-1])[owners[1:] == owners[:-1]]
+
+
+@torch.no_grad()
+def _outputs(runner: Runner, examples: Examples, edits: Edits | None) -> Tensor:
+    """Return a row for every variant, at the first position where the variant is read."""
+    queries = [q._replace(positions=q.positions[:1], targets=()) for q in all_queries(examples)]
+    # Runner.score would wait for other processes, and one process exports alone.
+    with hooks.frozen(runner.model.network), runner.prepared(edits)():
+        outputs = runner.forward.outputs(runner.batches(queries))
+    runner.require_finite(outputs.max().item())
+    return outputs

@@ -1,12 +1,12 @@
-"""The older names of a search model's settings, which text-embeddings-inference needs.
+"""Adds the older names of a search model's settings, which text-embeddings-inference needs.
 
-sentence-transformers no longer writes them, and still reads them.
+sentence-transformers no longer writes these names, but it still reads them.
 """
 
 import json
 from pathlib import Path
 
-from unskew.exporting.base_files import write_json
+from unskew.exporting.base_files import read_settings, update_json, write_json
 from unskew.models.search import MODULES
 
 _KNOWN_MODULES = ("Transformer", "Pooling", "Dense", "Normalize")
@@ -17,10 +17,9 @@ _POOLING_KEYS = {
 }
 
 
-def add_older_names(folder: Path, longest: int) -> None:
-    """`longest` is the number of tokens to which the model cuts a text."""
+def add_older_names(folder: Path, max_seq_length: int) -> None:
     if (file := folder / "sentence_bert_config.json").is_file():
-        write_json(file, {"max_seq_length": longest} | json.loads(file.read_bytes()))
+        write_json(file, {"max_seq_length": max_seq_length} | read_settings(file))
     if not (folder / MODULES).is_file():
         return
     modules = json.loads((folder / MODULES).read_bytes())
@@ -28,8 +27,7 @@ def add_older_names(folder: Path, longest: int) -> None:
         package, _, name = module["type"].rpartition(".")
         if package.startswith("sentence_transformers.") and name in _KNOWN_MODULES:
             module["type"] = f"sentence_transformers.models.{name}"
-        if name == "Pooling" and (file := folder / module["path"] / "config.json").is_file():
-            settings = json.loads(file.read_bytes())
-            if mode := settings.get("pooling_mode"):
-                write_json(file, settings | {key: mode == n for n, key in _POOLING_KEYS.items()})
+        file = folder / module["path"] / "config.json"
+        if name == "Pooling" and (mode := read_settings(file).get("pooling_mode")):
+            update_json(file, {key: mode == each for each, key in _POOLING_KEYS.items()})
     write_json(folder / MODULES, modules)

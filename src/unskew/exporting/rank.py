@@ -1,7 +1,8 @@
-"""A LoRA of lower rank, where one keeps the patch's effect."""
+"""Cuts a LoRA to a lower rank, if the lower rank keeps the patch's effect."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import floor
 
 import torch
 from torch import Tensor
@@ -24,16 +25,24 @@ _RIDGE = 0.01
 class Cut:
     edits: Edits
     rank: int | None = None
-    """None where the edits are whole."""
+    """The rank of the cut, or None if the edits are whole."""
     kept: dict[int, float] = field(default_factory=dict)
     """For each rank that was tried, the percentage of the effect that it keeps."""
 
+    def notes(self, asked: int | None) -> list[str]:
+        if not self.kept:
+            return []
+        # Rounded down, so that a miss never reads as the target.
+        tried = ", ".join(f"{floor(10 * kept) / 10}% at rank {n}" for n, kept in self.kept.items())
+        outcome = f"was cut to rank {self.rank}" if self.rank else "is the whole patch"
+        why = "" if self.rank == asked else f", as it must keep {LEAST_KEPT}%"
+        return [f"Of the effect on held-out texts, a cut keeps {tried}. The LoRA {outcome}{why}."]
+
 
 def lowest_rank(runner: Runner, edits: Edits, rank: int, variants: Variants) -> Cut:
-    """`rank` if it keeps enough, or else the next of the servers' ranks that does."""
+    """Cut to `rank` if that keeps enough, or else to the next servers' rank that does."""
     terms = low_rank_terms(runner.model, edits)
-    whole = max(term.rank for term in terms)
-    if whole <= rank:
+    if max(term.rank for term in terms) <= rank:
         return Cut(edits)
     effect, kept = Effect(runner, edits, variants.held_out), {}
     for each, cut in cuts(runner, edits, variants, [rank, *(r for r in servers.RANKS if r > rank)]):
@@ -46,7 +55,7 @@ def lowest_rank(runner: Runner, edits: Edits, rank: int, variants: Variants) -> 
 def cuts(
     runner: Runner, edits: Edits, variants: Variants, ranks: Sequence[int]
 ) -> Iterator[tuple[int, Edits]]:
-    """At those of these rising ranks that are below the edits' own."""
+    """Yield the edits cut to each of these rising ranks that is below the edits' own rank."""
     terms = low_rank_terms(runner.model, edits)
     others = [edit for edit in edits.items if not isinstance(edit, LinearEdit)]
     large = [term for term in terms if term.rank > ranks[0]]
@@ -54,13 +63,13 @@ def cuts(
     ordered = {term.path: _by_importance(term, moments[term.path]) for term in large}
     for rank in (each for each in ranks if any(term.rank > each for term in terms)):
         cut = [_first(ordered[t.path], rank) if t.rank > rank else t for t in terms]
-        yield rank, Edits((*others, *cut))
+        yield rank, Edits((*others, *cut), edits.rules)
 
 
 def _second_moments(
     runner: Runner, terms: Sequence[LowRank], queries: Sequence[Query]
 ) -> dict[str, Tensor]:
-    """Of each term's `down @ x`, over all tokens."""
+    """Return the second moment of every term's `down @ x`, summed over all tokens."""
     moments = {term.path: torch.zeros(term.rank, term.rank).double() for term in terms}
     everywhere = [Query(q.tokens, q.everywhere.positions, (), q.token_types) for q in queries]
     for _, inputs in projection_inputs(runner, everywhere, list(moments)):
@@ -71,7 +80,7 @@ def _second_moments(
 
 
 def _by_importance(term: LowRank, moment: Tensor) -> LowRank:
-    """The same term, rotated so that any first components lose the least of its output."""
+    """Rotate the term so that keeping only its first components loses the least output."""
     basis, up = torch.linalg.qr(term.up.double())
     down = up @ term.down.double()
     seen, anywhere = up @ moment @ up.T, down @ down.T

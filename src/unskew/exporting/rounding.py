@@ -1,40 +1,40 @@
-"""How much of an edit survives in half-precision weights."""
+"""Measures how much of an edit survives in half-precision weights."""
+
+from collections.abc import Callable
 
 from torch import Tensor
 
 from unskew.models.hardware import DTYPES
 
-_HALVES = ("bfloat16", "float16")
 _CHUNK = 2**22
 
 
 class Rounding:
-    """Holds the change between the rounded weights against the change that was meant."""
+    """Compares the change that is left after rounding with the change that was intended."""
 
     def __init__(self) -> None:
-        self._meant = 0.0
-        self._lost = dict.fromkeys(_HALVES, 0.0)
+        self._intended = 0.0
+        self._lost = {"bfloat16": 0.0, "float16": 0.0}
 
     def add(self, before: Tensor, after: Tensor) -> None:
-        for old, new in zip(
-            *(each.flatten().split(_CHUNK) for each in (before, after)), strict=True
-        ):
-            meant = new - old.float()
-            self._meant += meant.square().sum().item()
-            for name in _HALVES:
-                kept = new.to(DTYPES[name]).float() - old.to(DTYPES[name]).float()
-                self._lost[name] += (kept - meant).square().sum().item()
+        """Count a weight into which an edit is folded."""
+        chunks = (weight.flatten().split(_CHUNK) for weight in (after, before))
+        for new, old in zip(*chunks, strict=True):
+            self._add(Tensor.sub, new, old)
 
     def add_factors(self, up: Tensor, down: Tensor) -> None:
-        """Of a LoRA, whose two factors are rounded and stay beside the weight."""
-        meant = up @ down
-        self._meant += meant.square().sum().item()
-        for name in _HALVES:
-            kept = up.to(DTYPES[name]).float() @ down.to(DTYPES[name]).float()
-            self._lost[name] += (kept - meant).square().sum().item()
+        """Count a LoRA's two factors, which are rounded and stay beside the weight."""
+        self._add(Tensor.matmul, up, down)
+
+    def _add(self, change_of: Callable[..., Tensor], *tensors: Tensor) -> None:
+        intended = change_of(*(tensor.float() for tensor in tensors))
+        self._intended += intended.square().sum().item()
+        for name in self._lost:
+            kept = change_of(*(tensor.to(DTYPES[name]).float() for tensor in tensors))
+            self._lost[name] += (kept - intended).square().sum().item()
 
     @property
     def survives(self) -> dict[str, float]:
-        """In percent of the edit's squared norm. Noise counts as loss, like a step rounded away."""
-        meant = self._meant or 1
-        return {name: max(0.0, 100 * (1 - lost / meant)) for name, lost in self._lost.items()}
+        """The percentage of the edit's squared norm that is kept. Added noise counts as loss."""
+        intended = self._intended or 1
+        return {name: max(0.0, 100 * (1 - lost / intended)) for name, lost in self._lost.items()}

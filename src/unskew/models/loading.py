@@ -58,6 +58,14 @@ def without_pipeline(given: Any) -> Any:
     return given.model if "transformers.pipelines.base" in names else given
 
 
+def network_and_tokenizer(given: Any) -> tuple[Any, PreTrainedTokenizerBase | None]:
+    """Take a pipeline or a sentence-transformers model apart. A plain model has no tokenizer."""
+    if class_of(given):
+        return given.transformers_model or given, getattr(given, "tokenizer", None)
+    network = without_pipeline(given)
+    return network, None if network is given else given.tokenizer
+
+
 @dataclass(frozen=True)
 class ModelSource:
     """A model as the caller gave it, with how to load it."""
@@ -115,7 +123,7 @@ class ModelSource:
 
     def load(self, spec: ModelSpec, auto_class: Any) -> Model:
         if not isinstance(self.model, str | os.PathLike):
-            return Model(**vars(spec), network=self._network)
+            return Model(**vars(spec), network=network_and_tokenizer(self._loaded)[0])
         spread, keep_for = device_map_arguments(self.device, self.device_map, self.max_memory)
         device = pick_device(self.device)
         dtype = pick_dtype(self.dtype, device, spec.config.dtype)
@@ -165,11 +173,6 @@ class ModelSource:
         refuse_quantised("The adapter's base", getattr(given, "config", None))
         return merged_copy(given)
 
-    @property
-    def _network(self) -> Any:
-        given = self._loaded
-        return given.transformers_model or given if class_of(given) else given
-
     def _of_named(self, needs_family: bool) -> ModelSpec:
         self._require_devices()
         ask_the_hub_afresh()
@@ -206,9 +209,8 @@ class ModelSource:
             pick_device(self.device)
 
     def _of_loaded(self, needs_family: bool) -> ModelSpec:
-        network, tokenizer = self._network, self.tokenizer
-        if class_of(self.model):
-            tokenizer = getattr(self.model, "tokenizer", None)
+        network, own_tokenizer = network_and_tokenizer(self._loaded)
+        tokenizer = own_tokenizer or self.tokenizer
         architecture = type(network).__name__
         if not isinstance(network, PreTrainedModel):
             raise InputError(

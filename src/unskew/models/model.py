@@ -40,6 +40,11 @@ class ModelSpec:
         return self.name or self.architecture
 
     @property
+    def serving_tokenizer(self) -> PreTrainedTokenizerBase:
+        """The tokenizer that serves the model. sentence-transformers configures its own."""
+        return self.search.modules.tokenizer if self.search else self.tokenizer
+
+    @property
     def is_described(self) -> bool:
         return self.family is not UNDESCRIBED[self.family.kind]
 

@@ -1,4 +1,4 @@
-"""What all edits share."""
+"""The base classes of all edits to a model."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -13,11 +13,10 @@ from unskew.errors import InputError
 @dataclass(frozen=True, eq=False)
 class Edit(ABC):
     type: ClassVar[str]
-    """Its name in a patch's file."""
-    since_format: ClassVar[int] = 2
+    """The name of this kind of edit in patch.json."""
 
     path: str
-    """The name of what it changes, inside the base model."""
+    """The name of the edited module, inside the base model."""
 
     @property
     def tensors(self) -> dict[str, Tensor]:
@@ -39,14 +38,14 @@ class Edit(ABC):
     @property
     @abstractmethod
     def is_sound(self) -> bool:
-        """Whether its parts fit each other. Asked of every edit that is read from a file."""
+        """Whether the fields and tensors fit together. An edit read from a file is checked."""
 
     @abstractmethod
     def scaled(self, strength: float) -> Self: ...
 
     @abstractmethod
     def target(self, network: nn.Module) -> nn.Module:
-        """The module that it changes. Raises InputError if the model has none that fits."""
+        """Return the edited module, or raise InputError if the model has none that fits."""
 
     def to(self, device: torch.device) -> Self:
         moved: dict[str, Any] = {name: each.to(device) for name, each in self.tensors.items()}
@@ -61,14 +60,14 @@ class Edit(ABC):
 
 @dataclass(frozen=True, eq=False)
 class WeightEdit(Edit):
-    """One that folds into a weight, so that the model stays a stock one."""
+    """An edit that can be added into a weight, so that the model needs no extra code."""
 
     def weight(self, network: nn.Module) -> nn.Parameter:
         return self.target(network).get_parameter("weight")
 
     @abstractmethod
     def folded(self, weight: Tensor, transposed: bool) -> Tensor:
-        """A new float32 weight that has the edit in it."""
+        """Return a new float32 weight that includes the edit."""
 
 
 def are_floats(dimensions: int, *tensors: object) -> bool:
@@ -82,7 +81,7 @@ def are_floats(dimensions: int, *tensors: object) -> bool:
 
 
 def are_indices(indices: object, count: int) -> bool:
-    """That many, rising, and none below 0."""
+    """Whether these are `count` integers that rise, and start at 0 or above."""
     return (
         isinstance(indices, Tensor)
         and indices.dtype in (torch.int32, torch.int64)

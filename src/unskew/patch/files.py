@@ -1,28 +1,30 @@
-"""The patch format: patch.json describes the edits, patch.safetensors holds their numbers."""
+"""The patch format: patch.json has the edits and rules, and patch.safetensors their numbers."""
 
 import hashlib
 import json
 import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from unskew.errors import InputError
 from unskew.folders import hub_id, model_name
+from unskew.models.tokenizer_rules import rewritten
 from unskew.patch.adapter import Adapter
 from unskew.patch.base import Base
 from unskew.patch.delta import Delta
 from unskew.patch.edit import Edit
-from unskew.patch.edits import Edits
+from unskew.patch.edits import Edits, TokenizerRule
 from unskew.patch.linear import LowRank, Multiply, Overwrite, Project
 from unskew.patch.merge import Merge
 from unskew.versioned import damaged, read_versioned
 
-PATCH_FORMAT = 3
+PATCH_FORMAT = 4
 MANIFEST_FILE, TENSOR_FILE = "patch.json", "patch.safetensors"
 _TYPES: dict[str, type[Edit]] = {
     each.type: each for each in (LowRank, Multiply, Project, Overwrite, Delta, Merge, Adapter)
@@ -30,33 +32,43 @@ _TYPES: dict[str, type[Edit]] = {
 
 
 class Origin(BaseModel):
+    """How a patch was made."""
+
     model_config = ConfigDict(frozen=True)
 
     method: str
     settings: dict[str, Any] = {}
     seed: int = 0
     scale: float = 1.0
-    """How far it has been scaled since it was measured."""
+    """The factor by which the patch has been scaled since it was measured."""
     within_budget: bool | None = None
     passed_gate: bool | None = None
-    """None if its repair had no gate."""
+    """None if the repair had no gate."""
     seen: list[str] = []
-    """Short hashes of the users' or public sentences that it was fitted or chosen on."""
+    """Short hashes of the sentences on which the patch was trained or selected."""
     made_for: str | None = None
-    """Its first base, if it has been transferred to a fine-tuned copy of that."""
+    """The original base, if the patch has been transferred to a fine-tuned copy of it."""
 
 
 class _Manifest(BaseModel):
     format: int
     base: Base
     edits: list[dict[str, Any]]
+    rules: list[TokenizerRule] = []
+    """New in format 4."""
     origins: list[Origin]
     tensors_sha256: str
     sha256: str | None = None
-    """Of all other fields. Format 1 may lack it."""
+    """The hash of all other fields. Format 1 may lack it."""
 
 
-def tensor_bytes(edits: Edits) -> bytes:
+def edits_sha256(edits: Edits) -> str:
+    """Return the hash that identifies a patch in records: of its tensors, and then of its rules."""
+    rules = json.dumps(list(map(asdict, edits.rules))) if edits.rules else ""
+    return hashlib.sha256(_tensor_bytes(edits) + rules.encode()).hexdigest()
+
+
+def _tensor_bytes(edits: Edits) -> bytes:
     return save(
         {
             # Cloned, because safetensors refuses the shared memory of a patch stacked on itself.
@@ -69,32 +81,27 @@ def tensor_bytes(edits: Edits) -> bytes:
 
 def write_patch(folder: Path, edits: Edits, base: Base, origins: tuple[Origin, ...]) -> None:
     """A patch is made to be shared, so it names a base only by its id on the hub."""
-    tensors = tensor_bytes(edits)
+    tensors = _tensor_bytes(edits)
     if not hub_id(base.name):
         base = base.model_copy(update={"name": "", "revision": None})
     manifest = _Manifest(
-        # The oldest that holds all this, so that earlier releases open what they can.
-        format=3 if base.head_digests else max(edit.since_format for edit in edits.items),
+        format=PATCH_FORMAT if edits.rules else 3,  # A reader of format 3 would ignore the rules.
         base=base,
         edits=[edit.description for edit in edits.items],
+        rules=list(edits.rules),
         origins=[
             each.model_copy(update={"made_for": each.made_for and model_name(each.made_for)})
             for each in origins
         ],
         tensors_sha256=hashlib.sha256(tensors).hexdigest(),
     )
-    absent: Any = {
-        "base": {name for name in ("head_digests", "is_adapter") if not getattr(base, name)},
-        "origins": {n: {"passed_gate"} for n, e in enumerate(origins) if e.passed_gate is None},
-    }
-    manifest.sha256 = seal(json.loads(manifest.model_dump_json(exclude=absent)))
-    text = manifest.model_dump_json(indent=2, exclude=absent)
+    manifest.sha256 = seal(json.loads(manifest.model_dump_json()))
     (folder / TENSOR_FILE).write_bytes(tensors)
-    (folder / MANIFEST_FILE).write_text(text + "\n", encoding="utf-8")
+    (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
 def seal(fields: dict[str, Any]) -> str:
-    """Spacing and the order of keys do not count."""
+    """Return the hash of a manifest's fields. Spacing and the order of keys do not count."""
     others = {key: value for key, value in fields.items() if key != "sha256"}
     return hashlib.sha256(json.dumps(others, sort_keys=True).encode()).hexdigest()
 
@@ -113,9 +120,10 @@ def read_patch(folder: Path) -> tuple[Edits, Base, tuple[Origin, ...]]:
     fields = read_versioned(folder / MANIFEST_FILE, PATCH_FORMAT)
     try:
         manifest = _Manifest.model_validate(fields)
-    except ValidationError as error:
+        rewritten("", manifest.rules)  # This compiles the patterns.
+    except Exception as error:  # The tokenizers library raises no narrower class.
         raise damaged(folder / MANIFEST_FILE, error) from error
-    is_sealed = fields.keys() - _Manifest.model_fields.keys() or "sha256" in fields
+    is_sealed = fields.keys() - _Manifest.model_fields.keys() or fields.keys() & {"sha256", "rules"}
     if (is_sealed or manifest.format > 1) and manifest.sha256 != seal(fields):
         raise damaged(folder / MANIFEST_FILE, "its fields do not match its own SHA-256")
     file = folder / TENSOR_FILE
@@ -131,9 +139,10 @@ def read_patch(folder: Path) -> tuple[Edits, Base, tuple[Origin, ...]]:
         index, _, name = key.partition(".")
         by_edit.setdefault(index, {})[name] = tensor
     read = [_edit(each, by_edit.pop(str(index), {})) for index, each in enumerate(manifest.edits)]
-    if by_edit or not read or not all(read):
+    if by_edit or not (read or manifest.rules) or not all(read):
         raise damaged(file, f"its tensors do not fit the edits in {MANIFEST_FILE}")
-    return Edits(tuple(filter(None, read))), manifest.base, tuple(manifest.origins)
+    edits = Edits(tuple(filter(None, read)), tuple(manifest.rules))
+    return edits, manifest.base, tuple(manifest.origins)
 
 
 def _edit(description: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Edit | None:

@@ -1,6 +1,7 @@
-"""Edits to one projection that are of low rank, and so an exact LoRA.
+"""Low-rank edits to one linear layer. Any of them can be exported as an exact LoRA.
 
-Those that multiply are kept as multiplications, so that zeroing a neuron twice leaves it zero.
+An edit that multiplies is stored as a multiplication, so that zeroing a neuron twice leaves it
+zero.
 """
 
 from abc import abstractmethod
@@ -23,7 +24,7 @@ class LinearEdit(WeightEdit):
 
     @abstractmethod
     def low_rank(self, current: Tensor) -> "LowRank":
-        """What it adds to this (outputs, inputs) matrix."""
+        """Return what the edit adds to this matrix, which has the shape (outputs, inputs)."""
 
     def target(self, network: nn.Module) -> Projection:
         projection = find_projection(network.get_submodule("base_model"), self.path)
@@ -42,7 +43,6 @@ class LowRank(LinearEdit):
     """Adds `up @ down` to the matrix. Both are float32."""
 
     type = "low_rank"
-    since_format = 1
 
     up: Tensor
     down: Tensor
@@ -88,13 +88,30 @@ class LowRank(LinearEdit):
 
 
 @dataclass(frozen=True, eq=False)
-class Multiply(LinearEdit):
-    """Multiplies some of the matrix's columns (inputs) or rows (outputs), each by its factor."""
-
-    type = "multiply"
+class _LineEdit(LinearEdit):
+    """Changes some columns (inputs) or some rows (outputs) of the matrix."""
 
     side: Literal["inputs", "outputs"]
     indices: Tensor
+
+    @abstractmethod
+    def change(self, lines: Tensor) -> Tensor:
+        """Return what is added to the chosen columns or rows. Both are given as rows."""
+
+    def low_rank(self, current: Tensor) -> LowRank:
+        lines = current.detach().T if self.side == "inputs" else current.detach()
+        change = self.to(lines.device).change(lines[self.indices.to(lines.device)].float())
+        picker = nn.functional.one_hot(self.indices.long(), len(lines)).to(change)
+        up, down = (change.T, picker) if self.side == "inputs" else (picker.T, change)
+        return LowRank(self.path, up, down)
+
+
+@dataclass(frozen=True, eq=False)
+class Multiply(_LineEdit):
+    """Multiplies every chosen column or row by a factor of its own."""
+
+    type = "multiply"
+
     factors: Tensor
 
     @property
@@ -112,12 +129,8 @@ class Multiply(LinearEdit):
     def fits(self, outputs: int, inputs: int) -> bool:
         return int(self.indices[-1]) < (inputs if self.side == "inputs" else outputs)
 
-    def low_rank(self, current: Tensor) -> LowRank:
-        lines = current.detach().T if self.side == "inputs" else current.detach()
-        change = lines[self.indices.to(lines.device)].float() * (
-            self.factors[:, None].to(lines.device) - 1
-        )
-        return _on_lines(self.path, self.side, self.indices, len(lines), change)
+    def change(self, lines: Tensor) -> Tensor:
+        return lines * (self.factors[:, None] - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,18 +172,15 @@ class Project(LinearEdit):
 
 
 @dataclass(frozen=True, eq=False)
-class Overwrite(LinearEdit):
-    """Sets some of the matrix's columns (inputs) or rows (outputs), to give neurons a new use.
+class Overwrite(_LineEdit):
+    """Replaces the chosen columns or rows, to give neurons a new use.
 
-    Half of one neuron and half of another is neither, so it is whole at any strength but 0. It
-    comes before a weight's other edits, which say what the new neurons write.
+    A mix of an old and a new neuron is useless, so this edit is whole at any strength but 0. It is
+    applied before the weight's other edits, which say what the new neurons write.
     """
 
     type = "overwrite"
-    since_format = 3
 
-    side: Literal["inputs", "outputs"]
-    indices: Tensor
     values: Tensor
     """A row for each index."""
     is_on: bool = True
@@ -191,20 +201,12 @@ class Overwrite(LinearEdit):
         lines, length = (inputs, outputs) if self.side == "inputs" else (outputs, inputs)
         return int(self.indices[-1]) < lines and self.values.shape[1] == length
 
-    def low_rank(self, current: Tensor) -> LowRank:
-        lines = current.detach().T if self.side == "inputs" else current.detach()
-        change = self.values.to(lines.device) - lines[self.indices.to(lines.device)].float()
-        return _on_lines(self.path, self.side, self.indices, len(lines), change * self.is_on)
+    def change(self, lines: Tensor) -> Tensor:
+        return (self.values - lines) * self.is_on
 
     def clashes(self, other: "Overwrite") -> bool:
-        """Whether the two give one neuron different uses."""
+        """Whether the two edits give the same neuron different values."""
         if (self.path, self.side) != (other.path, other.side) or self.is_zero or other.is_zero:
             return False
         own, theirs = (self.indices[:, None] == other.indices).nonzero().T
         return not torch.equal(self.values[own], other.values[theirs])
-
-
-def _on_lines(path: str, side: str, indices: Tensor, count: int, change: Tensor) -> LowRank:
-    """Adds each row of `change` to the column or row at its index."""
-    picker = nn.functional.one_hot(indices.long(), count).to(change)
-    return LowRank(path, change.T, picker) if side == "inputs" else LowRank(path, picker.T, change)

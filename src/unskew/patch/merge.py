@@ -11,10 +11,9 @@ from unskew.patch.edit import WeightEdit, are_floats, are_indices
 
 @dataclass(frozen=True, eq=False)
 class Merge(WeightEdit):
-    """Moves each of some tokens' embeddings its share of the way to the mean of its class."""
+    """Moves the embeddings of some tokens towards the mean of their class. A share of 1 is all."""
 
     type = "merge"
-    since_format = 3
 
     indices: Tensor
     classes: Tensor

@@ -1,6 +1,5 @@
-"""A patch is a value: edits, and the fingerprint of the model that they were made for."""
+"""A patch: edits, with the fingerprint of the model that they were made for."""
 
-import hashlib
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -9,23 +8,26 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from torch import nn
-from transformers import PreTrainedModel
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from unskew.errors import InputError
 from unskew.folders import PathLike, require_free, staged
-from unskew.models.loading import name_of, without_pipeline
+from unskew.models.loading import name_of, network_and_tokenizer
 from unskew.models.merging import has_adapter
 from unskew.patch.base import Base
 from unskew.patch.delta import Delta
 from unskew.patch.edits import Edits
-from unskew.patch.files import Origin, read_patch, tensor_bytes, write_patch
+from unskew.patch.files import Origin, edits_sha256, read_patch, write_patch
 from unskew.patch.linear import Overwrite
 from unskew.record import Record
 
-# The patches on each model, oldest first. Its weights no longer show which base it is.
+T = TypeVar("T")
+
+# The patches on each model, oldest first. A patched model's weights no longer identify its base.
 _APPLIED: WeakKeyDictionary[nn.Module, list["AppliedPatch"]] = WeakKeyDictionary()
 
 
@@ -34,11 +36,11 @@ class Patch:
     edits: Edits
     base: Base
     origins: tuple[Origin, ...] = ()
-    """How it was made: one entry for each patch in a stack."""
+    """How the patch was made. A stack has an entry for every patch in it."""
 
     @classmethod
     def load(cls, folder: PathLike) -> "Patch":
-        """A patch does not name a local base. The record of its run does, if it lies beside it."""
+        """Read a patch. The name of a local base is private, and comes from the run's record."""
         path = Path(os.path.expanduser(folder))  # noqa: PTH111 (Path's raises.)
         patch = cls(*read_patch(path))
         if not patch.base.name and (record := patch.record_in(path)):
@@ -46,7 +48,7 @@ class Patch:
         return patch
 
     def record_in(self, folder: Path) -> Record | None:
-        """The record in a run's folder, if it is readable and measured exactly this patch."""
+        """Return the record in a run's folder, if that record measured exactly this patch."""
         with suppress(InputError):
             record = Record.load(folder if folder.is_dir() else folder.parent)
             return record if record.patch and record.patch.sha256 == self.sha256 else None
@@ -61,7 +63,7 @@ class Patch:
     def stack(cls, patches: Sequence["Patch"]) -> "Patch":
         if not patches:
             raise InputError("There is no patch to use. Give at least one.")
-        # One whose fingerprint covers a head says the most about the base.
+        # A fingerprint that covers the head says the most about the base.
         first = max(patches, key=lambda each: bool(each.base.head_digests))
         for other in patches:
             if not first.base.is_same(other.base):
@@ -69,7 +71,7 @@ class Patch:
                     f"These patches were made for different weights ({first.base.label} and "
                     f"{other.base.label}). Stack patches of one model only."
                 )
-        edits = Edits(tuple(edit for patch in patches for edit in patch.edits.items))
+        edits = sum((patch.edits for patch in patches), Edits())
         overwrites = [edit for edit in edits.items if isinstance(edit, Overwrite)]
         if any(a.clashes(b) for a, b in combinations(overwrites, 2)):
             raise InputError(
@@ -79,15 +81,17 @@ class Patch:
         return cls(edits, first.base, tuple(o for patch in patches for o in patch.origins))
 
     def scaled(self, strength: float) -> "Patch":
+        """Scale the edits to the weights. Tokenizer rules have no strength, and stay whole."""
         if not math.isfinite(strength):
             raise InputError(f"A patch cannot be scaled by {strength}. Use a finite number.")
         origins = tuple(o.model_copy(update={"scale": o.scale * strength}) for o in self.origins)
         return replace(self, edits=self.edits.scaled(strength), origins=origins)
 
     def transferred(self, model: PreTrainedModel) -> "Patch":
-        """The same edits for a fine-tuned copy of the base. Their effect may not carry over.
+        """Return the same edits for a fine-tuned copy of the base. They may work less well there.
 
-        Only the family and the shapes can be checked. A classifier gets no edits to a head.
+        Only the model type and the shapes can be checked. Edits to a language-model head are left
+        out for a classifier.
         """
         require_unpatched(model := _network_of(model))
         if model.config.model_type != self.base.model_type:
@@ -103,7 +107,7 @@ class Patch:
             o.model_copy(update={"made_for": o.made_for or self.base.label}) for o in self.origins
         )
         base = Base.of_network(model, self.base.family, name_of(model))
-        return Patch(Edits(tuple(kept)), base, tuple(origins))
+        return Patch(Edits(tuple(kept), self.edits.rules), base, tuple(origins))
 
     def __add__(self, other: "Patch") -> "Patch":
         return Patch.stack([self, other])
@@ -116,7 +120,7 @@ class Patch:
 
     @cached_property
     def sha256(self) -> str:
-        return hashlib.sha256(tensor_bytes(self.edits)).hexdigest()
+        return edits_sha256(self.edits)
 
     def check(self, model: PreTrainedModel) -> None:
         """Raise InputError unless `model` is this patch's base."""
@@ -131,16 +135,30 @@ class Patch:
         for edit in self.edits.items:
             edit.target(model)
 
-    def apply(self, model: PreTrainedModel) -> "AppliedPatch":
-        """Patch `model` in place, until `remove()` is called on the result."""
-        self.check(model := _network_of(model))
+    def apply(self, model: Any, tokenizer: PreTrainedTokenizerBase | None = None) -> "AppliedPatch":
+        """Patch `model` and `tokenizer` in place, until `remove()` is called on the result.
+
+        Only a patch with tokenizer rules needs `tokenizer`. A pipeline, a SentenceTransformer and
+        a CrossEncoder bring their own.
+        """
+        self.check(model)
+        network, own_tokenizer = network_and_tokenizer(model)
+        tokenizers = {each for each in (tokenizer, own_tokenizer) if each is not None}
+        if self.edits.rules and not tokenizers:
+            raise InputError(
+                "This patch also changes the tokenizer, and the model alone would not be repaired. "
+                "Call patch.apply(model, tokenizer), or use `with patch.applied(model, tokenizer)`."
+            )
         with ExitStack() as undo:
-            undo.enter_context(self.edits.attached(model, fold=True))
-            return AppliedPatch(self.base, undo.pop_all(), _APPLIED.setdefault(model, []))
+            for each in tokenizers:
+                undo.enter_context(self.edits.on_tokenizer(each))
+            undo.enter_context(self.edits.attached(network, fold=True))
+            return AppliedPatch(self.base, undo.pop_all(), _APPLIED.setdefault(network, []))
 
     @contextmanager
-    def applied(self, model: PreTrainedModel) -> Iterator[PreTrainedModel]:
-        handle = self.apply(model)
+    def applied(self, model: T, tokenizer: PreTrainedTokenizerBase | None = None) -> Iterator[T]:
+        """Apply the patch for the length of a `with` block."""
+        handle = self.apply(model, tokenizer)
         try:
             yield model
         finally:
@@ -153,7 +171,7 @@ class AppliedPatch:
         stack.append(self)
 
     def remove(self) -> None:
-        """Restore the weights bit for bit."""
+        """Restore the weights bit for bit, and take the rules off the tokenizer."""
         if self not in self._stack:
             return
         if self._stack[-1] is not self:
@@ -163,7 +181,7 @@ class AppliedPatch:
 
 
 def _network_of(model: PreTrainedModel) -> PreTrainedModel:
-    network: PreTrainedModel = without_pipeline(model)
+    network: PreTrainedModel = network_and_tokenizer(model)[0]
     if has_adapter(network):
         raise InputError(
             "This model carries a PEFT adapter, and a patch goes on plain weights. Merge the "
@@ -181,7 +199,7 @@ def require_unpatched(network: nn.Module) -> None:
 
 
 def fitted_to(patch: Patch, network: PreTrainedModel, transfer: bool = False) -> Patch:
-    """The patch, once it is known to suit this model."""
+    """Check that the patch suits this model, or with `transfer` adapt the patch to it."""
     if transfer:
         return patch.transferred(network)
     require_unpatched(network)
@@ -192,9 +210,12 @@ def fitted_to(patch: Patch, network: PreTrainedModel, transfer: bool = False) ->
 PatchLike = Patch | PathLike
 
 
+def as_list(given: T | Sequence[T]) -> list[T]:
+    several: Any = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    return list(several)
+
+
 def as_patch(patches: PatchLike | Sequence[PatchLike]) -> Patch:
-    """One patch from any number of patches and patch folders."""
-    several = (
-        patches if isinstance(patches, Sequence) and not isinstance(patches, str) else [patches]
-    )
-    return Patch.stack([each if isinstance(each, Patch) else Patch.load(each) for each in several])
+    """Stack any number of patches and patch folders into one patch."""
+    given: list[PatchLike] = as_list(patches)
+    return Patch.stack([each if isinstance(each, Patch) else Patch.load(each) for each in given])

@@ -1,14 +1,13 @@
 """Write a patched model in a form that loads without unskew."""
 
 import json
-import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from transformers import PreTrainedTokenizerBase
 
@@ -17,12 +16,13 @@ from unskew.errors import InputError, unknown_name
 from unskew.exporting.base_files import BaseFiles
 from unskew.exporting.check import ExportCheck
 from unskew.exporting.checkpoint import Checkpoint
-from unskew.exporting.effect import Variants
+from unskew.exporting.effect import Variants, tokenizer_note
 from unskew.exporting.embedding_servers import add_older_names
 from unskew.exporting.lora import Lora, write_lora
 from unskew.exporting.memory import release, releasing
-from unskew.exporting.rank import LEAST_KEPT, Cut, lowest_rank
+from unskew.exporting.rank import Cut, lowest_rank
 from unskew.exporting.servers import VLLM_DEFAULT_RANK
+from unskew.exporting.tokenizer import rule_notes, write_tokenizer
 from unskew.folders import PathLike, claimed, require_free, resolved, staged
 from unskew.models.files import folder_of
 from unskew.models.hardware import dtype_name, pick_dtype
@@ -33,7 +33,8 @@ from unskew.patch.adapter import Adapter
 from unskew.patch.files import Origin
 from unskew.patch.linear import LinearEdit
 from unskew.patch.merge import Merge
-from unskew.patch.patch import Patch, PatchLike, as_patch, fitted_to, require_unpatched
+from unskew.patch.patch import Patch, PatchLike, as_list, fitted_to, require_unpatched
+from unskew.patch.tokenizer_support import why_rules_cannot_ship
 from unskew.pipeline.output import require_apart
 from unskew.pipeline.result import Result
 from unskew.progress import Progress, silent
@@ -41,6 +42,7 @@ from unskew.record import ITEMS_FILE, Record
 from unskew.report.card import Card, against_shipping, render_card
 from unskew.settings import parse_size
 from unskew.tasks import load_model
+from unskew.tasks.search import SearchTask
 from unskew.tasks.task import Task
 
 FORMATS = ("checkpoint", "lora")
@@ -54,16 +56,16 @@ class Exported:
     path: Path
     format: str
     largest_error: float
-    """Between the reloaded export's log-probabilities and the patched model's, after any cut."""
+    """The largest difference between the reloaded export's scores and the patched model's."""
     largest_effect: float
-    """Between the patched model's and the base's, on the same text."""
+    """The most that the edits to the weights move a score. Tokenizer rules are not counted."""
     dtype: str = "float32"
     survives: dict[str, float] = field(default_factory=dict)
     """The percentage of the edit that each half precision keeps."""
     warnings: list[str] = field(default_factory=list)
     """What the patches' own records say against shipping them."""
     rank: int | None = None
-    """Of a LoRA."""
+    """The rank of a LoRA, or None for a checkpoint."""
     effect_kept: float | None = None
     """The percentage of the patch's effect that a LoRA keeps, if it was cut to a lower rank."""
     notes: list[str] = field(default_factory=list)
@@ -99,22 +101,24 @@ def export(
     precision, largest = dtype_name(pick_dtype(dtype)), parse_size(shard_size, "--shard-size")
     if format == "lora" and precision != "float32":
         raise InputError("A LoRA is written in float32, and suits any base. Leave --dtype out.")
-    _require_rank(rank, format)
+    if rank is not None and format != "lora":
+        raise InputError("Only a LoRA has a rank. Add --format lora, or leave --rank out.")
+    if rank is not None and (not isinstance(rank, int) or rank < 1):
+        raise InputError(f"--rank cannot be {rank!r}. Give a whole number from 1, such as 16.")
     path = require_free(out)
-    given = patch if isinstance(patch, Sequence) and not isinstance(patch, str) else [patch]
-    stack = as_patch([_patch_of(each) for each in given])
+    runs = list(map(_open_run, as_list(patch)))
+    stack = Patch.stack([run.patch for run in runs])
     _require_foldable(stack, format)
     require_apart(out, stack.base.name if model is None else model)
     if transfer and model is None:
         raise InputError("--transfer needs the fine-tuned model. Name it with --base.")
-    record = _record_of(given[0], stack) if len(given) == 1 and not transfer else None
-    records = [found for e in given if (found := _record_of(e, as_patch(_patch_of(e))))]
+    records = [run.record for run in runs if run.record]
     if (forced_past := _failure(stack, records)) and not force:
         raise InputError(
             f"This patch {forced_past}. Read its report.html, then repair again with other "
             "settings, or export it anyway with --force."
         )
-    # They hold for a stack or a transfer too, whose card has no figures.
+    # These also hold for a stack or a transferred patch, although its card has no figures.
     warnings = list(dict.fromkeys(filter(None, map(against_shipping, records))))
 
     with claimed(path), staged(path) as folder, ExitStack() as opened:
@@ -129,6 +133,11 @@ def export(
                 "The base is a PEFT adapter, and a server would put this LoRA in its place. Use "
                 "--format checkpoint, or save the merged model and give its folder as --base."
             )
+        if stack.edits.rules and (reason := why_rules_cannot_ship(base)):
+            raise InputError(
+                f"{reason} Repair this model's weights alone, or ship the patch's folder and load "
+                "it with unskew.Patch.load(FOLDER).apply(model, tokenizer)."
+            )
         if name is None:
             name, commit = base.name, base.revision
         else:  # A loaded model was saved to a scratch folder, whose name means nothing.
@@ -138,26 +147,35 @@ def export(
             stack = replace(stack, base=stack.base.model_copy(update=update))
         if base.adapter:  # Its own files hold no model, and the licence is its base's.
             name, commit = base.checkpoint
-        files = BaseFiles.of(name, commit, companions=format == "checkpoint")
-        cut, lora = Cut(stack.edits), None
-        if rank:
-            with progress("Measuring what a lower rank keeps", 0):
-                items = [item for each in given for item in _items_of(each)]
-                variants = Variants.of(task, items, next((r for r in records if r.answers), None))
-                cut = lowest_rank(Runner(base, task), stack.edits, rank, variants)
+        files = BaseFiles.of(name, commit, with_model_files=format == "checkpoint")
+        cut, lora, measured = Cut(stack.edits), None, []
+        if format == "lora" and (rank or stack.edits.rules):
+            with progress("Measuring what the LoRA keeps", 0):
+                items = (item for run in runs for item in run.items)
+                decisions = next((record for record in records if record.answers), None)
+                runner, variants = Runner(base, task), Variants.of(task, items, decisions)
+                cut = lowest_rank(runner, stack.edits, rank, variants) if rank else cut
+                measured = cut.notes(rank)
+                if stack.edits.rules:
+                    measured.append(tokenizer_note(runner, cut.edits, variants))
         with progress(f"Writing the {format} and loading it again", 0):
-            check = ExportCheck.of(task, base, cut.edits)
+            check = ExportCheck(task, base, cut.edits)
             if format == "lora":
                 lora = write_lora(task, base, cut.edits, stack.base, folder, rank)
-                survives, error = lora.survives, check.lora(folder, base)
+                survives = lora.survives
             else:
                 survives = _write_checkpoint(base, stack, folder, largest, trust_remote_code)
                 _require_surviving(survives, precision, force)
-                if task.ranker:
-                    add_older_names(folder, task.ranker.longest)
-                share = survives.get(precision, 100)
-                error = check.checkpoint(folder, base, trust_remote_code, share)
-        notes = [*_rank_notes(cut, rank), *_notes(lora, rank, files)]
+                if isinstance(task, SearchTask):
+                    add_older_names(folder, task.longest)
+            if stack.edits.rules:
+                write_tokenizer(base, stack.edits, folder)
+            share = survives.get(precision, 100)
+            error = (
+                check.lora(folder) if lora else check.checkpoint(folder, trust_remote_code, share)
+            )
+        about_rules = list(rule_notes(stack.edits, is_lora=bool(lora)))
+        credits = dict.fromkeys(rule.credit for rule in stack.edits.rules)
         card = Card(
             base=stack.base.name,
             revision=stack.base.revision,
@@ -166,51 +184,33 @@ def export(
             auto_class=task.library_class or task.auto_class.__name__,
             pipeline_tag=task.name,
             rank=lora.rank if lora else None,
-            cut_notes=_rank_notes(cut, rank),
+            cut_notes=measured,
             is_cut=cut.rank is not None,
             vllm_rank=lora.vllm_rank if lora else None,
             for_tgi=bool(lora and lora.for_tgi),
-            recipes=[_recipe(origin) for origin in stack.origins],
+            recipes=[*map(_recipe, stack.origins), *filter(None, credits)],
             sha256=stack.sha256,
             forced_past=forced_past,
-            record=record,
-            warnings=warnings,
+            record=runs[0].record if len(runs) == 1 and not transfer else None,
+            warnings=[*warnings, *about_rules],
             largest_error=error,
             dtype=precision,
             survives=survives,
         )
         (folder / "README.md").write_text(render_card(card), encoding="utf-8")
+    notes = [*about_rules, *measured, *_notes(lora, rank, files)]
     figures = error, check.effect, precision, survives
     kept = cut.kept[cut.rank] if cut.rank else None
     return Exported(path, format, *figures, warnings, card.rank, kept, notes)
 
 
 def _failure(patch: Patch, records: Sequence[Record]) -> str | None:
-    """Why it needs --force. An earlier release noted a failed gate in the record alone."""
+    """Say why the patch needs --force. Older patches note a failed gate only in their record."""
     if any(origin.within_budget is False for origin in patch.origins):
         return "was over its quality budget"
     gates = [origin.passed_gate for origin in patch.origins]
     gates += [each.gate.passed for each in records if each.gate]
     return "failed its gate" if False in gates else None
-
-
-def _require_rank(rank: int | None, format: str) -> None:
-    if rank is None:
-        return
-    if format != "lora":
-        raise InputError("Only a LoRA has a rank. Add --format lora, or leave --rank out.")
-    if not isinstance(rank, int) or rank < 1:
-        raise InputError(f"--rank cannot be {rank!r}. Give a whole number from 1, such as 16.")
-
-
-def _rank_notes(cut: Cut, asked: int | None) -> list[str]:
-    if not cut.kept:
-        return []
-    # Rounded down, so that a miss never reads as the target.
-    tried = ", ".join(f"{math.floor(10 * kept) / 10}% at rank {n}" for n, kept in cut.kept.items())
-    outcome = f"was cut to rank {cut.rank}" if cut.rank else "is the whole patch"
-    why = "" if cut.rank == asked else f", as it must keep {LEAST_KEPT}%"
-    return [f"Of the effect on held-out texts, a cut keeps {tried}. The LoRA {outcome}{why}."]
 
 
 def _notes(lora: Lora | None, asked: int | None, files: BaseFiles) -> Iterator[str]:
@@ -231,37 +231,42 @@ def _require_foldable(patch: Patch, format: str) -> None:
             "weights or become a LoRA. Ship the patch's folder and load it with "
             "unskew.Patch.load(FOLDER).apply(model), or repair with --method balance, which folds."
         )
-    if format == "lora" and not all(
-        isinstance(edit, LinearEdit | Merge) for edit in patch.edits.items
-    ):
+    if format != "lora":
+        return
+    if patch.edits.rules and all(edit.is_zero for edit in patch.edits.items):
+        raise InputError(
+            "This patch changes only the tokenizer, so its LoRA would be empty. Use --format "
+            "checkpoint, which holds the base's weights and the patched tokenizer."
+        )
+    if not all(isinstance(edit, LinearEdit | Merge) for edit in patch.edits.items):
         raise InputError(
             "This patch changes single weights, which no LoRA of low rank can hold. Use --format "
             "checkpoint."
         )
 
 
-def _patch_of(given: Exportable) -> PatchLike:
+class _Run(NamedTuple):
+    patch: Patch
+    record: Record | None = None
+    """The record that measured exactly this patch, if one came with it."""
+    items: Iterable[Mapping[str, Any]] = ()
+
+
+def _open_run(given: Exportable) -> _Run:
+    if isinstance(given, Patch):
+        return _Run(given)
     if not isinstance(given, Result):
-        return given
+        patch, folder = Patch.load(given), resolved(given)
+        return _Run(patch, patch.record_in(folder), _read_items(folder / ITEMS_FILE))
     if given.patch is None:
         raise InputError("An audit makes no patch. Export the result of a repair.")
-    return given.patch
+    return _Run(given.patch, given.record, given.items)
 
 
-def _record_of(given: Exportable, patch: Patch) -> Record | None:
-    """The record that measured exactly this patch, if one came with it."""
-    if isinstance(given, Result):
-        return given.record
-    return None if isinstance(given, Patch) else patch.record_in(resolved(given))
-
-
-def _items_of(given: Exportable) -> Sequence[Mapping[str, Any]]:
-    if isinstance(given, Result):
-        return given.items
-    if isinstance(given, Patch) or not (file := resolved(given) / ITEMS_FILE).is_file():
-        return []
+def _read_items(file: Path) -> Iterator[Mapping[str, Any]]:
     try:
-        return [dict(json.loads(line)) for line in file.read_bytes().splitlines()]
+        for line in file.read_bytes().splitlines() if file.is_file() else ():
+            yield dict(json.loads(line))
     except (ValueError, TypeError) as error:
         raise InputError(f"{file} is damaged. Restore it, or move it away.") from error
 
@@ -270,9 +275,9 @@ def _items_of(given: Exportable) -> Sequence[Mapping[str, Any]]:
 def _saved(
     patch: Patch, model: ModelLike | None, tokenizer: PreTrainedTokenizerBase | None, near: Path
 ) -> Iterator[tuple[PathLike | None, str | None]]:
-    """A loaded model is exported from a saved copy, so that the caller's is never touched.
+    """Save a loaded model to a scratch folder, so that the caller's model is never touched.
 
-    With the copy comes the name that the model was loaded by.
+    Yield what to load the base from and, for such a copy, the name that the model was loaded by.
     """
     if model is None or isinstance(model, str | os.PathLike):
         yield model, None
@@ -306,7 +311,7 @@ def _open_base(
 def _write_checkpoint(
     base: Model, patch: Patch, folder: Path, shard_size: int, with_code: bool
 ) -> dict[str, float]:
-    """It frees the base's weights, so that two copies of the model are never in memory."""
+    """This frees the base's weights, so that two copies of the model are never in memory."""
     source = folder_of(base.name, base.revision)
     if source is None:
         raise InputError(f"The files of {base.name} are not in the cache. Give a folder as --base.")
