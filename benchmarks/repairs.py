@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/repairs.py FOLDER MODEL...
 
-Any other run in a model's folder, such as repair_speed.py's earlier one, is measured beside it.
+Any other run in a model's folder is measured beside it.
 """
 
 import sys
