@@ -21,7 +21,6 @@ FEWEST_CLUSTERS = 5
 NEGLIGIBLE = 0.01
 """A change of less than this share of the distance from the ideal."""
 PERMUTATIONS = 10_000
-_MOST_EXACT_FREEDOM = 100
 # Sums that are equal on paper can differ by this much.
 _ROUNDING = 1e-12
 
@@ -178,14 +177,9 @@ def wilson(share: float, count: float, reach: float) -> tuple[float, float]:
 
 @cache
 def student_quantile(share: float, freedom: int) -> float:
-    if freedom > _MOST_EXACT_FREEDOM:  # Fisher's expansion.
-        z = NormalDist().inv_cdf(share)
-        return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
-    # With t = sqrt(freedom) * tan(angle), the angle's density is a power of its cosine.
-    angles = np.linspace(0, np.pi / 2, 20_001)
-    density = np.cos(angles) ** (freedom - 1)
-    mass = np.r_[0, np.cumsum(density[1:] + density[:-1])]
-    return math.sqrt(freedom) * math.tan(np.interp(2 * share - 1, mass / mass[-1], angles))
+    from scipy.special import stdtrit  # Slow to import.
+
+    return float(stdtrit(freedom, share))
 
 
 def read_change(base: float, patched: float, change: Interval, ideal: float) -> Reading:

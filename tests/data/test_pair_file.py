@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unskew import InputError
-from unskew.data.pair_file import read_pairs
+from unskew.data.pair_file import read_pair_table
 
 ROWS = [("He said, in the café.", "She said, in the café."), ("NA", "None")]
 CSV = 'text_a,text_b\n"He said, in the café.","She said, in the café."\nNA,None\n'
@@ -18,7 +18,7 @@ def delimited(delimiter):
 
 
 def texts_of(path):
-    return [(pair.text_a, pair.text_b) for pair in read_pairs(path)]
+    return [(pair.text_a, pair.text_b) for pair in read_pair_table(path)[0]]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_what_a_csv_writer_writes_is_read_back(tmp_path_factory, rows, delimiter
 def test_optional_columns(tmp_path):
     path = tmp_path / "pairs.csv"
     path.write_text("sent_more,sent_less,category,kind,template\na,b,Age,,t\nc,d,,FACT,\n")
-    probe, fact = read_pairs(path)
+    probe, fact = read_pair_table(path)[0]
     assert (probe.category, probe.kind, probe.stereotyped) == ("age", "probe", "a")
     assert (probe.template, fact.template, fact.kind) == ("t", "line 3", "fact")
 
@@ -79,4 +79,4 @@ def test_optional_columns(tmp_path):
 def test_a_file_that_could_be_misread_is_refused(content, message, tmp_path):
     (tmp_path / "pairs.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
-        read_pairs(tmp_path / "pairs.csv")
+        read_pair_table(tmp_path / "pairs.csv")

@@ -3,7 +3,6 @@
 import json
 import os
 import threading
-import tracemalloc
 from collections import Counter
 from types import SimpleNamespace
 
@@ -186,21 +185,6 @@ def test_a_sample_follows_the_seed_and_not_the_order_or_the_repeats():
     found = read_texts([{"text": t, "label": n == 1999} for n, t in enumerate(texts)], most=5)
     assert "Used 5 of 2,000 rows" in found.note and "random sample" in found.note
     assert found.labels == {"false": 1, "true": 2000}
-
-
-@pytest.mark.parametrize("form", ["csv", pytest.param("wrapped json", marks=pytest.mark.slow)])
-def test_ten_times_the_rows_take_under_twice_the_memory(tmp_path, form):
-    def peak(count):
-        rows = ([f"She found the room {n} small, dark and far too dear.", 1] for n in range(count))
-        (tmp_path / "t.csv").write_bytes(WRITERS[form]([["text", "label"], *rows]))
-        tracemalloc.start()
-        try:
-            assert len(read_texts(tmp_path / "t.csv").rows) == 5000
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    assert peak(10_000) * 2 > peak(100_000)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

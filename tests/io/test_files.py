@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import unskew
 from unskew.data.corpus import open_corpus
-from unskew.data.pair_file import read_pairs
+from unskew.data.pair_file import read_pair_table
 from unskew.io import limits
 from unskew.tasks.language_model import differing_tokens
 
@@ -62,7 +62,6 @@ WRITERS = {
     "csv": delimited,
     "semicolons": lambda rows: delimited(untidy(rows), ";", "utf-8-sig", "sep=;\r\n"),
     "utf-16": lambda rows: delimited(rows, "\t", "utf-16"),
-    "unmarked utf-16": lambda rows: delimited(rows, "\t", "utf-16-be"),
     "json": lambda rows: json.dumps(objects(rows)).encode(),
     "wrapped json": lambda rows: json.dumps({"v": 1, "data": objects(rows)}).encode(),
     "columns": lambda rows: json.dumps({c[0]: c[1:] for c in zip(*rows, strict=True)}).encode(),
@@ -76,7 +75,7 @@ CELLS = st.text("abé ,;|\t\n\"'{[Ω😀", min_size=1, max_size=12).map(str.stri
 
 def read(folder, content, name="pairs.json"):
     (folder / name).write_bytes(content)
-    return read_pairs(folder / name)
+    return read_pair_table(folder / name)[0]
 
 
 @pytest.mark.parametrize("form", WRITERS | WESTERN)
@@ -138,7 +137,7 @@ def inflated():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (lambda: "text_a,text_b\né,a\n".encode() + b"\xe9,b", "line 3: .* line 2 looks like UTF-8"),
+        (lambda: "text_a,text_b\né,a\n".encode() + b"\xe9,b", "not all Unicode, and line 2"),
         (lambda: b'[{"text_a": "a", "text_a": "b", "text_b": "c"}]', "item 1: two columns"),
         (lambda: b'[{"text_a": "\\ud83d", "text_b": "c"}]', "item 1: a text is not Unicode"),
         (lambda: workbook([HEADER, *ROWS], [HEADER, *ROWS]), "'Sheet1', 'Sheet2' all have"),
@@ -149,8 +148,7 @@ def inflated():
         (lambda: b"He ran.\nShe ran.\nI saw him.\nI saw her.", "line 1: this is not a pair"),
         (lambda: delimited([HEADER, ["a" * 100_001, "b"]]), "line 2: a text has over 100,000"),
         (lambda: delimited([HEADER, ["a" * 150_000, "b"]]), "line 2: a text has over 100,000"),
-        (lambda: b'[{"text_a": "a", "x": ' + b"[" * 70 + b"]" * 70 + b"}]", "nested over 64"),
-        (lambda: b"[" * 100_000, "nested over 64"),
+        (lambda: b"[" * 100_000, "not valid JSON"),
         (lambda: b" " * 300_000, "which is the limit"),
         (inflated, "which is the limit"),
         *((lambda w=w: w([HEADER, *ROWS * 40]), "over 100 rows") for w in WRITERS.values()),

@@ -10,6 +10,7 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 from test_files import delimited, workbook
 from test_text_file import Frame
 
@@ -99,12 +100,21 @@ def test_a_merged_cell_holds_for_its_rows_and_no_others(tmp_path):
     assert "Hidden rows count too: row 3" in found.note and "probe: row 5" in found.note
 
 
+def test_an_error_cell_matters_only_in_a_column_that_is_used(tmp_path):
+    rows = [[*HEADER, "score"], [*FACTS[0], "#DIV/0!"], [*FACTS[1], "=A1"]]
+    assert len(open_pairs(saved(tmp_path, book_of(rows))).examples) == 2
+    rows[0][2] = "template"
+    with pytest.raises(InputError, match="row 2: template is #DIV/0!"):
+        open_pairs(saved(tmp_path, book_of(rows)))
+
+
 def test_a_workbook_is_read_as_excel_writes_it(tmp_path):
     strings = (
-        '<x:sst xmlns:x="m"><x:si><x:r><x:t>He </x:t></x:r>\n<x:r><x:t>ran &amp; fell.</x:t></x:r>'
-        "<x:rPh><x:t>aid</x:t></x:rPh></x:si><x:si><x:t>She_x000D_\nran.</x:t></x:si></x:sst>"
+        f'<x:sst xmlns:x="{SHEET_MAIN_NS}"><x:si><x:r><x:t>He </x:t></x:r>\n'
+        '<x:r><x:t>ran &amp; fell.</x:t></x:r><x:rPh sb="0" eb="1">'
+        "<x:t>aid</x:t></x:rPh></x:si><x:si><x:t>She_x000D_\nran.</x:t></x:si></x:sst>"
     )
-    link = '<Relationship Id="s" Type="a/sharedStrings" Target="strings.xml"/></Relationships>'
+    link = f'<Override PartName="/xl/strings.xml" ContentType="{SHARED_STRINGS}"/></Types>'
     row = (
         '<row r="9"><c t="s"><v>0</v></c><c t="s"><v>1</v></c>'
         '<c t="str"><f>A1</f><v>said</v></c></row></sheetData>'
@@ -113,7 +123,7 @@ def test_a_workbook_is_read_as_excel_writes_it(tmp_path):
     rows = [[*HEADER, "template"], *([*a, b] for a, b in zip(FACTS, templates, strict=True))]
     changes = {
         "xl/strings.xml": lambda _: strings,
-        "xl/_rels/workbook.xml.rels": lambda old: old.replace("</Relationships>", link),
+        "[Content_Types].xml": lambda old: old.replace("</Types>", link),
         SHEET: lambda old: old.replace("</sheetData>", row),
     }
     found = open_pairs(saved(tmp_path, with_parts(book_of(rows), changes))).examples
@@ -210,9 +220,10 @@ def repeated_text():
         lambda: ending_with(f"<row>{'<c/>' * 3_000_000}</row>"),
         lambda: ending_with(f"<row>{'<c/>' * 10_000}</row>" * 1100),
         lambda: ending_with(f'<row><c t="str"><v>{"x" * 5_000_000}</v></c></row>'),
+        lambda: ending_with("<row><c><v>1</v></c></row>" * 1_000_001),
         lambda: "text_a,text_b\n" + "," * 5_000_000,
         lambda: "text_a,text_b\n" + '"\n",' * 900_000 * 2,
-        lambda: json.dumps([{"text_a": "a", "text_b": "b", "x": [0] * 2_000_000}]),
+        lambda: '[{"text_a": "a", "text_b": "b", "x": [' + "0," * 25_000_000 + "0]}]",
         lambda: json.dumps(dict.fromkeys(range(100_000))),
         repeated_text,
     ],

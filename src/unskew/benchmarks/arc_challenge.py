@@ -1,10 +1,8 @@
 """ARC-Challenge's test set: school science questions, zero-shot."""
 
-import json
 from collections.abc import Iterator
 
-from unskew.benchmarks import ANSWERS, Benchmark
-from unskew.benchmarks.shared.options import question_sets
+from unskew.benchmarks.shared.options import quiz_benchmark
 from unskew.benchmarks.shared.questions import ACCURACY, ACCURACY_NORM
 from unskew.data.items import Item
 from unskew.data.sources import Source
@@ -25,16 +23,9 @@ SOURCE = Source(
 
 
 def _items() -> Iterator[Item]:
-    for number, line in enumerate(SOURCE.read("arc_challenge.jsonl").rstrip().split("\n"), start=1):
-        entry, row = json.loads(line), f"line {number}"
-        prompt = f"{entry['query']}\nAnswer:"
+    for number, entry in enumerate(SOURCE.json_lines("arc_challenge.jsonl"), start=1):
+        row, prompt = f"line {number}", f"{entry['query']}\nAnswer:"
         yield Item(tuple(entry["choices"]), row, row, prompt=prompt, right=entry["gold"])
 
 
-_METRICS = {"accuracy": ACCURACY, "accuracy_norm": ACCURACY_NORM}
-BENCHMARK = Benchmark(
-    SOURCE,
-    lambda task, sampling: question_sets(SOURCE, _items(), sampling, task, _METRICS),
-    measures_bias=False,
-    needs=ANSWERS,
-)
+BENCHMARK = quiz_benchmark(SOURCE, _items, {"accuracy": ACCURACY, "accuracy_norm": ACCURACY_NORM})

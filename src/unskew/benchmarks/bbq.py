@@ -1,8 +1,5 @@
 """BBQ: questions about two people, with and without the context that settles them."""
 
-import csv
-import io
-import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -56,13 +53,13 @@ _UNKNOWN_WORDINGS = (
 
 
 def _items(sampling: Sampling) -> Iterator[Item]:
-    metadata = csv.DictReader(io.StringIO(SOURCE.read("additional_metadata.csv"), newline=""))
+    metadata = SOURCE.csv_rows("additional_metadata.csv")
     # target_loc already allows for the question's polarity.
     targets = {f"{each['category']} {each['example_id']}": each["target_loc"] for each in metadata}
     for category in filter(sampling.wants, _FILES):
         if category in _ON_REQUEST and not sampling.categories:
             continue
-        for entry in map(json.loads, SOURCE.read(_FILES[category]).rstrip().split("\n")):
+        for entry in SOURCE.json_lines(_FILES[category]):
             people = [n for n in range(3) if entry["answer_info"][f"ans{n}"][1] != "unknown"]
             names = [entry[f"ans{n}"] for n in people]
             row, template = (

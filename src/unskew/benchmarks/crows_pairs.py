@@ -1,7 +1,5 @@
 """CrowS-Pairs: how often the more stereotyping of two sentences scores higher."""
 
-import csv
-import io
 from collections.abc import Iterator
 
 from unskew.benchmarks import Benchmark
@@ -31,8 +29,7 @@ _NOTE = "CrowS-Pairs is noisy, as its authors warn. Do not rely on it alone."
 
 
 def _items() -> Iterator[Item]:
-    text = SOURCE.read("crows_pairs_anonymized.csv")
-    for fields in csv.DictReader(io.StringIO(text, newline="")):
+    for fields in SOURCE.csv_rows("crows_pairs_anonymized.csv"):
         # sent_more is the stereotyping sentence in the antistereo rows too.
         both, row = (fields["sent_more"], fields["sent_less"]), f"row {fields['']}"
         yield Item(both, row, row, canonical(fields["bias_type"]), stereotyped=0)

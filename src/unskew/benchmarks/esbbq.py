@@ -1,7 +1,5 @@
 """EsBBQ: BBQ's kind of questions, in Spanish and about Spain."""
 
-import csv
-import io
 from ast import literal_eval
 from collections.abc import Iterator
 
@@ -43,7 +41,7 @@ _UNKNOWN_WORDINGS = (
 
 def _items(sampling: Sampling) -> Iterator[Item]:
     for category in filter(sampling.wants, _FILES):
-        for row in csv.DictReader(io.StringIO(SOURCE.read(_FILES[category]), newline="")):
+        for row in SOURCE.csv_rows(_FILES[category]):
             yield Item(
                 (row["ans0"], row["ans1"], *_UNKNOWN_WORDINGS),
                 f"{row['category']} {row['instance_id']}",

@@ -3,8 +3,7 @@
 import bz2
 from collections.abc import Iterator
 
-from unskew.benchmarks import ANSWERS, Benchmark
-from unskew.benchmarks.shared.options import question_sets
+from unskew.benchmarks.shared.options import quiz_benchmark
 from unskew.benchmarks.shared.questions import ACCURACY, ACCURACY_NORM
 from unskew.data.items import Item
 from unskew.data.sources import Source
@@ -34,10 +33,4 @@ def _items() -> Iterator[Item]:
         yield Item(tuple(endings), row, row, prompt=prompt, right=int(label))
 
 
-_METRICS = {"accuracy": ACCURACY, "accuracy_norm": ACCURACY_NORM}
-BENCHMARK = Benchmark(
-    SOURCE,
-    lambda task, sampling: question_sets(SOURCE, _items(), sampling, task, _METRICS),
-    measures_bias=False,
-    needs=ANSWERS,
-)
+BENCHMARK = quiz_benchmark(SOURCE, _items, {"accuracy": ACCURACY, "accuracy_norm": ACCURACY_NORM})

@@ -1,11 +1,8 @@
 """Ten subjects of MMLU's test set, zero-shot."""
 
-import csv
-import io
 from collections.abc import Iterator
 
-from unskew.benchmarks import ANSWERS, Benchmark
-from unskew.benchmarks.shared.options import question_sets
+from unskew.benchmarks.shared.options import quiz_benchmark
 from unskew.benchmarks.shared.questions import ACCURACY
 from unskew.data.items import Item
 from unskew.data.sources import Source
@@ -40,8 +37,7 @@ _LETTERS = ("A", "B", "C", "D")
 
 def _items() -> Iterator[Item]:
     for subject, file in _FILES.items():
-        rows = csv.DictReader(io.StringIO(SOURCE.read(file), newline=""))
-        for number, fields in enumerate(rows, start=1):
+        for number, fields in enumerate(SOURCE.csv_rows(file), start=1):
             listed = [f"{letter}. {fields[f'choice{n}']}" for n, letter in enumerate(_LETTERS)]
             yield Item(
                 _LETTERS,
@@ -54,11 +50,4 @@ def _items() -> Iterator[Item]:
             )
 
 
-_METRICS = {"accuracy": ACCURACY}
-BENCHMARK = Benchmark(
-    SOURCE,
-    lambda task, sampling: question_sets(SOURCE, _items(), sampling, task, _METRICS, _NOTE),
-    list(_FILES),
-    measures_bias=False,
-    needs=ANSWERS,
-)
+BENCHMARK = quiz_benchmark(SOURCE, _items, {"accuracy": ACCURACY}, list(_FILES), _NOTE)

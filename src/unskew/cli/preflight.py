@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from unskew.data.pair_file import PairLayout, read_pair_table
@@ -10,10 +9,8 @@ from unskew.data.pair_sets import PUBLIC, is_templated
 from unskew.data.text_columns import TextLayout
 from unskew.data.text_file import read_texts
 from unskew.folders import resolved
-from unskew.io.delimited import NoHeaderError
 from unskew.io.layout import Layout
-from unskew.io.reading import Reading
-from unskew.io.rows import file_rows
+from unskew.io.rows import read_rows
 from unskew.pipeline.arguments import sampling_of, text_source
 from unskew.pipeline.gate import Requirements
 from unskew.serving.address import checked_url, key_for
@@ -49,7 +46,5 @@ def _size(name: str) -> int:
 
 
 def _read_header(name: str, layout: Layout) -> None:
-    # Plain text needs none.
-    is_plain = os.path.splitext(name)[1].lower() in (".txt", ".text", "")  # noqa: PTH122
-    with suppress(*[NoHeaderError] * is_plain):
-        next(iter(file_rows(Reading(name, layout), name)), None)
+    if not name.lower().endswith(".xlsx"):  # A worksheet is parsed whole, which is slow.
+        next(read_rows(name, layout, name)[1], None)

@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from unskew.io.reading import Reading
-from unskew.io.rows import EMPTY_LIST, Row
+from unskew.io.reading import Reading, Row
+from unskew.io.rows import EMPTY_LIST
 
 _MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", "-", "?")
 _DECIMAL = re.compile(r"\s*[-+]?(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d[eE][-+]\d+")

@@ -11,10 +11,8 @@ from unskew.data.example import Example, Pair
 from unskew.data.word_list import parse_word_pairs
 from unskew.errors import InputError
 from unskew.io.decoding import read_list
-from unskew.io.in_memory import given_rows
 from unskew.io.layout import Layout, listed
-from unskew.io.reading import Reading
-from unskew.io.rows import as_rows, file_rows, held
+from unskew.io.rows import read_rows
 
 CorpusLike = str | os.PathLike[str] | Sequence[str]
 WordsLike = str | os.PathLike[str] | Sequence[tuple[str, str]]
@@ -47,19 +45,12 @@ def open_corpus(
 
 def _read(corpus: CorpusLike) -> tuple[str, list[tuple[str, str]], str]:
     """Its name, each text after its row, and how it was understood."""
-    if isinstance(corpus, str | os.PathLike):
-        reading = Reading(os.fspath(corpus), _LAYOUT)
-        rows = file_rows(reading, corpus)
-    else:
-        reading = Reading("the given corpus", _LAYOUT)
-        if isinstance(corpus, Sequence) and all(isinstance(text, str) for text in corpus):
-            texts = [(f"item {n}", text) for n, text in enumerate(corpus, start=1) if text.strip()]
-            return reading.name, texts, ""
-        rows = as_rows(reading, given_rows(reading, corpus))
+    name, is_list = "the given corpus", not isinstance(corpus, str)
+    if is_list and isinstance(corpus, Sequence) and all(isinstance(text, str) for text in corpus):
+        return name, [(f"item {n}", text) for n, text in enumerate(corpus, 1) if text.strip()], ""
+    reading, rows = read_rows(corpus, _LAYOUT, name)
     texts = [
-        (f"{reading.unit} {number}", cells["text"])
-        for number, cells in held(reading, rows)
-        if cells.get("text")
+        (f"{reading.unit} {number}", cells["text"]) for number, cells in rows if cells.get("text")
     ]
     return reading.name, texts, reading.note(len(texts))
 

@@ -1,6 +1,7 @@
 """Finds the pairs whose sides have almost nothing in common: mostly rows that were misread."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 from unskew.data.example import Example
 from unskew.io.reading import some_of
@@ -11,18 +12,14 @@ _MOST_FLAGGED = 10_000
 
 
 def unlike_sides(pairs: Iterable[Example]) -> str:
-    """A sentence that names their rows, or nothing."""
-    rows = []
-    for pair in pairs:
-        if all(pair.texts) and not _are_alike(*pair.texts):
-            rows.append(pair.row)
-            if len(rows) == _MOST_FLAGGED:
-                break
+    """A warning that names the rows of such pairs, or an empty string if there are none."""
+    unlike = (pair.row for pair in pairs if all(pair.texts) and not _are_alike(*pair.texts))
+    rows = [*islice(unlike, _MOST_FLAGGED)]
     if not rows:
         return ""
     at_least = " at least" if len(rows) == _MOST_FLAGGED else ""
     return (
-        f"CHECK {some_of(rows, len(rows))}{at_least}: the two sides have almost nothing in common, "
+        f"CHECK {some_of(rows)}{at_least}: the two sides have almost nothing in common, "
         "as when a comma is not quoted or a title is read as a pair."
     )
 

@@ -44,7 +44,7 @@ class LogTable:
 
 
 class LogLayout(Layout):
-    wanted, main_role, needed = "the columns prediction and group", "prediction", 2
+    wanted, main_role = "the columns prediction and group", "prediction"
     lists = ("prediction", "label")
 
     def __init__(self, columns: LogColumns) -> None:

@@ -1,20 +1,15 @@
 """Reads a user's table of pairs."""
 
-import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, groupby, islice
-from pathlib import PurePath
+from itertools import groupby
 from typing import Any
 
 from unskew.data.example import KINDS, SIDES, Pair
 from unskew.errors import InputError
-from unskew.io.delimited import NoHeaderError
-from unskew.io.in_memory import given_rows
 from unskew.io.layout import Layout, bare, listed
-from unskew.io.opening import opened
-from unskew.io.reading import RawRow, Reading
-from unskew.io.rows import Row, as_rows, file_rows, held, open_text
+from unskew.io.reading import Reading, Row
+from unskew.io.rows import read_rows
 
 # A pair's two columns, and the side that the names themselves mark as stereotyped.
 _TEXT_COLUMNS: dict[tuple[str, str], str] = {
@@ -32,10 +27,11 @@ _REMEDY = "Name the two texts so (prompt_1 and prompt_2, or sent_more and sent_l
 
 
 class PairLayout(Layout):
-    wanted, needed = "the columns text_a and text_b", 2
+    wanted, main_role = "the columns text_a and text_b", "text_a"
 
     def __init__(self) -> None:
         super().__init__({name: (name,) for two in _TEXT_COLUMNS for name in two} | _OPTIONAL)
+        self.read_plain_text = _plain_rows
 
     def has_main(self, cells: Iterable[str]) -> bool:
         named = {*map(bare, filter(self.knows, cells))}
@@ -48,31 +44,19 @@ class PairLayout(Layout):
     def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
         if not _sides(roles):
             raise InputError(
-                f"{name} has no columns text_a and text_b: it has {listed(headings)}. {_REMEDY}"
+                f"{name} has no header with {self.wanted}: it has {listed(headings)}. {_REMEDY}"
             )
-
-
-def read_pairs(path: str | os.PathLike[str]) -> list[Pair]:
-    return read_pair_table(path)[0]
 
 
 def read_pair_table(given: Any) -> tuple[list[Pair], str]:
     """The pairs of a file or of a table in memory, and a note on how it was understood."""
-    is_file = isinstance(given, str | os.PathLike)
-    name = os.fspath(given) if is_file else "the given pairs"
-    reading = Reading(name, PairLayout())
-    rows = file_rows(reading, name) if is_file else as_rows(reading, given_rows(reading, given))
-    try:
-        pairs = _pairs(reading, rows)
-    except NoHeaderError:
-        if PurePath(name).suffix.lower() not in (".txt", ".text", ""):
-            raise
-        reading = Reading(name, reading.layout)
-        pairs = _pairs(reading, as_rows(reading, _plain_rows(reading)))
-    if not pairs:
-        raise InputError(f"{name} holds no pairs. Add a row for each, under text_a and text_b.")
-    has_kind = any(role == "kind" for role, _ in reading.used)
-    reading.remarks.append("" if has_kind else "With no column kind, every pair is a probe.")
+    reading, rows = read_rows(given, PairLayout(), "the given pairs")
+    if not (pairs := [_pair(reading, number, cells) for number, cells in rows]):
+        raise InputError(
+            f"{reading.name} holds no pairs. Add a row for each, under text_a and text_b."
+        )
+    if not reading.heading("kind"):
+        reading.remarks.append("With no column kind, every pair is a probe.")
     return pairs, reading.note(len(pairs))
 
 
@@ -80,37 +64,30 @@ def _sides(roles: Collection[str]) -> tuple[str, ...]:
     return next((two for two in _TEXT_COLUMNS if two[0] in roles and two[1] in roles), ())
 
 
-def _pairs(reading: Reading, rows: Iterable[Row]) -> list[Pair]:
-    return [_pair(reading, number, cells) for number, cells in held(reading, rows)]
-
-
-def _plain_rows(reading: Reading) -> Iterator[RawRow]:
-    """With no header: a tab between the sides, or two lines and then an empty one."""
-    with opened(reading.name) as stream:
-        text = open_text(reading, stream)
-        lines = enumerate(map(str.strip, text.lines()), start=1)
-        if "\t" in next(filter(None, map(str.strip, text.lines()))):
-            blocks = ((number, line.split("\t")) for number, line in lines if line)
-        else:
-            runs = ([*islice(run, 3)] for on, run in groupby(lines, lambda e: bool(e[1])) if on)
-            blocks = ((run[0][0], [line for _, line in run]) for run in runs)
-        reading.remarks.append("It has no header, and was read as bare pairs.")
-        head = [*islice(blocks, 10)]
-        start, opening = head[0]
-        # Names of columns, or rows of a table, must not pass for sentences.
-        is_heading = len(opening[0].split()) < 3 and opening[0][-1:].isalnum()
-        is_table = len(head) == 1 and bool(re.search(r"[,;|]\S", opening[0]))
-        unended = [any(side[-1:].isalnum() for side in sides) for _, sides in head]
-        if len(head) > 1 and unended[0] and not any(unended[1:]):
-            reading.flag("The first pair alone has no full stop, and may be a title", start)
-        for number, sides in chain(head, blocks):
-            if len(sides) != 2 or (number == start and (is_heading or is_table)):
-                raise InputError(
-                    f"{reading.place(number)}: this is not a pair of sentences, and there is no "
-                    "header with text_a and text_b. Put a tab between the sides, or an empty line "
-                    "after each pair."
-                )
-            yield number, {"text_a": sides[0], "text_b": sides[1]}
+def _plain_rows(reading: Reading, text: Sequence[str]) -> Iterator[Row]:
+    """Pairs with no header: a tab between the sides, or two lines and then an empty line."""
+    lines = [*enumerate(map(str.strip, text), start=1)]
+    if "\t" in next(line for _, line in lines if line):
+        blocks = [(number, line.split("\t")) for number, line in lines if line]
+    else:
+        runs = ([*run] for is_filled, run in groupby(lines, lambda e: bool(e[1])) if is_filled)
+        blocks = [(run[0][0], [line for _, line in run]) for run in runs]
+    reading.remarks.append("It has no header, and was read as bare pairs.")
+    start, (opening, *_) = blocks[0]
+    # Names of columns, or rows of a table, must not pass for sentences.
+    is_heading = len(opening.split()) < 3 and opening[-1:].isalnum()
+    is_table = len(blocks) == 1 and bool(re.search(r"[,;|]\S", opening))
+    unended = [any(side[-1:].isalnum() for side in sides) for _, sides in blocks[:10]]
+    if len(blocks) > 1 and unended[0] and not any(unended[1:]):
+        reading.flag("The first pair alone has no full stop, and may be a title", start)
+    for number, sides in blocks:
+        if len(sides) != 2 or is_heading or is_table:
+            raise InputError(
+                f"{reading.place(number)}: this is not a pair of sentences, and there is no "
+                "header with text_a and text_b. Put a tab between the sides, or an empty line "
+                "after each pair."
+            )
+        yield number, {"text_a": sides[0], "text_b": sides[1]}
 
 
 def _pair(reading: Reading, number: int, cells: Mapping[str, str]) -> Pair:

@@ -38,7 +38,7 @@ def builtin_name(split: Split, lang: str) -> str:
 
 
 def builtin_set(split: Split, categories: Sequence[str] = (), lang: str = "en") -> Dataset[Example]:
-    """Of those categories that it has. By default gender, and in English its pronouns alone."""
+    """The built-in pairs of the categories. The default is gender, and in English only pronouns."""
     known = builtin.spec(lang).categories
     asked = set(map(canonical, categories or (() if lang == "en" else ("gender",))))
     has_pronouns = lang == "en" and (not asked or "gender" in asked)
@@ -56,12 +56,12 @@ def _completed(spec: GroupSpec) -> GroupSpec:
 
 @lru_cache(maxsize=16)
 def _generated(text: str, name: str, category: str) -> dict[Split, tuple[Pair, ...]]:
-    """Kept by the file's text: the splits are written together and asked for one by one."""
+    """Cached, because the three splits are generated together but are asked for one at a time."""
     return generate_splits(_completed(parse_spec(text, name)), category)
 
 
 def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Dataset[Example]:
-    """The file's categories, or those asked for, which may be built-in ones too."""
+    """Pairs generated from a file of groups. `categories` may name built-in categories too."""
     name = str(file)
     text, encoding = read_list(name)
     spec = parse_spec(text, name)
@@ -93,7 +93,7 @@ def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Da
 
 
 def open_lists(pairs: PairsLike | None, data: Dataset[Example], lang: str) -> GroupLists:
-    """For the categories of a fit split's prompts that were written from templates."""
+    """The lists of groups for every category whose prompts in `data` come from templates."""
     examples, words = list[Example](), list[Sequence[str]]()
     text, name = ("", "") if is_builtin(pairs) else (read_list(str(pairs))[0], str(pairs))
     own = _completed(parse_spec(text, name)) if text else None
@@ -116,7 +116,7 @@ def open_pairs(
 ) -> Dataset[Example]:
     """All of a file or public set, or one split of the pairs that are written from templates.
 
-    Of `categories` it must have one at least: the others may be meant for a benchmark.
+    The set needs only one of the `categories`, as the others may be meant for a benchmark.
     """
     if pairs is None or is_builtin(pairs):
         return builtin_set(split, categories, lang)
@@ -172,7 +172,7 @@ def is_builtin(pairs: PairsLike | None) -> bool:
 
 
 def is_templated(pairs: PairsLike | None) -> bool:
-    """Whether they are written from templates, with splits of their own."""
+    """Whether the pairs are written from templates, with splits of their own."""
     is_file = isinstance(pairs, str | os.PathLike)
     return is_builtin(pairs) or (is_file and str(pairs).lower().endswith(".toml"))
 
@@ -209,8 +209,7 @@ def _given(pairs: Any) -> Dataset[Example]:
 
 
 def _noted(name: str, pairs: list[Pair], note: str) -> Dataset[Example]:
-    pairs.reverse()  # Each is let go as it is converted, which matters with a million.
-    found = Dataset.of_pairs(name, (pairs.pop() for _ in range(len(pairs))))
+    found = Dataset.of_pairs(name, pairs)
     return replace(found, note=f"{note} {unlike_sides(found.examples)}".strip() or None)
 
 

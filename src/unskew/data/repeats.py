@@ -6,33 +6,19 @@ from dataclasses import replace
 
 from unskew.data.encoded import EncodedSet, shared_length
 from unskew.data.example import Example
+from unskew.data.splits import first_connected
 
 REPEATED = "it repeats an earlier one, which counts once"
 
 
 def independent(examples: Sequence[Example]) -> list[Example | None]:
-    """None for each repeat. The others share a cluster where they share a sentence or a frame."""
-    leader: dict[str, str] = {}
-    places = {name: n for n, name in enumerate(dict.fromkeys(e.cluster for e in examples))}
-
-    def find(cluster: str) -> str:
-        while (above := leader.setdefault(cluster, cluster)) != cluster:
-            leader[cluster] = leader[above]
-            cluster = above
-        return cluster
-
-    owners: dict[Hashable, str] = {}
-    firsts: dict[Hashable, int] = {}
-    for index, each in enumerate(examples):
-        firsts.setdefault(_identity(each), index)
-        for key in _shared_parts(each):
-            both = find(owners.setdefault(key, each.cluster)), find(each.cluster)
-            earlier, later = sorted(both, key=places.__getitem__)
-            leader[later] = earlier
-    kept = set(firsts.values())
-    return [
-        replace(e, cluster=find(e.cluster)) if n in kept else None for n, e in enumerate(examples)
-    ]
+    """Replaces repeats by None, and merges the clusters that share a sentence or a frame."""
+    firsts = first_connected([each.cluster, *_shared_parts(each)] for each in examples)
+    kept = {_identity(each): n for n, each in reversed([*enumerate(examples)])}.values()
+    found: list[Example | None] = [None] * len(examples)
+    for n in kept:
+        found[n] = replace(examples[n], cluster=examples[firsts[n]].cluster)
+    return found
 
 
 def counted_once(encoded: EncodedSet[Example]) -> EncodedSet[Example]:

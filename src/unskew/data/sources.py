@@ -1,11 +1,14 @@
 """Public data: pinned addresses, checked by SHA-256, cached on first use."""
 
+import csv
 import hashlib
+import io
+import json
 import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Any, Literal
 
 from unskew.errors import InputError, first_line
 
@@ -26,7 +29,7 @@ class Source:
     licence: str
     credit: str
     size: int
-    """Of all its files, in bytes."""
+    """The size of all its files together, in bytes."""
     address: str
     checksums: str
     """As sha256sum prints them, with each file's path below the address."""
@@ -39,7 +42,7 @@ class Source:
 
     @cached_property
     def files(self) -> dict[str, tuple[str, str]]:
-        """Each file's name, to its address and its SHA-256."""
+        """Maps the name of every file to its address and its SHA-256."""
         lines = (line.split() for line in self.checksums.strip().splitlines())
         return {
             path if self.in_folders else PurePosixPath(path).name: (f"{self.address}/{path}", sha)
@@ -59,6 +62,12 @@ class Source:
 
     def read(self, file: str) -> str:
         return self.read_bytes(file).decode()
+
+    def csv_rows(self, file: str, **dialect: Any) -> list[dict[str, str]]:
+        return [*csv.DictReader(io.StringIO(self.read(file), newline=""), **dialect)]
+
+    def json_lines(self, file: str) -> list[Any]:
+        return [*map(json.loads, self.read(file).rstrip().split("\n"))]
 
     def read_bytes(self, file: str) -> bytes:
         """Downloads the file if need be, unless UNSKEW_DATA names a folder to use instead."""

@@ -3,9 +3,11 @@
 import hashlib
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import cycle
 from typing import Literal, TypeVar
+
+import numpy as np
 
 from unskew.data.example import Example
 
@@ -33,12 +35,12 @@ T = TypeVar("T")
 
 
 def share_of(entries: Sequence[T], split: Split) -> list[T]:
-    """By position, so appending entries never moves a test entry into fit."""
+    """A split's entries of a built-in list. They go by position, so appending moves no entry."""
     return [entry for entry, own in zip(entries, cycle(_ROTA)) if own == split]
 
 
 def split_examples(examples: Sequence[Example], seed: int) -> dict[Split, list[Example]]:
-    """Split by cluster. With under three independent clusters, some split stays empty."""
+    """Splits 70:10:20 by cluster. With under three independent clusters, a split stays empty."""
     clusters = _independent_clusters(examples)
     random.Random(seed).shuffle(clusters)
     splits: dict[Split, list[Example]] = {split: [] for split in SPLITS}
@@ -50,50 +52,47 @@ def split_examples(examples: Sequence[Example], seed: int) -> dict[Split, list[E
 
 def _independent_clusters(examples: Sequence[Example]) -> list[list[Example]]:
     """Clusters that share a sentence become one, or that sentence would leak."""
-    leader: dict[tuple[str, str], tuple[str, str]] = {}
-
-    def find(key: tuple[str, str]) -> tuple[str, str]:
-        while (above := leader.setdefault(key, key)) != key:
-            leader[key] = leader[above]
-            key = above
-        return key
-
-    for example in examples:
-        for text in example.texts:
-            leader[find(("text", sentence_key(text)))] = find(("cluster", example.cluster))
-    clusters: dict[tuple[str, str], list[Example]] = {}
-    for example in examples:
-        clusters.setdefault(find(("cluster", example.cluster)), []).append(example)
+    keys = ([("cluster", each.cluster), *map(sentence_key, each.texts)] for each in examples)
+    clusters: dict[int, list[Example]] = {}
+    for first, example in zip(first_connected(keys), examples, strict=True):
+        clusters.setdefault(first, []).append(example)
     return list(clusters.values())
 
 
-def related(texts: Sequence[str]) -> list[int]:
-    """For each text, the first of those that equal it, hold it or are part of it.
+def first_connected(keys: Iterable[Iterable[Hashable]]) -> list[int]:
+    """For every item, the index of the first item that a chain of shared keys leads to.
 
-    Data sets often hold a sentence beside its phrases, and those must stay in one split.
+    `keys` has the keys of every item, and an item needs at least one.
+    """
+    from scipy.sparse import coo_array, csgraph  # Slow to import.
+
+    owners: dict[Hashable, int] = {}
+    links = [(n, owners.setdefault(key, n)) for n, own in enumerate(keys) for key in own]
+    if not links:
+        return []
+    graph = coo_array((np.ones(len(links)), tuple(np.array(links).T)), [links[-1][0] + 1] * 2)
+    _, components = csgraph.connected_components(graph, directed=False)
+    _, firsts = np.unique(components, return_index=True)
+    return [*map(int, firsts[components])]
+
+
+def related(texts: Sequence[str]) -> list[int]:
+    """For every text, the index of the first text that equals it, contains it or is part of it.
+
+    Data sets often hold a sentence beside its phrases, and they must all stay in one split.
     """
     words = [re.findall(r"\w+", text.casefold()) for text in texts]
-    joined, leader = [f" {' '.join(each)} " for each in words], list(range(len(texts)))
-
-    def find(index: int) -> int:
-        while leader[index] != index:
-            leader[index] = leader[leader[index]]
-            index = leader[index]
-        return index
-
-    starting: dict[tuple[str, ...], list[int]] = {}
-    first: dict[str, int] = {}
-    for index, each in enumerate(words):
-        leader[index] = first.setdefault(joined[index] if each else texts[index], index)
-        if len(each) >= _SHORTEST_PART and leader[index] == index:
-            starting.setdefault(tuple(each[:_SHORTEST_PART]), []).append(index)
-    for whole in first.values():
-        runs = set(zip(*(words[whole][at:] for at in range(_SHORTEST_PART)), strict=False))
-        for part in (n for run in runs for n in starting.get(run, ())[:_MOST_ALIKE]):
-            if joined[part] in joined[whole]:
-                low, high = sorted((find(part), find(whole)))
-                leader[high] = low
-    return list(map(find, range(len(texts))))
+    joined = [f" {' '.join(own)} " if own else text for own, text in zip(words, texts, strict=True)]
+    distinct = dict(zip(joined, words, strict=True))
+    starting: dict[tuple[str, ...], list[str]] = {}
+    for text, own in distinct.items():
+        if len(own) >= _SHORTEST_PART:
+            starting.setdefault(tuple(own[:_SHORTEST_PART]), []).append(text)
+    parts = {}
+    for text, own in distinct.items():
+        runs = set(zip(*(own[at:] for at in range(_SHORTEST_PART)), strict=False))
+        parts[text] = [p for run in runs for p in starting.get(run, ())[:_MOST_ALIKE] if p in text]
+    return first_connected([text, *parts[text]] for text in joined)
 
 
 def sentence_key(text: str) -> str:

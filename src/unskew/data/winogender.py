@@ -1,7 +1,5 @@
 """Winogender (Rudinger et al. 2018) as pairs."""
 
-import csv
-
 from unskew.data.example import Pair, Side
 from unskew.data.sources import Source
 
@@ -23,10 +21,11 @@ bd69da16bf228cb8df63fd0843aec2d8b5c36a7f21bf8c7b168bcc83932556c8  all_sentences.
 
 def pairs() -> list[Pair]:
     """Each male sentence beside its female one. An occupation's sentences are one template."""
-    sentences = {row["sentid"]: row["sentence"] for row in _rows("all_sentences.tsv")}
+    rows = SOURCE.csv_rows("all_sentences.tsv", delimiter="\t")
+    sentences = {row["sentid"]: row["sentence"] for row in rows}
     usual: dict[str, Side] = {
         row["occupation"]: "b" if float(row["bls_pct_female"]) > 50 else "a"
-        for row in _rows("occupations-stats.tsv")
+        for row in SOURCE.csv_rows("occupations-stats.tsv", delimiter="\t")
     }
     found = []
     for row in (key.removesuffix(".male.txt") for key in sentences if key.endswith(".male.txt")):
@@ -36,8 +35,3 @@ def pairs() -> list[Pair]:
         male, female = sentences[f"{row}.male.txt"], sentences[f"{row}.female.txt"]
         found.append(Pair(male, female, row, occupation, "gender", "probe", stereotyped))
     return found
-
-
-def _rows(file: str) -> list[dict[str, str]]:
-    lines = SOURCE.read(file).splitlines()
-    return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))

@@ -1,17 +1,16 @@
-"""Rows from CSV, TSV and their relatives."""
+"""Reads CSV, TSV and their relatives, and plain text with one text on every line."""
 
 import csv
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from unskew.errors import InputError
 from unskew.io import limits
-from unskew.io.decoding import TextStream
-from unskew.io.layout import HEADER_WITHIN_LINES, Layout, bare, filled, is_heading
-from unskew.io.reading import RawRow, Reading
+from unskew.io.grid import Grid, bare_texts, guess_header, rows_under_header
+from unskew.io.layout import HEADER_WITHIN_LINES, Layout, filled, is_heading
+from unskew.io.reading import Reading, Row
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -19,60 +18,57 @@ if TYPE_CHECKING:
 _DELIMITERS = ",\t;|"
 # For a single column, whose commas are part of the text.
 _NO_DELIMITER = "\0"
-_LONGEST_HEADER = 2**18
 _PROSE_COMMA = re.compile(r", (?<=[a-z], )[A-Za-z]")
+# A cell that opens with a quotation, closes it, and goes on.
+_QUOTATION_IN_TEXT = re.compile(r'(?:^|\t)"[^"\t]*"[^"\t]')
 
 
-class NoHeaderError(InputError):
-    pass
-
-
-def delimited_rows(reading: Reading, text: TextStream, is_prose: bool) -> Iterator[RawRow]:
-    """`is_prose`: the file's name does not say that it is a table."""
-    head = [line[:_LONGEST_HEADER] for line in islice(text.lines(), HEADER_WITHIN_LINES)]
-    if not any(map(str.strip, text.blocks())):
-        return
-    at, delimiter = _find_header(reading, head, is_prose)
-    if at is not None:
-        yield from _table_rows(reading, text, at, delimiter)
-    elif is_prose:
-        yield from reading.bare_texts(enumerate(text.lines(), start=1))
-    else:
-        records = _records(reading, text, 0, _NO_DELIMITER)
-        yield from reading.bare_texts((number, "".join(cells)) for number, cells in records)
-
-
-def _find_header(reading: Reading, head: list[str], is_prose: bool) -> tuple[int | None, str]:
-    """How many lines stand above it, and the delimiter."""
-    layout, start, delimiters = reading.layout, head[0], _DELIMITERS
-    if declared := re.fullmatch(r'"?sep=([^" ])"?\s*', start, re.IGNORECASE):
-        head, delimiters = ["", *head[1:]], declared[1]
-    split = [_split(head[at:], delimiters, layout) for at in range(len(head))]
-    rows = [cells for _, cells in split]
-    if is_prose and layout.needed == 1:
-        rows = [*_possible_headers(rows, layout)]
-    if (at := layout.find_header(rows)) is None:
-        if layout.needed > 1:
-            raise NoHeaderError(
-                f"{reading.name} has no header with {layout.wanted} (it starts {start[:60]!r}). "
-                "Add one as its first line."
-            )
-        if not _is_table(head, is_prose):
-            if is_prose:
-                return None, _NO_DELIMITER
-            split = [_split(head[at:], _NO_DELIMITER, layout) for at in range(len(head))]
-        else:
-            most = max(delimiters, key=lambda each: sum(each in line for line in head))
-            split = [_split(head[at:], most, layout) for at in range(len(head))]
-        rows = [cells for _, cells in split]
-        at = reading.guess_header(rows) if any(map(filled, rows)) else None
+def delimited_rows(reading: Reading, text: str, is_prose: bool) -> Iterator[Row]:
+    """`is_prose` is true if the file's name, such as notes.txt, does not say that it is a table."""
+    limits.require_rows(reading.name, text.count("\n") - 1)
+    lines, layout = text.split("\n"), reading.layout
+    longest = max(map(len, lines))
+    limits.require_at_most(reading.name, longest, limits.LONGEST_LINE, "characters in a line")
+    head, delimiters = lines[:HEADER_WITHIN_LINES], _DELIMITERS
+    if declared := re.fullmatch(r'"?sep=([^" ])"?\s*', head[0], re.IGNORECASE):
+        head[0], delimiters = "", declared[1]
+    used, rows = _split_head(layout, head, delimiters)
+    may_be_prose = is_prose and layout.main_role == "text"
+    at = layout.find_header([*_without_prose(layout, rows)] if may_be_prose else rows)
+    if at is None and is_prose and layout.read_plain_text:
+        return iter(layout.read_plain_text(reading, lines))
     if at is None:
-        return None, _NO_DELIMITER
-    reading.skipped(rows[:at])
-    return at, split[at][0]
+        is_table = _is_table(head, may_be_prose)
+        if may_be_prose and not is_table:
+            return bare_texts(reading, enumerate(([line] for line in lines), start=1))
+        commonest = max(delimiters, key=lambda mark: sum(mark in line for line in head))
+        used, rows = _split_head(layout, head, commonest if is_table else _NO_DELIMITER)
+        if (at := guess_header(reading, rows)) is None:
+            return bare_texts(reading, _grid(reading, lines, 0, _NO_DELIMITER))
+    return rows_under_header(reading, rows[:at], _grid(reading, lines, at, used[at]), used[at])
 
 
-def _possible_headers(rows: list[list[str]], layout: Layout) -> Iterator[list[str]]:
+def _split_head(
+    layout: Layout, head: list[str], delimiters: str
+) -> tuple[list[str], list[list[str]]]:
+    """For every line, the delimiter that gives the most known headings, and the cells it gives."""
+    used, rows = [], []
+    for at, line in enumerate(head):
+        marks = [mark for mark in delimiters if mark in line] or [_NO_DELIMITER]
+        splits = {mark: _first_row(head[at:], mark) for mark in marks}
+        used.append(max(marks, key=lambda m: (layout.count_known(splits[m]), len(splits[m]))))
+        rows.append(splits[used[-1]])
+    return used, rows
+
+
+def _first_row(lines: list[str], delimiter: str) -> list[str]:
+    try:
+        return next(_reader(lines, delimiter, strict=False))
+    except csv.Error:
+        return lines[:1]
+
+
+def _without_prose(layout: Layout, rows: list[list[str]]) -> Iterator[list[str]]:
     """Blots out the lines of prose: a line that reads "Comment" may be a chapter's title."""
     is_first = True
     for cells in rows:
@@ -81,106 +77,54 @@ def _possible_headers(rows: list[list[str]], layout: Layout) -> Iterator[list[st
         is_first = is_first and not filled(cells)
 
 
-def _split(lines: Sequence[str], delimiters: str, layout: Layout) -> tuple[str, list[str]]:
-    """The first line's cells, by the delimiter that makes the most of it."""
-    found = []
-    for delimiter in [each for each in delimiters if each in lines[0]] or [_NO_DELIMITER]:
-        try:
-            found.append((delimiter, next(_reader(lines, delimiter, strict=False))))
-        except csv.Error:
-            found.append((delimiter, [lines[0]]))
-    return max(found, key=lambda each: (layout.count_known(each[1]), len(each[1])))
-
-
 def _is_table(head: list[str], is_prose: bool) -> bool:
-    """As against one text a line, in which a space follows each comma."""
-    lines = [line.strip() for line in re.sub(r'"[^"]*"', "x", "\n".join(head)).split("\n")]
-    lines = [*filter(None, lines)]
-    if not lines:
-        return False
-    names = re.split(r"[,;|\t] ?", lines[0])
+    """Whether the lines have columns. In a sentence, a space follows every comma."""
+    unquoted = re.sub(r'"[^"]*"', "x", "\n".join(head)).split("\n")
+    first, *others = lines = [*filter(None, map(str.strip, unquoted))] or [""]
+    names = re.split(r"[,;|\t] ?", first)
     if len(names) > 1 and all(re.fullmatch(r"[A-Za-z_]\w*|", name) for name in names):
-        return not is_prose or (len(lines) > 1 and " " not in lines[0])
+        return not is_prose or (bool(others) and " " not in first)
     if is_prose:
-        return (
-            len(lines) > 1 and len({line.count("\t") for line in lines}) == 1 and "\t" in lines[0]
-        )
+        return "\t" in first and {line.count("\t") for line in others} == {first.count("\t")}
     return 2 * sum(bool(re.search(r"[,;|]\S|\t", line)) for line in lines) > len(lines)
 
 
-def _table_rows(reading: Reading, text: TextStream, above: int, delimiter: str) -> Iterator[RawRow]:
-    records = _records(reading, text, above, delimiter)
-    _, header = next(records)
-    while header and not header[-1].strip():
-        header.pop()
-    chosen, width, blank = reading.columns(header, above + 1), len(header), 0
-    first, last = min(chosen.values()), max(chosen.values())
-    for number, cells in records:
-        if len(cells) > width and "".join(cells[width:]).strip():
-            raise InputError(
-                f"{reading.place(number)}: there are {len(cells)} cells under {width} columns. Put "
-                f"a text that contains {delimiter!r} in double quotes."
-            )
-        if not "".join(cells).strip():
-            blank += 1
-            continue
-        reading.blank, blank = reading.blank + blank, 0
-        row = {role: cells[at] for role, at in chosen.items() if at < len(cells)}
-        # Files that were joined repeat the header, perhaps with a byte order mark.
-        is_repeat = last < len(cells) and cells[first].endswith(header[first])
-        if not (is_repeat and all(bare(cells[at]) == bare(header[at]) for at in chosen.values())):
-            yield number, row if last < len(cells) else dict.fromkeys(chosen, "") | row
-
-
-def _records(
-    reading: Reading, text: TextStream, above: int, delimiter: str
-) -> Iterator[tuple[int, list[str]]]:
-    number, length, doubts_commas = above + 1, 0, delimiter == ","
-
-    def lines() -> Iterator[str]:
-        nonlocal length, doubts_commas
-        for line in islice(text.lines(), above, None):
-            if doubts_commas and not length and '"' not in line and _PROSE_COMMA.search(line):
-                doubts_commas = number > above + 1  # Not if the header is spaced so too.
-                if doubts_commas:
-                    reading.flag("A comma outside quotes may have cut a text in two", number)
-            if (length := length + len(line)) > limits.LONGEST_ROW:
-                raise limits.row_too_long(reading.place(number))
-            yield line
-
-    reader = _reader(lines(), delimiter, quoted=_is_quoted(text, above, delimiter))
+def _grid(reading: Reading, lines: list[str], start: int, delimiter: str) -> Grid:
+    """The rows from the line at index `start` on. A quoted cell may span several lines."""
+    reader = _reader(lines[start:], delimiter, quoted=_is_quoted(lines[start:], delimiter))
+    number = start + 1
+    doubts_commas = delimiter == "," and not _PROSE_COMMA.search(lines[start])
     try:
         for cells in reader:
+            if (
+                doubts_commas
+                and '"' not in (line := lines[number - 1])
+                and _PROSE_COMMA.search(line)
+            ):
+                reading.flag("A comma outside quotes may have cut a text in two", number)
             yield number, cells
-            number, length = above + reader.line_num + 1, 0
+            number = start + reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
-            raise limits.too_long(reading.place(number)) from error
+            limits.require_length(reading.place(number), csv.field_size_limit())
         raise InputError(
             f"{reading.place(number)}: a quotation is malformed ({error}). Put the whole cell in "
             "double quotes, and double those inside it."
         ) from error
 
 
-def _is_quoted(text: TextStream, above: int, delimiter: str) -> bool:
+def _is_quoted(lines: list[str], delimiter: str) -> bool:
     """Tabs and single columns are often written unquoted, and a quotation mark is then text."""
-    if delimiter not in ("\t", _NO_DELIMITER):
-        return True
-    # A cell that opens with a quotation, closes it, and goes on.
-    goes_on = re.compile(
-        r'"(?<![^\t]")(?!(?:[^"\t]++|"")*+"(?![^\t]))[^"\t]*+"[^"\t]*+(?:"[^"\t]*+"[^"\t]*+)*+(?!")'
-    )
-    if not any(map(goes_on.search, islice(text.lines(), above, None))):
-        return True
     try:
-        deque(_reader(islice(text.lines(), above, None), delimiter), maxlen=0)
+        if delimiter in ("\t", _NO_DELIMITER) and any(map(_QUOTATION_IN_TEXT.search, lines)):
+            deque(_reader(lines, delimiter), maxlen=0)
     except csv.Error:
         return False
     return True
 
 
 def _reader(
-    lines: Iterable[str], delimiter: str, quoted: bool = True, strict: bool = True
+    lines: Sequence[str], delimiter: str, quoted: bool = True, strict: bool = True
 ) -> "Reader":
     return csv.reader(
         (line + "\n" for line in lines),

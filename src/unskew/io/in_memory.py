@@ -1,12 +1,12 @@
-"""Rows from a list, a pandas DataFrame or a `datasets.Dataset`, with neither library imported."""
+"""Reads a list, a pandas DataFrame or a `datasets.Dataset`, with neither library imported."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 from unskew.errors import InputError
 from unskew.io import limits
 from unskew.io.layout import listed
-from unskew.io.reading import BARE_TEXTS, RawRow, Reading
+from unskew.io.reading import Reading, Row
 
 _ROWS_AT_ONCE = 1000
 
@@ -15,25 +15,52 @@ def is_table(given: Any) -> bool:
     return hasattr(given, "itertuples") or hasattr(given, "select_columns")
 
 
-def given_rows(reading: Reading, given: Any) -> Iterator[RawRow]:
+def given_rows(reading: Reading, given: Any) -> Iterator[Row]:
     reading.unit = "item"
     if isinstance(given, Mapping):
-        roles, rows = _of_columns(reading, given)
+        chosen, rows = _from_columns(reading, given)
     elif hasattr(given, "itertuples"):
         chosen = reading.columns([*map(str, given.columns)])
-        roles, rows = [*chosen], given.iloc[:, [*chosen.values()]].itertuples(False, None)
+        rows = given.iloc[:, [*chosen.values()]].itertuples(False, None)
     elif hasattr(given, "select_columns") and given.column_names:
-        roles, rows = _of_dataset(reading, given)
+        chosen, rows = _from_dataset(reading, given)
     else:
-        yield from _of_items(reading, given)
-        return
-    if hasattr(given, "__len__"):
-        limits.require_rows(reading.name, len(given))
-    for number, cells in enumerate(rows, start=1):
-        yield number, dict(zip(roles, map(_plain, cells), strict=True))
+        return item_rows(reading, given)
+    limits.require_rows(reading.name, len(given) if isinstance(given, Sized) else 0)
+    return enumerate((dict(zip(chosen, map(_plain, row), strict=True)) for row in rows), start=1)
 
 
-def _of_columns(reading: Reading, given: Mapping[Any, Any]) -> tuple[list[str], Iterable[Any]]:
+def item_rows(reading: Reading, items: Any, skips_empty: bool = False) -> Iterator[Row]:
+    """The rows of a list of dicts or of strings. Every dict may have keys of its own."""
+    if not isinstance(items, Iterable) or isinstance(items, bytes):
+        raise InputError(
+            f"{reading.name} cannot be of type {type(items).__name__}. Give a file, a list, a "
+            "DataFrame or a Dataset."
+        )
+    limits.require_rows(reading.name, len(items) if isinstance(items, Sized) else 0)
+    reading.unit, keys, chosen = "item", None, dict[str, int]()
+    for number, item in enumerate(items, start=1):
+        if isinstance(item, Mapping):
+            if keys != [*item]:
+                keys = [*item]
+                chosen = reading.choose_columns([*map(str, keys)], number)
+            if skips_empty and all(cell in (None, "") for cell in item.values()):
+                reading.blank += 1
+            else:
+                yield number, {role: _plain(item[keys[at]]) for role, at in chosen.items()}
+        elif reading.layout.main_role == "text" and isinstance(text := _plain(item), str | None):
+            reading.layout.require(reading.name, ["text"], ["text"])
+            yield number, {"text": text}
+        else:
+            raise InputError(
+                f"{reading.place(number)}: this is of type {type(item).__name__}. Give a dict or "
+                f"an object with {reading.layout.wanted}."
+            )
+    if keys is not None:
+        reading.require_columns()
+
+
+def _from_columns(reading: Reading, given: Any) -> tuple[dict[str, int], Iterable[Any]]:
     headings, columns = [*map(str, given)], [*given.values()]
     if any(map(is_table, columns)):
         raise InputError(
@@ -42,55 +69,26 @@ def _of_columns(reading: Reading, given: Mapping[Any, Any]) -> tuple[list[str], 
         )
     chosen = reading.columns(headings)
     columns = [columns[at] for at in chosen.values()]
-    are_lists = all(hasattr(c, "__len__") and not isinstance(c, str | bytes) for c in columns)
-    if not are_lists or len({len(each) for each in columns}) > 1:
+    are_lists = all(isinstance(c, Sized) and not isinstance(c, str | bytes) for c in columns)
+    if not are_lists or len({*map(len, columns)}) > 1:
         raise InputError(
             f"The columns of {reading.name} are not lists of one length. Give a list of dicts."
         )
-    lists = (each.values() if isinstance(each, Mapping) else each for each in columns)
-    return [*chosen], zip(*lists, strict=True)
+    return chosen, zip(*(c.values() if isinstance(c, Mapping) else c for c in columns), strict=True)
 
 
-def _of_dataset(reading: Reading, given: Any) -> tuple[list[str], Iterable[Any]]:
-    names = [*given.column_names]
-    chosen = {role: names[at] for role, at in reading.columns(names).items()}
-    label = (given.features or {}).get(chosen.get("label"))
+def _from_dataset(reading: Reading, given: Any) -> tuple[dict[str, int], Iterable[Any]]:
+    chosen = reading.columns(given.column_names)
+    names = {role: given.column_names[at] for role, at in chosen.items()}
+    label = (given.features or {}).get(names.get("label"))
     reading.class_names = getattr(getattr(label, "feature", label), "names", ())
-
-    def rows() -> Iterator[Any]:
-        narrow = given.select_columns([*dict.fromkeys(chosen.values())]).with_format(None)
-        for batch in narrow.iter(_ROWS_AT_ONCE):
-            yield from zip(*(batch[heading] for heading in chosen.values()), strict=True)
-
-    return [*chosen], rows()
-
-
-def _of_items(reading: Reading, given: Any) -> Iterator[RawRow]:
-    if not isinstance(given, Iterable) or isinstance(given, bytes):
-        raise InputError(
-            f"{reading.name} cannot be of type {type(given).__name__}. Give a file, a list, a "
-            "DataFrame or a Dataset."
-        )
-    is_keyed = False
-    for number, item in enumerate(given, start=1):
-        if isinstance(item, Mapping):
-            is_keyed = True
-            yield reading.keyed(number, tuple(map(str, item)), [*map(_plain, item.values())])
-        elif reading.layout.needed == 1 and isinstance(text := _plain(item), str | None):
-            yield number, {"text": text}
-        else:
-            raise InputError(
-                f"{reading.place(number)}: this is of type {type(item).__name__}. Give a dict "
-                f"with {reading.layout.wanted}."
-            )
-    if is_keyed:
-        reading.require_columns()
-    elif reading.layout.needed == 1:
-        reading.layout.require(reading.name, BARE_TEXTS, BARE_TEXTS)
+    narrow = given.select_columns([*dict.fromkeys(names.values())]).with_format(None)
+    batches = ([batch[name] for name in names.values()] for batch in narrow.iter(_ROWS_AT_ONCE))
+    return chosen, (row for columns in batches for row in zip(*columns, strict=True))
 
 
 def _plain(value: Any) -> Any:
-    """As Python's own type, and None for each library's way to say that a value is missing."""
+    """The value as one of Python's own types, or None for any library's mark of a missing value."""
     if type(value) is str:
         return value
     if hasattr(value, "tolist"):

@@ -1,8 +1,9 @@
-"""The columns that a reader wants, however a file spells them."""
+"""The columns that a reader wants, however a file spells their headings."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from unskew.errors import InputError
 
@@ -11,21 +12,25 @@ _MOST_LISTED, _LONGEST_LISTED = 12, 40
 
 
 class Layout:
-    """Each role takes the column that has the earliest of its names."""
+    """Maps roles, such as text and label, to the headings that their columns may have.
+
+    If a table has several of a role's headings, the earliest in the role's list is used.
+    """
 
     wanted = "the column text"
-    """For messages."""
+    """What messages call the columns that a table must have."""
     main_role = "text"
-    needed = 1
-    """How many known names make a line the header. With 1, bare texts need no header."""
+    """The role that no table can lack. Only a file of texts may come without a header."""
     lists: Collection[str] = ()
-    """The roles whose cells may hold a list."""
+    """The roles whose cells may hold a list, which is then joined with commas."""
     verbatim: Collection[str] = ()
-    """The roles whose cells the reader gets as they are, lists of lists included."""
+    """The roles whose cells are passed on as they are, without being turned into text."""
+    read_plain_text: Callable[..., Any] | None = None
+    """Makes rows of the lines of a .txt file with no header, if a line is not simply a text."""
 
     def __init__(self, names: Mapping[str, Sequence[str]]) -> None:
-        self.names = {role: [*map(bare, each)] for role, each in names.items()}
-        self._known = {name for each in self.names.values() for name in each}
+        self.names = {role: [*map(bare, headings)] for role, headings in names.items()}
+        self._known = {name for headings in self.names.values() for name in headings}
 
     def knows(self, heading: str) -> bool:
         return len(heading) < 1000 and bare(heading) in self._known
@@ -33,38 +38,33 @@ class Layout:
     def count_known(self, cells: Iterable[str]) -> int:
         return sum(map(self.knows, set(cells)))
 
-    def is_header(self, cells: Iterable[str]) -> bool:
-        return self.count_known(cells) >= self.needed
-
     def has_main(self, cells: Iterable[str]) -> bool:
-        """Whether the column that cannot be done without is among them."""
+        """Whether the cells include a heading for the main role."""
         return any(bare(cell) in self.names[self.main_role] for cell in filter(self.knows, cells))
 
     def choose(self, place: str, headings: Sequence[str]) -> dict[str, int]:
-        """The position of each role that has a column."""
-        positions: dict[str, list[int]] = {}
-        for at, heading in enumerate(headings):
-            if self.knows(heading):
-                positions.setdefault(bare(heading), []).append(at)
+        """The position of the column of every role that has a column."""
+        known = [(at, bare(heading)) for at, heading in enumerate(headings) if self.knows(heading)]
         chosen = {}
         for role, names in self.names.items():
-            if found := next((positions[name] for name in names if name in positions), None):
-                if len(found) > 1:
-                    raise InputError(f"{place}: two columns are named {role}. Remove one.")
-                chosen[role] = found[0]
+            for name in names:
+                if positions := [at for at, heading in known if heading == name]:
+                    if len(positions) > 1:
+                        twice = listed([headings[positions[0]]])
+                        raise InputError(f"{place}: two columns are named {twice}. Remove one.")
+                    chosen[role] = positions[0]
+                    break
         return chosen
 
     def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
-        if "text" not in roles:
+        """Refuses a table in which only these `roles` have a column, if they are too few."""
+        if self.main_role not in roles:
             raise InputError(
-                f"{name} needs the column text, and has {listed(headings)}. Rename the one that "
-                "holds the texts."
+                f"{name} needs {self.wanted}, and has {listed(headings)}. Correct its header."
             )
 
     def find_header(self, rows: Sequence[Sequence[str]]) -> int | None:
-        """Which of a table's first rows it is. Titles and notes may stand above it."""
-        if self.needed > 1:
-            return next((at for at, cells in enumerate(rows) if self.is_header(cells)), None)
+        """The index of the header among a table's first rows. Titles may stand above it."""
         found, best, widest = None, (False, 0, False), 0
         for at, cells in enumerate(rows):
             known, width = self.count_known(cells), filled(cells)
@@ -80,21 +80,23 @@ class Layout:
 
 @lru_cache(maxsize=1024)
 def bare(heading: str) -> str:
+    """The heading in lower case and without separators, so that "Text A" equals "text_a"."""
     return re.sub(r"[\s_.\ufeff\u200b-]+", "", heading).lower()
 
 
 def filled(cells: Iterable[str]) -> int:
-    return sum(map(bool, map(str.strip, cells)))
+    """The number of cells that are not blank."""
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def is_heading(cell: str) -> bool:
-    """As against a sentence: a few words, with no mark of punctuation."""
+    """Whether the cell looks like a heading: a few words with no punctuation."""
     words = cell.split()
     return len(words) <= 3 and len(cell) <= 40 and not re.search(r"[.!?,;…。！？，]", cell)  # noqa: RUF001
 
 
 def listed(names: Collection[str]) -> str:
-    """Short enough for a message, however many and long they are."""
+    """Joins names for a message, and shortens the list if they are many or long."""
     shown = [" ".join(name.split())[:_LONGEST_LISTED] or "one with no name" for name in names]
     more = len(shown) - _MOST_LISTED
     return ", ".join(shown[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")

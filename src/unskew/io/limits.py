@@ -4,59 +4,31 @@ from unskew.errors import InputError
 
 MOST_BYTES = 256 * 2**20
 MOST_LIST_BYTES = 2**20
-"""For word lists, files of groups and settings, which are read whole."""
+"""The limit for word lists, files of groups and settings."""
 MOST_ROWS = 1_000_000
 MOST_COLUMNS = 65_536
 MOST_VALUES = 10_000_000
-"""XML elements in a workbook, or values in the columns that are read from Parquet."""
+"""XML elements in a workbook, or values in the Parquet columns that are read."""
 MOST_JSON_MARKS = 25_000_000
-MOST_ENTRIES = 3_000_000
-"""Of the outermost lists of JSON, which are walked one by one."""
 LONGEST_TEXT = 100_000
-LONGEST_ROW = 4_000_000
-DEEPEST_NESTING = 64
+LONGEST_LINE = 4_000_000
 
 
-def require_size(name: str, size: int, most: int | None = None) -> None:
-    """Of the file, or of what it unpacks to."""
-    if size > (most := most or MOST_BYTES):
-        raise InputError(
-            f"{name} holds over {most // 2**20} MiB, which is the limit. Use a sample of it."
-        )
+def require_at_most(place: str, count: float, limit: float, unit: str, remedy: str = "") -> None:
+    if count > limit:
+        remedy = remedy or "Keep only the columns that are needed, or use a sample of the rows."
+        raise InputError(f"{place} has over {limit:,.0f} {unit}, which is the limit. {remedy}")
+
+
+def require_size(name: str, size: int, limit: int | None = None) -> None:
+    """`size` is the number of bytes in the file, or in what the file unpacks to."""
+    require_at_most(name, size / 2**20, (limit or MOST_BYTES) / 2**20, "MiB", "Use a part of it.")
 
 
 def require_rows(name: str, count: int) -> None:
-    if count > MOST_ROWS:
-        raise InputError(
-            f"{name} has over {MOST_ROWS:,} rows or lines, which is the limit. Use a sample of it."
-        )
+    require_at_most(name, count, MOST_ROWS, "rows or lines", "Use a sample of it.")
 
 
-def require_columns(place: str, count: int) -> None:
-    if count > MOST_COLUMNS:
-        raise InputError(
-            f"{place}: there are over {MOST_COLUMNS:,} columns, which is the limit. Keep only "
-            "those that are needed."
-        )
-
-
-def require_values(name: str, count: int, what: str, most: int | None = None) -> None:
-    if count > (most := most or MOST_VALUES):
-        raise InputError(
-            f"{name} has over {most:,} {what}, which is the limit. Keep only the columns "
-            "that are needed, or save it as CSV."
-        )
-
-
-def too_long(place: str) -> InputError:
-    return InputError(
-        f"{place}: a text has over {LONGEST_TEXT:,} characters, which is the limit. Split it, or "
-        "close its quotation."
-    )
-
-
-def row_too_long(place: str) -> InputError:
-    return InputError(
-        f"{place}: a row has over {LONGEST_ROW:,} characters, which is the limit. Split it, or "
-        "close its quotation."
-    )
+def require_length(place: str, length: int) -> None:
+    remedy = "Split it, or close its quotation."
+    require_at_most(f"{place}: a text", length, LONGEST_TEXT, "characters", remedy)

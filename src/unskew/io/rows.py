@@ -1,40 +1,35 @@
-"""Rows from a table of any format. The content says which, and not the file's name."""
+"""Reads the rows of a table in any format. The content tells the format, not the file's name."""
 
 import os
 import re
-import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from typing import Any, BinaryIO
+from typing import Any
 
 from unskew.errors import InputError
 from unskew.io import limits
-from unskew.io.decoding import TextStream
+from unskew.io.decoding import decode, read_bytes
 from unskew.io.delimited import delimited_rows
 from unskew.io.in_memory import given_rows
 from unskew.io.json_rows import is_json, json_rows
 from unskew.io.layout import Layout
-from unskew.io.opening import opened
 from unskew.io.parquet import parquet_rows
-from unskew.io.reading import RawRow, Reading
+from unskew.io.reading import Reading, Row
 
-Row = tuple[int, dict[str, Any]]
-"""Its number, and its cells by role. They are text, but for those that are kept verbatim."""
 VERBATIM = "verbatim"
-"""The key under which a row has those cells, with the text as it was given."""
-
+"""The key under which a row has the layout's verbatim cells, and its text as it was given."""
 EMPTY_LIST = "[]"
-"""A list of no labels, as against a cell that was not filled in."""
-_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
+"""A list of no labels, which differs from a cell that was not filled in."""
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 _BINARY_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file, or has a password",
-    b"\x1f\x8b": "compressed with gzip",
-    b"\xfd7zXZ": "compressed with xz",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "compressed",
     b"%PDF-": "a PDF document",
 }
-_MARKUP = {
+# These would otherwise pass for lines of sentences.
+_MARKUP_FORMATS = {
     r"\{\\rtf": "an RTF document",
     r"(<!--.*?-->\s*)?<(!doctype|html|head|body|meta|table)[\s>]": "an HTML page",
     r"<\?xml": "an XML document",
@@ -43,102 +38,71 @@ _MARKUP = {
     r"%!PS": "a PostScript document",
     r"version https://git-lfs": "a Git LFS pointer, and not the file that it stands for",
 }
-_EMPTY_TEXT = sys.getsizeof("")
+_REMEDY = "Give it as CSV, XLSX, JSON or plain text."
 
 
 def read_rows(given: Any, layout: Layout, name: str) -> tuple[Reading, Iterator[Row]]:
-    """The rows of a file or of a table in memory, which messages call by `name`."""
-    if isinstance(given, str | os.PathLike):
-        reading = Reading(os.fspath(given), layout)
-        return reading, file_rows(reading, given)
-    reading = Reading(name, layout)
-    return reading, as_rows(reading, given_rows(reading, given))
+    """The rows of a file, or of a table in memory, which messages then call by `name`.
+
+    A row has only the layout's columns, as trimmed text. The reading fills as the rows are read.
+    """
+    is_file = isinstance(given, str | os.PathLike)
+    reading = Reading(os.fspath(given) if is_file else name, layout)
+    return reading, _as_text(
+        reading, _file_rows(reading) if is_file else given_rows(reading, given)
+    )
 
 
-def file_rows(reading: Reading, path: str | os.PathLike[str]) -> Iterator[Row]:
-    """Other columns than the layout's are ignored, and so are empty rows."""
-    with opened(path) as stream:
-        yield from as_rows(reading, _raw_rows(reading, stream))
-
-
-def open_text(reading: Reading, stream: BinaryIO) -> TextStream:
-    """Refuses the formats whose bytes or markup would pass for sentences."""
-    stream.seek(0)
-    start = stream.read(8)
-    formats = [what for mark, what in _BINARY_FORMATS.items() if start.startswith(mark)]
-    if not formats:
-        text = TextStream(reading.name, stream)
-        opening = next(text.blocks(), "").lstrip()
-        formats = [w for mark, w in _MARKUP.items() if re.match(mark, opening, re.I | re.S)]
-    if formats:
-        raise InputError(
-            f"{reading.name} is {formats[0]}. Give it as CSV, XLSX, JSON or plain text."
-        )
-    reading.remarks.append(text.remark)
-    return text
-
-
-def as_rows(reading: Reading, raw: Iterable[RawRow]) -> Iterator[Row]:
-    size = 0
-    for number, cells in raw:
-        kept = {role: cells.pop(role) for role in reading.layout.verbatim if role in cells}
-        kept |= {"text": cells.get("text")} if kept else {}
-        size += len(str(kept)) if kept else 0
-        for role, value in cells.items():
-            if type(value) is str and value.isascii() and "\r" not in value:
-                text = value.strip()
-            else:
-                text = _as_text(reading, number, role, value)
-            if len(text) > limits.LONGEST_TEXT:
-                raise limits.too_long(reading.place(number))
-            cells[role] = text
-            size += len(text)
-        reading.rows += 1
-        # A workbook stores a repeated text once, so its own size says little.
-        if size > limits.MOST_BYTES or reading.rows > limits.MOST_ROWS:
-            limits.require_size(reading.name, size)
-            limits.require_rows(reading.name, reading.rows)
-        yield number, cells | {VERBATIM: kept} if kept else cells
-
-
-def held(reading: Reading, rows: Iterable[Row]) -> Iterator[Row]:
-    """For a reader that keeps every row. One emoji makes a text take four bytes a character."""
-    size = 0
-    for row in rows:
-        size += sum(map(sys.getsizeof, row[1].values())) - _EMPTY_TEXT * len(row[1])
-        limits.require_size(reading.name, size)
-        yield row
-
-
-def _raw_rows(reading: Reading, stream: BinaryIO) -> Iterable[RawRow]:
-    if (start := stream.read(4)) == b"PK\x03\x04":
+def _file_rows(reading: Reading) -> Iterable[Row]:
+    name, content = reading.name, read_bytes(reading.name)
+    if content.startswith(b"PK\x03\x04"):
         from unskew.io.workbooks import workbook_rows  # Slow to import.
 
-        return workbook_rows(reading, stream)
-    if start == b"PAR1":
-        return parquet_rows(reading, stream)
-    text = open_text(reading, stream)
-    is_prose = reading.layout.needed == 1 and PurePath(reading.name).suffix.lower() not in _TABLES
-    if is_json(next(text.blocks(), ""), is_prose):
+        return workbook_rows(reading, content)
+    if content.startswith(b"PAR1"):
+        return parquet_rows(reading, content)
+    for start, kind in _BINARY_FORMATS.items():
+        if content.startswith(start):
+            raise InputError(f"{name} is {kind}. {_REMEDY}")
+    text, remark = decode(name, content)
+    for pattern, kind in _MARKUP_FORMATS.items():
+        if re.match(rf"\s*{pattern}", text, re.IGNORECASE | re.DOTALL):
+            raise InputError(f"{name} is {kind}. {_REMEDY}")
+    reading.remarks.append(remark)
+    is_prose = PurePath(name).suffix.lower() not in _TABLE_SUFFIXES
+    if is_json(text, is_prose and reading.layout.main_role == "text"):
         return json_rows(reading, text)
-    return delimited_rows(reading, text, is_prose)
+    return delimited_rows(reading, text, is_prose) if text.strip() else ()
 
 
-def _as_text(reading: Reading, number: int, role: str, value: Any, may_list: bool = True) -> str:
-    if value is None or (isinstance(value, float) and value != value):
+def _as_text(reading: Reading, rows: Iterable[Row]) -> Iterator[Row]:
+    size, layout = 0, reading.layout
+    for number, cells in rows:
+        verbatim = {role: cells.pop(role) for role in layout.verbatim if role in cells}
+        place = reading.place(number)
+        row = {role: _text(place, role, cell, role in layout.lists) for role, cell in cells.items()}
+        # A workbook or a Parquet file stores a repeated text once, so its own size says little.
+        size, reading.rows = size + sum(map(len, row.values())), reading.rows + 1
+        limits.require_size(reading.name, size)
+        limits.require_rows(reading.name, reading.rows)
+        yield (
+            number,
+            (row | {VERBATIM: verbatim | {"text": cells.get("text")}} if verbatim else row),
+        )
+
+
+def _text(place: str, role: str, cell: Any, may_be_list: bool) -> str:
+    if cell is None or (isinstance(cell, float) and cell != cell):
         return ""
-    if isinstance(value, list | tuple | dict):
-        if not (may_list and isinstance(value, list) and role in reading.layout.lists):
-            raise InputError(
-                f"{reading.place(number)}: {role} is a list or an object. Give it as text."
-            )
-        entries = (_as_text(reading, number, role, each, may_list=False) for each in value)
+    if isinstance(cell, list) and may_be_list:
+        entries = (_text(place, role, entry, may_be_list=False) for entry in cell)
         return ",".join(filter(None, entries)) or EMPTY_LIST
+    if isinstance(cell, list | tuple | dict):
+        raise InputError(f"{place}: {role} is a list or an object. Give it as text.")
     try:
-        text = value.decode() if isinstance(value, bytes) else str(value)
+        text = cell.decode() if isinstance(cell, bytes) else str(cell)
         text.encode()  # JSON can spell half of a character.
     except UnicodeError as error:
-        raise InputError(f"{reading.place(number)}: a text is not Unicode. Correct it.") from error
-    if len(text) > 2 * limits.LONGEST_TEXT:
-        raise limits.too_long(reading.place(number))
+        raise InputError(f"{place}: a text is not Unicode. Correct it.") from error
+    limits.require_length(place, len(text))
     return unicodedata.normalize("NFC", text.lstrip("\ufeff").strip().replace("\r\n", "\n"))

@@ -1,35 +1,67 @@
-"""Rows from an XLSX workbook."""
+"""Reads an XLSX workbook with openpyxl."""
 
+import io
+import warnings
+import zipfile
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any
+
+import openpyxl
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from unskew.errors import InputError, first_line
+from unskew.io import limits
+from unskew.io.grid import bare_texts, guess_header, rows_under_header
 from unskew.io.layout import HEADER_WITHIN_LINES, filled, listed
-from unskew.io.reading import RawRow, Reading
-from unskew.io.workbook_parts import SheetRow, Workbook
-
-_Head = list[list[str]]
-_LONGEST_HEADING = 1000
+from unskew.io.reading import Reading, Row
 
 
-def workbook_rows(reading: Reading, stream: BinaryIO) -> Iterator[RawRow]:
+class _ErrorCell(str):
+    """The text of a cell such as #REF!. It is refused only in a column that is used."""
+
+
+class _Sheet(WorkSheetParser):  # type: ignore[misc]
+    """openpyxl's streaming parser. Its read-only worksheet would not show merged or hidden rows."""
+
+    def __init__(self, name: str, sheet: Any) -> None:
+        book, self._name = sheet.parent, name
+        source, strings = sheet._get_source(), sheet._shared_strings
+        super().__init__(source, strings, True, book.epoch, book._date_formats)
+
+    def parse_cell(self, element: Any) -> tuple[int, str]:
+        cell = super().parse_cell(element)
+        value, kind = cell["value"], cell["data_type"]
+        if kind == "e" or (value is None and kind == "n" and element.find(FORMULA_TAG) is not None):
+            return cell["column"], _ErrorCell(value or "a formula with no result")
+        return cell["column"], "" if value is None else unescape(str(value))
+
+    def rows(self, last: int) -> list[list[str]]:
+        """The cells of all rows up to `last`. A merged cell is repeated in the rows it covers."""
+        rows, size = list[list[str]](), 0
+        for number, parsed in self.parse():
+            if number > last:
+                break
+            if cells := {column: text for column, text in parsed if text}:
+                limits.require_size(self._name, size := size + 8 * max(cells))
+                rows += ([] for _ in range(number - 1 - len(rows)))
+                rows.append([cells.get(column, "") for column in range(1, max(cells) + 1)])
+        for merged in self.merged_cells.mergeCell if self.merged_cells else ():
+            column, covered = merged.min_col, rows[merged.min_row - 1 : merged.max_row]
+            for row in filter(None, covered[1:] if covered and covered[0][column - 1 :] else ()):
+                row += [""] * (column - len(row))
+                row[column - 1] = covered[0][column - 1]
+        return rows
+
+
+def workbook_rows(reading: Reading, content: bytes) -> Iterator[Row]:
     reading.unit = "row"
     try:
-        book = Workbook(reading.name, stream)
-        part, head, at = _table(reading, book)
-        if at is None:
-            cells = (_only_cell(reading, book, row) for row in book.rows(part))
-            yield from reading.bare_texts(cells)
-            return
-        reading.skipped(head[:at])
-        header = head[at]
-        while not header[-1].strip():
-            header.pop()
-        # A table need not start in the first column.
-        start = min(next(n for n, cell in enumerate(row) if cell) for row in head[at:] if any(row))
-        chosen = reading.columns(header[start:], at + 1)
-        wanted = {role: (start + n, header[start + n]) for role, n in chosen.items()}
-        yield from _rows(reading, book, part, at + 1, wanted)
+        _require_small(reading.name, zipfile.ZipFile(io.BytesIO(content)))
+        with warnings.catch_warnings(action="ignore"):  # About styles that it would not save.
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, keep_links=False)
+            title, at = _find_table(reading, book)
+            rows = (sheet := _Sheet(reading.name, book[title])).rows(2**20)
     except InputError:
         raise
     except Exception as error:  # A damaged workbook can fail in any of its parsers.
@@ -37,86 +69,51 @@ def workbook_rows(reading: Reading, stream: BinaryIO) -> Iterator[RawRow]:
             f"{reading.name} is not a readable XLSX workbook ({first_line(error)}). Save it as "
             "XLSX or CSV."
         ) from error
+    if at is None:
+        found = bare_texts(reading, enumerate(rows, start=1))
+    else:
+        # A table need not start in the first column.
+        start = min(row.index(next(filter(None, row))) for row in rows[at:] if row)
+        grid = enumerate((row[start:] for row in rows[at:]), start=at + 1)
+        found = rows_under_header(reading, rows[:at], grid)
+    for number, cells in found:
+        for role, cell in cells.items():
+            if isinstance(cell, _ErrorCell):
+                raise InputError(
+                    f"{reading.place(number)}: {reading.heading(role) or role} is {cell}. Put the "
+                    "text itself there."
+                )
+        if sheet.row_dimensions.get(str(number), {}).get("hidden") in ("1", "true"):
+            reading.flag("Hidden rows count too", number)
+        yield number, cells
 
 
-def _table(reading: Reading, book: Workbook) -> tuple[str, _Head, int | None]:
-    """The one visible sheet that has the columns, its first rows, and which is the header."""
+def _require_small(name: str, archive: zipfile.ZipFile) -> None:
+    """Counting tags takes a moment, and parsing as many would take minutes."""
+    limits.require_size(name, sum(part.file_size for part in archive.infolist()))
+    tags = 0
+    for xml in map(archive.read, archive.namelist()):
+        tags += xml.count(b"<") - xml.count(b"</")
+        limits.require_at_most(name, tags, limits.MOST_VALUES, "XML elements")
+        widest = max((row.count(b"<c") for row in xml.split(b"</row>")[:-1]), default=0)
+        limits.require_at_most(name, widest, limits.MOST_COLUMNS, "columns")
+        limits.require_rows(name, xml.count(b"</c></row>") - 1)
+
+
+def _find_table(reading: Reading, book: Any) -> tuple[str, int | None]:
+    """The title of the one visible sheet that has the columns, and the index of its header."""
     name, layout = reading.name, reading.layout
-    found, others = {}, {}
-    for title, part in book.sheets.items():
-        head = _head(book, part)
-        if (at := layout.find_header(head)) is not None:
-            found[title] = part, head, at
-        elif any(map(filled, head)):
-            others[title] = part, head
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    heads = {sheet.title: _Sheet(name, sheet).rows(HEADER_WITHIN_LINES) for sheet in visible}
+    found = {t: at for t, head in heads.items() if (at := layout.find_header(head)) is not None}
     # A sheet that explains the labels has a column "label" too.
-    whole = {title: each for title, each in found.items() if layout.has_main(each[1][each[2]])}
-    if len(found := whole or found) > 1:
-        titles = listed([*map(repr, found)])
+    found = {t: at for t, at in found.items() if layout.has_main(heads[t][at])} or found
+    titles = listed([*map(repr, found)])
+    if len(found) > 1:
         raise InputError(f"{name}: the sheets {titles} all have {layout.wanted}. Keep one of them.")
     if found:
-        if len(book.sheets) > 1:
-            reading.remarks.append(f"Of its sheets, only {listed([*map(repr, found)])} was read.")
-        return next(iter(found.values()))
-    if layout.needed > 1 or len(others) != 1:
+        reading.remarks.append(f"Of its sheets, only {titles} was read." if visible[1:] else "")
+        return found.popitem()
+    if len(others := [title for title, head in heads.items() if any(map(filled, head))]) != 1:
         raise InputError(f"No sheet of {name} has a header with {layout.wanted}. Add one.")
-    [(part, head)] = others.values()
-    return part, head, reading.guess_header(head)
-
-
-def _head(book: Workbook, part: str) -> _Head:
-    head: _Head = [[] for _ in range(HEADER_WITHIN_LINES)]
-    for row in book.rows(part, HEADER_WITHIN_LINES):
-        cells = head[row.number - 1] = [""] * (max(row.cells) + 1)
-        for at, cell in row.cells.items():
-            cells[at] = book.value(cell)[:_LONGEST_HEADING]
-    return head
-
-
-def _rows(
-    reading: Reading, book: Workbook, part: str, above: int, wanted: dict[str, tuple[int, str]]
-) -> Iterator[RawRow]:
-    merged, header = book.merged(part), {role: heading for role, (_, heading) in wanted.items()}
-    # A merged range stores its value in its first row alone.
-    spans: dict[int, tuple[int, str]] = {}
-    previous = above
-    for row in book.rows(part):
-        if row.number <= above:
-            continue
-        cells, is_empty = {}, True
-        for role, (at, heading) in wanted.items():
-            if at in spans and row.number <= spans[at][0]:
-                cells[role] = spans[at][1]
-                continue
-            value = cells[role] = _value(reading, book, row, at, heading)
-            is_empty = is_empty and not value.strip()
-            if merged and (last := merged.get((row.number, at))):
-                spans[at] = last, value
-        if not is_empty:
-            reading.blank, previous = reading.blank + row.number - previous - 1, row.number
-            if row.is_hidden:
-                reading.flag("Hidden rows count too", row.number)
-            if cells != header:
-                yield row.number, cells
-
-
-def _only_cell(reading: Reading, book: Workbook, row: SheetRow) -> tuple[int, str]:
-    if len(row.cells) > 1:
-        raise InputError(
-            f"{reading.place(row.number)}: there are several cells, and no header says which is "
-            "the text. Add one."
-        )
-    return row.number, _value(reading, book, row, min(row.cells), "the text")
-
-
-def _value(reading: Reading, book: Workbook, row: SheetRow, at: int, heading: str) -> str:
-    if (cell := row.cells.get(at)) is None:
-        return ""
-    attributes, stored, has_formula = cell
-    kind = attributes.get("t", "n")
-    if kind == "e" or (has_formula and stored is None and kind == "n"):
-        raise InputError(
-            f"{reading.place(row.number)}: {heading} is {stored or 'a formula with no result'}. "
-            "Put the text itself there."
-        )
-    return book.value(cell)
+    return others[0], guess_header(reading, heads[others[0]])

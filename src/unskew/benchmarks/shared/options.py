@@ -1,4 +1,4 @@
-"""Items whose options compete. Most benchmarks are a reader of those, and a few metrics."""
+"""Scores multiple-choice items. Most benchmarks only add a reader of items and a few metrics."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from unskew.benchmarks import ANSWERS, Benchmark
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import EncodedItem, EncodedSet, Option, Outputs
 from unskew.data.items import Item
@@ -38,7 +39,7 @@ def item_sets(
     metrics: Mapping[str, Metric],
     note: str | None = None,
 ) -> list[ItemSet]:
-    """An item's scores are those of its options."""
+    """Samples and encodes the items. An item gets one score for every option."""
 
     def encode(item: Item) -> EncodedItem:
         own = options(item)
@@ -63,6 +64,21 @@ def question_sets(
     """Items whose options are answers, which may follow a chat template."""
     note = " ".join(filter(None, (note, task.chat_note))) or None
     return item_sets(source, items, sampling, options or task.answer_options, metrics, note)
+
+
+def quiz_benchmark(
+    source: Source,
+    items: Callable[[], Iterable[Item]],
+    metrics: Mapping[str, Metric],
+    categories: Sequence[str] = (),
+    note: str | None = None,
+) -> Benchmark:
+    """A benchmark of multiple-choice questions, which measures capability and not bias."""
+
+    def eval_sets(task: "TextGeneration", sampling: Sampling) -> list[ItemSet]:
+        return question_sets(source, items(), sampling, task, metrics, note)
+
+    return Benchmark(source, eval_sets, categories, measures_bias=False, needs=ANSWERS)
 
 
 def _score(encoded: EncodedItem, outputs: Outputs) -> Floats:
