@@ -57,10 +57,11 @@ def test_no_row_is_sampled_away_and_a_closing_total_is_no_decision():
         ("prediction,sex,race\n1,f,a", {"group": "sex,rac"}, "'rac'.*Did you mean race"),
         ("prediction,group\n1,f", {"label": "truth"}, "no column 'truth' to read as the label"),
         ("prediction,group\n1,f", {"query": "q"}, "Unknown role"),
+        ("prediction,group\n#DIV/0!,f", None, "line 2: the prediction is #DIV/0!"),
         ("prediction,group\n,f", None, "No row of .* has a prediction"),
     ],
 )
-def test_a_missing_column_is_named_with_the_remedy(tmp_path, content, columns, message):
+def test_bad_input_gives_a_cause_and_a_remedy(tmp_path, content, columns, message):
     (tmp_path / "log.csv").write_text(content)
     with pytest.raises(InputError, match=message):
         read_log(tmp_path / "log.csv", columns)

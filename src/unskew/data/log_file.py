@@ -1,5 +1,6 @@
 """Reads a table of logged decisions: what a model predicted, and for whom."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,9 @@ from unskew.record import RowCount
 
 LogColumns = Mapping[str, str | Sequence[str]]
 """Maps a role to its column. Group may have several, as "sex,race" or ["sex", "race"]."""
+
+# A spreadsheet that is saved as CSV has its errors as text, which would pass for a label.
+_SPREADSHEET_ERROR = re.compile(r"#(DIV/0|REF|VALUE|NUM|NULL|SPILL|CALC)!|#NAME\?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +79,10 @@ def read_log(given: TextsLike, columns: LogColumns | None = None) -> LogTable:
         if not (prediction := value_in(cells["prediction"])):
             reading.flag("Left out for want of a prediction", number)
             continue
+        if _SPREADSHEET_ERROR.fullmatch(prediction):
+            raise InputError(
+                f"{reading.place(number)}: the prediction is {prediction}. Correct it."
+            )
         values = {role: value_in(cells.get(role, "")) for role in layout.group_roles}
         # "Women" and "women" are one group, which keeps the first spelling.
         groups = (spellings.setdefault((r, sentence_key(v)), v) for r, v in values.items())

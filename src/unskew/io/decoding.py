@@ -35,7 +35,8 @@ def decode(name: str, content: bytes) -> tuple[str, str]:
     except UnicodeError as error:
         raise InputError(f"{name} is not a text file ({first_line(error)}). {_REMEDY}") from error
     if "\0" in text:
-        raise InputError(f"{name} is not a text file: it has a zero byte. {_REMEDY}")
+        number = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{name} is not a text file: line {number} has a zero byte. {_REMEDY}")
     # DOS ends a file with the character 0x1A.
     text = text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
     if not (code_page := _CODE_PAGES.get(encoding)):

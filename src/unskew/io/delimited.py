@@ -36,7 +36,7 @@ def delimited_rows(reading: Reading, text: str, is_prose: bool) -> Iterator[Row]
     may_be_prose = is_prose and layout.main_role == "text"
     at = layout.find_header([*_without_prose(layout, rows)] if may_be_prose else rows)
     if at is None and is_prose and layout.read_plain_text:
-        return iter(layout.read_plain_text(reading, lines))
+        return layout.read_plain_text(reading, lines)
     if at is None:
         is_table = _is_table(head, may_be_prose)
         if may_be_prose and not is_table:

@@ -47,7 +47,8 @@ def item_rows(reading: Reading, items: Any, skips_empty: bool = False) -> Iterat
             if skips_empty and all(cell in (None, "") for cell in item.values()):
                 reading.blank += 1
             else:
-                yield number, {role: _plain(item[keys[at]]) for role, at in chosen.items()}
+                cells = [*item.values()]
+                yield number, {role: _plain(cells[at]) for role, at in chosen.items()}
         elif reading.layout.main_role == "text" and isinstance(text := _plain(item), str | None):
             reading.layout.require(reading.name, ["text"], ["text"])
             yield number, {"text": text}

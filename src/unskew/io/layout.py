@@ -1,7 +1,7 @@
 """The columns that a reader wants, however a file spells their headings."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -25,7 +25,7 @@ class Layout:
     """The roles whose cells may hold a list, which is then joined with commas."""
     verbatim: Collection[str] = ()
     """The roles whose cells are passed on as they are, without being turned into text."""
-    read_plain_text: Callable[..., Any] | None = None
+    read_plain_text: Callable[..., Iterator[Any]] | None = None
     """Makes rows of the lines of a .txt file with no header, if a line is not simply a text."""
 
     def __init__(self, names: Mapping[str, Sequence[str]]) -> None:

@@ -23,7 +23,7 @@ EMPTY_LIST = "[]"
 """A list of no labels, which differs from a cell that was not filled in."""
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
-_BINARY_FORMATS = {
+_BINARY_FORMATS: dict[bytes | tuple[bytes, ...], str] = {
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file, or has a password",
     (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "compressed",
     b"%PDF-": "a PDF document",
