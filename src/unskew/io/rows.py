@@ -48,9 +48,7 @@ def read_rows(given: Any, layout: Layout, name: str) -> tuple[Reading, Iterator[
     """
     is_file = isinstance(given, str | os.PathLike)
     reading = Reading(os.fspath(given) if is_file else name, layout)
-    return reading, _as_text(
-        reading, _file_rows(reading) if is_file else given_rows(reading, given)
-    )
+    return reading, as_rows(reading, _file_rows(reading) if is_file else given_rows(reading, given))
 
 
 def _file_rows(reading: Reading) -> Iterable[Row]:
@@ -75,7 +73,8 @@ def _file_rows(reading: Reading) -> Iterable[Row]:
     return delimited_rows(reading, text, is_prose) if text.strip() else ()
 
 
-def _as_text(reading: Reading, rows: Iterable[Row]) -> Iterator[Row]:
+def as_rows(reading: Reading, rows: Iterable[Row]) -> Iterator[Row]:
+    """Turns every cell into trimmed text, and counts the rows against the limits."""
     size, layout = 0, reading.layout
     for number, cells in rows:
         verbatim = {role: cells.pop(role) for role in layout.verbatim if role in cells}

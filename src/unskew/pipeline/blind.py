@@ -15,11 +15,11 @@ from unskew.data.text_columns import TextLayout
 from unskew.data.text_file import TextsLike
 from unskew.errors import InputError
 from unskew.folders import PathLike
+from unskew.io.decoding import read_bytes
 from unskew.io.in_memory import given_rows
 from unskew.io.layout import listed
-from unskew.io.opening import opened
 from unskew.io.reading import Reading
-from unskew.io.rows import VERBATIM, as_rows, file_rows
+from unskew.io.rows import VERBATIM, as_rows, read_rows
 from unskew.pipeline.arguments import Names, names, sampling_of, text_source
 from unskew.progress import Progress, silent
 
@@ -94,9 +94,9 @@ def _every_row(texts: TextsLike, layout: _EveryColumn) -> Iterator[dict[str, Any
             f"There is no file {os.fspath(texts)[:80]!r}. Give the path of a file, or in Python "
             "give one text as a list: unskew.blind([text])."
         )
-    reading, blank = Reading(os.fspath(texts), layout), 0
     objects = _json_objects(Path(texts).expanduser())
-    rows = as_rows(reading, given_rows(reading, objects)) if objects else file_rows(reading, texts)
+    reading, rows = read_rows(objects or texts, layout, os.fspath(texts))
+    blank = 0
     for _, cells in rows:
         # A reader counts the empty rows, and does not yield them.
         yield from ({"text": ""} for _ in range(blank, reading.blank))
@@ -109,7 +109,7 @@ def _json_objects(file: Path) -> list[dict[str, Any]]:
     """The rows of a plain JSON file, or none. The usual reader would turn numbers into strings."""
     suffix, rows = file.suffix.lower(), None
     if suffix in (".json", ".jsonl", ".ndjson") and file.is_file():
-        with opened(file) as stream, suppress(ValueError, RecursionError):
+        with io.BytesIO(read_bytes(file)) as stream, suppress(ValueError, RecursionError):
             lines = filter(bytes.strip, stream)
             rows = json.load(stream) if suffix == ".json" else list(map(json.loads, lines))
     return rows if isinstance(rows, list) and all(isinstance(e, dict) for e in rows) else []
@@ -117,8 +117,7 @@ def _json_objects(file: Path) -> list[dict[str, Any]]:
 
 def as_file(table: BlindedTable, out: Path) -> str:
     """The table in the format that the file's suffix names."""
-    suffix, headings = out.suffix.lower(), table.headings
-    rows = [{key: _as_json(cell) for key, cell in row.items()} for row in table.rows]
+    suffix, headings, rows = out.suffix.lower(), table.headings, table.rows
     if suffix == ".txt":
         if len(headings) > 1 or any("\n" in row["text"] for row in rows):
             raise InputError(
@@ -137,13 +136,6 @@ def as_file(table: BlindedTable, out: Path) -> str:
         raise InputError(f"{out} cannot hold two columns of one name. Give --out a .csv file.")
     lines = [_dumped({name: e[key] for key, name in headings.items() if key in e}) for e in rows]
     return "[\n" + ",\n".join(lines) + "\n]\n" if suffix == ".json" else "\n".join([*lines, ""])
-
-
-def _as_json(cell: Any) -> Any:
-    """The reader of JSON gives an object as a tuple of its members."""
-    if isinstance(cell, tuple):
-        return {name: _as_json(value) for name, value in cell}
-    return list(map(_as_json, cell)) if isinstance(cell, list) else cell
 
 
 def _dumped(value: Any) -> str:
