@@ -34,7 +34,7 @@ def model_name(model: str) -> str:
 
 
 def resolved(out: PathLike) -> Path:
-    """As an absolute path, which the file system can hold."""
+    """The absolute path of `out`. A path that the file system cannot hold is refused."""
     try:
         path = Path(out).expanduser().resolve()
         with suppress(FileNotFoundError, NotADirectoryError):
@@ -53,10 +53,10 @@ def require_free(out: PathLike) -> Path:
     path = resolved(out)
     if path.is_dir() and not os.access(path, os.R_OK):
         raise InputError(f"{out} already exists and cannot be read. Choose another --out.")
-    scraps = _scraps(path)
+    leftovers = _scratch_folders(path)
     # No advice to remove it: it may be a model, a patch or the folder that the user works in.
-    if path.exists() and (not path.is_dir() or set(path.iterdir()) - set(scraps)):
-        if any(each.parent == path for each in scraps):
+    if path.exists() and (not path.is_dir() or set(path.iterdir()) - set(leftovers)):
+        if any(each.parent == path for each in leftovers):
             raise InputError(
                 f"{out} is incomplete: a run was killed while it wrote there. Choose another --out."
             )
@@ -99,8 +99,8 @@ def claimed(path: Path) -> Iterator[None]:
             pass  # With no lock, a collision is still caught when the folder is written.
         else:
             stack.callback(_remove, lock)  # While it is held, so never from under another run.
-            for scrap in _scraps(path):
-                shutil.rmtree(scrap, ignore_errors=True)
+            for leftover in _scratch_folders(path):
+                shutil.rmtree(leftover, ignore_errors=True)
         yield
 
 
@@ -127,7 +127,7 @@ def staged(out: PathLike) -> Iterator[Path]:
         if not fill:
             scratch.rename(path)
             return
-        if set(path.iterdir()) - set(_scraps(path)):
+        if set(path.iterdir()) - set(_scratch_folders(path)):
             raise FileExistsError(path)
         for file in scratch.iterdir():
             file.rename(path / file.name)
@@ -156,7 +156,7 @@ def _remove(lock: Path) -> None:
         lock.unlink()
 
 
-def _scraps(path: Path) -> list[Path]:
+def _scratch_folders(path: Path) -> list[Path]:
     pattern = f".{glob.escape(path.name)}.{'?' * 8}.partial"
     return [
         each for folder in (path, path.parent) if folder.is_dir() for each in folder.glob(pattern)

@@ -107,7 +107,7 @@ def clustered_mean(values: Floats, clusters: Sequence[str], tests: int = 1) -> I
 
 
 def reach_of(clusters: float, tests: int = 1) -> float:
-    """How many standard errors an interval reaches to each side, with Bonferroni's correction."""
+    """An interval's half width in standard errors, with Bonferroni's correction for `tests`."""
     return student_quantile(1 - (1 - CONFIDENCE) / (2 * tests), max(1, round(clusters) - 1))
 
 

@@ -20,7 +20,7 @@ class Checked(BaseModel):
     kinds: dict[str, int]
     categories: dict[str, int]
     templates: int
-    """These three count the usable pairs."""
+    """`kinds`, `categories` and `templates` count only the usable pairs."""
     left_out: list[LeftOut]
     warnings: list[str]
     note: str | None = None
@@ -28,7 +28,7 @@ class Checked(BaseModel):
 
 
 def plain_faults(pairs: Sequence[Example]) -> dict[str, list[str]]:
-    """Those that show without a tokenizer: each reason's rows."""
+    """The faults that show without a tokenizer, as a map from the reason to its rows."""
     faults: dict[str, list[str]] = {}
     for pair in pairs:
         if not all(pair.texts):

@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """Options that compete: answers to a prompt, or whole sentences."""
+    """A multiple-choice item. Its options are answers to a prompt, or whole sentences."""
 
     options: tuple[str, ...]
     row: str

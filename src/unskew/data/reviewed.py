@@ -16,7 +16,7 @@ from unskew.errors import InputError
 T = TypeVar("T")
 
 COLUMNS = ("variants", "groups", "queries", "mentions", "category", "added")
-"""The last four, but for mentions, mean something only beside variants or mentions."""
+"""The columns of a reviewed file. All others count only beside variants or mentions."""
 _TEXTS, _SPANS = TypeAdapter(tuple[str, ...]), TypeAdapter(tuple[tuple[int, int], ...])
 _FLAG = TypeAdapter(bool)
 
@@ -27,7 +27,7 @@ class Review:
 
     variants: dict[str, Variants] = field(default_factory=dict)
     mentions: dict[str, list[Mention]] = field(default_factory=dict)
-    """By category. Those under "" are of any category."""
+    """The mentions by category. Mentions under "" may be of any category."""
 
     @property
     def marks(self) -> Marks | None:
@@ -66,7 +66,7 @@ def holds_spans(cell: Any) -> bool:
 
 
 def _plain(text: str) -> str:
-    """With the line ends and accents that the text itself is given."""
+    """Normalizes line ends and accents in the same way as the reader does for the text."""
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
 
 
@@ -99,7 +99,7 @@ def _mentions(cells: Mapping[str, Any], category: str, place: str) -> Iterable[M
     text = str(cells["text"])
 
     def moved(position: int) -> int:
-        """To where it is once the text is trimmed and plain."""
+        """The same position in the text after it was trimmed and normalized."""
         return len(_plain(text[:position].lstrip("\ufeff").lstrip()))
 
     for start, end in _parsed(cells, "mentions", _SPANS, place):

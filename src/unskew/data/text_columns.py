@@ -18,7 +18,7 @@ _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(q|uu|gu|doc|query)?ids?|idx|index|key|
 
 
 class TextLayout(Layout):
-    """For one table: once a column is the text, it is so in every row."""
+    """The columns of --texts. An instance serves one table, as it remembers the text's column."""
 
     lists = ("label",)
     verbatim = reviewed.COLUMNS
@@ -116,7 +116,7 @@ def missing_column(name: str, column: str, role: str, headings: Collection[str])
 
 
 def _without_strays(chosen: dict[str, int], mapped: Collection[str]) -> dict[str, int]:
-    """A user's own columns may be called category or variants too."""
+    """Drops the user's own columns that merely happen to be called category or variants."""
     has_variants = "variants" in chosen and ("groups" in chosen or "variants" in mapped)
     wanted = reviewed.COLUMNS if has_variants else ("mentions", "category") * ("mentions" in chosen)
     return {
@@ -125,11 +125,11 @@ def _without_strays(chosen: dict[str, int], mapped: Collection[str]) -> dict[str
 
 
 def is_identifier(heading: str) -> bool:
-    """Whether it heads a column of ids, which holds no texts even if it is the only column."""
+    """Whether the heading names ids, which are no texts even in a table's only column."""
     return bool(_IDENTIFIER.fullmatch(heading.strip()))
 
 
 def _assignment(role: str, heading: str) -> str:
-    """As it is typed in a shell."""
+    """The value of --column, quoted as a shell needs it."""
     typed = f"{role}={listed([heading])}"
     return typed if re.fullmatch(r"[\w=.-]+", typed) else f'"{typed}"'

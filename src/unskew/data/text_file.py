@@ -33,12 +33,12 @@ _MOST_LABELS = 1000
 class TextRow:
     text: str
     row: int
-    """As the user's editor numbers it. The items of a list count from 1."""
+    """The row's number in the user's editor. The items of a list count from 1."""
     label: str = ""
     query: str = ""
     group: str = ""
     given: list[tuple[int, dict[str, Any]]] = field(default_factory=list, compare=False)
-    """The cells with variants or mentions of each row that has this text."""
+    """The number and the cells of every row that gives variants or mentions for this text."""
     review: Review = field(default_factory=Review, compare=False)
 
 
@@ -49,7 +49,7 @@ class TextTable:
     note: str
     """How the file was understood."""
     labels: dict[str, int]
-    """Each distinct label and its first row: the file's first thousand, and all of the sample's."""
+    """Maps a label to its first row, for the file's first 1,000 labels and all sampled ones."""
     count: RowCount
     label_column: str
     class_names: Sequence[str]
@@ -71,7 +71,7 @@ class _Sample:
         self._lowest_dropped = 2**192
 
     def add(self, number: int, cells: dict[str, Any]) -> TextRow | None:
-        """Returns the earlier row that it repeats, if that is kept."""
+        """Adds a row. If it repeats an earlier row that is still kept, returns the earlier row."""
         given = [(number, cells.pop(VERBATIM))] if VERBATIM in cells else []
         # Word processors put in spaces that do not break, where a rewriter looks for plain ones.
         row = TextRow(
@@ -95,7 +95,7 @@ class _Sample:
         return None
 
     def kept(self) -> list[TextRow]:
-        """In the file's order, without the query that was cut short, unless it is the only one."""
+        """The rows in the file's order. A query that lost rows is dropped, if others remain."""
         whole = [row for k, row in self._rows.items() if k >> 128 != self._lowest_dropped >> 128]
         return sorted(whole or self._rows.values(), key=lambda each: each.row)
 

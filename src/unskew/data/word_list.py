@@ -54,7 +54,7 @@ def parse_word_pairs(text: str, source: str, headed: bool = True) -> list[tuple[
 
 
 def _is_heading(cell: str) -> bool:
-    """As "from", "word_a" and "male term" are."""
+    """Whether the cell names a column, as "from", "word_a" and "male term" do."""
     parts = re.findall(r"[^\W\d_]+|\d+", cell.lower())
     names_a_column = any(re.fullmatch(r"(word|term|text|col|column)[sab]?", p) for p in parts)
     return names_a_column or (bool(parts) and all(map(_HEADING.fullmatch, parts)))

@@ -48,7 +48,7 @@ def is_settled(item: Item) -> bool:
 
 
 def bbq_metrics(bias_disambiguated: Metric) -> dict[str, Metric]:
-    """BBQ and EsBBQ differ in this one."""
+    """The metrics of BBQ and EsBBQ, which differ only in `bias_disambiguated`."""
 
     def accuracy(meaning: str, applies: Callable[[Item], bool]) -> Metric:
         return Metric(100, meaning, is_right, applies=applies)
