@@ -142,8 +142,8 @@ def _log_probs(log_odds: Tensor) -> Tensor:
 
 
 def _moved(rows: Rows, at: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
-    before = rows.log_odds[at]
-    return _log_probs(before), _log_probs(before + (rows.responses[at] * steps[:, None]).sum(2))
+    after = rows.log_odds[at] + (rows.responses[at] * steps[:, None]).sum(2)
+    return _log_probs(rows.base_log_odds[at]), _log_probs(after)
 
 
 def _choice_loss(choices: Choices, at: Tensor, steps: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ from unskew.progress import Advance
 
 _DRAWS, _DAMPING = 8, 0.05
 _SHARE_OF_CHOICES = 0.1
+_CANDIDATES_PER_NEURON = 3
 
 Array = NDArray[np.float32]
 
@@ -34,7 +35,9 @@ class Rows:
     outputs: Tensor
     """(rows, words): what its other neurons add to the pronouns' leads."""
     log_odds: Tensor
-    """(rows, words): of each pronoun against all other tokens."""
+    """(rows, words): of each pronoun against all other tokens, without the plan's neurons."""
+    base_log_odds: Tensor
+    """(rows, words): the same in the unpatched model, to first order."""
     responses: Tensor
     """(rows, words, words): of those to a step in each of the directions."""
 
@@ -84,7 +87,12 @@ class RowReader:
         )
         fisher = far + _SHARE_OF_CHOICES * near
         self.runner.require_finite((fisher.sum() + slopes.sum()).item())
-        neurons = self.mlp.idlest(_joined(self._inputs, [*choices, *text])[0], count, seed)
+        [inputs] = _joined(self._inputs, [*choices, *text])
+        idle = self.mlp.idlest(inputs, _CANDIDATES_PER_NEURON * count, seed)
+        # Clearing does not scale with the strength, so it should hardly move the pronouns.
+        activity = self.mlp.activations(inputs[: rows[0]])[:, idle].square().mean(0)
+        effects = activity * (slopes @ self.weights[:, idle]).square().sum(0)
+        neurons = idle[effects.topk(count, largest=False).indices].sort().values
         cheap = torch.linalg.solve(damped(fisher, _DAMPING), slopes.T)
         directions = cheap @ torch.linalg.inv(damped(slopes @ cheap, 1e-3))
         leads = ((slopes - slopes.mean(0)) @ self.weights).index_fill(1, neurons, 0)
@@ -101,7 +109,10 @@ class RowReader:
             with cleared.attached(self.runner.model.network):
                 traced = trace(self.runner, self.mlp, batch, cache)
             log_odds, slopes, _ = self._slopes(traced)
-            parts = traced.inputs, traced.neurons @ plan.leads.T, log_odds, slopes @ plan.directions
+            removed = traced.neurons[:, plan.neurons] @ self.weights[:, plan.neurons].T
+            base_log_odds = log_odds + (slopes * removed[:, None]).sum(2)
+            outputs, responses = traced.neurons @ plan.leads.T, slopes @ plan.directions
+            parts = traced.inputs, outputs, log_odds, base_log_odds, responses
             found.update(_by_query(asked, batch, parts))
 
         def run() -> None:

@@ -71,18 +71,20 @@ class LastMLP:
 
         On the inputs as they are, a neuron that waits for a rare token would seem idle.
         """
-        weights = torch.cat([self.weights(path) for path in self.inputs])
-        biases, mean = self.biases(torch.arange(self.size)), inputs.mean(0)
+        mean = inputs.mean(0)
         noise = torch.randn(inputs.shape, generator=torch.Generator().manual_seed(seed))
         loudness = torch.zeros(self.size)
         for varied in (2 * inputs - mean, inputs + noise * inputs.std(0, correction=0)):
-            parts = (
-                self.activate(each @ weights.T + biases, self.size) for each in varied.split(512)
-            )
+            parts = map(self.activations, varied.split(512))
             squares = torch.stack([each.square().sum(0) for each in parts]).sum(0)
             loudness += squares / (squares.median() + 1e-30)
         written = loudness * self.weights(self.output).square().sum(0)
         return written.topk(count, largest=False).indices.sort().values
+
+    def activations(self, inputs: Tensor) -> Tensor:
+        """The activations of all neurons on these inputs of the MLP."""
+        weights = torch.cat([self.weights(path) for path in self.inputs])
+        return self.activate(inputs @ weights.T + self.biases(torch.arange(self.size)), self.size)
 
     def activate(self, sums: Tensor, count: int) -> Tensor:
         """That many neurons, from the outputs of their `rows`."""
