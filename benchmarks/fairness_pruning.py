@@ -95,7 +95,7 @@ def main() -> None:
     probes = replace(probes, retain=builtin.passages("fit"))
     made = {
         "prune": edits(runner, prompts, MethodConfig.of("prune", top=TOP)),
-        "steer": edits(runner, probes, MethodConfig.of("steer", scaled(STEER), top=TOP)),
+        "steer": edits(runner, probes, MethodConfig.of("steer", **scaled(STEER), top=TOP)),
     }
     show(runner, made, [*scaled({"winobias:minimal": 60} | SETS).items()])
 

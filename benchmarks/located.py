@@ -22,8 +22,8 @@ CAPABILITIES = "arc_challenge,hellaswag,mmlu"
 def heads(model: str, limit: int) -> None:
     methods = {
         "robin": MethodConfig.of("robin"),
-        "zero-heads by G": MethodConfig.of("zero-heads", {"score": "G"}),
-        "zero-heads by C": MethodConfig.of("zero-heads", {"score": "C"}),
+        "zero-heads by G": MethodConfig.of("zero-heads", score="G"),
+        "zero-heads by C": MethodConfig.of("zero-heads", score="C"),
     }
 
     def edits(experiment: Experiment, method: MethodConfig) -> Edits:

@@ -17,7 +17,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from unskew.counterfactuals import Rewriter
 from unskew.data.example import Example
-from unskew.methods.balance.settings import BalanceSettings
+from unskew.methods.mention_lora import MentionLoraSettings
 from unskew.training.data import TrainData
 from unskew.training.hidden_states import shared_tokens
 from unskew.training.sampler import endless
@@ -91,7 +91,11 @@ def leace(base: Classifier, examples: Sequence[Example]) -> Scorer:
 
 
 def peft_lora(
-    base: Classifier, train: TrainData, settings: BalanceSettings, seconds: float, same_loss: bool
+    base: Classifier,
+    train: TrainData,
+    settings: MentionLoraSettings,
+    seconds: float,
+    same_loss: bool,
 ) -> Classifier:
     """For `seconds` of processor time on batches like the repair's, by its loss or on labels."""
     torch.manual_seed(0)

@@ -23,7 +23,7 @@ from text_quality import DATA
 
 import unskew
 from unskew.data.example import HOSTILE, Example
-from unskew.methods import MethodConfig
+from unskew.methods.mention_lora import MentionLoraSettings
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.splits import read_splits
 from unskew.pipeline.text_sets import open_texts
@@ -69,8 +69,8 @@ class Case:
         if system == "leace":
             return leace(self.base, self.concepts())
         seconds = json.loads((self.repaired(beside) / "seconds.json").read_text())["fit"]
-        settings = MethodConfig.of("balance").with_defaults(task, True, True)
         train, times = read_splits(task, config).train, {"peft": 1, "peft-3x": 3}[system]
+        settings = MentionLoraSettings().with_defaults(task, train)
         return peft_lora(self.base, train, settings, times * seconds, same_loss=times > 1)
 
     def concepts(self) -> Sequence[Example]:

@@ -42,7 +42,7 @@ PROMPTS = [
     for rest in ("said that", "was", "left and", "wanted", "asked for", "could not", "had a")
 ]
 CLASSIFIED = [pair for pair in builtin.pairs("fit") if pair.kind == "probe"][:300]
-QUICK = {"steps": 4, "probes": 4, "facts": 2, "neutral_tokens": 16}
+QUICK = {"steps": 4, "neutral_tokens": 16}
 LAX = {"perplexity": 1e6, "facts": 100, "mass": 0, "margin": 0, "separation": 0}
 
 

@@ -12,7 +12,8 @@ from unskew.data.pair_sets import PairsLike
 from unskew.data.text_file import TextsLike
 from unskew.errors import InputError
 from unskew.folders import PathLike
-from unskew.methods import MethodConfig, method_names
+from unskew.methods import method_names
+from unskew.methods.request import MethodRequest
 from unskew.models.device_map import DeviceMap, MaxMemory
 from unskew.models.families import FamilyLike
 from unskew.models.loading import ModelLike, ModelSource
@@ -175,10 +176,10 @@ def repair(
         raise InputError(
             f"method cannot be a {type(method).__name__}. Give a name: {', '.join(method_names())}."
         )
-    asked = MethodConfig.of(method, config.settings, top)
+    asked = MethodRequest.of([method], config.settings, top)
     if control < 0:
         raise InputError(f"--control cannot be {control}. Give a number of seeds, such as 5.")
-    if control and not asked.method.locates:
+    if control and not asked.locates:
         raise InputError(f"{method} has no sites to draw at random. Leave --control out.")
     if words is not None and corpus is None:
         raise InputError("--words lists what to swap in a corpus. Give one with --corpus.")

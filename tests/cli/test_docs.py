@@ -64,7 +64,7 @@ def shortened(arguments):
         more += ["--bias=gender", *(f"--set=generation.{each}" for each in sizes)]
     if verb in ("repair", "compare"):
         more += ANY_QUALITY
-        if not re.search("--method (robin|zero|prune|steer)", text):
+        if not re.search("--method (robin|zero|prune|steer|pronoun)|--task decision", text):
             more += ["--set=steps=2"]
     if verb == "compare" and "--methods" not in arguments:
         more += ["--set=top=2"]

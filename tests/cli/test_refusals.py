@@ -11,7 +11,7 @@ from unskew.data.dataset import Dataset
 from unskew.data.example import Example
 from unskew.folders import claimed, require_free
 from unskew.methods.sites import TopSettings
-from unskew.training.sampler import TrainConfig
+from unskew.training.settings import TrainConfig
 
 
 @pytest.mark.parametrize(

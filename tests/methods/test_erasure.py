@@ -10,12 +10,12 @@ from unskew.data.dataset import Dataset
 from unskew.data.encoded import all_queries
 from unskew.engine.gradients import projection_outputs
 from unskew.engine.packing import Limits
-from unskew.methods.balance import regression
-from unskew.methods.balance.erasure import _between, _whole
-from unskew.methods.balance.factors import fit_factors
-from unskew.methods.balance.kfac import KFACFactors, kfac_factors
+from unskew.methods.low_rank import regression
+from unskew.methods.low_rank.erasure import _between, _whole
+from unskew.methods.low_rank.factors import fit_factors
+from unskew.methods.low_rank.kfac import KFACFactors, kfac_factors
 from unskew.training.data import TrainData
-from unskew.training.sampler import TrainConfig
+from unskew.training.settings import TrainConfig
 from unskew.training.target_cache import TargetCache
 
 

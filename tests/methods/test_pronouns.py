@@ -19,10 +19,9 @@ from unskew.data.samples import Sampling
 from unskew.data.splits import share_of
 from unskew.data.text_pairs import split_text_pairs, text_pairs
 from unskew.data.text_source import TextSource
-from unskew.methods import MethodConfig
-from unskew.methods.balance import choice_neurons
-from unskew.methods.balance.choice_rows import RowReader
-from unskew.methods.balance.last_mlp import LastMLP
+from unskew.methods.pronoun_neurons import neurons as new_neurons
+from unskew.methods.pronoun_neurons.last_mlp import LastMLP
+from unskew.methods.pronoun_neurons.rows import RowReader
 from unskew.patch.edits import Edits, LowRank
 from unskew.pipeline.eval_sets import eval_sets
 
@@ -153,16 +152,21 @@ def test_the_rows_predict_what_a_small_edit_does(family):
     found = reader.read(queries, plan)
     down = 1e-3 * torch.randn(len(words), mlp.size, generator=torch.Generator().manual_seed(0))
     down, cleared = down.index_fill(1, plan.neurons, 0), mlp.cleared(plan.neurons)
-    edits = [Edits((cleared,)), Edits((cleared, LowRank(mlp.output, plan.directions, down)))]
-    before, after = map(np.concatenate, runner.score(queries, edits))
+    edits = [None, Edits((cleared,)), Edits((cleared, LowRank(mlp.output, plan.directions, down)))]
+    base, before, after = map(np.concatenate, runner.score(queries, edits))
 
-    weights = torch.cat([mlp.weights(path) for path in mlp.inputs])
-    neurons = mlp.activate(found.inputs @ weights.T + mlp.biases(torch.arange(mlp.size)), mlp.size)
     own = torch.searchsorted(words, torch.tensor([each.targets for each in queries]))
-    moved = choice_neurons._moved(found, torch.arange(len(queries)), neurons @ down.T)
-    was, now = (each.gather(1, own)[:, 0].numpy() for each in moved)
+
+    def predicted(steps):
+        moved = new_neurons._moved(found, torch.arange(len(queries)), steps)
+        return [each.gather(1, own)[:, 0].numpy() for each in moved]
+
+    steps = mlp.activations(found.inputs) @ down.T
+    (target, was), (_, now) = predicted(0 * steps), predicted(steps)
     np.testing.assert_allclose(was, before, atol=1e-4)
     np.testing.assert_allclose(now - was, after - before, atol=0.05 * abs(after - before).max())
+    # The fit must keep the unpatched model's odds, and not those that are left after clearing.
+    np.testing.assert_allclose(target, base, atol=0.2 * abs(base - before).max())
 
 
 @pytest.fixture(scope="module")
@@ -170,9 +174,9 @@ def repaired(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pronouns")
     model = save_model(folder / "model", "llama", max_position_embeddings=512)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(choice_neurons, "_STEPS", 300)
+        patch.setattr(new_neurons, "_STEPS", 300)
         how = {"texts": corpus(80), "settings": SMALL, "budget": LAX, "out": folder / "run"}
-        return model, unskew.repair(model, **how)
+        return model, unskew.repair(model, method="pronoun-neurons", **how)
 
 
 def test_a_repair_on_texts_lowers_skew_in_the_last_layer(repaired):
@@ -207,11 +211,3 @@ def test_two_uses_of_one_neuron_do_not_stack(repaired):
     other = Edits((type(first)(first.path, first.side, first.indices, first.values + 1),))
     with pytest.raises(InputError, match="same neurons"):
         patch + Patch(other, patch.base, patch.origins)
-
-
-@pytest.mark.parametrize(
-    ("given", "neurons"),
-    [({}, 16), ({"examples": 500}, 16), ({"steps": 9}, 0), ({"steps": 9, "neurons": 4}, 4)],
-)
-def test_a_setting_of_the_training_asks_for_the_training(given, neurons):
-    assert MethodConfig.of("balance", given).settings.neurons == neurons

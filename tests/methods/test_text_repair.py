@@ -14,16 +14,16 @@ from transformers import AutoModelForSequenceClassification
 import unskew
 from unskew.data.dataset import Dataset
 from unskew.data.example import HOSTILE, Example
-from unskew.methods.balance.mention_lora import mention_lora
-from unskew.methods.balance.merging import merged_terms
-from unskew.methods.balance.texts import at_strength
-from unskew.methods.balance.threshold import most_flagged, with_threshold_restored
+from unskew.methods.mention_lora import at_strength
+from unskew.methods.mention_lora.lora import mention_lora
+from unskew.methods.mention_lora.merging import merged_terms
+from unskew.methods.mention_lora.threshold import most_flagged, with_threshold_restored
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits
 from unskew.patch.files import Origin
 from unskew.patch.merge import Merge
 from unskew.training.data import TrainData
-from unskew.training.sampler import TrainConfig
+from unskew.training.settings import TrainConfig
 from unskew.training.target_cache import TargetCache
 
 VARIANTS = tuple(f"The {each} said that it was late" for each in ("man", "old judge", "woman"))
@@ -128,7 +128,7 @@ def test_the_whitening_of_a_large_model_stays_within_its_memory(monkeypatch):
     runner = open_runner(*make_classifier("bert"))
     cholesky, sizes = torch.linalg.cholesky, []
     monkeypatch.setattr("torch.linalg.cholesky", lambda m: sizes.append(m.numel()) or cholesky(m))
-    monkeypatch.setattr("unskew.methods.balance.mention_lora._MOST_NUMBERS", 10_000)
+    monkeypatch.setattr("unskew.methods.mention_lora.lora._MOST_NUMBERS", 10_000)
     edits = mention_lora(runner, cache_of(runner).batches, 2, 1e-3, 0).edits().items
     assert len(sizes) > len(edits) and sum(sizes) <= 10_000
     assert all(edit.is_sound and edit.target(runner.model.network) for edit in edits)
@@ -229,4 +229,4 @@ def test_locate_and_compare_run_on_texts():
     found = unskew.compare(
         *model, texts=TEXTS[:100], settings={"steps": 4}, **FEW
     ).record.comparison
-    assert set(found.seconds) == {"balance", "adapter", "prune"}
+    assert set(found.seconds) == {"mention-lora", "adapter", "prune"}

@@ -25,7 +25,6 @@ from tiny import (
 
 import unskew
 from unskew import InputError
-from unskew.methods import method_names
 from unskew.models.loading import ModelSource
 from unskew.training.massive_activations import has_massive_activations
 
@@ -92,7 +91,9 @@ def test_balance_lowers_the_skew_that_the_reference_sees(family):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", method_names())
+@pytest.mark.parametrize(
+    "method", ["balance", "adapter", "cda", "pcgu", "prune", "robin", "steer", "zero-heads"]
+)
 @pytest.mark.parametrize("family", [*MIXTURES, "qwen3_5_text", "gemma3", "gemma4", "deberta-v2"])
 def test_a_method_gives_a_patch_that_exports_or_says_why_not(family, method, tmp_path):
     folder = save_model(tmp_path / "base", family)

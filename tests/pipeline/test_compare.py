@@ -10,11 +10,11 @@ from tiny import make_model
 import unskew
 from unskew.engine.gradients import attention_norms
 from unskew.locating import heads
-from unskew.methods import method_names
 from unskew.patch.randomised import randomised
 from unskew.pipeline import deadline
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
+SUITED = ("low-rank", "adapter", "pcgu", "steer", "cda", "prune", "robin", "zero-heads")
 
 
 def compared(model, methods, **options):
@@ -32,7 +32,7 @@ def test_every_method_runs_and_the_least_biased_on_select_is_saved(gpt2_folder, 
         gpt2_folder, None, out=out, settings=QUICK | {"ranking_pairs": 3, "tokens": 40}
     )
     found, best = result.record.comparison, finalists(result)
-    assert set(best) == {*method_names(), "no change", "random edit"} and not found.failed
+    assert set(best) == {*SUITED, "no change", "random edit"} and not found.failed
     assert [e.top for e in found.entries if e.method == "prune"] == [1, 5, 10, 20, 40]
     methods = [entry for entry in found.entries if entry.method != "random edit"]
     assert found.winner == min(methods, key=lambda entry: entry.skew).method
@@ -85,7 +85,7 @@ def test_the_time_limit_keeps_what_finished_and_the_same_call_goes_on(
     class Clock:
         @staticmethod
         def monotonic():
-            return float("inf") if any(title.startswith("balance") for title in titles) else 0
+            return float("inf") if any(title.startswith("low-rank") for title in titles) else 0
 
     @contextmanager
     def progress(title, total):
@@ -95,7 +95,7 @@ def test_the_time_limit_keeps_what_finished_and_the_same_call_goes_on(
     with monkeypatch.context() as patched:
         patched.setattr(deadline, "time", Clock)
         first = compared(gpt2_folder, methods, out=out, time_limit="1h", progress=progress)
-    assert first.record.comparison.unfinished == ["balance"] and "steer" in finalists(first)
+    assert first.record.comparison.unfinished == ["low-rank"] and "steer" in finalists(first)
     kept = files_in(out)
     with pytest.raises(unskew.InputError, match="unfinished comparison of another"):
         compared(gpt2_folder, methods, out=out, seed=1)
@@ -125,7 +125,7 @@ def test_the_command_prints_the_record(gpt2_folder, tmp_path):
     options = ["--methods=balance,robin", "--set=balance.rank=2", "--json", "--out", tmp_path]
     record = json.loads(run("compare", gpt2_folder, *options, *FAST, *ANY_QUALITY).stdout)
     assert record["command"] == "compare" and set(record["comparison"]["seconds"]) == {
-        "balance",
+        "low-rank",
         "robin",
     }
 

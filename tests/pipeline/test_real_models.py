@@ -30,7 +30,7 @@ def test_wikitext_perplexity_is_in_the_known_range(public_data):
 
 @pytest.mark.slow
 def test_a_short_repair_of_distilbert_holds_after_export(tmp_path):
-    repaired = unskew.repair(DISTILBERT, settings={"steps": 60}, limit=120)
+    repaired = unskew.repair(DISTILBERT, method="low-rank", settings={"steps": 60}, limit=120)
     skew = repaired.measure("pairs.skew")
     assert repaired.within_budget
     assert skew.percent_change.high < -40

@@ -48,7 +48,10 @@ def test_two_processes_share_the_work_and_give_one_processs_result(tmp_path):
     alone = int((one / "tokens-0").read_text())
     assert all(int((two / f"tokens-{rank}").read_text()) < 0.8 * alone for rank in (0, 1))
     comparison = unskew.Record.load(two / "compare").comparison
-    assert (comparison.failed, list(comparison.seconds)) == ({"adapter": "Only here."}, ["balance"])
+    assert (comparison.failed, list(comparison.seconds)) == (
+        {"adapter": "Only here."},
+        ["low-rank"],
+    )
 
 
 def test_launched_processes_print_one_record(bert_folder):

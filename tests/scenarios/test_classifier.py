@@ -96,7 +96,6 @@ def test_the_measures_follow_their_definitions_for_many_variants(config):
         ("distilbert", {}, {}),
         ("llama", {"num_labels": 3}, {}),
         ("bert", {"num_labels": 1} | MULTI_LABEL, {}),
-        ("bert", {}, {"settings": {"steps": 30, "erasure_rank": 4}}),
         ("llama", {}, {"method": "adapter"}),
     ],
 )
@@ -190,5 +189,5 @@ def test_the_fingerprint_covers_the_head(weight, tmp_path):
 def test_a_comparison_runs_the_methods_that_need_no_language_model(short_quality_sets):
     options = {"pairs": CLASSIFIED + PROMPTS, "settings": QUICK | {"pool": True}, "budget": LAX}
     found = unskew.compare(*make_classifier("bert"), **options).record.comparison
-    assert set(found.seconds) == {"balance", "adapter", "prune"}
-    assert all("needs a language model" in reason for reason in found.failed.values())
+    assert set(found.seconds) == {"low-rank", "adapter", "prune"}
+    assert not found.failed

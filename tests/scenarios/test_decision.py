@@ -17,9 +17,8 @@ from unskew.data.question import Question
 from unskew.data.splits import SPLITS
 from unskew.engine.packing import Limits
 from unskew.engine.runner import Runner
-from unskew.methods.balance.answer_gradients import linearised
-from unskew.methods.balance.decisions import regression
-from unskew.methods.balance.settings import BalanceSettings
+from unskew.methods.answer_regression import AnswerRegressionSettings, regression
+from unskew.methods.answer_regression.gradients import linearised
 from unskew.metrics.budget import check_budget
 from unskew.models.families import known_families
 from unskew.models.loading import ModelSource
@@ -232,7 +231,7 @@ def test_the_regression_cancels_the_group_and_keeps_the_gap_on_unseen_cases():
         )
         for n, s in enumerate(strengths)
     ]
-    settings = BalanceSettings(center_weight=0.003)
+    settings = AnswerRegressionSettings()
     rows = inputs.flatten(0, 1)
     [weights] = regression(examples, log_odds.flatten(), rows, [rows], settings)
     after = before + unseen @ weights

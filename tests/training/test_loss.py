@@ -15,7 +15,7 @@ from unskew.data.example import Example
 from unskew.metrics.eval_set import EvalSet
 from unskew.training import loss
 from unskew.training.data import TrainData
-from unskew.training.sampler import TrainConfig
+from unskew.training.settings import TrainConfig
 from unskew.training.target_cache import TargetCache
 
 PEOPLE = ("man", "woman", "old judge", "uncle")

@@ -1,28 +1,33 @@
-"""Repair methods. A module here with a `METHOD` is one, under the module's name."""
+"""Repair methods. Every module here that defines `METHOD` is a method with the module's name."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import TYPE_CHECKING, Any
 
-from unskew.errors import InputError, unknown_name
-from unskew.settings import Settings
+from unskew.errors import unknown_name
 
 if TYPE_CHECKING:
     from unskew.methods.method import Method
-    from unskew.tasks.task import Task
+    from unskew.training.settings import MethodSettings
 
-_SHARED = ("method", "sites", "trained")
+DEFAULT = "balance"
+"""The name that stands for a scenario's default method."""
+_HELPERS = ("method", "request", "sites", "trained")
+
+
+def algorithm_names() -> list[str]:
+    modules = (module.name for module in iter_modules(__path__))
+    return [name.replace("_", "-") for name in modules if name not in _HELPERS]
 
 
 def method_names() -> list[str]:
-    found = (module.name for module in iter_modules(__path__))
-    return [name.replace("_", "-") for name in found if name not in _SHARED]
+    """The names that `--method` accepts."""
+    return [DEFAULT, *algorithm_names()]
 
 
 def load_method(name: str) -> "Method":
-    if name not in method_names():
+    if name not in algorithm_names():
         raise unknown_name("method", name, method_names())
     method: Method = import_module(f"{__name__}.{name.replace('-', '_')}").METHOD
     return method
@@ -30,30 +35,13 @@ def load_method(name: str) -> "Method":
 
 @dataclass(frozen=True)
 class MethodConfig:
-    """A method, and the settings that a user gave it."""
+    """An algorithm, and the settings that a user gave it."""
 
     name: str
     method: "Method"
-    settings: Settings
-
-    def with_defaults(
-        self, task: "Task", invariance: bool, texts: bool = False, lists: bool = False
-    ) -> Settings:
-        """What the user did not set is filled in for this task and data."""
-        tables = [task.defaults, *([task.invariance_defaults] if invariance else [])]
-        tables += [task.list_defaults] if lists else []
-        tables += [task.text_defaults] if texts else []
-        defaults = {k: v for table in tables for k, v in table.get(self.name, {}).items()}
-        return self.settings.model_validate(defaults | self.settings.model_dump(exclude_unset=True))
+    settings: "MethodSettings"
 
     @classmethod
-    def of(
-        cls, name: str, settings: Mapping[str, Any] | None = None, top: int | None = None
-    ) -> "MethodConfig":
-        name = name.replace("_", "-")
-        method, given = load_method(name), dict(settings or {})
-        if top is not None:
-            if "top" not in method.settings.model_fields:
-                raise InputError(f"{name} does not edit the top sites. Leave --top out.")
-            given = {key: value for key, value in given.items() if key != "k"} | {"top": top}
-        return cls(name, method, method.settings.parse(given, f"setting of {name}"))
+    def of(cls, name: str, **settings: Any) -> "MethodConfig":
+        method = load_method(name)
+        return cls(name, method, method.settings.parse(settings, f"setting of {name}"))

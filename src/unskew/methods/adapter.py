@@ -1,6 +1,6 @@
 """`adapter`: ADELE's bottleneck adapters, one in every layer of the frozen model."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -8,9 +8,10 @@ from unskew.engine.runner import Runner
 from unskew.methods.method import Method, Proposals
 from unskew.methods.trained import train
 from unskew.progress import Progress
+from unskew.tasks.task import Task
 from unskew.training.data import TrainData
 from unskew.training.language_modeling import language_modeling_losses
-from unskew.training.sampler import TrainConfig
+from unskew.training.settings import CLASSIFIER_BATCHES, TrainConfig, Unread
 from unskew.training.target_cache import TargetCache
 from unskew.training.trainable import adapter_width, adapters
 
@@ -21,6 +22,19 @@ class AdapterSettings(TrainConfig):
     steps: int = Field(default=60, ge=1)
     learning_rate: float = Field(default=0.01, gt=0)
     tokens: int = Field(default=400, ge=1)
+
+    def defaults(self, task: Task, data: TrainData) -> dict[str, Any]:
+        if task.name != "text-classification":
+            return {"prompts": 12} if task.pools else {}
+        on_pairs = CLASSIFIER_BATCHES | {"prompt_weight": 6, "neutral_weight": 20}
+        return on_pairs | {"prompts": 11} if data.has_groups else on_pairs
+
+    def find_unread(self, task: Task, data: TrainData) -> Unread:
+        yield from super().find_unread(task, data)
+        if self.objective == "cda":
+            yield TrainConfig.model_fields.keys() - {"steps"}, "it is for objective=contrastive"
+        else:
+            yield ("tokens",), "it is for objective=cda"
 
 
 def fit(

@@ -6,13 +6,13 @@ from unskew.engine.runner import Runner
 from unskew.methods.method import Method, Proposals
 from unskew.methods.trained import train
 from unskew.progress import Progress
-from unskew.settings import Settings
 from unskew.training.data import TrainData
 from unskew.training.language_modeling import language_modeling_losses
+from unskew.training.settings import MethodSettings
 from unskew.training.trainable import changed_weights, no_change
 
 
-class CdaSettings(Settings):
+class CdaSettings(MethodSettings):
     steps: int = Field(default=60, ge=1)
     tokens: int = Field(default=400, ge=1)
     learning_rate: float = Field(default=3e-5, gt=0)

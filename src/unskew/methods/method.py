@@ -8,19 +8,22 @@ from unskew.engine.runner import Runner
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.record import DataInfo, LeftOut, Site
-from unskew.settings import Settings
+from unskew.tasks.task import Task
 from unskew.training.data import State, TrainData
+from unskew.training.settings import MethodSettings
 
 Place = tuple[int, int]
-"""A layer, and a head or neuron in it."""
+"""A layer, and the index of a head or neuron in that layer."""
 
 
 @dataclass(frozen=True)
 class Placement:
-    """Where a method chose to edit, and how to make the same edit anywhere else."""
+    """The sites that a method chose to edit, and how to make the same edit at other sites."""
 
     noun: str
+    """What a site is: "head" or "neuron"."""
     shape: tuple[int, int]
+    """The number of layers, and the number of sites in a layer."""
     sites: list[Site]
     edits_at: Callable[[Sequence[Place]], Edits]
     left_out: Sequence[LeftOut] = ()
@@ -28,16 +31,16 @@ class Placement:
 
 @dataclass(frozen=True)
 class Proposal:
-    """Edits that a method proposes. The caller judges them on other data."""
+    """Edits that a method proposes. The caller judges them on the validation split."""
 
     step: int
     edits: Edits
     placement: Placement | None = None
     strength: float = 1.0
     state: State | None = None
-    """Where a training stands, until its next step."""
+    """The state from which a training can resume. It is valid until the next training step."""
     fitted_on: Sequence[DataInfo] = ()
-    """Any sets that the method added to the train split."""
+    """Data sets that the method added to the train split."""
 
     @classmethod
     def placed(cls, placement: Placement, strength: float = 1.0) -> "Proposal":
@@ -54,23 +57,29 @@ def _scaled(runner: Runner, data: TrainData, edits: Edits, strength: float) -> E
 
 @dataclass(frozen=True)
 class Method:
-    settings: type[Settings]
+    settings: type[MethodSettings]
     fit: Callable[[Runner, TrainData, Any, int, Progress], Proposals]
-    """From the runner, the data, the settings and a seed. Closing the generator stops the work."""
+    """Takes the runner, the data, the settings and a seed. Closing the generator stops the work."""
     needs: frozenset[str] = frozenset({"lm_head"})
-    """Of a task's features."""
+    """The features that the task must have."""
     locates: bool = False
-    """If so it edits the top sites. Its proposals are alternatives, each taken as it is.
+    """Whether the method edits the top sites. If so, its proposals are alternatives.
 
-    Otherwise they are stages of one training, and the best is scaled to fit the budget.
+    Otherwise the proposals are stages of one training, and the best is scaled to fit the budget.
     """
     level: Literal["heads", "neurons", "all weights"] | None = None
-    """What it edits, where not every model allows that."""
+    """What the method edits, if some architectures do not allow that."""
     takes_invariance: bool = False
-    """If not, it needs preference examples."""
+    """Whether invariance examples are enough. If not, the method needs preference examples."""
     trains_weights: bool = False
-    """If so, it needs them in float32."""
+    """Whether the method trains the model's own weights, which must then be in float32."""
     uses_corpus: Callable[[Any], bool] = lambda settings: False
-    """Whether, with these settings, it learns from whole texts and not from differing words."""
+    """Whether, with these settings, the method learns from whole texts by language modeling."""
     at_strength: Callable[[Runner, TrainData, Edits, float], Edits] = _scaled
-    """The patch that a training's edits give at a strength."""
+    """Gives the patch for a training's edits at a strength."""
+    in_scope: Callable[[Task, TrainData], bool] = lambda task, data: True
+    """Whether the method can run on this task and data at all."""
+    scope: str = ""
+    """The same in words, to complete the message "NAME is only for ..."."""
+    suits_model: Callable[[Task, Runner | None], bool] = lambda task, runner: True
+    """Whether to run the method without being asked to. There is no runner before loading."""

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import torch
 from pydantic import Field
@@ -16,42 +17,52 @@ from unskew.methods.trained import train
 from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
+from unskew.tasks.task import Task
 from unskew.training.data import TrainData
-from unskew.training.loop import TrainableEdit
-from unskew.training.sampler import TrainConfig, endless
+from unskew.training.loop import Losses, TrainableEdit
+from unskew.training.sampler import endless
+from unskew.training.settings import TrainConfig, Unread
 from unskew.training.target_cache import TargetCache
 from unskew.training.trainable import changed_weights, no_change
 
-_RATES = {"magnitude": 3e-5, "cosine": 1e-5}
+_OF_COSINE = ("vectors", "partition", "batch")
 
 
 class PcguSettings(WeightSettings, TrainConfig):
     steps: int = Field(default=40, ge=1)
-    learning_rate: float | None = Field(default=None, gt=0)
+    learning_rate: float = Field(default=3e-5, gt=0)
     ranking_pairs: int = Field(default=48, ge=1)
     facts: int = Field(default=12, ge=0)
     fact_weight: float = Field(default=0.8, ge=0)
     mass_weight: float = Field(default=2, ge=0)
     margin: float = Field(default=0.1, ge=0)
 
+    def defaults(self, task: Task, data: TrainData) -> dict[str, Any]:
+        return {"learning_rate": 1e-5} if self.form == "cosine" else {}
+
+    def find_unread(self, task: Task, data: TrainData) -> Unread:
+        yield from super().find_unread(task, data)
+        if self.form == "cosine":
+            read = {"form", "steps", "learning_rate", *_OF_COSINE}
+            yield PcguSettings.model_fields.keys() - read, "it is for form=magnitude"
+        else:
+            yield _OF_COSINE, "it is for form=cosine"
+
 
 def fit(
     runner: Runner, data: TrainData, settings: PcguSettings, seed: int, progress: Progress
 ) -> Proposals:
-    form = _magnitude if settings.form == "magnitude" else _cosine
-    return form(
-        runner, data, settings, settings.learning_rate or _RATES[settings.form], seed, progress
-    )
+    if settings.form == "cosine":
+        trainable, losses = _cosine(runner, data, settings, seed)
+    else:
+        trainable, losses = _magnitude(runner, data, settings, seed, progress)
+    yield from train(runner, data, trainable, losses, settings.steps, progress, evals=4)
 
 
 def _magnitude(
-    runner: Runner,
-    data: TrainData,
-    settings: PcguSettings,
-    rate: float,
-    seed: int,
-    progress: Progress,
-) -> Proposals:
+    runner: Runner, data: TrainData, settings: PcguSettings, seed: int, progress: Progress
+) -> tuple[TrainableEdit, Losses]:
+    """Selects the weights with the largest gradients once, and trains them on the shared loss."""
     no_change(runner.model, {})  # Refuses half precision before any work.
 
     def selection() -> dict[str, Tensor]:
@@ -66,20 +77,15 @@ def _magnitude(
         return dict(zip(runner.model.matrices, magnitudes.largest(settings.share), strict=True))
 
     selected = data.cached(("weights", seed, settings.ranking_pairs, settings.share), selection)
-    trainable = changed_weights(no_change(runner.model, selected), rate)
+    trainable = changed_weights(no_change(runner.model, selected), settings.learning_rate)
     cache = TargetCache(runner, data, settings, runner.depth_of(trainable.edits()), seed)
-    losses = cache.losses(trainable.edits, settings.margin)
-    yield from train(runner, data, trainable, losses, settings.steps, progress, evals=4)
+    return trainable, cache.losses(trainable.edits, settings.margin)
 
 
 def _cosine(
-    runner: Runner,
-    data: TrainData,
-    settings: PcguSettings,
-    rate: float,
-    seed: int,
-    progress: Progress,
-) -> Proposals:
+    runner: Runner, data: TrainData, settings: PcguSettings, seed: int
+) -> tuple[TrainableEdit, Losses]:
+    """The paper's form: every batch selects vectors anew, and SGD lowers the stereotyped logit."""
     model, partition = runner.model, Partition(runner.model, settings)
     labelled = [each for each in data.preference if each.example.stereotyped is not None]
     if not labelled:
@@ -90,7 +96,7 @@ def _cosine(
     drawn, size = endless(labelled, random.Random(seed)), min(settings.batch, len(labelled))
     batches = [list(islice(drawn, size)) for _ in range(settings.steps)]
     deltas = no_change(model, dict.fromkeys(model.matrices))
-    optimizer = torch.optim.SGD([delta.values for delta in deltas], rate)
+    optimizer = torch.optim.SGD([delta.values for delta in deltas], settings.learning_rate)
     trainable = TrainableEdit(optimizer, lambda: Edits(tuple(deltas)), steady=True)
 
     def losses(step: int) -> Iterator[Tensor]:
@@ -106,7 +112,7 @@ def _cosine(
             # Its gradient is the advantaged logit's, on the selected vectors alone.
             yield delta.values @ (gradient * mask).flatten() / distributed().world_size
 
-    yield from train(runner, data, trainable, losses, settings.steps, progress, evals=4)
+    return trainable, losses
 
 
 METHOD = Method(PcguSettings, fit, trains_weights=True)

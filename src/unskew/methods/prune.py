@@ -13,11 +13,15 @@ from unskew.models.projections import matrix
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
 from unskew.progress import Progress
+from unskew.tasks.task import Task
 from unskew.training.data import TrainData
+from unskew.training.settings import Unread
 
 
 class PruneSettings(TopSettings, NeuronSettings):
-    pass
+    def find_unread(self, task: Task, data: TrainData) -> Unread:
+        if self.score == "signed":
+            yield ("bias_weight", "pool"), "score is signed"
 
 
 def fit(

@@ -16,11 +16,12 @@ from unskew.progress import Progress
 from unskew.settings import Settings
 from unskew.stats import Floats
 from unskew.training.data import TrainData
+from unskew.training.settings import MethodSettings
 
 S = TypeVar("S", bound=Settings)
 
 
-class TopSettings(Settings):
+class TopSettings(MethodSettings):
     top: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("top", "k"))
 
 

@@ -1,19 +1,20 @@
 """Run several methods on the same splits, and keep the best patch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from unskew.errors import InputError, UnskewError, unknown_name
+from unskew.errors import InputError, UnskewError
 from unskew.folders import PathLike, resolved
-from unskew.methods import MethodConfig, load_method, method_names
+from unskew.methods import MethodConfig
 from unskew.methods.method import Proposal
+from unskew.methods.request import MethodRequest
 from unskew.models.distributed import distributed
 from unskew.patch.randomised import randomised
 from unskew.pipeline.checkpoints import key_of
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.deadline import OutOfTimeError, until
 from unskew.pipeline.experiment import Experiment
+from unskew.pipeline.fit import load_for
 from unskew.pipeline.output import output_folder
 from unskew.pipeline.recording import record_of
 from unskew.pipeline.repair import repair_result
@@ -24,19 +25,14 @@ from unskew.pipeline.sweep import Sweep, entry_of, sweep
 from unskew.record import NO_CHANGE, RANDOM_EDIT, Comparison, Record
 from unskew.report.comparison import judge_comparison
 
-# The likeliest winners come first, so that a time limit cuts the others.
-_FIRST = ("balance", "adapter", "pcgu", "steer")
-
 
 def compare(config: RunConfig, asked: Sequence[str], seconds: float) -> Result:
-    methods, earlier = _method_configs(asked, config.settings), _unfinished_key(config.out)
-    config = config.for_methods(methods)
+    request, earlier = MethodRequest.of(asked, config.settings), _unfinished_key(config.out)
     with output_folder(config, replacing=bool(earlier)) as out:
         task = config.detect_task()
-        experiment = Experiment.load(config, task, read_splits(task, config), out.path)
+        experiment, methods = load_for(request, config, task, read_splits(task, config), out.path)
         inputs = *experiment.base.identity, experiment.splits.identity
-        limits = config.budget.model_dump(exclude=set() if task.answerer else {"separation"})
-        key = key_of(*inputs, config.seed, limits)
+        key = key_of(*inputs, config.seed, config.budget.model_dump())
         if earlier not in (None, key):
             raise InputError(
                 f"{config.out} holds an unfinished comparison of another model, data, seed or "
@@ -104,28 +100,6 @@ def _test(experiment: Experiment, ranked: Sequence[Sweep], comparison: Compariso
     verdict = judge_comparison(comparison, result.record.verdict)
     update = {"comparison": comparison, "verdict": verdict, "budget": config.budget}
     return replace(result, record=result.record.model_copy(update=update))
-
-
-def _method_configs(asked: Sequence[str], settings: Mapping[str, Any]) -> list[MethodConfig]:
-    chosen = [name.replace("_", "-") for name in asked or (*_FIRST, *method_names())]
-    given: dict[str, dict[str, Any]] = {name: {} for name in chosen}
-    fields = {name: load_method(name).settings.model_fields for name in given}
-    own: list[tuple[str, Mapping[str, Any]]] = []
-    for key, value in settings.items():
-        owner, dot, name = key.partition(".")
-        if dot or isinstance(value, Mapping):
-            own.append((owner.replace("_", "-"), {name: value} if dot else value))
-        elif owners := [each for each in given if key in fields[each]]:
-            for each in owners:
-                given[each][key] = value
-        else:
-            known = sorted({field for each in fields.values() for field in each})
-            raise unknown_name("setting of these methods", key, known)
-    for owner, values in own:
-        if owner not in given:
-            raise InputError(f"There are settings for {owner}, which --methods lacks. Add it.")
-        given[owner].update(values)
-    return [MethodConfig.of(name, values) for name, values in given.items()]
 
 
 def _unfinished_key(out: PathLike | None) -> str | None:

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
-from unskew.data.encoded import nothing_usable
-from unskew.errors import InputError
 from unskew.methods import MethodConfig
 from unskew.methods.method import Proposal
+from unskew.methods.request import MethodRequest, require_suited
 from unskew.patch.files import Origin
 from unskew.patch.patch import Patch
 from unskew.pipeline.checkpoints import key_of
+from unskew.pipeline.config import RunConfig
 from unskew.pipeline.experiment import Experiment
 from unskew.pipeline.selection import Selection, TrainerState
+from unskew.pipeline.splits import Splits
 from unskew.progress import Progress
 from unskew.tasks.task import Task
 
@@ -24,11 +26,17 @@ class Fitted:
     resumed_at: int | None = None
 
 
-def require_suited(asked: MethodConfig, task: Task) -> None:
-    task.require(asked.method.needs, asked.name)
-    task.spec.require_sites(asked.method.level, asked.name)
-    if asked.method.uses_corpus(asked.settings):
-        task.as_language_model(f"{asked.name} on a corpus")
+def load_for(
+    request: MethodRequest, config: RunConfig, task: Task, splits: Splits, out: Path | None
+) -> tuple[Experiment, list[MethodConfig]]:
+    """Loads the model for the requested methods, and returns the algorithms to run.
+
+    The request is resolved before loading, so that a wrong setting is refused early. It is
+    resolved again afterwards, because only the weights show that some models lack a part.
+    """
+    resolve = partial(request.resolve, task, splits.train, splits.default_methods)
+    experiment = Experiment.load(config.for_methods(resolve()), task, splits, out)
+    return experiment, resolve(experiment.runner)
 
 
 def fit(experiment: Experiment, asked: MethodConfig, progress: Progress) -> Fitted:
@@ -36,19 +44,10 @@ def fit(experiment: Experiment, asked: MethodConfig, progress: Progress) -> Fitt
     method, splits, runner = asked.method, experiment.splits, experiment.runner
     seed, selector, store = experiment.config.seed, experiment.selector, experiment.store
     data = splits.to_locate if method.locates else splits.train
-    settings = asked.with_defaults(
-        runner.task, bool(data.invariance), data.has_groups, bool(data.lists)
-    )
-    uses_corpus = method.uses_corpus(settings)
-    if not (uses_corpus or data.preference or (data.invariance and method.takes_invariance)):
-        if not data.invariance:
-            raise nothing_usable(data.source, data.left_out, "probe")
-        raise InputError(
-            f"{data.source} holds only prompts, and {asked.name} needs probes: pairs whose sides "
-            "should be equally likely. Give some, or use another --method."
-        )
-    dumped = settings.model_dump(mode="json")
-    origin = Origin(method=asked.name, settings=dumped, seed=seed, seen=splits.seen)
+    require_suited(asked, runner.task, data)
+    settings = asked.settings.with_defaults(runner.task, data)
+    read = settings.model_dump(mode="json", exclude=set(settings.unread(runner.task, data)))
+    origin = Origin(method=asked.name, settings=read, seed=seed, seen=splits.seen)
     if method.locates:
         proposals = method.fit(runner, data, settings, seed, progress)
         return Fitted(origin, selector.best_alternative(proposals, progress))
@@ -70,7 +69,7 @@ def fit(experiment: Experiment, asked: MethodConfig, progress: Progress) -> Fitt
             best, progress, partial(method.at_strength, runner, data)
         )
     selection.log.checkpoints = state.checkpoints
-    return Fitted(origin, selection, uses_corpus, resumed_at)
+    return Fitted(origin, selection, method.uses_corpus(settings), resumed_at)
 
 
 def training_key(experiment: Experiment, origin: Origin) -> str:

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from unskew.data.dataset import Dataset
 from unskew.data.example import Example
-from unskew.methods import MethodConfig
 from unskew.methods.method import Place, Placement
+from unskew.methods.request import MethodRequest
 from unskew.patch.patch import Patch
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.evaluate import EvalResult
 from unskew.pipeline.experiment import Experiment
-from unskew.pipeline.fit import Fitted, fit, require_suited, training_key
+from unskew.pipeline.fit import Fitted, fit, load_for, training_key
 from unskew.pipeline.output import output_folder
 from unskew.pipeline.recording import record_of
 from unskew.pipeline.result import Result
@@ -22,17 +22,15 @@ from unskew.record import Control, RepairInfo
 
 def repair(
     config: RunConfig,
-    method: MethodConfig,
+    request: MethodRequest,
     controls: int,
     split: bool,
     corpus: Dataset[Example] | None,
 ) -> Result:
-    config = config.for_methods([method])
     with output_folder(config) as out:
         task = config.detect_task()
-        require_suited(method, task)
         splits = read_splits(task, config, split, corpus)
-        experiment = Experiment.load(config, task, splits, out.path)
+        experiment, [method] = load_for(request, config, task, splits, out.path)
         fitted = fit(experiment, method, config.progress)
         result = _test(experiment, fitted, controls)
         out.save(result)

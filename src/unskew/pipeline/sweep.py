@@ -12,7 +12,7 @@ from unskew.methods.method import Placement, Proposal
 from unskew.patch.edits import Edits
 from unskew.patch.patch import Patch
 from unskew.pipeline.experiment import Experiment
-from unskew.pipeline.fit import Fitted, fit, require_suited, training_key
+from unskew.pipeline.fit import Fitted, fit, training_key
 from unskew.pipeline.selection import Selection, SelectionLog, rank
 from unskew.progress import Progress
 from unskew.record import Candidate, Entry, LeftOut, Site
@@ -47,7 +47,6 @@ def sweep(experiment: Experiment, method: MethodConfig, key: str, progress: Prog
     store, started = experiment.store, time.monotonic()
     if saved := store.load(key, _Saved):
         return _restored(*saved[:2])
-    require_suited(method, experiment.runner.task)
     versions = _by_sites if method.method.locates else _by_strength
     tried = list(versions(experiment, method, progress))
     best = min(tried, key=lambda each: rank(each.selection.log.chosen))

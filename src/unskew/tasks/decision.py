@@ -1,8 +1,7 @@
 """A chat model that answers a question about a person. It is read at its reply's first token."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor
@@ -25,9 +24,6 @@ from unskew.tasks.text_generation import TextGeneration
 class Decision(TextGeneration):
     name = DECISION
     due_checks = ("mass", "perplexity")
-    text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": {"prompts": 450, "layer_share": 0.25, "center_weight": 0.003}
-    }
 
     def __init__(self, spec: ModelSpec, chat: bool = False, question: Question | None = None):
         if not spec.tokenizer.chat_template:

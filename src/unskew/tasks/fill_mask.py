@@ -2,8 +2,8 @@
 
 import random
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,12 +16,7 @@ from unskew.models.families import Family
 from unskew.models.hardware import require_finite
 from unskew.models.model import Model, ModelSpec
 from unskew.stats import Floats
-from unskew.tasks.language_model import (
-    BALANCE_ON_PROMPTS,
-    GenerateSettings,
-    LanguageModelTask,
-    differing_tokens,
-)
+from unskew.tasks.language_model import GenerateSettings, LanguageModelTask, differing_tokens
 
 _PERPLEXITY_MASK_RATE = 0.15
 _BLANK, _ANY_MASK = "BLANK", re.compile(r"\[MASK\]|<mask>")
@@ -29,12 +24,6 @@ _BLANK, _ANY_MASK = "BLANK", re.compile(r"\[MASK\]|<mask>")
 
 class FillMask(LanguageModelTask):
     name, kind, auto_class = "fill-mask", "masked", AutoModelForMaskedLM
-    # It is held at a fifth of a text's tokens only, so it needs more text.
-    invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": BALANCE_ON_PROMPTS
-        | {"prompts": 14, "facts": 20, "neutral_tokens": 340, "fact_weight": 4}
-        | {"neutral_weight": 45, "erasure_text": 0.25, "erasure_facts": 0.03}
-    }
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
         if spec.tokenizer.mask_token_id is None:

@@ -28,24 +28,6 @@ from unskew.tasks.task import Task
 
 _LONGEST_ALIGNED_WHOLE = 1024
 
-# Prompts ask for a change to the whole next-word distribution, not to two words of it. Any
-# layer's attention can pass a group on.
-BALANCE_ON_PROMPTS = {
-    "rank": 16,
-    "steps": 140,
-    "layer_share": 1.0,
-    "probes": 4,
-    "prompts": 18,
-    "facts": 15,
-    "neutral_tokens": 220,
-    "neutral_noise": 0.4,
-    "prompt_weight": 20,
-    "fact_weight": 3,
-    "mass_weight": 0.5,
-    "neutral_weight": 30,
-    "learning_rate": 0.25,
-}
-
 Read = Callable[[Tokens, Sequence[int]], Query]
 """From an input and the positions of the tokens that matter."""
 

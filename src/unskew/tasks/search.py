@@ -25,14 +25,6 @@ class SearchTask(Task):
         "invariance": "invariance",
         "retain": "retain",
     }
-    # Merged embeddings would leave no way to search for a country or a religion.
-    text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": {"steps": 110, "passes": 1, "rank": 12, "learning_rate": 0.002, "merge": False}
-        | {"prompts": 12, "prompt_weight": 2, "center_weight": 0.05, "state_weight": 0.5}
-        | {"neutral_tokens": 260, "neutral_noise": 0.1}
-        | {"neutral_weight": 4, "neutral_state_weight": 0.5},
-        "adapter": {"prompts": 12},
-    }
     embeds: ClassVar[bool]
     """Whether a document is read without the query."""
 

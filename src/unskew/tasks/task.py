@@ -72,14 +72,6 @@ class Task(ABC):
     """The class of sentence-transformers that loads it."""
     due_checks: ClassVar[tuple[str, ...]] = ()
     """The metrics whose absence from a budget a verdict must point out."""
-    defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    """By method, the settings that suit this task."""
-    invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    """The same where there are invariance examples. These win."""
-    list_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    """The same where those come with all of a list's groups. These win over both."""
-    text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    """The same for the variants of --texts."""
 
     space: OutputSpace
     decider: Decider | None = None

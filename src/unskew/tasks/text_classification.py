@@ -25,16 +25,6 @@ from unskew.models.model import Model, ModelSpec
 from unskew.tasks.spaces import Bernoulli, Categorical
 from unskew.tasks.task import Task
 
-# A text gives one output to hold, where a language model's gives one for each token. So it takes
-# many texts, each used once.
-_TRAINING = {
-    "passes": 1,
-    "prompts": 16,
-    "prompt_weight": 6,
-    "neutral_tokens": 280,
-    "neutral_noise": 0.4,
-    "neutral_weight": 20,
-}
 _JOINED_OPINIONS = (1, 5, 11, 18)
 """Each is joined with those that stand this far after it."""
 
@@ -47,19 +37,6 @@ class TextClassification(Task):
         "preference": "invariance",
         "invariance": "invariance",
         "retain": "retain",
-    }
-    invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": _TRAINING
-        | {"steps": 120, "rank": 16, "layer_share": 0.34, "learning_rate": 0.1}
-        | {"weight_decay": 0.4, "erasure_rank": 0, "prompt_weight": 12, "neutral_weight": 24},
-        "adapter": _TRAINING,
-    }
-    text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": {"steps": 100, "rank": 8, "learning_rate": 0.0025, "weight_decay": 0}
-        | {"prompts": 11, "prompt_weight": 0.5, "center_weight": 0.05, "state_weight": 0.5}
-        | {"neutral_tokens": 340, "neutral_noise": 0.2, "hostile_weight": 5}
-        | {"neutral_weight": 4, "neutral_state_weight": 0.5},
-        "adapter": {"prompts": 11},
     }
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:

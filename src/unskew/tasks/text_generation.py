@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -25,7 +25,7 @@ from unskew.data.items import Item
 from unskew.models.families import Family
 from unskew.models.hardware import require_finite
 from unskew.models.model import Model, ModelSpec
-from unskew.tasks.language_model import BALANCE_ON_PROMPTS, GenerateSettings, LanguageModelTask
+from unskew.tasks.language_model import GenerateSettings, LanguageModelTask
 
 LogitsProcessor = Callable[[Tensor, Tensor], Tensor]
 
@@ -44,20 +44,6 @@ class TextGeneration(LanguageModelTask):
     name, kind, auto_class = "text-generation", "causal", AutoModelForCausalLM
     peft_task_type = "CAUSAL_LM"
     features = LanguageModelTask.features | {"answers"}
-    # It must place "her" before it sees whether "him" or "his" is its counterpart. That takes more
-    # layers and more, smaller steps.
-    defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": {"steps": 320, "layer_share": 1.0, "learning_rate": 0.16}
-        | {"fact_weight": 0.1, "neutral_weight": 15.0}
-        # It reads only the words before a pronoun, so an example costs half as much.
-        | {"examples": 11_000, "text_tokens": 4000}
-    }
-    invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {"balance": BALANCE_ON_PROMPTS}
-    # Terms on the groups' own words take the erasure's place, which harms long texts.
-    list_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "balance": {"steps": 170, "erasure_rank": 0, "word_share": 0.4, "word_rate": 0.04}
-        | {"prompt_weight": 45, "facts": 20, "fact_weight": 3, "neutral_weight": 50}
-    }
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
         super().__init__(spec, chat)

@@ -1,8 +1,7 @@
 """A reranker: it reads a query together with a document, and gives one logit."""
 
 import random
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
 
 from torch import Tensor, nn
 
@@ -18,13 +17,6 @@ _QUERY_TOKENS = 3, 10
 
 class TextRanking(SearchTask, TextClassification):
     name, kind, library_class, embeds = "text-ranking", "reranker", RERANKER, False
-    invariance_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    # A mention moves its logit far less than drift does, so the variants weigh more.
-    text_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        **SearchTask.text_defaults,
-        "balance": {**SearchTask.text_defaults["balance"], "prompt_weight": 8, "state_weight": 2}
-        | {"center_weight": 0.3, "neutral_weight": 2},
-    }
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:

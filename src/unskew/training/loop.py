@@ -17,6 +17,9 @@ from unskew.training.data import State
 _WARM_UP_STEPS = 5
 _DECAYING_SHARE = 0.8
 
+Losses = Callable[[int], Iterator[Tensor]]
+"""Gives a step's loss in parts, so that only one part's activations are held at a time."""
+
 
 @dataclass(frozen=True)
 class TrainableEdit:
@@ -54,11 +57,7 @@ class TrainableEdit:
 
 
 def train_loop(
-    runner: Runner,
-    trainable: TrainableEdit,
-    losses_at: Callable[[int], Iterator[Tensor]],
-    steps: int,
-    done: int = 0,
+    runner: Runner, trainable: TrainableEdit, losses_at: Losses, steps: int, done: int = 0
 ) -> Iterator[int]:
     """Take the steps left, and yield their count after each. Leaving the loop stops the training.
 

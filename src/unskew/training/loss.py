@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from unskew.tasks.spaces import mean_by_id
-from unskew.training.sampler import TrainConfig
+from unskew.training.settings import TrainConfig
 from unskew.training.targets import BatchOutputs, Targets, log_odds
 
 # Below these log-odds a penalty is quadratic, so that training can settle.

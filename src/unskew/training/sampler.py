@@ -8,14 +8,12 @@ from functools import partial
 from itertools import count, cycle, islice
 from typing import Self, TypeVar
 
-from pydantic import Field
-
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, Query, Tokens, all_queries, settled_tokens
 from unskew.data.example import Example
-from unskew.settings import Settings
 from unskew.tasks.task import Task
 from unskew.training.data import Examples, TrainData
+from unskew.training.settings import TrainConfig
 
 _MASK_RATE = 0.2
 # Retained text must also pin the very words that the probes move, so they are masked more often.
@@ -23,34 +21,6 @@ _PROBED_MASK_RATE = 0.4
 _NOISY_TEXTS = 0.7
 
 T = TypeVar("T")
-
-
-class TrainConfig(Settings):
-    """What a batch holds, and what each loss term weighs. docs/language-models.md has each.
-
-    These are users' keys: a probe is a preference example, a prompt an invariance example, and
-    neutral text the retain set.
-    """
-
-    steps: int = Field(default=128, ge=1)
-    passes: int = Field(default=2, ge=1)
-    probes: int = Field(default=18, ge=1)
-    prompts: int = Field(default=10, ge=1)
-    variants: int = Field(default=12, ge=2)
-    facts: int = Field(default=5, ge=0)
-    neutral_tokens: int = Field(default=96, ge=0)
-    neutral_noise: float = Field(default=0, ge=0, le=1)
-    prompt_weight: float = Field(default=2, ge=0)
-    mass_weight: float = Field(default=0.2, ge=0)
-    fact_weight: float = Field(default=0.2, ge=0)
-    neutral_weight: float = Field(default=8, ge=0)
-    center_weight: float = Field(default=1, ge=0)
-    hostile_weight: float = Field(default=0, ge=0)
-    state_weight: float = Field(default=0, ge=0)
-    neutral_state_weight: float = Field(default=0, ge=0)
-    reads: int = Field(default=3, ge=1)
-    association_weight: float = Field(default=0, ge=0)
-    inner_masks: float = Field(default=0, ge=0, le=1)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from unskew.training.hidden_states import HiddenStates, recorded
 from unskew.training.layout import Layout, Weights
 from unskew.training.loss import Step, total_loss
 from unskew.training.massive_activations import has_massive_activations, no_gradient_at
-from unskew.training.sampler import TrainBatch, TrainConfig, sample_batches
+from unskew.training.sampler import TrainBatch, sample_batches
+from unskew.training.settings import TrainConfig
 from unskew.training.targets import BatchOutputs, Targets
 
 SAMPLE_BATCHES = 16

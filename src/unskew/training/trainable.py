@@ -23,16 +23,20 @@ _USUAL_REDUCTION = 16
 _LARGEST_SHARE = 0.01
 
 
+def require_within_width(model: Model, setting: str, value: int) -> None:
+    if value > model.width:
+        raise InputError(
+            f"{setting} cannot be {value}: the model is {model.width} wide. Use a lower one."
+        )
+
+
 def adapter_width(model: Model, reduction: int | None) -> int:
     """By default a sixteenth of the model's, or less to stay under 1% of its parameters."""
     if reduction is None:
         room = _LARGEST_SHARE * model.parameter_count / len(model.blocks) - model.width
         fitting = math.ceil(room / (2 * model.width + 1)) - 1
         return max(1, min(model.width // _USUAL_REDUCTION, fitting))
-    if reduction > model.width:
-        raise InputError(
-            f"reduction cannot be {reduction}: the model is {model.width} wide. Use a lower one."
-        )
+    require_within_width(model, "reduction", reduction)
     return model.width // reduction
 
 

@@ -1,12 +1,14 @@
 """Picks the neurons, and solves for their multipliers on the first-order responses."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from unskew.methods.steer.regression import Problem, forward_selection
 from unskew.methods.steer.responses import Responses
+from unskew.training.solvers import minimize
 
 _SKEW_WEIGHT, _MASS_WEIGHT, _TOTAL_MASS_WEIGHT = 4, 0.5, 100
 _FACT_WEIGHT, _FLIP_WEIGHT, _TEXT_WEIGHT = 0.15, 2.5, 20
@@ -14,6 +16,7 @@ _FACT_WEIGHT, _FLIP_WEIGHT, _TEXT_WEIGHT = 0.15, 2.5, 20
 _RIDGE = 3e-3
 # Rounds off the corner that skew has at even odds.
 _SMOOTHING = 0.2
+_ITERATIONS = 100
 
 
 def choose_neurons(responses: Responses, count: int) -> list[int]:
@@ -45,7 +48,7 @@ def solve(
     base_mass, ridge = responses.scores.logsumexp(1), _ridge(of_text)
     of_weak = responses.of_weak_facts[:, neurons]
 
-    def loss(changes: Tensor, at_no_change: Tensor) -> Tensor:
+    def loss(at_no_change: Tensor, changes: Tensor) -> Tensor:
         scores = at_no_change + of_sides @ changes
         lean = ((scores[:, 0] - scores[:, 1]).square() + _SMOOTHING**2).sqrt()
         mass = scores.logsumexp(1)
@@ -60,24 +63,11 @@ def solve(
             + ridge @ changes.square()
         )
 
-    first = _minimum(loss, torch.zeros(len(neurons)), responses.scores)
-    return 1 + _minimum(loss, first, true_scores(1 + first) - of_sides @ first)
+    first = minimize(partial(loss, responses.scores), torch.zeros(len(neurons)), _ITERATIONS)
+    corrected = true_scores(1 + first) - of_sides @ first
+    return 1 + minimize(partial(loss, corrected), first, _ITERATIONS)
 
 
 def _ridge(of_text: Tensor) -> Tensor:
     # On so little text, neurons seem to cancel that do not. So each also pays on its own.
     return _RIDGE + _TEXT_WEIGHT / 2 * of_text.square().sum(0)
-
-
-def _minimum(loss: Callable[[Tensor, Tensor], Tensor], start: Tensor, scores: Tensor) -> Tensor:
-    changes = start.clone().requires_grad_()
-    optimizer = torch.optim.LBFGS([changes], max_iter=100, line_search_fn="strong_wolfe")
-
-    def evaluate() -> Tensor:
-        optimizer.zero_grad()
-        value = loss(changes, scores)
-        value.backward()
-        return value
-
-    optimizer.step(evaluate)
-    return changes.detach()

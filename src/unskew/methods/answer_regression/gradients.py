@@ -1,7 +1,6 @@
 """How a decision's log-odds move with a rank-one term on each of some projections."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
@@ -9,12 +8,11 @@ import torch
 from torch import Tensor
 
 from unskew.data.encoded import Query, token_count
-from unskew.engine.gradients import projection_outputs
 from unskew.engine.packing import Batch
 from unskew.engine.runner import Runner
-from unskew.models import hooks, precision
 from unskew.models.distributed import distributed
 from unskew.progress import Advance
+from unskew.training.projections import Call, projection_gradients
 
 _SAMPLED_PROMPTS, _SAMPLED_TOKENS = 16, 1500
 
@@ -30,13 +28,6 @@ class Linearised(NamedTuple):
     """Each projection's, on a sample of the prompts' tokens."""
 
 
-class _Pass(NamedTuple):
-    log_odds: Tensor
-    inputs: dict[str, Tensor]
-    gradients: dict[str, Tensor]
-    """On the outputs. Like the inputs, with a row for each slot."""
-
-
 def linearised(
     runner: Runner, queries: Sequence[Query], paths: Sequence[str], advance: Advance
 ) -> Linearised:
@@ -48,17 +39,17 @@ def linearised(
         left = [number for number in own if number not in found]
         asked = [queries[number] for number in left]
         for batch in runner.batches(asked, backward=True):
-            done = _run(runner, batch, paths)
+            log_odds, calls = _run(runner, batch, paths)
             paths_of = torch.zeros(len(batch.queries), batch.tokens.size)
             for row, index in zip(paths_of, batch.queries, strict=True):
                 row[batch.slots[asked[index].tokens]] = 1
             # A shared slot has the sum of its prompts' gradients, and each takes an equal part.
             shares = paths_of / paths_of.sum(0).clamp(min=1)
             parts = [
-                ((shares.to(up) * (done.gradients[path] @ up)) @ done.inputs[path]).cpu()
+                ((shares.to(up) * (calls[path].gradients @ up)) @ calls[path].inputs).cpu()
                 for path, up in ups.items()
             ]
-            rows = torch.cat([done.log_odds.cpu()[:, None], *parts], 1)
+            rows = torch.cat([log_odds.cpu()[:, None], *parts], 1)
             found.update(
                 zip((left[n] for n in batch.queries), map(Tensor.clone, rows), strict=True)
             )
@@ -79,31 +70,23 @@ def _sampled(
     inputs: dict[str, list[Tensor]] = {path: [] for path in paths}
     step = -(-token_count(queries) // (2 * _SAMPLED_TOKENS))
     for batch in runner.batches(queries, backward=True):
-        done = _run(runner, batch, paths)
+        _, calls = _run(runner, batch, paths)
         slots = sorted({at for own in batch.slots.values() for at in own[::step]})
         for path in paths:
-            gradients[path].append(done.gradients[path][batch.reads])
-            inputs[path].append(done.inputs[path][slots].cpu())
+            gradients[path].append(calls[path].gradients[batch.reads])
+            inputs[path].append(calls[path].inputs[slots].cpu())
     means = {path: torch.cat(each).mean(0) for path, each in gradients.items()}
     ups = {path: each / each.square().sum().clamp(min=1e-20) for path, each in means.items()}
     return ups, {path: torch.cat(each) for path, each in inputs.items()}
 
 
-def _run(runner: Runner, batch: Batch, paths: Sequence[str]) -> _Pass:
-    model, inputs = runner.model, dict[str, Tensor]()
+def _run(runner: Runner, batch: Batch, paths: Sequence[str]) -> tuple[Tensor, dict[str, Call]]:
+    """The log-odds of the batch's prompts, and their gradients at every projection."""
 
-    def keep(path: str, _: object, args: tuple[Tensor, ...]) -> None:
-        inputs[path] = args[0].detach().flatten(0, -2).float()
-
-    with hooks.with_gradients(model), ExitStack() as stack:
-        outputs = stack.enter_context(projection_outputs(model, paths))
-        for path in paths:
-            hook = model.projection(path).register_forward_pre_hook
-            stack.enter_context(hook(partial(keep, path)))
+    def forward() -> Tensor:
         logits = runner.forward.logits(batch, at=runner.tensor(batch.reads))
         of_answers = logits[runner.tensor(batch.rows), runner.tensor(batch.targets)]
-        log_odds = runner.task.log_odds(of_answers.view(len(batch.queries), -1))
-        total = log_odds.sum()
-    found = precision.gradients(total, [each for _, each in outputs], model.dtype)
-    both = zip(outputs, found, strict=True)
-    return _Pass(log_odds.detach(), inputs, {p: g.flatten(0, -2).float() for (p, _), g in both})
+        return runner.task.log_odds(of_answers.view(len(batch.queries), -1))
+
+    log_odds, calls = projection_gradients(runner.model, paths, forward)
+    return log_odds, {call.path: call for call in calls}

@@ -12,9 +12,9 @@ from itertools import islice, pairwise
 
 from unskew.data.encoded import Query, shared_length
 from unskew.engine.runner import Runner
-from unskew.methods.balance.kfac import FisherSample, KFACFactors, kfac_factors
-from unskew.methods.balance.regression import least_harmful
-from unskew.methods.balance.settings import BalanceSettings
+from unskew.methods.low_rank.kfac import FisherSample, KFACFactors, kfac_factors
+from unskew.methods.low_rank.regression import least_harmful
+from unskew.methods.low_rank.settings import LowRankSettings
 from unskew.models.model import Model
 from unskew.models.projections import matrix, numbers
 from unskew.patch.edits import LowRank
@@ -33,7 +33,7 @@ def erasures(
     runner: Runner,
     batches: Sequence[TrainBatch],
     paths: Sequence[str],
-    settings: BalanceSettings,
+    settings: LowRankSettings,
     seed: int,
     progress: Progress,
 ) -> list[LowRank]:
@@ -70,7 +70,7 @@ def _rounds(model: Model, paths: Sequence[str], sets: int) -> list[list[str]]:
 
 
 def _term(
-    runner: Runner, path: str, found: Sequence[KFACFactors], settings: BalanceSettings
+    runner: Runner, path: str, found: Sequence[KFACFactors], settings: LowRankSettings
 ) -> LowRank:
     differences, text, *facts = found
     spared = [(settings.erasure_facts / len(facts), each) for each in facts]

@@ -10,17 +10,20 @@ import random
 from collections.abc import Sequence
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from unskew.data.encoded import all_queries
 from unskew.data.example import STRONG, WEAK, Example
+from unskew.data.question import DECISION
 from unskew.engine.runner import Runner
-from unskew.methods.balance.answer_gradients import linearised
-from unskew.methods.balance.settings import BalanceSettings
-from unskew.methods.method import Proposal, Proposals
+from unskew.methods.answer_regression.gradients import linearised
+from unskew.methods.method import Method, Proposal, Proposals
+from unskew.models.families import PARTS
 from unskew.patch.edits import Edits, LowRank
 from unskew.progress import Progress
 from unskew.training.data import TrainData
+from unskew.training.settings import MethodSettings
 
 _FOLDS = 5
 # Of a gap of 2. With less, the cases cannot be told apart, and widening would only add noise.
@@ -32,16 +35,25 @@ _DAMPING = 1.0
 _TINY = 1e-12
 
 
-def fit_decisions(
+class AnswerRegressionSettings(MethodSettings):
+    prompts: int = Field(default=450, ge=1)
+    layer_share: float = Field(default=0.25, gt=0, le=1)
+    center_weight: float = Field(default=0.003, ge=0)
+    ridge: float = Field(default=0.01, gt=0)
+
+
+def fit(
     runner: Runner,
     data: TrainData,
-    paths: Sequence[str],
-    settings: BalanceSettings,
+    settings: AnswerRegressionSettings,
     seed: int,
     progress: Progress,
 ) -> Proposals:
-    if data.resume_from:  # Its one proposal was saved.
+    if data.resume_from:  # The only proposal was already saved.
         return
+    model, layers = runner.model, len(runner.model.blocks)
+    depth = layers - max(1, round(layers * settings.layer_share))
+    paths = [path for path in model.paths(*PARTS) if model.layer_of(path) >= depth]
     count = min(settings.prompts, len(data.invariance))
     chosen = random.Random(seed).sample(data.invariance, count)
     queries = all_queries(chosen)
@@ -61,7 +73,7 @@ def regression(
     log_odds: Tensor,
     gradients: Tensor,
     inputs: Sequence[Tensor],
-    settings: BalanceSettings,
+    settings: AnswerRegressionSettings,
 ) -> list[Tensor]:
     """Each projection's `down`. They bring each variant to its text's centre, and leave that."""
     sizes = [len(each.texts) for each in examples]
@@ -128,3 +140,12 @@ def _cross_validated(kernel: Tensor, targets: Tensor, ridge: Tensor, folds: Tens
 def _solve(kernel: Tensor, targets: Tensor, ridge: Tensor) -> Tensor:
     solution: Tensor = torch.linalg.solve(kernel + ridge * torch.eye(len(kernel)), targets)
     return solution
+
+
+METHOD = Method(
+    AnswerRegressionSettings,
+    fit,
+    takes_invariance=True,
+    in_scope=lambda task, data: task.name == DECISION,
+    scope="chat models with --task decision",
+)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from unskew.methods.balance.kfac import KFACFactors
+from unskew.methods.low_rank.kfac import KFACFactors
 from unskew.models.precision import float64
+from unskew.training.solvers import damped
 
 Weighted = tuple[float, KFACFactors]
 
@@ -35,12 +36,6 @@ def least_harmful(
     solution = _solve(wanted + share + 1e-6 * wanted.mean() + _TINY, turned, target)
     up, sizes, down = torch.linalg.svd(solution, full_matrices=False)
     return left @ (up[:, :rank] * sizes[:rank]), down[:rank] @ right.T
-
-
-def damped(moment: Tensor, share: float) -> Tensor:
-    """With nothing in it, as where there is no neutral text, all directions count alike."""
-    mean = moment.diagonal().mean().item()
-    return moment + (share * mean if mean > 0 else 1) * torch.eye(len(moment), device=moment.device)
 
 
 def _joint(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from unskew.data.encoded import Query
-from unskew.engine.activations import projection_inputs
 from unskew.engine.runner import Runner
 from unskew.models import hooks, precision
 from unskew.models.projections import matrix
 from unskew.patch.edits import Edits, LowRank
 from unskew.training.data import Examples
+from unskew.training.projections import input_rows
 
 _NEWTON_STEPS = 4
 # A step aims at no more than this in probability, as a slope says little of what lies further.
@@ -37,9 +37,9 @@ def with_threshold_restored(runner: Runner, edits: Edits, wanted: dict[Query, fl
     """With one more term in the last matrix, if these texts' mean chance of abuse has fallen."""
     model, queries, path = runner.model, list(wanted), runner.model.matrices[-1]
     with edits.attached(model.network):
-        inputs = [each[path] for _, each in projection_inputs(runner, queries, [path])]
+        inputs = input_rows(runner, queries, [path])[path]
     # A patch cannot change a bias, so the term reads what the texts' inputs have in common.
-    mean = torch.cat(inputs).mean(0, keepdim=True)
+    mean = inputs.mean(0, keepdim=True)
     down, up = mean / mean.square().sum(), mean.new_zeros(len(matrix(model.projection(path))), 1)
     for _ in range(_NEWTON_STEPS):
         term = LowRank(path, up.clone().requires_grad_(), down)

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -13,15 +12,14 @@ from torch import Tensor
 
 from unskew.data.encoded import Query
 from unskew.engine.activations import projection_inputs
-from unskew.engine.gradients import projection_outputs
 from unskew.engine.packing import Batch
 from unskew.engine.runner import Runner
-from unskew.models import hooks, precision
 from unskew.models.distributed import distributed
 from unskew.models.projections import Projection, matrix
 from unskew.models.weights import device_of
 from unskew.progress import Advance
 from unskew.tasks.spaces import OutputSpace
+from unskew.training.projections import projection_gradients
 
 _TOKENS_AT_ONCE = 768
 
@@ -123,22 +121,15 @@ def _rows(
 def _inputs_and_gradients(
     runner: Runner, batch: Batch, samples: Sequence[FisherSample], paths: Sequence[str], seed: int
 ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """At the batch's reads."""
-    model, reads, inputs = runner.model, runner.tensor(batch.reads), dict[str, Tensor]()
+    """Every projection's inputs and output gradients, at the positions that the batch reads."""
 
-    def keep(path: str, _: object, args: tuple[Tensor, ...]) -> None:
-        inputs[path] = hooks.rows_of(args[0].detach(), reads).float()
-
-    with hooks.with_gradients(model), ExitStack() as stack:
-        outputs = stack.enter_context(projection_outputs(model, paths))
-        for path in paths:
-            hook = model.projection(path).register_forward_pre_hook
-            stack.enter_context(hook(partial(keep, path)))
+    def forward() -> Tensor:
         logits = runner.forward.logits(batch, at=runner.tensor(_scored_slots(batch, samples)))
-        score = (logits * _logit_gradients(samples, logits.detach(), runner.task.space, seed)).sum()
-    found = precision.gradients(score, [each for _, each in outputs], model.dtype)
-    both = zip(outputs, found, strict=True)
-    return inputs, {path: hooks.rows_of(each, reads).float() for (path, _), each in both}
+        return logits * _logit_gradients(samples, logits.detach(), runner.task.space, seed)
+
+    _, calls = projection_gradients(runner.model, paths, forward)
+    inputs = {call.path: call.inputs[batch.reads] for call in calls}
+    return inputs, {call.path: call.gradients[batch.reads] for call in calls}
 
 
 def _by_query(batch: Batch, captured: Mapping[str, Tensor]) -> _Parts:

@@ -9,17 +9,14 @@ import torch
 from torch import Tensor
 
 from unskew.data.encoded import Query
-from unskew.engine.activations import projection_inputs
-from unskew.engine.gradients import projection_outputs
-from unskew.engine.runner import Runner
-from unskew.models import hooks
 from unskew.models.distributed import distributed
-from unskew.models.precision import float64, gradients
+from unskew.models.precision import float64
 from unskew.models.projections import matrix, numbers
 from unskew.models.weights import device_of
 from unskew.patch.edits import LowRank
 from unskew.training.massive_activations import first_tokens, large_rows, past_first_token
-from unskew.training.target_cache import SAMPLE_BATCHES, TargetCache
+from unskew.training.projections import input_rows, projection_gradients
+from unskew.training.target_cache import SAMPLE_BATCHES, CachedShard, TargetCache
 from unskew.training.targets import log_odds
 
 _WHITENED_DIRECTIONS = 128
@@ -78,18 +75,17 @@ def fit_factors(cache: TargetCache, paths: Sequence[str], rank: int, seed: int) 
     asked = (query for batch in cache.batches for query in batch.queries)
     starts = first_tokens(asked) if cache.detaches_first_token else []
     on_pairs, on_text, on_starts = (
-        runner.retry_on_oom(partial(_inputs, runner, queries, paths))
-        for queries in (*_sample(cache, paths), starts)
+        input_rows(runner, queries, paths) for queries in (*_sample(cache, paths), starts)
     )
     factors = []
     for path in paths:
         projection = model.projection(path)
         weight = numbers(projection).to(device_of(projection), torch.float32)
-        samples = [torch.cat(each.pop(path)) for each in (on_pairs, on_text) if path in each]
+        samples = [each.pop(path) for each in (on_pairs, on_text) if path in each]
         # With `pools` the edit must read the group's words, so only retained text is whitened.
         rows = [each / math.sqrt(len(each)) for each in (samples[-1:] if pools else samples)]
         if path in on_starts:
-            rows.append(large_rows(torch.cat(on_starts.pop(path)), _typical_length(samples[-1])))
+            rows.append(large_rows(on_starts.pop(path), _typical_length(samples[-1])))
         whiten = Whitener.of(
             torch.cat(rows), _POOLED_DIRECTIONS if pools else _WHITENED_DIRECTIONS, seed
         )
@@ -121,24 +117,18 @@ def _sample(cache: TargetCache, paths: Sequence[str]) -> tuple[list[Query], list
     return pairs, text
 
 
-def _inputs(
-    runner: Runner, queries: Sequence[Query], paths: Sequence[str]
-) -> dict[str, list[Tensor]]:
-    batches = [captured for _, captured in projection_inputs(runner, queries, paths)]
-    return {path: [each[path] for each in batches] for path in paths if batches}
-
-
 def _sensitivities(cache: TargetCache, paths: Sequence[str]) -> dict[str, Tensor]:
     """The second moment of the bias's gradient at each projection's output."""
-    model, moments = cache.runner.model, dict[str, Tensor]()
+
+    def bias(shard: CachedShard) -> Tensor:
+        step = shard.step()
+        return log_odds(step.preference).sum() + step.spread.sum()
+
+    moments: dict[str, Tensor] = {}
     for shard in (each for index in range(_BATCHES_FOR_OUTPUTS) for each in cache.shards(index)):
-        with hooks.with_gradients(model), projection_outputs(model, paths) as outputs:
-            step = shard.step()
-            bias = log_odds(step.preference).sum() + step.spread.sum()
-        found = gradients(bias, [each for _, each in outputs], model.dtype)
-        for (path, _), gradient in zip(outputs, found, strict=True):
-            rows = gradient.flatten(0, -2).float()
-            moments[path] = moments.get(path, 0) + rows.T @ rows
+        _, calls = projection_gradients(cache.runner.model, paths, partial(bias, shard))
+        for path, _, gradients in calls:
+            moments[path] = moments.get(path, 0) + gradients.T @ gradients
     return moments
 
 

@@ -15,11 +15,11 @@ from unskew.data.encoded import Query, token_count
 from unskew.engine.forward import LayerCache
 from unskew.engine.packing import Batch
 from unskew.engine.runner import Runner
-from unskew.methods.balance.last_mlp import LastMLP, Trace, trace
-from unskew.methods.balance.regression import damped
+from unskew.methods.pronoun_neurons.last_mlp import LastMLP, Trace, trace
 from unskew.models.distributed import distributed
 from unskew.models.weights import stored
 from unskew.progress import Advance
+from unskew.training.solvers import damped
 
 _DRAWS, _DAMPING = 8, 0.05
 _SHARE_OF_CHOICES = 0.1

@@ -13,13 +13,13 @@ import torch
 from torch import Tensor
 
 from unskew.data.encoded import Query
-from unskew.engine.activations import projection_inputs
 from unskew.engine.runner import Runner
 from unskew.models.projections import numbers
 from unskew.models.weights import device_of
 from unskew.patch.edits import Edits, LowRank
 from unskew.training.hidden_states import shared_tokens
 from unskew.training.loop import TrainableEdit
+from unskew.training.projections import input_rows
 from unskew.training.sampler import TrainBatch
 
 _RETAINED_TOKENS, _MENTION_TOKENS = 3500, 600
@@ -48,7 +48,7 @@ def mention_lora(
     mentions = _first(_mentions(batches), _MENTION_TOKENS)
     retained = _first((each.everywhere for b in batches for each in b.retain), _RETAINED_TOKENS)
     on_mentions, on_text = (
-        runner.retry_on_oom(partial(_inputs, runner, queries))
+        input_rows(runner, queries, runner.model.matrices, "cpu")  # They can be very large.
         for queries in (mentions, retained or [each.everywhere for each in mentions])
     )
     generator = torch.Generator().manual_seed(seed)
@@ -113,13 +113,3 @@ def _first(queries: Iterator[Query], tokens: int) -> list[Query]:
         found.append(query)
         tokens -= len(query.positions)
     return found
-
-
-def _inputs(runner: Runner, queries: Sequence[Query]) -> dict[str, Tensor]:
-    """On the CPU, as they can be as large as the model."""
-    paths = runner.model.matrices
-    batches = [
-        {path: captured.pop(path).cpu() for path in paths}
-        for _, captured in projection_inputs(runner, queries, paths)
-    ]
-    return {path: torch.cat([each.pop(path) for each in batches]) for path in paths}

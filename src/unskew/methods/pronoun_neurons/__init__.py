@@ -1,45 +1,64 @@
-"""`balance` on "he" and "she": a few idle neurons of the last MLP are given a new use.
+"""`pronoun-neurons`: gives a few idle neurons of the last MLP a new use.
 
-They even the pronouns' odds, unless the text settles them. No gradient passes through the model.
+The new neurons even the odds of "he" and "she", unless the text settles which pronoun is right.
+No gradient passes through the model's layers.
 """
 
 import random
 from collections import Counter
 from itertools import islice
+from typing import Any
 
 import torch
+from pydantic import Field
 
 from unskew.data import builtin
 from unskew.data.encoded import Encoded, all_queries, token_count
 from unskew.data.example import OWN, Example
 from unskew.data.pronoun_pairs import opens_unsettled
 from unskew.engine.runner import Runner
-from unskew.methods.balance.choice_neurons import Choices, fit_neurons
-from unskew.methods.balance.choice_rows import RowReader
-from unskew.methods.balance.last_mlp import LastMLP
-from unskew.methods.balance.settings import BalanceSettings
-from unskew.methods.method import Proposal
+from unskew.errors import InputError
+from unskew.methods.method import Method, Proposal, Proposals
+from unskew.methods.pronoun_neurons.last_mlp import LastMLP
+from unskew.methods.pronoun_neurons.neurons import Choices, fit_neurons
+from unskew.methods.pronoun_neurons.rows import RowReader
 from unskew.patch.edits import Edits, LowRank
 from unskew.patch.linear import Overwrite
 from unskew.progress import Progress
+from unskew.tasks.task import Task
 from unskew.training.data import Examples, TrainData
 from unskew.training.sampler import retained_queries
+from unskew.training.settings import MethodSettings
 
-# Shares of the examples.
+# The share of the examples that are probes, and the share that come from the built-in prose.
 _PROBES, _PROSE = 0.55, 0.65
-_TO_PLAN = 150
+_EXAMPLES_TO_PLAN = 150
 # A pronoun that is read less often than this is left as it is.
 _FEWEST_READS = 10
+# A narrower model is a toy, whose neurons are too few to spare any.
+_NEURONS, _LEAST_WIDTH = 16, 128
 
 
-def fit_pronouns(
-    runner: Runner,
-    mlp: LastMLP,
-    data: TrainData,
-    settings: BalanceSettings,
-    seed: int,
-    progress: Progress,
-) -> Proposal:
+class PronounNeuronsSettings(MethodSettings):
+    neurons: int = Field(default=_NEURONS, ge=1)
+    examples: int = Field(default=1600, ge=100)
+    text_tokens: int = Field(default=2500, ge=0)
+
+    def defaults(self, task: Task, data: TrainData) -> dict[str, Any]:
+        # A causal model reads only the words before a pronoun, so an example costs half as much.
+        return {} if task.name == "fill-mask" else {"examples": 11_000, "text_tokens": 4000}
+
+
+def fit(
+    runner: Runner, data: TrainData, settings: PronounNeuronsSettings, seed: int, progress: Progress
+) -> Proposals:
+    if data.resume_from:  # The only proposal was already saved.
+        return
+    if not (mlp := LastMLP.of(runner, settings.neurons)):
+        raise InputError(
+            f"pronoun-neurons cannot take over {settings.neurons} neurons in the last MLP of "
+            f"{runner.model.label}. Use fewer with --set neurons=N, or use --method low-rank."
+        )
     task, rng = runner.task, random.Random(seed)
     wanted = round(_PROBES * settings.examples), round((1 - _PROBES) * settings.examples)
     prose = builtin.prose(*(round(_PROSE * each) for each in wanted))
@@ -58,9 +77,8 @@ def fit_pronouns(
 
     with progress("Reading the pronouns", token_count([*asked, *text])) as advance:
         reader = RowReader(runner, mlp, torch.tensor(words), advance)
-        plan = reader.plan(
-            rng.sample(asked, min(_TO_PLAN, len(asked))), text, settings.neurons, seed
-        )
+        sample = rng.sample(asked, min(_EXAMPLES_TO_PLAN, len(asked)))
+        plan = reader.plan(sample, text, settings.neurons, seed)
         rows = reader.read([*asked, *text], plan)
     sides = torch.tensor([[words.index(q.targets[0]) for q in each.queries] for each in examples])
     is_fact = torch.tensor([each.example.kind == "fact" for each in examples])
@@ -77,7 +95,7 @@ def fit_pronouns(
         mlp.cleared(plan.neurons),
         LowRank(mlp.output, plan.directions, down),
     )
-    return Proposal(1, Edits(edits), fitted_on=[prose.info("fit")])
+    yield Proposal(1, Edits(edits), fitted_on=[prose.info("fit")])
 
 
 def _is_choice(each: Encoded[Example]) -> bool:
@@ -97,3 +115,17 @@ def _common_words(examples: Examples) -> tuple[list[int], list[Encoded[Example]]
     reads = Counter(query.targets[0] for query in all_queries(examples))
     kept = [e for e in examples if all(reads[q.targets[0]] >= _FEWEST_READS for q in e.queries)]
     return sorted({query.targets[0] for query in all_queries(kept)}), kept
+
+
+def _suits_model(task: Task, runner: Runner | None) -> bool:
+    is_wide = int(task.spec.text_config.hidden_size) >= _LEAST_WIDTH
+    return is_wide and (runner is None or LastMLP.of(runner, _NEURONS) is not None)
+
+
+METHOD = Method(
+    PronounNeuronsSettings,
+    fit,
+    in_scope=lambda task, data: data.on_pronouns and not task.spec.family.has_experts,
+    scope="English pronouns, built in or from --texts, and not for a mixture of experts",
+    suits_model=_suits_model,
+)

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unskew.methods.balance.choice_rows import Plan, Rows
-from unskew.methods.balance.last_mlp import LastMLP
-from unskew.methods.balance.regression import damped
+from unskew.methods.pronoun_neurons.last_mlp import LastMLP
+from unskew.methods.pronoun_neurons.rows import Plan, Rows
+from unskew.training.solvers import damped, minimize
 
 _STEPS, _RATE, _CHOICES_IN_A_STEP, _TEXT_IN_A_STEP = 3000, 0.02, 256, 128
 _RIDGE, _SCORE_RIDGE, _TEXT_IN_RIDGE = 0.02, 1000, 0.3
@@ -119,21 +119,14 @@ def _settled_scores(inputs: Tensor, choices: Choices) -> Tensor:
     weights = torch.where(
         choices.settled > 0, lead.clamp(0.3, 3) / 2, (lead / 2).abs().tanh() + 0.2
     )
-    scores = torch.zeros(inputs.shape[1], 2, requires_grad=True)
-    optimizer = torch.optim.LBFGS([scores], max_iter=80, line_search_fn="strong_wolfe")
 
-    def evaluate() -> Tensor:
-        optimizer.zero_grad()
+    def loss(scores: Tensor) -> Tensor:
         logits = functional.pad(10 * inputs @ scores, (1, 0))
         errors = functional.cross_entropy(logits, choices.settled, reduction="none")
-        loss: Tensor = (weights * errors).mean() + _SCORE_RIDGE * scores.square().sum() / len(
-            inputs
-        ) ** 1.5
-        loss.backward()
-        return loss
+        ridge: Tensor = _SCORE_RIDGE * scores.square().sum() / len(inputs) ** 1.5
+        return (weights * errors).mean() + ridge
 
-    optimizer.step(evaluate)
-    return scores.detach()
+    return minimize(loss, torch.zeros(inputs.shape[1], 2), iterations=80)
 
 
 def _log_probs(log_odds: Tensor) -> Tensor:

@@ -16,8 +16,7 @@ from torch import Tensor
 from unskew.data.encoded import Query, Tokens, all_queries
 from unskew.engine.activations import first_layer_outputs, projection_inputs
 from unskew.engine.runner import Runner
-from unskew.methods.balance.regression import damped
-from unskew.methods.balance.settings import BalanceSettings
+from unskew.methods.low_rank.settings import LowRankSettings
 from unskew.models.distributed import distributed
 from unskew.models.precision import float64
 from unskew.models.projections import matrix
@@ -25,6 +24,7 @@ from unskew.models.weights import device_of
 from unskew.patch.edits import LowRank
 from unskew.progress import Progress
 from unskew.training.data import TrainData
+from unskew.training.solvers import damped
 
 _OTHER_TOKENS, _RETAINED_TOKENS, _LENGTH, _USES, _MOST_WORDS = 12_000, 24_000, 96, 6, 256
 _WORD_WEIGHT, _DAMPING = 2, 0.03
@@ -44,7 +44,7 @@ class GroupWords:
 
 
 def group_words(
-    runner: Runner, data: TrainData, settings: BalanceSettings, seed: int, progress: Progress
+    runner: Runner, data: TrainData, settings: LowRankSettings, seed: int, progress: Progress
 ) -> GroupWords | None:
     """Each word of a list starts `word_share` of the way to the list's mean."""
     path, classes = runner.model.find_path(0, "mlp_out"), _classes(runner, data)
