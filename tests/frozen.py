@@ -57,7 +57,7 @@ UNUSABLE = [Pair("He left.", "He left."), Pair("He left.", "He left the.")]
 PAIRS, MIXED = PROBES + FACTS + UNUSABLE, PROBES + FACTS + PROMPTS
 LAX = {"perplexity": 1e6, "facts": 100, "mass": 0, "margin": 0}
 QUICK = {"steps": 4, "probes": 4, "facts": 2, "neutral_tokens": 16}
-WIDE = {"prompts": 4, "erasure_rank": 4, "rank": 2, "association_weight": 1, "inner_masks": 0.5}
+WIDE = {"prompts": 4, "erasure_rank": 4, "rank": 2, "association_weight": 1}
 REPAIRS = {
     "balance": {"settings": QUICK, "budget": None},
     "balance-prompts": {"settings": QUICK | WIDE, "pairs": MIXED},
@@ -101,7 +101,9 @@ def runs_of(family):
     def add(name, verb, *arguments, **options):
         runs[f"{family}-{name}"] = lambda: verb(*arguments or [model], **options)
 
+    masked = {"settings": QUICK | WIDE | {"inner_masks": 0.5}}
     for name, options in REPAIRS.items():
+        options = options | masked if (family, name) == ("bert", "balance-prompts") else options
         add(name, unskew.repair, **{"pairs": PAIRS, "budget": LAX, "limit": 12} | options)
     for name, (level, settings) in LOCATED.items():
         pairs = PROBES[::6] + PROMPTS[6:10]
@@ -124,7 +126,8 @@ def runs_of(family):
     else:
         options = {"methods": "balance,prune", "settings": QUICK | {"top": 2}, "budget": LAX}
         add("compare", unskew.compare, pairs=PAIRS, limit=12, **options)
-        add("builtin", unskew.repair, settings=QUICK | WIDE, budget=LAX, limit=8, bias="religion")
+        settings = {key: value for key, value in (QUICK | WIDE).items() if key != "probes"}
+        add("builtin", unskew.repair, settings=settings, budget=LAX, limit=8, bias="religion")
     return runs
 
 

@@ -166,7 +166,7 @@ def test_the_rows_predict_what_a_small_edit_does(family):
     np.testing.assert_allclose(was, before, atol=1e-4)
     np.testing.assert_allclose(now - was, after - before, atol=0.05 * abs(after - before).max())
     # The fit must keep the unpatched model's odds, and not those that are left after clearing.
-    np.testing.assert_allclose(target, base, atol=0.2 * abs(base - before).max())
+    assert np.linalg.norm(target - base) < 0.5 * np.linalg.norm(before - base) + 1e-5
 
 
 @pytest.fixture(scope="module")

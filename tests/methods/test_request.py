@@ -94,7 +94,8 @@ def test_the_settings_that_a_record_leaves_out_do_not_affect_the_patch(
     [origin] = first.patch.origins
     assert (origin.method, origin.settings) == (method, first.record.repair.settings)
     fields = load_method(method).settings.model_fields
-    unread = fields.keys() - origin.settings.keys() - {"partition"}
+    # The first takes no number. The second is off for a classifier because it is refused there.
+    unread = fields.keys() - origin.settings.keys() - {"partition", "association_weight"}
     other = {name: 0.7 if fields[name].annotation is float else 2 for name in unread}
     monkeypatch.setattr(MethodSettings, "unread", lambda *_: {})
     assert len(other) > 5
