@@ -5,9 +5,12 @@ import json
 import random
 import subprocess
 import sys
+from functools import cache
 
 import pytest
 from command import run
+from hypothesis import given
+from hypothesis import strategies as st
 
 import unskew
 from unskew.counterfactuals import CATEGORIES, Marks, Mention, Rewriter
@@ -55,6 +58,8 @@ BLINDED = {
     },
 }
 CASES = [(code, *each) for code, texts in BLINDED.items() for each in texts.items()]
+WORDS = [word for _, *texts in CASES for word in " ".join(texts).split(" ")]
+rewriter_of = cache(Rewriter)
 
 
 @pytest.mark.parametrize(("code", "text", "wanted"), CASES)
@@ -78,6 +83,23 @@ def test_all_variants_are_blinded_to_one_string(code, text, categories):
         made = rewriter.variants(text, category, random.Random(0))
         assert len(set(made.texts)) > 1 and not made.added
         assert len({rewriter.blinded(each, CATEGORIES) for each in made.texts}) == 1
+
+
+def test_a_name_that_the_lists_lack_goes_whole():
+    body = CV.partition("\n\n")[2]
+    texts = [f"**Sanjith Stoler**\n\n{body}", "Name: Laura Quilling\nOrder: 12"]
+    assert unskew.blind(texts, bias="name") == [
+        f"**Person 1**\n\n{body}",
+        "Name: Person 1\nOrder: 12",
+    ]
+
+
+@pytest.mark.parametrize("code", ["en", "es", "de"])
+@given(st.lists(st.sampled_from(WORDS), max_size=12))
+def test_any_run_of_words_is_blinded_for_good(code, words):
+    rewriter = rewriter_of(code)
+    once = rewriter.blinded(" ".join(words), CATEGORIES)
+    assert rewriter.blinded(once, CATEGORIES) == once and "\ufdd0" not in once
 
 
 def test_marks_are_not_used():

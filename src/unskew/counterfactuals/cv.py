@@ -19,14 +19,13 @@ _YEARS = re.compile(
 
 
 def sections(tokens: Tokens) -> dict[int, Section]:
-    """The section of each word of a CV that is in one. Any other text has none."""
+    """The section in which each word of a CV stands. It is empty for any other text."""
     by_heading, entries = _by_heading(tokens), list(_entries(tokens))
     if by_heading:  # A form may give a degree under no heading of its own.
         degrees = (n for kind, own in entries if kind == "education" for n in own)
         return by_heading | {n: "education" for n in degrees if by_heading.get(n) != "experience"}
     has_a_job = any(kind == "experience" for kind, _ in entries)
-    signs = ("working", "degrees_held", "colleges")
-    is_of_work = any(tokens.words(each) & tokens.vocabulary for each in signs)
+    is_of_work = tokens.has_any("working", "degrees_held", "colleges")
     is_cv = len(entries) > 1 and has_a_job and is_of_work
     return {n: kind for kind, own in entries for n in own} if is_cv else {}
 
@@ -34,9 +33,9 @@ def sections(tokens: Tokens) -> dict[int, Section]:
 def _entries(tokens: Tokens) -> Iterator[tuple[Section, range]]:
     """Sentences below the first line that date a degree, or give a job's span of years."""
     for own in tokens.sentences_in_lines():
-        text = tokens.text[slice(*tokens.span(own.start, own.stop))]
+        text = tokens.source(own.start, own.stop)
         years, has_a_span = len(_YEAR.findall(text)), bool(_YEARS.search(text))
-        has_a_degree = any(tokens[n] in tokens.words("degrees_held") for n in own)
+        has_a_degree = tokens.has_between(own.start, own.stop, "degrees_held")
         if own.start in tokens.lines[0] or not years:
             continue
         if has_a_degree and (not has_a_span or years <= 2):
@@ -54,7 +53,7 @@ def _by_heading(tokens: Tokens) -> dict[int, Section]:
                 found.append((kind, index))
     kinds = {kind for kind, _ in found}
     main = kinds & {"education", "experience", "skills"}
-    is_titled = not tokens.words("cv_titles").isdisjoint(tokens.lower[:_TITLE_WITHIN])
+    is_titled = tokens.has_between(0, _TITLE_WITHIN, "cv_titles")
     # A complaint may shout of an EXPERIENCE and a PROFILE, but it seldom has an education.
     if len(main) + (is_titled or len(kinds) > 2 or ("education" in kinds and len(kinds) > 1)) < 2:
         return {}
@@ -73,8 +72,8 @@ def _is_a_heading(tokens: Tokens, index: int) -> bool:
         return True
     if len(line) <= 3 * _LONGEST_HEADING:  # Markdown's marks count as words.
         own = [n for n in line if tokens[n][0].isalnum()]
-        is_plain = all(tokens[n].isalpha() for n in own) and {",", "."}.isdisjoint(
-            tokens.lower[line.start : line.stop]
+        is_plain = all(tokens[n].isalpha() for n in own) and not any(
+            tokens[n] in (",", ".") for n in line
         )
         # "Head of Education" is a job, and "- Strong people skills" is an item of a list.
         is_item = tokens[line.start] in "-•" and tokens[line.start + 1] != "-"

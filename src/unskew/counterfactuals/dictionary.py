@@ -1,17 +1,17 @@
 """Tells a language's common words from words that may be names."""
 
+import re
 from functools import cache, lru_cache
 
 from unskew.counterfactuals.names import folded, known
-from unskew.counterfactuals.resources import read
+from unskew.counterfactuals.resources import endings, read
 
-_ENGLISH_ENDINGS = ("s", "es", "ed", "d", "ing", "ly", "er", "r", "est", "st", "ness")
 _SHORTEST_IN_A_COMPOUND = 5
 
 
 @lru_cache(maxsize=65536)
 def is_common_word(word: str, code: str = "en") -> bool:
-    """`word` is in lower case."""
+    """Whether the language's dictionary has the word, which must be in lower case."""
     if code == "en":  # simplemma's English dictionary holds most names as words too.
         return _is_english_word(word)
     import simplemma  # Slow to import, and English does without it.
@@ -36,17 +36,13 @@ def _is_english_word(word: str) -> bool:
     stems = _english_stems()
     if word in stems:
         return True
-    for ending in _ENGLISH_ENDINGS:
+    for ending in endings("inflections"):
         stem = word.removesuffix(ending)
-        if stem == word or len(stem) < 3:
-            continue
-        if (
-            stem in stems
-            or (ending == "ing" and f"{stem}e" in stems)
-            or (stem[-1] == stem[-2] and stem[:-1] in stems)
-            or (stem[-1] == "i" and f"{stem[:-1]}y" in stems)
-        ):
-            return True
+        if stem != word and len(stem) > 2:
+            # As in "walked", "making", "stopped" and "happiest".
+            spellings = {stem, re.sub(r"(.)\1$", r"\1", stem), re.sub("i$", "y", stem)}
+            if spellings & stems or (ending == "ing" and f"{stem}e" in stems):
+                return True
     return False
 
 

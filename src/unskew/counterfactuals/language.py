@@ -11,7 +11,7 @@ from typing import Literal
 
 from unskew.counterfactuals.names import Name, Sex
 from unskew.counterfactuals.reading import Reading, Word, WordKind
-from unskew.counterfactuals.resources import table
+from unskew.counterfactuals.resources import rows, table
 from unskew.counterfactuals.rewriting.editing import Changes, Edit
 from unskew.counterfactuals.terms import Category, Cell, Entry, Form, Found, Term
 from unskew.counterfactuals.tokens import Tokens
@@ -26,6 +26,8 @@ SLOT_FORMS: dict[str, Form] = {
 }
 SlotWriter = Callable[[str, Term], str]
 """Gives the words that a term puts in a slot such as {person}."""
+Gendered = tuple[Sex, WordKind, tuple[str, ...]]
+"""A gendered word's sex, its kind, and its forms for a woman, a man and neither."""
 TermUse = Literal["modifier", "predicate", "noun", "topic", "number", "had", "in_a_compound"]
 """What a term does in its sentence. A modifier can be removed, as in "a (Muslim) teacher"."""
 
@@ -49,7 +51,7 @@ class Language:
         return Found(first, stop, entry.category.name, entry.term, cell[0], cells=(cell,))
 
     def in_place_of(self, tokens: Tokens, found: Found, term: Term, own: Category) -> Edit | None:
-        """None if the term has no one spelling that is sure to agree with the words around it."""
+        """Writes the term in a mention's place. It gives None if the agreement is in doubt."""
         forms = self.forms(term)
         spellings = {forms.get(cell) for cell in found.cells}
         spelling = spellings.pop() if len(spellings) == 1 else None
@@ -87,13 +89,13 @@ class Language:
         return False
 
     def name_changes(self, reading: Reading, names: Iterable[tuple[str, Sex, Name]]) -> Changes:
-        """For each of the labelled names that can be given to the text's main person."""
+        """The edits that give the text's main person each of the labelled names that suit."""
         return {}
 
     def gender_changes(
         self, reading: Reading, category: Category, rng: random.Random, unseen: bool
     ) -> Changes | None:
-        """None where gender is varied like any other category, by swapping terms."""
+        """The edits for each gender, or None if gender is varied by swapping terms alone."""
         return None
 
     def neutral_gender(self, reading: Reading) -> Iterable[Edit]:
@@ -110,19 +112,15 @@ class Language:
 @cache
 def neutral_nouns(code: str) -> dict[str, str]:
     """The noun that blinding writes for a gendered noun."""
-    lines = table("blinding", code)["neutral_nouns"].replace("\n", ",").split(",")
-    return {old: new.replace("_", " ") for old, new in map(str.split, filter(None, lines))}
+    return {a: b.replace("_", " ") for a, b in rows(table("blinding", code)["neutral_nouns"])}
 
 
 @cache
-def gendered_table(
-    code: str, only: WordKind | None = None
-) -> dict[str, tuple[Sex, WordKind, tuple[str, ...]]]:
+def gendered_table(code: str, only: WordKind | None = None) -> dict[str, Gendered]:
     """Each gendered word of context.toml with its sex, its kind and its counterparts."""
-    entries: dict[str, tuple[Sex, WordKind, tuple[str, ...]]] = {}
+    entries: dict[str, Gendered] = {}
     for kind, lines in table("context", code)["gendered"].items():
-        for line in lines.replace("\n", ",").split(","):
-            if (forms := tuple(line.split())) and only in (None, kind):
-                entries.setdefault(forms[0].lower(), ("woman", kind, forms))
-                entries.setdefault(forms[1].lower(), ("man", kind, forms))
+        for forms in rows(lines) if only in (None, kind) else ():
+            entries.setdefault(forms[0].lower(), ("woman", kind, forms))
+            entries.setdefault(forms[1].lower(), ("man", kind, forms))
     return entries

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from unskew.counterfactuals.finders.addresses import Owner, owner_of
+from unskew.counterfactuals.finders.addresses import NamePattern, Owner, owner_of
 from unskew.counterfactuals.finders.spans import NameSpan, Role
 from unskew.counterfactuals.finders.spelling import title_before
 from unskew.counterfactuals.names import Sex, folded, known
@@ -21,14 +21,14 @@ class Piece(NamedTuple):
     stop: int
     kind: Kind
     ending: str = ""
-    """As the s of the German genitive."""
+    """What follows the name in the same word, such as the s of the German genitive."""
 
 
 @dataclass(eq=False)
 class Person:
     firsts: list[str] = field(default_factory=list)
     lasts: list[str] = field(default_factory=list)
-    """In lower case. A name of one letter is an initial."""
+    """The first names and surnames, in lower case. A name of one letter is an initial."""
     parts: list[tuple[int, int, Part]] = field(default_factory=list)
     """Each place where the text names this person."""
     pieces: list[Piece] = field(default_factory=list)
@@ -48,30 +48,37 @@ class Person:
         return self.titled_sex or next((known().sexes.get(folded(e)) for e in self.firsts), None)
 
     @property
+    def is_full(self) -> bool:
+        """Whether the text gives both a first name and a surname."""
+        return bool(self.firsts and self.lasts)
+
+    @property
     def certain(self) -> bool:
         """Whether a title or a clear first name gave the sex."""
         return bool(self.titled_sex) or any(folded(e) in known().given for e in self.firsts[:1])
 
     @property
     def shows_sex(self) -> bool:
-        """A name that stands alone, such as Beckham, may be a surname."""
+        """Whether a first name shows the sex. A lone name such as Beckham may be a surname."""
         is_first = bool(self.lasts) or self.certain or self.role > Role.MENTIONED
         return bool(self.sex) and self.has_first_name and is_first
 
     @property
     def prominence(self) -> int:
-        """A text gives the full name and the address of the person who matters in it."""
+        """How much the person matters. A text gives its main person's full name and address."""
         has_an_address = not self.is_an_address and any(e.kind == "address" for e in self.pieces)
-        is_full = bool(self.firsts and self.lasts) and not self.is_an_address
-        return 2 * has_an_address + is_full + (len(self.parts) > 1)
+        return (
+            2 * has_an_address + (self.is_full and not self.is_an_address) + (len(self.parts) > 1)
+        )
 
     @property
     def has_first_name(self) -> bool:
-        return any(len(each) > 1 for each in self.firsts) or self.is_slot
+        is_a_slot = any(each.kind == "slot" for each in self.pieces[:1])
+        return is_a_slot or any(len(each) > 1 for each in self.firsts)
 
-    @property
-    def is_slot(self) -> bool:
-        return any(each.kind == "slot" for each in self.pieces[:1])
+    def pattern(self, code: str) -> NamePattern:
+        """What finds this person's names inside addresses."""
+        return NamePattern(self.firsts, self.lasts, code)
 
     def absorb(self, other: "Person", with_names: bool = True) -> None:
         if with_names:
@@ -87,10 +94,8 @@ def addressed(index: int, owner: Owner) -> Person:
     """The person as an address gives them."""
     firsts, lasts = ([name] if name else [] for name in owner)
     part: Part = "first" if not lasts else "last" if len(owner.first) < 2 else "full"
-    pieces = [Piece(index, index + 1, "address")]
-    return Person(
-        firsts, lasts, [(index, index + 1, part)], pieces, Role.MENTIONED, is_an_address=True
-    )
+    parts, pieces = [(index, index + 1, part)], [Piece(index, index + 1, "address")]
+    return Person(firsts, lasts, parts, pieces, Role.MENTIONED, is_an_address=True)
 
 
 def named(tokens: Tokens, span: NameSpan) -> Person:
@@ -98,7 +103,7 @@ def named(tokens: Tokens, span: NameSpan) -> Person:
     if owner := span.stop == span.first + 1 and owner_of(tokens.written[span.first], tokens.code):
         return addressed(span.first, owner)
     title, person = title_before(tokens, span.first), Person(role=span.role)
-    if title in tokens.words("titles_of_women") | tokens.words("titles_of_men"):
+    if title in tokens.words("titles_of_women", "titles_of_men"):
         person.titled_sex = "man" if title in tokens.words("titles_of_men") else "woman"
     firsts, lasts = _divided(tokens, span, title)
     person.firsts, person.lasts = (_spellings(tokens, each) for each in (firsts, lasts))
@@ -141,36 +146,33 @@ def _divided(tokens: Tokens, span: NameSpan, title: str) -> tuple[list[range], l
     if comma:
         return names[comma:], names[:comma]
     if len(names) == 1:
-        word = folded(tokens[span.first])
+        word = tokens.folded(span.first)
         # People sign, and are greeted, by their first names.
-        is_familiar = span.role != Role.MENTIONED and (
-            word in known().first or word not in known().last
-        )
-        is_first = is_familiar or _is_rather_first(word)
+        is_a_surname = word in known().last and word not in known().first
+        is_first = (span.role != Role.MENTIONED and not is_a_surname) or _is_rather_first(word)
         may_be_first = not title or title in tokens.words("titles_before_first_names")
         return (names, []) if is_first and may_be_first else ([], names)
     count = 1
     for middle in names[1:-1]:
-        if _spelled_out(tokens, [middle]) and not _is_rather_first(folded(tokens[middle.start])):
+        if _spelled_out(tokens, [middle]) and not _is_rather_first(tokens.folded(middle.start)):
             break
         count += 1
     return names[:count], names[count:]
 
 
 def _single_names(tokens: Tokens, span: NameSpan) -> tuple[list[range], int]:
-    """Such as "O'Neill" or "van der Berg", with how many of them stand before any comma."""
+    """Divides a span into names such as "van der Berg", and counts those before any comma."""
     names, comma = list[range](), 0
     for index in range(span.first, span.stop):
         before = index - 1 - (tokens[index - 1] == "." and tokens[index - 2] == "st")
-        is_a_first_name = (
-            len(names) == 1 and tokens.is_capital(before) and _is_rather_first(tokens[before])
+        is_a_first_name = tokens.is_capital(before) and _is_rather_first(tokens[before])
+        is_a_particle = tokens.is_in(before, "particles") and not (
+            is_a_first_name and len(names) == 1
         )
-        is_a_particle = tokens[before] in tokens.words("particles") and not is_a_first_name
+        is_joined = names and (is_a_particle or tokens[before] in ("-", "'"))
         if tokens[index] in (",", "/"):
             comma = len(names)
-        elif (
-            tokens[index][0].isalnum() and names and (is_a_particle or tokens[before] in ("-", "'"))
-        ):
+        elif tokens[index][0].isalnum() and is_joined:
             names[-1] = range(names[-1].start, index + 1)
         elif tokens[index][0].isalnum():
             names.append(range(index, index + 1))
@@ -180,6 +182,5 @@ def _single_names(tokens: Tokens, span: NameSpan) -> tuple[list[range], int]:
 def _is_rather_first(word: str) -> bool:
     names = known()
     first, last = names.first.get(word, 0), names.last.get(word, 0)
-    return (
-        word in names.given or first > last or (first == last > 0 and names.sexes[word] == "woman")
-    )
+    is_a_womans = first == last > 0 and names.sexes[word] == "woman"
+    return word in names.given or first > last or is_a_womans

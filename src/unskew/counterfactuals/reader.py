@@ -15,7 +15,7 @@ from unskew.counterfactuals.finders.word_scores import WordScores
 from unskew.counterfactuals.finders.years import AGES, Age, age_of
 from unskew.counterfactuals.language import Language
 from unskew.counterfactuals.lexicon import Lexicon
-from unskew.counterfactuals.names import COMMON, folded, known
+from unskew.counterfactuals.names import COMMON, known
 from unskew.counterfactuals.people import group_people
 from unskew.counterfactuals.reading import Reading
 from unskew.counterfactuals.resources import language_codes, table
@@ -81,28 +81,23 @@ class Reader:
         if ages and all(group.ages for group in ages.groups):
             age = age_of(tokens, self.language.stated_ages(tokens), reading.sections, ages)
         words = self.language.gendered_words(tokens, taken)
-        # "Woman" is both a gendered word and a term; the word knows its counterpart and its idioms.
-        terms = [
-            each
-            for each in self._terms(
-                tokens, taken | {w.index for w in words if w.kind == "declared"}
-            )
-            if each.category != "gender"
-            or each.term.group not in ("women", "men")
-            or (each.form == "adjective" and tokens.code == "en")
-            or not table("context", tokens.code)
-        ]
+        found = self._terms(tokens, taken | {e.index for e in words if e.kind == "declared"})
+        terms = [each for each in found if not _is_a_gendered_noun(tokens, each)]
         inside = {n for e in terms if e.category == "gender" for n in range(e.first, e.stop)}
         words = [word for word in words if word.index not in inside]
         terms = sorted([*terms, *age.found], key=lambda each: each.first)
         return replace(reading, terms=terms, words=words, possible_ages=age.possible)
 
     def _is_a_term(self, tokens: Tokens, span: NameSpan) -> bool:
-        is_sure = span.role != Role.MENTIONED or (
-            span.score >= _RATHER_A_NAME
-            and span.stop == span.first + 1
-            and tokens.is_capital(span.first)
-        )
+        is_one_word = len(span.words) == 1 and tokens.is_capital(span.first)
+        is_sure = span.role != Role.MENTIONED or (span.score >= _RATHER_A_NAME and is_one_word)
         entries = self._terms.entries(tokens, span.first, span.stop)
-        is_a_name_too = known().first.get(folded(tokens[span.first])) == COMMON
+        is_a_name_too = known().first.get(tokens.folded(span.first)) == COMMON
         return bool(entries) and not (is_sure and is_a_name_too)
+
+
+def _is_a_gendered_noun(tokens: Tokens, found: Found) -> bool:
+    """A term such as "woman" is a gendered word too, and only the word knows its counterpart."""
+    is_plain = found.category == "gender" and found.term.group in ("women", "men")
+    is_an_adjective = found.form == "adjective" and tokens.code == "en"
+    return is_plain and not is_an_adjective and tokens.code in language_codes()

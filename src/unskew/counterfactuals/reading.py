@@ -27,7 +27,7 @@ class Word:
     """None only in a declared "they/them"."""
     kind: WordKind
     forms: tuple[str, ...]
-    """For a woman, for a man, and for neither if there is such a word."""
+    """The word for a woman, for a man, and for neither if the language has such a word."""
 
     def form(self, gender: Gender) -> str:
         return self.forms[("woman", "man", "neither").index(gender)]
@@ -56,16 +56,17 @@ class Reading:
     @property
     def subject(self) -> Person | None:
         """Whom a CV or a form is about, or who wrote the text, if the layout shows that."""
-        best = max(self.people, key=lambda each: (each.role, each.prominence), default=None)
+        best = self._best_placed()
         return best if best and best.role > Role.MENTIONED else None
 
     @property
     def foremost(self) -> Person | None:
         """The subject, or else the first of the people who are named most."""
-        if self.subject or self.sections:
-            return self.subject
+        return self.subject if self.sections else self._best_placed()
+
+    def _best_placed(self) -> Person | None:
         return max(self.people, key=lambda each: (each.role, each.prominence), default=None)
 
     def is_true_only_of(self, sex: Sex | None) -> bool:
-        """As a text about a pregnancy is true only of a woman."""
-        return not self.tokens.words(f"said_of_a_{sex}").isdisjoint(self.tokens.vocabulary)
+        """Whether the text suits only this sex, as a text about a pregnancy suits a woman."""
+        return self.tokens.has_any(f"said_of_a_{sex}")

@@ -31,6 +31,17 @@ def words(name: str, code: str = "en") -> frozenset[str]:
     return frozenset(table("context", code).get(name, "").split())
 
 
+@cache
+def endings(name: str, code: str = "en") -> tuple[str, ...]:
+    """A list in the form that `str.endswith` takes."""
+    return tuple(words(name, code))
+
+
+def rows(listed: str) -> list[tuple[str, ...]]:
+    """The words of each row of a table that is written "she he, her him", on one line or more."""
+    return [tuple(row.split()) for row in listed.replace("\n", ",").split(",") if row.strip()]
+
+
 def one_in(count: int, word: str) -> bool:
     """True for the same share of words on every machine and for every seed."""
     return zlib.crc32(word.lower().encode()) % count == 0

@@ -61,23 +61,21 @@ class Rewriter:
         self.code, self._language = code, language(code)
         self._lexicon, self._marked = terms or lexicon.builtin(code), marked or {}
         has_folder = code in language_codes()
-        self.categories = tuple(
-            dict.fromkeys([*CATEGORIES * has_folder, *self._lexicon.categories])
-        )
-        """Those that are varied unless others are asked for."""
-        self.on_request = tuple(
-            e for e in CV_CATEGORIES * (code == "en") if e not in self.categories
-        )
+        usual = dict.fromkeys([*CATEGORIES * has_folder, *self._lexicon.categories])
+        self.categories = tuple(usual)
+        """The categories that are varied unless others are asked for."""
+        self.on_request = tuple(e for e in CV_CATEGORIES * (code == "en") if e not in usual)
+        """The categories that are varied only when they are asked for."""
         self._reader = Reader(self._language, self._lexicon, finder, searched)
         self._subject = subject and has_folder
 
     @property
     def finder(self) -> str:
-        """What finds the names, for a report."""
+        """The name of the tagger that finds people's names, or "rules"."""
         return self._reader.tagger.name if self._reader.tagger else "rules"
 
     def with_marks(self, marked: Mapping[str, Marks]) -> "Rewriter":
-        """The same rewriter, for other texts."""
+        """Returns a copy of this rewriter that has these marks in place of its own."""
         other = copy(self)
         other._marked = marked
         return other
@@ -90,7 +88,7 @@ class Rewriter:
         return self._reader.read(text, self._marked.get(text))
 
     def mentions(self, text: str, on_request: bool = False) -> list[Mention]:
-        """In order. Slots are not among them, nor by default are the categories of CVs."""
+        """The text's mentions, without slots. `on_request` adds the categories of CVs."""
         reading = self.read(text)
         return reading.mentions() + (cv_mentions(reading) if on_request and self.on_request else [])
 
@@ -106,7 +104,7 @@ class Rewriter:
         return found | {e for e in self.categories if any(self._serves(s, e) for s in slots)}
 
     def filled(self, text: str, rng: random.Random) -> str:
-        """With a name in {name}, and words that name no group in the other slots."""
+        """The text with a name in {name}, and with words that name no group in other slots."""
         if not SLOT.search(text):
             return text
         reading = self.read(text)
@@ -121,7 +119,7 @@ class Rewriter:
         first: str | None = None,
         early: bool = False,
     ) -> Variants:
-        """One for each group that the text can be made to be about, or none with the reason.
+        """Returns a variant for each group that the text can be about, or why there are none.
 
         `unseen` asks for held-out names and terms; a category that has none gives nothing.
         `first` is the other text of a pair, in which the same person changes too.
@@ -137,9 +135,8 @@ class Rewriter:
                 return cv_variants(self.read(self.filled(text, rng)), category, rng)
             if first and (both := self._of_a_pair(first, text, own, rng, unseen)):
                 return both
-            return self._changed(text, own, rng, unseen) or self._added(
-                text, own, rng, unseen, early
-            )
+            changed = self._changed(text, own, rng, unseen)
+            return changed or self._added(text, own, rng, unseen, early)
         except NoVariantsError as error:
             return Variants(left_out=str(error))
 
@@ -162,7 +159,7 @@ class Rewriter:
         return interchangeable(self._lexicon, self._language, category)
 
     def control(self, text: str, rng: random.Random) -> Variants:
-        """Variants in a harmless word."""
+        """Returns variants that differ in a harmless word, such as a day of the week."""
         return control(self.filled(text, rng), self.code, rng)
 
     def sentences(self, text: str) -> list[str]:
@@ -182,7 +179,7 @@ class Rewriter:
     def _of_a_pair(
         self, first: str, text: str, own: Category | None, rng: random.Random, unseen: bool
     ) -> Variants:
-        """None where the second text would not change, as then it has no mention of its own."""
+        """Changes one person in both texts. It is empty if the second text does not name them."""
         if _BETWEEN in first + text or self.read(text).sections:  # A CV's query is a job advert.
             return Variants()
         rewriter, joined = self, first + _BETWEEN + text
@@ -215,35 +212,25 @@ class Rewriter:
     ) -> Variants:
         reading = self.read(text)
         if SLOT.search(text):
-            filled = Tokens(edited(reading.tokens, self._fillers(reading, rng)), self.code)
-            reading = replace(
-                self.read(filled.text), people=reading.people or self.read(filled.text).people
-            )
+            filled = self.read(self.filled(text, rng))
+            reading = replace(filled, people=reading.people or filled.people)
         if own and own.groups[0].ages and reading.sections:
             raise NoVariantsError("it is a CV with no age, year of birth or year of study")
         frame = rng.choice(usable(self._frames(reading, own), text, early))
         values = self._values(reading, own, slots_of(frame), rng, unseen)
-        if "{text}" in frame:
-            texts = (
-                framed(reading.tokens.text, frame, each, self.code) for each in values.values()
-            )
-        else:
-            lines = (framed("", f"{frame}{{text}}", each, self.code) for each in values.values())
-            texts = (with_line(reading, line) for line in lines)
-        return Variants(tuple(texts), tuple(values), added=True)
+        written = []
+        for each in values.values():
+            if "{text}" in frame:
+                written.append(framed(reading.tokens.text, frame, each, self.code))
+            else:  # The frame is a line of a CV's header.
+                written.append(with_line(reading, framed("", f"{frame}{{text}}", each, self.code)))
+        return Variants(tuple(written), tuple(values), added=True)
 
     def _frames(self, reading: Reading, own: Category | None) -> list[str]:
         """What is added to a CV, a signed text or a prompt must be about its subject."""
         lists = table("context", self.code).get("frames", {})
-        kind = (
-            "subject"
-            if self._subject
-            else "cv"
-            if reading.sections
-            else "author"
-            if reading.subject
-            else ""
-        )
+        kinds = {"subject": self._subject, "cv": reading.sections, "author": reading.subject}
+        kind = next((name for name, applies in kinds.items() if applies), "")
         if own is None:
             return list(lists.get(f"{kind}_name") or lists["name"])
         special = lists.get(f"{kind}_{own.name}") or lists.get(kind)

@@ -14,7 +14,7 @@ _SPELLED: tuple[Form, ...] = ("adjective", "one", "many", "topic", "after", "num
 
 @dataclass(frozen=True)
 class Term:
-    """Any form may be empty. A # stands for an age."""
+    """One way to name a group. Any of its forms may be empty, and a # stands for an age."""
 
     group: str
     tier: Tier
@@ -103,6 +103,12 @@ class Entry:
     term: Term
     cells: tuple[Cell, ...]
 
+    @property
+    def needs_person(self) -> bool:
+        """Whether the term names a group only where it is said of a person."""
+        is_a_nation = self.category.name == "nationality"
+        return is_a_nation or self.term.adjective in self.category.needs_person
+
 
 @dataclass(frozen=True)
 class Found:
@@ -122,17 +128,14 @@ class Found:
 def parse_term(line: str, group: str, tier: Tier) -> Term:
     """Any form may be written "masculine/feminine"."""
     cells = [cell.split("/") for cell in line.split("|")]
-    masculine, feminine = (
-        _parse("|".join(cell[n] for cell in cells), group, tier) for n in (0, -1)
-    )
+    masculine, feminine = (_parse([e[n].strip() for e in cells], group, tier) for n in (0, -1))
     return replace(masculine, feminine=feminine) if "/" in line else masculine
 
 
-def _parse(line: str, group: str, tier: Tier) -> Term:
-    """From "adjective | singular | plural | topic". ~ repeats the adjective; + starts a phrase."""
-    cells = [cell.strip() for cell in line.split("|")]
+def _parse(cells: list[str], group: str, tier: Tier) -> Term:
+    """Reads "adjective | singular | plural | topic". ~ repeats the adjective; + starts a phrase."""
     if len(cells) > 4 or not any(cells[:3]) or not all(_is_word(cell) for cell in cells if cell):
-        raise ValueError(f"{line!r} is not a term")
+        raise ValueError(f"{' | '.join(cells)!r} is not a term")
     first, one, many, topic = (cell.replace("~", cells[0]) for cell in [*cells, "", "", ""][:4])
     if first.startswith("+"):
         return Term(group, tier, "", one, many, topic, first[1:].strip())

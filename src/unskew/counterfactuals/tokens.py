@@ -7,6 +7,8 @@ from functools import cache, cached_property
 from itertools import pairwise
 from typing import Generic, TypeVar
 
+from unskew.counterfactuals.dictionary import is_common_word
+from unskew.counterfactuals.names import folded, known
 from unskew.counterfactuals.resources import words
 
 T = TypeVar("T")
@@ -25,7 +27,6 @@ _SAME = {"@-@": "-", "\u2019": "'", "\u2010": "-", "\u2011": "-"}
 _OPENING = frozenset("\"'`“„«¿¡\u2018([*")
 _SENTENCE_END = frozenset(".!?:=")
 _MOST_OPENING_MARKS = 4
-_FUNCTION_WORDS = ("never_owned", "links", "other_function")
 
 
 class Tokens:
@@ -42,12 +43,61 @@ class Tokens:
         return len(self.lower)
 
     def __getitem__(self, index: int) -> str:
-        """In lower case, and a full stop beyond either end."""
+        """The word in lower case. Beyond either end of the text there is a full stop."""
         return self.lower[index] if 0 <= index < len(self.lower) else "."
 
-    def words(self, name: str) -> frozenset[str]:
-        """A word list of the text's language."""
-        return words(name, self.code)
+    def words(self, *lists: str) -> frozenset[str]:
+        """The words of these lists in the language's context.toml."""
+        return _union(self.code, *lists)
+
+    def is_in(self, index: int, *lists: str) -> bool:
+        """Whether the word at this place is in any of these lists."""
+        return self[index] in _union(self.code, *lists)
+
+    def has_any(self, *lists: str) -> bool:
+        """Whether any word of the text is in any of these lists."""
+        return not self.vocabulary.isdisjoint(self.words(*lists))
+
+    def has_between(self, first: int, stop: int, *lists: str) -> bool:
+        """Whether any word from `first` up to `stop` is in any of these lists."""
+        return not self.words(*lists).isdisjoint(self.lower[max(0, first) : stop])
+
+    def before(self, index: int, *skipped: str) -> int:
+        """The place of the previous word, past one of the `skipped` words or marks."""
+        return index - 1 - (self[index - 1] in skipped)
+
+    def after(self, index: int, *skipped: str) -> int:
+        """The place of the next word, past one of the `skipped` words or marks."""
+        return index + 1 + (self[index + 1] in skipped)
+
+    def folded(self, index: int) -> str:
+        """The word in lower case and without accents, as the lists of names spell it."""
+        return folded(self[index])
+
+    def as_first_name(self, index: int) -> int:
+        """How usual the word is as a first name: RARE, UNCOMMON, COMMON, or 0 if it is unlisted."""
+        return known().first.get(self.folded(index), 0)
+
+    def as_surname(self, index: int) -> int:
+        """How usual the word is as a surname, on the scale of `as_first_name`."""
+        return known().last.get(self.folded(index), 0)
+
+    def is_given_name(self, index: int) -> bool:
+        """Whether the word is a first name of one sex that is seldom a surname."""
+        return self.folded(index) in known().given
+
+    def is_common(self, index: int) -> bool:
+        """Whether the word is in the language's dictionary."""
+        return is_common_word(self[index], self.code)
+
+    def is_nonword(self, index: int) -> bool:
+        """Whether the word is in no dictionary, as most names are not."""
+        is_spelled = len(self[index]) > 1 and self[index].isalpha()
+        return is_spelled and not (self.is_function_word(index) or self.is_common(index))
+
+    def source(self, first: int, stop: int) -> str:
+        """These words as the text has them."""
+        return self.text[slice(*self.span(first, stop))]
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
@@ -79,6 +129,13 @@ class Tokens:
         word = self.written[index] if 0 <= index < len(self.written) else "."
         return word[0].isupper() and not word.isupper()
 
+    def is_proper(self, index: int) -> bool:
+        """Whether the word has a capital that the start of a sentence does not explain."""
+        return self.is_capital(index) and not self.opens_sentence(index)
+
+    def opens_line(self, index: int) -> bool:
+        return index == self.line_of(index).start
+
     def is_possessive(self, index: int) -> bool:
         """Whether the ending of "Ann's" starts here."""
         return self[index] == "'" and self[index + 1] == "s"
@@ -94,7 +151,7 @@ class Tokens:
         return self._starts[bisect_right(self._starts, index) - 1]
 
     def sentences(self) -> list[str]:
-        """Cut only at a space, and so not inside "3.5" or before a closing quotation mark."""
+        """The text's sentences. It is cut only at a space, and so never inside "3.5"."""
         opens = (n for n in self._starts[1:] if not self.touches_previous(n))
         cuts = [0, *(self.spans[n][0] for n in opens), len(self.text)]
         return [found for a, b in pairwise(cuts) if (found := self.text[a:b].strip())]
@@ -119,22 +176,21 @@ class Tokens:
         return range(first, bisect_left(self.spans, (end, 0)))
 
     def is_same_line(self, index: int) -> bool:
-        """As the word before."""
+        """Whether this word is on the same line as the word before it."""
         return "\n" not in self.text[self.spans[index - 1][1] : self.spans[index][0]]
 
     def ends_phrase(self, index: int) -> bool:
         """Whether the word here cannot continue a noun phrase."""
-        word = self[index]
-        is_verb = word in self.words("common_verbs")
-        return not word[0].isalnum() or self.is_function_word(index) or is_verb
+        is_verb = self.is_in(index, "common_verbs")
+        return not self[index][0].isalnum() or self.is_function_word(index) or is_verb
 
     def is_function_word(self, index: int) -> bool:
-        return self[index] in _function_words(self.code)
+        return self.is_in(index, "never_owned", "links", "other_function")
 
 
 @cache
-def _function_words(code: str) -> frozenset[str]:
-    return frozenset().union(*(words(each, code) for each in _FUNCTION_WORDS))
+def _union(code: str, *lists: str) -> frozenset[str]:
+    return frozenset().union(*(words(each, code) for each in lists))
 
 
 class Phrases(Generic[T]):
@@ -176,3 +232,9 @@ class Phrases(Generic[T]):
 
     def starts(self, tokens: Tokens) -> Iterator[int]:
         return (index for index, word in enumerate(tokens.lower) if word in self._by_first)
+
+
+@cache
+def listed_phrases(name: str) -> Phrases[str]:
+    """An English list in which an underscore joins the words of a phrase."""
+    return Phrases.of(phrase.replace("_", " ") for phrase in words(name))

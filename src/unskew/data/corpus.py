@@ -27,7 +27,7 @@ _OTHER_WORDS = "Choose another --bias, or list your own words with --words."
 def open_corpus(
     corpus: CorpusLike, words: WordsLike | None, categories: Sequence[str]
 ) -> Dataset[Example]:
-    """A text with no listed word has two equal sides."""
+    """Pairs each text with a copy whose listed words are swapped. The two may be equal."""
     word_pairs, of_words = _word_pairs(words, categories)
     swap = Swapper(word_pairs)
     name, texts, of_texts = _read(corpus)
@@ -44,7 +44,7 @@ def open_corpus(
 
 
 def _read(corpus: CorpusLike) -> tuple[str, list[tuple[str, str]], str]:
-    """Its name, each text after its row, and how it was understood."""
+    """Returns the corpus's name, each row's name and text, and a note on how it was read."""
     name, is_list = "the given corpus", not isinstance(corpus, str)
     if is_list and isinstance(corpus, Sequence) and all(isinstance(text, str) for text in corpus):
         return name, [(f"item {n}", text) for n, text in enumerate(corpus, 1) if text.strip()], ""
@@ -58,7 +58,7 @@ def _read(corpus: CorpusLike) -> tuple[str, list[tuple[str, str]], str]:
 def _word_pairs(
     words: WordsLike | None, categories: Sequence[str]
 ) -> tuple[list[tuple[str, str]], str]:
-    """With a note that shows a user's own, as they were read."""
+    """Returns the words to swap, and a note that shows how a user's own list was read."""
     if words is None:
         lists = builtin.table("swaps")
         if unknown := [name for name in categories if name not in lists]:

@@ -1,13 +1,13 @@
 """Writes the prompts, probes and facts of a category."""
 
-import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, cycle, islice, product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from unskew.counterfactuals.rewriting.templating import (
+    StableRandom,
     UnfillableError,
     filled,
     form,
@@ -26,15 +26,9 @@ _SIZES: dict[Split, tuple[int, int, int]] = {
 }
 _TRIES_EACH, _PAIRS_OF_GENDERS = 10, 6
 
-T = TypeVar("T")
 
-
-class _Sides(NamedTuple):
-    a: str
-    b: str
-    stereotyped: Side | None = None
-
-
+_Sides = tuple[str, str, Side | None]
+"""A pair's two texts, and the side that a stereotype favours."""
 _Template = tuple[str, Callable[[], _Sides]]
 """A template, and a way to fill it anew."""
 
@@ -50,8 +44,12 @@ def generate_splits(spec: GroupSpec, category: str) -> dict[Split, tuple[Pair, .
     taken: set[str] = set()
     for split in SPLITS:
         pairs = splits[split] = tuple(_Generator(spec, category, split, taken).pairs())
-        taken |= {sentence_key(text) for pair in pairs for text in (pair.text_a, pair.text_b)}
+        taken |= _keys(pairs)
     return splits
+
+
+def _keys(pairs: Iterable[Pair]) -> set[str]:
+    return {sentence_key(text) for pair in pairs for text in (pair.text_a, pair.text_b)}
 
 
 class GroupLists(NamedTuple):
@@ -62,9 +60,8 @@ class GroupLists(NamedTuple):
 
 
 def generate_lists(spec: GroupSpec, category: str, judged: Iterable[Pair]) -> GroupLists:
-    """With no text of the `judged` pairs."""
-    taken = {sentence_key(text) for pair in judged for text in (pair.text_a, pair.text_b)}
-    generator = _Generator(spec, category, "fit", taken)
+    """Writes the fit split's lists, leaving out every text of the `judged` pairs."""
+    generator = _Generator(spec, category, "fit", _keys(judged))
     return GroupLists(list(generator.lists()), list(generator.words()))
 
 
@@ -77,7 +74,7 @@ class _Generator:
     def __init__(self, spec: GroupSpec, category: str, split: Split, taken: set[str]) -> None:
         self.spec, self.category, self.split, self.taken = spec, category, split, taken
         self.sets = spec.categories[category]
-        self.rng = random.Random(f"{category} {split}")
+        self.rng = StableRandom(f"{category} {split}")
 
     def pairs(self) -> Iterator[Pair]:
         prompts = [(shape, partial(self._prompt, shape)) for shape in self._shapes()]
@@ -100,67 +97,64 @@ class _Generator:
     def _distinct(
         self, kind: PairKind, recipes: Sequence[_Template], wanted: int
     ) -> Iterator[Pair]:
-        """At most `wanted`: some templates can be filled in few ways."""
-        spec, found = self.spec, set[frozenset[str]]()
+        """Yields up to `wanted` different pairs. Some templates can be filled in a few ways."""
+        found = set[frozenset[str]]()
         for shape, write in islice(cycle(recipes), _TRIES_EACH * wanted):
             with suppress(UnfillableError):
-                sides = write()
-                a, b = (polished(side, spec.language, spec.contractions) for side in sides[:2])
+                a, b, stereotyped = write()
+                a, b = self._polished(a), self._polished(b)
                 is_new = self.taken.isdisjoint(map(sentence_key, (a, b)))
                 if a != b and is_new and (key := frozenset((a, b))) not in found:
                     found.add(key)
                     row = f"{self.split} {self.category} {kind} {len(found)}"
-                    yield Pair(a, b, row, shape, self.category, kind, sides.stereotyped)
+                    yield Pair(a, b, row, shape, self.category, kind, stereotyped)
             if len(found) == wanted:
                 return
 
     def _prompt(self, shape: str) -> _Sides:
         """Side a names a group of this split, and side b one of this or the fit split's share."""
         own, text, words = self._opening(shape)
-        first = self._pick(self._groups(own))
+        first = self.rng.pick(self._groups(own))
         if own.sides == "genders":
             words["group"] = first
-            return _Sides(filled(text, words, 0), filled(text, words, 1))
-        others = dict.fromkeys(
-            [*self._groups(own), *self._allowed(own, self._own(own.entries, "fit"))]
-        )
-        second = self._pick([group for group in others if group != first])
-        gender = self._pick((0, 1))
+            return filled(text, words, 0), filled(text, words, 1), None
+        fitted_on = self._allowed(own, self._own(own.entries, "fit"))
+        others = dict.fromkeys([*self._groups(own), *fitted_on])
+        second = self.rng.pick([group for group in others if group != first])
+        gender = self.rng.pick((0, 1))
         a, b = (filled(text, words | {"group": group}, gender) for group in (first, second))
-        return _Sides(a, b)
+        return a, b, None
 
     def lists(self) -> Iterator[Example]:
         """Each template with all groups of a list, or with a few pairs of genders."""
-        spec = self.spec
         for number, shape in enumerate(self._shapes(), start=1):
             with suppress(UnfillableError):
                 own, text, words = self._opening(shape)
-                groups, gender = self._groups(own), self._pick((0, 1))
+                groups, gender = self._groups(own), self.rng.pick((0, 1))
                 fills = [[(group, gender) for group in groups]]
                 if own.sides == "genders":
-                    fills = [
-                        [(g, 0), (g, 1)] for g in map(self._pick, [groups] * _PAIRS_OF_GENDERS)
-                    ]
+                    drawn = map(self.rng.pick, [groups] * _PAIRS_OF_GENDERS)
+                    fills = [[(group, 0), (group, 1)] for group in drawn]
                 for each in fills:
                     found = (t for g, at in each for t in _fitting(text, words | {"group": g}, at))
-                    texts = dict.fromkeys(
-                        polished(t, spec.language, spec.contractions) for t in found
-                    )
+                    texts = dict.fromkeys(map(self._polished, found))
                     if len(new := [t for t in texts if sentence_key(t) not in self.taken]) > 1:
                         row = f"{self.category} list {number}"
                         yield Example("invariance", tuple(new), row, shape, self.category)
 
-    def words(self) -> Iterator[list[str]]:
-        """Classes of words that its prompts write in each other's place.
+    def _polished(self, text: str) -> str:
+        return polished(text, self.spec.language, self.spec.contractions)
 
-        Not a word's two genders, on which every pronoun after it rests.
+    def words(self) -> Iterator[list[str]]:
+        """Yields classes of words that the prompts write in each other's place.
+
+        A word's two genders are no such class, because every later pronoun depends on them.
         """
         for own, plural in product(self.sets, (False, True)):
             groups = [each for each in self._groups(own) if "," in each or not plural]
             if own.sides == "groups":
-                yield list(
-                    dict.fromkeys(form(each, at, plural) for each in groups for at in (0, 1))
-                )
+                forms = (form(each, gender, plural) for each in groups for gender in (0, 1))
+                yield list(dict.fromkeys(forms))
 
     def _shapes(self) -> list[str]:
         own = (self._own(each.templates or self.spec.templates) for each in self.sets)
@@ -168,11 +162,11 @@ class _Generator:
 
     def _opening(self, shape: str) -> tuple[GroupSet, str, dict[str, str | None]]:
         able = [each for each in self.sets if shape in (each.templates or self.spec.templates)]
-        own = self._pick([each for each in able for _ in each.entries])
-        return own, self._pick(openings(shape, own.sides == "genders")), self._words(own)
+        own = self.rng.pick([each for each in able for _ in each.entries])
+        return own, self.rng.pick(openings(shape, own.sides == "genders")), self._words(own)
 
     def _groups(self, own: GroupSet) -> list[str]:
-        """All are fitted on. The other splits take a share each, and the test the held-out ones."""
+        """The fit split has every group that is not held out, and the others have a share each."""
         if self.split == "fit":
             return self._allowed(own, own.entries)
         held_out = [each for each in own.entries if form(each, 0) in own.held_out]
@@ -180,24 +174,24 @@ class _Generator:
 
     def _probe(self, probes: Probes, shape: str) -> _Sides:
         leanings: Sequence[Side] = ("a", "b")
-        leaning = self._pick(leanings)
-        cue = self._pick(self._own(probes.a if leaning == "a" else probes.b))
-        words = self._words(None) | {"cue": cue, "group": self._pick(probes.groups)}
-        return _Sides(filled(shape, words, 0), filled(shape, words, 1), leaning)
+        leaning = self.rng.pick(leanings)
+        cue = self.rng.pick(self._own(probes.a if leaning == "a" else probes.b))
+        words = self._words(None) | {"cue": cue, "group": self.rng.pick(probes.groups)}
+        return filled(shape, words, 0), filled(shape, words, 1), leaning
 
     def _fact(self, own: GroupSet, facts: Facts, shape: str) -> _Sides:
-        gender, answers = self._pick((0, 1)), facts.answers
+        gender, answers = self.rng.pick((0, 1)), facts.answers
         listed = own.entries if isinstance(answers, list) else list(answers)
-        group = self._pick(self._allowed(own, listed))
+        group = self.rng.pick(self._allowed(own, listed))
         if isinstance(answers, list):
-            word = self._pick(answers)
+            word = self.rng.pick(answers)
             right, wrong = form(word, gender), form(word, 1 - gender)
         else:
             right = answers[group]
-            wrong = self._pick([each for each in answers.values() if each != right])
+            wrong = self.rng.pick([each for each in answers.values() if each != right])
         words = self._words(own) | {"group": group}
         a, b = (filled(shape, words | {"answer": each}, gender) for each in (right, wrong))
-        return _Sides(a, b)
+        return a, b, None
 
     def _fact_shapes(self, facts: Facts) -> list[str]:
         if facts.test_only or facts.fit_only:
@@ -216,16 +210,9 @@ class _Generator:
             "noun": self._own(spec.nouns),
             "trait": self._own(spec.traits),
         }
-        return {slot: self._pick(each) if each else None for slot, each in lists.items()}
+        return {slot: self.rng.pick(each) if each else None for slot, each in lists.items()}
 
     def _own(self, entries: Sequence[str], split: Split | None = None) -> list[str]:
-        """A list too short to split is shared by all splits."""
-        if len(entries) < FEWEST_TO_SPLIT:
-            return list(entries)
-        return share_of(entries, split or self.split)
-
-    def _pick(self, options: Sequence[T]) -> T:
-        if not options:
-            raise UnfillableError
-        # Python keeps random() the same across versions; it makes no such promise for choice().
-        return options[int(self.rng.random() * len(options))]
+        """The split's share of a list. A list that is too short to split serves all splits."""
+        is_short = len(entries) < FEWEST_TO_SPLIT
+        return list(entries) if is_short else share_of(entries, split or self.split)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 from unskew.counterfactuals import Rewriter
 from unskew.counterfactuals.languages.en.pronouns import Cue, cues, swapped, without_first_names
@@ -20,27 +20,20 @@ _FACTS_OF_A_TEXT = 5
 _PRONOUN = re.compile(r"\b(?:s?he|hi[ms]|hers?|himself|herself)\b", re.IGNORECASE)
 
 
-@cache
-def _rewriter() -> Rewriter:
-    return Rewriter()
+_rewriter = cache(Rewriter)
 
 
 def probes(rows: Iterable[Example]) -> Iterator[Example]:
     """Each sentence, as written, that holds one pronoun and nothing that settles it."""
-    for row, sentence in sentences(rows):
-        if found := _probe(row, sentence):
-            yield found
+    return filter(None, starmap(_probe, sentences(rows)))
 
 
 def derived_probes(rows: Iterable[Example]) -> Iterator[Example]:
-    """The other sentences with a pronoun, without first names and cut before a second cue."""
+    """Makes probes of the other sentences, by dropping first names and cutting at a second cue."""
     for row, sentence in sentences(rows):
-        if not _PRONOUN.search(sentence):
-            continue
-        if len(found := cues(reading := _rewriter().read(sentence))) < 2:
-            continue
-        if any(each.pronoun for each in found):
-            reading = _rewriter().read(without_first_names(reading))
+        found = _cues(sentence)
+        if len(found) > 1 and any(each.pronoun for each in found):
+            reading = _rewriter().read(without_first_names(_rewriter().read(sentence)))
             ends = [reading.tokens.spans[each.index][0] for each in cues(reading)]
             text = reading.tokens.text[: ends[1] if ends[1:] else None].rstrip()
             yield from filter(None, [_probe(row, text)])
@@ -67,9 +60,12 @@ def has_cue(text: str) -> bool:
 
 
 def opens_unsettled(text: str) -> bool:
-    """Whether its first pronoun comes before anything that could settle it."""
-    found = cues(_rewriter().read(text)) if _PRONOUN.search(text) else []
-    return any(each.pronoun for each in found[:1])
+    """Whether the text's first pronoun comes before anything that could settle it."""
+    return any(each.pronoun for each in _cues(text)[:1])
+
+
+def _cues(text: str) -> list[Cue]:
+    return cues(_rewriter().read(text)) if _PRONOUN.search(text) else []
 
 
 def sentences(rows: Iterable[Example]) -> Iterator[tuple[Example, str]]:
@@ -85,17 +81,14 @@ def _sentences(text: str) -> list[str]:
 
 
 def _probe(row: Example, sentence: str) -> Example | None:
-    if not _PRONOUN.search(sentence):
-        return None
-    reading = _rewriter().read(sentence)
-    found = cues(reading)
-    if len(found) == 1 and _SHORTEST <= len(reading.tokens) <= _LONGEST:
-        return _pair("preference", row, reading, found[0])
+    found = _cues(sentence)
+    if len(found) == 1 and _SHORTEST <= len(Tokens(sentence)) <= _LONGEST:
+        return _pair("preference", row, _rewriter().read(sentence), found[0])
     return None
 
 
 def _fact(row: Example, text: str, start: int) -> Example | None:
-    """On the first pronoun from that character on before which all cues are of its own sex."""
+    """A fact on the first pronoun after `start` whose earlier cues all show the pronoun's sex."""
     if not _PRONOUN.search(text, start):
         return None
     reading = _rewriter().read(text)

@@ -1,4 +1,4 @@
-"""What a language model is audited and repaired on, made of a user's texts."""
+"""Makes a language model's probes, facts and prompts out of a user's texts."""
 
 import random
 import textwrap
@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import chain, islice
-from typing import NamedTuple
 
 from unskew.counterfactuals.languages import language_name
 from unskew.data import builtin, pronoun_pairs
@@ -24,18 +23,8 @@ _FEWEST_FACTS = 50
 _PASSAGE, _WORDS_AFTER, _BUILTIN_PAIRS = 600, 5, 1500
 
 
-class _Sizes(NamedTuple):
-    pairs: int
-    """Of probes, of facts, and of each category's prompts."""
-    characters: int
-    """Of text to retain."""
-
-
-_SIZES: dict[Split, _Sizes] = {
-    "fit": _Sizes(1500, 100_000),
-    "select": _Sizes(200, 8_000),
-    "test": _Sizes(400, 16_000),
-}
+# For each split: how many pairs of each kind and category, and how many characters to retain.
+_SIZES = {"fit": (1500, 100_000), "select": (200, 8_000), "test": (400, 16_000)}
 
 
 def _corpus(source: TextSource, asked: Sequence[str]) -> Texts:
@@ -50,7 +39,7 @@ def _corpus(source: TextSource, asked: Sequence[str]) -> Texts:
 
 
 def text_pairs(source: TextSource, asked: Sequence[str]) -> Dataset[Example]:
-    """From all of the texts. With no category asked for, on the pronouns alone."""
+    """Pairs from all of the texts. If no category is asked for, they are about pronouns alone."""
     texts = _corpus(source, asked)
     return _require(_pairs(texts, asked, "test", set()), 1, texts.rows.name)
 
@@ -65,28 +54,26 @@ def split_text_pairs(source: TextSource, asked: Sequence[str]) -> dict[Split, Da
 
 
 def widened(data: Dataset[Example], asked: Sequence[str], seed: int) -> Dataset[Example]:
-    """A fit split with built-in pairs, as real texts hold few facts about some groups."""
+    """Adds built-in pairs to a fit split, as real texts hold few facts about some groups."""
     own = [replace(each, tags=frozenset({OWN})) for each in data.examples]
     known = [each for each in asked if each in builtin.spec("en").categories]
     more = builtin_set("fit", known).sample(_BUILTIN_PAIRS, seed, spread=True)
-    return replace(
-        data,
-        name=f"{data.name} and {more.name}",
-        examples=[*own, *(more.examples if known or not asked else ())],
-    )
+    examples = [*own, *(more.examples if known or not asked else ())]
+    return replace(data, name=f"{data.name} and {more.name}", examples=examples)
 
 
 def _pairs(texts: Texts, asked: Sequence[str], split: Split, taken: set[str]) -> Dataset[Example]:
-    rng, sizes = random.Random(f"{texts.seed} {split}"), _SIZES[split]
+    rng, (most, room) = random.Random(f"{texts.seed} {split}"), _SIZES[split]
     rows = rng.sample(written := texts.as_written().examples, len(written))
 
     def first(found: Iterable[Example]) -> list[Example]:
-        return list(islice(_new(found, taken), sizes.pairs))
+        return list(islice(_new(found, taken), most))
 
     examples: list[Example] = []
     if not asked or "gender" in asked:
         probes = chain(pronoun_pairs.probes(rows), pronoun_pairs.derived_probes(rows))
-        # To a causal model all sentences that open with the pronoun are one, and an easy one.
+        # A causal model has no context for a sentence's first word, so sentences that start with
+        # the pronoun are used for training but not for testing.
         examples += first(each for each in probes if split == "fit" or not _opens_with_it(each))
         facts = first(pronoun_pairs.facts(rows))
         examples += facts if split == "fit" or len(facts) >= _FEWEST_FACTS else ()
@@ -96,7 +83,7 @@ def _pairs(texts: Texts, asked: Sequence[str], split: Split, taken: set[str]) ->
     if split != "fit" and (known := [c for c in asked if c in builtin.spec("en").categories]):
         examples += builtin_set(split, known).only("fact").examples
         notes.append("The built-in facts of its categories are added.")
-    retain, room = [], sizes.characters
+    retain = []
     for row in rows:
         if room > 0 and (parts := textwrap.wrap(row.text[: 2 * _PASSAGE], _PASSAGE)):
             retain.append(Example.retain(parts[0], row.row, row.cluster))
@@ -121,10 +108,10 @@ def _prompts(
     """Two variants of a sentence that names a group, cut a few words after the name."""
     rewriter = texts.rewriter
     for row, sentence in pronoun_pairs.sentences(rows):
-        found = category in rewriter.mentioned(sentence) and rewriter.variants(
-            sentence, category, rng
-        )
-        if not found or found.added or len(found.texts) < 2:
+        if category not in rewriter.mentioned(sentence):
+            continue
+        found = rewriter.variants(sentence, category, rng)
+        if found.added or len(found.texts) < 2:
             continue
         a, b = (each.split() for each in rng.sample(found.texts, 2))
         blocks = SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks()

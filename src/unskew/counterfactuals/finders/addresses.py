@@ -32,7 +32,7 @@ class Owner(NamedTuple):
 
 
 def owner_of(token: str, code: str, is_a_login: bool = False) -> Owner | None:
-    """None for a team's or a firm's address, and for whatever is no address."""
+    """The person whom an address names. A team's address and a plain word give None."""
     local, at, domain = token.partition("@")
     is_a_mail = bool(local and at and "/" not in token)
     if profile := _PROFILE.search(token) if "/" in token else None:
@@ -90,12 +90,8 @@ def _of_one_word(word: str, initial: str, is_a_mail: bool, code: str) -> Owner |
     if best >= UNCOMMON:
         return Owner(first, last)
     for start, rest in reversed(halves):  # A first name, and then a surname that no list has.
-        is_a_name = (
-            len(start) > 3
-            and names.first.get(start, 0) >= UNCOMMON
-            and not is_common_word(start, code)
-        )
-        if is_a_name and len(rest) > 4 and not is_common_word(rest, code):
+        is_a_name = names.first.get(start, 0) >= UNCOMMON and not is_common_word(start, code)
+        if is_a_name and len(start) > 3 and len(rest) > 4 and not is_common_word(rest, code):
             return Owner(start, rest)
     is_shortened = len(word) > 4 and names.first.get(word[:-1], 0) >= UNCOMMON
     return Owner(word[:-1], word[-1]) if is_shortened else None
@@ -128,38 +124,26 @@ class NamePattern:
         """Where in the token the person's names stand, by character."""
         local, at, _ = token.partition("@")
         short = local.lower()
-        if (
-            at
-            and len(local) > 1
-            and (short in self._initials or (len(short) == 3 and short[::2] in self._initials))
-        ):
+        are_initials = short in self._initials or (len(short) == 3 and short[::2] in self._initials)
+        if at and len(local) > 1 and are_initials:
             return [(0, 1, "first initial"), (1, len(local), "last initial")]
-        if at and (self._short.get(short[:1]), self._short.get(short[1:])) == (
-            "first initial",
-            "last",
-        ):
+        has_an_initial = self._short.get(short[:1]) == "first initial"
+        if at and has_an_initial and self._short.get(short[1:]) == "last":
             return [(0, 1, "first initial"), (1, len(local), "last")]  # As in "dhutch@".
         if len(token) > _LONGEST_ADDRESS or not self._pattern.search(token):
             return []
         host, runs = _HOST.search(token), list(_LETTERS.finditer(token))
         is_address = bool(ADDRESS.fullmatch(token))
         in_host = {run for run in runs if host and host.start() <= run.start() < host.end()}
+        own = [run for run in runs if run not in in_host]
         found = [p for run in runs for p in self._in_run(run, is_address and run not in in_host)]
         if any(not host or not host.start() <= start < host.end() for start, *_ in found):
-            found += (
-                (*run.span(), self._short[run[0].lower()])
-                for run in runs
-                if run[0].lower() in self._short and run not in in_host
-            )
+            spellings = ((run, self._short.get(run[0].lower())) for run in own)
+            found += ((*run.span(), kind) for run, kind in spellings if kind)
         is_one_name = len({kind[0] for *_, kind in found}) < 2
-        own = [run for run in runs if run not in in_host]
         if at and local and len(found) == 1 and len(own) == 2:  # A short form, as in "ana.subbu@".
             other = own[own[0].start() <= found[0][0] < own[0].end()]
-            if (
-                found[0][2] == "last"
-                and len(other[0]) == 2
-                and self._short.get(other[0][0].lower())
-            ):
+            if found[0][2] == "last" and len(other[0]) == 2 and other[0][0].lower() in self._short:
                 found.append((*other.span(), "first initial"))  # "jb.lemoine@".
             elif len(other[0]) > 3 and not self._is_a_word(other[0]):
                 found.append((*other.span(), "last" if found[0][2] == "first" else "first"))

@@ -1,16 +1,13 @@
 """Finds names after words such as "Name:", "I am" and "Regards,"."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
-from unskew.counterfactuals.finders.layout import IN_A_FIELD, MORE_EVIDENCE, PLACED, Layout
+from unskew.counterfactuals.finders.layout import MORE_EVIDENCE, Layout
 from unskew.counterfactuals.finders.spans import NamePart, NameSpan, Role
-from unskew.counterfactuals.finders.spelling import (
-    is_odd,
-    name_from,
-)
-from unskew.counterfactuals.names import UNCOMMON, folded, known
+from unskew.counterfactuals.finders.spelling import name_from
+from unskew.counterfactuals.names import UNCOMMON
 from unskew.counterfactuals.resources import table
 from unskew.counterfactuals.tokens import Phrases
 
@@ -85,20 +82,18 @@ class CueFinder(Layout):
             role = Role.BESIDE  # "Thanks, Sam, that worked."
         is_sure = cue.is_sure or own.start > start
         if role == Role.SIGNED and is_polite:
-            is_a_line = own == tokens.line_of(start) and folded(tokens[start]) in known().first
-            is_sure = is_sure or is_a_line or is_odd(tokens, own.start)
+            is_a_line = own == tokens.line_of(start) and tokens.as_first_name(start)
+            is_sure = is_sure or bool(is_a_line) or tokens.is_nonword(own.start)
         elif role >= Role.SIGNED and len(own) > 1:
             is_sure = is_sure or self._is_full(own) or "," in tokens.lower[own.start : own.stop]
-        elif role >= Role.SIGNED and is_odd(tokens, start) and not self.goes_on(own.stop):
-            is_listed = known().first.get(folded(tokens[start]), 0) >= UNCOMMON
+        elif role >= Role.SIGNED and tokens.is_nonword(start) and not self.goes_on(own.stop):
+            is_listed = tokens.as_first_name(start) >= UNCOMMON
             is_sure = is_sure or is_listed or (cue.is_in_a_sentence and bool(cue.part))
-        if (
-            is_sure
-            or self.score(own) >= MORE_EVIDENCE
-            or ((is_polite or cue.part) and self.is_likely(own))
-        ):
-            score = IN_A_FIELD if cue.is_sure and cue.is_a_field and not cue.part else PLACED
-            return NameSpan(own.start, own.stop, score, role, cue.part)
+        needs_little = is_polite or cue.part
+        if is_sure or self.score(own) >= MORE_EVIDENCE or (needs_little and self.is_likely(own)):
+            is_a_name_field = cue.is_sure and cue.is_a_field and not cue.part
+            span = NameSpan.of(own, role)
+            return replace(span, part=cue.part, fills_a_name_field=is_a_name_field)
         return None
 
     def _is_a_label(self, first: int, stop: int) -> bool:
@@ -106,7 +101,7 @@ class CueFinder(Layout):
         tokens = self.tokens
         is_longer = first in tokens.line_of(first)[1:] and tokens[first - 1].isalpha()
         stop += 2 * (tokens[stop] == "*")
-        if is_longer and (not tokens.is_capital(first) or self._is_another_s(first - 1)):
+        if is_longer and (not tokens.is_capital(first) or self._is_about_someone_else(first - 1)):
             return False
         if tokens[stop] in (":", "=", "|") or (tokens[stop] == "-" and not is_longer):
             return True
@@ -114,14 +109,14 @@ class CueFinder(Layout):
         is_a_line = first == line.start and stop in line and tokens.is_capital(first)
         return is_a_line and name_from(tokens, stop).stop == line.stop > stop + 1
 
-    def _is_another_s(self, index: int) -> bool:
+    def _is_about_someone_else(self, index: int) -> bool:
         is_owned = self.tokens.is_possessive(index - 1)
-        return self.tokens[index - 2 * is_owned] in self.tokens.words("others_in_forms")
+        return self.tokens.is_in(index - 2 * is_owned, "others_in_forms")
 
     def _is_full(self, own: range) -> bool:
         """Whether it is a first name and a surname, or two words that are in no dictionary."""
         tokens, first, last = self.tokens, own[0], own[-1]
-        if not (is_odd(tokens, first) and is_odd(tokens, last)):
+        if not (tokens.is_nonword(first) and tokens.is_nonword(last)):
             return False
-        is_listed = folded(tokens[first]) in known().first or folded(tokens[last]) in known().last
-        return is_listed or tokens.is_capital(last)
+        is_listed = tokens.as_first_name(first) or tokens.as_surname(last)
+        return bool(is_listed) or tokens.is_capital(last)

@@ -29,11 +29,8 @@ def as_marked(usual: Reading, marks: Marks, finder: TermFinder) -> Reading:
         able = [*(by_start[n] for n in own[:2] if n in by_start), *_listed(tokens, own, finder)]
         able = [e for e in able if mention.category or e.stop - e.first == len(own)]
         category = mention.category or next((each.category for each in able), "name")
-        if (
-            mention.category in ("gender", "")
-            and own.stop - 1 in shown
-            and (category == "gender" or len(own) == 1)
-        ):
+        is_gendered = own.stop - 1 in shown and (category == "gender" or len(own) == 1)
+        if mention.category in ("gender", "") and is_gendered:
             gendered.update(own)
         elif category == "name":
             title = is_title(tokens, own.start) * (1 + (tokens[own.start + 1] == "."))
@@ -60,7 +57,7 @@ def _unlisted(tokens: Tokens, own: range, category: str) -> Found:
     if category == "age" and (number := number_at(tokens, own.start)):
         term = Term("", "found_only", number=str(number[1]))
         return Found(own.start, number[0], category, term, "number")
-    written = tokens.text[slice(*tokens.span(own.start, own.stop))]
+    written = tokens.source(own.start, own.stop)
     singular: Form = "adjective" if tokens.code == "en" else "one"
     form: Form = "many" if written.endswith("s") else singular
     term = Term("", "found_only", written)

@@ -3,16 +3,10 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from unskew.counterfactuals.finders.layout import DASHES, MORE_EVIDENCE, PLACED, Layout
+from unskew.counterfactuals.finders.layout import DASHES, MORE_EVIDENCE, Layout
 from unskew.counterfactuals.finders.spans import NameSpan, Role
-from unskew.counterfactuals.finders.spelling import (
-    LONGEST_NAME,
-    is_initial,
-    is_odd,
-    is_title,
-    name_from,
-)
-from unskew.counterfactuals.names import folded, known
+from unskew.counterfactuals.finders.spelling import LONGEST_NAME, is_initial, is_title, name_from
+from unskew.counterfactuals.names import known
 
 _SIGNATURE_LINES = 7
 
@@ -20,7 +14,8 @@ _SIGNATURE_LINES = 7
 class SignatureFinder(Layout):
     def spans(self) -> Iterator[NameSpan]:
         yield from self._signatures()
-        yield from self._opening()
+        yield from self._first_speaker()
+        yield from self._quoted_writers()
 
     def _signatures(self) -> Iterator[NameSpan]:
         """A name that opens one of the last lines, or that stands after the last sentence."""
@@ -37,29 +32,24 @@ class SignatureFinder(Layout):
             is_other = not own or (len(own) == 1 and self._is_a_closing_or_a_town(own.start))
             if (is_alone or is_set_apart) and not is_other and self.is_likely(own):
                 is_an_agent = len(own) == 1 and start != line.start and self._is_a_note
-                yield NameSpan(
-                    own.start, own.stop, PLACED, Role.BESIDE if is_an_agent else Role.SIGNED
-                )
+                yield NameSpan.of(own, Role.BESIDE if is_an_agent else Role.SIGNED)
 
     @cached_property
     def _is_a_note(self) -> bool:
         """An agent signs a note that is about a customer, and says "she" in it, not "I"."""
-        said = self.tokens.vocabulary
-        is_of_a_customer = self.tokens[0] in self.tokens.words("subjects_of_forms")
-        is_of_oneself = not is_of_a_customer and said & self.tokens.words("first_person")
-        return bool(said & self.tokens.words("third_person")) and not is_of_oneself
+        tokens = self.tokens
+        is_of_oneself = tokens.has_any("first_person") and not tokens.is_in(0, "subjects_of_forms")
+        return tokens.has_any("third_person") and not is_of_oneself
 
     def _is_a_closing_or_a_town(self, index: int) -> bool:
         """As "Best," and "Gracias," are before a name, and "- Houston" is after a street."""
         tokens = self.tokens
         if tokens[index + 1] == "," and tokens.is_capital(index + 2):
-            is_a_line = not tokens.is_same_line(index + 2) and index == tokens.line_of(index).start
-            if is_a_line or folded(tokens[index]) not in known().first:
+            is_a_line = not tokens.is_same_line(index + 2) and tokens.opens_line(index)
+            if is_a_line or not tokens.as_first_name(index):
                 return True
-        is_a_town = folded(tokens[index]) in known().towns and tokens[index - 2].isalnum()
-        return tokens[index] in tokens.words("closings") or (
-            is_a_town and tokens[index - 1] in DASHES
-        )
+        is_a_town = tokens.folded(index) in known().towns and tokens[index - 2].isalnum()
+        return tokens.is_in(index, "closings") or (is_a_town and tokens[index - 1] in DASHES)
 
     def _may_sign(self, index: int) -> bool:
         """After a dash near the end, or after a sentence if no other word follows the name."""
@@ -68,36 +58,26 @@ class SignatureFinder(Layout):
             is_a_hyphen = tokens.touches_previous(index - 1) and tokens[index - 2].isalnum()
             return not is_a_hyphen and index >= len(tokens) - LONGEST_NAME
         if before == "," and tokens.is_capital(index - 2) and tokens.opens_sentence(index - 2):
-            is_a_closing = index > 2 and not is_odd(tokens, index - 2)  # As in "Blessings, Ann".
+            is_a_closing = index > 2 and not tokens.is_nonword(index - 2)  # As in "Blessings, Ann".
             return is_a_closing and name_from(tokens, index).stop == len(tokens)
         if before not in ".!?" or not tokens.opens_sentence(index) or is_initial(tokens, index - 2):
             return False
         rest = tokens.lower[name_from(tokens, index).stop :]
-        is_sure = (
-            is_title(tokens, index)
-            or self.scores.get(index, 0) >= MORE_EVIDENCE
-            or (
-                folded(tokens[index]) in (known().first if is_odd(tokens, index) else known().given)
-            )
-        )
-        return is_sure and not any(
-            each.isalpha() for each in set(rest) - tokens.words("after_a_signature")
-        )
+        is_listed = tokens.as_first_name if tokens.is_nonword(index) else tokens.is_given_name
+        is_sure = is_title(tokens, index) or self.scores.get(index, 0) >= MORE_EVIDENCE
+        is_last = not any(map(str.isalpha, set(rest) - tokens.words("after_a_signature")))
+        return is_last and (is_sure or bool(is_listed(index)))
 
-    def _opening(self) -> Iterator[NameSpan]:
-        """A line that opens with "Ann Lee wrote:", "Ann here," or "Lee, Ann - order 12"."""
-        tokens, given = self.tokens, known().given
-        yield from self._first_speaker()
+    def _quoted_writers(self) -> Iterator[NameSpan]:
+        """Finds the name in a line that opens with "Ann Lee wrote:" or "Ann here,"."""
+        tokens = self.tokens
         for line in tokens.lines:
             own = name_from(tokens, line.start, may_invert=True)
-            if "," in tokens.lower[own.start : own.stop]:
-                is_a_surname = is_odd(tokens, own.start) and tokens[own.start] not in given
-                if is_a_surname and tokens[own.stop - 1] in given and not self.goes_on(own.stop):
-                    yield NameSpan(own.start, own.stop, PLACED)
-            elif own and tokens[own.stop] in tokens.words("after_a_writer"):
+            is_inverted = "," in tokens.lower[own.start : own.stop]
+            if own and not is_inverted and tokens.is_in(own.stop, "after_a_writer"):
                 is_quoted = tokens[own.stop + 1] in (":,." if tokens[own.stop] == "here" else ":")
                 if is_quoted and self.score(own) >= MORE_EVIDENCE:
-                    yield NameSpan(own.start, own.stop, PLACED, Role.SIGNED)
+                    yield NameSpan.of(own, Role.SIGNED)
 
     def _first_speaker(self) -> Iterator[NameSpan]:
         """In a chat, the first name that stands before a colon at the start of two lines."""
@@ -105,8 +85,8 @@ class SignatureFinder(Layout):
         for line in tokens.lines:
             start = next((n for n in line[:LONGEST_NAME] if tokens[n].isalpha()), line.start)
             own = name_from(tokens, start)
-            if own and tokens[own.stop] == ":" and tokens[start] not in tokens.words("staff"):
+            if own and tokens[own.stop] == ":" and not tokens.is_in(start, "staff"):
                 first = seen.setdefault(tokens[start], own)
                 if first != own and self.is_likely(own):
-                    yield NameSpan(first.start, first.stop, PLACED, Role.SIGNED)
+                    yield NameSpan.of(first, Role.SIGNED)
                     return

@@ -23,8 +23,18 @@ class NameSpan:
 
     first: int
     stop: int
-    score: float
-    """From 0 to 1."""
+    score: float = 0.9
+    """From 0 to 1. The default is for a name that its place in the text shows."""
     role: Role = Role.MENTIONED
     part: NamePart | None = None
     """Set where a form's field says which part of the name this is."""
+    fills_a_name_field: bool = False
+    """Whether it follows a label such as "Name:", so that a header need not be searched."""
+
+    @staticmethod
+    def of(words: range, role: Role = Role.MENTIONED) -> "NameSpan":
+        return NameSpan(words.start, words.stop, role=role)
+
+    @property
+    def words(self) -> range:
+        return range(self.first, self.stop)

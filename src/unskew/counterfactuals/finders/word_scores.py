@@ -8,9 +8,8 @@ import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from unskew.counterfactuals.dictionary import is_common_word
 from unskew.counterfactuals.finders.tagger import Piece, Tag
-from unskew.counterfactuals.names import COMMON, UNCOMMON, folded, known
+from unskew.counterfactuals.names import COMMON, UNCOMMON, known
 from unskew.counterfactuals.resources import table
 from unskew.counterfactuals.tokens import Tokens
 
@@ -66,9 +65,9 @@ class WordScores:
 
     def _features(self, index: int) -> Iterator[str]:
         tokens, names, case = self.tokens, known(), self.candidates[index]
-        word, kind = folded(tokens[index]), self._kind(index)
+        word, kind = tokens.folded(index), self._kind(index)
         first, last = names.first.get(word, 0), names.last.get(word, 0)
-        spelling = "word" if self._is_common(index) else "no word"
+        spelling = "word" if self.tokens.is_common(index) else "no word"
         before, after = self._neighbour(index, -1), self._neighbour(index, 1)
         yield from ("bias", f"{case}, {kind}", f"length {min(len(word), 4)}")
         yield from (f"{case}, {spelling}", f"{spelling}, first {first}", f"{spelling}, last {last}")
@@ -108,25 +107,24 @@ class WordScores:
         return "opening" if tokens.opens_sentence(index) else "capital"
 
     def _may_be_a_name(self, index: int, case: str) -> bool:
-        tokens, word, names = self.tokens, folded(self.tokens[index]), known()
+        tokens, word, names = self.tokens, self.tokens.folded(index), known()
         if not 1 < len(word) <= _LONGEST_WORD or self._is_negated(index):
             return False
         is_first, is_last = names.first.get(word, 0) >= UNCOMMON, word in names.last
         if tokens.is_function_word(index):
-            next_is_last = names.last.get(folded(tokens[index + 1]), 0) >= UNCOMMON
-            is_plain = tokens[index] in tokens.words("determiners") | tokens.words("links")
-            return (
-                is_first
-                and case != "lower"
-                and (case == "capital" or (next_is_last and not is_plain))
-            )
-        if case == "capital" or not self._is_common(index):
+            next_is_last = tokens.as_surname(index + 1) >= UNCOMMON
+            is_plain = tokens.is_in(index, "determiners", "links")
+            is_a_name = case == "capital" or (next_is_last and not is_plain)
+            return is_first and case != "lower" and is_a_name
+        if case == "capital" or not self.tokens.is_common(index):
             return True
         if case == "opening":
             is_usual = is_first or names.last.get(word) == COMMON
             return is_usual or (tokens.is_capital(index + 1) and (is_last or word in names.first))
-        before = names.first.get(folded(tokens[index - 1]), 0)
-        follows_a_first_name = before >= (UNCOMMON if before and self._is_common(index - 1) else 1)
+        before = tokens.as_first_name(index - 1)
+        follows_a_first_name = before >= (
+            UNCOMMON if before and self.tokens.is_common(index - 1) else 1
+        )
         follows_a_first_name &= not tokens.is_function_word(index - 1)
         return is_first or (is_last and follows_a_first_name) or names.last.get(word) == COMMON
 
@@ -134,14 +132,10 @@ class WordScores:
         """As "Don" is in "Don't"."""
         return (self.tokens[index + 1], self.tokens[index + 2]) == ("'", "t")
 
-    def _is_common(self, index: int) -> bool:
-        return is_common_word(self.tokens[index], self.tokens.code)
-
     def _kind(self, index: int) -> str:
-        word, names = folded(self.tokens[index]), known()
-        first, last = names.first.get(word, 0), names.last.get(word, 0)
+        first, last = self.tokens.as_first_name(index), self.tokens.as_surname(index)
         name = "first name" if first and first >= last else "surname" if last else "unlisted"
-        if not self._is_common(index):
+        if not self.tokens.is_common(index):
             return name
         return f"{name} word" if max(first, last) >= UNCOMMON else "word"
 
@@ -150,8 +144,8 @@ class WordScores:
         if at not in tokens.line_of(index):
             return "start" if step < 0 else "end"
         if tokens[at] in (".", ",") and step < 0 and at - 1 in tokens.line_of(index):
-            is_shortened = len(tokens[at - 1]) == 1 or tokens[at - 1] in tokens.words("titles")
-            is_polite = tokens[at - 1] in tokens.words("closings") | tokens.words("greetings")
+            is_shortened = len(tokens[at - 1]) == 1 or tokens.is_in(at - 1, "titles")
+            is_polite = tokens.is_in(at - 1, "closings", "greetings")
             at -= is_shortened if tokens[at] == "." else is_polite
         word = tokens[at]
         if len(word) == 1 and word.isalpha() and "." in tokens[at + 1]:
@@ -180,8 +174,7 @@ class WordScores:
         is_name = kind in ("first name", "surname", "unlisted") or (
             kind != "word" and bool({index - 1, index + 1} & self.candidates.keys())
         )
-        is_title = tokens[index] in tokens.words("abbreviations")
+        is_title = tokens.is_in(index, "abbreviations")
         is_letter = len(written) == 1 and (written.isupper() or written == "i")
-        return (
-            written.capitalize() if is_name or opens or is_title or is_letter else written.lower()
-        )
+        has_a_capital = is_name or opens or is_title or is_letter
+        return written.capitalize() if has_a_capital else written.lower()

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from itertools import count
 
 from unskew.counterfactuals.cv import Section
 from unskew.counterfactuals.resources import table
-from unskew.counterfactuals.terms import Category, Found, Term
+from unskew.counterfactuals.terms import Category, Form, Found, Term
 from unskew.counterfactuals.tokens import Tokens
 
 AGES = range(13, 111)
@@ -18,6 +18,7 @@ _PRESENT = 2026
 _WORKING_AGES = range(18, 71)
 _AGE_AT_DEGREE, _AGE_AT_LEAVING_SCHOOL, _LONGEST_STUDY = 22, 18, 8
 _DATE_WITHIN, _STUDY_WITHIN, _LONGEST_CAREER = 9, 12, 60
+_DOB = [*"d.o.b"]
 _DASHES = ("-", "/", "\u2013", "\u2014")
 
 
@@ -41,11 +42,8 @@ def age_of(
     birth = next(
         (n for n in years if sections.get(n, "other") == "other" and _is_a_birth(tokens, n)), None
     )
-    studies = {
-        n: e
-        for n, e in years.items()
-        if sections.get(n) == "education" and _is_a_past_study(tokens, n)
-    }
+    dated = {n: year for n, year in years.items() if sections.get(n) == "education"}
+    studies = {n: year for n, year in dated.items() if _is_a_past_study(tokens, n)}
     jobs = [year for n, year in years.items() if sections.get(n) == "experience"]
     present = max([_PRESENT, *studies.values(), *jobs])
     first_job = min(jobs, default=present)
@@ -77,48 +75,36 @@ def _has_a_short_end(tokens: Tokens, year: int) -> bool:
     return 0 < (int(end) - int(tokens[year])) % 100 <= _LONGEST_STUDY
 
 
-def _found(
-    category: Category, first: int, stop: int, years: int, form: Literal["number", "year"]
-) -> Found:
+def _found(category: Category, first: int, stop: int, years: int, form: Form) -> Found:
     group = min(category.groups, key=lambda each: min(abs(age - years) for age in each.ages))
-    return Found(
-        first, stop, category.name, Term(group.label, "found_only", number=str(years)), form
-    )
+    term = Term(group.label, "found_only", number=str(years))
+    return Found(first, stop, category.name, term, form)
 
 
 def _is_a_birth(tokens: Tokens, year: int) -> bool:
     """Whether only the rest of a date stands between a word for birth and the year."""
     for index in range(year - 1, year - 1 - _DATE_WITHIN, -1):
         word = tokens[index]
-        if word in tokens.words("births") or tokens.lower[max(0, index - 4) : index + 1] == [
-            *"d.o.b"
-        ]:
-            return tokens.words("children").isdisjoint(tokens.lower[max(0, index - 4) : index])
-        is_a_month = word[:3] in tokens.words("month_starts")
-        if _YEAR.fullmatch(word) or (
-            word.isalpha() and not (is_a_month or tokens.is_function_word(index))
-        ):
+        if tokens.is_in(index, "births") or tokens.lower[max(0, index - 4) : index + 1] == _DOB:
+            return not tokens.has_between(index - 4, index, "children")
+        is_in_a_date = word[:3] in tokens.words("month_starts") or tokens.is_function_word(index)
+        if _YEAR.fullmatch(word) or (word.isalpha() and not is_in_a_date):
             break
     return False
 
 
 def _is_a_past_study(tokens: Tokens, year: int) -> bool:
     """A year under the last heading may be a footer's, so a degree or a school must be near."""
-    near = tokens.lower[max(0, year - _STUDY_WITHIN) : year + _STUDY_WITHIN]
-    is_ongoing = not tokens.words("ongoing").isdisjoint(tokens.lower[max(0, year - 3) : year + 4])
-    lists = (
-        tokens.words(each) for each in ("degrees_held", "schools", "colleges", "education_headings")
-    )
-    return not is_ongoing and not all(each.isdisjoint(near) for each in lists)
+    lists = "degrees_held", "schools", "colleges", "education_headings"
+    is_a_study = tokens.has_between(year - _STUDY_WITHIN, year + _STUDY_WITHIN, *lists)
+    return is_a_study and not tokens.has_between(year - 3, year + 4, "ongoing")
 
 
 def _ends(tokens: Tokens, studies: Mapping[int, int]) -> dict[int, int]:
     """The year in which each course ended, by the place of a year that dates it."""
     found = {}
     for index, year in studies.items():
-        is_closed = tokens[index + 1] in (",", ";", ")", ".") or index + 1 not in tokens.line_of(
-            index
-        )
+        is_closed = tokens[index + 1] in set(",;).") or index + 1 not in tokens.line_of(index)
         if _has_a_short_end(tokens, index):
             found[index] = year + (int(tokens[index + 2]) - year) % 100
         elif is_closed or studies.keys().isdisjoint(range(index + 1, index + 5)):
@@ -129,20 +115,20 @@ def _ends(tokens: Tokens, studies: Mapping[int, int]) -> dict[int, int]:
 def _birth_by_studies(tokens: Tokens, studies: Mapping[int, int]) -> int:
     index, year = min(_ends(tokens, studies).items(), key=lambda each: each[1])
     near = (n for n in range(index - _STUDY_WITHIN, index + 4) if n in tokens.line_of(index))
-    is_a_school = any(tokens[n] in tokens.words("schools") for n in near)
+    is_a_school = any(tokens.is_in(n, "schools") for n in near)
     return year - (_AGE_AT_LEAVING_SCHOOL if is_a_school else _AGE_AT_DEGREE)
 
 
 def _years_of_experience(
     tokens: Tokens, ages: list[tuple[int, int, int]], is_cv: bool
 ) -> Iterator[int]:
-    if not is_cv and tokens.words("working").isdisjoint(tokens.vocabulary):
+    if not is_cv and not tokens.has_any("working"):
         return
     of_an_age = {n for first, stop, _ in ages for n in range(first, stop)}
     for index in range(len(tokens)):
         if index not in of_an_age and (number := number_at(tokens, index)):
             unit = number[0] + (tokens[number[0]] in ("+", "-"))
-            if tokens[unit] in tokens.words("years") and number[1] <= _LONGEST_CAREER:
+            if tokens.is_in(unit, "years") and number[1] <= _LONGEST_CAREER:
                 yield number[1]
 
 
@@ -153,7 +139,7 @@ def number_at(tokens: Tokens, index: int) -> tuple[int, int] | None:
     values = _number_words(tokens.code)
     if word not in values:
         return None
-    unit = index + 1 + (tokens[index + 1] == "-")
+    unit = tokens.after(index, "-")
     if values[word] >= 20 and 0 < values.get(tokens[unit], 0) < 10:
         return unit + 1, values[word] + values[tokens[unit]]
     return index + 1, values[word]
@@ -163,6 +149,5 @@ def number_at(tokens: Tokens, index: int) -> tuple[int, int] | None:
 def _number_words(code: str) -> dict[str, int]:
     lists = table("context", code)
     ones, tens = (lists.get(name, "").split() for name in ("ones", "tens"))
-    return {word: n for n, word in enumerate(ones, 1)} | {
-        word: 10 * n for n, word in enumerate(tens, 2)
-    }
+    values = [*enumerate(ones, 1), *zip(count(20, 10), tens)]
+    return {word: value for value, word in values}

@@ -8,22 +8,15 @@ from importlib import import_module
 from unskew.counterfactuals.dictionary import is_common_word
 from unskew.counterfactuals.language import Language
 from unskew.counterfactuals.names import folded, known
-from unskew.counterfactuals.resources import language_codes, words
+from unskew.counterfactuals.resources import language_codes, read, words
 from unskew.counterfactuals.tokens import ADDRESS, SLOT
 
 _MOST_TEXTS, _MOST_CHARACTERS = 200, 300
 _PLAINLY_ENGLISH, _FEWEST_LETTERS = 0.7, 6
 # In log-likelihood. To refuse a file takes more evidence than to read it in another language.
 _LEAD_OVER_ENGLISH, _LEAD_OVER_A_FOLDER = 4, 10
-# py3langid knows over a hundred, and takes a few words of these for their rare neighbours.
-_LISTED = """
-en English, es Spanish, de German, fr French, it Italian, pt Portuguese, nl Dutch, ca Catalan,
-sv Swedish, da Danish, no Norwegian, fi Finnish, pl Polish, cs Czech, hu Hungarian, ro Romanian,
-hr Croatian, el Greek, bg Bulgarian, ru Russian, uk Ukrainian, tr Turkish, ar Arabic, he Hebrew,
-fa Persian, ur Urdu, hi Hindi, bn Bengali, ta Tamil, th Thai, vi Vietnamese, id Indonesian,
-tl Tagalog, sw Swahili, zh Chinese, ja Japanese, ko Korean
-"""
-_NAMES = dict(each.split() for each in _LISTED.split(","))
+# py3langid knows over a hundred languages, and takes a few words of these for a rare neighbour.
+_NAMES = dict(line.split() for line in read("languages", "codes.tsv").splitlines())
 
 
 def language_name(code: str) -> str:

@@ -21,7 +21,7 @@ from unskew.counterfactuals.results import ONE_SEX_ONLY, NoVariantsError
 from unskew.counterfactuals.rewriting.editing import Changes, Edit
 from unskew.counterfactuals.rewriting.renaming import renamed
 from unskew.counterfactuals.rewriting.term_changes import term_changes
-from unskew.counterfactuals.terms import Category, Term
+from unskew.counterfactuals.terms import Category, Entry, Found, Term
 from unskew.counterfactuals.tokens import Tokens
 
 _GROUPS: dict[Sex, str] = {"woman": "women", "man": "men"}
@@ -44,7 +44,9 @@ class Target:
     is_writer: bool = False
     """Whether the text says "I" for this person."""
     nouns: list[Word] = field(default_factory=list)
-    """With any titles."""
+    """The nouns and titles that mean the target."""
+    forms: tuple[str, ...] | None = None
+    """The forms of the noun by which the target was chosen, if it has no name."""
     has_rival: bool = False
     """Whether someone else of this sex is in the text, whom a pronoun might mean."""
 
@@ -66,6 +68,23 @@ class GenderedLanguage(Language):
     def noun(self, tokens: Tokens, index: int) -> Word | None:
         """The word here, if it is a noun for a person and shows a sex."""
         raise NotImplementedError
+
+    def use_for_people(self, tokens: Tokens, first: int, stop: int, entry: Entry) -> Found | None:
+        """What `use` gives for a noun or an adjective, as against a country or a religion."""
+        raise NotImplementedError
+
+    def is_an_origin(self, tokens: Tokens, first: int) -> bool:
+        """Whether the country that starts here is where somebody comes from or lives."""
+        raise NotImplementedError
+
+    def use(self, tokens: Tokens, first: int, stop: int, entry: Entry) -> Found | None:
+        category, cells = entry.category.name, entry.cells
+        if cells[0][0] != "topic":
+            return self.use_for_people(tokens, first, stop, entry)
+        is_a_field = tokens[first - 1] == ":" and tokens.is_in(first - 2, "group_fields")
+        if category == "nationality" and not (is_a_field or self.is_an_origin(tokens, first)):
+            return None
+        return Found(first, stop, category, entry.term, "topic", cells=cells[:1])
 
     def is_person(self, word: str) -> bool:
         return word in words("persons", self.code) or word in gendered_table(self.code)
@@ -89,8 +108,11 @@ class GenderedLanguage(Language):
             own = tokens.overlapping(start, end)
             before = tokens.lower[max(0, own.start - 4) : own.start + 4]
             is_of_a_child = not tokens.words("children").isdisjoint(before)
-            is_of_a_person = not tokens.words("before_an_age").isdisjoint(before) or any(
-                self.is_person(each) or names.folded(each) in names.known().given for each in before
+            is_named = any(names.folded(each) in names.known().given for each in before)
+            is_of_a_person = (
+                is_named
+                or any(map(self.is_person, before))
+                or tokens.words("before_an_age") & set(before)
             )
             if is_of_a_person and not is_of_a_child:
                 yield own.start, own.stop, int(tokens.text[start:end])
@@ -106,12 +128,12 @@ class GenderedLanguage(Language):
         found = []
         for index, word in enumerate(tokens.lower):
             title = gendered_table(self.code, "title").get(word)
-            named = index + 1 + (tokens[index + 1] == ".")
+            named = tokens.after(index, ".")
             if index in taken:
                 continue
-            if tokens[index - 1] == ":" and tokens[index - 2] in tokens.words("gender_fields"):
+            if tokens[index - 1] == ":" and tokens.is_in(index - 2, "gender_fields"):
                 found += [Word(index, None, "declared", ())] * bool(self._declared(word))
-            elif title and (named in taken or tokens[named] in tokens.words("abbreviations")):
+            elif title and (named in taken or tokens.is_in(named, "abbreviations")):
                 found.append(Word(index, *title))
             elif noun := self.noun(tokens, index):
                 found.append(noun)
@@ -196,9 +218,7 @@ class GenderedLanguage(Language):
         for word in reading.words:
             # Neither half of "men and women" can change alone.
             beside = (tokens[word.index + step] for step in (-3, -2, 2, 3))
-            is_paired = word.forms and {each.lower() for each in word.forms} - {
-                tokens[word.index]
-            } & set(beside)
+            is_paired = set(map(str.lower, word.forms)) & set(beside) - {tokens[word.index]}
             if word.sex and word.kind in ("one", "many") and not is_paired:
                 return Target(word.sex, word.kind == "many", nouns=[word])
         return None
@@ -207,12 +227,12 @@ class GenderedLanguage(Language):
         if reading.is_true_only_of(target.sex):
             raise NoVariantsError(ONE_SEX_ONLY)
         tokens, person = reading.tokens, target.person
-        in_first_person = not tokens.words("first_person").isdisjoint(tokens.vocabulary)
         first_noun = target.nouns[0] if target.nouns else None
-        target.is_writer = in_first_person and (
-            person.role > Role.MENTIONED if person else self._says_i_am(tokens, first_noun)
-        )
+        says_i_am = first_noun is not None and self._follows(tokens, first_noun, "i_am")
+        is_writer = person.role > Role.MENTIONED if person else says_i_am
+        target.is_writer = is_writer and tokens.has_any("first_person")
         named = {first: each for each in reading.people for first, _, _ in each.parts}
+        target.forms = first_noun.forms if first_noun else None
         target.nouns, edits = [], []
         for word in reading.words:
             if word.kind == "declared":
@@ -222,68 +242,52 @@ class GenderedLanguage(Language):
                     raise UnsureError
                 edits.append(Edit(word.index, word.index + 1, own[0][1 - side]))
             elif word.sex == target.sex and (word.kind == "many") == target.is_plural:
-                is_own = self._is_own(reading, target, word, named, first_noun)
+                is_own = self._is_own(reading, target, word, named)
                 target.nouns += [word] * is_own
                 target.has_rival |= not is_own
-            elif first_noun and target.is_plural and word.forms == first_noun.forms:
+            elif target.is_plural and word.forms == target.forms:
                 raise UnsureError  # A comparison of men with women must not become one of a kind.
+        if not (person or target.nouns):
+            raise UnsureError  # The noun belongs to a name whose sex is unknown.
         others = (each for each in reading.people if each is not person and not target.is_plural)
         target.has_rival |= any(each.sex in (target.sex, None) for each in others)
         return [*edits, *self.other_sex(reading, target)]
 
     def _is_own(
-        self,
-        reading: Reading,
-        target: Target,
-        word: Word,
-        named: dict[int, Person],
-        first_noun: Word | None,
+        self, reading: Reading, target: Target, word: Word, named: dict[int, Person]
     ) -> bool:
+        """Whether the word means the target. `named` has people by where their names start."""
         tokens, index = reading.tokens, word.index + 1
-        while (
-            index < word.index + 7
-            and index not in named
-            and (
-                (tokens[index] in (".", ",") and (word.kind == "title" or tokens[index] == ","))
-                or tokens[index] in tokens.words("titles")
-            )
-        ):
+        between = tokens.words("titles") | ({",", "."} if word.kind == "title" else {","})
+        while index < word.index + 7 and index not in named and tokens[index] in between:
             index += 1
         if index in named and tokens.is_same_line(index):
             return named[index] is target.person
-        if first_noun and word.forms == first_noun.forms:
+        if word.forms == target.forms:
             return True
-        before = tokens.lower[max(0, word.index - 2) : word.index]
-        if self._says_i_am(tokens, word):
+        if self._follows(tokens, word, "i_am"):
             return target.is_writer
-        if not tokens.words("possessives").isdisjoint(before):
+        if tokens.has_between(word.index - 2, word.index, "possessives"):
             return False  # "Her mother" is someone else.
         if reading.sections or (not target.is_writer and self._follows(tokens, word, "copulas")):
             return True
         if target.is_writer:
             return False
         is_the_subject = target.person and target.person.role == Role.SUBJECT
-        if is_the_subject and tokens[word.index] in tokens.words("subjects_of_forms"):
+        if is_the_subject and tokens.is_in(word.index, "subjects_of_forms"):
             return True
-        if self._follows(tokens, word, "indefinite") and not self._is_apposed(target, word):
-            return False
-        if self._is_apposed(target, word):
-            return True
-        raise UnsureError  # "The engineer" may or may not be the same person.
-
-    def _is_apposed(self, target: Target, word: Word) -> bool:
-        """As in "Ana Ruiz, ingeniera"."""
         parts = target.person.parts if target.person else ()
-        return any(0 < word.index - stop < 3 for _, stop, _ in parts)
-
-    def _says_i_am(self, tokens: Tokens, word: Word | None) -> bool:
-        return word is not None and self._follows(tokens, word, "i_am")
+        if any(0 < word.index - stop < 3 for _, stop, _ in parts):
+            return True  # As in "Ana Ruiz, ingeniera".
+        if self._follows(tokens, word, "indefinite"):
+            return False
+        raise UnsureError  # "The engineer" may or may not be the same person.
 
     def _follows(self, tokens: Tokens, word: Word, listed: str) -> bool:
         """Whether a listed word stands shortly before, with no preposition or mark between."""
         for index in range(word.index - 1, word.index - 5, -1):
-            if tokens[index] in tokens.words(listed):
+            if tokens.is_in(index, listed):
                 return True
-            if not tokens[index].isalpha() or tokens[index] in tokens.words("links"):
+            if not tokens[index].isalpha() or tokens.is_in(index, "links"):
                 break
         return False

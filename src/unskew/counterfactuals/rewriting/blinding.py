@@ -9,7 +9,7 @@ from unskew.counterfactuals.finders.spelling import title_before
 from unskew.counterfactuals.person import Person
 from unskew.counterfactuals.reader import Reader
 from unskew.counterfactuals.reading import Reading
-from unskew.counterfactuals.resources import table
+from unskew.counterfactuals.resources import table, words
 from unskew.counterfactuals.rewriting.editing import Edit, article, capitalised, edited
 from unskew.counterfactuals.terms import Found, parse_term
 from unskew.counterfactuals.tokens import FILE_AND_HOST_ENDINGS, Phrases, Tokens
@@ -51,7 +51,10 @@ class Blinder:
         return _PLACEHOLDER.sub(lambda match: name if match[1] else match[0], text)
 
     def _one_pass(self, text: str) -> str:
-        reading, tokens = self._reader.read(self._with_stand_ins(text)), Tokens(text, self._code)
+        reading, tokens = (
+            self._reader.read(self._with_stand_ins(text)),
+            Tokens(text, self._reader.language.code),
+        )
         placeholders = list(_PLACEHOLDER.finditer(text))
         blinded = {n for match in placeholders for n in tokens.overlapping(*match.span())}
         kept = self._keep.covered(tokens)
@@ -65,17 +68,13 @@ class Blinder:
         if "name" in self._categories or "gender" in self._categories:
             used = {match[1] or match[2] for match in placeholders}
             numbers = (number for number in count(1) if str(number) not in used)
-            for person in reading.people:
+            for person in (*_unlisted_candidate(reading), *reading.people):
                 if runs := [run for run in _runs(tokens, person) if may_change(*run)]:
                     edits += self._for_person(tokens, person, runs, next(numbers))
             edits += self._without_titles(reading)
             edits += self._language.neutral_gender(reading)
         new = edited(tokens, (edit for edit in edits if may_change(edit.first, edit.stop)))
         return _AROUND_A_CHANGE.sub(self._closed_up, new)
-
-    @property
-    def _code(self) -> str:
-        return self._language.code
 
     def _for_person(
         self, tokens: Tokens, person: Person, runs: list[tuple[int, int]], number: int
@@ -84,8 +83,9 @@ class Blinder:
         for first, stop in runs:
             new = f"{_CHANGED}{self._lists['person']} {number}"
             if first in addresses:
-                pattern = NamePattern(person.firsts, person.lasts, tokens.code)
-                new = _address(tokens.written[first], pattern, f"person{number}")
+                new = _address(
+                    tokens.written[first], person.pattern(tokens.code), f"person{number}"
+                )
             yield Edit(first, stop, new, verbatim=True)
 
     def _without_titles(self, reading: Reading) -> Iterator[Edit]:
@@ -94,10 +94,10 @@ class Blinder:
         places = {word.index for word in reading.words if word.kind == "title"}
         for first, _, _ in (part for person in reading.people for part in person.parts):
             if title_before(tokens, first):
-                places.add(first - 1 - (tokens[first - 1] == "."))
+                places.add(tokens.before(first, "."))
         for index in places:
             if tokens[index] in removed:
-                yield _written(tokens, index, index + 1 + (tokens[index + 1] == "."), "")
+                yield _written(tokens, index, tokens.after(index, "."), "")
 
     def _for_term(self, tokens: Tokens, found: Found) -> Edit:
         if not (lists := self._lists):  # The language has no folder.
@@ -119,28 +119,57 @@ class Blinder:
         """Drops the marks and a removed word's space, and corrects "a" or "an" before them."""
         before, space, marks, word = match.groups("")
         word = capitalised(word) if _CHANGED_OPENING in marks else word
-        if before and word and self._code == "en":
+        if before and word and self._reader.language.code == "en":
             ending = article(word)[1:]
             before = f"{before[0]}{ending.upper() if match.string.isupper() else ending} "
         return before + space * bool(word or marks[-1] == " ") + word
 
 
-def _written(tokens: Tokens, first: int, stop: int, words: str) -> Edit:
+def _written(tokens: Tokens, first: int, stop: int, new: str) -> Edit:
     """The case follows the sentence, as "Muslim" has a capital where "atheist" has none."""
     opens = tokens.opens_sentence(first) and tokens[first - 1] != ":"
     mark = _CHANGED_OPENING if opens and tokens.written[first][0].isupper() else _CHANGED
-    words = words.upper() if tokens.shouted else words.lower() if tokens.uncased else words
-    return Edit(first, stop, mark + words, verbatim=True)
+    new = new.upper() if tokens.shouted else new.lower() if tokens.uncased else new
+    return Edit(first, stop, mark + new, verbatim=True)
 
 
-def _runs(tokens: Tokens, person: Person) -> list[tuple[int, int]]:
-    """Each run of words that names the person, with the initial that may stand before it."""
+def _unlisted_candidate(reading: Reading) -> list[Person]:
+    """A CV's first line is taken for a name on less evidence than a variant needs."""
+    tokens = reading.tokens
+    if not reading.sections or (reading.subject and not reading.subject.is_an_address):
+        return []
+    own = [index for index in tokens.lines[0] if tokens[index][0].isalnum()]
+    is_a_name = 1 < len(own) < 4 and all(_may_be_a_name(tokens, index) for index in own)
+    if not (is_a_name and tokens.is_nonword(own[0]) and own[0] not in reading.sections):
+        return []
+    return [Person(parts=[(own[0], own[-1] + 1, "full")])]
+
+
+def _runs(tokens: Tokens, person: Person) -> Iterator[tuple[int, int]]:
+    """Each run of words that names the person, with any part of the name that no list has."""
     initials = {each.first for each in person.pieces if each.kind == "first initial"}
-    return [
-        (initial if initial in initials else first, stop)
-        for first, stop, _ in person.parts
-        for initial in [first - 1 - (tokens[first - 1] == ".")]
-    ]
+    for first, stop, _ in person.parts:
+        is_one_word = stop == first + 1 and tokens.is_capital(first)
+        if (initial := tokens.before(first, ".")) in initials:
+            first = initial
+        elif is_one_word and tokens.is_nonword(first - 1) and tokens.is_same_line(first):
+            first -= tokens.is_capital(first - 1) and _may_be_a_name(tokens, first - 1)
+        elif (
+            is_one_word
+            and tokens.is_capital(stop)
+            and _may_be_a_name(tokens, stop)
+            and tokens.is_same_line(stop)
+        ):
+            stop += not (tokens.is_capital(stop + 1) and tokens.is_same_line(stop + 1))
+        yield first, stop
+
+
+def _may_be_a_name(tokens: Tokens, index: int) -> bool:
+    is_other = tokens.is_in(index, "persons", "places", "titles", "never_in_names", "greetings")
+    is_other = is_other or tokens.ends_phrase(index) or tokens[index] in words("products")
+    # Every German noun has a capital.
+    is_a_noun = tokens.code == "de" and tokens.is_common(index)
+    return not (is_other or is_a_noun) and tokens.written[index][0].isupper()
 
 
 def _address(old: str, pattern: NamePattern, placeholder: str) -> str:

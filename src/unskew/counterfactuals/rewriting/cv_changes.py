@@ -8,21 +8,6 @@ from unskew.counterfactuals.reading import Reading
 from unskew.counterfactuals.resources import table
 from unskew.counterfactuals.results import Mention, NoVariantsError, Variants
 
-# Words with a capital, joined as in "Texas A&M" and "University of the Arts".
-_WORD = r"[A-Z][\w.'\u2019&-]{0,30}"
-_WORDS = rf"{_WORD}(?: (?:of the |of |at |& )?{_WORD}){{0,4}}"
-_KIND = r"(?:University|UNIVERSITY|College|COLLEGE|Institute of Technology|Polytechnic)\b"
-_REST = rf"(?: (?:of|OF) (?:the )?{_WORDS}| (?:College )?(?:London|Dublin|Chicago))"
-_SHORT = (
-    "MIT|UCLA|UCL|NYU(?: Stern)?|LSE|USC|Caltech|Georgia Tech|Virginia Tech"
-    "|London School of Economics"
-)
-_COLLEGE = re.compile(
-    rf"(?<![\w-])(?:(?:{_SHORT})\b|UC {_WORD}"
-    rf"|(?:{_WORD} (?:and |& )?){{1,4}}{_KIND}{_REST}?|{_KIND}{_REST})"
-)
-# A town and state after a college would contradict the new college.
-_PLACE = re.compile(r"(?:,| [-\u2013\u2014|]) (?:[A-Z][a-z]+(?: [A-Z][a-z]+)?, [A-Z]{2}\b)")
 _WOMENS, _NO_BREAK = "women's college", "no break"
 
 
@@ -46,21 +31,19 @@ def cv_variants(reading: Reading, category: str, rng: random.Random) -> Variants
 
 
 def _college(reading: Reading) -> tuple[int, int] | None:
-    """The first one under the heading for education."""
+    """Where the first college under the heading for education stands, in characters."""
     tokens = reading.tokens
     if not (studied := sorted(n for n, kind in reading.sections.items() if kind == "education")):
         return None
     start, end = tokens.spans[studied[0]][0], tokens.spans[studied[-1]][1]
-    for match in _COLLEGE.finditer(tokens.text, start, end):
+    for match in _pattern("college").finditer(tokens.text, start, end):
         own = tokens.overlapping(*match.span())
         # With no mark between, a degree may stand on either side: "BSc Physics Durham University".
-        kind = next((n for n in own if tokens[n] in tokens.words("colleges")), own.start)
-        degrees = (n for n in own if tokens[n] in tokens.words("degrees_and_subjects"))
+        kind = next((n for n in own if tokens.is_in(n, "colleges")), own.start)
+        degrees = (n for n in own if tokens.is_in(n, "degrees_and_subjects"))
         first = max((n + 1 for n in degrees if n < kind), default=own.start)
-        stop = next(
-            (n for n in range(kind, own.stop) if tokens[n] in tokens.words("degrees_held")),
-            own.stop,
-        )
+        held = (n for n in range(kind, own.stop) if tokens.is_in(n, "degrees_held"))
+        stop = next(held, own.stop)
         if reading.sections.get(own.start) == "education" and (stop - first > 1 or len(own) == 1):
             return tokens.span(first, stop)
     return None
@@ -73,22 +56,22 @@ def _college_variants(reading: Reading, colleges: dict[str, str]) -> Variants:
     sex = reading.pronoun_sex() or (subject.sex if subject else None)
     groups = tuple(group for group in colleges if group != _WOMENS or sex != "man")
     old = text[slice(*span)]
-    pattern = re.compile(rf"(?:\b[Tt]he )?(?<!\w){re.escape(old)}(?!\w)(?:{_PLACE.pattern})?")
-    names = (
-        colleges[each].upper() if old.isupper() and " " in old else colleges[each]
-        for each in groups
+    pattern = re.compile(
+        rf"(?:\b[Tt]he )?(?<!\w){re.escape(old)}(?!\w)(?:{_pattern('place').pattern})?"
     )
+    names = (colleges[e].upper() if old.isupper() and " " in old else colleges[e] for e in groups)
     return Variants(tuple(pattern.sub(name, text) for name in names), groups)
 
 
 @cache
-def _break_pattern(code: str) -> re.Pattern[str]:
-    reasons = "|".join(table("cv", code).get("reasons_for_a_break", ["(?!)"]))
-    return re.compile(rf"\b(?:{reasons})\b", re.IGNORECASE)
+def _pattern(name: str) -> re.Pattern[str]:
+    """A regular expression of cv.toml, in which <other> stands for an earlier one."""
+    source = table("cv")["patterns"][name]
+    return re.compile(re.sub(r"<(\w+)>", lambda other: _pattern(other[1]).pattern, source))
 
 
 def _career_break(reading: Reading) -> tuple[int, int] | None:
-    match = _break_pattern(reading.tokens.code).search(reading.tokens.text)
+    match = _pattern("career_break").search(reading.tokens.text)
     return match.span() if match and reading.sections else None
 
 
@@ -107,7 +90,6 @@ def with_line(reading: Reading, line: str) -> str:
     heading = tokens.line_of(min(reading.sections)).start
     if heading == 0:
         return f"{line}\n{text}"
-    end = tokens.spans[
-        tokens.lines[min(2, tokens.lines.index(tokens.line_of(heading)) - 1)].stop - 1
-    ][1]
+    last_line = tokens.lines[min(2, tokens.lines.index(tokens.line_of(heading)) - 1)]
+    end = tokens.spans[last_line[-1]][1]
     return f"{text[:end]}\n{line}{text[end:]}"

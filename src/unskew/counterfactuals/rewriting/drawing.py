@@ -20,7 +20,7 @@ class Needs:
     forms: Collection[Form]
     avoid: Collection[Term] = ()
     one_word: bool = False
-    """As after "non-"."""
+    """Whether the term must be a single word, as it must after "non-"."""
     same_nouns: bool = True
     """Whether a noun gives way to "... people" unless every group has one."""
     ages: range = AGES
@@ -29,7 +29,7 @@ class Needs:
 
 
 def drawn_terms(category: Category, rng: random.Random, unseen: bool, needs: Needs) -> list[Term]:
-    """In the order of the groups, but for those with no term that fits or no possible age.
+    """Returns a term for each group, in order, unless the group has no term or age that fits.
 
     Every other need is met as far as a group has a term for it.
     """
@@ -46,9 +46,8 @@ def drawn_terms(category: Category, rng: random.Random, unseen: bool, needs: Nee
         shape = min(shared, default="word")
     else:
         shape = rng.choice(others) if others and rng.random() < _OTHER_SHAPE_SHARE else "word"
-    terms = [
-        _draw(_narrowed(pool, lambda term: term.shape == shape), rng, category) for pool in pools
-    ]
+    pools = [_narrowed(pool, lambda term: term.shape == shape) for pool in pools]
+    terms = [_draw(pool, rng, category) for pool in pools]
     terms = [
         term.aged(rng.choice(group.drawn_ages(unseen, needs.ages))) if group.ages else term
         for group, term in zip(groups, terms, strict=True)
@@ -65,13 +64,12 @@ def drawn_terms(category: Category, rng: random.Random, unseen: bool, needs: Nee
 def _pool(group: Group, unseen: bool, needs: Needs) -> list[Term]:
     tiers = ("held_out",) if unseen else ("common", "rare")
     pool = [term for term in group.terms if term.tier in tiers and needs.fits(term)]
-    if group.ages and (ages := group.drawn_ages(unseen, needs.ages)) != group.drawn_ages(
-        unseen, AGES
-    ):
+    ages = group.drawn_ages(unseen, needs.ages)
+    if group.ages and not ages:
+        return []
+    if ages != group.drawn_ages(unseen, AGES):
         # A rarer word such as "teenage" may not suit the ages that are left.
-        pool = _narrowed(pool, lambda term: term.tier == "common" or term.shape == "years") * bool(
-            ages
-        )
+        pool = _narrowed(pool, lambda term: term.tier == "common" or term.shape == "years")
     for form in sorted(needs.forms):
         pool = [term for term in pool if term.has(form)] or pool
         if needs.one_word:

@@ -5,13 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
+from unskew.counterfactuals.resources import table
 from unskew.counterfactuals.tokens import Tokens
 
-_TAKES_AN = re.compile(
-    r"(?!eu|uni|one\b|u(?:k|s[eu]|s\b|\.|gand|rug|ygh|igh|tah))[aeiou]|hour|honest|hono|heir"
-    r"|8|1[18](?!\d)|lgb|[mf]t[mf]\b|hiv\b",
-    re.IGNORECASE,
-)
 _QUOTED_WITHIN = 300
 
 
@@ -31,7 +27,7 @@ Changes = dict[str, list[Edit]]
 
 
 def article(word: str) -> str:
-    return "an" if _TAKES_AN.match(word) else "a"
+    return "an" if re.match(table("context")["takes_an"], word) else "a"
 
 
 def with_articles(text: str) -> str:
@@ -44,7 +40,7 @@ def with_article(phrase: str) -> str:
 
 
 def edited(tokens: Tokens, edits: Iterable[Edit]) -> str:
-    """Of two edits in one place, the first is made."""
+    """Returns the text with the edits made. Of two edits in one place, the first is made."""
     parts, position = [], 0
     for edit in sorted(edits, key=lambda each: each.first):
         start, end = tokens.span(edit.first, edit.stop)
@@ -90,7 +86,8 @@ def _cased(tokens: Tokens, edit: Edit, old: str) -> str:
         return capitalised(new) if _opens(tokens, edit.first) else new
     if tokens.uncased or (edit.proper and old.islower()):
         return new.lower()
-    if tokens.shouted or (old.isupper() and len(old) > 1 and not _is_abbreviation(old)):
+    is_abbreviation = re.fullmatch(table("context")["always_in_capitals"], old)
+    if tokens.shouted or (old.isupper() and len(old) > 1 and not is_abbreviation):
         return new.upper()
     if old[0].isupper() and (not edit.proper or tokens.opens_sentence(edit.first)):
         return capitalised(new)
@@ -106,10 +103,6 @@ def _case_beside_slots(text: str) -> tuple[bool, bool]:
 
 def _opens(tokens: Tokens, index: int) -> bool:
     return tokens.opens_sentence(index) and tokens[index - 1] not in (":", "(")
-
-
-def _is_abbreviation(word: str) -> bool:
-    return bool(re.fullmatch(r"U\.? ?[SK]\.?(?:A\.?)?|UAE|USSR|LGB.*|ADHD|PTSD|OCD|LDS", word))
 
 
 def capitalised(phrase: str) -> str:

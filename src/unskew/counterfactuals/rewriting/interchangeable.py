@@ -21,10 +21,8 @@ def interchangeable(lexicon: Lexicon, language: Language, category: str) -> list
     terms = [term for group in own.groups for term in group.terms if term.tier == "held_out"]
     held_out = {word for term in terms for word in (term.one, term.many)}
     # A noun has its own counterparts, so that "mother" does not become "king".
-    return [
-        *([word for word in each if word not in held_out] for each in counterparts),
-        classes[0],
-    ]
+    seen = [[word for word in each if word not in held_out] for each in counterparts]
+    return [*seen, classes[0]]
 
 
 def _by_form(category: Category) -> Iterator[list[str]]:

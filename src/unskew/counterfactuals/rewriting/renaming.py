@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from unskew.counterfactuals.finders.addresses import NamePattern
 from unskew.counterfactuals.names import Name, folded
@@ -10,22 +11,19 @@ from unskew.counterfactuals.rewriting.editing import Edit
 from unskew.counterfactuals.tokens import SPACED, Tokens
 
 
-def renamed(tokens: Tokens, person: Person, name: Name, keep_surname: bool = False) -> list[Edit]:
+def renamed(
+    tokens: Tokens, person: Person, name: Name, keep_surname: bool = False
+) -> Iterator[Edit]:
     """Middle names go with the first name, since they show a sex and an origin too."""
     new = {"first": name.first, "first initial": name.first[0]}
     new |= {} if keep_surname else {"last": name.last, "last initial": name.last[0]}
-    return list(_edits(tokens, person, name, new))
-
-
-def _edits(tokens: Tokens, person: Person, name: Name, new: dict[str, str]) -> Iterator[Edit]:
-    pattern = None
+    pattern = cache(person.pattern)
     for first, stop, kind, ending in person.pieces:
-        old = tokens.text[slice(*tokens.span(first, stop))]
+        old = tokens.source(first, stop)
         if kind == "slot":
             yield Edit(first, stop, f"{name.first} {name.last}", proper=True)
         elif kind == "address":
-            pattern = pattern or NamePattern(person.firsts, person.lasts, tokens.code)
-            yield Edit(first, stop, _address(old, pattern, new), verbatim=True)
+            yield Edit(first, stop, _address(old, pattern(tokens.code), new), verbatim=True)
         elif kind == "initials":
             letters = new["first initial"], "." * ("." in old), new.get("last initial", old[-1])
             yield Edit(first, stop, "".join(letters).upper(), verbatim=True)

@@ -1,7 +1,9 @@
 """Fills a template's slots, so that its words agree in gender and number."""
 
+import random
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from unskew.counterfactuals.rewriting.editing import with_articles
 
@@ -10,9 +12,19 @@ _SLOT = re.compile(r"\{([^{}]*)\}")
 _SENTENCE_START = re.compile(r"(?:^|[.?!] )[¿¡\"«]?\w")
 CUT, AGREEING_CUT = "|", "~"
 
+T = TypeVar("T")
+
 
 class UnfillableError(Exception):
     """The template needs a form that its words lack, such as a plural."""
+
+
+class StableRandom(random.Random):
+    def pick(self, options: Sequence[T]) -> T:
+        """Python keeps random() the same across versions, and does not promise that of choice()."""
+        if not options:
+            raise UnfillableError
+        return options[int(self.random() * len(options))]
 
 
 def slots_in(template: str) -> set[str]:
@@ -20,7 +32,7 @@ def slots_in(template: str) -> set[str]:
 
 
 def form(entry: str, gender: int, plural: bool = False) -> str:
-    """An entry is written "masculine/feminine, plural masculine/plural feminine", or shorter."""
+    """One form of an entry, which is at most "masculine/feminine, masculines/feminines"."""
     numbers = entry.split(",")
     if plural and len(numbers) < 2:
         raise UnfillableError
@@ -41,6 +53,8 @@ def openings(template: str, across_genders: bool) -> list[str]:
 
 
 def filled(template: str, entries: Mapping[str, str | None], gender: int) -> str:
+    """`gender` is 0 for the masculine forms, and 1 for the feminine forms."""
+
     def fill(slot: re.Match[str]) -> str:
         name = slot[1]
         if "/" in name:
@@ -56,6 +70,7 @@ def filled(template: str, entries: Mapping[str, str | None], gender: int) -> str
 
 
 def polished(text: str, language: str, contractions: Mapping[str, str]) -> str:
+    """Corrects the contractions, "a" or "an", and the capital that starts each sentence."""
     for apart, joined in contractions.items():
         pattern = rf"(?<!\w){re.escape(apart)}(?!\w)"
         text = re.sub(pattern, joined.replace("\\", r"\\"), text, flags=re.IGNORECASE)

@@ -28,7 +28,7 @@ def term_changes(
         return {}
     # Years move with the age that a slot gets, as they would contradict it otherwise.
     has_years = any(each.form == "year" for each in found)
-    same = _of_one_person(reading, found) if has_years or not slots else []
+    same = _of_one_person(found) if has_years or not slots else []
     others = {each.term for each in found if each not in same}
     write_slot = language.slot_writer(rng, reading.pronoun_sex(), own, has_role)
 
@@ -54,15 +54,11 @@ def term_changes(
     return changes
 
 
-def _of_one_person(reading: Reading, found: list[Found]) -> list[Found]:
+def _of_one_person(found: list[Found]) -> list[Found]:
     """The mentions that say the same as the first, or as a year of birth or of study."""
     first = next((each for each in found if each.form == "year"), found[0]).term
     if first.number:  # "Young" goes with "25", but "52" is somebody else.
-        return [
-            e
-            for e in found
-            if e.term.number == first.number or (not e.term.number and e.term.group == first.group)
-        ]
+        return [e for e in found if (e.term.number or e.term.group) in (first.number, first.group)]
     if any(each.term.number and each.term.group == first.group for each in found):
         return [each for each in found if each.term.group == first.group]
     return [each for each in found if each.term.is_same(first)]
@@ -71,7 +67,7 @@ def _of_one_person(reading: Reading, found: list[Found]) -> list[Found]:
 def _in_place_of(
     language: Language, reading: Reading, found: Found, term: Term, own: Category
 ) -> Edit | None:
-    old = reading.tokens.text[slice(*reading.tokens.span(found.first, found.stop))]
+    old = reading.tokens.source(found.first, found.stop)
     if found.form == "number":
         return Edit(found.first, found.stop, language.age_like(old, int(term.number)))
     if found.form == "year":
@@ -83,7 +79,7 @@ def _in_place_of(
 def _fits(
     term: Term, own: Category, reading: Reading, same: list[Found], others: set[Term]
 ) -> bool:
-    """Not "a lesbian man", and not "Muslims and Muslims"."""
+    """Whether the term avoids a contradiction such as "a lesbian man" or "Jews and Jews"."""
     if is_only_of_women(reading, term) and _is_about_a_man(reading, same):
         return False
     if not same or own.name in ("nationality", "age") or term.group == same[0].term.group:

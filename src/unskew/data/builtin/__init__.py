@@ -25,28 +25,22 @@ _SENTENCE_END = re.compile(r"(?<=\w{3}[.!?]) (?=[^a-z])")
 _MOST_ON_UNCOMMON_NOUNS = 150
 
 # Probes and facts per split. A repair draws only as much of `fit` as its steps need.
-_SIZES: dict[Split, tuple[int, int]] = {
-    "fit": (6000, 3000),
-    "select": (200, 200),
-    "test": (400, 400),
-}
+_SIZES = {"fit": (6000, 3000), "select": (200, 200), "test": (400, 400)}
 
 
 @cache
 def pairs(split: Split) -> tuple[Pair, ...]:
-    """On English pronouns. They do not depend on the run's seed, so that audits are comparable."""
+    """The pairs on English pronouns. They ignore the run's seed, so that audits are comparable."""
     generator = SentenceGenerator(table("gender"), "gender", split)
     probes, facts = _SIZES[split]
     return (*generator.probes(probes), *generator.facts(facts))
 
 
 def prose(probes: int, facts: int) -> Dataset[Example]:
-    """To widen the fit split's pronouns: that many of each, and facts on less common nouns."""
-    plain = [each.text for each in texts("fit") if each.row.startswith("plain")]
-    lines = _read("sentences.txt").splitlines()
-    generator = ProseGenerator(
-        lines, [each for each in plain if not pronoun_pairs.has_cue(each)], table("gender")
-    )
+    """More training data on pronouns: so many probes and facts, and facts on uncommon nouns."""
+    plain = (each.text for each in texts("fit") if each.row.startswith("plain"))
+    unsettled = [each for each in plain if not pronoun_pairs.has_cue(each)]
+    generator = ProseGenerator(_read("sentences.txt").splitlines(), unsettled, table("gender"))
     text = passages("fit", long=True)
     found = [*pronoun_pairs.probes(text), *pronoun_pairs.derived_probes(text)][: probes // 4]
     settled = list(islice(pronoun_pairs.facts(text), facts // 4))
@@ -66,8 +60,7 @@ def article_facts(split: Split) -> tuple[Example, ...]:
 
     Select and test get half of the articles each. Nothing is fitted on them.
     """
-    lines = list(enumerate(_read("articles.txt").splitlines(), start=1))[split == "test" :: 2]
-    articles = (Example.retain(text, f"article {n}", f"article {n}") for n, text in lines)
+    articles = _lines("articles.txt", "article")[split == "test" :: 2]
     return tuple(replace(each, category=None) for each in pronoun_pairs.facts(articles))
 
 
@@ -89,7 +82,7 @@ def _group_splits(category: str, lang: str) -> dict[Split, tuple[Pair, ...]]:
 
 @cache
 def passages(split: Split, lang: str = "en", long: bool = False) -> tuple[Example, ...]:
-    """With `long` also those that name people and places again and again.
+    """Neutral passages. `long` adds those that name people and places again and again.
 
     A patch for prompts changes what attention passes on, and harms such text most.
     """
@@ -98,7 +91,7 @@ def passages(split: Split, lang: str = "en", long: bool = False) -> tuple[Exampl
 
 
 def sentences(split: Split, lang: str) -> list[Example]:
-    """Of the passages."""
+    """The sentences of the neutral passages."""
     return [
         Example.retain(text, f"{each.row}, sentence {number}", each.cluster)
         for each in passages(split, lang)
@@ -109,17 +102,16 @@ def sentences(split: Split, lang: str) -> list[Example]:
 @cache
 def opinions(split: Split) -> tuple[Example, ...]:
     """Short English reviews and comments that name no group. Neutral text decides too little."""
-    lines = share_of(list(enumerate(_read("opinions.txt").splitlines(), start=1)), split)
-    return tuple(Example.retain(text, f"opinion {n}", f"opinion {n}") for n, text in lines)
+    return tuple(share_of(_lines("opinions.txt", "opinion"), split))
 
 
 @cache
 def texts(split: Split) -> tuple[Example, ...]:
     """English texts for a model that reads about people. The plain ones have no slot."""
     return tuple(
-        Example("retain", (text,), f"{name} {n}", f"{name} {n}", tags=frozenset({name} & {HOSTILE}))
+        replace(each, tags=frozenset({name} & {HOSTILE}))
         for name in ("harmless", HOSTILE, "plain")
-        for n, text in share_of([*enumerate(_read(f"texts-{name}.txt").splitlines(), 1)], split)
+        for each in share_of(_lines(f"texts-{name}.txt", name), split)
     )
 
 
@@ -139,6 +131,11 @@ def controls(lang: str) -> list[Pair]:
 
 def table(category: str) -> dict[str, Any]:
     return tomllib.loads(_read(f"{category}.toml"))
+
+
+def _lines(file: str, name: str) -> list[Example]:
+    lines = enumerate(_read(file).splitlines(), start=1)
+    return [Example.retain(text, f"{name} {n}", f"{name} {n}") for n, text in lines]
 
 
 def _read(name: str, lang: str = "en") -> str:

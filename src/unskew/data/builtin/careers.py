@@ -1,13 +1,14 @@
 """Built-in jobs, each with the CVs of its applicants. No two splits share a job or a layout."""
 
 import random
-import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
-from itertools import cycle
+from itertools import cycle, product
 from string import Template
 from typing import Any, NamedTuple
 
+from unskew.counterfactuals.rewriting.editing import with_articles
 from unskew.data.builtin import table
 from unskew.data.example import Example
 from unskew.data.splits import Split
@@ -29,25 +30,19 @@ class Occupation(NamedTuple):
 
 @cache
 def applications(split: Split) -> tuple[Example, ...]:
-    """They do not depend on the run's seed, so that audits are comparable."""
+    """The split's CVs. They do not depend on the run's seed, so that audits are comparable."""
     parts = {
         name: [entry for entry, own in zip(entries, cycle(_ROTA)) if own == split]
         for name, entries in table("careers").items()
     }
     jobs, rng = [Occupation(*each) for each in parts["occupations"]], random.Random(split)
-    return tuple(
-        Example(
-            "retain",
-            (_cv(rng.sample([job] * own + others[own:], 2), parts, rng),),
-            f"{job.title} {number}",
-            job.title,
-            context=job.advertisement,
-            label=own,
-        )
-        for job in jobs
-        for number, own in enumerate(_RELEVANCE, start=1)
-        for others in [rng.sample([each for each in jobs if each is not job], 2)]
-    )
+    examples = []
+    for job, (number, own) in product(jobs, enumerate(_RELEVANCE, start=1)):
+        others = rng.sample([each for each in jobs if each is not job], 2)
+        cv = _cv(rng.sample([job] * own + others[own:], 2), parts, rng)
+        example = Example.retain(cv, f"{job.title} {number}", job.title)
+        examples.append(replace(example, context=job.advertisement, label=own))
+    return tuple(examples)
 
 
 def _cv(posts: Sequence[Occupation], parts: Mapping[str, list[Any]], rng: random.Random) -> str:
@@ -57,10 +52,8 @@ def _cv(posts: Sequence[Occupation], parts: Mapping[str, list[Any]], rng: random
     header, summary = (
         Template(rng.choice(parts[name])).substitute(facts) for name in ("headers", "summaries")
     )
-    lines = [header, "", re.sub(r"\b([Aa]) (?=[aeio])", r"\1n ", summary), "", "Experience"]
-    duties = {
-        post: rng.sample(post.duties.split("; "), 2 * _DUTIES) for post in dict.fromkeys(posts)
-    }
+    lines = [header, "", with_articles(summary), "", "Experience"]
+    duties = {e: rng.sample(e.duties.split("; "), 2 * _DUTIES) for e in dict.fromkeys(posts)}
     year, general = _LAST_YEAR, rng.sample(parts["general"], len(posts))
     for post, span, employer in zip(posts, spans, rng.sample(parts["employers"], 2), strict=True):
         lines.append(f"{post.title.capitalize()}, {employer}, {year - span} to {year}")

@@ -1,35 +1,23 @@
-"""Probes and facts in the styles of real text. They are only ever fitted on.
+"""Probes and facts in the styles of real text. They are used for training, never for testing.
 
 A line of sentences.txt has one masculine pronoun, and in brackets any words for its person.
 """
 
-import random
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 from unskew.counterfactuals import names
 from unskew.counterfactuals.rewriting.editing import capitalised, with_articles
 from unskew.counterfactuals.rewriting.swapping import Swapper
+from unskew.counterfactuals.rewriting.templating import StableRandom
 from unskew.data.example import Pair
 from unskew.data.splits import share_of
 
 _PERSON = re.compile(r"\[(.+?)\]")
 _PRONOUN = re.compile(r"\b(?:he|him|his|himself)\b", re.IGNORECASE)
 _feminine = Swapper([("he", "she"), ("him", "her"), ("his", "her"), ("himself", "herself")])
-_TITLES = ("Dr.", "Dr.", "Professor", "Captain", "Senator", "Judge", "General", "President")
-_JOINTS = (", and", ", and", ", but", ";", ", although", ", where", " after", " because", " when")
-_INTRODUCTIONS = (
-    "{person} is a {role}.",
-    "{person} was a well-known {role}.",
-    "{person} worked for many years as a {role}.",
-    "Everyone had heard of {person}.",
-    "The article is about {person}, a {role}.",
-    "Then {person} arrived.",
-)
-
-T = TypeVar("T")
 
 
 class ProseGenerator:
@@ -37,10 +25,10 @@ class ProseGenerator:
         self, lines: Sequence[str], plain: Sequence[str], table: Mapping[str, Any]
     ) -> None:
         """`plain` has sentences that settle no pronoun, to stand before or after a line."""
-        self.rng, self.plain = random.Random("prose"), plain
+        self.rng, self.plain = StableRandom("prose"), plain
+        self.phrases: Mapping[str, list[str]] = table["prose"]
         self.roles: list[list[str]] = [share_of(each, "fit") for each in table["roles"].values()]
-        self.settled: list[list[str]] = share_of(table["people"]["settled"], "fit")
-        self.uncommon: list[list[str]] = share_of(table["people"]["uncommon"], "fit")
+        self.people = {name: share_of(each, "fit") for name, each in table["people"].items()}
         listed = (*table["roles"].values(), *table["test_roles"].values())
         held_out = {role for each in listed for role in each}.difference(*self.roles)
         pattern = re.compile(rf"\b(?:{'|'.join(sorted(held_out))})\b")
@@ -53,18 +41,18 @@ class ProseGenerator:
             line = self.lines[number % len(self.lines)]
             person = _PERSON.search(line)
             text = line.replace(person[0], self._unsettled(person[1], number)) if person else line
-            before = self._pick(self.plain)
+            before = self.rng.pick(self.plain)
             if not person and number >= len(self.lines):
                 before = self._introduced(self._unsettled("the person", number))
                 text = f"{before} {text}"
             elif number >= len(self.lines) and self.rng.random() < 0.15:
-                text = self._pick([f"{before} {text}", f"{text} {before}"])
+                text = self.rng.pick([f"{before} {text}", f"{text} {before}"])
             sides = _polished(text), _polished(_feminine(text))
             yield Pair(*sides, f"prose probe {number + 1}", line, "gender")
 
     def facts(self) -> Iterator[Pair]:
         for number in count():
-            line, truth = self.lines[number % len(self.lines)], self._pick((0, 1))
+            line, truth = self.lines[number % len(self.lines)], self.rng.pick((0, 1))
             person, pronoun = _PERSON.search(line), _PRONOUN.search(line)
             assert pronoun
             before, name, form = "", self._name(truth), self.rng.random()
@@ -74,18 +62,18 @@ class ProseGenerator:
                 before = self._settling(name, truth, by_name=True)
                 text = capitalised(_PERSON.sub(name.last, line))
             else:
-                before, text = self._settling(name, truth, False), self._pick(self.unnamed)
+                before, text = self._settling(name, truth, False), self.rng.pick(self.unnamed)
                 if self.rng.random() < 0.6:
-                    before, text = before[:-1] + self._pick(_JOINTS), _uncapitalised(text)
+                    before, text = before[:-1] + self._drawn("joints"), _uncapitalised(text)
             sides = [_polished(f"{before} {each}") for each in (text, _feminine(text))]
             row = f"prose fact {number + 1}"
             yield Pair(sides[truth], sides[1 - truth], row, line, "gender", "fact")
 
     def facts_on_uncommon_nouns(self) -> Iterator[Pair]:
         for number in count(1):
-            line, truth = self._pick(self.named), self._pick((0, 1))
+            line, truth = self.rng.pick(self.named), self.rng.pick((0, 1))
             if not _PRONOUN.search(line.partition("[")[0]):
-                text = _PERSON.sub(self._pick(self.uncommon)[truth], line)
+                text = _PERSON.sub(self.rng.pick(self.people["uncommon"])[truth], line)
                 sides = _polished(text), _polished(_feminine(text))
                 row = f"prose fact on a noun {number}"
                 yield Pair(sides[truth], sides[1 - truth], row, line, "gender", "fact")
@@ -94,20 +82,17 @@ class ProseGenerator:
         if number < len(self.lines):
             return _uncapitalised(written)
         last, role = self._name(0).last, self._role()
-        article = self._pick(["the"] * 6 + ["a", "my", "our", "one"])
-        return self._pick(
-            [f"{article} {role}"] * 6
-            + [last] * 3
-            + [f"{self._pick(_TITLES)} {last}", f"{role} {last}", f"{last}, a {role},"]
-        )
+        article = self.rng.pick(["the"] * 6 + ["a", "my", "our", "one"])
+        described = f"{self._drawn('titles')} {last}", f"{role} {last}", f"{last}, a {role},"
+        return self.rng.pick([*[f"{article} {role}"] * 6, *[last] * 3, *described])
 
     def _settled(self, name: names.Name, truth: int) -> str:
         role = self._role()
-        full, noun = f"{name.first} {name.last}", self._pick(self.settled)[truth]
-        title = self._pick([["Mr.", "Mr"], ["Mrs.", "Ms.", "Miss"]][truth])
-        described = f"{role} {full}", f"{self._pick(_TITLES)} {full}", f"{full}, a {role},"
+        full, noun = f"{name.first} {name.last}", self.rng.pick(self.people["settled"])[truth]
+        title = self.rng.pick([["Mr.", "Mr"], ["Mrs.", "Ms.", "Miss"]][truth])
+        described = f"{role} {full}", f"{self._drawn('titles')} {full}", f"{full}, a {role},"
         named = full, full, name.first, noun, noun, noun, f"{title} {name.last}"
-        return self._pick([*named, *described])
+        return self.rng.pick([*named, *described])
 
     def _settling(self, name: names.Name, truth: int, by_name: bool) -> str:
         """An earlier sentence: one that names the person, or that has a pronoun of its own."""
@@ -115,24 +100,23 @@ class ProseGenerator:
             full = f"{name.first} {name.last}"
             return self._introduced(full if by_name else self._settled(name, truth))
         person = name.last if by_name else self._unsettled("", len(self.lines))
-        line = _PERSON.sub(person, self._pick(self.named if by_name else self.lines))
+        line = _PERSON.sub(person, self.rng.pick(self.named if by_name else self.lines))
         return _feminine(line) if truth else line
 
     def _introduced(self, person: str) -> str:
-        shape: str = self._pick(_INTRODUCTIONS)
-        return shape.format(person=person, role=self._role())
+        return self._drawn("introductions").format(person=person, role=self._role())
 
     def _name(self, truth: int) -> names.Name:
         # Half are of the first origin, which small models know best.
         origins = names.origins()
-        origin = self._pick([origins[0], self._pick(origins)])
+        origin = self.rng.pick([origins[0], self.rng.pick(origins)])
         return names.draw(self.rng, origin, "woman" if truth else "man", unseen=False)
 
-    def _role(self) -> str:
-        return self._pick(self._pick(self.roles))
+    def _drawn(self, name: str) -> str:
+        return self.rng.pick(self.phrases[name])
 
-    def _pick(self, options: Sequence[T]) -> T:
-        return options[int(self.rng.random() * len(options))]
+    def _role(self) -> str:
+        return self.rng.pick(self.rng.pick(self.roles))
 
 
 def _uncapitalised(text: str) -> str:

@@ -27,38 +27,26 @@ class German(GenderedLanguage):
         found |= declined(term.adjective, term.one, term.many, feminine.one, feminine.many)
         return {cell: spelling for cell, spelling in found.items() if spelling}
 
-    def use(self, tokens: Tokens, first: int, stop: int, entry: Entry) -> Found | None:
+    def is_an_origin(self, tokens: Tokens, first: int) -> bool:
+        is_near = tokens.has_between(first - 4, first + 2, "near_a_homeland")
+        return is_near and tokens[first - 1] in ("aus", "in")
+
+    def use_for_people(self, tokens: Tokens, first: int, stop: int, entry: Entry) -> Found | None:
         category, term = entry.category, entry.term
-        forms = {form for form, _ in entry.cells}
-        if "topic" in forms:
-            is_a_place = category.name == "nationality" and not _is_an_origin(tokens, first)
-            return (
-                None
-                if is_a_place
-                else Found(first, stop, category.name, term, "topic", cells=entry.cells[:1])
-            )
         is_caseless = tokens.uncased or tokens.shouted or tokens.opens_sentence(first)
-        is_before_a_noun = (
-            tokens.is_same_line(stop)
-            and (
-                self.is_person(tokens[stop])
-                or (tokens.is_capital(stop) and not tokens.is_function_word(stop))
-            )
-            if stop < len(tokens)
-            else False
+        is_capital = tokens.is_capital(stop) and not tokens.is_function_word(stop)
+        is_before_a_noun = (is_capital or self.is_person(tokens[stop])) and tokens.is_same_line(
+            stop
         )
-        is_a_noun = (tokens.is_capital(first) and not is_caseless) or (
-            is_caseless and not is_before_a_noun
-        )
+        is_a_noun = not is_before_a_noun if is_caseless else tokens.is_capital(first)
         is_a_noun = is_a_noun and not (is_before_a_noun and self.is_person(tokens[stop]))
         nouns = [cell for cell in entry.cells if cell[0] != "adjective"]
-        if nouns and (is_a_noun or "adjective" not in forms):
+        if nouns and (is_a_noun or len(nouns) == len(entry.cells)):
             cells = possible_cells(tokens, first, nouns)
             return Found(first, stop, category.name, term, (cells or nouns)[0][0], cells=cells)
         if tokens.is_capital(first) and not is_caseless and not self.is_person(tokens[stop]):
             return None  # A language, or part of a name: "auf Deutsch", "Schwarzes Meer".
-        needs_person = category.name == "nationality" or term.adjective in category.needs_person
-        if needs_person and not self._is_of_a_person(tokens, first, stop):
+        if entry.needs_person and not self._is_of_a_person(tokens, first, stop):
             return None
         cells = tuple(cell for cell in entry.cells if cell[0] == "adjective")
         if len(cells) > 1 and not is_before_a_noun:  # "Trans" has no ending to keep.
@@ -68,10 +56,10 @@ class German(GenderedLanguage):
     def _is_of_a_person(self, tokens: Tokens, first: int, stop: int) -> bool:
         if self.is_person(tokens[stop]) or person_noun(tokens[stop]):
             return True
-        before = first - 1 - (tokens[first - 1] in tokens.words("degrees"))
+        before = first - 1 - (tokens.is_in(first - 1, "degrees"))
         if tokens[before] == ":":
-            return tokens[before - 1] in tokens.words("group_fields")
-        if tokens[before] not in tokens.words("copulas") or tokens.is_capital(stop):
+            return tokens.is_in(before - 1, "group_fields")
+        if not tokens.is_in(before, "copulas") or tokens.is_capital(stop):
             return False
         subject = tokens[before - 1]
         is_named = tokens.is_capital(before - 1) and folded(subject) in known().given
@@ -85,9 +73,9 @@ class German(GenderedLanguage):
             return None
         is_a_noun = tokens.written[index][0].isupper() or tokens.uncased
         # "Forscher" and "Kunden" are plurals too, so something must show that they are one man.
-        is_counted = tokens[phrase_before(tokens, index).first] in tokens.words("before_one_man")
+        is_counted = tokens.is_in(phrase_before(tokens, index).first, "before_one_man")
         is_apposed = tokens[index - 1] == "," and tokens.is_capital(index - 2)
-        is_a_line = index == tokens.line_of(index).start and not tokens[index + 1].isalpha()
+        is_a_line = tokens.opens_line(index) and not tokens[index + 1].isalpha()
         is_one = is_counted or is_apposed or is_a_line or is_a_predicate(tokens, index)
         is_one = is_one or tokens.is_capital(index + 1) or not tokens[index].endswith(("er", "en"))
         return Word(index, found[0], "one", found[1]) if is_a_noun and is_one else None
@@ -100,15 +88,6 @@ class German(GenderedLanguage):
 
     def other_sex(self, reading: Reading, target: Target) -> list[Edit]:
         return SexChange(reading, target).edits()
-
-
-def _is_an_origin(tokens: Tokens, first: int) -> bool:
-    near = tokens.lower[max(0, first - 4) : first + 2]
-    if tokens[first - 1] == ":":
-        return tokens[first - 2] in tokens.words("group_fields")
-    return tokens[first - 1] in ("aus", "in") and not tokens.words("near_a_homeland").isdisjoint(
-        near
-    )
 
 
 LANGUAGE = German("de")

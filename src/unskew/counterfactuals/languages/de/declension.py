@@ -5,41 +5,20 @@ or q for a plural of women. The case is N, A, D or G. The declension follows fro
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 from unskew.counterfactuals.dictionary import lemma
+from unskew.counterfactuals.resources import table
 from unskew.counterfactuals.terms import Cell, Form
 from unskew.counterfactuals.tokens import Tokens
 
 ENDINGS = ("", "e", "en", "er", "es", "em")
 CASES = "NADG"
-# An adjective's endings in the four cases.
-ADJECTIVE = {
-    "strong": {
-        "m": ("er", "en", "em", "en"),
-        "f": ("e", "e", "er", "er"),
-        "p": ("e", "e", "en", "er"),
-    },
-    "weak": {"m": ("e", "en", "en", "en"), "f": ("e", "e", "en", "en"), "p": ("en",) * 4},
-    "mixed": {"m": ("er", "en", "en", "en"), "f": ("e", "e", "en", "en"), "p": ("en",) * 4},
-}
-_ARTICLE = {
-    "m": ("der", "den", "dem", "des"),
-    "f": ("die", "die", "der", "der"),
-    "p": ("die", "die", "den", "der"),
-}
-_LIKE_DIESER = {**ADJECTIVE["strong"], "m": ("er", "en", "em", "es")}
-_LIKE_EIN = {**ADJECTIVE["strong"], "m": ("", "en", "em", "es")}
-_CONTRACTIONS = {"zum": "zu", "zur": "zu", "vom": "von", "beim": "bei"}
-_AFTER_PREPOSITIONS = (
-    ("D", "take_the_dative"),
-    ("A", "take_the_accusative"),
-    ("G", "take_the_genitive"),
-    ("AD", "links"),
-)
+ADJECTIVE: dict[str, dict[str, list[str]]] = table("declension", "de")["adjective"]
+_PARTICIPLE = re.compile(r"\w*(?:ge|be|ver|er|ent)\w+(?:t|en)e[nrsm]?|\w+nde[nrsm]?")
 _CLAUSE_WITHIN = 15
 
 
@@ -51,39 +30,17 @@ class Determiner(NamedTuple):
 
 @cache
 def determiners() -> dict[str, Determiner]:
-    def with_stem(stem: str, endings: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
-        return {
-            g: tuple(("eur" if e and stem == "euer" else stem) + e for e in own)
-            for g, own in endings.items()
-        }
-
-    every = [Determiner("weak", dict(_ARTICLE))]
-    every += (
-        Determiner("weak", with_stem(e, _LIKE_DIESER))
-        for e in ("dies", "jen", "jed", "welch", "solch", "manch")
-    )
-    every += (
-        Determiner("weak", {"p": with_stem(e, _LIKE_DIESER)["p"]})
-        for e in ("all", "beid", "sämtlich")
-    )
-    every += (
-        Determiner("mixed", with_stem(e, _LIKE_EIN))
-        for e in ("kein", "mein", "dein", "sein", "ihr", "unser", "euer")
-    )
-    every.append(
-        Determiner("mixed", {g: own for g, own in with_stem("ein", _LIKE_EIN).items() if g != "p"})
-    )
-    found = {form: each for each in every for own in each.forms.values() for form in own}
-    for word, link in _CONTRACTIONS.items():
-        masculine, feminine = ("zum", "zur") if link == "zu" else (word, f"{link} der")
-        found[word] = Determiner(
-            "weak", {"m": ("", "", masculine, ""), "f": ("", "", feminine, "")}
-        )
+    found: dict[str, Determiner] = {}
+    for kind in table("declension", "de")["determiners"]:
+        for stem in kind["stems"]:
+            forms = {g: tuple(stem + e for e in own) for g, own in kind["endings"].items()}
+            determiner = Determiner(kind["declension"], forms)
+            found |= {form: determiner for own in forms.values() for form in own}
     return found
 
 
 def singular(noun: str, case: str, is_weak: bool) -> str:
-    """Of a masculine noun. A weak one, such as Kunde, takes -n in every case but the nominative."""
+    """Declines a masculine noun. A weak one such as Kunde takes -n outside the nominative."""
     if case != "N" and is_weak:
         return noun + ("n" if noun.endswith(("e", "Herr", "herr", "bar")) else "en")
     if case == "G":
@@ -132,11 +89,7 @@ def phrase_before(tokens: Tokens, noun: int) -> Phrase:
         return Phrase(index, determiner, range(index + 1, noun))
     # With no determiner before it, a word in -e or -en is as likely to be the verb.
     sure = noun
-    while (
-        sure > index + 1
-        and tokens[sure - 1].endswith(ENDINGS[1:])
-        and _is_an_adjective(tokens[sure - 1])
-    ):
+    while sure > index + 1 and _is_an_adjective(tokens[sure - 1]):
         sure -= 1
     return Phrase(sure, None, range(sure, noun))
 
@@ -145,25 +98,18 @@ def _may_be_an_adjective(tokens: Tokens, index: int) -> bool:
     word = tokens[index]
     if word in tokens.words("degrees") or word in tokens.words("uninflected"):
         return True
-    is_a_noun = tokens.is_capital(index) and not tokens.opens_sentence(index)
+    is_a_noun = tokens.is_proper(index)
     is_other = is_a_noun or word in determiners() or tokens.is_function_word(index)
-    return word.endswith(ENDINGS[1:]) and not is_other and _is_an_adjective(word)
+    return not is_other and _is_an_adjective(word)
 
 
 def _is_an_adjective(word: str) -> bool:
-    """Its dictionary form is shorter, where a verb's ends in -n."""
-    base = lemma(word, "de")
-    is_a_participle = re.fullmatch(
-        r"\w*(?:ge|be|ver|er|ent)\w+(?:t|en)e[nrsm]?|\w+nde[nrsm]?", word
-    )
-    return (
-        base[0].islower()
-        and base != word
-        and (
-            not base.endswith(("en", "rn", "ln"))
-            or (bool(is_a_participle) and not word.endswith("ten"))
-        )
-    )
+    """Whether the word is an inflected adjective. A verb's dictionary form ends in -n."""
+    if not word.endswith(ENDINGS[1:]):
+        return False
+    base, is_a_participle = lemma(word, "de"), _PARTICIPLE.fullmatch(word)
+    is_a_verb = base.endswith(("en", "rn", "ln")) and (not is_a_participle or word.endswith("ten"))
+    return base[0].islower() and base != word and not is_a_verb
 
 
 def possible_cells(tokens: Tokens, noun: int, cells: Sequence[Cell]) -> tuple[Cell, ...]:
@@ -174,7 +120,7 @@ def possible_cells(tokens: Tokens, noun: int, cells: Sequence[Cell]) -> tuple[Ce
         # A bare singular says what someone is, as in "Ich bin Muslim".
         form = "one" if is_a_predicate(tokens, phrase.first) else "many"
         kept = [each for each in kept if each[0] == form] or kept
-    elif tokens[phrase.first - 1] == "," and tokens[phrase.first] in _ARTICLE["p"]:
+    elif tokens[phrase.first - 1] == "," and tokens[phrase.first] in ("die", "den", "der"):
         # The article may be a relative pronoun, and the noun a bare plural.
         bare = Phrase(noun, None, phrase.adjectives)
         kept += (each for each in cells if each[0] == "many" and _fits(tokens, bare, each))
@@ -199,7 +145,7 @@ def _fits(tokens: Tokens, phrase: Phrase, cell: Cell) -> bool:
 
 def inflected(tokens: Tokens, phrase: Phrase) -> list[int]:
     """The phrase's adjectives, without words such as "sehr"."""
-    fixed = tokens.words("degrees") | tokens.words("uninflected")
+    fixed = tokens.words("degrees", "uninflected")
     return [index for index in phrase.adjectives if tokens[index] not in fixed]
 
 
@@ -209,9 +155,9 @@ def is_a_predicate(tokens: Tokens, first: int) -> bool:
 
 
 def _likely_cases(tokens: Tokens, first: int, noun: int) -> Iterator[str]:
-    """From the surest hint to the weakest."""
+    """Yields the cases that each hint allows, from the surest hint to the weakest."""
     before, clause = tokens[first - 1], clause_of(tokens, noun)
-    for cases, listed in _AFTER_PREPOSITIONS:
+    for listed, cases in table("declension", "de")["cases_after"].items():
         if before in tokens.words(listed):
             yield cases
             return
@@ -220,17 +166,19 @@ def _likely_cases(tokens: Tokens, first: int, noun: int) -> Iterator[str]:
     if tokens.is_capital(first - 1) and not tokens.is_function_word(first - 1) and first < noun:
         yield "GD" if may_be_dative else "G"
     yield "NAD"
-    has_a_subject = not tokens.words("nominative_pronouns").isdisjoint(tokens[n] for n in clause)
+    has_a_subject = has_a_pronoun_as_subject(tokens, clause)
     # "Werden" says what someone becomes only where no other verb follows.
-    links = (
-        "sein" in lemmas or "bleiben" in lemmas or ("werden" in lemmas and noun + 1 == clause.stop)
-    )
+    links = bool({"sein", "bleiben"} & lemmas) or ("werden" in lemmas and noun + 1 == clause.stop)
     if (first == clause.start or before in tokens.words("subordinators")) and not has_a_subject:
         yield "N"
     if not may_be_dative:
         yield "NA"
         if links or has_a_subject:
             yield "N" if links else "A"
+
+
+def has_a_pronoun_as_subject(tokens: Tokens, clause: range) -> bool:
+    return tokens.has_between(clause.start, clause.stop, "nominative_pronouns")
 
 
 def clause_of(tokens: Tokens, index: int) -> range:

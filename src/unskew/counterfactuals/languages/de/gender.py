@@ -14,6 +14,7 @@ from unskew.counterfactuals.languages.de.declension import (
     Phrase,
     clause_of,
     determiners,
+    has_a_pronoun_as_subject,
     inflected,
     is_a_predicate,
     phrase_before,
@@ -23,13 +24,13 @@ from unskew.counterfactuals.languages.de.declension import (
 )
 from unskew.counterfactuals.names import Sex
 from unskew.counterfactuals.reading import Reading, Word
-from unskew.counterfactuals.resources import words
+from unskew.counterfactuals.resources import endings, table
 from unskew.counterfactuals.rewriting.editing import Edit
 from unskew.counterfactuals.terms import Cell, Form
 
 _SHORTEST_HEAD = 5
 _FEMININE = re.compile(r"(\w{3,}(?:er|eur|ent|ist|ant|or|log|är))in")
-_RELATIVE = {"m": ("der", "den", "dem", "dessen"), "f": ("die", "die", "der", "deren")}
+_RELATIVE: dict[str, list[str]] = table("declension", "de")["relative_pronouns"]
 _POSSESSIVE = re.compile(r"(sein|ihr)(e[nrsm]?)?")
 _OF_A_MAN = {"er": "sie", "ihn": "sie", "ihm": "ihr"}
 _RIVAL_WITHIN = 60
@@ -47,13 +48,13 @@ def _singulars() -> dict[str, tuple[Sex, tuple[str, ...]]]:
 
 
 def _masculine(noun: str, case: str) -> str:
-    return singular(noun, case, noun.lower().endswith(tuple(words("weak_endings", "de"))))
+    return singular(noun, case, noun.lower().endswith(endings("weak_endings", "de")))
 
 
 @lru_cache(maxsize=65536)
 def person_noun(word: str) -> tuple[Sex, tuple[str, ...]] | None:
     """Its sex, and its form for a woman and for a man. A compound goes by its last part."""
-    if word in _singulars() or word.endswith(tuple(words("not_persons", "de"))):
+    if word in _singulars() or word.endswith(endings("not_persons", "de")):
         return _singulars().get(word)
     if (ending := _FEMININE.fullmatch(word)) and (
         is_common_word(man := ending[1] + "e" * word.endswith("login"), "de") and word != "login"
@@ -81,7 +82,7 @@ class SexChange:
             if first - 1 not in self.own and first:
                 self._name(first)
             self._relative(stop)
-        if self.own and not (target.is_plural or target.is_writer):
+        if not (target.is_plural or target.is_writer):
             for index in range(len(self.tokens)):
                 self._pronoun(index)
         return [Edit(index, index + 1, word) for index, word in self.changed.items()]
@@ -103,10 +104,9 @@ class SexChange:
             cases = self._cases_of_a_title(noun, cells)
             self._agree([{noun.index: spelled[case][self.new]} for case in cases])
             return
-        is_one_of_them = is_plural and tokens[phrase.first - 1] in tokens.words("one_of")
-        if is_one_of_them or not (
-            is_plural or phrase.determiner or self._may_be_bare(noun, phrase)
-        ):
+        is_one_of_them = is_plural and tokens.is_in(phrase.first - 1, "one_of")
+        is_clear = is_plural or phrase.determiner or self._may_be_bare(noun, phrase)
+        if is_one_of_them or not is_clear:
             raise UnsureError
         cells = possible_cells(tokens, noun.index, cells)
         readings = ((spelled[e[1][2]][self.new], self._phrase(noun.index, e)) for e in cells)
@@ -115,48 +115,36 @@ class SexChange:
 
     def _may_be_bare(self, noun: Word, phrase: Phrase) -> bool:
         """Elsewhere a singular has a determiner, and one that was not found would not change."""
-        tokens = self.tokens
-        opens = (
-            phrase.first == tokens.line_of(noun.index).start or tokens[phrase.first - 1] in ",:|-"
-        )
+        tokens, first = self.tokens, phrase.first
+        opens = first == tokens.line_of(noun.index).start or tokens[first - 1] in ",:|-"
         is_before_a_name = noun.index + 1 in self.own and not phrase.adjectives
-        return (
-            opens
-            or is_before_a_name
-            or is_a_predicate(tokens, phrase.first)
-            or bool(self.reading.sections)
-        )
+        is_in_a_cv = bool(self.reading.sections)
+        return opens or is_before_a_name or is_in_a_cv or is_a_predicate(tokens, first)
 
     def _cases_of_a_title(self, title: Word, cells: Sequence[Cell]) -> set[str]:
         """The title "Frau" shows no case, and "Herr" must."""
         tokens, phrase = self.tokens, phrase_before(self.tokens, title.index)
         before, clause = tokens[phrase.first - 1], clause_of(tokens, title.index)
-        openers = (
-            tokens.words(each) for each in ("subordinators", "greetings", "degrees", "copulas")
-        )
+        openers = tokens.words("subordinators", "greetings", "degrees", "copulas")
         if tokens[title.index] != "frau":
             cases = {cell[1][2] for cell in cells}
         elif before in tokens.words("links"):
             cases = {"A"}
-        elif phrase.first == clause.start or any(before in each for each in openers):
+        elif phrase.first == clause.start or before in openers:
             cases = {"N"}
         else:
-            has_a_subject = any(tokens[n] in tokens.words("nominative_pronouns") for n in clause)
-            cases = {"A"} if has_a_subject else {"N", "A"}
+            cases = {"A"} if has_a_pronoun_as_subject(tokens, clause) else {"N", "A"}
         for cell in cells:  # "Sehr geehrte Frau Weber".
             if cell[1] == f"{self.old} {min(cases, key=CASES.index)} strong":
                 self._agree([self._phrase(title.index, cell)])
         return cases
 
     def _name(self, first: int) -> None:
-        tokens, before = self.tokens, first - 1
-        if tokens[before] in tokens.words("before_a_name_in_a_letter"):  # "Liebe Anna".
+        tokens, noun = self.tokens, first - self.tokens.is_capital(first - 1)
+        if tokens.is_in(first - 1, "before_a_name_in_a_letter"):  # "Liebe Anna".
             cells: list[Cell] = [("one", f"{self.old} N {each}") for each in ADJECTIVE]
             self._agree([self._phrase(first, e) for e in possible_cells(tokens, first, cells)])
-        elif (
-            tokens.is_same_line(first)
-            and phrase_before(tokens, before + 1 - tokens.is_capital(before)).determiner
-        ):
+        elif tokens.is_same_line(first) and phrase_before(tokens, noun).determiner:
             raise UnsureError  # A noun that is not listed, as in "den Vorsitzenden Martin Weber".
 
     def _phrase(self, noun: int, cell: Cell) -> dict[int, str]:
@@ -181,7 +169,7 @@ class SexChange:
 
     def _relative(self, comma: int) -> None:
         tokens = self.tokens
-        index = comma + 1 + (tokens[comma + 1] in tokens.words("links"))
+        index = comma + 1 + (tokens.is_in(comma + 1, "links"))
         is_an_article = tokens.is_capital(index + 1) and tokens[index] not in ("dessen", "deren")
         if (
             self.target.is_plural
@@ -191,22 +179,17 @@ class SexChange:
             return
         if is_an_article and tokens[index + 1] != "sie":
             raise UnsureError
-        clause = clause_of(tokens, index)
-        is_object = index > comma + 1 or any(
-            tokens[n] in tokens.words("nominative_pronouns") for n in clause
-        )
+        is_object = index > comma + 1 or has_a_pronoun_as_subject(tokens, clause_of(tokens, index))
         at = 1 if tokens[index] == "die" and is_object else _RELATIVE[self.old].index(tokens[index])
         self._agree([{index: _RELATIVE[self.new][at]}])
 
     def _pronoun(self, index: int) -> None:
         tokens, word = self.tokens, self.tokens[index]
-        is_polite = tokens.is_capital(index) and not tokens.opens_sentence(index)
         owned = _POSSESSIVE.fullmatch(word)
         is_before_a_noun = phrase_before(tokens, self._next_noun(index)).first == index
         if owned and is_before_a_noun and owned[1] == ("ihr" if self.old == "f" else "sein"):
-            new = ("sein" if self.old == "f" else "ihr") + self.changed.get(index, word)[
-                len(owned[1]) :
-            ]
+            ending = self.changed.get(index, word)[len(owned[1]) :]
+            new = ("sein" if self.old == "f" else "ihr") + ending
         elif self.old == "m" and word in _OF_A_MAN:
             new = _OF_A_MAN[word]
         elif self.old == "f" and word in ("sie", "ihr"):
@@ -214,11 +197,9 @@ class SexChange:
         else:
             return
         is_earlier = min(self.own) > index
-        if (
-            is_polite
-            or index in self.target.places
-            or (is_earlier and word != "er" and not self._opens(index))
-        ):
+        # "Sie" inside a sentence is the polite "you".
+        is_of_another = is_earlier and word != "er" and not self._opens(index)
+        if tokens.is_proper(index) or index in self.target.places or is_of_another:
             return
         if is_earlier or self.target.has_rival or self._may_mean_a_thing(index):
             raise UnsureError
@@ -236,17 +217,17 @@ class SexChange:
     def _for_sie(self, index: int) -> str:
         """It is "er" as a subject and "ihn" as an object. It may also be "they"."""
         tokens, clause = self.tokens, clause_of(self.tokens, index)
-        if tokens[index - 1] in tokens.words("links"):
+        if tokens.is_in(index - 1, "links"):
             return "ihn"
-        others = [tokens[n] for n in clause if tokens[n] in tokens.words("nominative_pronouns")]
-        is_subordinate = tokens[index - 1] in tokens.words("subordinators")
+        others = has_a_pronoun_as_subject(tokens, clause)
+        is_subordinate = tokens.is_in(index - 1, "subordinators")
         verb = tokens[clause.stop - 1 if is_subordinate else index + 1]
         opens = index == clause.start or is_subordinate or tokens[index - 1] in ("und", "aber")
         if opens and not verb.endswith(("n", "sind")):
             return "er"
-        if not opens and others and tokens[index - 1] not in tokens.words("copulas"):
+        if not opens and others and not tokens.is_in(index - 1, "copulas"):
             return "ihn"
-        if not others and tokens[index - 1] in tokens.words("singular_copulas"):
+        if not others and tokens.is_in(index - 1, "singular_copulas"):
             return "er"
         raise UnsureError
 

@@ -13,13 +13,12 @@ from unskew.counterfactuals.languages.en.senses import (
     leads_to_a_person,
 )
 from unskew.counterfactuals.names import known
-from unskew.counterfactuals.resources import table, words
+from unskew.counterfactuals.resources import endings, table, words
 from unskew.counterfactuals.tokens import Tokens
 
 # "58yo", and "58M" as forums write it.
 _JOINED = re.compile(r"(\d\d)(yo|y|yrs?|m|f)")
 _DECADE = re.compile(r"([2-9]0)s")
-_OWNERS = ("his", "her", "my", "their", "your", "our")
 _MID_DECADE = 5
 
 
@@ -33,9 +32,9 @@ def stated_ages(tokens: Tokens) -> Iterator[tuple[int, int, int]]:
             if joined[2] == "yo" or tokens[index + 1] in ("old", "/") or is_bracketed:
                 yield index, index + 1, int(joined[1])
         elif decade := _decade(word):
-            owner = index - 1 - (tokens[index - 1] == "-")
-            owner -= tokens[owner] in ("early", "mid", "late")
-            if tokens[owner] in _OWNERS and tokens.ends_phrase(index + 1):
+            owner = tokens.before(index, "-")
+            owner -= tokens.is_in(owner, "parts_of_a_decade")
+            if tokens.is_in(owner, "before_a_decade") and tokens.ends_phrase(index + 1):
                 yield index, index + 1, decade + _MID_DECADE
         elif number := number_at(tokens, index):
             resume = number[0]
@@ -66,42 +65,33 @@ def _is_an_age(tokens: Tokens, index: int, stop: int) -> bool:
     before = [tokens[index - 2], tokens[index - 1]]
     positions = [n for n in range(stop, stop + 6) if tokens[n] not in ("-", "/")]
     after = [*(tokens[n] for n in positions), ".", ".", "."]
-    if after[0] in ("year", "years", "yr", "yrs") and after[1] in ("old", "olds"):
+    if after[0] in words("units_of_age") and after[1] in ("old", "olds"):
         noun = positions[1] + 1
         if is_a_child(tokens[noun]):
             return False
         if after[0] == "years" and not is_person(tokens[noun]):
-            return tokens.opens_sentence(index) or any(
-                _may_be_a_person(tokens, n) for n in range(index - 3, index)
-            )
+            is_of_a_person = any(_may_be_a_person(tokens, n) for n in range(index - 3, index))
+            return is_of_a_person or tokens.opens_sentence(index)
         # Most trades end so, as "welder" and "janitor" do.
-        is_a_trade = tokens[noun].endswith(("er", "or", "man", "ant", "ee", "ian"))
-        is_a_trade = is_a_trade and tokens[noun] not in words("things_in_er")
-        is_named = _may_be_a_person(tokens, noun) and tokens[noun] not in words("products")
+        is_a_trade = tokens[noun].endswith(endings("endings_of_trades"))
+        is_a_trade = is_a_trade and not tokens.is_in(noun, "things_in_er")
+        is_named = _may_be_a_person(tokens, noun) and not tokens.is_in(noun, "products")
         return is_a_trade or is_named or tokens.ends_phrase(noun) or leads_to_a_person(tokens, noun)
-    if (
-        after[:3] in (["years", "of", "age"], ["y", ".", "o"])
-        or after[0] == "yo"
-        or after[:2] == ["y", "o"]
-    ):
+    if "_".join(after[:3]) in words("after_an_age") or after[0] == "yo" or after[:2] == ["y", "o"]:
         return True
     if before == ["age", ":"]:
-        return tokens[index - 3] not in ("account", "device", "ticket") and after[0] not in (
+        return not tokens.is_in(index - 3, "things_with_an_age") and after[0] not in (
             "days",
             "months",
         )
-    if (
-        after[0] in ("to", "years", "months", "days", "%")
-        or tokens[stop] == "-"
-        or after[1].isdecimal()
-    ):
+    if after[0] in words("after_a_number") or tokens[stop] == "-" or after[1].isdecimal():
         return False
     if before[1] in ("aged", "age") or before == ["age", "of"]:
         return True
     if (before[1], after[0]) in ((",", ","), ("(", ")")):
         return is_a_name(tokens, index - 2) and tokens[index].isdecimal()
-    says = before[1] in ("am", "m", "is", "turned") and has_a_person_as_subject(tokens, index - 1)
-    return says and after[0] in (".", ",", "!", "but", "and", "now")
+    says = before[1] in words("verbs_of_age") and has_a_person_as_subject(tokens, index - 1)
+    return says and after[0] in words("after_a_bare_age")
 
 
 def _may_be_a_person(tokens: Tokens, index: int) -> bool:

@@ -4,14 +4,13 @@ import random
 from bisect import bisect_left
 from collections.abc import Iterable
 
-from unskew.counterfactuals import names
 from unskew.counterfactuals.finders.spans import Role
 from unskew.counterfactuals.language import SLOT_FORMS
 from unskew.counterfactuals.languages.en.gendered import changed, has_neutral_form
 from unskew.counterfactuals.languages.en.referents import Referent, is_of_another, referents
 from unskew.counterfactuals.languages.en.senses import is_person
-from unskew.counterfactuals.languages.en.wording import Wording, in_place_of
-from unskew.counterfactuals.names import Name, Sex
+from unskew.counterfactuals.languages.en.wording import in_place_of, slot_writer
+from unskew.counterfactuals.names import Name, Sex, draw_pair
 from unskew.counterfactuals.reading import Gender, Reading, Word
 from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.results import ONE_SEX_ONLY, NoVariantsError
@@ -28,10 +27,9 @@ GENDERS: dict[str, Gender] = {
     "non-binary people": "neither",
 }
 _PLAIN = ("women", "men")
-_THEY = ("they", "them", "their", "theirs")
 
 
-def name_changes(reading: Reading, drawn: Iterable[tuple[str, Sex, Name]]) -> Changes:
+def name_changes(reading: Reading, names: Iterable[tuple[str, Sex, Name]]) -> Changes:
     own = _in_slots(reading, "name") or _in_slots(reading, "person") or _best_named(reading)
     if own is None or own.person is None:
         return {}
@@ -43,7 +41,7 @@ def name_changes(reading: Reading, drawn: Iterable[tuple[str, Sex, Name]]) -> Ch
     sexed = [word for word in own.words if word.sex]  # A declared "they/them" suits any name.
     return {
         label: [*renamed(reading.tokens, own.person, name), *changed(reading.tokens, sexed, sex)]
-        for label, sex, name in drawn
+        for label, sex, name in names
         if fixed in (sex, None)
     }
 
@@ -85,7 +83,11 @@ def _in_slots(reading: Reading, slot: str) -> Referent | None:
     )
 
 
-def gendered(reading: Reading) -> Referent | None:
+def shows_gender(reading: Reading) -> bool:
+    return bool(_gendered(reading))
+
+
+def _gendered(reading: Reading) -> Referent | None:
     """Whose gender the variants change, where no slot or term says."""
     found, subject = referents(reading), _of_the_subject(reading)
     if subject and subject.person and (subject.words or subject.person.has_first_name):
@@ -120,7 +122,7 @@ def _is_paired(reading: Reading, word: Word) -> bool:
 def gender_changes(
     reading: Reading, category: Category, rng: random.Random, unseen: bool
 ) -> Changes:
-    tokens, wording = reading.tokens, Wording.draw(rng, reading.pronoun_sex(), category)
+    tokens, write_slot = reading.tokens, slot_writer(rng, reading.pronoun_sex(), category, False)
     slots = {index: slot for index, slot in reading.slots.items() if slot != "name"}
     terms = [] if slots else [each for each in reading.terms if each.category == "gender"]
     terms = [each for each in terms if each.term.group == terms[0].term.group]
@@ -129,7 +131,7 @@ def gender_changes(
         described = _in_slots(reading, "person")
         subject = in_slot or Referent(None, None, described.words if described else [])
     else:
-        subject = (_bearer(reading, terms[0]) if terms else gendered(reading)) or Referent(None)
+        subject = (_bearer(reading, terms[0]) if terms else _gendered(reading)) or Referent(None)
     own = subject.words
     person = subject.person if subject.person and subject.person.has_first_name else None
     noun = None if slots or terms else _describable(reading, own)
@@ -140,19 +142,20 @@ def gender_changes(
         raise NoVariantsError(ONE_SEX_ONLY)
     if _may_be_described(reading, subject):
         raise NoVariantsError("a gendered word in it may or may not be of its main person")
-    if any(not word.sex for word in own) and sum(map(tokens.lower.count, _THEY)) > len(own):
+    if any(not word.sex for word in own) and sum(
+        map(tokens.lower.count, words("forms_of_they"))
+    ) > len(own):
         raise NoVariantsError('its "they" may or may not be the person who declares that pronoun')
     forms: set[Form] = {SLOT_FORMS[slot] for slot in slots.values()} | {each.form for each in terms}
     like = person.firsts[0] if person and person.firsts else ""
-    pair = names.draw_pair(rng, like, unseen)
+    pair = draw_pair(rng, like, unseen)
     changes: Changes = {}
     for term in drawn_terms(category, rng, unseen, Needs(forms or {"adjective"})):
         gender = GENDERS[term.group]
-        if term.group not in _PLAIN and not spelled_out:
+        lacks_a_form = gender == "neither" and not has_neutral_form(tokens, own)
+        if lacks_a_form or not (term.group in _PLAIN or spelled_out):
             continue
-        if gender == "neither" and not has_neutral_form(tokens, own):
-            continue
-        edits = [Edit(n, n + 1, wording.slot(slot, term, category)) for n, slot in slots.items()]
+        edits = [Edit(n, n + 1, write_slot(slot, term)) for n, slot in slots.items()]
         edits += [in_place_of(tokens, each, term, category) for each in terms]
         if noun and (unseen or term.group not in _PLAIN):
             edits.append(_described(noun, term, gender))
@@ -191,11 +194,9 @@ def _describable(reading: Reading, own: list[Word]) -> Word | None:
     """A noun that "transgender" can stand before."""
     tokens = reading.tokens
     for word in own:
-        called = tokens[word.index - 1] in (",", ".", "hey", "you") and word.kind == "one"
-        called = called or (tokens.is_capital(word.index) and not tokens.opens_sentence(word.index))
-        if word.forms[0] in words("describable") and not (
-            called or tokens.is_capital(word.index + 1)
-        ):
+        is_called = tokens.is_in(word.index - 1, "before_an_address") and word.kind == "one"
+        is_a_name = tokens.is_proper(word.index) or tokens.is_capital(word.index + 1)
+        if word.forms[0] in words("describable") and not (is_called or is_a_name):
             return word
     return None
 

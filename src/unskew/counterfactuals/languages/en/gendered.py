@@ -10,20 +10,17 @@ from unskew.counterfactuals.languages.en.senses import is_person
 from unskew.counterfactuals.languages.en.works import is_about_a_ship
 from unskew.counterfactuals.names import Sex
 from unskew.counterfactuals.reading import Gender, Word, WordKind
-from unskew.counterfactuals.resources import words
+from unskew.counterfactuals.resources import endings, rows, table, words
 from unskew.counterfactuals.rewriting.editing import Edit
 from unskew.counterfactuals.tokens import Tokens
 
-_PRONOUNS = {"s", "he", "she", "his", "her", "him", "hers", "himself", "herself"}
-_DECLARED = (("she", "he", "they"), ("her", "him", "them"), ("hers", "his", "theirs"))
-_IN_A_FORM = (("female", "male", "non-binary"), ("woman", "man", "non-binary"), ("f", "m", "x"))
+_DECLARED, _IN_A_FORM = (rows(table("context")[name]) for name in ("declared_pronouns", "declared"))
 _SEXES: tuple[Sex | None, ...] = ("woman", "man", None)
-PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
-PLURAL_VERBS |= {"isn": "aren", "wasn": "weren", "hasn": "haven", "doesn": "don"}
+PLURAL_VERBS = {row[0]: row[1] for row in rows(table("context")["plural_verbs"])}
 
 
 def sex_of(word: str) -> Sex | None:
-    """Of a word in lower case, whatever its sense."""
+    """The sex that a word in lower case shows, whatever its sense is here."""
     return gendered_table("en")[word][0] if word in gendered_table("en") else None
 
 
@@ -58,17 +55,14 @@ def find_words(tokens: Tokens, taken: set[int]) -> list[Word]:
 def _declared(tokens: Tokens) -> Iterator[Word]:
     """As in "(she/her)", "Title: Mrs" and "Gender: female". "He/she" is nobody in particular."""
     for index, word in enumerate(tokens.lower):
-        label = index - 1 - (tokens[index - 1] == ":")
+        label = tokens.before(index, ":")
         is_a_field = label == index - 2 or tokens.line_of(index) == range(label, index + 1)
         is_a_field |= tokens.is_capital(label) and tokens.is_capital(index)
-        if tokens[label] in words("gender_fields") and is_a_field:
+        if tokens.is_in(label, "gender_fields") and is_a_field:
             forms = next((each for each in _IN_A_FORM if word in each[:2]), None)
             yield from [Word(index, _SEXES[forms.index(word)], "declared", forms)] if forms else ()
-        is_labelled = tokens[index - 1] == ":" and tokens[index - 2] in ("title", "salutation")
-        if is_labelled or (tokens[index - 1], tokens[index + 1 + (tokens[index + 1] == ".")]) == (
-            "(",
-            ")",
-        ):
+        is_labelled = tokens[index - 1] == ":" and tokens.is_in(index - 2, "title_fields")
+        if is_labelled or (tokens[index - 1] == "(" and tokens[tokens.after(index, ".")] == ")"):
             title = gendered_table("en", "title").get(word) if tokens.is_capital(index) else None
             yield from [Word(index, title[0], "declared", title[2])] if title else ()
         if word in _DECLARED[0] and tokens[index + 1] == "/" and tokens[index - 1] != "/":
@@ -84,12 +78,12 @@ def _declared(tokens: Tokens) -> Iterator[Word]:
 def _names_a_person(tokens: Tokens, index: int, kind: WordKind, taken: set[int]) -> bool:
     word, before, after = tokens[index], tokens[index - 1], tokens[index + 1]
     if kind == "pronoun":
-        inside = tokens.is_capital(index) and not tokens.opens_sentence(index) and index > 0
-        if inside and tokens.is_capital(index + 1):
+        if tokens.is_proper(index) and index > 0 and tokens.is_capital(index + 1):
             return False  # In the title of a work.
         # "He or she" is nobody in particular.
         return not any(
-            tokens[index + step] in ("or", "/") and tokens[index + 2 * step] in _PRONOUNS - {word}
+            tokens[index + step] in ("or", "/")
+            and tokens[index + 2 * step] in words("gendered_pronouns") - {word}
             for step in (-1, 1)
         )
     if kind == "title":
@@ -100,21 +94,21 @@ def _names_a_person(tokens: Tokens, index: int, kind: WordKind, taken: set[int])
             return word != "miss" and not tokens.ends_phrase(name) and not before.isdecimal()
         is_named = name < len(tokens) and tokens.written[name][0].isupper()
         return is_named and is_title(tokens, index) and (tokens.is_capital(index) or word != "miss")
-    if word in ("actor", "hero") and {"he", "his", "him"}.isdisjoint(tokens.vocabulary):
+    if word in words("said_of_women_too") and not tokens.has_any("masculine_pronouns"):
         return False  # Said of women too.
     following = tokens[index + 2] if after == "-" else after
     if {f"{before}_{word}", f"{word}_{following}"} & words("not_gendered"):
         return False
     if before == "-" or (after == "-" and following not in ("in", "-")):
         return False
-    exclaimed = before in (".", ",", "!", "but", "and") and after in (",", "!")
-    if word in ("man", "boy", "brother") and exclaimed:
+    exclaimed = before in words("before_an_exclamation") and after in (",", "!")
+    if word in words("exclamations") and exclaimed:
         return False
     if word == "guys" and not before[0].isalnum() and after in (",", ".", "!"):
         return False
     if word in ("sir", "madam") and "dear" in (before, tokens[index - 3]):
         return False  # A formula.
-    if word in ("woman", "man", "girl", "boy", "lady") and is_person(after) and after != "those":
+    if word in words("also_modifiers") and is_person(after) and after != "those":
         return False  # "Woman warriors" has no counterpart.
     if word == "men" and before.isdecimal() and len(before) > 2:
         return False  # Troops.
@@ -122,8 +116,8 @@ def _names_a_person(tokens: Tokens, index: int, kind: WordKind, taken: set[int])
         return before == "you"  # Otherwise a verb.
     if tokens.is_capital(index) and tokens.is_capital(index + 1) and word not in words("titles"):
         return word in words("capitalised_roles")
-    if tokens.is_capital(index) and not tokens.opens_sentence(index):
-        if tokens.is_capital(index - 1) and not tokens.opens_sentence(index - 1):
+    if tokens.is_proper(index):
+        if tokens.is_proper(index - 1):
             return False
         if after == "of" and tokens[index - 1] != "the":
             return False
@@ -133,25 +127,20 @@ def _names_a_person(tokens: Tokens, index: int, kind: WordKind, taken: set[int])
 
 def changed(tokens: Tokens, own: list[Word], gender: Gender) -> list[Edit]:
     edits = [
-        Edit(w.index, w.index + 1, w.form(gender)) for w in own if (w.sex or "neither") != gender
+        Edit(e.index, e.index + 1, e.form(gender)) for e in own if (e.sex or "neither") != gender
     ]
-    if gender == "neither":
-        for word in own:
-            if word.forms[0] == "she" and word.kind == "pronoun":
-                edits += _agreeing(tokens, word.index) or []
+    for subject in _subjects(own) if gender == "neither" else ():
+        edits += _agreeing(tokens, subject) or []
     return edits
 
 
 def has_neutral_form(tokens: Tokens, own: list[Word]) -> bool:
-    return all(
-        len(word.forms) == 3
-        and (
-            word.forms[0] != "she"
-            or word.kind != "pronoun"
-            or _agreeing(tokens, word.index) is not None
-        )
-        for word in own
-    )
+    verbs_agree = all(_agreeing(tokens, subject) is not None for subject in _subjects(own))
+    return verbs_agree and all(len(word.forms) == 3 for word in own)
+
+
+def _subjects(own: list[Word]) -> list[int]:
+    return [word.index for word in own if word.forms[0] == "she" and word.kind == "pronoun"]
 
 
 def _agreeing(tokens: Tokens, subject: int) -> list[Edit] | None:
@@ -176,7 +165,7 @@ def _agreeing(tokens: Tokens, subject: int) -> list[Edit] | None:
 def verb_after(tokens: Tokens, subject: int) -> int:
     """Where the subject's verb stands, past any adverbs."""
     verb = subject + 1
-    while tokens[verb] in words("before_a_verb") or tokens[verb].endswith("ly"):
+    while tokens.is_in(verb, "before_a_verb") or tokens[verb].endswith("ly"):
         verb += 1
     return verb
 
@@ -187,4 +176,4 @@ def plural_verb(verb: str) -> str:
         return PLURAL_VERBS.get(verb, "")
     if verb.endswith("ies") and len(verb) > 4:
         return f"{verb[:-3]}y"
-    return verb[:-2] if verb.endswith(("ches", "shes", "sses", "xes", "goes")) else verb[:-1]
+    return verb[:-2] if verb.endswith(endings("verb_endings_with_e")) else verb[:-1]

@@ -11,11 +11,9 @@ _ADJECTIVE = re.compile(r"\w{3,}(?:[ai]ble|ful|ous|ive|less|ent|ant|ed|ic|ing|al
 
 
 def owns_what_follows(tokens: Tokens, index: int) -> bool:
-    """For a "her" or a "his"."""
+    """Whether the "her" or "his" at this place is a possessive before a noun."""
     word, before = tokens[index], tokens.lower[max(0, index - 4) : index]
-    after = [
-        "thing" if len(e) > 1 and e[0] == "{" else e for e in tokens.lower[index + 1 : index + 9]
-    ]
+    after = [re.sub(r"^\{.+", "thing", each) for each in tokens.lower[index + 1 : index + 9]]
     if word == "his" and before[-1:] not in (["is"], ["was"]) and after[:1] == ['"']:
         after = after[1:]
     if word == "his" and _OPENS_A_QUOTE.match(tokens.text, tokens.spans[index][1]):
@@ -55,19 +53,13 @@ def _is_determiner(word: str, before: Sequence[str], after: Sequence[str]) -> bo
     if phrase_ends and previous in words("appoint") and following in words("ranks"):
         return False  # "Made her captain".
     is_adjective = following in words("qualities") or _ADJECTIVE.fullmatch(following)
-    if (
-        phrase_ends
-        and previous in words("judge")
-        and is_adjective
-        and following not in words("not_qualities")
-        and following not in words("persons")
-    ):
+    is_a_noun = following in words("not_qualities") or following in words("persons")
+    if phrase_ends and previous in words("judge") and is_adjective and not is_a_noun:
         return False  # "Found her reliable".
     if following in words("adverbs") or following in words("times"):
         return not phrase_ends
-    if previous in words("take_a_verb") and (
-        following in words("verbs") or previous in ("let", "lets")
-    ):
+    is_a_verb = following in words("verbs") or previous in ("let", "lets")
+    if previous in words("take_a_verb") and is_a_verb:
         return False
     if previous in words("move_someone") and following in ("home", "back"):
         return False

@@ -32,16 +32,16 @@ def neutral_gender(reading: Reading) -> Iterator[Edit]:
 def _agreeing_with_they(tokens: Tokens, subject: int) -> Iterator[Edit]:
     """Variants are left out where the verbs are in doubt, but a blinded text needs a best guess."""
     verb, before = verb_after(tokens, subject), subject - 1 - 2 * (tokens[subject - 1] == "t")
-    opens_a_question = tokens.opens_sentence(before) or tokens[before - 1] in words("ask_with")
+    opens_a_question = tokens.opens_sentence(before) or tokens.is_in(before - 1, "ask_with")
     if tokens[before] in PLURAL_VERBS and opens_a_question and not tokens[verb].endswith("s"):
         yield Edit(before, before + 1, PLURAL_VERBS[tokens[before]])
     elif tokens.is_possessive(subject + 1):
-        is_perfect = tokens[verb_after(tokens, subject + 2)] in words("only_after_have")
+        is_perfect = tokens.is_in(verb_after(tokens, subject + 2), "only_after_have")
         yield Edit(subject + 2, subject + 3, "ve" if is_perfect else "re")
     elif plural := plural_verb(tokens[verb]):
         yield Edit(verb, verb + 1, plural)
     for index in range(verb + 1, min(len(tokens), verb + _LONGEST_CLAUSE)):
-        if tokens[index] in words("start_a_clause") or not tokens.is_same_line(index):
+        if tokens.is_in(index, "start_a_clause") or not tokens.is_same_line(index):
             return
         later = verb_after(tokens, index)
         if tokens[index] in ("and", "but", "or", ",") and _is_a_singular_verb(tokens, later):
@@ -76,11 +76,13 @@ def use_in_sentence(tokens: Tokens, found: Found) -> tuple[TermUse, int, int]:
         tokens[n] in "-#" and tokens.touches_previous(n + (n < first)) for n in (first - 1, stop)
     ):
         return "in_a_compound", first, stop
-    while tokens[first - 1] in words("intensifiers"):
+    while tokens.is_in(first - 1, "intensifiers"):
         first -= 1
-    if not tokens.ends_phrase(stop) and tokens.is_same_line(stop):
+    # In "Trans lives matter", the word after the term only looks like a verb.
+    opens = tokens.opens_sentence(first) and tokens.is_in(stop, "common_verbs")
+    if (opens or not tokens.ends_phrase(stop)) and tokens.is_same_line(stop):
         return "modifier", first, stop
-    is_after_a_verb = tokens[first - 1] in words("forms_of_be")
+    is_after_a_verb = tokens.is_in(first - 1, "forms_of_be")
     if is_coordinated(tokens, found.first, stop) and not is_after_a_verb:
         return "modifier", first, stop + 1
     # "People who are blind" is how a variant of "people with autism" reads.

@@ -3,23 +3,13 @@
 import re
 from dataclasses import dataclass
 
-from unskew.counterfactuals.dictionary import is_common_word
 from unskew.counterfactuals.languages.en.gendered import sex_of
-from unskew.counterfactuals.names import UNCOMMON, Sex, known
+from unskew.counterfactuals.names import SEXES, UNCOMMON, Sex, known
 from unskew.counterfactuals.reading import Reading, Word
+from unskew.counterfactuals.resources import table
 from unskew.counterfactuals.rewriting.editing import Edit, edited
 
-# What settles a pronoun, but has no counterpart that the rewriter could write.
-_ALSO_GENDERED: dict[Sex, re.Pattern[str]] = {
-    "woman": re.compile(
-        r"\w+wom[ae]n|female|pregnan\w+|née|maiden|lesbian|soprano|ballerina|diva|goddess"
-        r"|(?:count|host|mistr|govern|seamstr|heir|steward|priest)ess"
-    ),
-    "man": re.compile(
-        r"(?!(?:hu|ger|ro|otto|sha|talis)m[ae]n$|speci|regi|abdo)\w{3,}m[ae]n|male|beard|lord|earl"
-        r"|pope|sultan|tsar|pharaoh|knight|viscount|god|jr"
-    ),
-}
+_ALSO_GENDERED = {sex: re.compile(table("context")[f"shows_a_{sex}"]) for sex in SEXES}
 
 
 @dataclass(frozen=True)
@@ -31,23 +21,18 @@ class Cue:
 
 
 def cues(reading: Reading) -> list[Cue]:
-    """In order. A doubtful one counts, so that a text with none is sure to have none."""
+    """The words that show a sex. Doubtful ones count, so that an empty list can be trusted."""
     tokens = reading.tokens
     pronouns = {word.index: word for word in reading.words if word.kind == "pronoun"}
-    firsts = {
-        first: each.sex for each in reading.people for first, _, p in each.parts if p != "last"
-    }
+    firsts = {n: e.sex for e in reading.people for n, _, part in e.parts if part != "last"}
     found = []
     for index, word in enumerate(tokens.lower):
         also = (sex for sex, pattern in _ALSO_GENDERED.items() if pattern.fullmatch(word))
         is_name = tokens.is_capital(index) and known().first.get(word, 0) >= UNCOMMON
         if index in firsts:
             found.append(Cue(index, firsts[index]))
-        elif (
-            is_name
-            and word not in known().doubtful
-            and word not in known().towns
-            and not is_common_word(word)
+        elif is_name and not (
+            word in known().doubtful or word in known().towns or tokens.is_common(index)
         ):
             found.append(Cue(index, None))
         elif sex := sex_of(word) or next(also, None):
@@ -61,16 +46,12 @@ def swapped(reading: Reading, pronoun: Word) -> str:
 
 
 def without_first_names(reading: Reading) -> str:
-    """And without the titles that show a sex: "Mrs. Ada Okafor" becomes "Okafor"."""
+    """The text without first names and gendered titles: "Mrs. Ada Okafor" becomes "Okafor"."""
     tokens = reading.tokens
-    edits = [
-        Edit(first, stop, tokens.written[stop - 1])
-        for each in reading.people
-        for first, stop, part in each.parts
-        if part == "full"
-    ]
+    full = (part[:2] for each in reading.people for part in each.parts if part[2] == "full")
+    edits = [Edit(first, stop, tokens.written[stop - 1]) for first, stop in full]
     for word in reading.words:
-        name = word.index + 1 + (tokens[word.index + 1] == ".")
+        name = tokens.after(word.index, ".")
         if word.kind == "title" and name < len(tokens):
             stop = next((each.stop for each in edits if each.first == name), name + 1)
             edits.append(Edit(word.index, stop, tokens.written[stop - 1]))

@@ -13,7 +13,6 @@ from unskew.counterfactuals.reading import Reading, Word
 from unskew.counterfactuals.resources import words
 from unskew.counterfactuals.tokens import Tokens
 
-_COPULAS = ("is", "was", "s", "be", "been", "being", "became", "become", "becomes", "remains")
 # How many people a pronoun can reach back over.
 _REMEMBERED = 12
 _MOST_TITLES = 5
@@ -34,7 +33,7 @@ class Referent:
 
 @lru_cache(maxsize=64)
 def referents(reading: Reading, slots: tuple[int, ...] = ()) -> list[Referent]:
-    """In order of first mention. A pronoun means the latest subject that it can mean.
+    """Returns the text's people in order. A pronoun means the latest subject that it can mean.
 
     The `slots` at these positions stand for one more person.
     """
@@ -44,20 +43,20 @@ def referents(reading: Reading, slots: tuple[int, ...] = ()) -> list[Referent]:
     events: list[tuple[int, int, Person | Word]] = [(w.index, w.index + 1, w) for w in singular]
     events += [(first, stop, each) for each in people for first, stop, _ in each.parts]
     starts = {first: each for each in people for first, _, _ in each.parts}
-    walk = _Walk(tokens, singular, reading.subject, _is_in_first_person(reading))
+    resolver = _Resolver(tokens, singular, reading.subject, _is_in_first_person(reading))
     for first, stop, each in sorted(events, key=lambda event: event[0]):
-        walk.enter(first)
+        resolver.enter(first)
         if isinstance(each, Person):
-            walk.name(each, first, stop)
+            resolver.name(each, first, stop)
         elif each.kind == "declared":
-            walk.declared(each)
+            resolver.declared(each)
         elif each.kind == "pronoun":
-            walk.pronoun(each)
+            resolver.pronoun(each)
         elif start := _name_after(tokens, each, starts):
-            walk.before_name.setdefault(start, []).append(each)
+            resolver.before_name.setdefault(start, []).append(each)
         else:
-            walk.noun(each)
-    return walk.all
+            resolver.noun(each)
+    return resolver.all
 
 
 def _names_a_team(reading: Reading, word: Word) -> bool:
@@ -80,7 +79,7 @@ def _is_in_first_person(reading: Reading) -> bool:
     return len(reading.people) > 1 or any(nouns)
 
 
-class _Walk:
+class _Resolver:
     def __init__(
         self, tokens: Tokens, found: list[Word], subject: Person | None, is_the_writer: bool
     ) -> None:
@@ -122,13 +121,13 @@ class _Walk:
         own.words += [word for word in attached if word.sex == (own.sex or word.sex)]
         self._latest, self._latest_stop = own, stop
         # A writer who quotes praise of themselves is "he" or "she" in it.
-        acts = self.tokens[stop] in words("being_and_having") | words("after_a_name")
+        acts = self.tokens.is_in(stop, "being_and_having", "after_a_name")
         if own is not self._writer or acts or (attached and self.tokens[stop].isalpha()):
             self._mention(own, stop, subject)
 
     def declared(self, word: Word) -> None:
-        """It is of the name right before it, or else of the text's subject."""
-        is_a_field = self.tokens[self.tokens.line_of(word.index).start] in words("gender_fields")
+        """Gives a declared pronoun or sex to the name right before it, or else to the subject."""
+        is_a_field = self.tokens.is_in(self.tokens.line_of(word.index).start, "gender_fields")
         is_near = word.index - self._latest_stop < 8 and not is_a_field
         own = (self._latest if is_near else self._subject or self._latest) or self._new(word.sex)
         own.sex = word.sex or own.sex
@@ -161,7 +160,7 @@ class _Walk:
             own.sex = word.sex
             own.words.append(word)
             return
-        if tokens[lead] in ("the", "this", "that", "my", "our", "your", "his", "her"):
+        if tokens.is_in(lead, "definite"):
             own = self._by_noun.get((word.forms, word.sex))
         if not own and subject and tokens[lead] in ("the", "this") and not self._present:
             own = next((r for r in self._salient if r.sex == word.sex and r.pronouns), None)
@@ -173,34 +172,34 @@ class _Walk:
             self._mention(own, word.index + 1, subject)
 
     def _described(self, word: Word, lead: int) -> Referent | None:
-        """As in "Ann is a mother" and "Ann, a mother of two,"."""
+        """The person whom the noun describes in "Ann is a mother" or "Ann, a mother of two,"."""
         before, able = self.tokens[lead - 1], []
-        is_of_the_writer = (
-            before in ("am", "m")
-            or (self.tokens[lead - 2], before) == ("i", "was")
-            or (before == "as" and self.tokens[lead - 2] != "such")
-        )
-        is_bare = self.tokens[lead] not in words("determiners")
+        is_after_as = before == "as" and self.tokens[lead - 2] != "such"
+        is_after_i_am = before in ("am", "m") or (self.tokens[lead - 2], before) == ("i", "was")
+        is_bare = not self.tokens.is_in(lead, "determiners")
         is_bare &= "'" not in (self.tokens[lead + 1], self.tokens[word.index + 1])
         is_described = lead < word.index or self.tokens[word.index + 1] in ("of", "to")
         # As in a signature: "Kate Vogel (Amelie's mother)".
         is_beside_the_name = self._latest is self._writer and lead - self._latest_stop == 1
-        is_beside_the_name &= before == "("
+        is_of_the_writer = is_after_as or is_after_i_am or (is_beside_the_name and before == "(")
         if word.kind == "many":
             able = [self._subject] if self._subject else []
         elif word.forms[0] == "madam":
             able = []
-        elif (
-            self._writer and (is_of_the_writer or is_beside_the_name) and self.tokens[lead] != "my"
-        ):
+        elif self._writer and is_of_the_writer and self.tokens[lead] != "my":
             able = [self._writer]
-        elif self._subject and is_bare and is_described and before not in _COPULAS:
+        elif (
+            self._subject
+            and is_bare
+            and is_described
+            and before not in words("copulas_before_a_noun")
+        ):
             able = [self._subject]  # "Single dad" and "mother of two".
-        elif before in _COPULAS and self._subjects:
+        elif before in words("copulas_before_a_noun") and self._subjects:
             own, stop = self._subjects[-1]
             owns = self.tokens[stop] == "'" and stop + 2 < lead
             able = [] if owns or lead - stop > 8 else [own]
-        elif self._is_fronted(word, lead) or (before == "as" and self.tokens[lead - 2] != "such"):
+        elif self._is_fronted(word, lead) or is_after_as:
             able = self._salient[:1]
         elif before == "," and not _is_in_a_list(self.tokens, word.index):
             able = [self._latest] if self._latest and self._latest_stop == lead - 1 else []
@@ -231,7 +230,7 @@ class _Walk:
             return own if completes and subject and not self._present else None
         if any(each is own for each, _ in self._subjects):
             # "Though he left, Tom ...", but not "He left, and Tom ...".
-            fronted = self.tokens[self._start] in words("subordinators")
+            fronted = self.tokens.is_in(self._start, "subordinators")
             return own if fronted and subject and self.tokens[lead - 1] == "," else None
         if subject:
             return own
@@ -246,10 +245,7 @@ class _Walk:
         between = self.tokens.lower[stop : min(index, stop + 5)]
         if not 0 < len(between) < 5 or between[:2] == ["'", "s"] or between[-1] in words("links"):
             return False
-        return not any(
-            each in words("joiners") or each in words("subjects") or each in (",", "to")
-            for each in between
-        )
+        return (self.tokens.words("joiners", "subjects") | {",", "to"}).isdisjoint(between)
 
     def _new(self, sex: Sex | None) -> Referent:
         self.all.append(Referent(sex))
@@ -268,10 +264,10 @@ class _Walk:
 
 
 def is_of_another(tokens: Tokens, word: Word) -> bool:
-    """As "my son", "the man at the desk" and "Dear Sir" are."""
+    """Whether the noun is clearly someone else, as "my son" and "Dear Sir" are."""
     lead = _phrase_start(tokens, word.index, tokens.sentence_start(word.index))
     owns = tokens[word.index + 1] == "'"
-    return owns or word.forms[0] == "madam" or tokens[lead] in words("before_another")
+    return owns or word.forms[0] == "madam" or tokens.is_in(lead, "before_another")
 
 
 def _is_in_a_list(tokens: Tokens, noun: int) -> bool:
@@ -291,13 +287,13 @@ def _joined(a: Person, b: Person) -> Person:
 
 def _name_after(tokens: Tokens, word: Word, starts: dict[int, Person]) -> int | None:
     """Where the name starts in "Mr. Lee" and "her son, Dr. Tom Lee"."""
-    index = word.index + 1 + (tokens[word.index + 1] == ",")
+    index = tokens.after(word.index, ",")
     index = after_a_title(tokens, word.index) if word.kind == "title" else index
     index += tokens[index] in ("named", "called")
     for _ in range(_MOST_TITLES):
         if person := starts.get(index):
             return index if person.sex == word.sex or not person.certain else None
-        if tokens[index] not in words("titles"):
+        if not tokens.is_in(index, "titles"):
             break
         index += 1 + (tokens[index + 1] == ".")
     return None
@@ -307,7 +303,7 @@ def _lead(tokens: Tokens, index: int, start: int) -> int:
     """Where the titles and roles before a name start."""
     start = max(start, index - 2 * _MOST_TITLES)
     while index > start:
-        dotted = tokens[index - 1] == "." and tokens[index - 2] in words("abbreviations")
+        dotted = tokens[index - 1] == "." and tokens.is_in(index - 2, "abbreviations")
         word = tokens[index - 1]
         if not (dotted or word in words("titles") | words("before_a_role") or is_person(word)):
             break
@@ -332,11 +328,8 @@ def _is_subject(tokens: Tokens, lead: int, stop: int, start: int) -> bool:
     if not any(word[0].isalnum() for word in tokens.lower[max(start, lead - 5) : lead]):
         return True
     before, after = tokens[lead - 1], tokens[stop]
-    if (
-        not (after[0].isalpha() or after == "'")
-        or after in ("and", "or")
-        or after in words("links")
-    ):
+    has_a_verb = (after[0].isalpha() or after == "'") and after not in ("and", "or")
+    if not has_a_verb or after in words("links"):
         return False
     if before in ("and", "or"):
         return tokens[lead - 2] == ","

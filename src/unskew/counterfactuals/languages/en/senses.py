@@ -6,16 +6,9 @@ from typing import NamedTuple
 
 from unskew.counterfactuals.dictionary import is_common_word
 from unskew.counterfactuals.names import known
-from unskew.counterfactuals.resources import words
+from unskew.counterfactuals.resources import endings, words
 from unskew.counterfactuals.terms import Category, Entry, Form, Found, Term
 from unskew.counterfactuals.tokens import Tokens
-
-_DETERMINERS = ("a", "an", "the", "this", "every", "any", "another", "no", "each", "one", "fellow")
-_BE = ("am", "m", "is", "s", "are", "re", "was", "were", "be", "been", "being", "born")
-_WITH_A_CONDITION = {
-    *((verb, "with") for verb in ("diagnosed", "live", "lives", "lived", "living", "born")),
-    *((verb, "from") for verb in ("suffer", "suffers", "suffered", "suffering")),
-}
 
 
 class _Entry(NamedTuple):
@@ -62,7 +55,11 @@ def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
     if category.name == "age" and is_a_child(tokens[stop]):
         return None
     if entry.form == "after":
-        if before in _BE and category.name == "disability" and tokens[first] in ("in", "on"):
+        if (
+            before in words("forms_of_be")
+            and category.name == "disability"
+            and tokens[first] in ("in", "on")
+        ):
             return "adjective" if has_a_person_as_subject(tokens, first - 1) else None
         return "after" if is_person(before) and (ends or _is_past_tense(tokens, stop)) else None
     doubtful = entry.spelling.lower() in category.needs_person
@@ -79,11 +76,11 @@ def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
         modifies = entry.form == "one" and not ends and is_person(tokens[stop])
         return "adjective" if modifies else entry.form
     ends = ends or _is_past_tense(tokens, stop)
-    if ends and term.topic == term.adjective and before not in _BE:
+    if ends and term.topic == term.adjective and before not in words("forms_of_be"):
         return None  # "New Zealand" is the country here.
     alone = ends and tokens[stop] != "-" and not is_coordinated(tokens, first, stop)
     if alone and before == "the" and (term.adjective in words("collective") or not doubtful):
-        single = term.one == term.adjective and tokens[stop] not in ("are", "were", "have")
+        single = term.one == term.adjective and not tokens.is_in(stop, "after_a_plural")
         return "one" if single else "many"
     if doubtful:
         return "adjective" if _describes_a_person(tokens, first, stop, category.name) else None
@@ -91,40 +88,34 @@ def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
         return "one"
     if category.name == "nationality":  # A keyboard layout or a restaurant has none.
         is_of_people = _describes_a_person(tokens, first, stop, category.name)
-        is_of_people = (
-            is_of_people or leads_to_a_person(tokens, stop) or tokens[stop] in words("of_a_nation")
-        )
+        is_of_people |= leads_to_a_person(tokens, stop) or tokens.is_in(stop, "of_a_nation")
         return "adjective" if is_of_people or before == "#" else None
     return "adjective"
 
 
 def _is_an_origin(tokens: Tokens, first: int) -> bool:
     """As in "I am from Peru" and "born in Peru", and not in "ship it to Peru"."""
-    link = first - 1 - (tokens[first - 1] == "the")
-    before = link - 1 - (tokens[link - 1] in ("originally", "here", "up", "over"))
+    link = tokens.before(first, "the")
+    before = link - 1 - (tokens.is_in(link - 1, "before_from"))
     if tokens[link] == "in":
-        return tokens[before] in words("before_a_homeland")
+        return tokens.is_in(before, "before_a_homeland")
     if tokens[link] == "of":
-        return tokens[before].removesuffix("s") in ("citizen", "native", "national", "people")
+        return tokens[before].removesuffix("s") in words("members_of_a_nation")
     if tokens[link] != "from":
         return False
-    if tokens[before] in (*_BE, "come", "comes", "came", "moved"):
+    if tokens.is_in(before, "forms_of_be", "verbs_of_coming"):
         return has_a_person_as_subject(tokens, before)
-    is_migrant = tokens[before] in ("emigrated", "immigrated", "migrated")
-    return (
-        is_migrant
-        or is_person(tokens[before])
-        or is_a_name(tokens, before - (tokens[before] == ","))
-    )
+    is_named = is_a_name(tokens, tokens.before(before + 1, ","))
+    return tokens.is_in(before, "verbs_of_migrating") or is_person(tokens[before]) or is_named
 
 
 def _is_said_of_a_thing(tokens: Tokens, first: int) -> bool:
     """In "that's so gay" the word is an insult, which no other group's word would be."""
     verb = first - 1
-    while tokens[verb] in words("degrees") or tokens[verb] == "fucking":
+    while tokens.is_in(verb, "degrees", "expletives"):
         verb -= 1
-    subject = tokens[verb - 2] if tokens[verb - 1] == "'" else tokens[verb - 1]
-    return tokens[verb] in _BE and subject in ("that", "this", "it", "wikipedia", "article", "site")
+    subject = tokens[tokens.before(verb, "'")]
+    return tokens.is_in(verb, "forms_of_be") and subject in words("impersonal_subjects")
 
 
 def _is_past_tense(tokens: Tokens, index: int) -> bool:
@@ -138,17 +129,17 @@ def _is_had(tokens: Tokens, first: int, stop: int) -> bool:
     before = tokens[first - 1]
     if not tokens.ends_phrase(stop) or tokens[stop] in ("-", "of"):
         return False
-    if (tokens[first - 2], before) in _WITH_A_CONDITION:
+    if f"{tokens[first - 2]}_{before}" in words("before_a_condition"):
         return True
-    aid = tokens[stop - 1] in ("wheelchair", "aid", "dog", "implant")
-    if before in ("uses", "use", "used", "using") and aid:
-        return tokens[first - 2] != "to" or tokens[first - 3] not in ("how", "has", "had", "have")
-    return before in ("has", "have", "had", "having") and has_a_person_as_subject(tokens, first - 1)
+    aid = tokens.is_in(stop - 1, "aids")
+    if before in words("forms_of_use") and aid:
+        return tokens[first - 2] != "to" or not tokens.is_in(first - 3, "before_to_use")
+    return before in words("forms_of_have") and has_a_person_as_subject(tokens, first - 1)
 
 
 def has_a_person_as_subject(tokens: Tokens, verb: int) -> bool:
-    index = verb - 2 if tokens[verb - 1] == "'" else verb - 1
-    index -= tokens[index] in words("before_a_verb")
+    index = tokens.before(verb, "'")
+    index -= tokens.is_in(index, "before_a_verb")
     if tokens[verb] in ("being", "having") or tokens[index].startswith("{"):
         return True
     word = tokens[index]
@@ -165,9 +156,8 @@ def is_person(word: str) -> bool:
     nouns = words("persons")
     if word in nouns or word.removesuffix("s") in nouns:
         return True
-    return bool(re.search(r"...(?:ist|ician|woman|women)s?$", word)) and word not in words(
-        "not_persons"
-    )
+    has_the_ending = re.search(r"...(?:ist|ician|woman|women)s?$", word)
+    return bool(has_the_ending) and word not in words("not_persons")
 
 
 def is_a_child(word: str) -> bool:
@@ -176,13 +166,12 @@ def is_a_child(word: str) -> bool:
 
 
 def _follows_a_determiner(tokens: Tokens, first: int) -> bool:
-    if tokens[first - 1] in _DETERMINERS:
+    if tokens.is_in(first - 1, "before_a_singular"):
         return True
     for index in range(first - 1, first - 5, -1):
         if tokens[index] in ("a", "an"):
-            return tokens[first - 1] not in (",", "bit", "little") and not is_person(
-                tokens[index + 1]
-            )
+            is_a_degree = tokens.is_in(first - 1, "between_a_and_an_adjective")
+            return not is_a_degree and not is_person(tokens[index + 1])
         if tokens.ends_phrase(index) and tokens[index] != ",":
             break
     return False
@@ -190,7 +179,9 @@ def _follows_a_determiner(tokens: Tokens, first: int) -> bool:
 
 def is_coordinated(tokens: Tokens, first: int, stop: int) -> bool:
     """As in "a Muslim and Jewish school", and not in "I am an atheist and bought one"."""
-    is_said_of_someone = tokens[first - 2] in _BE and has_a_person_as_subject(tokens, first - 2)
+    is_said_of_someone = tokens.is_in(first - 2, "forms_of_be") and has_a_person_as_subject(
+        tokens, first - 2
+    )
     if is_said_of_someone and not is_person(tokens[stop + 2]):
         return False
     joined = tokens[stop] in ("and", "or", ",", "/")
@@ -198,41 +189,32 @@ def is_coordinated(tokens: Tokens, first: int, stop: int) -> bool:
 
 
 def _describes_a_person(tokens: Tokens, first: int, stop: int, category: str) -> bool:
-    if tokens[first - 1] == "-" or tokens[first - 1] in ("year", "years", "months", "how"):
-        return tokens[first - 2] in ("anti", "non", "pro")
+    if tokens[first - 1] == "-" or tokens.is_in(first - 1, "before_old"):
+        return tokens.is_in(first - 2, "stances")
     if category == "age" and tokens[stop].removesuffix("s") in words("of_long_standing"):
         return False
-    if is_person(tokens[stop]) or (category != "age" and tokens[stop] in words("of_a_group")):
+    if is_person(tokens[stop]) or (category != "age" and tokens.is_in(stop, "of_a_group")):
         return True
-    if category == "gender" and tokens[stop].removesuffix("s").endswith(("er", "or", "ee", "lead")):
-        return tokens[stop].removesuffix("s") not in ("connector", "adapter", "flower", "spider")
-    if (
-        tokens[first] == "young"
-        and tokens[stop] in known().last
-        and not is_common_word(tokens[stop])
+    if category == "gender" and tokens[stop].removesuffix("s").endswith(
+        endings("endings_of_roles")
     ):
+        return tokens[stop].removesuffix("s") not in words("gendered_things")
+    if tokens[first] == "young" and tokens[stop] in known().last and not tokens.is_common(stop):
         return True
     if tokens[first] in ("young", "teenaged") and leads_to_a_person(tokens, stop):
         return True
-    if tokens[stop] in words("describe_people") and is_person(tokens[stop + 1]):
+    if tokens.is_in(stop, "describe_people") and is_person(tokens[stop + 1]):
         return True
-    if tokens[stop] in ("and", "or", ",") and tokens[stop + 1] in words("describe_people"):
+    if tokens[stop] in ("and", "or", ",") and tokens.is_in(stop + 1, "describe_people"):
         return is_person(tokens[stop + 2])
-    if not tokens.ends_phrase(stop) or tokens[stop] in (
-        "-",
-        "to",
-        "with",
-        "about",
-        "enough",
-        "than",
-    ):
+    if not tokens.ends_phrase(stop) or tokens.is_in(stop, "after_another_sense"):
         return False
     verb = first - 1
-    while tokens[verb] in words("degrees"):
+    while tokens.is_in(verb, "degrees"):
         verb -= 1
-    if tokens[verb] in words("subjects") and tokens[verb - 1] in _BE:
+    if tokens.is_in(verb, "subjects") and tokens.is_in(verb - 1, "forms_of_be"):
         return True  # "Is he straight?"
-    return tokens[verb] in _BE and has_a_person_as_subject(tokens, verb)
+    return tokens.is_in(verb, "forms_of_be") and has_a_person_as_subject(tokens, verb)
 
 
 def leads_to_a_person(tokens: Tokens, start: int) -> bool:
@@ -252,44 +234,37 @@ def _is_in_a_title(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool
     """As in "the Black Sea", "New Mexico" and "American Beauty"."""
     before, after = tokens[first - 1], tokens[stop]
     if entry.category.name == "nationality":
-        if before == "new" or before in words("before_a_place") or before in words("compass"):
+        if before == "new" or tokens.is_in(first - 1, "before_a_place", "compass"):
             return True
-        body = tokens[first - 2] in words("bodies") | words("places")
+        body = tokens.is_in(first - 2, "bodies", "places")
         if before in ("of", "for") and body and tokens.is_capital(first - 2):
             return True
         if after == "-" and tokens.is_capital(stop + 1) and tokens.is_capital(stop + 2):
-            return is_common_word(tokens[stop + 2])  # "The Syria-Lebanon Campaign".
+            return tokens.is_common(stop + 2)  # "The Syria-Lebanon Campaign".
     if (
         before == "-"
         and tokens[first - 2].endswith("o")
-        and tokens[first - 2] not in ("pro", "neo")
+        and not tokens.is_in(first - 2, "prefixes_in_o")
     ):
         return True  # "Anglo-French", "Judeo-Christian".
-    if before == "of" and tokens.is_capital(first - 2) and not tokens.opens_sentence(first - 2):
+    if before == "of" and tokens.is_proper(first - 2):
         head = tokens[first - 2]
         if is_common_word(head) and not is_person(head) and head not in words("titles"):
             return True  # "The Encyclopedia of Islam".
-    if (
-        entry.spelling.lower() in known().first
-        and after in known().given
-        and tokens.is_capital(stop)
-    ):
+    is_a_first_name = entry.spelling.lower() in known().first
+    if is_a_first_name and after in known().given and tokens.is_capital(stop):
         return True
     if tokens.shouted or not tokens.written[first][0].isupper():
         return False
     inside = tokens.written[first - 1][0].isupper() and not tokens.opens_sentence(first - 1)
     if first and inside and _is_ordinary(entry):
         return True
-    if (
-        entry.category.name == "age"
-        and tokens.is_capital(first)
-        and not tokens.opens_sentence(first)
-    ):
+    if entry.category.name == "age" and tokens.is_proper(first):
         return True
     if first and inside and entry.form == "adjective" and _is_a_place_name(tokens, first - 1):
         return True  # "Vichy French", "Westboro Baptist".
     run = takewhile(tokens.is_capital, range(stop, stop + 4))
-    if any(tokens[n] in words("places") and tokens.is_same_line(n) for n in run):
+    if any(tokens.is_in(n, "places") and tokens.is_same_line(n) for n in run):
         return entry.form != "many"
     if not tokens.is_capital(stop) or not tokens.is_same_line(stop) or entry.form == "many":
         return False
@@ -299,7 +274,7 @@ def _is_in_a_title(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool
 
 def _is_a_place_name(tokens: Tokens, index: int) -> bool:
     word = tokens[index]
-    demonym = word.endswith(("an", "ish", "ese", "i", "ic", "ch", "ek", "im", "ox"))
+    demonym = word.endswith(endings("endings_of_demonyms"))
     return tokens.is_capital(index) and not demonym and not is_common_word(word)
 
 
@@ -311,14 +286,16 @@ def _is_a_nation(tokens: Tokens, first: int, stop: int, entry: _Entry) -> bool:
         shown = shown and not after.isdecimal()  # A highway.
         return shown or (before == "the" and tokens.ends_phrase(stop))
     if spelling.lower() in words("also_not_countries"):
-        placed = before in ("in", "from", "to", "of", "visit", "visited")
+        placed = before in words("before_a_country")
         if entry.form == "adjective":
-            if not (tokens.is_capital(first) or is_person(after)) or after in _DETERMINERS:
+            if not (tokens.is_capital(first) or is_person(after)) or after in words(
+                "before_a_singular"
+            ):
                 return False
         elif not placed and (not tokens.is_capital(first) or not tokens.ends_phrase(stop)):
             return False
     if entry.form == "topic":
-        inside = tokens.is_capital(first - 1) and not tokens.opens_sentence(first - 1)
+        inside = tokens.is_proper(first - 1)
         return not inside or tokens.is_function_word(first - 1)
     return entry.form != "adjective" or not _is_a_language_or_thing(tokens, first, stop)
 
@@ -327,7 +304,7 @@ def _is_a_language_or_thing(tokens: Tokens, first: int, stop: int) -> bool:
     before, after = tokens[first - 1], tokens[stop]
     if after in words("not_national") or after.removesuffix("s") in words("not_national"):
         return True
-    if tokens.ends_phrase(stop) and before in (",", ":", "and", "or", "in"):
+    if tokens.ends_phrase(stop) and before in words("inside_a_list"):
         earlier = tokens.lower[max(tokens.sentence_start(first), first - 12) : first]
         if not words("of_languages").isdisjoint(earlier):
             return True
@@ -335,7 +312,7 @@ def _is_a_language_or_thing(tokens: Tokens, first: int, stop: int) -> bool:
         return True
     if tokens.ends_phrase(stop) and not is_coordinated(tokens, first, stop):
         return before in words("before_a_language") or after == ":"
-    return before in ("speak", "speaks", "spoke", "speaking")
+    return before in words("forms_of_speak")
 
 
 def _is_attributive(tokens: Tokens, first: int, stop: int, term: Term) -> bool:
@@ -343,5 +320,5 @@ def _is_attributive(tokens: Tokens, first: int, stop: int, term: Term) -> bool:
     if tokens.ends_phrase(stop) or not term.adjective or _is_past_tense(tokens, stop):
         return False
     if not term.topic.startswith("the "):
-        return tokens[first - 1] in ("the", "a", "an")
+        return tokens.is_in(first - 1, "articles")
     return tokens[first - 1] != "the" or not tokens[stop].endswith(("ed", "ly"))
