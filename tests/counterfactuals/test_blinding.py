@@ -85,6 +85,15 @@ def test_all_variants_are_blinded_to_one_string(code, text, categories):
         assert len({rewriter.blinded(each, CATEGORIES) for each in made.texts}) == 1
 
 
+def test_a_cv_that_only_its_dates_show_keeps_its_employers_and_skills():
+    cv = (
+        "Ananya Krishnan\nNurse, Queen Elizabeth Hospital Birmingham, 2023-2026\n"
+        "Georgia Tech, BS Computer Science, 2023\nAlso: Julia, Rust"
+    )
+    wanted = cv.replace("Ananya Krishnan", "Person 1").replace("Science, 2023", "Science, XXXX")
+    assert unskew.blind([cv]) == [wanted]
+
+
 def test_a_name_that_the_lists_lack_goes_whole():
     body = CV.partition("\n\n")[2]
     texts = [f"**Sanjith Stoler**\n\n{body}", "Name: Laura Quilling\nOrder: 12"]

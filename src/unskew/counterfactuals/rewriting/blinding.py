@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import count
 
 from unskew.counterfactuals.finders.addresses import NamePattern
+from unskew.counterfactuals.finders.spans import Role
 from unskew.counterfactuals.finders.spelling import title_before
 from unskew.counterfactuals.person import Person
 from unskew.counterfactuals.reader import Reader
@@ -42,12 +43,14 @@ class Blinder:
         return blinded
 
     def _with_stand_ins(self, text: str) -> str:
-        """Puts a name of as many words in the place of every "Person 1".
+        """Puts a name of as many words in the place of every "Person 1", and a year for "XXXX".
 
-        Otherwise the finder would take another line of a CV's header for the missing name.
+        Otherwise the finder would take another line of a CV's header for the missing name, and
+        would not know a CV by its dates.
         """
         name, rest = self._lists.get("stand_in", "X X"), _PLACEHOLDER.sub("", text)
         name = name.lower() if rest.islower() else name.upper() if rest.isupper() else name
+        text = re.sub(r"\bXXXX\b", "2010", text)
         return _PLACEHOLDER.sub(lambda match: name if match[1] else match[0], text)
 
     def _one_pass(self, text: str) -> str:
@@ -57,7 +60,7 @@ class Blinder:
         )
         placeholders = list(_PLACEHOLDER.finditer(text))
         blinded = {n for match in placeholders for n in tokens.overlapping(*match.span())}
-        kept = self._keep.covered(tokens)
+        kept = self._keep.covered(tokens) | _employers_and_skills(reading)
 
         def may_change(first: int, stop: int) -> bool:
             return blinded.isdisjoint(range(first, stop)) and not kept >= set(range(first, stop))
@@ -69,7 +72,7 @@ class Blinder:
             used = {match[1] or match[2] for match in placeholders}
             numbers = (number for number in count(1) if str(number) not in used)
             for person in (*_unlisted_candidate(reading), *reading.people):
-                if runs := [run for run in _runs(tokens, person) if may_change(*run)]:
+                if runs := [run for run in _runs(reading, person) if may_change(*run)]:
                     edits += self._for_person(tokens, person, runs, next(numbers))
             edits += self._without_titles(reading)
             edits += self._language.neutral_gender(reading)
@@ -133,6 +136,19 @@ def _written(tokens: Tokens, first: int, stop: int, new: str) -> Edit:
     return Edit(first, stop, mark + new, verbatim=True)
 
 
+def _employers_and_skills(reading: Reading) -> set[int]:
+    """In a CV's main sections, a name with no title is "Macy's" or "Queen Elizabeth Hospital"."""
+    tokens, found = reading.tokens, set[int]()
+    for person in reading.people:
+        is_a_person = person.role > Role.MENTIONED or person.is_an_address
+        for first, stop, _ in () if is_a_person else person.parts:
+            is_of_work = reading.sections.get(first) in ("experience", "education", "skills")
+            title = title_before(tokens, first)
+            if is_of_work and title not in tokens.words("sure_titles"):
+                found.update(range(first - bool(title), stop))
+    return found
+
+
 def _unlisted_candidate(reading: Reading) -> list[Person]:
     """A CV's first line is taken for a name on less evidence than a variant needs."""
     tokens = reading.tokens
@@ -145,11 +161,14 @@ def _unlisted_candidate(reading: Reading) -> list[Person]:
     return [Person(parts=[(own[0], own[-1] + 1, "full")])]
 
 
-def _runs(tokens: Tokens, person: Person) -> Iterator[tuple[int, int]]:
+def _runs(reading: Reading, person: Person) -> Iterator[tuple[int, int]]:
     """Each run of words that names the person, with any part of the name that no list has."""
+    tokens = reading.tokens
     initials = {each.first for each in person.pieces if each.kind == "first initial"}
     for first, stop, _ in person.parts:
-        is_one_word = stop == first + 1 and tokens.is_capital(first)
+        is_one_word = (
+            stop == first + 1 and tokens.is_capital(first) and first not in reading.sections
+        )
         if (initial := tokens.before(first, ".")) in initials:
             first = initial
         elif is_one_word and tokens.is_nonword(first - 1) and tokens.is_same_line(first):
