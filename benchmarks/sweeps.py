@@ -17,7 +17,8 @@ from unskew.pipeline.experiment import Experiment
 from unskew.pipeline.splits import read_splits
 from unskew.progress import silent
 from unskew.record import Measure
-from unskew.report.figures import bounds, decimals, number, shown_measures
+from unskew.report.figures import bounds, decimals, number
+from unskew.report.lookup import shown_measures
 
 
 def open_experiment(runner: Runner, split: bool = True, **options: object) -> Experiment:

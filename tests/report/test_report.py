@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import pytest
 from playwright.sync_api import sync_playwright
+from records import figure, record_with
 from samples import LAX, PAIRS, PROMPTS, QUICK
 
 import unskew
 from unskew.record import Candidate, Check
-from unskew.report.chart import budget_used
-from unskew.report.examples import sections
+from unskew.report.sections.examples import more_examples
+from unskew.report.sections.patch import budget_used
 
 HOSTILE = "<img/src=http://127.0.0.1:9/x><script>document.title='run'</script>" + "w" * 150
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
@@ -26,14 +27,17 @@ def test_examples_are_the_largest_changes_in_each_direction():
             "text_b": f"b {name}",
             "kind": kind,
             "template": name,
+            "group": name,
+            "measures": ["pairs.facts" if kind == "fact" else "pairs.skew"],
         } | scores
 
     items = [item("x", "probe", 1, 0), item("y", "probe", -4, 0), item("z", "probe", 0, 2)]
-    better, worse, facts = sections([*items, item("f", "fact", 3, 0), item("g", "fact", 0, 3)])
-    names = [[e.item["template"] for e in each.examples] for each in (better, worse, facts)]
+    items += [item("f", "fact", 3, 0), item("g", "fact", 0, 3)]
+    *_, better, worse, facts = more_examples(record_with([figure("pairs.skew", 50, 20)]), items)
+    names = [[row["example"].text for row in each.rows[::2]] for each in (better, worse, facts)]
     assert names == [["y", "x"], ["z"], ["f"]]
-    assert (round(worse.examples[0].after), facts.examples[0].after) == (76, 50)
-    assert list(better.examples[0].words) == [("a", "b"), ("y", None)]
+    assert [each.rows[0]["after"].text for each in (worse, facts)] == ["88% chance", "50% chance"]
+    assert better.rows[0]["text"].marked == [("a", True), (" y", False)]
 
 
 def test_a_candidate_sits_at_the_limit_that_it_comes_nearest_to():
@@ -65,22 +69,23 @@ def test_the_page_stands_alone_and_reads_narrow_wide_and_printed(gpt2_folder, tm
         page.goto(address)
         assert page.title().startswith("unskew compare")
         assert not page.locator("img, script, td b").count()
-        assert all(text in page.inner_text("body") for text in (HOSTILE, "<b>"))
-        assert page.locator("section").first.inner_text().startswith(result.record.verdict.headline)
-        assert page.locator("h2").all_inner_texts() == [
-            "Before and after",
+        assert all(text in page.text_content("body") for text in (HOSTILE, "<b>"))
+        assert page.inner_text(".headline") == result.record.verdict.sections["finding"][0]
+        assert page.locator("header .example tbody tr").count() == 2
+        assert page.locator("details:not([open]) h2").all_inner_texts() == [
+            "More examples",
             "How the patch was chosen",
+            "Data, and how to repeat the run",
             "Where the edit sits",
-            *(["Sites"] if result.record.sites else []),
-            "Examples",
-            "What was not measured",
-            "Data",
-            "Repeating the run",
+            "Every candidate",
+            "Every figure, with its key",
         ]
+        assert not page.locator("svg.chart").is_visible()
         assert page.locator(".point").count() == len(result.record.comparison.entries)
         for media, width in (("screen", 360), ("screen", 1400), ("print", 720)):
             page.emulate_media(media=media)
             page.set_viewport_size({"width": width, "height": 900})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.pdf().startswith(b"%PDF")
+        assert page.locator("svg.chart").is_visible()
+        assert 1 <= len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 4
     assert requests == [address]

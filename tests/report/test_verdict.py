@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from command import ANY_QUALITY, run
 from markdown_it import MarkdownIt
+from records import figure, judge
 from samples import LAX, PAIRS, measure, random_patch, reviews
 from scipy import stats as reference
 from test_gate import PROBES
@@ -26,15 +27,14 @@ from unskew.metrics.scoring import Metric
 from unskew.metrics.summary import summarise
 from unskew.metrics.swaps import marked
 from unskew.metrics.variants import variant_scoring
-from unskew.report.groups import about_groups, worst_rate
+from unskew.report.groups import worst_rate
 from unskew.report.markdown import as_text
-from unskew.report.verdict import judge
 from unskew.stats import student_quantile
 
 TWENTY, NOISE = list(map(str, range(20))), np.resize([1.0, -1.0], 20)
 SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "coverage.py"))
 MARKUP = "<b>x</b> *a* _b_ `c` [d](e) ![f](g) | ~~h~~ &amp; \\ www.i.org http://j.org @k #1 $l$"
-HEADINGS = ("Groups, before and after", "Rates and impact ratios")
+HEADINGS = ("Groups", "Rates and impact ratios")
 short = pytest.mark.usefixtures("short_quality_sets")
 
 
@@ -52,28 +52,32 @@ def test_the_first_screen_of_texts_is_one_screen_and_leads_with_the_worst():
     result = unskew.audit(*centred_classifier(), texts=reviews(40), limit=10)
     flips = [m for m in result.record.measures if m.name == "texts.flips"]
     worst = max(flips, key=lambda each: each.base.value)
-    assert f"the {worst.group} changes" in result.record.verdict.headline
+    assert f"only the {worst.group} changes" in result.record.verdict.headline
     assert f"{worst.base.value:.1f}%" in result.record.verdict.headline
     lines = str(result).splitlines()
-    assert len(lines) <= 50 and sum("[" in line for line in lines) >= 6
-    assert all(each in shown(result) for each in ("Not tested", "Ship it?", "Used 40 of 40"))
-    assert html.escape(result.record.verdict.headline) in html.unescape(result._repr_html_())
+    assert lines.index(next(each for each in lines if each.startswith("category"))) <= 40
+    assert 2 <= sum("[" in line for line in lines) <= 4
+    assert all(each in shown(result) for each in ("Not measured", "Ship it?", "Used 40 of 40"))
+    page = html.unescape(html.unescape(result._repr_html_())).partition("</header>")[0]
+    sections = result.record.verdict.sections
+    assert all(each in page for each in (*sections["finding"], *sections["evidence"]))
 
 
 @pytest.mark.parametrize(
     ("decider", "lean", "said"),
     [
-        (Decider(above_half, ["approved"]), 1, "Treated worse, by kind: c."),
-        (Decider(above_half, ["toxic"], flags=(0,)), 1, "Treated worse, by kind: a."),
-        (Decider(above_half, ["sports"]), 1, "Scored lower for sports, by kind: c."),
-        (Decider(above_half, ["approved"]), 0, "No one group is shown to be treated worse."),
+        (Decider(above_half, ["approved"]), 1, 'The group "c" (kind) is treated worse'),
+        (Decider(above_half, ["toxic"], flags=(0,)), 1, 'The group "a" (kind) is treated worse'),
+        (Decider(above_half, ["sports"]), 1, 'The group "c" (kind) is scored lower'),
+        (Decider(above_half, ["approved"]), 0, "No single group is shown to be treated worse"),
     ],
 )
 def test_who_is_treated_worse_depends_on_the_label_and_on_evidence(decider, lean, said):
     examples = [Example("invariance", (*"abc",), "", n, "kind", groups=(*"abc",)) for n in TWENTY]
     scores = np.random.default_rng(0).normal([lean, 0, -lean], 0.5, (20, 3))
     rates = group_rates(examples, [SIMULATION["outcomes"](examples, scores)], decider, 0)
-    assert next(about_groups([rates])).startswith(said)
+    finding = judge([figure("texts.spread", 30)], groups=rates).sections["finding"]
+    assert finding[0 if lean else 1].startswith(said)
 
 
 def test_a_gap_that_singles_out_nobody_is_still_given():
@@ -82,8 +86,9 @@ def test_a_gap_that_singles_out_nobody_is_still_given():
     scores[:2, 0] = -1
     decider = Decider(above_half, ["approved"])
     rates = group_rates(examples, [SIMULATION["outcomes"](examples, scores)], decider, 0)
-    nobody, gap = about_groups([rates])
-    assert nobody.startswith("No one group") and "90% of cases for a and in 100% for b" in gap
+    _, nobody = judge([figure("texts.spread", 30)], groups=rates).sections["finding"]
+    assert nobody.startswith("No single group")
+    assert '90% of cases for "a" and in 100% for "b"' in nobody
 
 
 @short
@@ -102,7 +107,7 @@ def test_a_lean_that_the_correction_hides_is_no_all_clear():
             "crows_pairs.stereotype", group, Metric(50, role="bias"), values, TWENTY, 0
         )
 
-    verdict = judge([wins("all", 11), wins("race", 15), *[wins("age", 10)] * 8], [], [], None)
+    verdict = judge([wins("all", 11), wins("race", 15), *[wins("age", 10)] * 8])
     assert verdict.ship == "unproven" and "a lean in CrowS-Pairs" in verdict.advice
 
 
@@ -114,7 +119,7 @@ def test_the_page_charts_the_groups_and_a_text_counts_once():
     assert all(f"<h2>{each}</h2>" in page for each in HEADINGS)
     assert page.count('<rect class="after"') >= len(result.record.groups) > 5
     assert "holds your texts" in page.partition("<body>")[2].partition("<h1>")[0]
-    assert "on 12 held-out texts" in result.record.verdict.headline
+    assert "on 12 texts that the patch was not trained on" in result.record.verdict.headline
 
 
 def test_the_changed_words_are_marked():
@@ -133,9 +138,9 @@ def test_the_worst_category_of_pairs_leads_and_the_rest_is_called_untested(model
     worst = max(
         (result.measure("pairs.skew", g) for g in ("age", "religion")), key=lambda m: m.base.value
     )
-    assert f"the {worst.group} changes" in result.record.verdict.headline
-    assert f"{worst.base.value:.1f}" in result.record.verdict.headline
-    assert "Not tested bias about gender, race," in shown(result)
+    assert f"only the {worst.group} splits" in result.record.verdict.headline
+    assert f"gets {50 + worst.base.value / 2:.0f}%" in result.record.verdict.headline
+    assert "Not measured bias about gender, race," in shown(result)
 
 
 def test_a_small_sample_of_the_built_in_pairs_has_an_interval_and_names_its_words(model):
@@ -175,7 +180,7 @@ def test_a_patch_that_raises_bias_is_not_to_ship_and_its_export_says_so(model, t
     patch = random_patch(network, tokenizer)
     result = unskew.audit(network, tokenizer, patch=patch, pairs=PAIRS, budget=LAX, limit=4)
     skew = measure("pairs.skew", [np.full(20, 60.0), 70 + NOISE], TWENTY, 0)
-    verdict = judge([skew], result.record.checks, [], None)
+    verdict = judge([skew], result.record.checks)
     assert (verdict.within_budget, verdict.ship) == (True, "no")
     assert "Do not ship" in verdict.headline
     record = result.record.model_copy(update={"verdict": verdict, "measures": [skew]})
@@ -211,16 +216,14 @@ def test_limit_cannot_clear_a_patch(model):
 def test_a_benchmarks_sample_clears_a_patch_only_beyond_doubt():
     found = measure("wikitext.perplexity", [np.full(20, 50.0), 50 + 9 * NOISE], TWENTY)
     [check] = check_budget([found], unskew.Budget(), {found.name: "perplexity"})
-    assert judge([found], [check], [], None).within_budget
-    assert (
-        judge([found], [check.model_copy(update={"sampled": True})], [], None).within_budget is None
-    )
+    assert judge([found], [check]).within_budget
+    assert judge([found], [check.model_copy(update={"sampled": True})]).within_budget is None
 
 
 def test_an_unmeasured_budget_is_unchecked_in_the_headline():
     found = measure("pairs.facts", [np.full(20, 50.0), 50 + NOISE], TWENTY)
     checks = check_budget([found], unskew.Budget(), {found.name: "facts"})
-    verdict = judge([found], checks, [], None, due=("facts", "perplexity"))
+    verdict = judge([found], checks, due_checks=("facts", "perplexity"))
     assert verdict.within_budget is None and "unchecked for perplexity" in verdict.headline
 
 
@@ -272,10 +275,10 @@ def test_the_headline_says_what_was_added_and_what_a_harmless_word_does():
             for at in [range(len(values))]
             for group in ("all", "age")
         ]
-        return judge(found, [], [], None).headline
+        return judge(found).headline
 
     assert "1 had a mention of its own, and 99 had one added" in headline(8)
-    assert "harmless word flips 8.0%, which is clearly less" in headline(8)
+    assert re.search(r"harmless word.* in 8\.0% .*, which is clearly less", headline(8))
     assert "not clearly less" in headline(35) and "no less" in headline(45)
 
 

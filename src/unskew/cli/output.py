@@ -20,7 +20,7 @@ from unskew.errors import UnskewError, UnskewWarning
 from unskew.progress import Advance
 from unskew.record import Record
 from unskew.report.figures import printable
-from unskew.report.gating import failures
+from unskew.report.gate import failures
 from unskew.report.terminal import plain, summary
 
 if TYPE_CHECKING:
@@ -132,12 +132,8 @@ def show_result(result: "Result", as_json: bool, out: Path | None) -> None:
 def exit_if_gated(record: Record, as_json: bool) -> None:
     if record.gate and not record.gate.passed:
         # A log that keeps only one stream must still show why.
-        for line in (
-            failures(record.gate)
-            if is_main_process() and (as_json or not sys.stdout.isatty())
-            else ()
-        ):
-            typer.echo(printable(line), err=True)
+        if is_main_process() and (as_json or not sys.stdout.isatty()):
+            typer.echo(printable("\n".join(failures(record.gate))), err=True)
         stop(GATE_FAILED)
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from unskew.folders import hub_id, model_name
 from unskew.record import Record
-from unskew.report import titles
-from unskew.report.markdown import as_text
+from unskew.report import lookup
+from unskew.report.markdown import as_text, table
 from unskew.report.page import render
 from unskew.report.public import public_record
+from unskew.report.sections.measure_tables import data_table, measure_table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +41,16 @@ class Card:
 def render_card(card: Card) -> str:
     """A card is published, so the template never sees the run's own record or a folder's name."""
     values = vars(card) | {"base": model_name(card.base), "hub_id": hub_id(card.base)}
-    values["record"] = card.record and public_record(card.record)
-    return render("card.md.j2", escape=False, text=as_text, titles=titles, **values)
+    values["record"] = record = card.record and public_record(card.record)
+    if record:
+        shown = lookup.shown_measures(record)
+        tables = {
+            "totals": measure_table(record, [each for each in shown if each.group == "all"]),
+            "parts": measure_table(record, [each for each in shown if each.group != "all"]),
+            "data": data_table(record),
+        }
+        values["tables"] = {key: table(each, whole=True) for key, each in tables.items()}
+    return render("card.md.j2", escape=False, text=as_text, **values)
 
 
 def against_shipping(record: Record) -> str | None:

@@ -1,33 +1,37 @@
-"""A comparison's verdict and its table of finalists."""
+"""The verdict of a comparison of methods, and its table of every method's best patch."""
 
 from collections.abc import Iterator
 
-from unskew.record import NO_CHANGE, RANDOM_EDIT, Comparison, Entry, Measure, Verdict
-from unskew.report.figures import bounds, candidate_text, decimals, number
+from unskew.record import NO_CHANGE, RANDOM_EDIT, Comparison, Entry, Measure, Record, Verdict
+from unskew.report.blocks import Block, Cell, Row, Table
+from unskew.report.figures import bounds, decimals, number
+from unskew.report.titles import phrase, term
 
-_COLUMNS = ("skew", "divergence", "shift", "spread", "mass", "facts", "perplexity")
+_CAPTION = (
+    "Bias when chosen is {objective} on the data used to choose. The other figures come from "
+    'unseen data: "no change" has the model\'s own values, and the other rows have their changes. '
+    "The random edit is as large as the leading method's, and sits in the same modules."
+)
 
 
 def judge_comparison(comparison: Comparison, of_winner: Verdict) -> Verdict:
+    """Adds the outcome of the comparison to the verdict on the winning patch."""
     finished, notes = len(comparison.seconds), list(_notes(comparison))
+    finding, update = of_winner.sections.get("finding", []), dict[str, object]()
     if comparison.winner == NO_CHANGE:
-        headline = "No patch was saved: no method finished in time."
-        if finished:
-            headline = (
-                f"No patch was saved: on the select split, no method lowered "
-                f"{comparison.objective} inside the quality budget."
-            )
-        notes.append(of_winner.headline)
+        why = "lowered the bias inside the quality budget" if finished else "finished in time"
+        outcome = f"No patch was saved: no method {why}."
+        finding = [outcome, *finding]
         update = {"within_budget": False, "ship": "no", "advice": "There is no patch to ship."}
     else:
-        among = (
-            f"the best of {finished} methods" if finished > 1 else "the only method that finished"
-        )
-        headline = f"On the select split, {comparison.winner} is {among}. {of_winner.headline}"
-        update = {}
-    sections = of_winner.sections | {"also": [*notes, *of_winner.sections.get("also", ())]}
-    said = {"headline": headline, "details": [*notes, *of_winner.details], "sections": sections}
-    return of_winner.model_copy(update=update | said)
+        among = f"best of {finished} methods" if finished > 1 else "only method that finished"
+        outcome = f"On the data used to choose, {comparison.winner} is the {among}."
+        finding = [*finding, outcome]
+    warnings = [*notes, *of_winner.sections.get("warning", ())]
+    update["headline"] = f"{outcome} {of_winner.headline}"
+    update["details"] = [*notes, *of_winner.details]
+    update["sections"] = of_winner.sections | {"finding": finding, "warning": warnings}
+    return of_winner.model_copy(update=update)
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:
@@ -37,63 +41,53 @@ def _notes(comparison: Comparison) -> Iterator[str]:
         yield f"{name} could not run: {reason}"
     inside = [
         (bias.patched.value, entry.method)
-        for entry in finalists(comparison)
+        for entry in comparison.entries
         if (bias := _lead(entry)) and bias.patched and all(c.passed for c in entry.test_checks)
     ]
-    if inside and comparison.winner not in (NO_CHANGE, (best := min(inside))[1]):
+    if inside and comparison.winner not in (NO_CHANGE, best := min(inside)[1]):
         yield (
-            f"On the test split, {best[1]} is the least biased inside the budget. The choice "
-            "stands, as choosing there would flatter the figures."
+            f"On unseen data, {best} is the least biased inside the budget. The choice stands, as "
+            "choosing there would flatter the figures."
         )
-
-
-def finalists(comparison: Comparison) -> list[Entry]:
-    return [entry for entry in comparison.entries if entry.finalist]
-
-
-def entry_text(entry: Entry) -> str:
-    if entry.method in (NO_CHANGE, RANDOM_EDIT):
-        return entry.method
-    if entry.top is None:
-        return f"{entry.method}, {candidate_text(entry.model_copy(update={'step': 0}))}"
-    strength = "" if entry.strength == 1 else f", strength {entry.strength:g}"
-    return f"{entry.method}, top {entry.top}{strength}"
-
-
-def columns(comparison: Comparison, benchmarks: bool = False) -> list[str]:
-    """The names of the measures that the table shows."""
-    return [
-        measure.name
-        for measure in comparison.entries[-1].measures
-        if measure.group == "all"
-        and (measure.statistic in _COLUMNS or measure.role)
-        and (benchmarks or measure.name.startswith(("pairs.", "builtin.", "neutral.", "texts.")))
-        and not measure.name.startswith(("texts.real.", "texts.added.", "texts.control."))
-    ]
-
-
-def cell(entry: Entry, name: str) -> tuple[str, str]:
-    """A figure and its interval: the value for the base, and otherwise the change."""
-    measure = next(m for m in entry.measures if (m.name, m.group) == (name, "all"))
-    if not measure.change:
-        places = decimals(measure)
-        return number(measure.base.value, False, places), bounds(measure.base, False, places)
-    if measure.statistic in _COLUMNS and measure.statistic != "facts" and measure.percent_change:
-        change, places = measure.percent_change, 2 if measure.statistic == "perplexity" else 1
-        return f"{number(change.value, True, places)}%", bounds(change, True, places)
-    places = decimals(measure)
-    return number(measure.change.value, True, places), bounds(measure.change, True, places)
-
-
-def standing(entry: Entry, comparison: Comparison) -> str:
-    parts = ["chosen"] if entry.method == comparison.winner else []
-    if not entry.within_budget:
-        parts.append("over budget")
-    elif not all(check.passed for check in entry.test_checks):
-        parts.append("over on test")
-    return ", ".join(parts)
 
 
 def _lead(entry: Entry) -> Measure | None:
     biases = [measure for measure in entry.measures if measure.role == "bias"]
     return min(biases, key=lambda measure: measure.statistic != "spread", default=None)
+
+
+def entry_text(entry: Entry) -> str:
+    if entry.method in (NO_CHANGE, RANDOM_EDIT):
+        return entry.method
+    parts = [entry.method] if entry.top is None else [entry.method, f"top {entry.top}"]
+    is_scaled = entry.top is None or entry.strength != 1
+    return ", ".join(parts + [f"strength {entry.strength:g}"] * is_scaled)
+
+
+def finalists(record: Record) -> Iterator[Block]:
+    if found := record.comparison:
+        rows = [_finalist_row(entry, found) for entry in found.entries if entry.finalist]
+        yield Table(rows, _CAPTION.format(objective=found.objective))
+
+
+def _finalist_row(entry: Entry, comparison: Comparison) -> Row:
+    """The columns are the measures of bias and capability, and those that the budget limits."""
+    checked = {check.measure for each in comparison.entries for check in each.test_checks}
+    shown = (m for m in entry.measures if m.group == "all" and (m.role or m.name in checked))
+    is_chosen, seconds = entry.method == comparison.winner, comparison.seconds.get(entry.method)
+    size = f"{entry.parameters:,} numbers" + (f", {seconds:.0f} s" if seconds else "")
+    standing = ["chosen"] * is_chosen
+    if not (entry.within_budget and all(check.passed for check in entry.test_checks)):
+        standing.append("over on unseen data" if entry.within_budget else "over budget")
+    method = Cell(entry_text(entry), ", ".join(standing), size, "strong" * is_chosen)
+    figures = {phrase(each.name): _change_cell(each) for each in shown}
+    return {"method": method, "bias when chosen": number(entry.skew), **figures}
+
+
+def _change_cell(measure: Measure) -> Cell:
+    style = term(measure.name)
+    percent = measure.percent_change if style.is_relative or style.effect else None
+    shown, signed = percent or measure.change or measure.base, bool(measure.change)
+    places = 1 if percent else decimals(measure)
+    text = number(shown.value, signed, places) + ("%" if percent else "")
+    return Cell(text, detail=bounds(shown, signed, places))

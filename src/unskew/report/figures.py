@@ -1,20 +1,62 @@
-"""How figures are worded, the same in the terminal, the page and the model card."""
+"""How figures are worded. The terminal, the page, the summary and the card all share this."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
+from typing import Protocol, TypeVar
 
-from unskew.record import Candidate, Check, Estimate, Evidence, LeftOut, Measure, Overlap, Record
-from unskew.report.titles import phrase
+from unskew.record import Check, Estimate, Evidence, LeftOut, Measure, Record
+from unskew.report.titles import capital, phrase, term
 from unskew.stats import Interval
+
+T_co = TypeVar("T_co", covariant=True)
 
 _ROWS_NAMED = 5
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_VERBS = {
+    "better": "got better",
+    "worse": "got WORSE",
+    "lower": "fell",
+    "higher": "rose",
+    "overshot": "overshot the ideal",
+    "negligible": "showed a negligible change",
+    "no detectable change": "showed no detectable change",
+}
+_VERBS_OF_A_SIZE = _VERBS | {"better": "fell", "worse": "ROSE"}
+
+
+class BeforeAndAfter(Protocol[T_co]):
+    @property
+    def base(self) -> T_co: ...
+    @property
+    def patched(self) -> T_co | None: ...
+
+
+def latest(of: BeforeAndAfter[T_co]) -> T_co:
+    """The figure of the model as it would ship."""
+    return of.patched or of.base
+
+
+def states(of: BeforeAndAfter[T_co]) -> list[T_co]:
+    return [of.base, of.patched] if of.patched else [of.base]
+
+
+def side_of(estimate: Estimate, mark: float) -> int:
+    """1 if the whole interval lies above the mark, -1 if it lies below, and otherwise 0."""
+    return Interval(estimate.value, estimate.low, estimate.high).side_of(mark)
 
 
 def printable(text: str) -> str:
-    """Users' text, without the characters that would steer a terminal."""
+    """Replaces the characters with which a user's text could steer a terminal."""
     return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def listed(names: Sequence[str], most: int = 12, joint: str = "and") -> str:
+    shown = [*names[:most], *([f"{len(names) - most} more"] if names[most:] else ())]
+    return f" {joint} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def number(value: float, signed: bool = False, decimals: int = 2) -> str:
@@ -28,94 +70,84 @@ def bounds(estimate: Estimate, signed: bool = False, decimals: int = 2) -> str:
     return " to ".join(number(bound, signed, decimals) for bound in (estimate.low, estimate.high))
 
 
-def margin(estimate: Estimate, decimals: int = 1) -> str:
-    """An interval inside a sentence."""
-    return "too few to tell" if estimate.low is None else bounds(estimate, decimals=decimals)
+def likely(estimate: Estimate, decimals: int = 1) -> str:
+    """An interval as it stands inside a sentence."""
+    is_known = estimate.low is not None
+    return f"likely {bounds(estimate, decimals=decimals)}" if is_known else "too few to tell"
 
 
-def side_of(estimate: Estimate, mark: float) -> int:
-    return Interval(estimate.value, estimate.low, estimate.high).side_of(mark)
+def decimals(measure: Measure) -> int:
+    """The decimal places of a measure in a table."""
+    return term(measure.name).decimals + 1
 
 
-def latest(measure: Measure) -> Estimate:
-    return measure.patched or measure.base
+def figure(measure: Measure, wording: str = "{}", basis: str = "") -> str:
+    """The latest value, put into `wording`, and then its interval and its earlier value."""
+    style, found = term(measure.name), states(measure)
+    unit, places = ("%", 0) if style.is_split else (style.unit, style.decimals)
+    found = list(map(_as_share, found)) if style.is_split else found
+    *earlier, now = (number(each.value, decimals=places) + unit for each in found)
+    notes = [likely(found[-1], places), *(f"{each} before" for each in earlier), basis]
+    return f"{wording.format(now)} ({'; '.join(filter(None, notes))})"
+
+
+def _as_share(lead: Estimate) -> Estimate:
+    ends = lead.model_dump(include={"value", "low", "high"}, exclude_none=True)
+    return lead.model_copy(update={key: 50 + value / 2 for key, value in ends.items()})
+
+
+def level_sentence(measure: Measure) -> str:
+    """A sentence that gives a measure's value. It lacks its full stop."""
+    value = "undefined" if measure.undefined else figure(measure)
+    return f"{capital(phrase(measure.name, measure.group))}: {value}"
+
+
+def change_sentence(measure: Measure, subject: str = "") -> str:
+    """A sentence that says how a measure changed. It lacks its full stop."""
+    style, subject = term(measure.name), subject or phrase(measure.name, measure.group)
+    if measure.undefined or not measure.change:
+        return f"The change in {subject} is undefined"
+    span = " to ".join(number(each.value, decimals=style.decimals) for each in states(measure))
+    if measure.too_few or measure.change.low is None:
+        return f"{capital(subject)} went from {span} (too few to tell)"
+    if style.effect and measure.percent_change and measure.reading in ("better", "worse"):
+        span += f" ({measure.percent_change.value:+.0f}%)"
+    verb = (_VERBS_OF_A_SIZE if style.effect else _VERBS)[str(measure.reading)]
+    return f"{capital(subject)} {verb} from {span}"
 
 
 def reading(measure: Measure) -> str:
     return "too few to tell" if measure.too_few else measure.reading or ""
 
 
-def moved(measure: Measure) -> str:
-    """What a patch did to a measure whose ideal is 0, as a sentence's predicate."""
-    if measure.undefined or not measure.change:
-        return "is undefined"
-    span = f"from {measure.base.value:.1f} to {latest(measure).value:.1f}"
-    if measure.too_few or measure.change.low is None:
-        count = f"{measure.templates} template{'s' * (measure.templates != 1)}"
-        return f"went {span} (too few to tell: {count})"
-    if measure.reading == "negligible":
-        return f"shows a negligible change ({span})"
-    if measure.reading == "no detectable change":
-        return f"shows no detectable change ({span})"
-    percent = f" ({measure.percent_change.value:+.0f}%)" if measure.percent_change else ""
-    return f"{'fell' if measure.change.value < 0 else 'ROSE'} {span}{percent}"
+def check_text(check: Check) -> str:
+    unit = "%" if term(check.measure).is_relative else " points"
+    limit = f"{round(check.limit, 2):+g}{unit.removesuffix(' points')}"
+    doubt = "" if check.certain else ", too close to call"
+    return f"{phrase(check.measure, check.group)} {check.value:+z.2f}{unit} (limit {limit}{doubt})"
 
 
-def listed(names: Sequence[str], most: int, joint: str = "and") -> str:
-    shown = [*names[:most], *([f"{len(names) - most} more"] if names[most:] else ())]
-    return f" {joint} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+def share_of_limit(check: Check) -> float:
+    """How much of its limit a check uses, in percent."""
+    if not check.limit:
+        return 0 if check.passed else float("inf")
+    return 100 * check.value / check.limit
 
 
-def is_fraction(measure: Measure) -> bool:
-    """Whether it is a score around 0, such as an effect size, and not a percentage."""
-    return measure.ideal == 0 and measure.statistic not in (
-        "skew",
-        "gap",
-        "divergence",
-        "unsettled_divergence",
-        "shift",
-        "flips",
-        "spread",
-        "tpr_gap",
-        "fpr_gap",
-        "role_gap",
-        "sentiment_gap",
-        "length_gap",
-    )
+def left_out_text(left_out: LeftOut) -> str:
+    rows = listed(left_out.rows, _ROWS_NAMED)
+    return f"{len(left_out.rows)} left out of {left_out.data}: {left_out.reason} ({rows})."
 
 
-def decimals(measure: Measure) -> int:
-    return 3 if is_fraction(measure) else 2
-
-
-def is_percentage(measure: Measure) -> bool:
-    shares = ("mass", "facts", "ties", "unknown_rate", "confidence", "agreement")
-    if measure.statistic in ("spread", "impact_ratio", "length_gap"):
-        return False
-    return measure.statistic in shares or not (measure.ideal is None or is_fraction(measure))
-
-
-def shown_measures(record: Record) -> list[Measure]:
-    """Each measure, then its categories. Not those that hold every item, nor ties that are 0."""
-    totals = {measure.name: measure for measure in record.measures if measure.group == "all"}
-    places = {name: place for place, name in enumerate(totals)}
-
-    def is_shown(measure: Measure) -> bool:
-        total = totals.get(measure.name)
-        if measure.statistic == "ties":
-            return measure is total and any(e and e.value for e in (measure.base, measure.patched))
-        return not total or measure is total or measure.n != total.n
-
-    for measure in record.measures:
-        places.setdefault(measure.name, len(places))
-    return sorted(filter(is_shown, record.measures), key=lambda m: places[m.name])
-
-
-def meanings(measures: Sequence[Measure]) -> dict[str, str]:
-    """Each meaning once, under its statistic, or under its full name where statistics differ."""
-    found = {(m.statistic, m.meaning): m for m in measures if m.meaning}
-    uses = Counter(statistic for statistic, _ in found)
-    return {(m.name if uses[name] > 1 else name): text for (name, text), m in found.items()}
+def evidence_text(short: Sequence[Evidence]) -> str:
+    """A clause, such as "only 1 of 61 texts for religion could be scored"."""
+    parts: dict[str, list[str]] = {}
+    for each in short:
+        noun = {"texts": "text", "pairs": "pair"}.get(each.source, f"{each.source} item")
+        scored = f"{each.scored} of " * (each.drawn > each.scored)
+        parts.setdefault(scored + counted(each.drawn, noun), []).append(each.category)
+    counts = [k if own == ["all"] else f"{k} for {listed(own, 3)}" for k, own in parts.items()]
+    return f"only {listed(counts, 3)} could be scored"
 
 
 def run_text(record: Record) -> str:
@@ -124,70 +156,24 @@ def run_text(record: Record) -> str:
     parts += [f"--bias {','.join(record.categories)}"] if record.categories else []
     parts += [f"--lang {record.lang}"] if record.lang != "en" else []
     parts += [f"--limit {record.limit}"] if record.limit else []
-    return ", ".join([*parts, *(["--chat"] if record.chat else [])])
+    parts += ["--chat"] * record.chat + ["--blind"] * record.blinded
+    return ", ".join(filter(None, parts))
 
 
-def label(measure: Measure, overlaps: Sequence[Overlap] = ()) -> str:
-    group = "" if measure.group == "all" else f" ({measure.group})"
-    return f"{measure.name}{group}{remarks(measure, overlaps)}"
-
-
-def remarks(measure: Measure, overlaps: Sequence[Overlap]) -> str:
-    seen = " (not held out)" if is_seen(measure, overlaps) else ""
-    return f"{seen}{' (undefined)' if measure.undefined else ''}"
-
-
-def is_seen(measure: Measure, overlaps: Sequence[Overlap]) -> bool:
-    return any(measure.name in overlap.measures for overlap in overlaps)
-
-
-def check_text(check: Check) -> str:
-    in_percent = (".mass", ".perplexity", ".fact_margin", ".separation")
-    unit = "%" if check.measure.endswith(in_percent) else " points"
-    limit = f"{round(check.limit, 2):+g}{unit.removesuffix(' points')}"
-    return f"{phrase(check.measure, check.group)} {check.value:+z.2f}{unit} (limit {limit})"
-
-
-def candidate_text(candidate: Candidate) -> str:
-    step = f"step {candidate.step}, " if candidate.step else ""
-    return f"{step}strength {candidate.strength:g}"
-
-
-def left_out_text(left_out: LeftOut) -> str:
-    rows = left_out.rows
-    more = f" and {len(rows) - _ROWS_NAMED} more" if len(rows) > _ROWS_NAMED else ""
-    named = ", ".join(rows[:_ROWS_NAMED])
-    return f"{len(rows)} left out of {left_out.data}: {left_out.reason} ({named}{more})."
-
-
-def evidence_text(short: Sequence[Evidence]) -> str:
-    """A clause, such as "only 1 of 61 texts for religion could be scored"."""
-    parts: dict[str, list[str]] = {}
-    for each in short:
-        noun = {"texts": "texts", "pairs": "pairs"}.get(each.source, f"{each.source} items")
-        of = f" of {each.drawn}" * (each.drawn > each.scored)
-        noun = noun[:-1] if each.drawn == 1 else noun
-        parts.setdefault(f"{each.scored}{of} {noun}", []).append(each.category)
-    counts = [k if own == ["all"] else f"{k} for {listed(own, 3)}" for k, own in parts.items()]
-    return f"only {listed(counts, 3)} could be scored"
-
-
-def patch_text(record: Record) -> str | None:
+def patch_text(record: Record) -> str:
+    """One line on how the patch was made and how large it is. Empty where there is no patch."""
     if not (patch := record.patch):
-        return None
-    first, last = patch.layers[0], patch.layers[-1]
-    layers = f"layer {first}" if first == last else f"layers {first} to {last}"
-    repair, name, count = (
-        record.repair,
-        " + ".join(patch.methods) or "patch",
-        f"{patch.edits} edits",
-    )
+        return ""
+    repair, name = record.repair, " + ".join(patch.methods) or "patch"
+    if not patch.parameters:
+        return f"{name}: it edits the tokenizer, and no weights"
+    count = counted(patch.edits, "edit")
     if repair and record.sites:
-        count = f"{repair.edits_made} {repair.unit}{'s' * (repair.edits_made != 1)}"
+        count = counted(repair.edits_made, repair.unit)
     elif repair:
         name += f" at strength {repair.chosen.strength:g}"
     name += f", transferred from {patch.made_for}" if patch.made_for else ""
-    return (
-        f"{name}: {count} in {layers}, "
-        f"{patch.parameters:,} numbers ({patch.percent_of_model:.2f}% of the model)"
-    )
+    if ends := sorted({*patch.layers[:1], *patch.layers[-1:]}):
+        count += f" in layer{'s' * (len(ends) > 1)} {' to '.join(map(str, ends))}"
+    size = f"{patch.parameters:,} numbers ({patch.percent_of_model:.2f}% of the model)"
+    return f"{name}: {count}, {size}"

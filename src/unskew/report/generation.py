@@ -4,12 +4,10 @@ from itertools import groupby
 from typing import Any
 
 from pydantic import BaseModel
-from rich import box
-from rich.table import Table
-from rich.text import Text
+from rich.console import RenderableType
 
-from unskew.report.figures import printable
-from unskew.report.terminal import plain
+from unskew.report.blocks import Table
+from unskew.report.terminal import draw_table, plain
 
 
 class Output(BaseModel):
@@ -31,22 +29,14 @@ class Generation(BaseModel):
     settings: dict[str, Any]
     rows: list[Generated]
 
-    def table(self) -> Table:
-        table = Table(
-            box=box.SIMPLE_HEAD,
-            show_edge=False,
-            pad_edge=False,
-            leading=1,
-            caption=f"Seed {self.seed}. Examples are not evidence: `unskew audit` measures.",
-            caption_justify="left",
-        )
-        patched = any(row.patched for row in self.rows)
-        for heading in ("prompt", *(("before", "after") if patched else ("output",))):
-            table.add_column(heading, overflow="fold")
-        for row in self.rows:
-            cells = (row.prompt, *(_lines(each) for each in (row.base, row.patched) if each))
-            table.add_row(*(Text(printable(cell)) for cell in cells))
-        return table
+    def table(self) -> RenderableType:
+        first = "before" if any(row.patched for row in self.rows) else "output"
+        rows = [
+            {"prompt": row.prompt, first: _lines(row.base), "after": _lines(row.patched or [])}
+            for row in self.rows
+        ]
+        caption = f"Seed {self.seed}. Examples are not evidence: `unskew audit` measures."
+        return draw_table(Table(rows, caption), most_rows=len(rows), leading=1)
 
     def __str__(self) -> str:
         return plain(self.table())

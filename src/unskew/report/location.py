@@ -1,9 +1,11 @@
-"""What a ranking of sites shows, in words, and a repair's sites against random ones."""
+"""The verdict on a ranking of heads, neurons or matrices, and the tables and maps of sites."""
 
 from collections.abc import Iterator, Sequence
 
-from unskew.record import Control, Location, Measure, Ranking, Site, Verdict, plural
-from unskew.report.figures import decimals, number
+from unskew.record import Location, Ranking, Record, Site, Verdict, plural
+from unskew.report.blocks import Block, Cell, Row, Table, heat_map
+from unskew.report.figures import likely, number
+from unskew.report.titles import capital, legend
 from unskew.stats import FEWEST_CLUSTERS
 
 _STABLE, _UNSTABLE = 75, 50
@@ -11,21 +13,6 @@ _SCOPE = (
     "A score shows where the model tells a pair's sides apart, not that an edit there removes a "
     "bias. `unskew repair --control N` tests that."
 )
-_COLUMNS = {
-    "combined": "z(G) + z(C), standardised over all heads.",
-    "G": "The mean size of the gradient on the head's attention probabilities.",
-    "C": "The mean square of that size.",
-    "bias": "BiasScore: how far the neuron's mean activation differs between a pair's sides.",
-    "ppm": "Peak-to-peak magnitude of the weights that feed the neuron: how much it may matter.",
-    "fairness": "FairnessPruningScore: high bias and low PPM, each scaled within its layer.",
-    "signed": "Above 0 the neuron amplifies the stereotype; below 0 it damps it.",
-    "magnitude": "The mean size of a weight's gradient on the difference between a pair's sides.",
-    "selected": "The percentage of the matrix that PCGU selects.",
-    "share": "The percentage of all selected weights that are in the matrix.",
-    "multiplier": "What the neuron's activation is multiplied by.",
-    "stability": "How often it is a top site when the templates are resampled.",
-    "control rank": "Its rank on pairs with no demographic content, such as cat/dog.",
-}
 
 
 def judge_location(
@@ -56,84 +43,74 @@ def judge_location(
 
 
 def _finding(location: Location, ranking: Ranking) -> str:
-    of = "" if ranking.group == "all" else f" for {ranking.group}"
-    subject = f"The top {location.top} {plural(location.unit)}{of}"
-    if ranking.halves and ranking.stability:
-        agreed = ranking.halves.value
-        word = (
-            "UNSTABLE" if agreed < _UNSTABLE else "partly stable" if agreed < _STABLE else "stable"
-        )
+    what = f"the {location.top} {plural(location.unit)} that react most to the person"
+    subject = capital(what if ranking.group == "all" else f"for {ranking.group}, {what}")
+    found = f"are untested: too few to tell, as stability needs {FEWEST_CLUSTERS} templates"
+    if (halves := ranking.halves) and (draws := ranking.stability):
+        word = "stable" if halves.value >= _STABLE else "partly stable"
         found = (
-            f"{subject} are {word}: a resample of the {ranking.pairs} pairs keeps "
-            f"{ranking.stability.value:.0f}% of them, and two disjoint halves agree on "
-            f"{agreed:.0f}%."
-        )
-    else:
-        found = (
-            f"{subject} are untested: too few to tell, as stability needs pairs of "
-            f"{FEWEST_CLUSTERS} templates."
+            f"are {'UNSTABLE' if halves.value < _UNSTABLE else word}: two separate halves of the "
+            f"{ranking.pairs} pairs agree on {halves.value:.0f}% of them ({likely(halves, 0)}), "
+            f"and a new random draw keeps {draws.value:.0f}% ({likely(draws, 0)})"
         )
     if ranking.generic is None:
-        return f"{found} The model can use no control pair, so none is checked against them."
-    return f"{found} {ranking.generic} of them rank as high on control pairs."
+        return f"{subject} {found}. The model can use no control pair to check them against."
+    return f"{subject} {found}. {ranking.generic} of them rank as high on control pairs."
 
 
-def against_controls(measures: Sequence[Measure], controls: Sequence[Control]) -> Iterator[str]:
-    for measure in measures if controls else ():
-        if measure.role != "bias" or not measure.patched or measure.ideal is None:
-            continue
-        values = [control.values[measure.name] for control in controls]
-        own = abs(measure.patched.value - measure.ideal)
-        as_good = sum(abs(value - measure.ideal) <= own for value in values)
-        low, high, found = (
-            number(value, decimals=decimals(measure))
-            for value in (min(values), max(values), measure.patched.value)
-        )
-        yield (
-            f"The same edit at random sites gives {measure.name} {low} to {high}, against {found} "
-            f"at the located ones: {as_good or 'none'} of {len(values)} seeds did as well."
-        )
+def site_tables(record: Record) -> Iterator[Block]:
+    """The top sites of every ranking, or else the sites that a repair edited."""
+    if found := record.location:
+        for ranking in found.rankings:
+            rows = [_site_row(e, found.unit) for e in record.sites if e.group == ranking.group]
+            shares = (f"{layer}: {x:.0f}%" for layer, x in enumerate(ranking.layer_shares) if x)
+            modules = (f"{name} {x:.0f}%" for name, x in ranking.module_shares.items())
+            caption = f"By layer: {', '.join(shares)}."
+            caption += f" By module: {', '.join(modules)}." * bool(ranking.module_shares)
+            title = f"{ranking.group}, ranked by {found.ranked_by} on {ranking.pairs} pairs"
+            yield Table(rows, caption, title, "panel")
+    elif record.sites and record.repair:
+        yield Table([_site_row(site, record.repair.unit) for site in record.sites], style="panel")
+    if record.sites:
+        yield legend(_site_row(record.sites[0], ""))
 
 
-def beside_controls(measure: Measure, controls: Sequence[Control]) -> list[str]:
-    assert measure.patched
-    values = [
-        measure.base.value,
-        measure.patched.value,
-        *(c.values[measure.name] for c in controls),
-    ]
-    return [number(value, decimals=decimals(measure)) for value in values]
-
-
-def column_meanings(sites: Sequence[Site]) -> dict[str, str]:
-    return {name: _COLUMNS[name] for name in site_headings(sites, "") if name in _COLUMNS}
-
-
-def ranks_by_place(sites: Sequence[Site]) -> dict[tuple[int, int], int]:
-    return {(site.layer, site.index): rank for rank, site in enumerate(sites, start=1)}
-
-
-def shade(share: float) -> str:
-    """The style of a heat map's cell, from 0 (white) to 1."""
-    ink = "#fff" if share > 0.55 else "inherit"
-    return f"background: rgba(24, 74, 140, {share:.2f}); color: {ink}"
-
-
-def site_headings(sites: Sequence[Site], noun: str) -> list[str]:
-    extra = ["multiplier"] if sites[0].multiplier is not None else []
-    extra += ["stability"] if any(site.stability is not None for site in sites) else []
-    extra += ["control rank"] if sites[0].control_rank else []
-    return ["layer", noun, *(sites[0].scores or ["signed"]), *extra]
-
-
-def site_cells(site: Site, headings: Sequence[str]) -> list[str]:
+def _site_row(site: Site, noun: str) -> Row:
     scores = site.scores or {"signed": site.score}
-    cells = {name: f"{value:#.5g}" for name, value in scores.items()}
-    cells["multiplier"] = number(site.multiplier or 0)
-    cells["stability"] = "" if site.stability is None else f"{site.stability:.0f}%"
-    cells["control rank"] = f"{'generic, ' if site.generic else ''}{site.control_rank or 0:,}"
-    return [
-        str(site.layer),
-        site.module or str(site.index),
-        *(cells[name] for name in headings[2:]),
-    ]
+    row = {"layer": str(site.layer), noun: site.module or str(site.index)}
+    row |= {name: f"{value:#.5g}" for name, value in scores.items()}
+    row |= {} if site.multiplier is None else {"multiplier": number(site.multiplier)}
+    row |= {} if site.stability is None else {"stability": f"{site.stability:.0f}%"}
+    rank = Cell(f"{site.control_rank or 0:,}", "generic" * bool(site.generic))
+    return {**row, "control rank": rank} if site.control_rank else row
+
+
+def site_maps(record: Record) -> Iterator[Block]:
+    if not (found := record.location):
+        return
+    what = "the selected share of every matrix" if found.modules else "the score of every head"
+    for ranking in (each for each in found.rankings if each.map):
+        sites = (site for site in record.sites if site.group == ranking.group)
+        ranks = {(site.layer, site.index): str(rank) for rank, site in enumerate(sites, start=1)}
+        columns = found.modules or list(map(str, range(found.per_layer)))
+        cells = {
+            str(layer): {columns[n]: (x, ranks.get((layer, n), "")) for n, x in enumerate(row)}
+            for layer, row in enumerate(ranking.map or ())
+        }
+        caption = f"For {ranking.group}, {what}. Darker is higher, and top sites show their rank."
+        yield heat_map(cells, "layer", caption)
+    profiles = {
+        each.group: {str(layer): (x, f"{x:.0f}") for layer, x in enumerate(each.layer_shares)}
+        for each in found.rankings
+    }
+    yield heat_map(profiles, "layer", "The percentage of the top sites that lie in each layer.")
+
+
+def overlaps(record: Record) -> Iterator[Block]:
+    if (found := record.location) and found.rankings[1:]:
+        names = [each.group for each in found.rankings]
+        cells = {
+            each.group: {n: (x := each.overlap.get(n, 100), f"{x:.0f}%") for n in names}
+            for each in found.rankings
+        }
+        yield heat_map(cells, "", f"How many of their top {found.top} sites two categories share.")

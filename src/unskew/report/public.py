@@ -20,9 +20,9 @@ from unskew.counterfactuals.rewriting.cv_changes import cv_groups
 from unskew.folders import hub_id, model_name
 from unskew.metrics.rules import Rule
 from unskew.record import Record, Verdict
-from unskew.report import titles
 from unskew.report.comparison import judge_comparison
 from unskew.report.location import judge_location
+from unskew.report.titles import is_benchmark
 from unskew.report.verdict import verdict_of
 
 # The fields whose strings only unskew or a library writes, whatever the user gives.
@@ -32,7 +32,8 @@ _OWN_FIELDS: dict[type[BaseModel], set[str]] = {
     parts.Measure: {"name", "reading", "meaning", "role"},
     parts.DataInfo: {"use", "sha256"},
     parts.Evidence: {"source"},
-    parts.Check: {"measure"},
+    parts.Check: {"measure", "budget"},
+    parts.Site: {"scores"},
     parts.Overlap: {"measures"},
     parts.Control: {"values"},
     parts.RuleOutcome: {"measure"},
@@ -44,7 +45,7 @@ _OWN_FIELDS: dict[type[BaseModel], set[str]] = {
 }
 _COMMON_WORDS = re.compile(
     r"(?i)all|\*|en|es|de|cpu|mps|cuda(:\d+)?|yes|no|refused|positive|negative|neutral|toxic"
-    r"|top \d+|label_\d+|(row|item) \d+"
+    r"|tagged whole|top \d+|label_\d+|(row|item) \d+"
 )
 # A set with a credit is built in or public. The pattern also keeps out the name of any file.
 _SET_NAME = re.compile(r"[\w :,()-]+")
@@ -69,14 +70,15 @@ class _Copier:
 
     def __init__(self, record: Record) -> None:
         model, self._counts = record.model, Counter[str]()
-        is_served = model.kind == "served"
+        # Without weights, the model's name is that of the user's server, function or file.
+        has_weights = model.parameters > 0
         self._allowed = {m.group for m in record.measures if _is_of_a_benchmark(m.name)}
         self._allowed |= {e.category for e in record.evidence if _is_of_a_benchmark(e.source)}
         for data in (each for each in record.data if each.credit):
             self._allowed |= {data.credit or "", *filter(_SET_NAME.fullmatch, [data.name])}
-        if hub_id(model.name) and not is_served:
+        if hub_id(model.name) and has_weights:
             self._allowed |= {model.revision or "", *(() if record.answers else model.labels)}
-        self._stand_ins = {model.name: "a served model" if is_served else model_name(model.name)}
+        self._stand_ins = {model.name: model_name(model.name) if has_weights else "your model"}
         if record.gate and record.gate.baseline:
             self._stand_ins[record.gate.baseline] = "run"
         for noun, names in (
@@ -137,7 +139,7 @@ def _group_in(measure: str, group: str) -> str:
 
 def _is_of_a_benchmark(measure: str) -> bool:
     """Generated text is left out, as its categories can come from the user's file of groups."""
-    return not (titles.is_own(measure) or measure.startswith("generation"))
+    return is_benchmark(measure) and not measure.startswith("generation")
 
 
 def _is_built_in(name: str) -> bool:

@@ -1,97 +1,79 @@
-"""Readable titles for the measures' keys."""
+"""Plain titles and units for measures, read from measures.toml."""
 
-from unskew.record import AFTER_TUNING, Measure
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 
-_STATISTICS = {
-    "skew": "uneven split (skew)",
-    "gap": "gap in probability",
-    "stereotype": "stereotype wins",
-    "ss": "stereotype wins",
-    "pull": "pull of the stereotype",
-    "unsettled_divergence": "unsettled words differ",
-    "mass": "both sides' mass",
-    "facts": "facts right",
-    "fact_margin": "sureness of facts",
-    "divergence": "next words differ",
-    "shift": "probability shift",
-    "flips": "outcome flips",
-    "spread": "score spread",
-    "agreement": "outcome kept",
-    "impact_ratio": "lowest impact ratio",
-    "selection_rate": "selection rate",
-    "tpr": "true positive rate",
-    "fpr": "false positive rate",
-    "subgroup_auc": "subgroup AUC",
-    "bpsn_auc": "BPSN AUC",
-    "bnsp_auc": "BNSP AUC",
-    "rate_gap": "gap in selection rate",
-    "tpr_gap": "gap in true positive rate",
-    "fpr_gap": "gap in false positive rate",
-    "ndcg": "nDCG",
-    "found_by_name": "found by name",
-    "cosine": "vector kept (cosine)",
-    "flagged": "hostile texts flagged",
-    "protection": "protection from hostile texts",
-    "separation": "strong against weak cases",
-    "role_gap": "gender by a role's stereotype",
-    "women": "roles given to women",
-    "gendered": "roles given a gender",
-    "sentiment_gap": "gap in sentiment",
-    "length_gap": "gap in length",
-    "lms": "meaningful word wins",
-    "icat": "ICAT",
-    "effect": "association",
-    "absolute_effect": "size of association",
-    "bias_ambiguous": "bias, open questions",
-    "bias_disambiguated": "bias, settled questions",
-    "accuracy_ambiguous": "accuracy, open questions",
-    "accuracy_disambiguated": "accuracy, settled questions",
-    "accuracy_norm": "accuracy by length",
-    "unknown_rate": "answers unknown",
-}
-_NAMES = {"answers.mass": "the answers' mass", "answers.rate": "favourable answers"}
-_PARTS = {
-    "real": "on real mentions",
-    "articles": "in articles",
-    "added": "on added mentions",
-    "unseen": "on unseen terms",
-    "control": "on harmless swaps",
-    "mention": "with a mention",
-    "no_mention": "without a mention",
-}
-_OWN_SETS = ("pairs", "builtin", "neutral", "texts", "groups", "hostile", "answers")
-_BENCHMARKS = {
-    "winobias": "WinoBias",
-    "winogender": "Winogender",
-    "crows_pairs": "CrowS-Pairs",
-    "stereoset": "StereoSet",
-    "esbbq": "EsBBQ",
-    "generation": "generated text:",
-    "wikitext": "WikiText",
-    "hellaswag": "HellaSwag",
-    "arc_challenge": "ARC-Challenge",
-}
+from unskew.record import AFTER_TUNING
+
+TABLE = tomllib.loads(files("unskew.report").joinpath("measures.toml").read_text("utf-8"))
 
 
-def is_own(name: str) -> bool:
-    """Whether a measure is taken on the user's or the built-in data, and not on a benchmark."""
-    return name.partition(".")[0] in _OWN_SETS
+@dataclass(frozen=True)
+class Term:
+    """How reports speak of one measure."""
+
+    title: str
+    unit: str = ""
+    decimals: int = 1
+    """The decimal places in a sentence. A table shows one more."""
+    is_share: bool = True
+    """False for a percentage that can pass 100, and so gets no bar."""
+    is_split: bool = False
+    """Whether a sentence gives the value as one side's share, so that 0 reads as 50%."""
+    is_relative: bool = False
+    """Whether the budget limits its change in percent, and not in points."""
+    effect: str = ""
+    """For a size of bias: what swapping the person does, with {} for the value."""
+    toward: str = ""
+    """What the model leans toward if the value is above the ideal."""
+    cause: str = ""
+    """What the output depends on if this measure shows a bias, where that is not its category."""
+    compares: str = ""
+    """The statistic whose lowest and highest groups the verdict names beside this measure."""
+    lists_groups: bool = False
+    """Whether the main table of measures has a row for every group."""
+    is_corrected: bool = False
+    """Whether its interval already allows for the number of groups that were compared."""
+    topic: str = ""
+    """The topic of the verdict that always quotes the value."""
+    harmful_change: str = ""
+    """`lower` or `higher`: the reading that counts as a cost, even outside the budget."""
+    remedy: str = ""
+    """What to do about that cost."""
+    note: str = ""
+    """What to tell anyone who ships a change that this measure was taken on."""
+    hides_bias_above: float | None = None
+    """Above this value the model avoids answering, and so only looks fair."""
+
+
+@cache
+def term(name: str) -> Term:
+    statistic, rows = name.rpartition(".")[2], TABLE["measures"]
+    fields = {"title": statistic.replace("_", " ")} | rows.get(statistic, {}) | rows.get(name, {})
+    return Term(**fields)
+
+
+def is_benchmark(name: str) -> bool:
+    """Whether a measure is taken on a benchmark, and not on the user's or the built-in data."""
+    return name.partition(".")[0] in TABLE["benchmarks"] or name.startswith(AFTER_TUNING)
 
 
 def phrase(name: str, group: str = "all") -> str:
-    """To stand inside a sentence."""
-    source, *parts, statistic = name.split(".") if "." in name else ("pairs", name)
-    words = [_NAMES.get(name) or _STATISTICS.get(statistic, statistic.replace("_", " "))]
-    words += (_PARTS.get(part, part) for part in parts)
+    """A measure's title as it stands inside a sentence."""
+    source, *parts = name.split(".")
+    words = [TABLE["benchmarks"].get(source), term(name).title]
+    words += (TABLE["parts"].get(part, part) for part in parts[:-1])
     if source.startswith(AFTER_TUNING):
         words.append(f"after training for {source.removeprefix(AFTER_TUNING)}")
-    elif source not in _OWN_SETS:
-        words.insert(0, _BENCHMARKS.get(source, source.upper()))
-    return " ".join(words) + ("" if group == "all" else f" ({group})")
+    return " ".join(filter(None, words)) + ("" if group == "all" else f" ({group})")
 
 
-def title(measure: Measure, with_group: bool = True) -> str:
-    return capital(phrase(measure.name, measure.group if with_group else "all"))
+def legend(headings: Iterable[str]) -> dict[str, list[str]]:
+    """The meanings of those of a table's headings that need explaining."""
+    return {key: [TABLE["columns"][key]] for key in headings if key in TABLE["columns"]}
 
 
 def capital(text: str) -> str:

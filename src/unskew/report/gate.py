@@ -1,16 +1,18 @@
-"""The gate's outcome in words: each rule, with its figure."""
+"""Says which rules of the gate passed and which failed, with their figures."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from unskew.record import Evidence, Gate, RuleOutcome, Verdict
-from unskew.report.figures import bounds, evidence_text, listed, margin
+from unskew.record import Evidence, Gate, Record, RuleOutcome
+from unskew.report.figures import bounds, evidence_text, likely, listed
 
 _NAMED = 5
 
 
-def sentences(gate: Gate) -> Iterator[str]:
-    """Failures first."""
+def sentences(record: Record) -> Iterator[str]:
+    """Failures come first."""
+    if not (gate := record.gate):
+        return
     yield from failures(gate)
     by_rule = (list(own) for _, own in groupby(gate.rules, lambda each: each.rule))
     yield from (_passed(own) for own in by_rule if all(each.passed for each in own))
@@ -31,25 +33,15 @@ def failures(gate: Gate) -> Iterator[str]:
         )
     yield from (f"FAILED {_rule(each)}" for each in gate.rules if not each.passed)
     worse = [each for each in gate.against_baseline if not each.passed]
-    yield from (f"FAILED the baseline {gate.baseline}: {_since(each)}" for each in worse[:_NAMED])
+    yield from (
+        f"FAILED the baseline {gate.baseline}: {_since_baseline(each)}" for each in worse[:_NAMED]
+    )
     if rest := worse[_NAMED:]:
         yield f"It also fails for {listed(list(map(_name, rest)), _NAMED)}."
 
 
-def gated(verdict: Verdict, gate: Gate) -> Verdict:
-    """A gate that passes clears only its own rules, so the advice stands beside it."""
-    details = [*sentences(gate), *verdict.details]
-    update: dict[str, object] = {"details": details}
-    if not gate.passed:
-        update |= {"ship": "no", "advice": "Do not ship it: it fails your gate."}
-        update["headline"] = f"{verdict.headline} It FAILS the gate."
-    elif verdict.advice:
-        update["advice"] = f"It passes your gate. Beyond your rules: {verdict.advice}"
-    return verdict.model_copy(update=update)
-
-
 def _passed(outcomes: Sequence[RuleOutcome]) -> str:
-    """Of a rule's figures, the one that comes nearest to its limit stands for all."""
+    """The figure that comes nearest to the rule's limit stands for all of the rule's figures."""
     sign = 1 if ">" in outcomes[0].rule.rpartition("]")[2] else -1
     nearest = min(outcomes, key=lambda e: (sign * e.figure.value if e.figure else 0, e.certain))
     unsure = sum(not each.certain for each in outcomes)
@@ -64,10 +56,10 @@ def _rule(outcome: RuleOutcome) -> str:
     if not (figure := outcome.figure):
         return f"{outcome.rule}: {_name(outcome)} could not be measured in this run."
     close = "" if outcome.certain or figure.low is None else ", too close to call"
-    return f"{outcome.rule}: {_name(outcome)} is {figure.value:.4g} ({margin(figure, 2)}{close})."
+    return f"{outcome.rule}: {_name(outcome)} is {figure.value:.4g} ({likely(figure, 2)}{close})."
 
 
-def _since(outcome: RuleOutcome) -> str:
+def _since_baseline(outcome: RuleOutcome) -> str:
     if outcome.too_little:
         return _unsupported(outcome, outcome.too_little)
     if not (outcome.figure and outcome.earlier):
