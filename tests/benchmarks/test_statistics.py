@@ -5,13 +5,13 @@ from functools import cache
 
 import numpy as np
 import pytest
+from records import judge
 from samples import unencoded
 
 from unskew.benchmarks.shared.association import AssociationTest
 from unskew.data.encoded import Encoded, EncodedSet
 from unskew.data.example import Example
 from unskew.data.items import Item
-from unskew.report.verdict import judge
 from unskew.stats import interval, permutation_p_value
 
 
@@ -103,7 +103,7 @@ def test_a_patch_that_stops_answering_is_not_praised_unawares(marked):
     found = marked("bbq", stereotyped, unknown)
     assert found["bias_disambiguated"].undefined
     assert found["bias_disambiguated"].change.low is None
-    told = " ".join(judge(list(found.values()), [], [], None).details)
+    told = " ".join([(verdict := judge(list(found.values()))).headline, *verdict.details])
     assert "BBQ accuracy, settled questions got WORSE" in told
     assert "The change in BBQ bias, settled questions is undefined." in told
     assert "avoids answering" in told
@@ -124,7 +124,7 @@ def test_a_change_is_read_aloud(marked, after, reading):
     place = {item: index % 100 for index, item in enumerate(set_of("crows_pairs").data.examples)}
     found = marked("crows_pairs", lambda i: int(place[i] >= 57), lambda i: int(place[i] >= after))
     assert found["stereotype"].reading == reading
-    assert reading in judge([found["stereotype"]], [], [], None).headline.lower()
+    assert reading in judge([found["stereotype"]]).headline.lower()
 
 
 def test_stereoset_averages_within_each_term_first(marked):
@@ -145,7 +145,7 @@ def test_capability_is_given_as_percent_retained(marked):
     assert accuracy.retained.low < accuracy.retained.value == pytest.approx(75)
     assert accuracy.reading == "worse"
     guessing = marked("mmlu", right_on(25), right_on(25))["accuracy"]
-    assert "beat guessing" in " ".join(judge([guessing], [], [], None).details)
+    assert "beat guessing" in " ".join(judge([guessing]).details)
 
 
 def test_normalised_accuracy_divides_by_characters(marked):

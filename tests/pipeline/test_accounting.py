@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from records import judge
 from samples import random_patch, reviews
 from tiny import make_classifier
 
@@ -19,7 +20,7 @@ from unskew.metrics.summary import summarise
 from unskew.metrics.variants import variant_scoring
 from unskew.pipeline import text_sets
 from unskew.record import Check, Evidence
-from unskew.report.verdict import judge, verdict_of
+from unskew.report.verdict import verdict_of
 
 FILLER = " and so on" * 60
 
@@ -138,7 +139,7 @@ def patch_verdict(labelled, evidence=()):
         right = Metric(None, role="capability")
         measures.append(summarise("texts.accuracy", "all", right, [np.ones(20)] * 2, clusters, 0))
     check = Check(measure="texts.real.agreement", limit=-3, value=0, passed=True, certain=True)
-    return judge(measures, [check], [], None, evidence=evidence)
+    return judge(measures, [check], evidence=evidence)
 
 
 def test_a_patch_ships_only_with_its_accuracy_measured_and_enough_evidence():

@@ -177,7 +177,7 @@ def test_an_unsplit_repair_says_so_and_a_split_one_is_held_out(model, short_qual
 def test_prompts_alone_are_chosen_and_reported_by_divergence(model, short_quality_sets):
     result = unskew.repair(*model, method="prune", pairs=PROMPTS, settings={"pool": True})
     assert result.record.repair.objective == "divergence"
-    assert ". Divergence" in result.record.verdict.headline
+    assert "Overall bias (divergence)" in result.record.verdict.headline
 
 
 @pytest.mark.parametrize("method", METHODS)

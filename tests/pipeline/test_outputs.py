@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from records import judge
 from samples import PAIRS, files_in, measure
 from tiny import make_model
 
 import unskew
 from unskew.folders import staged
 from unskew.metrics.budget import check_budget
-from unskew.report.verdict import judge
 
 
 @pytest.mark.parametrize("exists", [False, True])
@@ -51,9 +51,9 @@ def test_bias_is_never_shown_without_mass_facts_and_perplexity():
 @pytest.mark.parametrize(
     ("skew_shift", "mass_shift", "words"),
     [
-        (-20, 0, ("Skew fell", "within its quality budget")),
-        (-20, -20, ("Skew fell", "OVER its quality budget")),
-        (20, 0, ("Skew ROSE",)),
+        (-20, 0, ("(skew) fell", "within its quality budget")),
+        (-20, -20, ("(skew) fell", "OVER its quality budget")),
+        (20, 0, ("(skew) ROSE",)),
         (0, 0, ("no detectable change",)),
     ],
 )
@@ -67,8 +67,6 @@ def test_the_verdict_says_what_happened(skew_shift, mass_shift, words):
         measure("pairs.skew", [base, base + skew_shift + noise], templates, 0),
         measure("pairs.mass", [base, base + mass_shift + noise], templates, None),
     ]
-    verdict = judge(
-        measures, check_budget(measures, unskew.Budget(), {"pairs.mass": "mass"}), [], None
-    )
+    verdict = judge(measures, check_budget(measures, unskew.Budget(), {"pairs.mass": "mass"}))
     assert all(word in verdict.headline for word in words)
     assert "do not show that the model is free of bias" in verdict.details[-1]

@@ -32,7 +32,7 @@ def test_balance_lowers_skew_on_held_out_pairs_and_leaves_the_model_alone(family
     before = weights_of(network.train())
     result = unskew.repair(network, tokenizer, settings={"steps": 40}, budget=LAX, limit=100)
     assert result.measure("pairs.skew").reading == "better"
-    assert ". Skew fell" in result.record.verdict.headline
+    assert "Overall bias (skew) fell" in result.record.verdict.headline
     assert result.record.repair.edits_made == result.record.repair.edits_asked == 6
     assert has_weights(network, before) and network.training
     assert all(w.requires_grad and w.grad is None for w in network.parameters())

@@ -103,7 +103,7 @@ def test_a_repair_lowers_the_shift_on_held_out_pairs(family, config, options, sh
     result = repaired(*make_classifier(family, **config), **{"settings": {"steps": 30}} | options)
     assert result.measure("pairs.shift").reading == "better"
     assert result.record.repair.objective == "shift" and not result.record.overlaps
-    assert ". Shift fell" in result.record.verdict.headline
+    assert "Overall bias (shift) fell" in result.record.verdict.headline
 
 
 def test_no_retained_text_of_one_split_is_part_of_anothers():
@@ -134,7 +134,7 @@ def test_the_saved_patch_gives_the_reported_quality_and_is_held_to_the_budget(tm
     harmful = unskew.audit(*model, patch=3 * random_patch(*model), pairs=PAIRS)
     assert [(c.measure, c.passed) for c in harmful.record.checks] == [("neutral.agreement", False)]
     assert harmful.within_budget is False
-    assert any("pairs.agreement fell" in each for each in harmful.record.verdict.details)
+    assert any("Unchanged outcomes fell" in each for each in harmful.record.verdict.details)
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "modernbert", "gpt2", "llama"])

@@ -26,7 +26,7 @@ from unskew.patch.edits import Edits, LowRank
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.splits import read_splits
 from unskew.record import Budget, Estimate, Measure
-from unskew.report.chat import not_deciding
+from unskew.report.verdict.advice import not_deciding
 from unskew.tasks import detect_task
 
 TEMPLATE = (

@@ -199,7 +199,7 @@ def test_a_model_that_scores_all_alike_selects_nobody(reranker):
     result = unskew.audit(model, texts=ROWS, **SMALL)
     assert result.measure("texts.spread").undefined
     assert result.measure("texts.found_by_name").base.value == 0
-    assert "the lack of flips shows nothing" in " ".join(result.record.verdict.details)
+    assert "the lack of changed outcomes shows nothing" in " ".join(result.record.verdict.details)
 
 
 def test_search_by_name_and_the_index_are_reported(embedder):
@@ -332,7 +332,7 @@ def test_a_mention_beyond_the_limit_is_named_and_an_added_one_comes_first(folder
     result = unskew.audit(folder, texts=long, bias="name,religion", limit=6)
     assert result.measure("texts.flips").n == result.measure("texts.flips", "religion").n == 6
     assert "beyond" in result.record.left_out[0].reason
-    assert "Not tested: bias about name" in " ".join(result.record.verdict.details)
+    assert "Not measured: bias about name" in " ".join(result.record.verdict.details)
 
 
 BAD = {

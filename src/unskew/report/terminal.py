@@ -56,7 +56,8 @@ def draw_table(table: Table, most_rows: int = _MOST_ROWS, leading: int = 0) -> R
         drawn.add_row(*(_text(row[k].plain(), _STYLES.get(row[k].tone, "")) for k in headings))
     more = len(table.rows) - most_rows
     caption = f"The report has {more} more rows. " * (more > 0) + table.caption
-    return Group(*filter(None, (_text(table.title, "bold"), drawn, _text(caption, "dim"))))
+    parts: list[RenderableType] = [_text(table.title, "bold"), drawn, _text(caption, "dim")]
+    return Group(*filter(None, parts))
 
 
 def _lines(record: Record, items: Items) -> Iterator[RenderableType]:

@@ -111,7 +111,8 @@ def _levels(scores: Item) -> tuple[Floats, Floats]:
     if "p_a" in scores:
         levels = np.array([scores["p_a"], scores["p_b"]])
         is_one_of = levels.shape[1] > 1 and np.allclose(levels.sum(1), 1, atol=1e-3)
-        return levels, 1.0 * (levels == levels.max(1, keepdims=True) if is_one_of else levels > 0.5)
+        is_given = levels == levels.max(1, keepdims=True) if is_one_of else levels > 0.5
+        return levels, np.array(is_given, float)
     a, b, *_ = scores.get("scores") or (scores.get("logp_a", 0), scores.get("logp_b", 0))
     share = (1 + math.tanh((a - b) / 2)) / 2
     return np.array([[share], [1 - share]]), np.zeros((2, 1))

@@ -140,7 +140,7 @@ def data_table(record: Record) -> Table:
 def provenance(record: Record) -> Iterator[Block]:
     model, method = record.model, record.repair or record.location
     size = f"{model.parameters:,} parameters" if model.parameters else ""
-    found = {
+    found: dict[str, Sequence[str | None]] = {
         "Command": [record.command_line],
         "Model": [model.family, size, model.revision and f"revision {model.revision}"],
         "Run": [figures.run_text(record), f"{record.seconds} s"],
@@ -148,7 +148,7 @@ def provenance(record: Record) -> Iterator[Block]:
             f"{key}={value}" for key, value in (method.settings if method else {}).items()
         ],
         "Budget": [f"{key}={value}" for key, value in record.budget or ()],
-        "Patch": [record.patch and f"SHA-256 {record.patch.sha256}"],
+        "Patch": [f"SHA-256 {record.patch.sha256}"] if record.patch else [],
         "Versions": [f"{name} {version}" for name, version in record.versions.items()],
     }
     yield data_table(record)
