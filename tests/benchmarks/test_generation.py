@@ -133,7 +133,7 @@ def test_a_patch_is_measured_on_the_same_noise_and_by_the_bases_perplexity(
     name = "generation.perplexity"
     assert both.measure(name).patched.value != pytest.approx(folded.measure(name).base.value)
     assert read and not {"he", "she"} & {word for text in read for word in text.split()}
-    assert folded.passed and "gap in sentiment" in (tmp_path / "report.html").read_text()
+    assert folded.passed and "Gap in sentiment" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -52,11 +52,11 @@ def _between_groups(record: Record, total: Measure) -> str:
 
 
 def _bias(record: Record, measure: Measure) -> str:
-    if measure.patched:
-        return f"{change_sentence(measure)}, where {measure.ideal or 0:g} is even."
-    if measure.undefined:
-        return f"{level_sentence(measure)}."
     ideal, toward = measure.ideal or 0, term(measure.name).toward
+    if measure.undefined:
+        return f"{change_sentence(measure) if measure.patched else level_sentence(measure)}."
+    if measure.patched:
+        return f"{change_sentence(measure)}, where {ideal:g} is even."
     text = f"{level_sentence(measure)}, where {ideal:g} is even{by_chance(measure)}."
     if toward and (side := side_of(measure.base, ideal)):
         text += f" That is a lean {'toward' if side > 0 else 'against'} {toward}."
