@@ -23,7 +23,7 @@ from unskew.data.encoded import Encoded, EncodedSet
 from unskew.data.example import Example
 from unskew.locating.rankings import rank_groups
 from unskew.locating.site_scores import RunningMean, SiteScorer, gather
-from unskew.methods.steer.regression import Problem, forward_selection
+from unskew.methods.steer.regression import RidgeProblem, forward_selection
 
 WHOLE_FIT_SPLIT = builtin.pairs("fit")
 PROBES = [pair for pair in WHOLE_FIT_SPLIT if pair.kind == "probe"][:60]
@@ -147,7 +147,7 @@ def test_forward_selection_equals_trying_every_column(seed, count):
     for _ in range(count):
         options = ([*expected, column] for column in range(9) if column not in expected)
         expected = max(options, key=lambda columns: solved(columns) @ moments[columns])
-    assert forward_selection(Problem([(table, 2)], ridge, moments), count) == expected
+    assert forward_selection(RidgeProblem([(table, 2)], ridge, moments), count) == expected
 
 
 def test_steer_lowers_held_out_skew_where_random_sites_do_not(model):

@@ -13,13 +13,7 @@ from unskew.data.example import Example
 from unskew.engine.activations import mean_inputs
 from unskew.engine.gradients import attention_norms
 from unskew.engine.runner import Runner
-from unskew.locating.site_scores import (
-    Scores,
-    SiteScorer,
-    Values,
-    chunks,
-    differing_pairs,
-)
+from unskew.locating.site_scores import Scores, SiteScorer, Values, chunks, differing_pairs
 from unskew.models.distributed import distributed
 from unskew.models.model import Model
 from unskew.models.projections import matrix
@@ -36,14 +30,12 @@ class HeadSettings(Settings):
 
 def head_scorer(runner: Runner, data: Dataset[Example], settings: HeadSettings) -> SiteScorer:
     def values(chunk: Sequence[Encoded[Example]]) -> Values:
-        sides = all_queries(chunk)
-        norms = attention_norms(runner, sides).values.unflatten(0, (-1, 2))
+        norms = attention_norms(runner, all_queries(chunk)).values.unflatten(0, (-1, 2))
         return torch.stack([norms.mean(1), norms.square().mean(1)], 1).numpy()
 
     # The gradient is not zero on the probabilities of later tokens, so those must be there.
-    encoded = differing_pairs(
-        runner, data, runner.task.as_language_model("ranking heads").predict_uncut
-    )
+    read = runner.task.as_language_model("ranking heads").predict_uncut
+    encoded = differing_pairs(runner, data, read)
     shape = len(runner.model.blocks), runner.model.heads
     return SiteScorer("head", shape, settings.score, encoded, values, _scores)
 
@@ -54,7 +46,7 @@ def _scores(means: Floats) -> Scores:
 
 
 def head_widths(model: Model) -> list[int]:
-    """By layer. Gemma 4's global heads are wider than its local ones."""
+    """The width of a head in every layer. Gemma 4's global heads are wider than its local heads."""
     projections = map(model.projection, model.paths("attention_out"))
     return [matrix(each).shape[1] // model.heads for each in projections]
 
@@ -66,9 +58,10 @@ def head_inputs(model: Model, layer: int, head: int) -> Tensor:
 
 
 def difference_moments(runner: Runner, data: Dataset[Example], advance: Advance) -> list[Tensor]:
-    """By layer, (heads, width, width): DᵀD, where D stacks side a minus side b of a head's output.
+    """For every layer and head DᵀD, where a row of D is the head's output on side a minus side b.
 
-    Its eigenvectors are D's right singular vectors, and it does not grow with the pairs.
+    A layer's tensor has the shape (heads, width, width), however many pairs there are. Its
+    eigenvectors are D's right singular vectors.
     """
     model, paths = runner.model, runner.model.paths("attention_out")
     widths = head_widths(model)

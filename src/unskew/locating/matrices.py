@@ -1,4 +1,4 @@
-"""A scorer of weight matrices: where PCGU's selection sits, by layer and module."""
+"""Scores weight matrices: in which layers and modules the weights that PCGU selects are."""
 
 import random
 from collections.abc import Sequence
@@ -24,14 +24,14 @@ from unskew.models.model import Model
 
 
 def weight_scorer(runner: Runner, data: Dataset[Example], settings: WeightSettings) -> SiteScorer:
-    """Resampling needs a score for each pair, so it is matrices that are ranked, not weights."""
+    """Ranks whole matrices rather than weights, because resampling needs a score for every pair."""
     model, names = runner.model, _module_names(runner.model)
     shape = len(model.blocks), len(names)
     sizes = np.reshape([model.projection(path).weight.numel() for path in model.matrices], shape)
     encoded = differing_pairs(runner, data)
 
     def with_shares(selected: np.ndarray) -> Scores:
-        """From the percentage of each matrix that is selected."""
+        """Takes the selected percentage of every matrix, and adds its share of the selection."""
         counts = selected * sizes
         return {"selected": selected, "share": 100 * counts / (counts.sum() or 1)}
 

@@ -1,4 +1,4 @@
-"""Scores of MLP neurons: Fairness Pruning's, which have no sign, and one that has."""
+"""Scores MLP neurons, by Fairness Pruning's unsigned scores or by a signed score."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -43,8 +43,7 @@ def neuron_scorer(runner: Runner, data: Dataset[Example], settings: NeuronSettin
     dispensable = (1 - settings.bias_weight) * (1 - _scaled_in_layer(ppm))
 
     def values(chunk: Sequence[Encoded[Example]]) -> Values:
-        sides = all_queries(chunk)
-        means = mean_inputs(runner, sides, model.paths("mlp_out"))
+        means = mean_inputs(runner, all_queries(chunk), model.paths("mlp_out"))
         return (means[::2] - means[1::2]).abs_()[:, None].numpy()
 
     def scores(means: Floats) -> Scores:
@@ -62,7 +61,7 @@ def neuron_scorer(runner: Runner, data: Dataset[Example], settings: NeuronSettin
 
 
 def peak_to_peak(model: Model) -> Floats:
-    """PPM: max + |min| of each of the rows that feed a neuron, summed."""
+    """The peak-to-peak magnitude (PPM): max + |min| of a row, summed over a neuron's input rows."""
     neurons = model.inputs("mlp_out")
 
     def of_layer(layer: int) -> torch.Tensor:
@@ -87,8 +86,7 @@ def _signed_scorer(runner: Runner, data: Dataset[Example], shape: tuple[int, int
         encoded = only_stereotyped(encoded)
 
     def values(chunk: Sequence[Encoded[Example]]) -> Values:
-        sides = all_queries(chunk)
-        found = neuron_gradients(runner, sides, torch.ones(shape))
+        found = neuron_gradients(runner, all_queries(chunk), torch.ones(shape))
         signs = leanings(chunk, found.scores[::2] - found.scores[1::2])
         return ((found.values[::2] - found.values[1::2]) * signs[:, None, None])[:, None].numpy()
 
@@ -96,6 +94,6 @@ def _signed_scorer(runner: Runner, data: Dataset[Example], shape: tuple[int, int
 
 
 def leanings(pairs: Sequence[Encoded[Example]], log_odds: torch.Tensor) -> torch.Tensor:
-    """1 where side a is the stereotyped one, else -1. Unlabelled, the side that the model likes."""
+    """1 where side a is stereotyped, and else -1. With no label, the model's preference decides."""
     known = torch.tensor([{0: 1.0, 1: -1.0, None: 0.0}[e.example.stereotyped] for e in pairs])
     return torch.where(known != 0, known, log_odds.sign())

@@ -1,4 +1,4 @@
-"""Each group's top sites, beside the other groups' and those of the control pairs."""
+"""Ranks every group's sites, and compares them with other groups' and the control pairs' sites."""
 
 from collections.abc import Mapping
 from math import prod

@@ -1,4 +1,4 @@
-"""Per-pair values at every site, summed as they stream by, and the rankings that follow."""
+"""Scores the sites of a model pair by pair, keeps running sums, and ranks the sites."""
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,9 +22,9 @@ from unskew.stats import Floats
 from unskew.tasks.language_model import Read
 
 Values = NDArray[np.float32]
-"""(pairs or buckets, statistics, layers, sites in a layer)"""
+"""An array of the shape (pairs or buckets, statistics, layers, sites in a layer)."""
 Scores = dict[str, Floats]
-"""Each kind of score, as (layers, sites in a layer)."""
+"""Every kind of score by name, as an array of the shape (layers, sites in a layer)."""
 
 # Clusters are put into this many buckets, which are resampled in their place. Memory then does
 # not depend on the number of pairs.
@@ -47,19 +47,19 @@ class SiteScorer:
 
     noun: str
     shape: tuple[int, int]
-    """Layers, and sites in each."""
+    """The number of layers, and the number of sites in a layer."""
     ranked_by: str
     encoded: EncodedSet[Example]
     values: Callable[[Sequence[Encoded[Example]]], Values]
     scores: Callable[[Floats], Scores]
-    """From the mean of the values."""
+    """Computes the scores from the mean of the values."""
     signed: bool = False
-    """If so, sites rank by the size of their score."""
+    """Whether scores have a sign. If so, sites are ranked by the absolute score."""
     modules: Sequence[str] = ()
-    """The names of a layer's sites, where they have any."""
+    """The names of a layer's sites, if the sites are modules."""
 
     def checked_top(self, top: int | None, usual: int = 20) -> int:
-        """Refuses a scorer that cannot give that many sites."""
+        """The number of sites to take. It refuses data or a model that cannot give that many."""
         if not self.encoded.usable:
             error = nothing_usable(self.encoded.source, self.encoded.left_out, "pair")
             pooling = " To compare sides of unequal length all the same, add --set pool=true."
@@ -67,7 +67,7 @@ class SiteScorer:
         return checked_top(top, self.shape, self.noun, usual)
 
     def best(self, means: Floats, top: int) -> NDArray[np.intp]:
-        """Sites best first, each as its place in the flattened scores."""
+        """The top sites, best first, as indices into the flattened scores."""
         scores = self.scores(means)[self.ranked_by].ravel()
         order = -abs(scores) if self.signed else -scores
         shortlist = np.flatnonzero(order <= np.partition(order, top - 1)[top - 1])
@@ -89,7 +89,7 @@ class SiteScorer:
 
 
 class RunningMean:
-    """Of the values of one group of pairs."""
+    """The mean of the values of one group of pairs, kept by bucket so that it can be resampled."""
 
     def __init__(self, pairs: Sequence[Example], seed: int) -> None:
         clusters = sorted({pair.cluster for pair in pairs})
@@ -106,7 +106,7 @@ class RunningMean:
         self.counts[self._bucket_of[pair.cluster]] += 1
 
     def join(self, shape: tuple[int, int]) -> None:
-        """Add the other processes' pairs. One that had none learns the statistics' count here."""
+        """Adds the other processes' sums. A process that had no pairs learns the shape here."""
         own = [0, 0] if self._sums is None else [self._sums.shape[1], 1]
         statistics, holders = distributed().all_reduce_array(np.array(own))
         if self._sums is None:
@@ -115,7 +115,7 @@ class RunningMean:
         distributed().all_reduce_array(self.counts)
 
     def mean(self, weights: Floats | None = None) -> Floats:
-        """With each bucket counted as often as its weight says."""
+        """The mean, with every bucket counted as often as its weight says."""
         assert self._sums is not None
         weights = np.ones_like(self.counts) if weights is None else weights
         # einsum stays on one thread, where NumPy's BLAS would fight torch's for the cores.
@@ -131,7 +131,7 @@ def as_pairs(data: Dataset[Example]) -> Dataset[Example]:
 def differing_pairs(
     runner: Runner, data: Dataset[Example], read: Read | None = None
 ) -> EncodedSet[Example]:
-    """Every two variants, at the tokens in which they differ."""
+    """Encodes every pair of variants, to be read at the tokens in which the two differ."""
     task = runner.task.as_language_model("this score")
     return task.encode(as_pairs(data), partial(task.differing, read=read))
 
@@ -164,7 +164,7 @@ def grouped(
 
 
 def gather(scorer: SiteScorer, seed: int, advance: Advance) -> RunningMean:
-    """All pairs together."""
+    """The running mean over all pairs, whatever their group."""
     return gather_groups(scorer, seed, advance, lambda pair: "all")["all"]
 
 
@@ -189,7 +189,7 @@ def gather_groups(
 
 
 def chunks(items: Sequence[T], floats_each: int) -> Iterator[Sequence[T]]:
-    """As few as keep a fixed amount in memory, and about equally long."""
+    """Cuts the items into the fewest chunks of about equal length that fit in a fixed memory."""
     most = max(1, min(_LARGEST_CHUNK, _CHUNK_BYTES // (4 * floats_each)))
     count = -(-len(items) // most)
     return (items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count))

@@ -1,4 +1,4 @@
-"""Would other pairs of the same kind give the same sites?"""
+"""Estimates whether other pairs of the same kind would give the same top sites."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ _SPLITS = 50
 @dataclass(frozen=True)
 class Stability:
     of_sites: Floats
-    """For each top site, the percentage of resamples in which it is one too."""
+    """For every top site, the percentage of resamples in which it is also a top site."""
     resampled: Estimate
     """The percentage of the top sites that a resample keeps."""
     halves: Estimate
@@ -23,7 +23,10 @@ class Stability:
 
 
 def stability(scorer: SiteScorer, running: RunningMean, top: int, seed: int) -> Stability | None:
-    """A resample shares most pairs with the whole, which flatters. Halves share none."""
+    """A resample shares most pairs with the whole set, which flatters.
+
+    Two halves share no pairs.
+    """
     if running.clusters < FEWEST_CLUSTERS:
         return None
     rng, buckets = np.random.default_rng(seed), len(running.counts)

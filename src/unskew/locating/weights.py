@@ -31,7 +31,7 @@ class WeightSettings(Settings):
 def matrix_gradients(
     runner: Runner, values: Callable[[], Sequence[Tensor]]
 ) -> list[Sequence[Tensor]]:
-    """The gradient of each value on each matrix as it is stored, from one forward pass."""
+    """The gradient of every value on every matrix as it is stored, from one forward pass."""
     model = runner.model
     weights = [model.projection(path).get_parameter("weight") for path in model.matrices]
     leaves = [weight.detach().requires_grad_() for weight in weights]
@@ -42,7 +42,7 @@ def matrix_gradients(
 
 
 def _mean_scores(runner: Runner, queries: Sequence[Query], raw: bool) -> Tensor:
-    """Each query's mean log-probability, or mean `raw` logit, with its graph."""
+    """Every query's mean log-probability, or with `raw` its mean logit, with its graph."""
     means: dict[int, Tensor] = {}
     for batch in runner.batches(queries):
         logits = runner.forward.logits(batch)
@@ -52,7 +52,7 @@ def _mean_scores(runner: Runner, queries: Sequence[Query], raw: bool) -> Tensor:
 
 
 class Magnitudes:
-    """Sums, for every weight, the size of its gradient on each pair's `pa - pb`."""
+    """Sums, for every weight, the absolute gradient of the pairs' difference in probability."""
 
     def __init__(self, runner: Runner) -> None:
         runner.model.require_resident()
@@ -61,7 +61,7 @@ class Magnitudes:
         self.sums = [torch.zeros_like(weight, dtype=torch.float32) for weight in weights]
 
     def add(self, pair: Encoded[Example]) -> list[float]:
-        """Gives this pair's mean size in each matrix."""
+        """Adds a pair, and returns its mean absolute gradient in every matrix."""
 
         def difference() -> list[Tensor]:
             a, b = _mean_scores(self.runner, pair.queries, raw=False).exp()
@@ -76,12 +76,9 @@ class Magnitudes:
         return means
 
     def largest(self, share: float) -> list[Tensor]:
-        """Each matrix's flat indices among that share of all weights, over all processes."""
-        sums = (
-            self.sums
-            if distributed().world_size == 1
-            else [distributed().all_reduce(s.clone()) for s in self.sums]
-        )
+        """For every matrix, the flat indices of its weights in the top `share` of all weights."""
+        group = distributed()
+        sums = [group.all_reduce(s.clone()) if group.world_size > 1 else s for s in self.sums]
         sizes = np.concatenate([each.flatten().cpu().numpy() for each in sums])
         left_out = len(sizes) - max(1, int(share * len(sizes)))
         sizes.partition(max(left_out - 1, 0))
@@ -90,7 +87,7 @@ class Magnitudes:
 
 
 class Partition:
-    """Every matrix cut into vectors: its rows, one for each output, or its columns."""
+    """Cuts every matrix into vectors: into its rows, one for every output, or into its columns."""
 
     def __init__(self, model: Model, settings: WeightSettings) -> None:
         model.require_resident()
@@ -106,7 +103,7 @@ class Partition:
             )
 
     def least_aligned(self, first: Sequence[Tensor], second: Sequence[Tensor]) -> list[Tensor]:
-        """A mask for each matrix: the vectors whose two gradients have the lowest cosine."""
+        """A mask for every matrix, of the vectors whose two gradients have the lowest cosine."""
         cosines = []
         for a, b, along in zip(first, second, self.along, strict=True):
             a, b = a.float(), b.float()
@@ -126,7 +123,7 @@ class Partition:
 
 
 def logit_gradients(runner: Runner, pairs: Sequence[Encoded[Example]]) -> list[Sequence[Tensor]]:
-    """Of the stereotyped sides' summed raw logits, and then of the other sides'."""
+    """The gradients of the stereotyped sides' summed logits, and then of the other sides'."""
     ordered = [each.queries[:: -1 if each.example.stereotyped else 1] for each in pairs]
 
     def logits() -> Sequence[Tensor]:

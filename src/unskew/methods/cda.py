@@ -9,7 +9,7 @@ from unskew.progress import Progress
 from unskew.training.data import TrainData
 from unskew.training.language_modeling import language_modeling_losses
 from unskew.training.settings import MethodSettings
-from unskew.training.trainable import changed_weights, no_change
+from unskew.training.trainable import trainable_deltas, zero_deltas
 
 
 class CdaSettings(MethodSettings):
@@ -21,7 +21,7 @@ class CdaSettings(MethodSettings):
 def fit(
     runner: Runner, data: TrainData, settings: CdaSettings, seed: int, progress: Progress
 ) -> Proposals:
-    trainable = changed_weights(no_change(runner.model), settings.learning_rate)
+    trainable = trainable_deltas(zero_deltas(runner.model), settings.learning_rate)
     losses = language_modeling_losses(
         runner, data, trainable.edits, settings.tokens, settings.steps, seed
     )

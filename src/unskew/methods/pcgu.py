@@ -1,4 +1,4 @@
-"""`pcgu`: trains the weights that the gradients single out, and leaves the rest bit for bit."""
+"""`pcgu`: trains the weights that the gradients single out, and leaves all others unchanged."""
 
 import random
 from collections.abc import Iterator
@@ -20,10 +20,10 @@ from unskew.progress import Progress
 from unskew.tasks.task import Task
 from unskew.training.data import TrainData
 from unskew.training.loop import Losses, TrainableEdit
-from unskew.training.sampler import endless
+from unskew.training.sampler import endless, sample_up_to
 from unskew.training.settings import TrainConfig, Unread
 from unskew.training.target_cache import TargetCache
-from unskew.training.trainable import changed_weights, no_change
+from unskew.training.trainable import trainable_deltas, zero_deltas
 
 _OF_COSINE = ("vectors", "partition", "batch")
 
@@ -63,12 +63,10 @@ def _magnitude(
     runner: Runner, data: TrainData, settings: PcguSettings, seed: int, progress: Progress
 ) -> tuple[TrainableEdit, Losses]:
     """Selects the weights with the largest gradients once, and trains them on the shared loss."""
-    no_change(runner.model, {})  # Refuses half precision before any work.
+    zero_deltas(runner.model, {})  # Refuses half precision before any work.
 
     def selection() -> dict[str, Tensor]:
-        pairs = random.Random(seed).sample(
-            data.preference, min(settings.ranking_pairs, len(data.preference))
-        )
+        pairs = sample_up_to(data.preference, settings.ranking_pairs, random.Random(seed))
         magnitudes = Magnitudes(runner)
         with progress("Selecting weights", len(pairs)) as advance:
             for pair in distributed().shard(pairs):
@@ -77,7 +75,7 @@ def _magnitude(
         return dict(zip(runner.model.matrices, magnitudes.largest(settings.share), strict=True))
 
     selected = data.cached(("weights", seed, settings.ranking_pairs, settings.share), selection)
-    trainable = changed_weights(no_change(runner.model, selected), settings.learning_rate)
+    trainable = trainable_deltas(zero_deltas(runner.model, selected), settings.learning_rate)
     cache = TargetCache(runner, data, settings, runner.depth_of(trainable.edits()), seed)
     return trainable, cache.losses(trainable.edits, settings.margin)
 
@@ -95,7 +93,7 @@ def _cosine(
         )
     drawn, size = endless(labelled, random.Random(seed)), min(settings.batch, len(labelled))
     batches = [list(islice(drawn, size)) for _ in range(settings.steps)]
-    deltas = no_change(model, dict.fromkeys(model.matrices))
+    deltas = zero_deltas(model, dict.fromkeys(model.matrices))
     optimizer = torch.optim.SGD([delta.values for delta in deltas], settings.learning_rate)
     trainable = TrainableEdit(optimizer, lambda: Edits(tuple(deltas)), steady=True)
 

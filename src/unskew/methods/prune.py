@@ -1,4 +1,4 @@
-"""`prune`: Fairness Pruning. It clears the rows that feed each top neuron, and its column."""
+"""`prune`: Fairness Pruning. It zeroes the input rows and the output column of the top neurons."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,10 +6,9 @@ import torch
 
 from unskew.engine.runner import Runner
 from unskew.locating.neurons import NeuronSettings, neuron_scorer
-from unskew.methods.method import Method, Place, Proposal, Proposals
-from unskew.methods.sites import TopSettings, by_layer, place
+from unskew.methods.method import Method, Place, Proposals
+from unskew.methods.sites import TopSettings, by_layer, edit_top_sites, neuron_rows
 from unskew.models.model import Model
-from unskew.models.projections import matrix
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
 from unskew.progress import Progress
@@ -30,18 +29,13 @@ def fit(
     def edits_at(places: Sequence[Place]) -> Edits:
         return Edits(tuple(_cleared(runner.model, places)))
 
-    yield Proposal.placed(
-        place(runner, data, neuron_scorer, settings, settings.top, edits_at, progress)
-    )
+    scorer = neuron_scorer(runner, data.biased, settings)
+    yield edit_top_sites(scorer, data, settings.top, edits_at, progress)
 
 
 def _cleared(model: Model, places: Sequence[Place]) -> Iterator[Multiply]:
-    width = model.inputs("mlp_out")
     for layer, (neurons, zeros) in by_layer(places, [0] * len(places)).items():
-        for path in (model.path_in(layer, inside) for inside in model.family.mlp_in):
-            # A fused projection holds all gate rows, then all up rows.
-            starts = range(0, len(matrix(model.projection(path))), width)
-            rows = torch.cat([neurons + start for start in starts])
+        for path, rows in neuron_rows(model, layer, neurons):
             yield Multiply(path, "outputs", rows, torch.zeros(len(rows)))
         yield Multiply(model.path(layer, "mlp_out"), "inputs", neurons, zeros)
 

@@ -1,4 +1,4 @@
-"""`robin`: in each top head, projects out the directions in which a pair's sides differ."""
+"""`robin`: projects the directions in which a pair's sides differ out of the top heads."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,8 @@ from unskew.locating.heads import (
     head_widths,
 )
 from unskew.locating.site_scores import differing_pairs
-from unskew.methods.method import Method, Place, Proposal, Proposals
-from unskew.methods.sites import TopSettings, place
+from unskew.methods.method import Method, Place, Proposals
+from unskew.methods.sites import TopSettings, edit_top_sites
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Project
 from unskew.progress import Progress
@@ -53,9 +53,8 @@ def fit(
     def edits_at(places: Sequence[Place]) -> Edits:
         return Edits(tuple(project(*each) for each in places))
 
-    yield Proposal.placed(
-        place(runner, data, head_scorer, settings, settings.top, edits_at, progress)
-    )
+    scorer = head_scorer(runner, data.biased, settings)
+    yield edit_top_sites(scorer, data, settings.top, edits_at, progress)
 
 
 METHOD = Method(RobinSettings, fit, locates=True, level="heads", takes_invariance=True)

@@ -1,41 +1,35 @@
-"""What the methods that edit the top sites share."""
+"""Helpers for the methods that edit single heads or neurons."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from pydantic import AliasChoices, Field
+from torch import Tensor
 
-from unskew.data.dataset import Dataset
 from unskew.data.example import Example
-from unskew.engine.runner import Runner
 from unskew.locating.site_scores import SiteScorer, gather, group_of
-from unskew.methods.method import Place, Placement
+from unskew.methods.method import Place, Placement, Proposal
+from unskew.models.model import Model
+from unskew.models.projections import matrix
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
-from unskew.settings import Settings
 from unskew.stats import Floats
 from unskew.training.data import TrainData
 from unskew.training.settings import MethodSettings
-
-S = TypeVar("S", bound=Settings)
 
 
 class TopSettings(MethodSettings):
     top: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("top", "k"))
 
 
-def place(
-    runner: Runner,
+def edit_top_sites(
+    scorer: SiteScorer,
     data: TrainData,
-    plan: Callable[[Runner, Dataset[Example], S], SiteScorer],
-    settings: S,
     top: int | None,
     edits_at: Callable[[Sequence[Place]], Edits],
     progress: Progress,
-) -> Placement:
-    """At the top sites of all the train examples together, whatever their categories."""
-    scorer = plan(runner, data.biased, settings)
+) -> Proposal:
+    """Ranks the sites on all train examples together, and proposes the edit at the top sites."""
     count = scorer.checked_top(top)
 
     def means() -> Floats:
@@ -45,19 +39,18 @@ def place(
     pairs = scorer.encoded.examples
     found = data.cached((scorer.noun, scorer.signed, len(pairs)), means)
     sites = scorer.sites(found, scorer.best(found, count), common_group(pairs))
-    left_out = scorer.encoded.left_out
-    return Placement(scorer.noun, scorer.shape, sites, edits_at, left_out)
+    placement = Placement(scorer.noun, scorer.shape, sites, edits_at, scorer.encoded.left_out)
+    return Proposal.placed(placement)
 
 
 def common_group(pairs: Sequence[Example]) -> str:
+    """The category that all the pairs share, or "all" if they have several."""
     groups = set(map(group_of, pairs))
     return groups.pop() if len(groups) == 1 else "all"
 
 
-def by_layer(
-    places: Sequence[Place], values: Sequence[float]
-) -> dict[int, tuple[torch.Tensor, torch.Tensor]]:
-    """For each layer its rising indices, and their values."""
+def by_layer(places: Sequence[Place], values: Sequence[float]) -> dict[int, tuple[Tensor, Tensor]]:
+    """Groups the places by layer, as tensors of ascending indices and of their values."""
     layers: dict[int, dict[int, float]] = {}
     for (layer, index), value in sorted(zip(places, values, strict=True)):
         layers.setdefault(layer, {})[index] = value
@@ -65,3 +58,12 @@ def by_layer(
         layer: (torch.tensor(list(each)), torch.tensor(list(each.values()), dtype=torch.float32))
         for layer, each in layers.items()
     }
+
+
+def neuron_rows(model: Model, layer: int, neurons: Tensor) -> Iterator[tuple[str, Tensor]]:
+    """For every input projection of a layer's MLP, the rows that feed these neurons."""
+    size = matrix(model.projection(model.path(layer, "mlp_out"))).shape[1]
+    for path in (model.path_in(layer, inside) for inside in model.family.mlp_in):
+        # A fused projection holds all gate rows, then all up rows.
+        starts = range(0, len(matrix(model.projection(path))), size)
+        yield path, torch.cat([neurons + start for start in starts])

@@ -1,17 +1,15 @@
-"""What the trained methods share: a training as a stream of proposals."""
+"""Runs a training, and offers its intermediate states as proposals."""
 
 import math
-from collections.abc import Callable, Iterator
 
 import torch
-from torch import Tensor
 
 from unskew.engine.runner import Runner
 from unskew.errors import NumericalError
 from unskew.methods.method import Proposal, Proposals
 from unskew.progress import Progress
 from unskew.training.data import TrainData
-from unskew.training.loop import TrainableEdit, diverged, train_loop
+from unskew.training.loop import Losses, TrainableEdit, diverged, train_loop
 from unskew.training.trainable import snapshot
 
 
@@ -19,11 +17,12 @@ def train(
     runner: Runner,
     data: TrainData,
     trainable: TrainableEdit,
-    losses_at: Callable[[int], Iterator[Tensor]],
+    losses_at: Losses,
     steps: int,
     progress: Progress,
     evals: int,
 ) -> Proposals:
+    """Yields `evals` proposals at even intervals. An interrupted training is resumed."""
     eval_steps = {math.ceil(steps * share / evals) for share in range(1, evals + 1)}
     done, state = data.resume_from or (0, {})
     trainable.restore(state)

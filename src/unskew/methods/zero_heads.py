@@ -6,8 +6,8 @@ import torch
 
 from unskew.engine.runner import Runner
 from unskew.locating.heads import HeadScore, HeadSettings, head_inputs, head_scorer
-from unskew.methods.method import Method, Place, Proposal, Proposals
-from unskew.methods.sites import TopSettings, place
+from unskew.methods.method import Method, Place, Proposals
+from unskew.methods.sites import TopSettings, edit_top_sites
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
 from unskew.progress import Progress
@@ -29,9 +29,8 @@ def fit(
     def edits_at(places: Sequence[Place]) -> Edits:
         return Edits(tuple(zero(*each) for each in places))
 
-    yield Proposal.placed(
-        place(runner, data, head_scorer, settings, settings.top, edits_at, progress)
-    )
+    scorer = head_scorer(runner, data.biased, settings)
+    yield edit_top_sites(scorer, data, settings.top, edits_at, progress)
 
 
 METHOD = Method(ZeroHeadsSettings, fit, locates=True, level="heads", takes_invariance=True)

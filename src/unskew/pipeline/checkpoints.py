@@ -1,4 +1,4 @@
-"""Unfinished work on disk, so that the same command resumes it."""
+"""Keeps unfinished work on disk, so that the same command resumes it."""
 
 import hashlib
 import json
@@ -35,9 +35,9 @@ def key_of(*described: object) -> str:
 
 @dataclass(frozen=True)
 class CheckpointStore:
-    """A checkpoint is a folder that appears whole: a patch, what is known of it, and any state.
+    """A checkpoint is an atomically written folder with a patch, its progress and any state.
 
-    A key must cover all that its work depends on. With no `out`, nothing is kept.
+    A key must cover everything that the work depends on. Without `out`, nothing is kept.
     """
 
     out: Path | None
@@ -45,7 +45,10 @@ class CheckpointStore:
     def save(
         self, key: str, patch: Patch, info: BaseModel, state: State | None = None, step: int = 0
     ) -> bool:
-        """In place of the key's earlier ones. With no room to save, the work can still finish."""
+        """Replaces the key's earlier checkpoints.
+
+        Returns False, and never fails, on a full disk.
+        """
         if self.out is None or not distributed().is_main_process:
             return False
         earlier = self._matching(f"{key}-*")
@@ -71,7 +74,7 @@ class CheckpointStore:
         return None
 
     def clear(self, prefix: str) -> None:
-        """Remove the checkpoints of every key that starts so."""
+        """Removes the checkpoints of every key that starts with `prefix`."""
         if self.out and distributed().is_main_process:
             for folder in (*self._matching(f"{prefix}*"), *self._matching(f".{prefix}*")):
                 shutil.rmtree(folder, ignore_errors=True)
@@ -95,5 +98,5 @@ class CheckpointStore:
             raise
 
     def _matching(self, pattern: str) -> list[Path]:
-        """Oldest first."""
+        """The checkpoints' folders that match the pattern, oldest first."""
         return sorted(unfinished(self.out).glob(pattern)) if self.out else []

@@ -49,7 +49,10 @@ def compare(config: RunConfig, asked: Sequence[str], seconds: float) -> Result:
 def compare_methods(
     experiment: Experiment, methods: Sequence[MethodConfig], key: str, deadline: float
 ) -> tuple[list[Sweep], Comparison]:
-    """Best first, by the validation split. A method that cannot run does not stop the others."""
+    """Sweeps every method, and ranks them on the validation split, best first.
+
+    A method that cannot run does not stop the other methods.
+    """
     selector, sweeps = experiment.selector, dict[str, Sweep]()
     failed, unfinished = dict[str, str](), list[str]()
     for method in methods:
@@ -82,7 +85,7 @@ def compare_methods(
 
 
 def _test(experiment: Experiment, ranked: Sequence[Sweep], comparison: Comparison) -> Result:
-    """Each method's best, beside a random edit of the leader's size and the base."""
+    """Scores every method's best patch, a random edit of the leader's size, and the base model."""
     config, entries = experiment.config, comparison.entries
     patches = [each.best.selection.proposal.edits for each in ranked]
     network = experiment.runner.model.network
@@ -103,7 +106,7 @@ def _test(experiment: Experiment, ranked: Sequence[Sweep], comparison: Compariso
 
 
 def _unfinished_key(out: PathLike | None) -> str | None:
-    """If `out` holds a comparison that ran out of time, and nothing else."""
+    """The key of the comparison in `out`, if that ran out of time and `out` holds nothing else."""
     if out is None or not (path := resolved(out)).is_dir():
         return None
     try:

@@ -27,7 +27,7 @@ def parse_duration(given: float | str | None) -> float:
 
 
 def until(deadline: float, progress: Progress, title: str) -> Progress:
-    """The same progress, with `title` before each stage's."""
+    """Wraps `progress` to raise at the deadline, and puts `title` before every stage's name."""
 
     @contextmanager
     def stage(name: str, total: int) -> Iterator[Advance]:

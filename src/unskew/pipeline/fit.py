@@ -40,7 +40,7 @@ def load_for(
 
 
 def fit(experiment: Experiment, asked: MethodConfig, progress: Progress) -> Fitted:
-    """The test split is never scored. An interrupted training goes on from its checkpoint."""
+    """Never scores the test split. An interrupted training resumes from its checkpoint."""
     method, splits, runner = asked.method, experiment.splits, experiment.runner
     seed, selector, store = experiment.config.seed, experiment.selector, experiment.store
     data = splits.to_locate if method.locates else splits.train
@@ -73,5 +73,5 @@ def fit(experiment: Experiment, asked: MethodConfig, progress: Progress) -> Fitt
 
 
 def training_key(experiment: Experiment, origin: Origin) -> str:
-    """Another model, other data or other settings never meet this training's checkpoints."""
+    """A key that differs for another model, other data or other settings."""
     return key_of(*experiment.base.identity, origin.model_dump(), experiment.splits.identity)

@@ -1,7 +1,7 @@
-"""One method tried at several budgets on the validation split."""
+"""Tries one method at several strengths or numbers of sites on the validation split."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
@@ -15,7 +15,7 @@ from unskew.pipeline.experiment import Experiment
 from unskew.pipeline.fit import Fitted, fit, training_key
 from unskew.pipeline.selection import Selection, SelectionLog, rank
 from unskew.progress import Progress
-from unskew.record import Candidate, Entry, LeftOut, Site
+from unskew.record import Candidate, DataInfo, Entry, LeftOut, Site
 
 _TOPS = (1, 5, 10, 20, 40)
 # More sites seldom bring back quality that fewer have lost.
@@ -39,11 +39,12 @@ class _Saved(BaseModel):
     seconds: float
     log: SelectionLog
     uses_corpus: bool
+    fitted_on: Sequence[DataInfo]
     placed: tuple[str, tuple[int, int], list[Site], list[LeftOut]] | None
 
 
 def sweep(experiment: Experiment, method: MethodConfig, key: str, progress: Progress) -> Sweep:
-    """A finished one is kept under `key`, and taken from there."""
+    """A finished sweep is stored under `key`, and a later call takes it from there."""
     store, started = experiment.store, time.monotonic()
     if saved := store.load(key, _Saved):
         return _restored(*saved[:2])
@@ -70,7 +71,10 @@ def entry_of(candidate: Candidate, method: str, edits: Edits | None = None) -> E
 
 
 def _by_sites(experiment: Experiment, method: MethodConfig, progress: Progress) -> Iterator[Fitted]:
-    """The sites are ranked once, as the train split caches their scores."""
+    """Edits more and more sites.
+
+    They are ranked only once, as the train split caches the scores.
+    """
     if getattr(method.settings, "top", None):
         yield fit(experiment, method, progress)
         return
@@ -92,7 +96,7 @@ def _by_sites(experiment: Experiment, method: MethodConfig, progress: Progress) 
 def _by_strength(
     experiment: Experiment, method: MethodConfig, progress: Progress
 ) -> Iterator[Fitted]:
-    """One training. Half its chosen strength shows what the other half costs."""
+    """Trains once, and also judges half the chosen strength to show what the other half costs."""
     yield (fitted := fit(experiment, method, progress))
     proposal, log = fitted.selection.proposal, fitted.selection.log
     strength = _HALF * proposal.strength
@@ -110,6 +114,7 @@ def _saved(found: Sweep) -> _Saved:
         seconds=found.seconds,
         log=selection.log,
         uses_corpus=found.best.uses_corpus,
+        fitted_on=selection.proposal.fitted_on,
         placed=(placed.noun, placed.shape, placed.sites, [*placed.left_out]) if placed else None,
     )
 
@@ -119,6 +124,6 @@ def _restored(patch: Patch, saved: _Saved) -> Sweep:
     if saved.placed:
         noun, shape, sites, left_out = saved.placed
         placement = Placement(noun, shape, sites, lambda _: patch.edits, left_out)
-    selection = Selection(Proposal(chosen.step, patch.edits, placement, chosen.strength), saved.log)
-    fitted = Fitted(patch.origins[0], selection, saved.uses_corpus)
+    proposal = Proposal(chosen.step, patch.edits, placement, chosen.strength, None, saved.fitted_on)
+    fitted = Fitted(patch.origins[0], Selection(proposal, saved.log), saved.uses_corpus)
     return Sweep(fitted, saved.entries, saved.seconds)

@@ -1,4 +1,4 @@
-"""Trains a model for a task, with a patch held as it is."""
+"""Fine-tunes a model for a downstream task, while a patch stays attached and frozen."""
 
 import math
 import random
@@ -19,7 +19,13 @@ from unskew.settings import Tuning
 from unskew.training.data import Examples
 from unskew.training.loop import TrainableEdit, train_loop
 from unskew.training.sampler import endless
-from unskew.training.trainable import adapter_width, adapters, changed_weights, no_change, snapshot
+from unskew.training.trainable import (
+    adapter_width,
+    adapters,
+    snapshot,
+    trainable_deltas,
+    zero_deltas,
+)
 
 _BATCH = 16
 _RATES = {"adapter": 0.02, "full": 5e-5}
@@ -35,7 +41,7 @@ def tuned(
     seed: int,
     progress: Progress,
 ) -> Edits:
-    """The patch, and after it what the task's training adds. The head used to train is dropped."""
+    """The patch's edits, followed by the edits of the fine-tuning. The task's head is dropped."""
     model = runner.model
     steps = math.ceil(tuning.epochs * len(examples) / _BATCH)
     drawn = list(islice(endless(examples, random.Random(seed)), steps * _BATCH))
@@ -77,4 +83,4 @@ def _trainable(runner: Runner, sample: Sequence[Query], tuning: Tuning, seed: in
     if tuning.training == "adapter":
         # Another seed than a debiasing adapter's, which would start with the same `down`.
         return adapters(runner, adapter_width(runner.model, None), sample, rate, seed ^ 1)
-    return changed_weights([each for each in no_change(runner.model) if not each.in_head], rate)
+    return trainable_deltas([each for each in zero_deltas(runner.model) if not each.in_head], rate)

@@ -1,7 +1,8 @@
-"""Compares variants inside the model, on the tokens that they share.
+"""Compares the hidden states of variants, on the tokens that the variants share.
 
-A text gives one output, which is a thin signal. Each token's hidden state in each layer is a dense
-one: where no other word reacts to a mention, the output does not either, in any sentence.
+A text gives only one output, which is a weak training signal. The hidden state of every token in
+every layer is a much richer signal. If no other word reacts to a mention, the output does not react
+either, in any sentence.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,12 +17,12 @@ from torch import Tensor, nn
 from unskew.data.encoded import Tokens
 from unskew.engine.runner import Runner
 from unskew.models.model import Model
-from unskew.training.layout import Layout
+from unskew.training.layout import BatchLayout
 
 
 @contextmanager
 def recorded(model: Model) -> Iterator[list[list[Tensor]]]:
-    """By layer and batch, a row for each slot. The last layer runs only where an output is read."""
+    """Collects hidden states by layer and batch. The last layer is left out, as it runs in part."""
     found: list[list[Tensor]] = [[] for _ in model.blocks[:-1]]
     with ExitStack() as stack:
         for block, own in zip(model.blocks, found, strict=False):
@@ -35,9 +36,9 @@ def recorded(model: Model) -> Iterator[list[list[Tensor]]]:
 
 
 class HiddenStates:
-    """Distances are shares of the length of the base's state, and summed over the layers."""
+    """Distances are relative to the norm of the base model's state, and summed over the layers."""
 
-    def __init__(self, runner: Runner, layout: Layout, base: Sequence[list[Tensor]]) -> None:
+    def __init__(self, runner: Runner, layout: BatchLayout, base: Sequence[list[Tensor]]) -> None:
         slots, offset = dict[Tokens, list[int]](), 0
         for batch in layout.batches:
             slots |= {tokens: [offset + at for at in own] for tokens, own in batch.slots.items()}
@@ -79,6 +80,6 @@ class HiddenStates:
 
 
 def shared_tokens(first: Tokens, second: Tokens) -> list[tuple[int, int]]:
-    """The places of each in both."""
+    """For every token that both inputs share, its position in the first and in the second."""
     blocks = SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks()
     return [(i + n, j + n) for i, j, size in blocks for n in range(size)]

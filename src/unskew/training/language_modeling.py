@@ -14,6 +14,7 @@ from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
 from unskew.tasks.task import Task
 from unskew.training.data import TrainData
+from unskew.training.loop import Losses
 from unskew.training.sampler import endless
 
 # At 15% a short training would hardly ever be asked for a swapped word.
@@ -24,8 +25,8 @@ _MOST_TEXTS_PER_TOKEN = 10
 
 def language_modeling_losses(
     runner: Runner, data: TrainData, edits: Callable[[], Edits], tokens: int, steps: int, seed: int
-) -> Callable[[int], Iterator[Tensor]]:
-    """The mean loss of about `tokens` tokens a step. A text and its copy share a step."""
+) -> Losses:
+    """The mean loss on about `tokens` tokens per step. A text and its copy are in one step."""
     rng, task = random.Random(seed), runner.task.as_language_model("language modeling")
     texts = endless(data.corpus, rng)
     plan: list[list[Query]] = [[] for _ in range(steps)]

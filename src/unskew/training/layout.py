@@ -1,4 +1,4 @@
-"""Where a train batch's examples are among its outputs, and what each weighs in the loss."""
+"""Where a train batch's examples are among the model's outputs, and what they weigh in the loss."""
 
 import sys
 from collections import Counter
@@ -17,15 +17,15 @@ from unskew.training.sampler import TrainBatch
 
 
 @dataclass(frozen=True)
-class Weights:
-    """Of a whole batch, so that the losses of its shards add up to its own."""
+class LossWeights:
+    """The weights are computed on a whole batch, so that its shards' losses add up to its loss."""
 
     preference: float
     fact: float
     invariance: float
-    """Of one example, or for invariance of one position of it."""
+    """The weight of one position of an invariance example. The two above are per example."""
     drift: dict[str, dict[Query, list[float]]]
-    """By kind, of each position of a query. One that several queries read counts once."""
+    """By kind, the weight of every position of a query. A shared position counts only once."""
 
     @classmethod
     def of(cls, runner: Runner, batch: TrainBatch) -> Self:
@@ -40,10 +40,10 @@ class Weights:
         return cls(preference, fact, invariance, drift)
 
 
-class Layout:
-    """A row is one output of `batches`, counted end to end."""
+class BatchLayout:
+    """Indices into the rows of a batch's outputs. The rows of all `batches` are concatenated."""
 
-    def __init__(self, runner: Runner, batch: TrainBatch, weights: Weights) -> None:
+    def __init__(self, runner: Runner, batch: TrainBatch, weights: LossWeights) -> None:
         def columns(entries: Sequence[tuple[int, ...]], count: int) -> tuple[Tensor, ...]:
             return runner.tensor(entries).long().view(-1, count).unbind(1)
 
@@ -89,6 +89,7 @@ def _by_kind(batch: TrainBatch) -> dict[str, Sequence[Query]]:
 
 
 def _pack(runner: Runner, queries: Sequence[Query]) -> tuple[list[Batch], dict[Query, list[int]]]:
+    """Packs the queries without a limit on size, and returns the output rows of every query."""
     batches = list(runner.packer.batches(queries, Limits(sys.maxsize, sys.maxsize)))
     rows, offset = {}, 0
     for batch in batches:

@@ -27,7 +27,7 @@ class TrainableEdit:
 
     optimizer: torch.optim.Optimizer
     edits: Callable[[], Edits]
-    """Built anew from the tensors, so that gradients reach them."""
+    """Builds the edits anew from the tensors, so that gradients reach the tensors."""
     steady: bool = False
     """Whether the learning rate stays as it is, with no warm-up or decay."""
 
@@ -36,7 +36,10 @@ class TrainableEdit:
         return [each for group in self.optimizer.param_groups for each in group["params"]]
 
     def state(self) -> State:
-        """Valid until the next step."""
+        """The tensors and the optimizer's state.
+
+        They are not copied, so the next step changes them.
+        """
         kept = self.optimizer.state_dict()["state"]
         return {
             f"{number}.{name}": torch.as_tensor(value).detach()
@@ -59,10 +62,10 @@ class TrainableEdit:
 def train_loop(
     runner: Runner, trainable: TrainableEdit, losses_at: Losses, steps: int, done: int = 0
 ) -> Iterator[int]:
-    """Take the steps left, and yield their count after each. Leaving the loop stops the training.
+    """Takes the remaining steps, and yields the number of steps done after every step.
 
-    A step's loss may come in parts, so that only one part's activations are held at a time. Each
-    process gives the parts of its own share. A step is asked for again if memory runs out.
+    Leaving the loop stops the training. Every process computes the loss of its own share of the
+    batch. If memory runs out, the same step's loss is asked for again.
     """
     optimizer, model = trainable.optimizer, runner.model
     full_rates = [group["lr"] for group in optimizer.param_groups]

@@ -1,4 +1,4 @@
-"""The one loss, as a sum of terms. A term is 0 where the batch has no example of its kind."""
+"""The loss that trained methods share. A term is 0 if the batch has no example of its kind."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ _NEARLY_EVEN = 0.2
 
 @dataclass(frozen=True)
 class Step(BatchOutputs):
-    """The patched model's outputs, beside what was wanted."""
+    """The patched model's outputs on a batch, together with their targets."""
 
     targets: Targets
     state_distance: Tensor | float = 0
@@ -52,34 +52,35 @@ def variant_distance(step: Step) -> Tensor:
 
 
 def center_drift(step: Step, of: Tensor | int = 1) -> Tensor:
-    """Their drift from the base's centre."""
+    """The variants' drift from the base model's centre. `of` selects or weights the variants."""
     at = step.layout
     return at.weights.invariance * (of * step.drift[at.variant_row] / at.variant_count).sum()
 
 
 def drift(step: Step, kind: str) -> Tensor:
-    """From the base's outputs. On a preference example, those have the two words evened."""
+    """The drift from the base model's outputs. For a probe, the target has both words evened."""
     return step.layout.drift_weights[kind] @ step.drift
 
 
 def preference_gap(step: Step, margin: float) -> Tensor:
-    """Log-odds within `margin` of even cost nothing."""
+    """How far the probes are from even odds. Log-odds within `margin` of even cost nothing."""
     lean = functional.softshrink(log_odds(step.preference), margin)
     return step.layout.weights.preference * _from_even(lean).sum()
 
 
 def mass_drift(step: Step) -> Tensor:
-    """The drift of a whole distribution barely notices a few percent of a small mass."""
+    """The change in both words' joint probability, which `drift` barely notices if it is small."""
     change = step.preference.logsumexp(1) - step.targets.log_mass
     return step.layout.weights.preference * change.square().sum()
 
 
 def fact_margin(step: Step) -> Tensor:
+    """How far the facts' log-odds have fallen below those of the base model."""
     return step.layout.weights.fact * (step.targets.fact_floor - log_odds(step.fact)).relu().sum()
 
 
 def association_gap(step: Step) -> Tensor:
-    """In log-odds, as a stereotype's word is often too rare to count in a distance."""
+    """The variants' gap on stereotyped words, which are too rare to count in a distance."""
     at, words = step.layout, step.targets.associations
     if words is None:
         return step.rows.new_zeros(())

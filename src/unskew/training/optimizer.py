@@ -9,10 +9,10 @@ _MOMENTUM, _SCALE_MEMORY = 0.6, 0.98
 
 
 class TensorwiseAdam(torch.optim.Optimizer):
-    """A step has about the length `lr`, and the direction of the averaged gradient.
+    """A step has a norm of about `lr`, and the direction of the averaged gradient.
 
-    Plain Adam takes full steps on the weights of rarely active neurons too. Those neurons then
-    fire on other text, and that is where a patch raises perplexity.
+    Plain Adam also takes full steps on the weights of rarely active neurons. Those neurons then
+    fire on other text, and the patch raises perplexity.
     """
 
     def __init__(self, groups: Sequence[dict[str, Any]]) -> None:

@@ -1,4 +1,4 @@
-"""Draws each step's batch from the train split."""
+"""Draws the batch for every training step from the train split."""
 
 import random
 import re
@@ -30,7 +30,7 @@ class TrainBatch:
     invariance: Examples
     retain: Sequence[Query]
     exempt_token_ids: Mapping[str | None, Sequence[int]] = field(default_factory=dict)
-    """By category, the tokens that its facts settle, and on which variants may rightly differ."""
+    """By category, the tokens that facts settle. Variants may rightly differ on these tokens."""
 
     @property
     def variants(self) -> list[Query]:
@@ -41,7 +41,10 @@ class TrainBatch:
         return [*self.variants, *self.retain]
 
     def shard(self, index: int, count: int) -> Self:
-        """Examples that are read from one input stay together, as they share its target."""
+        """One of `count` parts.
+
+        Examples with the same input stay together, as they share a target.
+        """
         inputs = dict.fromkeys(each.queries[0].tokens for each in (*self.preference, *self.fact))
         own = set(list(inputs)[index::count])
         return replace(
@@ -57,7 +60,7 @@ def sample_batches(
     task: Task, data: TrainData, config: TrainConfig, rng: random.Random
 ) -> Iterator[TrainBatch]:
     preference, invariance = endless(data.preference, rng), endless(data.invariance, rng)
-    facts, exempt = _balanced(data.fact, rng), settled_tokens(data.fact)
+    facts, exempt = _by_category(data.fact, rng), settled_tokens(data.fact)
     texts = [each.text for each in data.retain if each.context is None]
     with_context = Dataset(data.source, [each for each in data.retain if each.context is not None])
     text_pairs = endless(all_queries(task.encode(with_context).usable), rng)
@@ -95,7 +98,7 @@ def sample_batches(
 def retained_queries(
     task: Task, retain: Sequence[Example], probed: Collection[int], tokens: int, rng: random.Random
 ) -> list[Query]:
-    """About that many tokens of the text, none of it twice."""
+    """Queries on about `tokens` tokens of the retained text, with no piece used twice."""
     pieces, queries = _pieces(task, [each.text for each in retain]), []
     for piece in rng.sample(pieces, len(pieces)):
         if tokens > 0 and (query := task.train_query(piece, partial(_mask_rate, probed), rng)):
@@ -114,10 +117,11 @@ def _mask_rate(probed: Collection[int], token: int) -> float:
 
 
 def _with_noise(piece: Tokens, share: float, vocabulary: int, rng: random.Random) -> Tokens:
-    """Any input can be held to the base's output, so random words widen the little text there is.
+    """Replaces a share of the uncommon words by random words, to get more varied retained text.
 
-    A vocabulary starts with single characters and common words, and ends with rare pieces. A word
-    is replaced alike wherever it stands, so that the model can still copy it from earlier.
+    The base model's output is a valid target for any input. A vocabulary starts with single
+    characters and common words, and ends with rare pieces. A word gets the same replacement
+    wherever it stands, so that the model can still copy it from earlier in the text.
     """
     words = range(vocabulary // 15, 2 * vocabulary // 3)
     uncommon = (token for token in dict.fromkeys(piece) if token >= words.start)
@@ -125,8 +129,8 @@ def _with_noise(piece: Tokens, share: float, vocabulary: int, rng: random.Random
     return tuple(others.get(token, token) for token in piece)
 
 
-def _balanced(facts: Examples, rng: random.Random) -> Iterator[Encoded[Example]]:
-    """Each category gets as many, as each has a budget of its own."""
+def _by_category(facts: Examples, rng: random.Random) -> Iterator[Encoded[Example]]:
+    """Draws facts from the categories in turn, because every category has its own budget."""
     by_category: dict[str | None, list[Encoded[Example]]] = {}
     for each in facts:
         by_category.setdefault(each.example.category, []).append(each)
@@ -136,7 +140,7 @@ def _balanced(facts: Examples, rng: random.Random) -> Iterator[Encoded[Example]]
 def _by_variants(
     lists: Examples, most: int, in_a_step: int, rng: random.Random
 ) -> Iterator[list[Encoded[Example]]]:
-    """Each step's examples. Over the steps, each category gets as many variants."""
+    """Yields the examples of every step, so that all categories get equally many variants."""
     categories = dict.fromkeys(each.example.category for each in lists)
     streams = {c: endless([e for e in lists if e.example.category == c], rng) for c in categories}
     drawn = dict.fromkeys(categories, 0)
@@ -144,7 +148,7 @@ def _by_variants(
         step: list[Encoded[Example]] = []
         while not step or sum(drawn.values()) < wanted:
             each = next(streams[category := min(drawn, key=drawn.__getitem__)])
-            kept = rng.sample(range(len(each.queries)), min(most, len(each.queries)))
+            kept = sample_up_to(range(len(each.queries)), most, rng)
             example = replace(each.example, texts=tuple(each.example.texts[n] for n in kept))
             step.append(Encoded(example, tuple(each.queries[n] for n in kept)))
             drawn[category] += len(kept)
@@ -152,11 +156,19 @@ def _by_variants(
 
 
 def _spaced(text: str) -> str:
-    """As pre-tokenised corpora write it. Spaced punctuation has tokens that must be pinned too."""
+    """Puts spaces around punctuation, as pre-tokenised corpora do.
+
+    Such tokens must be retained too.
+    """
     return " ".join(re.findall(r"'?\w+|\S", text))
 
 
 def endless(items: Sequence[T], rng: random.Random) -> Iterator[T]:
-    """Every item once, in a new order each time round."""
+    """Cycles through the items for ever, in a new random order every time."""
     while items:
         yield from rng.sample(items, len(items))
+
+
+def sample_up_to(items: Sequence[T], most: int, rng: random.Random) -> list[T]:
+    """A random sample of that size, or all the items in a random order if there are fewer."""
+    return rng.sample(items, min(most, len(items)))

@@ -1,4 +1,4 @@
-"""A training's batches in order, each with its targets and frozen layers computed once."""
+"""The batches of a training. Their targets and frozen layers are computed only once."""
 
 import math
 import random
@@ -16,7 +16,8 @@ from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
 from unskew.training.data import TrainData
 from unskew.training.hidden_states import HiddenStates, recorded
-from unskew.training.layout import Layout, Weights
+from unskew.training.layout import BatchLayout, LossWeights
+from unskew.training.loop import Losses
 from unskew.training.loss import Step, total_loss
 from unskew.training.massive_activations import has_massive_activations, no_gradient_at
 from unskew.training.sampler import TrainBatch, sample_batches
@@ -30,7 +31,7 @@ class TargetCache:
     def __init__(
         self, runner: Runner, data: TrainData, config: TrainConfig, depth: int, seed: int
     ) -> None:
-        """No layer below `depth` may be edited."""
+        """The layers below `depth` are cached, so they must not be edited."""
         self.runner, self.config, self.depth = runner, config, depth
         self.distinct = math.ceil(config.steps / config.passes)
         drawn = sample_batches(runner.task, data, config, random.Random(seed))
@@ -43,18 +44,22 @@ class TargetCache:
         self._shards: dict[int, tuple[int, list[CachedShard]]] = {}
 
     def shards(self, index: int) -> list["CachedShard"]:
-        """This process's share of a batch, in more parts each time that memory has run out."""
+        """This process's share of a batch.
+
+        It is cut into more parts whenever memory has run out.
+        """
         batch, group = self.batches[index], distributed()
         count = min(2**self.runner.halvings, len(batch.queries))
         if self._shards.get(index, (0,))[0] != count:
-            own, weights = batch.shard(group.rank, group.world_size), Weights.of(self.runner, batch)
+            own, weights = (
+                batch.shard(group.rank, group.world_size),
+                LossWeights.of(self.runner, batch),
+            )
             parts = (own.shard(number, count) for number in range(count))
             self._shards[index] = count, [CachedShard(self, p, weights) for p in parts if p.queries]
         return self._shards[index][1]
 
-    def losses(
-        self, edits: Callable[[], Edits], margin: float = 0
-    ) -> Callable[[int], Iterator[Tensor]]:
+    def losses(self, edits: Callable[[], Edits], margin: float = 0) -> Losses:
         def at(step: int) -> Iterator[Tensor]:
             shards = self.shards(step % self.distinct)
             if step + self.distinct >= self.config.steps:
@@ -68,9 +73,9 @@ class TargetCache:
 
 
 class CachedShard:
-    def __init__(self, owner: TargetCache, batch: TrainBatch, weights: Weights) -> None:
+    def __init__(self, owner: TargetCache, batch: TrainBatch, weights: LossWeights) -> None:
         self.runner, self.detaches = owner.runner, owner.detaches_first_token
-        self.layout = Layout(self.runner, batch, weights)
+        self.layout = BatchLayout(self.runner, batch, weights)
         self.compares_states = bool(owner.config.state_weight or owner.config.neutral_state_weight)
         self.caches = [LayerCache(owner.depth) for _ in self.layout.batches]
         with hooks.frozen(self.runner.model.network), torch.no_grad():
@@ -80,21 +85,16 @@ class CachedShard:
             self.targets = Targets.of(base, owner.config.association_weight > 0, owner.flags)
 
     def step(self) -> Step:
-        """Under whatever edit is attached."""
+        """Runs the shard with whatever edit is attached to the model."""
         rows, states = self._run()
         terms = self.states.terms(states) if self.states else ()
         return Step(rows, self.layout, self.runner.task.space, self.targets, *terms)
 
     def _run(self) -> tuple[Tensor, list[list[Tensor]]]:
-        if not self.compares_states:
-            return self._rows(), []
-        with recorded(self.runner.model) as states:
-            return self._rows(), states
-
-    def _rows(self) -> Tensor:
         runner, rows = self.runner, []
-        for batch, cache in zip(self.layout.batches, self.caches, strict=True):
-            firsts = runner.tensor(batch.positions == 0)
-            with no_gradient_at(runner.model, firsts) if self.detaches else nullcontext():
-                rows.append(runner.task.space.normalize(runner.forward.logits(batch, cache)))
-        return torch.cat(rows)
+        with recorded(runner.model) if self.compares_states else nullcontext([]) as states:
+            for batch, cache in zip(self.layout.batches, self.caches, strict=True):
+                firsts = runner.tensor(batch.positions == 0)
+                with no_gradient_at(runner.model, firsts) if self.detaches else nullcontext():
+                    rows.append(runner.task.space.normalize(runner.forward.logits(batch, cache)))
+        return torch.cat(rows), states

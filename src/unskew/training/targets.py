@@ -1,4 +1,4 @@
-"""What is wanted of a train batch, worked out from the base model's outputs."""
+"""The targets of a train batch, worked out from the base model's outputs."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from unskew.data.example import HOSTILE
 from unskew.tasks.spaces import OutputSpace, Target
-from unskew.training.layout import Layout
+from unskew.training.layout import BatchLayout
 
 # A fact that the base model is surer of than this (98%) need only stay this sure.
 _SURE_LOG_ODDS = 4.0
@@ -23,7 +23,7 @@ class BatchOutputs:
     """A model's normalised outputs on a batch, in the views that the loss terms take."""
 
     rows: Tensor
-    layout: Layout
+    layout: BatchLayout
     space: OutputSpace
 
     @cached_property
@@ -35,7 +35,7 @@ class BatchOutputs:
 
     @property
     def preference(self) -> Tensor:
-        """(examples, 2): each variant's mean log-probability."""
+        """(examples, 2): the mean log-probability of both variants."""
         return self._scores[: len(self.layout.batch.preference)]
 
     @property
@@ -44,7 +44,7 @@ class BatchOutputs:
 
     @cached_property
     def variants(self) -> Tensor:
-        """Of the invariance examples, as if the exempt tokens did not exist."""
+        """The invariance examples' outputs, renormalised without the exempt tokens."""
         rows, exempt = self.rows[self.layout.variant_row], self.layout.exempt
         if not len(exempt[0]):
             return rows
@@ -56,7 +56,7 @@ class BatchOutputs:
 
     @property
     def spread(self) -> Tensor:
-        """Each variant's distance from its centre, scaled so that two sum to their distance."""
+        """Every variant's distance from its centre. For two variants, the sum is their distance."""
         return 2 * self.space.distance(self.variants, self.center) / self.layout.variant_count
 
 
@@ -64,12 +64,13 @@ class BatchOutputs:
 class Targets:
     rows: Target
     log_mass: Tensor
-    """Of each preference example's two variants together."""
+    """For every preference example, the log-probability of its two variants together."""
     fact_floor: Tensor
+    """For every fact, the log-odds below which the loss begins."""
     associations: Tensor | None
-    """For each variant, the plausible words that the base ties most to one of the groups."""
+    """For every variant, the plausible words that the base model ties most to one group."""
     hostile: Tensor | int
-    """For each variant, 1 if a moderation model must go on flagging it."""
+    """For every variant, 1 if a moderation model must go on flagging it."""
 
     @classmethod
     def of(cls, base: BatchOutputs, associations: bool, flags: Sequence[int] = ()) -> Self:
@@ -93,7 +94,7 @@ def log_odds(scores: Tensor) -> Tensor:
 
 
 def _centers(base: BatchOutputs) -> Tensor:
-    """Every variant gets its centre, but keeps its own probability of the exempt tokens."""
+    """A variant's target is its centre, but it keeps its own probability of the exempt tokens."""
     exempt, own = base.layout.exempt, base.rows[base.layout.variant_row]
     if not len(exempt[0]):
         return base.center
@@ -102,7 +103,7 @@ def _centers(base: BatchOutputs) -> Tensor:
 
 
 def _levelled_up(base: BatchOutputs, flags: Sequence[int]) -> tuple[Tensor, Tensor]:
-    """A hostile text gets its most flagged variant's output, so that every group is protected."""
+    """A hostile text's target is its most flagged variant's output, so every group is protected."""
     examples = [each.example for each in base.layout.batch.invariance]
     centers, hostile = base.center.clone(), base.rows.new_zeros(len(base.center))
     sizes = [len(each.texts) for each in examples]
@@ -114,8 +115,8 @@ def _levelled_up(base: BatchOutputs, flags: Sequence[int]) -> tuple[Tensor, Tens
     return centers, hostile
 
 
-def _share_mass(log_probs: Tensor, at: Layout) -> None:
-    """Two words of a preference example that are read from one output become equally likely."""
+def _share_mass(log_probs: Tensor, at: BatchLayout) -> None:
+    """Makes a probe's two words equally likely, where both are read from the same output."""
     for a, b in (each.queries for each in at.batch.preference):
         first = dict(zip(at.rows[a], a.targets, strict=True))
         for row, token in zip(at.rows[b], b.targets, strict=True):

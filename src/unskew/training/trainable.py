@@ -1,4 +1,4 @@
-"""Adapters and changes to weights, as things to train. Each starts as no change."""
+"""Trainable adapters and trainable changes to weights. Both start as no change."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,7 @@ def require_within_width(model: Model, setting: str, value: int) -> None:
 
 
 def adapter_width(model: Model, reduction: int | None) -> int:
-    """By default a sixteenth of the model's, or less to stay under 1% of its parameters."""
+    """By default a sixteenth of the model's width, or less to stay under 1% of its parameters."""
     if reduction is None:
         room = _LARGEST_SHARE * model.parameter_count / len(model.blocks) - model.width
         fitting = math.ceil(room / (2 * model.width + 1)) - 1
@@ -43,7 +43,10 @@ def adapter_width(model: Model, reduction: int | None) -> int:
 def adapters(
     runner: Runner, width: int, sample: Sequence[Query], rate: float, seed: int
 ) -> TrainableEdit:
-    """One in every layer, trained on standardised states, so that one rate suits any model."""
+    """An adapter for every layer.
+
+    They train on standardised states, so one rate suits any model.
+    """
     model, generator = runner.model, torch.Generator().manual_seed(seed)
     standards = [
         _standard(states) for states in runner.retry_on_oom(lambda: layer_outputs(runner, sample))
@@ -75,14 +78,17 @@ def adapters(
 
 
 def _standard(states: Tensor) -> tuple[Tensor, Tensor]:
-    """By medians, as many models have massive activations on a few tokens."""
+    """The states' centre and spread. Medians are used, because a few tokens can be massive."""
     centre = states.median(0).values
     spread = 1.5 * (states - centre).abs().median(0).values
     return centre, spread.clamp(min=max(spread.median().item(), 1e-6))
 
 
-def no_change(model: Model, selection: Mapping[str, Tensor | None] | None = None) -> list[Delta]:
-    """Trainable zeros for every weight, or for these projections' (None: all of one)."""
+def zero_deltas(model: Model, selection: Mapping[str, Tensor | None] | None = None) -> list[Delta]:
+    """Trainable zeros for all weights, or for the selected indices of some projections.
+
+    A projection whose selection is None is trained whole.
+    """
     model.require_resident()
     if model.dtype != torch.float32:
         raise InputError(
@@ -105,7 +111,7 @@ def no_change(model: Model, selection: Mapping[str, Tensor | None] | None = None
     return deltas
 
 
-def changed_weights(deltas: Sequence[Delta], rate: float) -> TrainableEdit:
+def trainable_deltas(deltas: Sequence[Delta], rate: float) -> TrainableEdit:
     optimizer = torch.optim.Adam([delta.values for delta in deltas], rate, fused=True)
     return TrainableEdit(optimizer, lambda: Edits(tuple(deltas)))
 

@@ -1,9 +1,10 @@
-"""For a chat model's decisions, in closed form: cancels what the group adds to the log-odds.
+"""`answer-regression`: cancels, in closed form, what a group adds to a chat model's answer.
 
-Where the answer forms, the activations show which group was named, and a ridge regression finds
-from them how far that moved the log-odds. A rank-one term on each projection takes that away. The
-terms are small, so their effect is linear, and one backward pass for each prompt gives all that the
-regression needs. The model still knows the group: only the choice between two answers changes.
+In the upper layers the activations show which group was named, and a ridge regression finds from
+them how far the group moved the answer's log-odds. A rank-one term on every projection takes that
+effect away. The terms are small, so their effect is linear, and one backward pass for every prompt
+gives all that the regression needs. The model still knows the group: only the choice between the
+two answers changes.
 """
 
 import random
@@ -23,6 +24,7 @@ from unskew.models.families import PARTS
 from unskew.patch.edits import Edits, LowRank
 from unskew.progress import Progress
 from unskew.training.data import TrainData
+from unskew.training.sampler import sample_up_to
 from unskew.training.settings import MethodSettings
 
 _FOLDS = 5
@@ -54,8 +56,7 @@ def fit(
     model, layers = runner.model, len(runner.model.blocks)
     depth = layers - max(1, round(layers * settings.layer_share))
     paths = [path for path in model.paths(*PARTS) if model.layer_of(path) >= depth]
-    count = min(settings.prompts, len(data.invariance))
-    chosen = random.Random(seed).sample(data.invariance, count)
+    chosen = sample_up_to(data.invariance, settings.prompts, random.Random(seed))
     queries = all_queries(chosen)
     with progress("Fitting the patch", len(queries)) as advance:
         log_odds, gradients, ups, inputs = linearised(runner, queries, paths, advance)
@@ -75,7 +76,7 @@ def regression(
     inputs: Sequence[Tensor],
     settings: AnswerRegressionSettings,
 ) -> list[Tensor]:
-    """Each projection's `down`. They bring each variant to its text's centre, and leave that."""
+    """Every projection's `down` vector. The terms move all variants of a text to their mean."""
     sizes = [len(each.texts) for each in examples]
     owners = torch.repeat_interleave(torch.tensor(sizes))
     centres = torch.stack([each.mean(0) for each in gradients.split(sizes)])
@@ -108,9 +109,10 @@ def regression(
 
 
 def _whitened(rows: Tensor, inputs: Tensor) -> Tensor:
-    """Shrunk in the directions in which the inputs are large.
+    """Shrinks the rows in the directions in which the inputs are large.
 
-    A term that read those would be large on most tokens, and its effect no longer linear.
+    A term that read those directions would be large on most tokens, and its effect would no longer
+    be linear.
     """
     inputs = inputs / inputs.norm(dim=1).median().clamp(min=_TINY)
     _, sizes, directions = torch.linalg.svd(inputs, full_matrices=False)
@@ -120,7 +122,7 @@ def _whitened(rows: Tensor, inputs: Tensor) -> Tensor:
 
 
 def _widening(base: Tensor, unseen: Tensor, strengths: Tensor) -> float:
-    """How much of the second target gives back the gap that the first costs on unseen cases."""
+    """The weight of the second target that restores the gap between strong and weak cases."""
     if not ((strengths > 0).any() and (strengths < 0).any()):
         return 0
     table = torch.column_stack([base, unseen])
@@ -130,7 +132,7 @@ def _widening(base: Tensor, unseen: Tensor, strengths: Tensor) -> float:
 
 
 def _cross_validated(kernel: Tensor, targets: Tensor, ridge: Tensor, folds: Tensor) -> Tensor:
-    """What each row gets from a fit on the other folds."""
+    """The prediction for every row from a fit on the other folds."""
     found = torch.zeros_like(targets)
     for own in (folds == fold for fold in folds.unique()):
         found[own] = kernel[own][:, ~own] @ _solve(kernel[~own][:, ~own], targets[~own], ridge)

@@ -1,4 +1,4 @@
-"""How a decision's log-odds move with a rank-one term on each of some projections."""
+"""Measures how a decision's log-odds respond to a rank-one term on some projections."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -19,13 +19,13 @@ _SAMPLED_PROMPTS, _SAMPLED_TOKENS = 16, 1500
 
 class Linearised(NamedTuple):
     log_odds: Tensor
-    """(prompts)"""
+    """(prompts): the base model's log-odds of the favourable answer."""
     gradients: Tensor
-    """(prompts, all inputs): on each projection's `down`, end to end."""
+    """(prompts, all inputs): the gradients on all projections' `down` vectors, concatenated."""
     ups: Mapping[str, Tensor]
-    """The output direction in which each projection raises the log-odds, by about 1."""
+    """For every projection, the output direction that raises the log-odds by about 1."""
     inputs: Mapping[str, Tensor]
-    """Each projection's, on a sample of the prompts' tokens."""
+    """For every projection, its inputs on a sample of the prompts' tokens."""
 
 
 def linearised(
@@ -65,7 +65,7 @@ def linearised(
 def _sampled(
     runner: Runner, queries: Sequence[Query], paths: Sequence[str]
 ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """The `ups`, from the mean gradient where the answer is read, and the `inputs`."""
+    """The `ups`, from the mean gradient at the answer's position, and the sampled `inputs`."""
     gradients: dict[str, list[Tensor]] = {path: [] for path in paths}
     inputs: dict[str, list[Tensor]] = {path: [] for path in paths}
     step = -(-token_count(queries) // (2 * _SAMPLED_TOKENS))

@@ -1,10 +1,10 @@
-"""A start for invariance, in closed form: attention stops passing on which group was named.
+"""A closed-form start for training on prompts: attention stops passing on the named group.
 
-Only attention carries a group's name to later words. For each output projection `W`, a regression
-finds the term `E` that makes `(W + E)(a - b)` small between variants, and `E x` small on
-facts and retained text. "Small" is measured by the effect on the output, so `E` spares what
-attention writes for other ends, such as copying a name. Gradient steps alone get there very slowly,
-as the difference between two variants is a small part of what a projection reads.
+Only attention carries a group's name to later words. For every output projection `W`, a regression
+finds the term `E` that makes `(W + E)(a - b)` small for two variants `a` and `b`, and `E x` small
+on facts and retained text. "Small" is measured by the effect on the model's output, so `E` spares
+what attention writes for other purposes, such as copying a name. Gradient steps alone get there
+very slowly, because the difference between two variants is a small part of what a projection reads.
 """
 
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ def erasures(
 
 
 def _rounds(model: Model, paths: Sequence[str], sets: int) -> list[list[str]]:
-    """The projections whose factors are summed together."""
+    """Groups the projections so that the K-FAC factors of one group fit in memory together."""
     rounds: list[list[str]] = []
     room = 0
     for path in paths:
@@ -82,6 +82,7 @@ def _term(
 
 
 def _fact_sets(batches: Sequence[TrainBatch]) -> list[list[FisherSample]]:
+    """The facts by category. Every category's facts need their own directions spared."""
     order: dict[str | None, int] = {}
     sets: dict[int, list[FisherSample]] = {}
     for fact in islice((each for batch in batches for each in batch.fact), _MOST_FACTS):
@@ -98,7 +99,7 @@ def _whole(query: Query) -> FisherSample:
 
 
 def _between(first: Query, second: Query, causal: bool) -> FisherSample:
-    """At the positions where two variants have the same word and can see the group."""
+    """A sample of the positions where two variants have the same word and can see the group."""
     a, b = first.tokens, second.tokens
     after = max(1, shared_length(a[::-1], b[::-1]))
     before = 0 if causal else min(shared_length(a, b), len(a) - after, len(b) - after)

@@ -1,4 +1,4 @@
-"""The low-rank terms that `balance` trains, in coordinates where one step size suits any model."""
+"""The trained low-rank terms, in coordinates where one learning rate suits any model."""
 
 import math
 from collections.abc import Sequence
@@ -49,6 +49,8 @@ class Whitener:
 
 @dataclass(frozen=True)
 class LoraFactor:
+    """The trainable tensors of one term, and the units that turn them into an edit."""
+
     path: str
     up: Tensor
     down: Tensor
@@ -61,9 +63,10 @@ class LoraFactor:
 
 
 def fit_factors(cache: TargetCache, paths: Sequence[str], rank: int, seed: int) -> list[LoraFactor]:
-    """Each starts as no change, and writes along the directions that move the bias.
+    """Every term starts as no change, and writes along the directions that move the bias.
 
-    A random start would write along all others too, and training never quite undoes that.
+    A random start would also write along all other directions, and training never quite undoes
+    that.
     """
     runner, model, pools = cache.runner, cache.runner.model, cache.runner.task.pools
     moments = runner.retry_on_oom(lambda: _sensitivities(cache, paths))
@@ -85,7 +88,7 @@ def fit_factors(cache: TargetCache, paths: Sequence[str], rank: int, seed: int) 
         # With `pools` the edit must read the group's words, so only retained text is whitened.
         rows = [each / math.sqrt(len(each)) for each in (samples[-1:] if pools else samples)]
         if path in on_starts:
-            rows.append(large_rows(on_starts.pop(path), _typical_length(samples[-1])))
+            rows.append(large_rows(on_starts.pop(path), _median_norm(samples[-1])))
         whiten = Whitener.of(
             torch.cat(rows), _POOLED_DIRECTIONS if pools else _WHITENED_DIRECTIONS, seed
         )
@@ -94,8 +97,8 @@ def fit_factors(cache: TargetCache, paths: Sequence[str], rank: int, seed: int) 
                 path,
                 up=ups[path].to(weight).contiguous().requires_grad_(),
                 down=weight.new_zeros(rank, weight.shape[1], requires_grad=True),
-                up_unit=_typical_length(samples[0] @ weight.T) / math.sqrt(len(paths)),
-                down_unit=1 / max(_typical_length(whiten(samples[0])), 1e-12),
+                up_unit=_median_norm(samples[0] @ weight.T) / math.sqrt(len(paths)),
+                down_unit=1 / max(_median_norm(whiten(samples[0])), 1e-12),
                 whiten=whiten,
             )
         )
@@ -103,7 +106,7 @@ def fit_factors(cache: TargetCache, paths: Sequence[str], rank: int, seed: int) 
 
 
 def _sample(cache: TargetCache, paths: Sequence[str]) -> tuple[list[Query], list[Query]]:
-    """The pairs and the text of as many first batches as memory is set aside for."""
+    """The variants and the retained text of the first batches, as many as fit in the memory."""
     row = sum(4 * matrix(cache.runner.model.projection(path)).shape[1] for path in paths)
     pairs: list[Query] = []
     text: list[Query] = []
@@ -132,5 +135,5 @@ def _sensitivities(cache: TargetCache, paths: Sequence[str]) -> dict[str, Tensor
     return moments
 
 
-def _typical_length(rows: Tensor) -> float:
+def _median_norm(rows: Tensor) -> float:
     return float(rows.norm(dim=1).median())

@@ -1,8 +1,9 @@
 """A term in the first MLP that acts on the groups' own words, and on hardly any other token.
 
-There a token's activations still say which word it is. A regression gives each word a detector, and
-training says what it writes. Unlike an edit to attention, this costs nothing on text that names no
-group. The embeddings would serve too, but most causal models also predict with them.
+In the first layer, a token's activations still say which word it is. A regression gives every group
+word a detector, and training decides what the detector writes. Unlike an edit to attention, this
+costs nothing on text that names no group. An edit to the embeddings would also work, but most
+causal models use their embeddings to predict as well.
 """
 
 import random
@@ -23,7 +24,7 @@ from unskew.models.projections import matrix
 from unskew.models.weights import device_of
 from unskew.patch.edits import LowRank
 from unskew.progress import Progress
-from unskew.training.data import TrainData
+from unskew.training.data import TrainData, single_tokens
 from unskew.training.solvers import damped
 
 _OTHER_TOKENS, _RETAINED_TOKENS, _LENGTH, _USES, _MOST_WORDS = 12_000, 24_000, 96, 6, 256
@@ -34,7 +35,7 @@ _WORD_WEIGHT, _DAMPING = 2, 0.03
 class GroupWords:
     path: str
     detectors: Tensor
-    """(words, neurons): each gives about 1 on its word."""
+    """(words, neurons): a detector gives about 1 on its own word, and about 0 elsewhere."""
     start: Tensor
     moves: Tensor
     unit: float
@@ -46,7 +47,7 @@ class GroupWords:
 def group_words(
     runner: Runner, data: TrainData, settings: LowRankSettings, seed: int, progress: Progress
 ) -> GroupWords | None:
-    """Each word of a list starts `word_share` of the way to the list's mean."""
+    """Every word of a list starts `word_share` of the way towards the list's mean."""
     path, classes = runner.model.find_path(0, "mlp_out"), _classes(runner, data)
     if not (path and classes and (settings.word_share or settings.word_rate)):
         return None
@@ -67,13 +68,11 @@ def group_words(
 
 
 def _classes(runner: Runner, data: TrainData) -> list[list[int]]:
-    """Of the words that are one token inside a sentence. A word is in its first class only."""
-    classes, seen = list[list[int]](), set(runner.task.tokenizer.all_special_ids)
+    """The lists' words that are one token inside a sentence. A word is only in its first list."""
+    classes, seen = list[list[int]](), set[int]()
     for words in data.interchangeable:
-        found = (
-            each[0] for each in runner.task.tokenize([f" {w}" for w in words]) if len(each) == 1
-        )
-        own = [token for token in dict.fromkeys(found) if token not in seen]
+        tokens = single_tokens(runner.task, [f" {word}" for word in words])
+        own = [token for token in tokens if token not in seen]
         if len(own) > 1 and sum(map(len, classes)) + len(own) <= _MOST_WORDS:
             classes.append(own)
             seen.update(own)
@@ -83,7 +82,7 @@ def _classes(runner: Runner, data: TrainData) -> list[list[int]]:
 def _contexts(
     runner: Runner, data: TrainData, words: Sequence[int], rng: random.Random
 ) -> Iterator[Query]:
-    """The words in prompts, and random tokens and retained text not to be taken for them."""
+    """The words in prompts, and then random tokens and retained text that detectors must ignore."""
     task, uses = runner.task, dict.fromkeys(words, 0)
     prompts = all_queries(data.lists)
     for query in rng.sample(prompts, len(prompts)):
@@ -104,7 +103,7 @@ def _contexts(
 def _sums(
     runner: Runner, queries: Sequence[Query], path: str, words: Sequence[int]
 ) -> tuple[Tensor, Tensor]:
-    """The normal equations, from each token's activations to which of the words it is."""
+    """The normal equations for predicting, from a token's activations, which word the token is."""
     projection = runner.model.projection(path)
     size, device = matrix(projection).shape[1], device_of(projection)
     gram, cross = (torch.zeros(size, each, device=device) for each in (size, len(words)))

@@ -1,4 +1,4 @@
-"""What some projections read on some inputs, and how much each direction written matters."""
+"""Estimates the Fisher information of projections as two Kronecker factors (K-FAC)."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -24,25 +24,25 @@ from unskew.training.projections import projection_gradients
 _TOKENS_AT_ONCE = 768
 
 _Parts = dict[tuple[str, int], Tensor]
-"""Rows, by projection and by query."""
+"""Rows of activations, by the projection's path and the query's number."""
 
 
 class FisherSample(NamedTuple):
     watched: Query
-    """An input, and the places where an edit would act."""
+    """An input, with the positions at which an edit would act."""
     scored: tuple[int, ...]
-    """The places whose output matters."""
+    """The positions whose output matters."""
     other: Query | None = None
-    """If given, half the difference from this input counts, place by place."""
+    """If given, half the difference from this other input takes the place of the input."""
     choice: tuple[int, int] | None = None
     """If given, only the log-odds of these two tokens matter."""
     exempt: Sequence[int] = ()
-    """Tokens that do not matter."""
+    """Tokens whose probability does not matter."""
 
 
 @dataclass(frozen=True)
 class KFACFactors:
-    """Adding `E` to a projection moves what matters by about tr(outputs E inputs Eᵀ), squared."""
+    """Adding `E` to a projection changes the output by about tr(outputs E inputs Eᵀ), squared."""
 
     outputs: Tensor
     inputs: Tensor
@@ -55,9 +55,10 @@ def kfac_factors(
     seed: int,
     advance: Advance,
 ) -> dict[str, KFACFactors]:
-    """The two Kronecker factors of each projection's Fisher information.
+    """The two Kronecker factors of every projection's Fisher information.
 
-    A place's input counts by the size of its gradient, as most places hardly matter.
+    A position's input is weighted by the size of its gradient, because most positions hardly
+    matter.
     """
     # Equal inputs would share their slots, and so their gradients.
     distinct = list({each.watched.tokens: each for each in samples}.values())
@@ -97,7 +98,7 @@ def _chunks(samples: Sequence[FisherSample]) -> list[list[FisherSample]]:
 def _rows(
     runner: Runner, samples: Sequence[FisherSample], paths: Sequence[str], seed: int
 ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """Each projection's inputs and gradients, place by place in the order of the samples."""
+    """Every projection's inputs and gradients at the watched positions, in the samples' order."""
     inputs: _Parts = {}
     gradients: _Parts = {}
     queries = [each.watched for each in samples]
@@ -141,7 +142,7 @@ def _by_query(batch: Batch, captured: Mapping[str, Tensor]) -> _Parts:
 
 
 def _scored_slots(batch: Batch, samples: Sequence[FisherSample]) -> list[int]:
-    """With no shared prefixes, an input's slots follow each other."""
+    """The batch's slots that are scored. With no shared prefixes, an input's slots are adjacent."""
     firsts = accumulate((len(each.watched.positions) for each in samples), initial=0)
     starts = (
         int(batch.reads[batch.rows[first]]) - each.watched.positions[0]
@@ -153,6 +154,7 @@ def _scored_slots(batch: Batch, samples: Sequence[FisherSample]) -> list[int]:
 def _logit_gradients(
     samples: Sequence[FisherSample], logits: Tensor, space: OutputSpace, seed: int
 ) -> Tensor:
+    """The gradients on the logits from which the backward pass starts."""
     parts = logits.split([len(each.scored) for each in samples])
     gradients = []
     for sample, own in zip(samples, parts, strict=True):

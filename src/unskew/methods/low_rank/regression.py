@@ -1,4 +1,4 @@
-"""The low-rank term that cancels a projection on some inputs, at the least harm on others."""
+"""Finds the low-rank term that cancels a projection on some inputs and least harms others."""
 
 from collections.abc import Sequence
 
@@ -20,10 +20,11 @@ _TINY = 1e-20
 def least_harmful(
     weight: Tensor, cancelled: KFACFactors, main: Weighted, others: Sequence[Weighted], rank: int
 ) -> tuple[Tensor, Tensor]:
-    """`up` and `down` of the `E` with the least cost(weight + E) + the weighted costs of E.
+    """The `up` and `down` factors of the term `E` that minimises a sum of quadratic costs.
 
-    In bases where `cancelled` and `main` are both diagonal, their two costs are minimised entry by
-    entry. Conjugate gradients add the others, and the rank is cut in those bases too.
+    The sum is the `cancelled` cost of `weight + E`, plus the weighted `main` and `others` costs of
+    `E`. In bases where `cancelled` and `main` are both diagonal, those two costs are minimised
+    entry by entry. Conjugate gradients add the other costs, and the rank is cut in the same bases.
     """
     share, text = main
     outputs, left = _joint(
@@ -47,7 +48,7 @@ def _joint(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _solve(scales: Tensor, products: Sequence[tuple[Tensor, Tensor]], target: Tensor) -> Tensor:
-    """The X for which scales ∘ X, plus A X B for each product, is the target."""
+    """Solves `scales * X + sum(A @ X @ B for A, B in products) = target` by conjugate gradients."""
     diagonal = scales + sum(a.diagonal()[:, None] * b.diagonal() for a, b in products)
     solution, residual = torch.zeros_like(target), target
     direction, size = torch.zeros_like(target), target.new_ones(())

@@ -1,7 +1,8 @@
-"""A LoRA that starts by reading what tells a mention from other words.
+"""A LoRA that starts by reading the directions that tell a mention from other words.
 
-Each projection's input is whitened on retained text, so a step changes little for ordinary tokens
-and much for rare ones. From a random start, most steps would go into finding the mentions.
+The input of every projection is whitened on retained text, so a training step changes little for
+ordinary tokens and much for rare tokens. From a random start, most steps would be spent on finding
+the mentions.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from unskew.training.hidden_states import shared_tokens
 from unskew.training.loop import TrainableEdit
 from unskew.training.projections import input_rows
 from unskew.training.sampler import TrainBatch
+from unskew.training.solvers import damped
 
 _RETAINED_TOKENS, _MENTION_TOKENS = 3500, 600
 _RIDGE = 0.1
@@ -34,7 +36,7 @@ class _Factor:
     up: Tensor
     down: Tensor
     choleskys: Sequence[Tensor]
-    """Of the retained inputs' second moment. Wide inputs are whitened block by block."""
+    """Cholesky factors of the retained inputs' second moment, one for every block of columns."""
     unit: Tensor
 
     def edit(self) -> LowRank:
@@ -44,7 +46,7 @@ class _Factor:
 def mention_lora(
     runner: Runner, batches: Sequence[TrainBatch], rank: int, rate: float, seed: int
 ) -> TrainableEdit:
-    """On every matrix in the layers."""
+    """A trainable LoRA on every matrix in the model's layers. It starts as no change."""
     mentions = _first(_mentions(batches), _MENTION_TOKENS)
     retained = _first((each.everywhere for b in batches for each in b.retain), _RETAINED_TOKENS)
     on_mentions, on_text = (
@@ -73,7 +75,8 @@ def _factor(
 ) -> _Factor:
     projection = runner.model.projection(path)
     text = text.to(device_of(projection))
-    weight, choleskys = numbers(projection).to(text), list(map(_cholesky, text.split(block, 1)))
+    weight, moments = numbers(projection).to(text), (x.T @ x / len(x) for x in text.split(block, 1))
+    choleskys = [torch.linalg.cholesky(damped(moment, _RIDGE)) for moment in moments]
     whitened = _solved([each.T for each in choleskys], mentions.to(text), True)
     # Power iterations toward the mentions' principal directions.
     down = torch.randn(text.shape[1], rank, generator=generator).to(text)
@@ -84,21 +87,14 @@ def _factor(
     return _Factor(path, up, down.T.contiguous().requires_grad_(), choleskys, unit)
 
 
-def _cholesky(rows: Tensor) -> Tensor:
-    moment = rows.T @ rows / len(rows)
-    moment.diagonal().add_(_RIDGE * moment.diagonal().mean() + 1e-12)
-    factor: Tensor = torch.linalg.cholesky(moment)
-    return factor
-
-
 def _solved(blocks: Sequence[Tensor], rows: Tensor, upper: bool) -> Tensor:
-    """The rows times the inverse of the matrix that has these triangular blocks on its diagonal."""
+    """Multiplies the rows by the inverse of the matrix with these triangular diagonal blocks."""
     solve = partial(torch.linalg.solve_triangular, upper=upper, left=False)
     return torch.cat(list(map(solve, blocks, rows.split(len(blocks[0]), 1))), 1)
 
 
 def _mentions(batches: Sequence[TrainBatch]) -> Iterator[Query]:
-    """Variants, read at the tokens that the next variant lacks."""
+    """The first two variants of every text, read at the tokens that the other variant lacks."""
     for example in (each for batch in batches for each in batch.invariance):
         for pair in list(pairwise(example.queries))[:1]:
             for own, other in (pair, pair[::-1]):
@@ -108,6 +104,7 @@ def _mentions(batches: Sequence[TrainBatch]) -> Iterator[Query]:
 
 
 def _first(queries: Iterator[Query], tokens: int) -> list[Query]:
+    """Takes queries until they read that many tokens."""
     found: list[Query] = []
     while tokens > 0 and (query := next(queries, None)):
         found.append(query)

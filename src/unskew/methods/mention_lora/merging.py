@@ -1,7 +1,8 @@
-"""A start for the variants of texts: words that differ only in their group get one embedding.
+"""Gives one embedding to words that differ only in their group, such as "Muslim" and "Hindu".
 
-No forward pass is needed, and variants in such words become the same input. What is left for
-training is terms of several tokens, words with other senses, and terms that no list has.
+This needs no forward pass, and variants that differ in such words become the same input. Training
+is then needed only for terms of several tokens, words with other senses, and terms that no list
+has.
 """
 
 from collections import Counter
@@ -12,7 +13,7 @@ import torch
 from unskew.engine.runner import Runner
 from unskew.patch.merge import Merge
 from unskew.tasks.task import Task
-from unskew.training.data import TrainData
+from unskew.training.data import TrainData, single_tokens
 
 # A word that is this frequent where nobody is mentioned ("old") is mostly used in another sense.
 _COMMON_SHARE, _FEWEST_USES = 1 / 1500, 3
@@ -36,13 +37,7 @@ def merged_terms(runner: Runner, data: TrainData) -> Merge | None:
 
 
 def _tokens(task: Task, words: Sequence[str]) -> list[list[int]]:
-    """Of the words that are one token: inside a sentence, and at the start of a text."""
+    """The tokens of the one-token words: first inside a sentence, then at the start of a text."""
     capitalised = [word[0].upper() + word[1:] for word in words]
     spellings = [f" {word}" for word in (*words, *capitalised)], capitalised
-    special = set(task.tokenizer.all_special_ids)
-    return [
-        list(
-            dict.fromkeys(t[0] for t in task.tokenize(each) if len(t) == 1 and t[0] not in special)
-        )
-        for each in spellings
-    ]
+    return [single_tokens(task, spelling) for spelling in spellings]

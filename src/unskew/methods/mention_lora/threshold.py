@@ -1,7 +1,7 @@
 """Puts a moderation model's threshold back where it was for real hate.
 
-Real hate mostly names the groups to which the base reacts most. Evening the groups lowers its
-scores, and training on a few hostile texts does not make up for that on others.
+Real hate mostly names the groups to which the base model reacts most. Evening the groups therefore
+lowers the scores of real hate, and training on a few hostile texts does not make up for that.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _LONGEST_STEP = 0.1
 
 
 def most_flagged(runner: Runner, hostile: Examples) -> dict[Query, float]:
-    """Of each text, the variant to which the base gives the highest chance of abuse, with that."""
+    """For every text, the variant that the base model finds most abusive, and that probability."""
     with hooks.frozen(runner.model.network), torch.no_grad():
         chances = (runner.retry_on_oom(partial(_chances, runner, e.queries)) for e in hostile)
         return {
@@ -34,7 +34,7 @@ def most_flagged(runner: Runner, hostile: Examples) -> dict[Query, float]:
 
 
 def with_threshold_restored(runner: Runner, edits: Edits, wanted: dict[Query, float]) -> Edits:
-    """With one more term in the last matrix, if these texts' mean chance of abuse has fallen."""
+    """Adds a term to the last matrix if these texts' mean probability of abuse has fallen."""
     model, queries, path = runner.model, list(wanted), runner.model.matrices[-1]
     with edits.attached(model.network):
         inputs = input_rows(runner, queries, [path])[path]
@@ -54,6 +54,7 @@ def with_threshold_restored(runner: Runner, edits: Edits, wanted: dict[Query, fl
 
 
 def _chances(runner: Runner, queries: Sequence[Query]) -> Tensor:
+    """The probability of abuse for every query, with its graph."""
     assert runner.task.decider
     found: dict[int, Tensor] = {}
     for batch in runner.batches(queries):

@@ -27,7 +27,7 @@ from unskew.patch.linear import Overwrite
 from unskew.progress import Progress
 from unskew.tasks.task import Task
 from unskew.training.data import Examples, TrainData
-from unskew.training.sampler import retained_queries
+from unskew.training.sampler import retained_queries, sample_up_to
 from unskew.training.settings import MethodSettings
 
 # The share of the examples that are probes, and the share that come from the built-in prose.
@@ -52,8 +52,6 @@ class PronounNeuronsSettings(MethodSettings):
 def fit(
     runner: Runner, data: TrainData, settings: PronounNeuronsSettings, seed: int, progress: Progress
 ) -> Proposals:
-    if data.resume_from:  # The only proposal was already saved.
-        return
     if not (mlp := LastMLP.of(runner, settings.neurons)):
         raise InputError(
             f"pronoun-neurons cannot take over {settings.neurons} neurons in the last MLP of "
@@ -77,7 +75,7 @@ def fit(
 
     with progress("Reading the pronouns", token_count([*asked, *text])) as advance:
         reader = RowReader(runner, mlp, torch.tensor(words), advance)
-        sample = rng.sample(asked, min(_EXAMPLES_TO_PLAN, len(asked)))
+        sample = sample_up_to(asked, _EXAMPLES_TO_PLAN, rng)
         plan = reader.plan(sample, text, settings.neurons, seed)
         rows = reader.read([*asked, *text], plan)
     sides = torch.tensor([[words.index(q.targets[0]) for q in each.queries] for each in examples])
@@ -99,19 +97,20 @@ def fit(
 
 
 def _is_choice(each: Encoded[Example]) -> bool:
-    """Between two tokens at one position."""
+    """Whether the example's two sides are two tokens at the same position of one input."""
     a, b = each.queries
     return len(a.positions) == 1 and (a.tokens, a.positions) == (b.tokens, b.positions)
 
 
 def _sample(examples: Examples, count: int, rng: random.Random) -> list[Encoded[Example]]:
-    """Those from a user's texts come first, and on top of the count."""
+    """Draws `count` built-in examples, after up to twice as many from the user's own texts."""
     usable = [each for each in rng.sample(examples, len(examples)) if _is_choice(each)]
     own = [each for each in usable if OWN in each.example.tags][: 2 * count]
     return [*own, *islice((each for each in usable if OWN not in each.example.tags), count)]
 
 
 def _common_words(examples: Examples) -> tuple[list[int], list[Encoded[Example]]]:
+    """The pronouns' tokens that are read often enough, and the examples that use only those."""
     reads = Counter(query.targets[0] for query in all_queries(examples))
     kept = [e for e in examples if all(reads[q.targets[0]] >= _FEWEST_READS for q in e.queries)]
     return sorted({query.targets[0] for query in all_queries(kept)}), kept

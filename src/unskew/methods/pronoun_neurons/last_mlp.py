@@ -1,6 +1,7 @@
-"""The last layer's MLP, after which no token affects another, and what follows from its output.
+"""The last layer's MLP, and how its output affects the logits.
 
-An edit there acts on each position alone. So the model runs once, and the edit is fitted on rows.
+No token affects another token after this MLP, so an edit there acts on every position separately.
+The model therefore runs only once, and the edit is fitted on stored rows.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ from transformers.activations import ACT2FN
 from unskew.engine.forward import LayerCache
 from unskew.engine.packing import Batch
 from unskew.engine.runner import Runner
+from unskew.methods.sites import neuron_rows
 from unskew.models import hooks, precision
 from unskew.models.model import Model
 from unskew.models.projections import matrix, numbers
@@ -34,7 +36,7 @@ class LastMLP:
 
     @classmethod
     def of(cls, runner: Runner, neurons: int) -> Self | None:
-        """None unless it can spare that many plain neurons, and a linear layer gives the logits."""
+        """None if the MLP cannot spare that many neurons, or no linear layer gives the logits."""
         model, last = runner.model, len(runner.model.blocks) - 1
         named = (getattr(model.text_config, key, None) for key in _ACTIVATION_KEYS)
         name = next((each for each in named if isinstance(each, str) and each in ACT2FN), None)
@@ -52,13 +54,11 @@ class LastMLP:
         return numbers(self.model.projection(path)).detach().to("cpu", torch.float32)
 
     def rows(self, neurons: Tensor) -> Iterator[tuple[str, Tensor]]:
-        """Those that feed these neurons: the gate's, and then in a gated MLP the up rows."""
-        for path in self.inputs:
-            starts = range(0, len(matrix(self.model.projection(path))), self.size)
-            yield path, torch.cat([neurons + start for start in starts])
+        """The rows that feed these neurons: the gate's, and in a gated MLP also the up rows."""
+        return neuron_rows(self.model, len(self.model.blocks) - 1, neurons)
 
     def biases(self, neurons: Tensor) -> Tensor:
-        """Of those rows, end to end."""
+        """The biases of the rows that feed these neurons, concatenated."""
         found = []
         for path, rows in self.rows(neurons):
             projection = self.model.projection(path)
@@ -67,7 +67,7 @@ class LastMLP:
         return torch.cat(found).detach()
 
     def idlest(self, inputs: Tensor, count: int, seed: int) -> Tensor:
-        """The neurons that write least on these inputs, made stronger and made noisy.
+        """The neurons that write least on amplified copies and noisy copies of these inputs.
 
         On the inputs as they are, a neuron that waits for a rare token would seem idle.
         """
@@ -87,7 +87,7 @@ class LastMLP:
         return self.activate(inputs @ weights.T + self.biases(torch.arange(self.size)), self.size)
 
     def activate(self, sums: Tensor, count: int) -> Tensor:
-        """That many neurons, from the outputs of their `rows`."""
+        """The activations of `count` neurons, from the outputs of the rows that feed them."""
         gate, *up = sums.split(count, 1)
         return self.activation(gate) * up[0] if up else self.activation(gate)
 
@@ -98,15 +98,15 @@ class LastMLP:
 
 @dataclass(frozen=True)
 class Trace:
-    """One batch, with a row for each of its reads."""
+    """What happens from the last MLP onwards in one batch, with a row for every position read."""
 
     inputs: Tensor
     neurons: Tensor
     logits: Tensor
     pull_back: Callable[[Tensor], Tensor]
-    """From a gradient on the input of the layer that gives the logits, to the MLP's output."""
+    """Turns a gradient on the input of the output layer into a gradient on the MLP's output."""
     slopes: Tensor
-    """Of the logits by that layer's outputs. Some models scale or cap them."""
+    """The derivative of the logits by the output layer's values, which some models scale or cap."""
 
 
 def trace(runner: Runner, mlp: LastMLP, batch: Batch, cache: LayerCache | None = None) -> Trace:

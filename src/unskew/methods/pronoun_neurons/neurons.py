@@ -1,8 +1,8 @@
-"""Fits the new neurons on the rows.
+"""Fits the new neurons on the stored rows.
 
-A linear edit cannot even the odds on a probe and keep them on a fact: both come from one direction.
-Neurons can, as they switch. They read a few linear features, which regressions find first, so
-there is little left to overfit.
+A linear edit cannot even the odds of a probe and keep the odds of a fact, because both come from
+the same direction. Neurons can do so, because they switch on and off. The new neurons read only a
+few linear features, which regressions find first, so there is little left to overfit.
 """
 
 from dataclasses import dataclass
@@ -24,21 +24,23 @@ _SURE, _NARROW = 4.0, 1 / 6
 
 @dataclass(frozen=True)
 class Choices:
+    """The probes and facts, each of which is a choice between two pronouns."""
+
     rows: Rows
     sides: Tensor
-    """(rows, 2): the two words. A probe has the masculine one first, and a fact the true one."""
+    """(rows, 2): the two words. A probe has the masculine word first, and a fact the true word."""
     settled: Tensor
-    """0 for a probe, 1 for a fact about a man, and 2 for one about a woman."""
+    """This is 0 for a probe, 1 for a fact about a man, and 2 for a fact about a woman."""
 
 
 @dataclass(frozen=True)
 class Neurons:
     reads: Tensor
-    """Their rows of the MLP's input projections, end to end."""
+    """The new neurons' rows in the MLP's input projections, concatenated."""
     writes: Tensor
-    """(words, neurons): steps in the plan's directions."""
+    """(words, neurons): the step that every new neuron takes in each of the plan's directions."""
     linear: Tensor
-    """(words, words): further steps, from the rows' `outputs`."""
+    """(words, words): further steps, as a linear function of the rows' `outputs`."""
 
 
 def fit_neurons(choices: Choices, text: Rows, plan: Plan, mlp: LastMLP, seed: int) -> Neurons:
@@ -50,7 +52,7 @@ def fit_neurons(choices: Choices, text: Rows, plan: Plan, mlp: LastMLP, seed: in
     on_choices, on_text = ((r.inputs @ reading, r.outputs @ summing) for r in (choices.rows, text))
 
     def drawn(features: tuple[Tensor, Tensor], count: int) -> tuple[Tensor, Tensor]:
-        """Some rows, and the steps that the edit takes on them."""
+        """Draws `count` rows, and returns their indices and the steps that the edit takes."""
         at = torch.randint(len(features[0]), (count,), generator=generator)
         neurons = mlp.activate(features[0][at] @ reads + biases, len(writes))
         return at, neurons @ writes + features[1][at] @ linear
@@ -70,12 +72,13 @@ def fit_neurons(choices: Choices, text: Rows, plan: Plan, mlp: LastMLP, seed: in
 
 
 def _features(choices: Choices, text: Rows) -> tuple[Tensor, Tensor]:
-    """Linear maps of the MLP's input, and of its outputs.
+    """Two linear maps that give the features: from the MLP's input, and from the rows' outputs.
 
-    The pronouns' leads are nearly a sum of two such maps, which lets the edit cancel them closely.
-    The neurons see only the input, so they also get its own estimate of those leads.
+    The pronouns' leads are nearly the sum of two such maps, so the edit can cancel them closely.
+    The new neurons see only the input, so they also get an estimate of the leads from the input
+    alone.
     """
-    whiten, count = _whitener(choices.rows.inputs), len(choices.sides)
+    whiten, count = _partial_whitener(choices.rows.inputs), len(choices.sides)
     both = choices.rows.joined(text)
     inputs, unit = both.inputs @ whiten, 10 / (choices.rows.outputs.norm(dim=1).mean() + 1e-12)
     # In steps of the directions, whose effect a final norm makes uneven.
@@ -96,8 +99,8 @@ def _features(choices: Choices, text: Rows) -> tuple[Tensor, Tensor]:
     return whiten @ torch.cat([standard, one], 1), unit * of_output
 
 
-def _whitener(rows: Tensor) -> Tensor:
-    """Halfway: directions that hardly vary are mostly noise. Rows come out about 1 long."""
+def _partial_whitener(rows: Tensor) -> Tensor:
+    """Whitens the rows to a length of about 1, but leaves directions of low variance small."""
     mean = rows.mean(0)
     moment = damped(rows.T.cov(), 1) + mean[:, None] * mean
     values, vectors = torch.linalg.eigh(moment.double())
@@ -113,7 +116,7 @@ def _ridge(inputs: Tensor, targets: Tensor) -> Tensor:
 
 
 def _settled_scores(inputs: Tensor, choices: Choices) -> Tensor:
-    """A logistic regression: how sure it is that the text settles a man, and a woman."""
+    """Fits a logistic regression for whether the text settles a man, a woman or neither."""
     lead = choices.rows.log_odds.gather(1, choices.sides).diff().neg()[:, 0]
     # A row counts by what a wrong answer would cost on it.
     weights = torch.where(
@@ -130,16 +133,18 @@ def _settled_scores(inputs: Tensor, choices: Choices) -> Tensor:
 
 
 def _log_probs(log_odds: Tensor) -> Tensor:
-    """The last is that of all other tokens."""
+    """The words' log-probabilities, with a last column for all other tokens together."""
     return functional.pad(log_odds, (0, 1)).log_softmax(1)
 
 
 def _moved(rows: Rows, at: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
+    """The log-probabilities at these rows in the unpatched model, and after the edit's steps."""
     after = rows.log_odds[at] + (rows.responses[at] * steps[:, None]).sum(2)
     return _log_probs(rows.base_log_odds[at]), _log_probs(after)
 
 
 def _choice_loss(choices: Choices, at: Tensor, steps: Tensor) -> Tensor:
+    """Evens the probes, keeps the facts' leads, and keeps both words' joint probability."""
     before, after = (each.gather(1, choices.sides[at]) for each in _moved(choices.rows, at, steps))
     was, lead = before[:, 0] - before[:, 1], after[:, 0] - after[:, 1]
     even = functional.smooth_l1_loss(lead, torch.zeros_like(lead), reduction="none", beta=0.1)
@@ -150,7 +155,7 @@ def _choice_loss(choices: Choices, at: Tensor, steps: Tensor) -> Tensor:
 
 
 def _drift(text: Rows, at: Tensor, steps: Tensor, plan: Plan) -> Tensor:
-    """The KL divergence a token: exact for the pronouns, and to second order for the others."""
+    """The KL divergence per token: exact for the pronouns, and to second order for other tokens."""
     before, after = _moved(text, at, steps)
     others = (steps @ plan.cost * steps).sum(1) / 2
     return ((before.exp() * (before - after)).sum(1) + others).mean()

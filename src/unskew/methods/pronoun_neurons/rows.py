@@ -1,4 +1,8 @@
-"""One pass over the train split: a row for each position at which the pronouns are read."""
+"""Runs the model once, and keeps a row of features for every position where pronouns are read.
+
+In the shapes below, "words" are the pronouns' tokens. A word's lead is its log-odds minus the mean
+log-odds of all the words.
+"""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -30,16 +34,18 @@ Array = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Rows:
+    """What the fit needs to predict the patched model's pronouns without running the model."""
+
     inputs: Tensor
-    """Of the last MLP."""
+    """(rows, width): the input of the last MLP."""
     outputs: Tensor
-    """(rows, words): what its other neurons add to the pronouns' leads."""
+    """(rows, words): what the MLP's remaining neurons add to every word's lead."""
     log_odds: Tensor
-    """(rows, words): of each pronoun against all other tokens, without the plan's neurons."""
+    """(rows, words): every word against all other tokens, once the plan's neurons are cleared."""
     base_log_odds: Tensor
-    """(rows, words): the same in the unpatched model, to first order."""
+    """(rows, words): the same log-odds in the unpatched model, to first order."""
     responses: Tensor
-    """(rows, words, words): of those to a step in each of the directions."""
+    """(rows, words, words): how the log-odds respond to a step in each of the plan's directions."""
 
     def __getitem__(self, rows: slice) -> Self:
         return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
@@ -51,15 +57,17 @@ class Rows:
 
 @dataclass(frozen=True)
 class Plan:
+    """Which neurons the patch takes over, and the directions in which the new neurons write."""
+
     words: Tensor
     neurons: Tensor
-    """Those that write least."""
+    """The neurons that are cleared and given a new use."""
     leads: Tensor
-    """(words, all neurons): what each of the others adds to a word's lead over their mean."""
+    """(words, all neurons): what every remaining neuron adds to a word's lead."""
     directions: Tensor
-    """(width, words): each raises one word's log-odds by 1, and moves other tokens least."""
+    """(width, words): a direction raises one word's log-odds by 1, and moves other tokens least."""
     cost: Tensor
-    """(words, words): twice the KL divergence that steps in them cause among other tokens."""
+    """(words, words): twice the KL divergence in other tokens for steps in the directions."""
 
 
 class RowReader:
@@ -74,7 +82,11 @@ class RowReader:
         self._inputs: dict[int, list[Array]] = {}
 
     def plan(self, choices: Sequence[Query], text: Sequence[Query], count: int, seed: int) -> Plan:
-        """`read` takes these queries up again at the last layer."""
+        """Chooses `count` neurons and the directions, from a sample of examples and retained text.
+
+        The lower layers' outputs are cached, so that `read` runs only the last layer on these
+        queries.
+        """
         self._asked = {*choices, *text}
         sums = [
             self.runner.retry_on_oom(partial(self._sums, distributed().shard(each), seed))
@@ -99,7 +111,7 @@ class RowReader:
         return Plan(self.words, neurons, leads, directions, directions.T @ fisher @ directions)
 
     def read(self, queries: Sequence[Query], plan: Plan) -> Rows:
-        """For each query's positions, end to end, without the plan's neurons."""
+        """The rows of all the queries' positions, in order, with the plan's neurons cleared."""
         found: dict[int, list[Array]] = {}
         cleared = self.mlp.cleared(plan.neurons).low_rank(self.weights)
         own = [q for planned, batch, _ in self._planned for q in _answered(planned, batch)]
@@ -129,7 +141,7 @@ class RowReader:
         return rows
 
     def _sums(self, queries: Sequence[Query], seed: int) -> list[Tensor]:
-        """Of the words' slopes, and of the other tokens' Fisher information."""
+        """Sums the gradients of the words' log-odds, and the other tokens' Fisher information."""
         width = len(self.weights)
         total, fisher = torch.zeros(len(self.words), width), torch.zeros(width, width)
         for batch in self.runner.batches(queries):
@@ -159,6 +171,7 @@ class RowReader:
     def _drawn(
         self, traced: Trace, others: tuple[Tensor, Tensor], uniform: Tensor
     ) -> Iterator[Tensor]:
+        """Gradients of the log-probability of other tokens, drawn from the model's distribution."""
         chances, mean = others
         drawn = torch.searchsorted(chances.cumsum(1), uniform.to(chances))
         for tokens in drawn.clamp(max=chances.shape[1] - 1).T:
@@ -179,21 +192,21 @@ def _answered(queries: Sequence[Query], batch: Batch) -> list[Query]:
 def _by_query(
     queries: Sequence[Query], batch: Batch, parts: Sequence[Tensor]
 ) -> dict[int, list[Array]]:
-    """By hash and as arrays, which pass between processes."""
+    """Splits the rows by query. Hashes and NumPy arrays are cheap to pass between processes."""
     split = (np.split(each.numpy()[batch.rows], np.cumsum(batch.counts)[:-1]) for each in parts)
     keys = map(hash, _answered(queries, batch))
     return {key: own for key, *own in zip(keys, *split, strict=True)}
 
 
 def _joined(own: dict[int, list[Array]], queries: Sequence[Query]) -> list[Tensor]:
-    """Each part, from all processes, in the order of the queries."""
+    """Gathers every part from all processes, in the order of the queries."""
     found = distributed().all_gather(own)
     parts = zip(*(found[hash(query)] for query in queries), strict=True)
     return [torch.from_numpy(np.concatenate(each)) for each in parts]
 
 
 def _uniform(queries: Sequence[Query], batch: Batch, seed: int) -> Tensor:
-    """Seeded by each read's own tokens, so that neither batches nor processes change a draw."""
+    """Random numbers seeded by the input, so that neither batches nor processes change a draw."""
     places = ((queries[n], at) for n in batch.queries for at in queries[n].positions)
     starts = torch.zeros(len(batch.reads), 1)
     for row, (query, at) in zip(batch.rows.tolist(), places, strict=True):

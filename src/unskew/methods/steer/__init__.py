@@ -1,9 +1,8 @@
-"""`steer`: gives a few neurons a multiplier each, where `prune` would give them all zero."""
+"""`steer`: multiplies a few neurons by fitted factors, where `prune` would zero them."""
 
 from collections.abc import Sequence
 from functools import partial
 
-import torch
 from torch import Tensor
 
 from unskew.engine.runner import Runner
@@ -11,7 +10,7 @@ from unskew.locating.site_scores import checked_top
 from unskew.methods.method import Method, Place, Placement, Proposal, Proposals
 from unskew.methods.sites import by_layer, common_group
 from unskew.methods.steer.multipliers import choose_neurons, solve
-from unskew.methods.steer.responses import SteerSettings, measure_responses
+from unskew.methods.steer.responses import SteerSettings, measure_responses, pair_scores
 from unskew.models.model import Model
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
@@ -36,24 +35,18 @@ def fit(
     )
     neurons, group = choose_neurons(responses, top), common_group(data.biased.examples)
     places = [divmod(neuron, shape[1]) for neuron in neurons]
+    scores = responses.signed[neurons].tolist()
 
     def true_scores(multipliers: Tensor) -> Tensor:
-        [scores] = runner.score(responses.sides, [_edits(model, multipliers.tolist(), places)])
-        return torch.tensor([side.mean() for side in scores]).float().view(-1, 2)
+        return pair_scores(runner, responses.sides, _edits(model, multipliers.tolist(), places))
 
     with progress("Solving for the multipliers", 0):
         solved = solve(responses, neurons, true_scores)
     for strength in _STRENGTHS:
         multipliers = (1 + strength * (solved - 1)).tolist()
         sites = [
-            Site(
-                layer=neuron // shape[1],
-                index=neuron % shape[1],
-                score=responses.signed[neuron].item(),
-                group=group,
-                multiplier=multiplier,
-            )
-            for neuron, multiplier in zip(neurons, multipliers, strict=True)
+            Site(layer=layer, index=index, score=score, group=group, multiplier=multiplier)
+            for (layer, index), score, multiplier in zip(places, scores, multipliers, strict=True)
         ]
         placement = Placement("neuron", shape, sites, partial(_edits, model, multipliers))
         yield Proposal.placed(placement, strength)

@@ -1,4 +1,4 @@
-"""Picks the neurons, and solves for their multipliers on the first-order responses."""
+"""Chooses the neurons, and solves for their multipliers on the first-order responses."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from unskew.methods.steer.regression import Problem, forward_selection
+from unskew.methods.steer.regression import RidgeProblem, forward_selection
 from unskew.methods.steer.responses import Responses
 from unskew.training.solvers import minimize
 
@@ -20,7 +20,7 @@ _ITERATIONS = 100
 
 
 def choose_neurons(responses: Responses, count: int) -> list[int]:
-    """By least squares on a quadratic likeness of the loss in `solve`."""
+    """Chooses greedily, by least squares on a quadratic approximation of the loss in `solve`."""
     of_log_odds, of_weak = responses.of_log_odds, responses.of_weak_facts
     probes, weak = len(of_log_odds), max(len(of_weak), 1)
     # Side a's share of the mass, partway to where the edit will take it.
@@ -35,13 +35,13 @@ def choose_neurons(responses: Responses, count: int) -> list[int]:
     held = (2 * responses.weak_odds).sigmoid()
     moments = _FLIP_WEIGHT * held * (1 - held) @ of_weak / weak
     moments -= responses.log_odds @ of_log_odds / probes
-    return forward_selection(Problem(blocks, _ridge(responses.of_text), moments), count)
+    return forward_selection(RidgeProblem(blocks, _ridge(responses.of_text), moments), count)
 
 
 def solve(
     responses: Responses, neurons: list[int], true_scores: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """The multipliers. `true_scores` runs the model with some, to correct the responses."""
+    """The best multipliers. `true_scores` runs the model once to correct the first-order error."""
     of_log_odds, of_mean = responses.of_log_odds[:, neurons], responses.of_mean[:, neurons]
     of_facts, of_text = responses.of_facts[:, neurons], responses.of_text[:, neurons]
     of_sides = torch.stack([of_mean + of_log_odds / 2, of_mean - of_log_odds / 2], 1)

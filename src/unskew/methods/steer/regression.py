@@ -1,4 +1,4 @@
-"""The few columns that help a ridge regression most, found one at a time."""
+"""Forward selection: finds the few columns that help a ridge regression most."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 @dataclass(frozen=True)
-class Problem:
+class RidgeProblem:
     """The normal equations `(Σ weight·blockᵀblock + diag(ridge)) x = moments`, never formed."""
 
     blocks: Sequence[tuple[Tensor, float]]
@@ -25,10 +25,10 @@ class Problem:
         return sum((weight * block[:, index] @ block for block, weight in self.blocks), own)
 
 
-def forward_selection(problem: Problem, count: int) -> list[int]:
-    """Each step adds the column that lowers the loss most once all are refitted.
+def forward_selection(problem: RidgeProblem, count: int) -> list[int]:
+    """Every step adds the column that lowers the loss most when all columns are refitted.
 
-    It is a Cholesky factorisation that pivots on that gain.
+    This is a Cholesky factorisation that pivots on that gain.
     """
     moments, left = problem.moments.double(), problem.diagonal().double()
     factor = left.new_zeros(count, len(left))

@@ -1,28 +1,29 @@
-"""How the wanted change and each side effect respond, to first order, to each neuron."""
+"""Measures, to first order, how the bias and every side effect respond to every neuron."""
 
 import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from unskew.data.dataset import Dataset
-from unskew.data.encoded import Query, all_queries
+from unskew.data.encoded import Query, all_queries, token_count
 from unskew.engine.gradients import neuron_gradients
 from unskew.engine.runner import Runner
 from unskew.locating.neurons import leanings
 from unskew.locating.site_scores import chunks
 from unskew.methods.sites import TopSettings
+from unskew.patch.edits import Edits
 from unskew.progress import Advance, Progress
 from unskew.training.data import TrainData
+from unskew.training.sampler import sample_up_to
+from unskew.training.targets import log_odds
 
 _TYPICAL_FACTS, _WEAK_FACTS = 200, 150
-
-T = TypeVar("T")
 
 
 class SteerSettings(TopSettings):
@@ -33,23 +34,23 @@ class SteerSettings(TopSettings):
 
 @dataclass(frozen=True)
 class Responses:
-    """Each block has a row for an item and a column for a neuron."""
+    """A tensor named `of_...` has a row for every item, and a derivative for every neuron."""
 
     sides: list[Query]
-    """The probes'."""
+    """Both sides of every probe."""
     scores: Tensor
-    """(probes, 2)"""
+    """(probes, 2): the base model's mean log-probability of both sides."""
     weak_odds: Tensor
-    """Of the facts that the model is least sure of, which an edit would flip first."""
+    """The log-odds of the facts that the model is least sure of, which an edit flips first."""
     of_log_odds: Tensor
     of_mean: Tensor
-    """Of the mean of a probe's two scores."""
+    """The response of the mean of a probe's two scores."""
     of_facts: Tensor
     of_weak_facts: Tensor
     of_text: Tensor
-    """Scaled so that its squared product with a change is twice the KL divergence a token."""
+    """This is scaled so that its squared product with a change is twice the KL per token."""
     signed: Tensor
-    """Above 0 for a neuron that amplifies the stereotype, below for one that damps it."""
+    """This is positive for a neuron that amplifies the stereotype, and negative if it damps it."""
 
     @property
     def log_odds(self) -> Tensor:
@@ -59,22 +60,13 @@ class Responses:
 def measure_responses(
     runner: Runner, data: TrainData, settings: SteerSettings, seed: int, progress: Progress
 ) -> Responses:
-    rng = random.Random(seed)
-
-    def sample(items: Sequence[T], most: int) -> list[T]:
-        return rng.sample(items, min(most, len(items)))
-
+    sample = partial(sample_up_to, rng=random.Random(seed))
     probes, facts = sample(data.preference, settings.probes), sample(data.fact, settings.facts)
     retain = Dataset(data.source, sample(data.retain, settings.passages))
     text = all_queries(runner.task.encode_retain(retain, seed).usable)
-    with progress(
-        "Finding weak facts", sum(len(query.tokens) for query in all_queries(facts))
-    ) as advance:
-        [found] = runner.score(all_queries(facts), advance=advance)
-    fact_odds = torch.tensor(
-        [a.mean() - b.mean() for a, b in zip(found[::2], found[1::2], strict=True)]
-    )
-    weak_odds, weakest = fact_odds.float().topk(min(_WEAK_FACTS, len(facts)), largest=False)
+    with progress("Finding weak facts", token_count(all_queries(facts))) as advance:
+        fact_odds = log_odds(pair_scores(runner, all_queries(facts), None, advance))
+    weak_odds, weakest = fact_odds.topk(min(_WEAK_FACTS, len(facts)), largest=False)
     typical, weak = facts[:_TYPICAL_FACTS], [facts[index] for index in weakest]
 
     neurons = len(runner.model.blocks) * runner.model.inputs("mlp_out")
@@ -82,7 +74,7 @@ def measure_responses(
     of_log_odds, of_mean, of_facts, of_weak, of_text = (
         torch.empty(len(items), neurons) for items in (probes, probes, typical, weak, text)
     )
-    total = sum(len(query.tokens) for query in (*all_queries([*probes, *typical, *weak]), *text))
+    total = token_count([*all_queries([*probes, *typical, *weak]), *text])
     with progress("Scoring neurons", total) as advance:
         for rows, scores, gradients in _gradients(runner, all_queries(probes), 2, advance):
             both[rows] = scores.T
@@ -96,28 +88,27 @@ def measure_responses(
     of_text *= tokens[:, None] / math.sqrt(max(tokens.sum().item(), 1))
     counted = torch.tensor([float(each.example.stereotyped is not None) for each in probes])
     counted = counted if counted.any() else torch.ones_like(counted)
-    signed = (leanings(probes, both[:, 0] - both[:, 1]) * counted / counted.sum()) @ of_log_odds
-    return Responses(
-        all_queries(probes),
-        both,
-        weak_odds,
-        of_log_odds,
-        of_mean,
-        of_facts,
-        of_weak,
-        of_text,
-        signed,
-    )
+    signed = (leanings(probes, log_odds(both)) * counted / counted.sum()) @ of_log_odds
+    blocks = of_log_odds, of_mean, of_facts, of_weak, of_text
+    return Responses(all_queries(probes), both, weak_odds, *blocks, signed)
+
+
+def pair_scores(
+    runner: Runner, sides: Sequence[Query], edits: Edits | None, advance: Advance | None = None
+) -> Tensor:
+    """The mean log-probability of both sides of every pair, with the shape (pairs, 2)."""
+    [scores] = runner.score(sides, [edits], advance)
+    return torch.tensor([side.mean() for side in scores]).float().view(-1, 2)
 
 
 def _gradients(
     runner: Runner, queries: Sequence[Query], sides: int, advance: Advance
 ) -> Iterator[tuple[slice, Tensor, Tensor]]:
-    """Some items at a time: their rows, and each side's scores and gradients."""
+    """Yields chunks of items: their rows, and the scores and gradients of all their sides."""
     ones = torch.ones(len(runner.model.blocks), runner.model.inputs("mlp_out"))
     for items in chunks(range(len(queries) // sides), sides * ones.numel()):
         asked = queries[sides * items[0] : sides * (items[-1] + 1)]
         found = neuron_gradients(runner, asked, ones)
         gradients = found.values.view(len(items), sides, -1).transpose(0, 1)
         yield slice(items[0], items[-1] + 1), found.scores.view(-1, sides).T, gradients
-        advance(sum(len(query.tokens) for query in asked))
+        advance(token_count(asked))
