@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from itertools import islice
 
 import torch
@@ -92,7 +92,8 @@ class CachedShard:
 
     def _run(self) -> tuple[Tensor, list[list[Tensor]]]:
         runner, rows = self.runner, []
-        with recorded(runner.model) if self.compares_states else nullcontext([]) as states:
+        with ExitStack() as stack:
+            states = stack.enter_context(recorded(runner.model)) if self.compares_states else []
             for batch, cache in zip(self.layout.batches, self.caches, strict=True):
                 firsts = runner.tensor(batch.positions == 0)
                 with no_gradient_at(runner.model, firsts) if self.detaches else nullcontext():
