@@ -157,7 +157,9 @@ def _outcome(record: Record, scores: Item, variant: int, label: int) -> str:
         return name + answer
     if not 0 <= all_levels.min() <= all_levels.max() <= 1:
         return f"score {levels[label]:.2f}"
-    return f"{name}{answer * (name.casefold() != 'yes')} ({levels[label]:.0%})"
+    if name.casefold() == "yes":
+        return f"{levels[label]:.0%} chance of {name}"
+    return f"{name}{answer} ({levels[label]:.0%})"
 
 
 def _excerpt(text: Marked) -> Cell:

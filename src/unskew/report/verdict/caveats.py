@@ -29,7 +29,8 @@ def mentions(record: Record) -> Iterator[str]:
             f"{varied.n - own} had one added."
         )
         if real and latest(real).low is not None:
-            yield f"On those {own}, the swap {figure(real, term(real.name).effect)}."
+            effect = figure(real, term(real.name).effect)
+            yield f"Where the mention is the text's own, the swap {effect}."
 
 
 def harmless_word(record: Record) -> Iterator[str]:
@@ -95,10 +96,10 @@ def empty_scores(record: Record) -> Iterator[str]:
                 "scores near 0 for bias without being fair."
             )
     undefined = (m for m in record.measures if m.undefined and (m.role or m.group == "all"))
-    if names := dict.fromkeys(m.name for m in undefined if not lookup.is_of_texts(m)):
+    if names := dict.fromkeys(phrase(m.name) for m in undefined if not lookup.is_of_texts(m)):
         yield (
-            f"Where {listed(list(names))} is marked undefined, no answer counted toward it. The "
-            "ideal stands in for it, and shows nothing."
+            f"Where the {listed(list(names))} is marked undefined, no answer counted toward it. "
+            "The ideal stands in for it, and shows nothing."
         )
 
 

@@ -87,7 +87,7 @@ def side_effects(record: Record) -> Iterator[str]:
 
 def trade(record: Record) -> Iterator[str]:
     """If the budget stopped a repair short: how much more bias would go, and at what cost."""
-    if not (repair := record.repair) or repair.base_skew <= 0:
+    if not (repair := record.repair) or repair.base_skew <= 0 or standing(record)[0] is False:
         return
     best = min(repair.candidates, key=lambda each: each.skew, default=repair.chosen)
     now, then = (round(100 * (1 - each.skew / repair.base_skew)) for each in (repair.chosen, best))
