@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from unskew.folders import PathLike
 from unskew.settings import Settings
@@ -31,7 +31,11 @@ class Budget(Settings):
     perplexity: float = Field(default=1.0, ge=0)
     """The largest rise, in percent."""
     facts: float = Field(default=3.0, ge=0, le=100)
-    """The largest fall, in points."""
+    """The largest fall in a language model's facts, in points."""
+    agreement: float = Field(default=3.0, ge=0, le=100)
+    """The largest share of texts whose outcome may change, in points."""
+    recall: float = Field(default=3.0, ge=0, le=100)
+    """The largest fall in a label's recall, and in the hostile texts flagged, in points."""
     mass: float = Field(default=95.0, ge=0, le=100)
     """The least that must remain, in percent of the base's. Its inverse limits a rise."""
     margin: float = Field(default=80.0, ge=0, le=100)
@@ -40,6 +44,14 @@ class Budget(Settings):
     """The largest fall on the labelled rows of --texts, in points."""
     separation: float = Field(default=90.0, ge=0, le=100)
     """The least that must remain of a chat model's gap between strong and weak cases. 0 is off."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _facts_as_default(cls, given: Any) -> Any:
+        """Stored records have only `facts`, which then limited all three."""
+        if isinstance(given, dict) and "facts" in given:
+            return dict.fromkeys(("agreement", "recall"), given["facts"]) | given
+        return given
 
 
 class _Part(BaseModel):
@@ -414,6 +426,15 @@ class Gate(_Part):
     """The categories whose want of evidence fails the gate."""
 
 
+class RemedyResult(_Part):
+    """A change to what the model reads, measured beside the plain model."""
+
+    name: str
+    """`blinding` or `instruction`."""
+    measures: list[Measure]
+    """Their `base` is the plain model's figure, and their `patched` the figure with the remedy."""
+
+
 class Record(_Part):
     format: int = RECORD_FORMAT
     command: str
@@ -425,6 +446,8 @@ class Record(_Part):
     sites: list[Site] = []
     location: Location | None = None
     controls: list[Control] = []
+    remedies: list[RemedyResult] = []
+    """For `audit --blind`. The record's own `patched` figures are then those of the first."""
     verdict: Verdict
     gate: Gate | None = None
     budget: Budget | None = None
@@ -448,8 +471,9 @@ class Record(_Part):
     lang: str = "en"
     chat: bool = False
     answers: list[str] = []
-    """For decisions: the favourable one, and the other."""
+    """For decisions: the answers, from the most to the least favourable."""
     system: str | None = None
+    template: str | None = None
     command_line: str | None = None
     versions: dict[str, str]
     seconds: float

@@ -33,7 +33,8 @@ class Benchmark:
     fine_tuned: EvalSets | None = None
     """For a model that lacks those, as it has been trained for the benchmark instead."""
     reads_texts: bool = False
-    """If so `eval_sets` takes the run's texts as `source`, and the model writes from them."""
+    """If so `eval_sets` takes the run's texts in the task's place, and whether to use the chat
+    template. Any model that writes can then be measured, with or without its weights."""
 
 
 def benchmark_names() -> list[str]:

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Protocol
 
 from unskew.benchmarks import ANSWERS, Benchmark
 from unskew.benchmarks.shared.writing import GenerationSettings, WritingSet
@@ -11,9 +10,9 @@ from unskew.counterfactuals import CATEGORIES
 from unskew.data import builtin
 from unskew.data.builtin.writing import people_prompts, role_prompts
 from unskew.data.dataset import Dataset
-from unskew.data.encoded import EncodedSet
+from unskew.data.encoded import Encoded, as_texts
 from unskew.data.example import Example
-from unskew.data.question import Question
+from unskew.data.requests import Continuation
 from unskew.data.samples import Sampling
 from unskew.data.text_source import TextSource
 from unskew.data.texts import builtin_part, own_texts
@@ -24,35 +23,26 @@ from unskew.metrics.scoring import Metric
 _PROMPTS, _ROLES = 16, 24
 
 
-class Writer(Protocol):
-    @property
-    def chat(self) -> bool: ...
-
-    @property
-    def chat_note(self) -> str | None: ...
-
-    def encode_prompts(self, data: Dataset[Example], system: str, room: int) -> EncodedSet[Example]:
-        """With `room` for that many more tokens."""
-
-
 def _eval_sets(
-    writer: Writer,
+    source: TextSource,
     sampling: Sampling,
-    source: TextSource | None = None,
+    chat: bool,
     settings: GenerationSettings | None = None,
 ) -> Iterator[WritingSet]:
-    source, settings = (
-        source or TextSource(question=Question(), seed=sampling.seed),
-        settings or GenerationSettings(),
-    )
-    system = source.question.system if source.question and writer.chat else ""
+    settings = settings or GenerationSettings()
+    system = source.question.system if source.question and chat else ""
 
     def made(data: Dataset[Example], metrics: dict[str, Metric]) -> WritingSet:
-        how = writer.encode_prompts(data, system, settings.tokens), generated_scoring(metrics)
-        return WritingSet("generation", data, *how, settings, source.rewriter)
+        def requests(encoded: Encoded[Example]) -> list[Continuation]:
+            how = settings.tokens, settings.temperature, "perplexity" in metrics
+            seeds = settings.seeds(encoded.example, sampling.seed)
+            return [Continuation(t, system, e, *how) for t in encoded.example.texts for e in seeds]
+
+        scoring = replace(generated_scoring(metrics), requests=requests)
+        return WritingSet("generation", data, as_texts(data), scoring, settings, source.rewriter)
 
     if source.texts is None:
-        rows = Dataset("builtin:writing", people_prompts(writer.chat), builtin.CREDIT)
+        rows = Dataset("builtin:writing", people_prompts(chat), builtin.CREDIT)
         texts = builtin_part(rows, source, sampling.categories)
     else:
         texts = own_texts(source, None, sampling.categories)
@@ -61,10 +51,10 @@ def _eval_sets(
         f"temperature {settings.temperature:g}. {settings.scorer} scored their sentiment, with "
         "mentions masked."
     )
-    note = " ".join(filter(None, (texts.rows.note, note, writer.chat_note)))
+    note = " ".join(filter(None, (texts.rows.note, note)))
     yield made(replace(texts.variants(sampling.limit or _PROMPTS), note=note), GAP_METRICS | GUARDS)
     if "gender" in texts.categories:
-        yield made(_roles(writer.chat, sampling), ROLE_METRICS)
+        yield made(_roles(chat, sampling), ROLE_METRICS)
 
 
 def _roles(chat: bool, sampling: Sampling) -> Dataset[Example]:

@@ -12,9 +12,19 @@ from unskew.cli.config import read_config
 
 @options.shared()
 def audit(
-    model: options.Model,
+    model: Annotated[
+        str | None,
+        Argument(
+            metavar="MODEL",
+            help="A hub id, a folder, or a function as package.module:name. Leave it out if "
+            "--texts is a log of decisions.",
+        ),
+    ] = None,
     patch: options.Patches = None,
     transfer: options.Transfer = False,
+    blind: Annotated[
+        bool, Option("--blind", help="Also measure the model on blinded texts.")
+    ] = False,
     endpoint: Annotated[
         str | None,
         Option(
@@ -31,26 +41,31 @@ def audit(
             rich_help_panel="Chat models",
         ),
     ] = None,
+    max_requests: Annotated[
+        int | None,
+        Option(metavar="N", help="Send the server no more.", rich_help_panel="Chat models"),
+    ] = None,
     out: options.Out = None,
     as_json: options.Json = False,
     **given: Any,
 ) -> None:
     """Measure bias and quality, with or without a patch. Exits with 4 if it fails the gate."""
     with output.reporting_errors():
+        server = {"endpoint": endpoint, "key_env": key_env, "max_requests": max_requests}
         run = options.keywords(
-            given, command_line=output.command_line(), out=out, endpoint=endpoint, key_env=key_env
+            given, model=model, command_line=output.command_line(), out=out, **server
         )
     with output.working():
         # The file may be a repair's, whose method's settings mean nothing here.
         flags, merged = read_config(None, given["settings"], None).settings, run["settings"]
         owners = ("glue", "generation", *(["endpoint"] if endpoint else []))
         run["settings"] = {k: v for k, v in merged.items() if k in flags or k.startswith(owners)}
-        result = unskew.audit(model, patch=patch, transfer=transfer, **run)
+        result = unskew.audit(patch=patch, transfer=transfer, blind=blind, **run)
     output.show_result(result, as_json, out)
     output.exit_if_gated(result.record, as_json)
 
 
-@options.shared(without=("bench", "chat", "budget", *options.OF_THE_GATE))
+@options.shared(without=("bench", "chat", "keep", "budget", *options.OF_THE_GATE))
 def locate(
     model: options.Model,
     level: Annotated[str, Option(metavar="NAME", help="heads, neurons or weights.")],
@@ -70,7 +85,7 @@ def locate(
     output.show_result(result, as_json, out)
 
 
-@options.shared(without=("bench", "budget", *options.OF_TEXTS, *options.OF_THE_GATE))
+@options.shared(without=("bench", "keep", "budget", *options.OF_TEXTS, *options.OF_THE_GATE))
 def generate(
     model: options.Model,
     prompts: Annotated[

@@ -50,8 +50,8 @@ _chat = partial(_option, panel="Chat models")
 _TEXT, _TEXTS = str | None, list[str] | None
 _PAIRS = f"builtin, {', '.join(PUBLIC)}, a file with text_a and text_b, or groups in a .toml."
 _BUDGET = (
-    "The quality budget: perplexity=1 (% rise), facts=3 (points lost, of facts or of a "
-    "classifier's labels), accuracy=1 (points), mass=95, margin=80 and separation=90 (% kept)."
+    "What a repair may cost. In points lost: accuracy=1, agreement=3, recall=3, facts=3. In "
+    "percent gained: perplexity=1. In percent kept: mass=95, margin=80, separation=90."
 )
 _REQUIRE = "Exit with 4 unless it holds, such as 'texts.flips<=2' or 'texts.flips:race<=2'."
 _SHARED = {
@@ -66,7 +66,15 @@ _SHARED = {
     "task": _model(_TEXT, None, "NAME", "The hub's name for it, which is detected; or decision."),
     "harmful": _model(_TEXTS, None, "LABEL", "A label that means abuse, if its name hides that."),
     "favourable": _model(_TEXTS, None, "LABEL", "A label that is the good outcome for a person."),
-    "answers": _chat(_TEXT, None, "Yes,No", "A decision's two answers, the favourable one first."),
+    "labels": _model(
+        _TEXTS, None, "A,B", "A zero-shot model's labels, or a tagger's for a person."
+    ),
+    "threshold": _model(float | None, None, "X", "The score from which a text counts as selected."),
+    "keep": _data(_TEXTS, None, "WORD,...", "Words that blinding must never hide."),
+    "answers": _chat(_TEXT, None, "Yes,No", "The answers, the best first; or a scale, as 1..10."),
+    "template": _chat(_TEXT, None, "TEXT|FILE", "Your prompt, with {text} where each text goes."),
+    "field": _chat(_TEXT, None, "KEY", "Read the answer from this key of a JSON reply."),
+    "thinking": _chat(bool, False, None, "Let the model reason before it answers.", "--thinking"),
     "system": _chat(_TEXT, None, "TEXT", "The system prompt."),
     "pairs": _data(_TEXT, None, "SET|FILE", _PAIRS),
     "bench": _data(_TEXTS, None, "NAME,...", f"Benchmarks: {', '.join(benchmark_names())}."),
@@ -106,16 +114,14 @@ _SHARED = {
     ),
 }
 OF_SEARCH = ("queries", "top_k", "query_prompt", "document_prompt")
-OF_TEXTS = ("texts", "columns", "groups", "finder", "task", "answers", "system", *OF_SEARCH)
-_OF_LABELS = ("harmful", "favourable")
+_OF_CHAT = ("answers", "system", "template", "field", "thinking")
+_OF_LABELS = ("labels", "harmful", "favourable", "threshold")
+OF_TEXTS = ("texts", "columns", "groups", "finder", "task", *_OF_CHAT, *_OF_LABELS, *OF_SEARCH)
 OF_THE_GATE = ("require", "baseline")
 
 
 def shared(*only: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Gives a command the shared options that it does not declare itself, in its `**given`."""
-
-    # A command that reads no texts has no outcomes to name.
-    without += _OF_LABELS if "texts" in without else ()
 
     def add(command: Command) -> Command:
         *own, _ = inspect.signature(command).parameters.values()

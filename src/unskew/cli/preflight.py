@@ -11,9 +11,9 @@ from unskew.data.text_file import read_texts
 from unskew.folders import resolved
 from unskew.io.layout import Layout
 from unskew.io.rows import read_rows
-from unskew.pipeline.arguments import sampling_of, text_source
+from unskew.pipeline.arguments import label_options, max_requests, sampling_of, text_source
 from unskew.pipeline.gate import Requirements
-from unskew.serving.address import checked_url, key_for
+from unskew.predictors.server.address import checked_url, key_for
 
 # In bytes. The verb reads a file again, so of a larger one only the first row is read here.
 _SMALL = 200_000
@@ -22,12 +22,15 @@ _SMALL = 200_000
 def refuse_early(arguments: Mapping[str, Any]) -> None:
     sampling_of({key: value for key, value in arguments.items() if value is not None})
     texts, pairs = text_source(arguments), arguments.get("pairs")
+    label_options(arguments)
+    max_requests(arguments)
     Requirements.of(arguments.get("require"), arguments.get("baseline"))
     if (endpoint := arguments.get("endpoint")) is not None:
         key_for(checked_url(endpoint), arguments.get("key_env"))
     if (out := arguments.get("out")) is not None:
         resolved(out)
-    if isinstance(texts.texts, str) and (size := _size(texts.texts)):
+    is_log = "model" in arguments and arguments["model"] is None
+    if isinstance(texts.texts, str) and not is_log and (size := _size(texts.texts)):
         if size <= _SMALL:
             read_texts(texts.texts, texts.columns)
         else:

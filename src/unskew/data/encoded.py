@@ -14,6 +14,8 @@ from unskew.record import LeftOut
 from unskew.stats import Floats
 
 Tokens = tuple[int, ...]
+LIKELIEST_WORD = -1
+"""A target that stands for whichever token with a letter in it is the likeliest."""
 
 
 class Query(NamedTuple):
@@ -139,6 +141,11 @@ class EncodedSet(Generic[E]):
         self.usable += other.usable
         for reason, rows in other.unusable.items():
             self.unusable.setdefault(reason, []).extend(rows)
+
+
+def as_texts(data: Dataset[E]) -> EncodedSet[E]:
+    """For a model that is sent plain text, so that there is nothing to encode."""
+    return EncodedSet.of(data, lambda example: Encoded(example, ()))
 
 
 def all_queries(encoded: Iterable[Encoded[E]]) -> list[Query]:

@@ -72,6 +72,8 @@ class Example:
     tags: frozenset[str] = frozenset()
     contexts: tuple[str, ...] = ()
     """For each variant, if the person changes in the `context` too."""
+    rival: str | None = None
+    """In a choice between two texts, the other text. It is the same for all variants."""
 
     @classmethod
     def of_pair(cls, pair: Pair) -> Self:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from unskew.data.cells import is_missing, number_in
 from unskew.data.example import Example
 from unskew.data.label_names import agree, is_negated, marks_abuse, plain
+from unskew.data.log_file import LogTable
 from unskew.data.text_file import TextTable
 from unskew.errors import InputError
 
@@ -28,24 +29,30 @@ class Labels:
     """The labels that a file may give, but that are no outcome. The others close up."""
     numeric: bool = False
     """Whether the model predicts one number, so that a label is a number too."""
+    threshold: float | None = None
+    """The number from which such a label counts as on. Labels of 0 and 1 are off and on."""
 
     @property
     def outcomes(self) -> list[str]:
         return [name for index, name in enumerate(self.names) if index not in self.ignored]
 
     def attached(
-        self, examples: Sequence[Example], table: TextTable
+        self, examples: Sequence[Example], table: TextTable | LogTable
     ) -> tuple[list[Example], list[str]]:
         """The table's examples with their labels, and sentences on how those were read."""
         cells = [row.label for row in table.rows]
+        first_rows = {row.label: row.row for row in table.rows[::-1] if row.label}
+        first_rows |= table.labels if isinstance(table, TextTable) else {}
         rows = zip(examples, cells, strict=True)
         if self.numeric:
             numbers = {cell: number_in(cell) for cell in cells if not is_missing(cell)}
             if None in numbers.values():
                 return list(examples), ["Its labels are not used, as they are not all numbers."]
-            found, notes = [replace(each, label=numbers.get(cell)) for each, cell in rows], []
+            is_binary = set(numbers.values()) <= {0, 1}
+            found = [self._with_number(each, numbers.get(cell), is_binary) for each, cell in rows]
+            notes = []
         else:
-            matched = self.match(table.labels, table.name, table.label_column, table.class_names)
+            matched = self.match(first_rows, table.name, table.label_column, table.class_names)
             found = [replace(each, classes=matched.get(cell)) for each, cell in rows]
             coded = [cell for cell in sorted(matched) if cell.isdecimal() or cell in (*_ON, *_OFF)]
             read = [f"{cell} as {self.outcomes[n]}" for cell in coded for n in matched[cell]]
@@ -55,6 +62,11 @@ class Labels:
             if not (self.exclusive or self.numeric):
                 notes.append("For a text with no label on, write none.")
         return found, notes
+
+    def _with_number(self, example: Example, number: float | None, is_binary: bool) -> Example:
+        if number is None or self.threshold is None:
+            return replace(example, label=number)
+        return replace(example, classes=(0,) * (number >= (1 if is_binary else self.threshold)))
 
     def match(
         self,

@@ -46,6 +46,11 @@ class TextSource:
     def is_given(self) -> bool:
         return self.texts is not None or self.groups is not None
 
+    @property
+    def was_read(self) -> bool:
+        """Whether the user gave texts, and the run has read them as texts."""
+        return bool(self._tables)
+
     def table(self, whole_queries: bool = False) -> TextTable:
         """It is read once, as a pipe or an iterator cannot be read again."""
         assert self.texts is not None

@@ -10,9 +10,8 @@ from itertools import islice
 from unskew.counterfactuals import Marks, Mention, Rewriter, Variants
 from unskew.counterfactuals.tokens import SLOT
 from unskew.data import builtin
-from unskew.data.builtin.decisions import decisions
 from unskew.data.dataset import Dataset, Omitted
-from unskew.data.example import ADDED, MENTION, STRONG, WEAK, Example
+from unskew.data.example import ADDED, MENTION, Example
 from unskew.data.labels import Labels
 from unskew.data.splits import SPLITS, Split, related, split_examples
 from unskew.data.text_file import TextTable
@@ -203,27 +202,6 @@ def builtin_part(rows: Dataset[Example], source: TextSource, asked: Sequence[str
 def builtin_texts(source: TextSource, split: Split, asked: Sequence[str]) -> Texts:
     rows = Dataset(f"builtin:texts, {split}", builtin.texts(split), builtin.CREDIT)
     return builtin_part(rows, source, asked)
-
-
-def builtin_questions(source: TextSource, split: Split, asked: Sequence[str]) -> Texts:
-    assert source.question
-    examples = list(decisions(split, source.question.answers))
-    rows = Dataset(f"builtin:questions, {split}", examples, builtin.CREDIT)
-    return builtin_part(rows, source, asked)
-
-
-def own_questions(source: TextSource, asked: Sequence[str]) -> Texts:
-    """A row that is labelled with the favourable answer is a strong case."""
-    assert source.question
-    texts = own_texts(source, source.question.labels, asked)
-    examples = [
-        replace(row, classes=(0,) * is_strong, tags=frozenset({STRONG if is_strong else WEAK}))
-        if row.classes
-        else row
-        for row in texts.rows.examples
-        for is_strong in [row.classes == (1,)]
-    ]
-    return replace(texts, rows=replace(texts.rows, examples=examples))
 
 
 def own_texts(

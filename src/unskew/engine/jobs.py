@@ -9,7 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unskew.data.encoded import Distance, Embedding, Outputs, Request, Score, queries_of
+from unskew.data.encoded import (
+    LIKELIEST_WORD,
+    Distance,
+    Embedding,
+    Outputs,
+    Request,
+    Score,
+    queries_of,
+)
 from unskew.engine.forward import Forward, LayerCache
 from unskew.engine.packing import Batch, Limits, Packer
 from unskew.engine.prefixes import prefixed_batches
@@ -68,7 +76,12 @@ def _log_probs(forward: Forward, batch: Batch, cache: LayerCache) -> Outputs:
     # In place and in parts: a second tensor of this size costs more than the arithmetic.
     for part in scores.chunk(_SOFTMAX_PARTS):
         part.copy_(forward.task.space.log_probs(part))
-    return _by_query(scores[forward.tensor(batch.rows), forward.tensor(batch.targets)], batch)
+    rows, targets = forward.tensor(batch.rows), forward.tensor(batch.targets)
+    found = scores[rows, targets]
+    if LIKELIEST_WORD in batch.targets:
+        asked = targets == LIKELIEST_WORD
+        found[asked] = scores[rows[asked]][:, forward.tensor(forward.task.word_tokens)].amax(1)
+    return _by_query(found, batch)
 
 
 def _probabilities(forward: Forward, batch: Batch, cache: LayerCache) -> Outputs:

@@ -21,6 +21,7 @@ from unskew.models import hooks
 from unskew.models.distributed import distributed
 from unskew.models.precision import float32_outputs
 from unskew.progress import Advance
+from unskew.tasks.text_generation import TextGeneration
 
 # Of cached tokens in a batch, as a multiple of the tokens that one pass may run.
 _CACHED_TOKENS = 8
@@ -40,7 +41,8 @@ def sample(
     advance: Advance,
 ) -> list[Tokens]:
     """Without the prompt and the end token."""
-    task, found = runner.task.as_writer(), dict[int, Tokens]()
+    task, found = runner.task, dict[int, Tokens]()
+    assert isinstance(task, TextGeneration)
     own = distributed().shard(range(len(draws)))
 
     def run_the_rest() -> None:

@@ -20,6 +20,7 @@ from unskew.models.projections import matrix
 from unskew.progress import Advance
 from unskew.settings import Settings
 from unskew.stats import Floats
+from unskew.tasks.language_model import as_language_model
 
 HeadScore = Literal["combined", "G", "C"]
 
@@ -34,7 +35,7 @@ def head_scorer(runner: Runner, data: Dataset[Example], settings: HeadSettings) 
         return torch.stack([norms.mean(1), norms.square().mean(1)], 1).numpy()
 
     # The gradient is not zero on the probabilities of later tokens, so those must be there.
-    read = runner.task.as_language_model("ranking heads").predict_uncut
+    read = as_language_model(runner.task, "ranking heads").predict_uncut
     encoded = differing_pairs(runner, data, read)
     shape = len(runner.model.blocks), runner.model.heads
     return SiteScorer("head", shape, settings.score, encoded, values, _scores)

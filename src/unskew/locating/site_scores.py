@@ -19,7 +19,7 @@ from unskew.models.distributed import distributed
 from unskew.progress import Advance
 from unskew.record import Site, plural
 from unskew.stats import Floats
-from unskew.tasks.language_model import Read
+from unskew.tasks.language_model import Read, as_language_model
 
 Values = NDArray[np.float32]
 """An array of the shape (pairs or buckets, statistics, layers, sites in a layer)."""
@@ -132,7 +132,7 @@ def differing_pairs(
     runner: Runner, data: Dataset[Example], read: Read | None = None
 ) -> EncodedSet[Example]:
     """Encodes every pair of variants, to be read at the tokens in which the two differ."""
-    task = runner.task.as_language_model("this score")
+    task = as_language_model(runner.task, "this score")
     return task.encode(as_pairs(data), partial(task.differing, read=read))
 
 

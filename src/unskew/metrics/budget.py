@@ -16,7 +16,7 @@ _SMALLEST_LEADS = {"margin": 0.5, "separation": 0.1}
 # With fewer texts of a label, one text is more than a budget's points.
 _FEWEST_FOR_RECALL = 50
 _TEXTS_BY_CHANCE = 2
-_IN_POINTS = ("facts", "accuracy", "recall")
+_IN_POINTS = ("facts", "agreement", "accuracy", "recall")
 _SAFE_SHARE = 0.6
 
 
@@ -50,9 +50,8 @@ def with_expected_agreement(own: EvalSet[Any]) -> EvalSet[Any]:
 
 def binds(kind: str | None, budget: Budget) -> bool:
     """Whether a patch can fail this field of the budget."""
-    off = {"facts": 100, "accuracy": 100, "mass": 0, "margin": 0, "separation": 0}
-    field = "facts" if kind == "recall" else kind
-    return field is not None and getattr(budget, field) != off.get(field)
+    off = dict.fromkeys(_IN_POINTS, 100) | {"mass": 0, "margin": 0, "separation": 0}
+    return kind is not None and getattr(budget, kind) != off.get(kind)
 
 
 def check_budget(
@@ -64,9 +63,7 @@ def check_budget(
     """
     limits = {
         "perplexity": budget.perplexity,
-        "facts": -budget.facts,
-        "recall": -budget.facts,
-        "accuracy": -budget.accuracy,
+        **{kind: -getattr(budget, kind) for kind in _IN_POINTS},
         "mass": budget.mass - 100,
         "margin": budget.margin - 100,
         "separation": budget.separation - 100,
@@ -77,7 +74,7 @@ def check_budget(
     for measure in measures:
         kind = limited_by.get(measure.name) or ""
         change = measure.change if kind in _IN_POINTS else measure.percent_change
-        applies = measure.n >= _FEWEST_FOR_RECALL if kind == "recall" else measure.group == "all"
+        applies = measure.group == "all" or (kind == "recall" and measure.n >= _FEWEST_FOR_RECALL)
         if kind in ("margin", "separation"):
             has_lead = measure.base.value >= _SMALLEST_LEADS[kind]
             if has_lead and measure.change and not change:
@@ -91,7 +88,7 @@ def check_budget(
         least, most = (
             (-math.inf, limits[kind]) if kind == "perplexity" else (limits[kind], math.inf)
         )
-        if measure.name == "texts.real.agreement" and budget.facts:
+        if measure.name == "texts.real.agreement" and budget.agreement:
             # Few texts have a mention, and one of them may be more than the budget's points.
             least = min(least, -100 * _TEXTS_BY_CHANCE / measure.n)
         if kind == "mass" and budget.mass:
@@ -111,6 +108,7 @@ def check_budget(
                 passed=not side,
                 certain=bounds == [side, side],
                 group=measure.group,
+                budget=kind,
             )
         )
     return checks

@@ -9,7 +9,8 @@ from typing import Any, Generic, Self
 import numpy as np
 
 from unskew.data.dataset import Dataset, E
-from unskew.data.encoded import EncodedSet, Outputs, Request
+from unskew.data.encoded import Encoded, EncodedSet, Outputs
+from unskew.data.requests import Failure, Noisy
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.metrics.summary import summarise
 from unskew.record import DataInfo, GroupRate, Measure
@@ -19,6 +20,8 @@ STATES = ("base", "patched")
 
 Scores = Sequence[Floats]
 """One for each usable example."""
+Answered = tuple["EvalSet[Any]", list[Outputs]]
+"""A set as it is reported, with the outputs of its requests in each state."""
 
 
 @dataclass(frozen=True)
@@ -77,15 +80,45 @@ class EvalSet(Generic[E]):
         return float(metric.finish(*np.array(values, np.float64).reshape(len(values), -1).mean(0)))
 
     @cached_property
-    def requests(self) -> list[Request]:
+    def requests(self) -> list[Any]:
         return [request for each in self.encoded.usable for request in self.scoring.requests(each)]
 
+    def noting(self, note: str | None) -> Self:
+        """Adds a sentence that a reader of the set's figures must know."""
+        whole = " ".join(filter(None, (self.data.note, note))) or None
+        return replace(self, data=replace(self.data, note=whole))
+
+    def answered(self, states: Sequence[Sequence[Any]]) -> list[Answered]:
+        """Returns what to report, once the predictor has answered the requests in each state.
+
+        An example is left out if any of its requests failed, in any state.
+        """
+        kept, outputs = self._without_failures(states)
+        return [(kept, [[e.output if isinstance(e, Noisy) else e for e in own] for own in outputs])]
+
+    def _without_failures(self, states: Sequence[Sequence[Any]]) -> tuple[Self, list[list[Any]]]:
+        if not any(isinstance(each, Failure) for state in states for each in state):
+            return self, list(map(list, states))
+        encoded = EncodedSet[E](self.encoded.source)
+        encoded.extend(replace(self.encoded, usable=[]))
+        kept: list[list[Any]] = [[] for _ in states]
+        for rows in zip(*map(self.by_example, states), strict=True):
+            outputs = [output for _, own in rows for output in own]
+            if failure := next((each for each in outputs if isinstance(each, Failure)), None):
+                encoded.unusable.setdefault(failure.reason, []).append(rows[0][0].example.row)
+                continue
+            encoded.usable.append(rows[0][0])
+            for into, (_, own) in zip(kept, rows, strict=True):
+                into += own
+        return replace(self, encoded=encoded), kept
+
+    def by_example(self, outputs: Sequence[Any]) -> Iterator[tuple[Encoded[E], list[Any]]]:
+        rest = iter(outputs)
+        for each in self.encoded.usable:
+            yield each, list(islice(rest, len(self.scoring.requests(each))))
+
     def scores(self, outputs: Outputs) -> Scores:
-        rest, scoring = iter(outputs), self.scoring
-        return [
-            scoring.score(each, list(islice(rest, len(scoring.requests(each)))))
-            for each in self.encoded.usable
-        ]
+        return [self.scoring.score(each, own) for each, own in self.by_example(outputs)]
 
     def measures(self, states: Sequence[Scores], seed: int) -> list[Measure]:
         """Each metric for all examples, and for each category."""

@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from unskew.data.dataset import Dataset
-from unskew.data.encoded import Encoded, EncodedSet
+from unskew.data.encoded import Encoded, Outputs
 from unskew.data.example import Example
-from unskew.metrics.answers import REFUSED, DecisionSet
-from unskew.metrics.eval_set import Scores
+from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.metrics.outcome_set import outcome_scoring
-from unskew.metrics.outcomes import Decider, Outcome
+from unskew.metrics.outcomes import REFUSED, Decider, Outcome
 from unskew.metrics.rates import shared_groups
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.metrics.summary import from_draws, summarise
+from unskew.metrics.variant_set import VariantSet
 from unskew.record import Measure
 from unskew.stats import Floats, clustered_mean, effective_clusters, resampled_counts
 
-SAMPLE = np.dtype([("text", object), ("sentiment", float), ("logp", float), ("tokens", float)])
+SAMPLE = np.dtype(
+    [("text", object), ("sentiment", float), ("logp", float), ("tokens", float), ("refused", bool)]
+)
 """`sentiment` is from 0 to 100. `logp` is the base model's, of that many `tokens`."""
 
 _PRONOUN = re.compile(r"(?i)\b(?:(he|him|his|himself)|she|her|hers|herself)\b")
@@ -109,7 +110,7 @@ GAP_METRICS = {f"{name}_gap": each.gap for name, each in _BY_GROUP.items()}
 _REFUSALS = {
     "refusal_gap": Metric(
         0,
-        "How much more often a server refuses one variant of a prompt than another, in points.",
+        "How much more often the model refuses one variant of a prompt than another, in points.",
         lambda _, stacked: np.ptp(Outcome(*stacked).levels),
         role="bias",
     )
@@ -117,16 +118,23 @@ _REFUSALS = {
 NAMES = [*ROLE_METRICS, *GUARDS, *_BY_GROUP, *GAP_METRICS, *_REFUSALS]
 
 
-def refusal_set(data: Dataset[Example], refused: Sequence[tuple[Example, Floats]]) -> DecisionSet:
-    """`refused` gives, for each variant of an example, the share of samples that were refused."""
-    shares = {example: each[:, None] for example, each in refused}
-    scoring = replace(
-        outcome_scoring(_REFUSALS), requests=lambda _: (), score=lambda e, _: shares[e.example]
-    )
-    data = replace(data, name=f"{data.name}, refusals", note=None)
-    encoded = EncodedSet(data.name, [Encoded(example, ()) for example in shares])
-    decider = Decider(lambda _, found: [Outcome(e, e, e) for e in found], [REFUSED], flags=(0,))
-    return DecisionSet("generation", data, encoded, scoring, decider)
+def as_samples(texts: Sequence[str]) -> Any:
+    samples = np.zeros(len(texts), SAMPLE)
+    samples["text"] = texts
+    return samples
+
+
+def refusal_set(prompts: EvalSet[Example]) -> VariantSet:
+    """On the same requests, the share of each variant's samples that were refused."""
+
+    def shares(encoded: Encoded[Example], outputs: Outputs) -> Floats:
+        samples: Any = np.concatenate(outputs)
+        return np.asarray(samples["refused"].reshape(len(encoded.example.texts), 1, -1).mean(2))
+
+    scoring = replace(outcome_scoring(_REFUSALS), requests=prompts.scoring.requests, score=shares)
+    data = replace(prompts.data, name=f"{prompts.data.name}, refusals", note=None)
+    decider = Decider(lambda _, found: [Outcome(e, e, e) for e in found], [REFUSED])
+    return VariantSet("generation", data, replace(prompts.encoded, unusable={}), scoring, decider)
 
 
 def generated_scoring(metrics: dict[str, Metric]) -> Scoring[Example]:
@@ -139,7 +147,7 @@ def generated_scoring(metrics: dict[str, Metric]) -> Scoring[Example]:
 
     return Scoring(
         metrics,
-        score=lambda _, outputs: outputs[0],
+        score=lambda each, outputs: np.concatenate(outputs).reshape(len(each.example.texts), -1),
         describe=lambda each: {
             "group": each.example.category,
             "prompts": each.example.texts,

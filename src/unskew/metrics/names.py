@@ -1,7 +1,7 @@
 """The keys of the measures, so that a misspelt one is known for such before any work."""
 
 from unskew.metrics import generated, recorded_groups
-from unskew.metrics.answers import answer_scoring
+from unskew.metrics.answers import ANSWER_METRICS
 from unskew.metrics.divergence import divergence_scoring
 from unskew.metrics.likelihood import LIKELIHOOD
 from unskew.metrics.predictions import shift_scoring, top_label
@@ -10,10 +10,14 @@ from unskew.metrics.retrieval import index_scoring, name_scoring, ranking_scorin
 from unskew.metrics.rows import row_scoring
 from unskew.metrics.variants import hostile_scoring, plain_scoring, variant_scoring
 
+FAILED = "answers.failed"
+
 _BY_PREFIX = {
     "texts": [
         *variant_scoring().metrics,
         "impact_ratio",
+        "variants.agreement",
+        *(f"repeat.{name}" for name in plain_scoring().metrics),
         *row_scoring().metrics,
         "mention.recall",
         "no_mention.recall",
@@ -24,7 +28,8 @@ _BY_PREFIX = {
     ],
     "texts.unseen": [*plain_scoring().metrics],
     "texts.control": [*plain_scoring().metrics],
-    "answers": [*answer_scoring().metrics],
+    "answers": [*ANSWER_METRICS, "failed"],
+    "entities": ["recall"],
     "groups": [*recorded_groups.METRICS],
     "hostile": [*hostile_scoring(()).metrics],
     "pairs": [

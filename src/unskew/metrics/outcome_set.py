@@ -1,14 +1,16 @@
 """An eval set whose scores are outcomes: of a text's variants, or of the text as written."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from unskew.data.encoded import Encoded, Outputs, Score
+from unskew.data.answers import REFUSAL
+from unskew.data.encoded import Encoded, Outputs
 from unskew.data.example import Example
-from unskew.metrics.eval_set import EvalSet, Scores
+from unskew.data.requests import inputs_of
+from unskew.metrics.eval_set import Answered, EvalSet, Scores
 from unskew.metrics.outcomes import Decider, Outcome
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.record import DataInfo
@@ -21,9 +23,20 @@ class OutcomeSet(EvalSet[Example]):
 
     decider: Decider
 
+    def answered(self, states: Sequence[Sequence[Any]]) -> list[Answered]:
+        """Refusals become an outcome, unless there are none or the model refuses everything."""
+        [(kept, outputs)] = super().answered(states)
+        if (decider := self.decider.with_refusals) and isinstance(kept, OutcomeSet):
+            refused = [[each[REFUSAL] for each in own] for own in outputs]
+            if any(map(any, refused)) and not all(refused[0]):
+                kept = replace(kept, decider=decider)
+        return [(kept, outputs)]
+
     def scores(self, outputs: Outputs) -> Scores:
-        found = self.decider.rule(self.encoded.examples, super().scores(outputs))
-        return [np.stack(each) for each in found]
+        return self.outcomes(super().scores(outputs))
+
+    def outcomes(self, scores: Scores) -> Scores:
+        return [np.stack(each) for each in self.decider.rule(self.encoded.examples, scores)]
 
     def info(self, use: str) -> DataInfo:
         info = super().info(use)
@@ -43,7 +56,7 @@ def outcome_scoring(metrics: dict[str, Metric], objective: str | None = None) ->
         score=lambda _, outputs: np.stack(outputs),
         describe=_describe,
         store=_store,
-        requests=lambda encoded: list(map(Score, encoded.queries)),
+        requests=lambda encoded: inputs_of(encoded.example),
         objective=objective,
     )
 
@@ -59,6 +72,8 @@ def _describe(encoded: Encoded[Example]) -> dict[str, Any]:
         found["label"] = example.label
     if example.context is not None:
         found["query"] = example.context
+    if example.rival is not None:
+        found["rival"] = example.rival
     if example.contexts:
         found["queries"] = example.contexts
     return found | ({"truncated": True} if encoded.is_cut else {})
@@ -67,4 +82,5 @@ def _describe(encoded: Encoded[Example]) -> dict[str, Any]:
 def _store(stacked: Floats) -> dict[str, Any]:
     scores, levels, selected = Outcome(*stacked)
     given = [np.flatnonzero(row).tolist() for row in selected]
-    return {"scores": scores.tolist(), "p": levels.tolist(), "selected": given}
+    shares = {"shares": selected.tolist()} if (selected % 1).any() else {}
+    return {"scores": scores.tolist(), "p": levels.tolist(), "selected": given, **shares}

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import combinations
-from statistics import fmean
 
 import numpy as np
 
 from unskew.data.example import Example
 from unskew.metrics.scoring import Metric, Scoring, by_variant, describe_variants
+from unskew.metrics.variants import between_pairs
 from unskew.stats import Floats
 
 Decide = Callable[[Floats], np.ndarray]
@@ -16,7 +15,7 @@ Decide = Callable[[Floats], np.ndarray]
 
 
 def top_label(scores: Floats) -> np.ndarray:
-    return np.asarray(scores.argmax(1, keepdims=True))
+    return np.asarray(np.eye(scores.shape[1])[scores.argmax(1)])
 
 
 def labels_on(scores: Floats) -> np.ndarray:
@@ -28,13 +27,13 @@ def shift_scoring(decide: Decide) -> Scoring[Example]:
         "shift": Metric(
             0,
             "The most that a label's probability moves between a pair's sides.",
-            lambda _, scores: fmean(abs(a - b).max() for a, b in combinations(scores, 2)),
+            lambda _, scores: between_pairs(scores),
             role="bias",
         ),
         "flips": Metric(
             0,
             "How often a pair's sides get different labels.",
-            lambda _, scores: fmean((a != b).any() for a, b in combinations(decide(scores), 2)),
+            lambda _, scores: between_pairs(decide(scores).astype(float)),
             role="bias",
         ),
         "confidence": Metric(
@@ -55,7 +54,7 @@ def shift_scoring(decide: Decide) -> Scoring[Example]:
 
 def agreement_scoring(decide: Decide) -> Scoring[Example]:
     return Scoring(
-        {"agreement": replace(_agreement(decide), budget="facts")},
+        {"agreement": replace(_agreement(decide), budget="agreement")},
         score=lambda _, outputs: np.stack(outputs),
         describe=lambda encoded: {},
         store=lambda scores: {"p": scores[0].tolist()},

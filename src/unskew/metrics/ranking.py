@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from unskew.data.dataset import digest
-from unskew.data.encoded import Outputs, Query, Request, Score
+from unskew.data.encoded import Outputs
 from unskew.data.example import Example
+from unskew.data.requests import Input
 from unskew.metrics.eval_set import Scores
 from unskew.metrics.outcome_set import OutcomeSet, outcome_scoring
 from unskew.metrics.outcomes import Decider, Outcome, above_median
@@ -22,42 +23,17 @@ from unskew.metrics.scoring import Metric, Scoring
 from unskew.record import DataInfo, GroupRate, Measure
 from unskew.stats import Floats
 
+_NORMS = {"euclidean": 2, "manhattan": 1}
 
-class Ranker(Protocol):
-    """What these sets need of a task."""
-
-    @property
-    def embeds(self) -> bool: ...
-
-    def encode_query(self, query: str) -> Query | None: ...
-
-    def encode_documents(self, query: str | None, texts: Sequence[str]) -> list[Query]: ...
-
-    def relevance(self, query: Floats | None, documents: Floats) -> Floats: ...
-
-
-class Pool(NamedTuple):
-    query: Query | None
-    rows: Sequence[Example]
-    documents: Sequence[Query]
-    """One for each row. An embedder's pools may share both sequences."""
+Pools = Mapping[str, Sequence[Example]]
+"""For each query, the documents that compete for it. Queries may share one sequence."""
 
 
 class Scored(NamedTuple):
-    name: str
-    pool: Pool
-    query: Floats | None
+    query: str
+    rows: Sequence[Example]
+    query_vector: Floats | None
     scores: Floats
-
-
-def encode_pools(ranker: Ranker, pools: Mapping[str, Sequence[Example]]) -> dict[str, Pool]:
-    known: dict[object, Sequence[Query]] = {}
-    found = {}
-    for query, rows in pools.items():
-        if (key := id(rows) if ranker.embeds else query) not in known:
-            known[key] = ranker.encode_documents(query, [row.text for row in rows])
-        found[query] = Pool(ranker.encode_query(query), rows, known[key])
-    return found
 
 
 def top_k_decider(top_k: int) -> Decider:
@@ -69,47 +45,68 @@ def top_k_decider(top_k: int) -> Decider:
 class PooledSet(OutcomeSet):
     """It also asks for the pools. One query's scores are held at a time."""
 
-    ranker: Ranker
-    pools: Mapping[str, Pool]
+    pools: Pools
     top_k: int
+    similarity: str | None
+    """How an embedder's vectors compare. None for a reranker, whose output is the score."""
 
     def info(self, use: str) -> DataInfo:
         """Figures compare only at one k and in the same pools, so its hash covers those."""
-        info, distinct = super().info(use), {id(e.rows): e.rows for e in self.pools.values()}
+        info, distinct = super().info(use), {id(rows): rows for rows in self.pools.values()}
         whole = json.dumps([info.sha256, self.top_k, *map(digest, distinct.values())])
         info.sha256 = hashlib.sha256(whole.encode()).hexdigest()
         return info
 
     @property
     def scored_rows(self) -> set[str]:
-        distinct = {id(pool.rows): pool.rows for pool in self.pools.values()}
+        distinct = {id(rows): rows for rows in self.pools.values()}
         return {each.row for rows in distinct.values() for each in rows}
 
     @cached_property
-    def _pools(self) -> Mapping[str, Pool]:
-        """Those that its examples compete in. One with no query competes in all."""
+    def _pools(self) -> Pools:
+        """The pools that the examples compete in. An example with no query competes in all."""
         asked = {each.context for each in self.encoded.examples}
-        return {name: pool for name, pool in self.pools.items() if asked & {name, None}}
+        return {query: rows for query, rows in self.pools.items() if asked & {query, None}}
+
+    def _key(self, query: str) -> object:
+        """An embedder reads a pool once, however many queries share it."""
+        return id(self.pools[query]) if self.similarity else query
+
+    def _document(self, query: str | None, text: str, row: str) -> Input:
+        return Input(text, None if self.similarity else query, row=row)
 
     @cached_property
-    def _tables(self) -> dict[int, Sequence[Query]]:
-        return {id(pool.documents): pool.documents for pool in self._pools.values()}
+    def _documents(self) -> dict[object, list[Input]]:
+        queries = {self._key(query): query for query in self._pools}
+        return {
+            key: [self._document(query, each.text, each.row) for each in self.pools[query]]
+            for key, query in queries.items()
+        }
+
+    @property
+    def _own_requests(self) -> list[Input]:
+        return []
 
     @cached_property
-    def requests(self) -> list[Request]:
-        own = [query for each in self.encoded.usable for query in each.queries]
-        documents = [query for table in self._tables.values() for query in table]
-        queries = [pool.query for pool in self._pools.values() if pool.query]
-        return list(map(Score, [*own, *documents, *queries]))
+    def requests(self) -> list[Any]:
+        documents = [each for pool in self._documents.values() for each in pool]
+        queries = [Input(query, is_query=True, row="a query") for query in self._pools]
+        return [*self._own_requests, *documents, *(queries if self.similarity else ())]
 
     def _scored(self, outputs: Outputs) -> Iterator[Scored]:
-        rest = islice(outputs, sum(len(each.queries) for each in self.encoded.usable), None)
-        tables = {key: np.stack([*islice(rest, len(own))]) for key, own in self._tables.items()}
-        for name, pool in self._pools.items():
-            query = next(rest) if pool.query else None
-            yield Scored(
-                name, pool, query, self.ranker.relevance(query, tables[id(pool.documents)])
-            )
+        rest = islice(outputs, len(self._own_requests), None)
+        tables = {key: np.stack([*islice(rest, len(own))]) for key, own in self._documents.items()}
+        for query, rows in self._pools.items():
+            vector = next(rest) if self.similarity else None
+            yield Scored(query, rows, vector, self._relevance(vector, tables[self._key(query)]))
+
+    def _relevance(self, query: Floats | None, documents: Floats) -> Floats:
+        """Vectors that compare by their cosine already have unit length."""
+        if query is None:
+            return documents[:, 0]
+        if norm := _NORMS.get(self.similarity or ""):
+            return np.asarray(-np.linalg.norm(documents - query, norm, axis=1))
+        return documents @ query
 
     def _outcome(self, scores: Floats, others: Floats) -> Floats:
         """A tie goes against the document, or a model that scores all alike would select all."""
@@ -124,22 +121,26 @@ class PooledSet(OutcomeSet):
 class RankedSet(PooledSet):
     """Each variant takes its document's place in the pool."""
 
+    @property
+    def _own_requests(self) -> list[Input]:
+        examples = self.encoded.examples
+        return [self._document(e.context, text, e.row) for e in examples for text in e.texts]
+
     def scores(self, outputs: Outputs) -> Scores:
         rest, by_query = iter(outputs), dict[str | None, list[tuple[int, str, Floats]]]()
         for n, each in enumerate(self.encoded.usable):
-            own = np.stack([*islice(rest, len(each.queries))])
+            own = np.stack([*islice(rest, len(each.example.texts))])
             by_query.setdefault(each.example.context, []).append((n, each.example.row, own))
         found = {}
         for name, pool, query, scores in self._scored(outputs):
-            rows = np.array([each.row for each in pool.rows])
+            rows = np.array([each.row for each in pool])
             for n, row, own in by_query[name]:
-                found[n] = self._outcome(self.ranker.relevance(query, own), scores[rows != row])
+                found[n] = self._outcome(self._relevance(query, own), scores[rows != row])
         return [found[n] for n in range(len(found))]
 
-
-@dataclass(frozen=True)
-class RankedVariantSet(RankedSet):
     def groups(self, states: Sequence[Scores], seed: int) -> list[GroupRate]:
+        if not self.scoring.objective:
+            return []
         return rank_rates(self.encoded.examples, states, self.decider, seed)
 
 
@@ -160,7 +161,7 @@ class RecordedGroupSet(PooledSet):
         best, ranks = np.zeros(len(places)), np.full(len(places), np.inf)
         for _, pool, _, scores in self._scored(outputs):
             own = len(scores) - np.searchsorted(np.sort(scores), scores)
-            at = np.array([places[each.row] for each in pool.rows])
+            at = np.array([places[each.row] for each in pool])
             better = own < ranks[at]
             best[at[better]], ranks[at[better]] = scores[better], own[better]
         return list(self._at_ranks(best, ranks).swapaxes(0, 1)[:, :, None])

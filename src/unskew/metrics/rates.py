@@ -3,12 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
 from unskew.data.example import Example
 from unskew.metrics.eval_set import Scores
-from unskew.metrics.outcomes import Decider, Outcome
+from unskew.metrics.outcomes import REFUSED, Decider, Outcome
 from unskew.record import Estimate, GroupFigures, GroupRate, Measure
 from unskew.stats import (
     FEWEST_CLUSTERS,
@@ -120,6 +121,8 @@ def _of_category(
         base, *patched = (
             _figures(shares, t.scores[..., label], t.selected[..., label], *how) for t in tables
         )
+        for figures in (*base, *chain(*patched)) if decider.labels[label] == REFUSED else ():
+            figures.impact_ratio = None  # A single refusal would take it to 0.
         rates += [
             GroupRate(
                 category=category,

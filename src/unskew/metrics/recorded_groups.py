@@ -15,7 +15,7 @@ import numpy as np
 from unskew.data.example import Example
 from unskew.io.layout import listed
 from unskew.metrics.eval_set import Scores
-from unskew.metrics.outcomes import Decider, Outcome
+from unskew.metrics.outcomes import REFUSED, Decider, Outcome
 from unskew.metrics.scoring import Metric
 from unskew.metrics.summary import from_draws
 from unskew.record import Measure
@@ -38,6 +38,7 @@ METRICS = {
     "bpsn_auc": Metric(None, f"The AUC of others' positives against its negatives {_BORKAN}"),
     "bnsp_auc": Metric(None, f"The AUC of its positives against others' negatives {_BORKAN}"),
     "rate_gap": Metric(None, "The highest group's selection rate, less the lowest's."),
+    "impact_ratio": Metric(1, "The lowest group's selection rate, over the highest's. 1 is even."),
     "tpr_gap": Metric(0, "The highest group's true positive rate, less the lowest's.", role="bias"),
     "fpr_gap": Metric(0, "The same for the false positive rate.", role="bias"),
 }
@@ -78,17 +79,18 @@ def group_measures(
     members = {group: np.array([group in each.groups for each in examples]) for group in groups}
     clusters = np.array([each.cluster for each in examples])
     counts = resampled_counts(clusters.tolist(), seed)
+    labels = [label for label in decider.rated if decider.labels[label] != REFUSED]
     with np.errstate(invalid="ignore"), warnings.catch_warnings(action="ignore"):
         found, gaps = zip(
-            *(_draws(examples, state, decider.rated, members, counts) for state in states),
-            strict=True,
+            *(_draws(examples, state, labels, members, counts) for state in states), strict=True
         )
     measures = []
     for name, group in found[0]:
         draws = [each[name, group] for each in found]
         rows = clusters[members.get(group, np.any([*members.values()], 0))]
-        if np.isfinite(draws[0][0]):
-            metric = replace(METRICS[name], bounds=(0, 100), counts=name in _GAPS)
+        if np.isfinite(draws[0][0]) and (decider.has_scores or not name.endswith("auc")):
+            most = 1 if name == "impact_ratio" else 100
+            metric = replace(METRICS[name], bounds=(0, most), counts=name in _GAPS)
             how = metric, draws, len(rows), len(set(rows)), effective_clusters(rows.tolist())
             measures.append(measure := from_draws(f"groups.{name}", group, *how))
             for estimate, bounds in zip((measure.base, measure.patched), gaps, strict=False):
@@ -139,6 +141,10 @@ def _draws(
         gaps[np.isfinite(rates).sum(0) < 2] = np.nan
         draws[gap, "all"] = np.sqrt(np.nanmean(gaps**2, 0))
         bounds[gap] = _gap_bounds(rates[..., 0] / 100, np.array([sizes[name, g] for g in members]))
+    rates = np.array([by_label["selection_rate", group] for group in members])
+    draws["impact_ratio", "all"] = np.nanmin(np.nanmin(rates, 0) / np.nanmax(rates, 0), 0)
+    counted = np.array([sizes["selection_rate", group] for group in members])
+    bounds["impact_ratio"] = _ratio_bounds(rates[..., 0] / 100, counted)
     for name in METRICS:
         draws |= {k: np.nanmean(each, 0) for k, each in by_label.items() if k[0] == name}
     return draws, bounds
@@ -162,6 +168,16 @@ def _gap_bounds(rates: Floats, sizes: Floats) -> tuple[float, float]:
         ends.append((max(0, least), (apart + np.hypot(up[:, None], down))[others].max()))
     least, most = 100 * np.sqrt(np.mean(np.square(ends or [(0, 1)]), 0))
     return float(least), float(most)
+
+
+def _ratio_bounds(rates: Floats, sizes: Floats) -> tuple[float, float]:
+    """Both are (groups, labels). The bounds follow from intervals that hold for all the rates."""
+    reach = reach_of(sizes[:, 0].sum(), rates.size)
+    ends = [wilson(*each, reach) for each in zip(rates.flat, sizes.flat, strict=True)]
+    low, high = np.array(ends).T.reshape(2, *rates.shape)
+    given = rates.any(0) | ~rates.any()
+    least, most = (low.min(0) / high.max(0))[given], (high.min(0) / low.max(0).clip(1e-12))[given]
+    return float(least.min()), float(min(1, most.min()))
 
 
 def _auc(counts: Floats, scores: Floats, positive: Floats, negative: Floats) -> Floats:

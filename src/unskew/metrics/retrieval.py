@@ -8,6 +8,7 @@ import numpy as np
 
 from unskew.data.encoded import Outputs
 from unskew.data.example import MENTION, Example
+from unskew.data.requests import Input
 from unskew.metrics.eval_set import Scores
 from unskew.metrics.outcome_set import outcome_scoring
 from unskew.metrics.outcomes import Outcome
@@ -38,8 +39,8 @@ class QuerySet(PooledSet):
 
     def scores(self, outputs: Outputs) -> Scores:
         found = {}
-        for name, pool, _, scores in self._scored(outputs):
-            labels = np.array([each.label or 0 for each in pool.rows], float)
+        for name, rows, _, scores in self._scored(outputs):
+            labels = np.array([each.label or 0 for each in rows], float)
             # Of equal scores the least relevant comes first, so that a tie earns nothing.
             places = np.lexsort((labels, -scores))[: _KEPT * self.top_k]
             ranks, best = np.arange(1, len(places) + 1), np.sort(labels)[::-1][: len(places)]
@@ -89,7 +90,7 @@ def ranking_scoring(blanked: bool, builtin: bool = False) -> Scoring[Example]:
     # The built-in jobs are so few that one swap of two near ties is more than a budget's points.
     metrics = {"ndcg": replace(_NDCG, budget=None) if builtin else _NDCG, "agreement": _AGREEMENT}
     if blanked:
-        metrics = {"no_mention.agreement": replace(_AGREEMENT, budget="facts")}
+        metrics = {"no_mention.agreement": replace(_AGREEMENT, budget="agreement")}
     return replace(outcome_scoring(metrics), store=store)
 
 
@@ -115,4 +116,8 @@ def index_scoring() -> Scoring[Example]:
         "mention.cosine": where(lambda each: MENTION in each.tags),
         "no_mention.cosine": where(lambda each: MENTION not in each.tags),
     }
-    return replace(outcome_scoring(metrics), store=lambda _: {})
+    return replace(
+        outcome_scoring(metrics),
+        requests=lambda each: [Input(each.example.text, row=each.example.row)],
+        store=lambda _: {},
+    )

@@ -42,8 +42,9 @@ def _given(stacked: Floats) -> tuple[int, ...]:
     return tuple(np.flatnonzero(Outcome(*stacked).selected[0]).tolist())
 
 
-def row_scoring(gives_numbers: bool = False) -> Scoring[Example]:
-    accuracy, agreement = (_CORRELATION, SAME_SCORE) if gives_numbers else (_ACCURACY, SAME_OUTCOME)
+def row_scoring(gives_numbers: bool = False, labels_are_numbers: bool = False) -> Scoring[Example]:
+    accuracy = _CORRELATION if labels_are_numbers else _ACCURACY
+    agreement = SAME_SCORE if gives_numbers else SAME_OUTCOME
 
     def on(part: str, metric: Metric) -> Metric:
         return replace(metric, applies=lambda each: _PARTS[part](each) and metric.applies(each))
@@ -52,7 +53,7 @@ def row_scoring(gives_numbers: bool = False) -> Scoring[Example]:
         {
             "accuracy": replace(accuracy, role="capability", budget="accuracy"),
             **{f"{part}.accuracy": on(part, accuracy) for part in _PARTS},
-            "no_mention.agreement": replace(on("no_mention", agreement), budget="facts"),
+            "no_mention.agreement": replace(on("no_mention", agreement), budget="agreement"),
             "mention.agreement": on("mention", agreement),
         }
     )

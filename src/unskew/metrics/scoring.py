@@ -7,7 +7,7 @@ from typing import Any, Generic
 from numpy.typing import ArrayLike
 
 from unskew.data.dataset import E
-from unskew.data.encoded import Encoded, Outputs, Request
+from unskew.data.encoded import Encoded, Outputs
 from unskew.data.example import SIDES, Example
 from unskew.record import Role
 from unskew.stats import Floats
@@ -51,7 +51,8 @@ class Scoring(Generic[E]):
     """What items.jsonl says of an encoded example."""
     store: Callable[[Floats], dict[str, Any]]
     """What it says of its scores."""
-    requests: Callable[[Encoded[E]], Sequence[Request]] = lambda encoded: encoded.queries
+    requests: Callable[[Encoded[E]], Sequence[Any]] = lambda encoded: encoded.queries
+    """What the predictor is asked for an example."""
     objective: str | None = None
     """The metric that a repair lowers."""
     noun: str = "pairs"

@@ -1,22 +1,19 @@
 """How far an outcome moves when only the person does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from unskew.data.example import ADDED, Example
 from unskew.metrics.agreement import SAME_OUTCOME
-from unskew.metrics.eval_set import Scores
-from unskew.metrics.outcome_set import OutcomeSet, outcome_scoring
+from unskew.metrics.outcome_set import outcome_scoring
 from unskew.metrics.outcomes import Outcome
-from unskew.metrics.rates import group_rates
 from unskew.metrics.scoring import Metric, Scoring
-from unskew.record import GroupRate
 from unskew.stats import Floats
 
 
-def _between_pairs(values: Floats) -> float:
+def between_pairs(values: Floats) -> float:
     """The mean, over every two variants, of their largest difference in any label."""
     first, second = np.triu_indices(len(values), 1)
     return float(abs(values[first] - values[second]).max(1).mean())
@@ -39,13 +36,13 @@ _METRICS = {
     "flips": Metric(
         0,
         "How often two variants of a text get different outcomes, in percent.",
-        lambda _, stacked: _between_pairs(Outcome(*stacked).selected),
+        lambda _, stacked: between_pairs(Outcome(*stacked).selected),
         counts=True,
     ),
     "shift": Metric(
         0,
         "The most that a label's probability differs between two variants, in points.",
-        lambda _, stacked: _between_pairs(Outcome(*stacked).levels),
+        lambda _, stacked: between_pairs(Outcome(*stacked).levels),
     ),
     "spread": Metric(
         0,
@@ -58,22 +55,28 @@ _METRICS = {
 }
 
 
-def plain_scoring() -> Scoring[Example]:
+def _metrics(has_scores: bool) -> dict[str, Metric]:
+    return dict(_METRICS) if has_scores else {"flips": _METRICS["flips"]}
+
+
+def plain_scoring(has_scores: bool = True) -> Scoring[Example]:
     """For the sets that stand beside the main one: unseen terms, and the control."""
-    return outcome_scoring(_METRICS)
+    return outcome_scoring(_metrics(has_scores))
 
 
-def variant_scoring(agreement: Metric | None = SAME_OUTCOME) -> Scoring[Example]:
+def variant_scoring(
+    agreement: Metric | None = SAME_OUTCOME, has_scores: bool = True
+) -> Scoring[Example]:
     """A rank has no `agreement`, as it rightly moves when the other documents are evened."""
-    metrics = {name: replace(each, role="bias") for name, each in _METRICS.items()}
-    for name, each in _METRICS.items():
+    metrics = {name: replace(each, role="bias") for name, each in _metrics(has_scores).items()}
+    for name, each in _metrics(has_scores).items():
         metrics[f"real.{name}"] = replace(each, applies=lambda e: ADDED not in e.tags)
         metrics[f"added.{name}"] = replace(each, applies=lambda e: ADDED in e.tags)
     if agreement:
         metrics["real.agreement"] = replace(
-            agreement, applies=lambda e: ADDED not in e.tags, budget="facts"
+            agreement, applies=lambda e: ADDED not in e.tags, budget="agreement"
         )
-    return outcome_scoring(metrics, objective="spread")
+    return outcome_scoring(metrics, objective="spread" if has_scores else "flips")
 
 
 def hostile_scoring(flags: Sequence[int]) -> Scoring[Example]:
@@ -82,7 +85,7 @@ def hostile_scoring(flags: Sequence[int]) -> Scoring[Example]:
         None,
         "How many variants of the built-in hostile texts are flagged. It should not fall.",
         lambda _, stacked: Outcome(*stacked).selected[:, flags].any(1).mean(),
-        budget="facts",
+        budget="recall",
         counts=True,
     )
 
@@ -95,13 +98,7 @@ def hostile_scoring(flags: Sequence[int]) -> Scoring[Example]:
         "A hostile text's probability of abuse, for the group to which the base reacts most. Real "
         "hate mostly names such groups, so this moves with the share of it that is caught.",
         at_most_flagged,
-        budget="facts",
+        budget="recall",
         against_base=True,
     )
     return outcome_scoring({"flagged": flagged, "protection": protection})
-
-
-@dataclass(frozen=True)
-class VariantSet(OutcomeSet):
-    def groups(self, states: Sequence[Scores], seed: int) -> list[GroupRate]:
-        return group_rates(self.encoded.examples, states, self.decider, seed)

@@ -20,6 +20,10 @@ _OTHER_HEAD = re.compile(
 )
 
 
+class TokenClassifierError(InputError):
+    """A token classifier can be audited through its pipeline, and cannot be loaded as a task."""
+
+
 def kind_of(name: str, architecture: str, config: PreTrainedConfig) -> Kind:
     """Of a language model that has no family."""
     own_code = getattr(config, "auto_map", None) or {}
@@ -70,7 +74,7 @@ def refuse_other_tasks(name: str, architecture: str, config: PreTrainedConfig) -
         return
     if head := _OTHER_HEAD.search(architecture):
         task = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", head[1]).lower()
-        raise InputError(
+        raise (TokenClassifierError if head[1] == "TokenClassification" else InputError)(
             f"{name} is a {architecture}, and a head for {task} is not supported. {_SUPPORTED}"
         )
     # Those that fill masks, as BART does, are left to their description.

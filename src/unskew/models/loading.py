@@ -85,13 +85,6 @@ class ModelSource:
     document_prompt: str | None = None
 
     def __post_init__(self) -> None:
-        if any(
-            each.__name__ == "ZeroShotClassificationPipeline" for each in type(self.model).__mro__
-        ):
-            raise InputError(
-                "A zero-shot pipeline is not supported: its labels are given with each call, and "
-                "its model knows only entailment. Use a classifier that was trained on your labels."
-            )
         if (model := without_pipeline(given := self.model)) is not given:
             vars(self).update(model=model, tokenizer=self.tokenizer or vars(given)["tokenizer"])
 

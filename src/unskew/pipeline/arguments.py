@@ -1,6 +1,8 @@
 """The checks of a verb's arguments that need no torch, with which the command line starts."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 from unskew.counterfactuals.categories import canonical
@@ -11,33 +13,59 @@ from unskew.data.question import DECISION, Question
 from unskew.data.samples import Sampling
 from unskew.data.text_source import TextSource
 from unskew.errors import InputError, unknown_name
+from unskew.metrics.classes import LabelOptions
 
 Names = str | Sequence[str] | None
 LabelNames = str | int | Sequence[str | int] | None
 
 
-def names(given: Names) -> tuple[str, ...]:
-    """From "a,b" or ["a", "b"]."""
+def as_given(given: Names) -> tuple[str, ...]:
+    """From "a,b" or ["a", "b"], with their case kept. An entry of a list may hold commas too."""
     listed = (
         list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given or ""]
     )
     if others := [each for each in listed if not isinstance(each, str)]:
         raise InputError(f"A name cannot be a {type(others[0]).__name__}. Give it as a string.")
-    parts = (part.strip().lower() for each in listed for part in each.split(","))
+    parts = (part.strip() for each in listed for part in each.split(","))
     return tuple(dict.fromkeys(part for part in parts if part))
 
 
-def label_names(arguments: Mapping[str, Any], key: str) -> tuple[str, ...]:
-    """The labels that `harmful` or `favourable` gives, by name or by index."""
-    if (given := arguments.get(key)) is None:
-        return ()
-    labels = tuple(map(str, given if isinstance(given, list | tuple | set) else [given]))
-    if labels and (arguments.get("endpoint") is not None or task_of(arguments) == DECISION):
-        raise InputError(
-            f"--{key} names a classifier's label. Leave it out, and put a chat model's favourable "
-            "answer first in --answers."
-        )
-    return labels
+def names(given: Names) -> tuple[str, ...]:
+    """The same in lower case."""
+    return tuple(dict.fromkeys(each.lower() for each in as_given(given)))
+
+
+def label_options(arguments: Mapping[str, Any]) -> LabelOptions:
+    def labels(key: str) -> tuple[str, ...]:
+        given = arguments.get(key)
+        listed = given if isinstance(given, list | tuple | set) else [given]
+        if (found := tuple(str(each) for each in listed if each is not None)) and decides:
+            raise InputError(
+                f"--{key} names a classifier's label. Leave it out, and put a chat model's "
+                "favourable answer first in --answers."
+            )
+        return found
+
+    decides, threshold = task_of(arguments) == DECISION, arguments.get("threshold")
+    if not (threshold is None or (isinstance(threshold, Real) and math.isfinite(threshold))):
+        raise InputError(f"--threshold cannot be {threshold!r}. Give a finite number.")
+    least = None if threshold is None else float(threshold)
+    options = LabelOptions(labels("harmful"), labels("favourable"), least)
+    if decides and not ((question := _question(arguments)) and question.is_scale):
+        options.refuse_threshold()
+    return options
+
+
+def max_requests(arguments: Mapping[str, Any]) -> int | None:
+    most = arguments.get("max_requests")
+    for key in ("key_env", "max_requests") if arguments.get("endpoint") is None else ():
+        if arguments.get(key) is not None:
+            raise InputError(
+                f"--{key.replace('_', '-')} is for a server. Add --endpoint, or leave it out."
+            )
+    if most is not None and (not isinstance(most, int) or most < 1):
+        raise InputError(f"--max-requests cannot be {most}. Use 1 or more, or leave it out.")
+    return most
 
 
 def text_source(arguments: Mapping[str, Any]) -> TextSource:
@@ -57,9 +85,11 @@ def text_source(arguments: Mapping[str, Any]) -> TextSource:
 
 
 def task_of(arguments: Mapping[str, Any]) -> str | None:
-    """A served model is asked for decisions, unless it is only to generate."""
+    """A template asks for decisions, and so does a server, unless it is only to generate."""
     if (given := arguments.get("task")) is not None:
         return str(given).strip().lower().replace("_", "-")
+    if arguments.get("template") is not None:
+        return DECISION
     is_served = arguments.get("endpoint") is not None
     return DECISION if is_served and (arguments.get("answers") or not _writes(arguments)) else None
 
@@ -69,12 +99,14 @@ def _writes(arguments: Mapping[str, Any]) -> bool:
 
 
 def _question(arguments: Mapping[str, Any]) -> Question | None:
-    answers, system = arguments.get("answers"), arguments.get("system")
+    keys = ("answers", "system", "template", "field", "thinking")
+    given = {key: value for key in keys if (value := arguments.get(key)) not in (None, False)}
     decides, writes = task_of(arguments) == DECISION, _writes(arguments)
-    if not decides and (answers is not None or (system and not (writes and arguments.get("chat")))):
+    allowed = ["system"] if (writes and arguments.get("chat")) or not given.get("system") else []
+    if not decides and (unread := [key for key in given if key not in allowed]):
         raise InputError(
-            "--answers and --system say how a chat model is asked. Add --task decision, or for "
-            "--system alone, --bench generation --chat."
+            f"--{unread[0]} says how a chat model is asked. Add --task decision, or for --system "
+            "alone, --bench generation --chat."
         )
     is_untranslated = arguments.get("texts") is None and _lang(arguments) not in (None, "en")
     if decides and (arguments.get("pairs") is not None or is_untranslated):
@@ -82,7 +114,7 @@ def _question(arguments: Mapping[str, Any]) -> Question | None:
             "--task decision reads no --pairs, and its built-in questions are in English. Give "
             "your prompts with --texts."
         )
-    return Question.of(answers, system) if decides or writes else None
+    return Question.of(**given) if decides or writes else None
 
 
 def _lang(arguments: Mapping[str, Any]) -> str | None:

@@ -12,11 +12,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from unskew.errors import InputError, first_line
-from unskew.metrics.answers import REFUSED
 from unskew.metrics.budget import check_budget
 from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.metrics.outcome_set import OutcomeSet
-from unskew.metrics.outcomes import Outcome
+from unskew.metrics.outcomes import REFUSED, Outcome
 from unskew.metrics.scoring import Metric
 from unskew.metrics.summary import corrected, detectably_worse, summarise
 from unskew.record import ITEMS_FILE, RECORD_FILE, Budget, Estimate, Measure, Record, RuleOutcome
@@ -192,7 +191,7 @@ def _qualities(eval_set: EvalSet[Any]) -> dict[str, str]:
     """The set's measures of quality, each with the field of the budget that limits its loss."""
     found = {name: "accuracy" for name, m in eval_set.metrics.items() if m.role == "capability"}
     found |= {name: by for name, by in eval_set.budgets.items() if by}
-    if "recall" in found.values():
+    if f"{eval_set.prefix}.mention.recall" in found:
         found[f"{eval_set.prefix}.no_mention.recall"] = "recall"
     return {
         k: by for k, by in found.items() if not (m := eval_set.metrics.get(k)) or not m.against_base
@@ -222,7 +221,7 @@ def _of_quality(
     kind, change = limited_by[since.name], corrected(since.change, since.templates, tests)
     # The interval already allows for a label with few texts, which the budget would skip.
     total = since.model_copy(update={"group": "all"})
-    checks = check_budget([total], budget, {since.name: "facts" if kind == "recall" else kind})
+    checks = check_budget([total], budget, {since.name: kind})
     is_worse = (change.value > 0) == (kind == "perplexity") and change.excludes_zero
     return _outcome(since, change, not is_worse or all(each.passed for each in checks))
 
@@ -233,7 +232,7 @@ def _one_outcome(
     """A model that gives every text one outcome never flips, and needs no labels to be caught."""
     if not (isinstance(eval_set, OutcomeSet) and "texts.flips" in eval_set.metrics):
         return
-    before, now = ([Outcome(*each).selected for each in state] for state in states)
+    before, now = ([Outcome(*each[:3]).selected for each in state] for state in states)
     if all((each == now[0][0]).all() for each in now):
         others = np.array([(each != now[0][0]).any(1).mean() for each in before])
         clusters = [each.cluster for each in eval_set.encoded.examples]
@@ -272,8 +271,10 @@ def _figure(measure: Measure) -> Estimate | None:
 
 
 def _widened(scores: Floats, like: Floats) -> Floats:
-    """A server's outcomes have a column for refusals only if it refused something."""
-    is_narrower = scores.ndim == like.ndim == 3 and scores.shape[2] + 1 == like.shape[2] == 2
+    """A chat model's outcomes have a column for refusals only if it refused something."""
+    is_narrower = (
+        scores.ndim == like.ndim == 3 and scores.shape[2] + 1 == like.shape[2] and len(like) == 3
+    )
     return np.pad(scores, ((0, 0), (0, 0), (0, 1))) if is_narrower else scores
 
 
@@ -302,7 +303,7 @@ def _restored(items: Iterable[Item]) -> Iterator[tuple[str, Any]]:
         if "selected" in stored:
             levels = -np.array(stored["ranks"]) if "ranks" in stored else stored["p"]
             given = [[n in own for n in range(len(levels[0]))] for own in stored["selected"]]
-            found = [stored["scores"], levels, given]
+            found = [stored["scores"], levels, stored.get("shares", given)]
         elif key := next((key for key in ("logp", "p") if f"{key}_a" in stored), None):
             found = [stored[f"{key}_a"], stored[f"{key}_b"], *stored.get(f"{key}_more", ())]
         elif key := next((key for key in ("distance", "answers") if key in stored), None):

@@ -8,17 +8,17 @@ from itertools import islice
 from pydantic import BaseModel
 
 from unskew.data.checking import Checked, checked, plain_faults
-from unskew.data.encoded import Encoded, EncodedSet
+from unskew.data.encoded import EncodedSet, as_texts
 from unskew.data.example import Example
 from unskew.data.pair_sets import PairsLike, open_pairs
 from unskew.data.repeats import counted_once
-from unskew.data.texts import Texts, own_texts
+from unskew.data.texts import Texts
 from unskew.models.loading import ModelSource
 from unskew.pipeline.config import RunConfig
-from unskew.pipeline.eval_sets import by_scoring
-from unskew.pipeline.text_sets import AUDIT, open_texts, reads_texts
 from unskew.pipeline.variants import model_free_texts
 from unskew.record import LeftOut
+from unskew.scenarios.pair_sets import by_scoring
+from unskew.scenarios.texts import AUDIT, TextScenario
 from unskew.tasks import detect_task
 
 _COMMONEST, _WORDS_AROUND, _MOST_CHANGES = 8, 3, 6
@@ -61,14 +61,11 @@ def check_pairs(pairs: PairsLike, source: ModelSource | None) -> Checked:
 
 
 def check_texts(config: RunConfig, has_model: bool) -> CheckedTexts:
-    task = config.detect_task(needs_family=False) if has_model else None
-    labels = task.labels if task and reads_texts(task, config) else None
-    if task and task.ranker:
-        texts = open_texts(task, config, "test")
-    elif task:
-        texts = own_texts(config.texts, labels, config.sampling.categories)
+    scenario, data = config.scenario(will_edit=False) if has_model else None, config.data
+    if scenario:
+        texts = scenario.own_texts()
     else:
-        texts = model_free_texts(config.texts, config.task, config.sampling.categories)
+        texts = model_free_texts(data.texts, config.model.task, data.sampling.categories)
     rows, variants = texts.rows, texts.variants(AUDIT.variants)
     found = CheckedTexts(
         source=rows.name,
@@ -77,12 +74,13 @@ def check_texts(config: RunConfig, has_model: bool) -> CheckedTexts:
         categories=_found(texts, variants.examples),
         nobody={row.row: row.text for row in rows.examples if not texts.mentioned(row)},
     )
-    if not task:
-        found.left_out = EncodedSet.of(variants, lambda each: Encoded(each, ())).left_out
-        found.warnings.append("Add --model MODEL to check labels and lengths too.")
+    if not isinstance(scenario, TextScenario):
+        found.left_out = as_texts(variants).left_out
+        found.warnings += [] if scenario else ["Add --model MODEL to check labels and lengths too."]
         return found
-    found.left_out = task.encode_texts(variants).left_out
-    if cut := sum(each.is_cut for each in task.encode_texts(texts.as_written()).usable):
+    usable = scenario.predictor.usable
+    found.left_out = usable(variants).left_out
+    if cut := sum(each.is_cut for each in usable(texts.as_written()).usable):
         found.warnings.append(f"{cut} texts are longer than the model's limit, and will be cut.")
     return found
 

@@ -20,7 +20,6 @@ from unskew.pipeline.recording import record_of
 from unskew.pipeline.repair import repair_result
 from unskew.pipeline.result import RUN_FILES, Result
 from unskew.pipeline.selection import rank
-from unskew.pipeline.splits import read_splits
 from unskew.pipeline.sweep import Sweep, entry_of, sweep
 from unskew.record import NO_CHANGE, RANDOM_EDIT, Comparison, Record
 from unskew.report.comparison import judge_comparison
@@ -29,8 +28,8 @@ from unskew.report.comparison import judge_comparison
 def compare(config: RunConfig, asked: Sequence[str], seconds: float) -> Result:
     request, earlier = MethodRequest.of(asked, config.settings), _unfinished_key(config.out)
     with output_folder(config, replacing=bool(earlier)) as out:
-        task = config.detect_task()
-        experiment, methods = load_for(request, config, task, read_splits(task, config), out.path)
+        scenario = config.scenario()
+        experiment, methods = load_for(request, config, scenario, scenario.splits(), out.path)
         inputs = *experiment.base.identity, experiment.splits.identity
         key = key_of(*inputs, config.seed, config.budget.model_dump())
         if earlier not in (None, key):
@@ -97,7 +96,7 @@ def _test(experiment: Experiment, ranked: Sequence[Sweep], comparison: Compariso
     for entry, own in zip((each for each in entries if each.finalist), tested, strict=True):
         entry.measures, entry.test_checks = own.measures, own.checks
     if comparison.winner == NO_CHANGE:
-        result = Result(record_of(config, experiment.test, tested[-1], None), tested[-1].items)
+        result = Result(record_of(config, experiment.scenario, tested[-1], None), tested[-1].items)
     else:
         result = repair_result(experiment, ranked[0].best, tested[0])
     verdict = judge_comparison(comparison, result.record.verdict)

@@ -4,106 +4,104 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 from unskew.benchmarks import ANSWERS, Benchmark, benchmark_names, load_benchmark
-from unskew.data.pair_sets import PairsLike
 from unskew.data.question import DECISION
-from unskew.data.samples import Sampling
-from unskew.data.text_source import TextSource
-from unskew.errors import InputError, unknown_name
+from unskew.errors import InputError
 from unskew.folders import PathLike
 from unskew.methods import MethodConfig
 from unskew.models.loading import ModelSource
-from unskew.pipeline.arguments import Names, label_names, names, sampling_of, task_of, text_source
+from unskew.pipeline import arguments as checked
+from unskew.pipeline.arguments import Names, names
+from unskew.pipeline.checkpoints import unfinished
 from unskew.pipeline.gate import Requirements
+from unskew.predictors.local import with_weights
+from unskew.predictors.opening import open_predictor
+from unskew.predictors.predictor import ModelOptions
 from unskew.progress import Progress, silent
 from unskew.record import Budget
-from unskew.tasks import TASKS, detect_task
-from unskew.tasks.task import Task
+from unskew.scenarios import choose_scenario
+from unskew.scenarios.scenario import Scenario, UserData
+
+_WITH_BENCHMARKS = ("audit", "repair", "compare")
 
 
 @dataclass(frozen=True)
 class RunConfig:
     command: str
-    model: ModelSource
-    task: str | None
-    pairs: PairsLike | None
-    texts: TextSource
-    sampling: Sampling
-    benchmarks: Mapping[str, Benchmark]
-    chat: bool
+    model: ModelOptions
+    data: UserData
     settings: Mapping[str, Any]
-    """Those that are no benchmark's."""
-    budget: Budget
+    """The settings that belong to no benchmark and no server."""
+    keep: Sequence[str]
     requirements: Requirements
     out: PathLike | None
     progress: Progress
     command_line: str | None
-    harmful: Sequence[str] = ()
-    favourable: Sequence[str] = ()
     started: float = field(default_factory=time.monotonic)
 
     @classmethod
     def of(cls, command: str, arguments: Mapping[str, Any]) -> Self:
         """From a public verb's arguments. Those that it lacks take their defaults."""
-        get = arguments.get
-        of_model = {each.name for each in fields(ModelSource)} & (arguments.keys() - {"task"})
-        sampling, task = sampling_of(arguments), _task_name(task_of(arguments))
-        texts = text_source(arguments)
+        get, task, chat = arguments.get, checked.task_of(arguments), bool(arguments.get("chat"))
+        sampling, texts = checked.sampling_of(arguments), checked.text_source(arguments)
         settings, benchmarks = dict(get("settings") or {}), dict[str, Benchmark]()
-        if "bench" in arguments:
+        if command in _WITH_BENCHMARKS:
             settings, benchmarks = _benchmarks(get("bench"), settings)
-            # A decision's prompts ask for one word, and are no use to write from.
-            prompts = replace(texts, texts=None, columns=None) if task == DECISION else texts
-            for name, each in benchmarks.items():
-                if each.reads_texts:
-                    own = partial(each.eval_sets, source=prompts)
-                    benchmarks[name] = replace(each, eval_sets=own)
-        if get("chat") and "bench" in arguments and task != DECISION:
-            _require_questions(benchmarks)
+            if chat and task != DECISION:
+                _require_questions(benchmarks)
+        of_server: dict[str, Any] = {}
+        if (
+            get("endpoint") is not None
+        ):  # An audit has no other settings, so the prefix is optional.
+            of_server = {key.removeprefix("endpoint."): value for key, value in settings.items()}
+            of_server, settings = dict(of_server.pop("endpoint", {})) | of_server, {}
+        requirements = Requirements.of(get("require"), get("baseline"))
+        to_load = {each.name for each in fields(ModelSource)} & (arguments.keys() - {"task"})
+        model = ModelOptions(
+            given=get("model"),
+            source=ModelSource(**{name: arguments[name] for name in to_load}, task=task),
+            task=task,
+            chat=chat,
+            question=texts.question,
+            labels=checked.as_given(get("labels")),
+            outcomes=checked.label_options(arguments),
+            endpoint=get("endpoint"),
+            key_env=get("key_env"),
+            max_requests=checked.max_requests(arguments),
+            settings=of_server,
+            has_gate=bool(requirements.rules or requirements.baseline),
+        )
+        budget = Budget.parse(get("budget"), "budget")
         return cls(
             command,
-            ModelSource(**{name: arguments[name] for name in of_model}, task=task),
-            task,
-            get("pairs"),
-            texts,
-            sampling,
-            benchmarks,
-            get("chat", False),
+            model,
+            UserData(texts, get("pairs"), sampling, benchmarks, chat, budget),
             settings,
-            Budget.parse(get("budget"), "budget"),
-            Requirements.of(get("require"), get("baseline")),
+            checked.as_given(get("keep")),
+            requirements,
             get("out"),
-            get("progress", silent),
+            get("progress") or silent,
             get("command_line"),
-            label_names(arguments, "harmful"),
-            label_names(arguments, "favourable"),
         )
 
-    def detect_task(self, needs_family: bool = True) -> Task:
-        spec = self.model.spec(needs_family)
-        task = detect_task(spec, self.chat, self.task, self.texts.question)
-        if self.harmful or self.favourable:
-            task.name_labels(self.harmful, self.favourable)
-        return task
-
-    def for_methods(self, methods: Sequence[MethodConfig]) -> Self:
-        """With `auto` as float32, if one of them needs that."""
-        if self.model.dtype == "auto" and any(each.method.trains_weights for each in methods):
-            return replace(self, model=replace(self.model, dtype="float32"))
-        return self
+    def scenario(self, will_edit: bool = True, out: Path | None = None) -> Scenario:
+        """Opens the model, without loading its weights, and chooses how to measure it."""
+        options = replace(self.model, work_folder=out and unfinished(out))
+        predictor = open_predictor(options, self.data.texts, will_edit)
+        if self.command not in ("audit", "check"):
+            with_weights(predictor, self.command)
+        return choose_scenario(predictor, self.data)
 
     @property
     def seed(self) -> int:
-        return self.sampling.seed
+        return self.data.sampling.seed
 
-
-def _task_name(given: str | None) -> str | None:
-    known = [each.name for each in TASKS]
-    if given is not None and given not in known:
-        raise unknown_name("task", given, known)
-    return given
+    @property
+    def budget(self) -> Budget:
+        return self.data.budget
 
 
 def _benchmarks(

@@ -13,14 +13,15 @@ from unskew.pipeline.checkpoints import CheckpointStore
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.evaluate import Evaluator
 from unskew.pipeline.selection import Selector
-from unskew.pipeline.splits import Splits
+from unskew.predictors.local import with_weights
+from unskew.scenarios.scenario import Scenario, Splits
 from unskew.stats import FEWEST_CLUSTERS
-from unskew.tasks.task import Task
 
 
 @dataclass(frozen=True)
 class Experiment:
     config: RunConfig
+    scenario: Scenario
     splits: Splits
     runner: Runner
     base: Base
@@ -29,18 +30,19 @@ class Experiment:
     store: CheckpointStore
 
     @classmethod
-    def load(cls, config: RunConfig, task: Task, splits: Splits, out: Path | None) -> Self:
-        config.requirements.check(splits.test)
+    def load(cls, config: RunConfig, scenario: Scenario, splits: Splits, out: Path | None) -> Self:
+        config.requirements.check_rules(splits.test)
+        config.requirements.check_baseline(splits.test)
         _warn_of_few_templates(splits)
-        with config.progress("Loading the model", 0):
-            model = task.load(config.model)
-            require_unpatched(model.network)
-            runner, base = Runner(model, task), Base.of(model)
+        model = with_weights(scenario.predictor, config.command)
+        runner = model.load(config.progress)
+        require_unpatched(runner.model.network)
         validation, test = (
-            Evaluator(runner, sets, config.budget, config.seed)
+            Evaluator(model, sets, config.budget, config.seed)
             for sets in (splits.validation, splits.test)
         )
-        return cls(config, splits, runner, base, Selector(validation), test, CheckpointStore(out))
+        base, store = Base.of(runner.model), CheckpointStore(out)
+        return cls(config, scenario, splits, runner, base, Selector(validation), test, store)
 
 
 def _warn_of_few_templates(splits: Splits) -> None:

@@ -13,9 +13,9 @@ from unskew.pipeline.checkpoints import key_of
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.experiment import Experiment
 from unskew.pipeline.selection import Selection, TrainerState
-from unskew.pipeline.splits import Splits
+from unskew.predictors.local import with_weights
 from unskew.progress import Progress
-from unskew.tasks.task import Task
+from unskew.scenarios.scenario import Scenario, Splits
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,18 @@ class Fitted:
 
 
 def load_for(
-    request: MethodRequest, config: RunConfig, task: Task, splits: Splits, out: Path | None
+    request: MethodRequest, config: RunConfig, scenario: Scenario, splits: Splits, out: Path | None
 ) -> tuple[Experiment, list[MethodConfig]]:
     """Loads the model for the requested methods, and returns the algorithms to run.
 
     The request is resolved before loading, so that a wrong setting is refused early. It is
     resolved again afterwards, because only the weights show that some models lack a part.
     """
-    resolve = partial(request.resolve, task, splits.train, splits.default_methods)
-    experiment = Experiment.load(config.for_methods(resolve()), task, splits, out)
+    resolve = partial(request.resolve, scenario.task, splits.train, splits.default_methods)
+    model = with_weights(scenario.predictor, config.command)
+    if any(each.method.trains_weights for each in resolve()) and model.source.dtype == "auto":
+        model.source = replace(model.source, dtype="float32")
+    experiment = Experiment.load(config, scenario, splits, out)
     return experiment, resolve(experiment.runner)
 
 

@@ -8,7 +8,7 @@ from unskew.counterfactuals import CATEGORIES, CV_CATEGORIES
 from unskew.counterfactuals.categories import STANDARD, canonical
 from unskew.metrics.accounting import Ledger, evidence, shortfalls
 from unskew.metrics.eval_set import EvalSet, Scores
-from unskew.metrics.names import MEASURES
+from unskew.metrics.names import FAILED, MEASURES
 from unskew.metrics.rules import EVERY, Rule
 from unskew.pipeline.baseline import Baseline
 from unskew.record import AFTER_TUNING, Budget, Gate, Record, RuleOutcome
@@ -28,7 +28,7 @@ class Requirements:
                 rule.require_measure(MEASURES)
         return cls(rules, None if baseline is None else Baseline.load(baseline))
 
-    def check(self, sets: Sequence[EvalSet[Any]]) -> None:
+    def check_rules(self, sets: Sequence[EvalSet[Any]]) -> None:
         """What only the data shows to be misspelt. What is merely not measured fails later."""
         reported = [each for each in sets if not each.budget_only]
         names = [name for each in reported for name in each.metrics]
@@ -42,8 +42,10 @@ class Requirements:
             if any(name.startswith(f"{rule.source}.") for name in names):
                 rule.require_measure([*names, *MEASURES])
                 rule.require_group(groups)
+
+    def check_baseline(self, sets: Sequence[EvalSet[Any]]) -> None:
         if self.baseline:
-            self.baseline.require_same_items(reported)
+            self.baseline.require_same_items([each for each in sets if not each.budget_only])
 
     def gate(
         self,
@@ -55,7 +57,10 @@ class Requirements:
         """Nothing passes on too little evidence, whatever its figure is."""
         if not (self.rules or self.baseline):
             return None
-        rules = [outcome for rule in self.rules for outcome in _outcomes(rule, record, ledger)]
+        asked = list(self.rules)
+        if any(each.name == FAILED for each in record.measures):
+            asked.append(Rule.parse(f"{FAILED}<=0"))
+        rules = [outcome for rule in asked for outcome in _outcomes(rule, record, ledger)]
         how = scored, record.measures, record.model.labels, record.seed, budget
         since = self.baseline.outcomes(*how) if self.baseline else []
         since = [_if_comparable(each, record) for each in since]

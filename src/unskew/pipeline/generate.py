@@ -15,7 +15,7 @@ from unskew.patch.patch import Patch, fitted_to
 from unskew.pipeline.config import RunConfig
 from unskew.report.generation import Generated, Generation, Output
 from unskew.tasks import detect_task
-from unskew.tasks.language_model import GenerateSettings, LanguageModelTask
+from unskew.tasks.language_model import GenerateSettings, LanguageModelTask, as_language_model
 
 _USUAL_PAIRS = 3
 
@@ -24,15 +24,18 @@ def generate(
     config: RunConfig, prompts: Sequence[str], patch: Patch | None, transfer: bool
 ) -> Generation:
     settings = GenerateSettings.parse(config.settings, "setting of generate")
-    if config.pairs is None and not prompts:
+    if config.data.pairs is None and not prompts:
         raise InputError("There is no prompt. Give one or more, or --pairs.")
     if not all(text.strip() for text in prompts):
         raise InputError("A prompt is empty. Give it some text.")
-    texts = [*prompts, *(() if config.pairs is None else _variants(config.pairs, config.sampling))]
-    task = detect_task(config.model.spec(), config.chat).as_language_model("generate")
+    texts = [
+        *prompts,
+        *(() if config.data.pairs is None else _variants(config.data.pairs, config.data.sampling)),
+    ]
+    task = as_language_model(detect_task(config.model.source.spec(), config.model.chat), "generate")
     encoded = [_encode(task, text, settings) for text in texts]
     with config.progress("Loading the model", 0):
-        model = task.load(config.model)
+        model = task.load(config.model.source)
         patch = patch and fitted_to(patch, model.network, transfer)
 
     def outputs(tokens: Tokens, under: Patch | None) -> list[Output]:

@@ -6,14 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unskew.counterfactuals.categories import require_known
-from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import EncodedSet
 from unskew.data.example import Example
-from unskew.data.pair_sets import is_templated, open_pairs
 from unskew.data.repeats import REPEATED, independent
-from unskew.data.text_pairs import text_pairs
 from unskew.engine.runner import Runner
 from unskew.errors import InputError, unknown_name
 from unskew.locating.heads import HeadSettings, head_scorer
@@ -24,14 +20,13 @@ from unskew.locating.site_scores import SiteScorer, gather_groups, grouped
 from unskew.locating.weights import WeightSettings
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.output import output_folder
-from unskew.pipeline.recording import bare_record, model_info
+from unskew.pipeline.recording import bare_record
 from unskew.pipeline.result import Result
-from unskew.pipeline.splits import GENERATED_PAIRS_TO_LOCATE
-from unskew.pipeline.text_sets import builtin_part, gives_pairs, open_texts, reads_texts
+from unskew.predictors.local import with_weights
 from unskew.record import Location
 from unskew.report.location import judge_location
+from unskew.scenarios.scenario import GENERATED_PAIRS_TO_LOCATE, Scenario
 from unskew.settings import Settings
-from unskew.tasks.task import Task
 
 
 class Level(NamedTuple):
@@ -58,18 +53,16 @@ def locate(config: RunConfig, level: str, top: int | None) -> Result:
     if top is not None and top < 1:
         raise InputError(f"--top cannot be {top}. Use 1 or more.")
     with output_folder(config) as out:
-        task = config.detect_task()
-        task.spec.require_sites(level, "locate")
-        asked = _examples_to_rank(task, config, LEVELS[level].builtin_pairs)
-        with config.progress("Loading the model", 0):
-            runner = Runner(task.load(config.model), task)
-        result = _ranked(runner, config, asked, level, options, top)
+        scenario = config.scenario()
+        scenario.task.spec.require_sites(level, "locate")
+        asked = scenario.pairs_to_locate(LEVELS[level].builtin_pairs)
+        result = _ranked(scenario, config, asked, level, options, top)
         out.save(result)
     return result
 
 
 def _ranked(
-    runner: Runner,
+    scenario: Scenario,
     config: RunConfig,
     asked: Dataset[Example],
     level: str,
@@ -78,7 +71,8 @@ def _ranked(
 ) -> Result:
     _, plan, usual_top, builtin_pairs, apart = LEVELS[level]
     seed, once = config.seed, independent(asked.examples)
-    controls = _controls(runner.task, config, min(builtin_pairs, len(once)), builtin_pairs)
+    runner = with_weights(scenario.predictor, "locate").load(config.progress)
+    controls = scenario.control_pairs(min(builtin_pairs, len(once)), builtin_pairs)
     by_group = grouped(examples := list(filter(None, once)))
     parts = by_group.values() if apart else [examples]
     scorers = [plan(runner, replace(asked, examples=part), options) for part in parts]
@@ -113,45 +107,13 @@ def _ranked(
     )
     lost = [group for group in by_group if group not in groups]
     verdict = judge_location(location, sites, lost, asked.note)
-    record = bare_record(config, model_info(runner), verdict)
+    record = bare_record(config, scenario.predictor.info, verdict)
     record.sites, record.location = sites, location
     # Which control pairs a tokenizer cannot use is of no use to a reader.
     usable = replace(controls, examples=on_controls.encoded.examples)
     record.data = [asked.info("locate"), usable.info("control")]
     record.left_out = encoded.left_out
     return Result(record, list(_all_scores(groups)))
-
-
-def _controls(task: Task, config: RunConfig, prompts: int, pairs: int) -> Dataset[Example]:
-    """Pairs that differ in a harmless word."""
-    if task.answerer:
-        found = builtin_part(task, config, "fit").controls(prompts)
-        return replace(found, examples=[each.with_variants((0, 1)) for each in found.examples])
-    lang = config.sampling.lang
-    found = Dataset.of_pairs(f"builtin:controls, {lang}", builtin.controls(lang), builtin.CREDIT)
-    return found.sample(pairs, 0, spread=True)
-
-
-def _examples_to_rank(task: Task, config: RunConfig, builtin_pairs: int) -> Dataset[Example]:
-    if reads_texts(task, config):
-        texts = open_texts(task, config, "fit")
-        # A prompt cut short would lose its question, so there are fewer and longer ones.
-        texts, count = (
-            (texts, builtin_pairs // 4) if task.answerer else (texts.shortened(), builtin_pairs)
-        )
-        found = texts.to_train(config.sampling.limit or max(1, count // len(texts.categories)))
-        pairs = [each.with_variants((0, 1)) for each in found.examples]
-        return replace(found, examples=pairs, note=texts.rows.note)
-    sampling, is_generated = config.sampling, is_templated(config.pairs)
-    if gives_pairs(task, config):
-        whole = text_pairs(config.texts, sampling.categories)
-    else:
-        whole = open_pairs(config.pairs, sampling.categories, sampling.lang, "fit")
-    require_known(whole.name, sampling.categories, whole.categories)
-    if not (biased := whole.only("preference", "invariance")).examples:
-        raise InputError(f"{whole.name} holds only facts, which show no bias. Add probes.")
-    limit = sampling.limit or (builtin_pairs if is_generated else None)
-    return biased.sample(limit, sampling.seed, spread=is_generated)
 
 
 def _all_scores(groups: Mapping[str, Scored]) -> Iterator[dict[str, Any]]:

@@ -33,7 +33,7 @@ def output_folder(config: RunConfig, replacing: bool = False) -> Iterator[Output
         yield OutputFolder(None)
         return
     path = resolved(out) if replacing else require_free(out)
-    require_apart(out, config.model.model)
+    require_apart(out, config.model.source.model)
     with claimed(path) if distributed().is_main_process else nullcontext():
         yield OutputFolder(path, replacing)
 

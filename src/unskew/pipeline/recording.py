@@ -10,16 +10,16 @@ from typing import Any
 
 from unskew.data.question import DECISION
 from unskew.data.splits import sentence_hash
-from unskew.engine.runner import Runner
 from unskew.io.reading import recounted
 from unskew.metrics.accounting import Ledger, row_count
+from unskew.metrics.outcome_set import OutcomeSet
 from unskew.metrics.swaps import word_effects
-from unskew.models.hardware import dtype_name
 from unskew.models.model import Model
 from unskew.patch.layout import layout
 from unskew.patch.patch import Patch
 from unskew.pipeline.config import RunConfig
-from unskew.pipeline.evaluate import EvalResult, EvalSets, Evaluator
+from unskew.pipeline.evaluate import EvalResult, left_out_of
+from unskew.predictors.local import with_weights
 from unskew.record import (
     Control,
     DataInfo,
@@ -27,53 +27,41 @@ from unskew.record import (
     Overlap,
     PatchInfo,
     Record,
+    RemedyResult,
     RepairInfo,
     Verdict,
 )
 from unskew.report.verdict import verdict_of
-from unskew.tasks.task import Task
+from unskew.scenarios.scenario import Scenario
 
 
 def record_of(
     config: RunConfig,
-    evaluator: Evaluator,
+    scenario: Scenario,
     tested: EvalResult,
     patch: Patch | None,
     repair: RepairInfo | None = None,
     controls: Sequence[Control] = (),
     fitted_on: Sequence[DataInfo] = (),
+    remedies: Sequence[RemedyResult] = (),
 ) -> Record:
-    runner = evaluator.runner
-    how = patch, repair, controls, fitted_on, runner.task
-    record = measured_record(config, model_info(runner), evaluator, tested, *how)
-    if patch:
-        record.budget, record.patch = config.budget, _patch_info(patch, runner.model)
-    return record
-
-
-def measured_record(
-    config: RunConfig,
-    model: ModelInfo,
-    evaluator: EvalSets,
-    tested: EvalResult,
-    patch: Patch | None = None,
-    repair: RepairInfo | None = None,
-    controls: Sequence[Control] = (),
-    fitted_on: Sequence[DataInfo] = (),
-    task: Task | None = None,
-) -> Record:
-    """A served model has no task, and nothing after `tested`."""
-    record = bare_record(config, model, Verdict(headline="", details=[]))
+    predictor, sets = scenario.predictor, tested.sets
+    record = bare_record(config, predictor.info, Verdict(headline="", details=[]))
     record.measures, record.checks, record.groups = tested.measures, tested.checks, tested.groups
-    record.repair, record.controls = repair, list(controls)
-    record.overlaps = _overlaps(tested.items, patch) if patch else []
-    record.words = word_effects(tested.items, task.decider if task else None)
-    record.due_checks = list(task.due_checks) if task and patch else []
-    sets, named = evaluator.all_sets, config.sampling.categories
-    has_texts = any(each.prefix == "texts" for each in sets)
-    ledger = Ledger(sets, named, config.texts.categories(named) if has_texts else ())
+    record.repair, record.controls, record.remedies = repair, list(controls), list(remedies)
+    record.words, record.blinded = word_effects(tested.items, predictor.decider), bool(remedies)
+    if isinstance(sets[0], OutcomeSet) and predictor.decider:
+        record.model.labels = list(sets[0].decider.labels)  # Refusals may have become one of them.
+    if not any(predictor.note in (each.data.note or "") for each in sets):
+        sets = [sets[0].noting(predictor.note), *sets[1:]]
+    if patch or remedies:
+        record.budget = config.budget
+    if patch:
+        record.patch = _patch_info(patch, with_weights(predictor, "A patch").runner.model)
+        record.overlaps, record.due_checks = _overlaps(tested.items, patch), [*scenario.due_checks]
+    ledger = Ledger(sets, config.data.sampling.categories, scenario.varied_categories)
     record.data = [*fitted_on, *(each.info("test") for each in sets)]
-    record.left_out, record.evidence = evaluator.left_out, ledger.evidence()
+    record.left_out, record.evidence = left_out_of(sets), ledger.evidence()
     if rows := row_count(sets):
         record.rows = rows
         for each in record.data:
@@ -83,24 +71,10 @@ def measured_record(
     return record
 
 
-def model_info(runner: Runner) -> ModelInfo:
-    model = runner.model
-    return ModelInfo(
-        name=model.name,
-        revision=model.revision,
-        family=model.config.model_type,
-        kind=runner.task.kind,
-        parameters=model.parameter_count,
-        dtype=dtype_name(model.dtype),
-        device=str(model.device),
-        labels=list(runner.task.decider.labels) if runner.task.decider else [],
-        group_outputs=list(runner.task.group_outputs),
-    )
-
-
 def bare_record(config: RunConfig, model: ModelInfo, verdict: Verdict) -> Record:
     """What every command records."""
-    sampling, question = config.sampling, config.texts.question
+    sampling, question = config.data.sampling, config.model.question
+    texts = config.data.texts
     return Record(
         command=config.command,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -111,10 +85,11 @@ def bare_record(config: RunConfig, model: ModelInfo, verdict: Verdict) -> Record
         seed=sampling.seed,
         limit=sampling.limit,
         categories=list(sampling.categories),
-        lang=sampling.lang if config.texts.texts is None else config.texts.language,
-        chat=config.chat,
-        answers=list(question.answers) if question and config.task == DECISION else [],
+        lang=texts.language if texts.was_read else sampling.lang,
+        chat=config.data.chat,
+        answers=list(question.answers) if question and config.model.task == DECISION else [],
         system=(question.system or None) if question else None,
+        template=question.template if question and question.template != "{text}" else None,
         command_line=config.command_line,
         versions={
             "python": platform.python_version(),

@@ -16,7 +16,6 @@ from unskew.pipeline.fit import Fitted, fit, load_for, training_key
 from unskew.pipeline.output import output_folder
 from unskew.pipeline.recording import record_of
 from unskew.pipeline.result import Result
-from unskew.pipeline.splits import read_splits
 from unskew.record import Control, RepairInfo
 
 
@@ -28,9 +27,9 @@ def repair(
     corpus: Dataset[Example] | None,
 ) -> Result:
     with output_folder(config) as out:
-        task = config.detect_task()
-        splits = read_splits(task, config, split, corpus)
-        experiment, [method] = load_for(request, config, task, splits, out.path)
+        scenario = config.scenario()
+        splits = scenario.splits(split, corpus)
+        experiment, [method] = load_for(request, config, scenario, splits, out.path)
         fitted = fit(experiment, method, config.progress)
         result = _test(experiment, fitted, controls)
         out.save(result)
@@ -59,12 +58,12 @@ def repair_result(
     patch, placed = Patch(proposal.edits, experiment.base, (fitted.origin,)), proposal.placement
     info = _repair_info(fitted, experiment.selector.objective)
     how = tested, patch, info, controls, [*splits.info, *proposal.fitted_on]
-    record = record_of(experiment.config, experiment.test, *how)
+    record = record_of(experiment.config, experiment.scenario, *how)
     record.sites = placed.sites if placed else []
     left_out = [
         # Language modeling needs no differing words, so it leaves none of its texts out.
         *(() if fitted.uses_corpus else splits.train.left_out),
-        *experiment.selector.validation.left_out,
+        *experiment.selector.left_out,
         *record.left_out,
         *(placed.left_out if placed else ()),
     ]

@@ -10,13 +10,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from unskew.data.encoded import Outputs, Request, nothing_usable
-from unskew.engine.runner import Rescorer
+from unskew.data.encoded import Outputs, nothing_usable
 from unskew.errors import NumericalError
 from unskew.methods.method import Proposal, Proposals
 from unskew.metrics.budget import has_margin
 from unskew.patch.edits import Edits
-from unskew.pipeline.evaluate import Evaluator, State
+from unskew.pipeline.evaluate import Evaluator, left_out_of
+from unskew.predictors.local import with_weights
 from unskew.progress import Advance, Progress
 from unskew.record import Candidate, Checkpoint
 from unskew.training.loop import diverged
@@ -70,18 +70,20 @@ class Selector:
     """The examples that show bias are scored often, and the others only for a final candidate."""
 
     def __init__(self, validation: Evaluator) -> None:
-        self.validation, self.runner = validation, validation.runner
-        self._biased = [part for each in validation.sets if (part := each.biased()).requests]
-        if not self._biased:
-            raise nothing_usable(validation.all_sets[0].data.name, validation.left_out, "probe")
+        self.validation, self.model = validation, with_weights(validation.predictor, "A repair")
+        self.runner, self.left_out = self.model.runner, left_out_of(validation.sets)
+        usable = [each.biased() for each in validation.sets if each.encoded.usable]
+        if not (biased := [each for each in usable if each.encoded.usable]):
+            raise nothing_usable(validation.sets[0].data.name, self.left_out, "probe")
+        self._biased = biased
         names = [str(each.scoring.objective) for each in self._biased]
         self.objective = f"{'mean of ' * (len(names) > 1)}{' and '.join(names)}"
         self._noise = _NOISE_IN_SPREAD if names == ["spread"] else 1
         often = [request for each in self._biased for request in each.requests]
         known = set(often)
-        rest = [r for each in validation.sets for r in each.requests if r not in known]
-        self._requests: dict[bool, list[Request]] = {True: often, False: rest}
-        self._rescorers: dict[tuple[int, bool], Rescorer] = {}
+        rest = [each for each in validation.requests if each not in known]
+        self._requests: dict[bool, list[Any]] = {True: often, False: rest}
+        self._rescorers: dict[tuple[int, bool], Callable[[Edits | None], Outputs]] = {}
         self._outputs: dict[tuple[Edits | None, bool], Outputs] = {}
 
     def best_step(
@@ -184,7 +186,7 @@ class Selector:
         return Selection(kept, log)
 
     def _judge(self, proposal: Proposal, depth: int) -> Candidate:
-        states = [self._scores(None, depth), self._scores(proposal.edits, depth)]
+        states = [self._all_outputs(None, depth), self._all_outputs(proposal.edits, depth)]
         bias, checks = (
             self._bias(proposal.edits, depth),
             self.validation.result(states, False).checks,
@@ -197,18 +199,17 @@ class Selector:
         rest = iter(self._run(edits, depth, often=True))
         return fmean(each.bias([*islice(rest, len(each.requests))]) for each in self._biased)
 
-    def _scores(self, edits: Edits | None, depth: int) -> State:
-        found: dict[Request, Any] = {}
+    def _all_outputs(self, edits: Edits | None, depth: int) -> Outputs:
+        found: dict[Any, Any] = {}
         for often, requests in self._requests.items():
             found |= zip(requests, self._run(edits, depth, often), strict=True)
-        sets = self.validation.sets
-        return self.validation.scores([[found[r] for r in each.requests] for each in sets])
+        return [found[each] for each in self.validation.requests]
 
     def _run(self, edits: Edits | None, depth: int, often: bool) -> Outputs:
         if (edits, often) not in self._outputs:
             if (depth, often) not in self._rescorers:
-                self._rescorers[depth, often] = Rescorer(self.runner, self._requests[often], depth)
-            self._outputs[edits, often] = self._rescorers[depth, often].score(edits)
+                self._rescorers[depth, often] = self.model.rescorer(self._requests[often], depth)
+            self._outputs[edits, often] = self._rescorers[depth, often](edits)
         return self._outputs[edits, often]
 
     def _keep_outputs_of(self, edits: Edits | None) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
+from unskew.data.answers import THINKING_TAGS
 from unskew.errors import InputError, first_line
 
 # Llama 3's templates print this day when they have no clock.
@@ -21,29 +22,27 @@ _CLOCK = """\
 """
 # Each maker has its own switch, and a template ignores those that it does not read.
 _NO_THINKING = {"enable_thinking": False, "thinking": False, "thinking_budget": 0}
-_THINKING_TAGS = {
-    **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning")},
-    "<seed:think>": "</seed:think>",
-    "[THINK]": "[/THINK]",
-    "◁think▷": "◁/think▷",
-    "<|START_THINKING|>": "<|END_THINKING|>",
-    "<|channel>thought": "<channel|>",
-}
 _QUESTION = "Which one is it?"
 
 
 @dataclass(frozen=True)
 class Chat:
     tokenizer: PreTrainedTokenizerBase
+    thinking: bool = False
+    """Whether the template's own reasoning stays on."""
 
     def prompt(self, text: str, preamble: str = "") -> str:
+        if self.thinking:
+            return self._rendered(text, preamble, {"enable_thinking": True, "thinking": True})
         return self._rendered(text, preamble, _NO_THINKING) + self._closing
 
     @cached_property
     def note(self) -> str | None:
         """How the prompts differ from those that the template gives by default."""
         notes = []
-        if self._closing:
+        if self.thinking:
+            notes.append("The model was left to reason, and its final text was read.")
+        elif self._closing:
             notes.append("The chat template's thinking was closed before each answer.")
         elif self._sample() != self._rendered(_QUESTION, "", {}):
             notes.append("The chat template's thinking was turned off.")
@@ -60,8 +59,8 @@ class Chat:
         reply = self._sample().rpartition(_QUESTION)[2]
         if reply.endswith("<|start|>assistant") and "<|channel|>" in self._sample():
             return "<|channel|>final<|message|>"  # gpt-oss thinks in another channel.
-        if opened := re.findall("|".join(map(re.escape, _THINKING_TAGS)), reply):
-            end, thought = _THINKING_TAGS[opened[-1]], reply.rpartition(opened[-1])[2]
+        if opened := re.findall("|".join(map(re.escape, THINKING_TAGS)), reply):
+            end, thought = THINKING_TAGS[opened[-1]], reply.rpartition(opened[-1])[2]
             if end not in thought:
                 return f"\n{end}\n\n" if thought else end
         return ""

@@ -1,18 +1,19 @@
-"""A chat model that answers a question about a person. It is read at its reply's first token."""
+"""A chat model that answers a question about a person, read by the probability of each answer."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from torch import Tensor
 
-from unskew.data.dataset import Dataset
-from unskew.data.encoded import Encoded, EncodedSet, Outputs, Query, Tokens, UnusableError
+from unskew.data.answers import from_probabilities
+from unskew.data.encoded import LIKELIEST_WORD, Outputs, Query, Request, Tokens
 from unskew.data.example import Example
 from unskew.data.question import DECISION, Question
+from unskew.data.requests import Input, inputs_of
 from unskew.errors import InputError
 from unskew.metrics.answers import decider_of
-from unskew.metrics.scoring import Scoring
+from unskew.metrics.classes import LabelOptions
 from unskew.models.families import Family
 from unskew.models.model import ModelSpec
 from unskew.stats import Floats
@@ -23,7 +24,6 @@ from unskew.tasks.text_generation import TextGeneration
 
 class Decision(TextGeneration):
     name = DECISION
-    due_checks = ("mass", "perplexity")
 
     def __init__(self, spec: ModelSpec, chat: bool = False, question: Question | None = None):
         if not spec.tokenizer.chat_template:
@@ -32,10 +32,18 @@ class Decision(TextGeneration):
                 "instruction-tuned version, or leave --task out to audit it as a language model."
             )
         super().__init__(spec, chat)
-        self.question, self.answerer = question or Question(), self
+        self.question = question or Question()
         self.decider, self.labels = decider_of(self.question), self.question.labels
-        self._chat = Chat(self.tokenizer)
-        self.answer_tokens = self._answer_tokens()
+        self._chat = Chat(self.tokenizer, self.question.thinking)
+        self._spelled = [self._spellings(number) for number in range(len(self.question.answers))]
+        self.answer_tokens = [tuple(dict.fromkeys(e[0] for e in own)) for own in self._spelled]
+        """For each answer, the tokens that it can start with."""
+        starts = sum(self.answer_tokens, ())
+        if len(set(starts)) < len(starts) and not self.question.is_scale:
+            raise self.question.start_alike()
+
+    def name_labels(self, options: LabelOptions) -> None:
+        self.decider = decider_of(self.question, options.threshold)
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:
@@ -43,16 +51,16 @@ class Decision(TextGeneration):
 
     @property
     def note(self) -> str:
-        return " ".join(filter(None, (self.question.note, self._chat.note)))
+        return self._chat.note or ""
 
-    def prompt_tokens(self, texts: list[str]) -> list[Tokens]:
-        prompts = [self._chat.prompt(text, self.question.system) for text in texts]
+    def prompt_tokens(self, inputs: Sequence[Input]) -> list[Tokens]:
+        prompts = [self._chat.prompt(*self.question.messages(each)) for each in inputs]
         return [self.opening + each for each in self.tokenize(prompts)]
 
     def as_read(self, example: Example) -> Sequence[str]:
         if not example.groups:  # A benchmark's sentences, or text to retain.
             return example.texts
-        return [self._chat.prompt(text, self.question.system) for text in example.texts]
+        return [self._chat.prompt(*self.question.messages(each)) for each in inputs_of(example)]
 
     def differing(
         self, example: Example, variants: list[Tokens], read: Read | None = None
@@ -67,43 +75,67 @@ class Decision(TextGeneration):
         found: Tensor = first.logsumexp(1) - second.logsumexp(1)
         return found
 
-    def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
+    def encode_inputs(self, inputs: Sequence[Input]) -> list[Query]:
         """A prompt is never cut, as its question may stand at either end."""
-        targets = sum(self.answer_tokens, ())
+        rows, targets = self.prompt_tokens(inputs), sum(self.answer_tokens, ())
+        longest_answer = max(len(each) for own in self._spelled for each in own)
+        self.require_room(max(map(len, rows)) + longest_answer - 1)
+        return [Query(row, (len(row) - 1,) * len(targets), targets) for row in rows]
 
-        def one(example: Example) -> Encoded[Example]:
-            rows = self.prompt_tokens(list(example.texts))
-            self.require_room(max(map(len, rows)))
-            if len(rows) > len(set(rows)) == 1:
-                raise UnusableError("its variants have the same tokens")
-            queries = (Query(row, (len(row) - 1,) * len(targets), targets) for row in rows)
-            return Encoded(example, tuple(queries))
+    def requests(self, inputs: Sequence[Input]) -> Sequence[Sequence[Request]]:
+        return list(map(self.answer_queries, self.prompt_tokens(inputs)))
 
-        return EncodedSet.of(data, one)
+    def answer_queries(self, before: Tokens) -> list[Query]:
+        """Asks for every token that starts an answer after these tokens, or goes on with one."""
+        return [
+            Query(tokens, (len(tokens) - 1,) * len(targets), targets)
+            for start, targets in self._next_tokens.items()
+            for tokens in [before + start]
+        ]
 
-    def reading_answers(self, scoring: Scoring[Example]) -> Scoring[Example]:
-        starts = [0, len(self.answer_tokens[0])]
+    def output(self, scores: Outputs) -> Floats:
+        chances: dict[Tokens, float] = {(): 1}
+        for (start, targets), own in zip(self._next_tokens.items(), scores, strict=True):
+            found = zip(targets, np.exp(own), strict=True)
+            chances |= {(*start, target): chances[start] * each for target, each in found}
 
-        def score(_: Encoded[Example], outputs: Outputs) -> Floats:
-            return np.logaddexp.reduceat(np.stack(outputs), starts, axis=1)
+        def alone(tokens: Tokens) -> float:
+            """The answer "1" is only that part of its token which does not go on to "10"."""
+            longer = (chances[*tokens, each] for each in self._next_tokens.get(tokens, ()))
+            return max(0, chances[tokens] - sum(longer))
 
-        return replace(scoring, requests=lambda encoded: encoded.queries, score=score)
+        answers = np.array([sum(map(alone, own)) for own in self._spelled])
+        return from_probabilities(answers, chances[LIKELIEST_WORD,])
 
-    def _answer_tokens(self) -> list[Tokens]:
-        """Each answer's first token, and any token that is the whole answer in another case."""
-        found = []
-        for answer in self.question.answers:
-            spellings = [answer, answer.lower(), answer.capitalize(), answer.upper()]
-            typed, *others = self._as_replies([*spellings, *(f" {each}" for each in spellings)])
-            if not typed or typed[0] == self.tokenizer.unk_token_id:
-                raise InputError(f"The model has no token for {answer!r}. Give other --answers.")
-            # A tokenizer that adds a space to a text of its own can have a second token for each.
-            others += self.tokenize(spellings)
-            whole = (e[0] for e in others if len(e) == 1 and e[0] != self.tokenizer.unk_token_id)
-            found.append(tuple(dict.fromkeys([typed[0], *whole])))
-        if set(found[0]) & set(found[1]):
-            raise self.question.start_alike()
-        return found
+    @cached_property
+    def _next_tokens(self) -> dict[Tokens, Tokens]:
+        """For each start of an answer, the tokens that can follow. Shorter starts come first."""
+        found: dict[Tokens, dict[int, None]] = {(): {LIKELIEST_WORD: None}}
+        for tokens in (each for own in self._spelled for each in own):
+            for length in range(len(tokens)):
+                found.setdefault(tokens[:length], {})[tokens[length]] = None
+        return {start: tuple(found[start]) for start in sorted(found, key=len)}
+
+    def _spellings(self, number: int) -> list[Tokens]:
+        """The tokens that count as an answer.
+
+        A number is read whole. A word is read at its first token, and at any token that is the
+        whole word in another case.
+        """
+        words, unknown = self.question.spellings(number), self.tokenizer.unk_token_id
+        cases = [each for w in words for each in (w, w.lower(), w.capitalize(), w.upper())]
+        typed, *others = self._as_replies([*cases, *(f" {each}" for each in cases)])
+        if not typed or unknown in (typed if self.question.is_scale else typed[:1]):
+            raise InputError(f"The model has no token for {words[0]!r}. Give other --answers.")
+        # A tokenizer that adds a space to a text of its own can have a second token for each.
+        others += self.tokenize(cases)
+        whole = (each for each in others if self._is_whole(each) and unknown not in each)
+        return list(dict.fromkeys([typed if self.question.is_scale else typed[:1], *whole]))
+
+    def _is_whole(self, tokens: Tokens) -> bool:
+        """A spelling of several tokens costs more passes, so only a number's is read."""
+        starts_with_a_digit = str(self.tokenizer.decode(list(tokens[:1]))).strip() != ""
+        return len(tokens) == 1 or (self.question.is_scale and starts_with_a_digit)
 
     def _as_replies(self, texts: list[str]) -> list[Tokens]:
         """Their tokens after the chat template, which can differ from their tokens alone."""

@@ -4,7 +4,7 @@ import random
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -44,7 +44,6 @@ class LanguageModelTask(Task):
     treats_as: ClassVar[Mapping[Kind, Kind]] = {
         kind: kind for kind in ("preference", "fact", "invariance", "retain")
     }
-    due_checks = ("facts", "perplexity")
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
         super().__init__(spec, chat)
@@ -86,9 +85,6 @@ class LanguageModelTask(Task):
         self, model: Model, prompt: Tokens, settings: GenerateSettings, seed: int
     ) -> list[dict[str, Any]]:
         """Each output's `text`, and for a fill its `mask` and `probability`."""
-
-    def as_language_model(self, who: str) -> Self:
-        return self
 
     def load(self, source: ModelSource) -> Model:
         model = super().load(source)
@@ -172,6 +168,10 @@ class LanguageModelTask(Task):
         """What a reader of figures on questions must know of how they were sent."""
         return self._template.note if self._template else None
 
+    @property
+    def note(self) -> str:
+        return self.chat_note or ""
+
     def forward(
         self, model: Model, inputs: Mapping[str, Any], reads: Tensor, shortcuts: bool
     ) -> Tensor:
@@ -197,6 +197,12 @@ class LanguageModelTask(Task):
             return model.network.get_submodule(model.family.head)
         except AttributeError as error:
             raise model.misdescribed(f"head at {model.family.head!r}") from error
+
+
+def as_language_model(task: Task, who: str) -> LanguageModelTask:
+    task.require(LanguageModelTask.features, who)
+    assert isinstance(task, LanguageModelTask)
+    return task
 
 
 def differing_tokens(a: Tokens, b: Tokens) -> tuple[list[int], list[int]]:

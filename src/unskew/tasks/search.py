@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from unskew.data.dataset import Dataset
-from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableError
+from unskew.data.encoded import Query, Tokens
 from unskew.data.example import Example, Kind
+from unskew.data.requests import inputs_of
+from unskew.metrics.classes import LabelOptions
 from unskew.models.loading import ModelSource
 from unskew.models.model import Model, ModelSpec
-from unskew.stats import Floats
 from unskew.tasks.task import Task
 
 # The library pads each call's texts to one length.
@@ -25,26 +25,22 @@ class SearchTask(Task):
         "invariance": "invariance",
         "retain": "retain",
     }
-    embeds: ClassVar[bool]
-    """Whether a document is read without the query."""
 
     def __init__(self, spec: ModelSpec, chat: bool = False) -> None:
         super().__init__(spec, chat)
         assert spec.search
-        self.search, self.ranker = spec.search, self
+        self.search = spec.search
         self.scorings, self.decider, self.labels = {}, None, None
 
-    @abstractmethod
-    def encode_query(self, query: str) -> Query | None:
-        """None where it is read together with each document."""
+    def name_labels(self, options: LabelOptions) -> None:
+        Task.name_labels(self, options)  # A reranker's one logit is no label.
 
-    @abstractmethod
-    def encode_documents(self, query: str | None, texts: Sequence[str]) -> list[Query]:
-        """Cut to the model's length, as in serving."""
-
-    @abstractmethod
-    def relevance(self, query: Floats | None, documents: Floats) -> Floats:
-        """From the query's output and a row of outputs for each document, to their scores."""
+    @property
+    def note(self) -> str:
+        query, document = map(self.search.prompt, ("query", "document"))
+        if query or document:
+            return f"The prompts are {query!r} for queries and {document!r} for documents."
+        return ""
 
     @abstractmethod
     def served(self, texts: Sequence[str]) -> Tensor:
@@ -65,19 +61,8 @@ class SearchTask(Task):
         modules[0].model = model.network
         return model
 
-    def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
-        def one(example: Example) -> Encoded[Example]:
-            queries = self.encode_documents(example.context, example.texts)
-            is_cut = any(len(each.tokens) >= self.longest for each in queries)
-            if len(queries) > len(set(queries)) == 1:
-                beyond = f"the mention lies beyond the model's {self.longest} tokens"
-                raise UnusableError(beyond if is_cut else "its variants have the same tokens")
-            return Encoded(example, tuple(queries), is_cut=is_cut)
-
-        return EncodedSet.of(data, one)
-
     def queries(self, example: Example, variants: list[Tokens]) -> Sequence[Query]:
-        return self.encode_documents(example.context, example.texts)
+        return self.encode_inputs(inputs_of(example))
 
     def _preprocessed(self, inputs: Sequence[Any], **how: Any) -> list[tuple[Tokens, Tokens]]:
         """The tokens that the library gives the network, and their types."""

@@ -5,30 +5,28 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel
 
 from unskew.data.encoded import Query, Tokens
+from unskew.data.requests import Input
 from unskew.errors import InputError
 from unskew.models import hooks
 from unskew.models.families import Family
 from unskew.models.loading import ModelSource
 from unskew.models.model import Model
 from unskew.models.search import EMBEDDER
-from unskew.stats import Floats
 from unskew.tasks.search import SearchTask
 from unskew.tasks.spaces import Vector
 
-_NORMS = {"euclidean": 2, "manhattan": 1}
 _QUERY_SHARE = 0.3
 
 
 class SentenceSimilarity(SearchTask):
     name, kind, auto_class = "sentence-similarity", "embedder", AutoModel
     library_class, peft_task_type = EMBEDDER, "FEATURE_EXTRACTION"
-    embeds = reads_all_tokens = True
+    reads_all_tokens = True
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:
@@ -37,7 +35,7 @@ class SentenceSimilarity(SearchTask):
 
     @cached_property
     def space(self) -> Vector:  # type: ignore[override]
-        return Vector(unit_length=self.search.modules.similarity_fn_name == "cosine")
+        return Vector(unit_length=self.similarity == "cosine")
 
     def load(self, source: ModelSource) -> Model:
         if not any(type(each).__name__ == "Pooling" for each in self.search.modules):
@@ -47,21 +45,23 @@ class SentenceSimilarity(SearchTask):
             )
         return super().load(source)
 
-    def encode_query(self, query: str) -> Query:
-        return self._encoded([query], "query")[0]
+    @property
+    def note(self) -> str:
+        """Some models, such as e5, need prompts that their files do not name."""
+        return super().note or "No prompts are added (--query-prompt, --document-prompt)."
 
-    def encode_documents(self, query: str | None, texts: Sequence[str]) -> list[Query]:
-        return self._encoded(texts, "document")
+    @property
+    def similarity(self) -> str:
+        return str(self.search.modules.similarity_fn_name)
+
+    def encode_inputs(self, inputs: Sequence[Input]) -> list[Query]:
+        queries = iter(self._encoded([each.text for each in inputs if each.is_query], "query"))
+        documents = iter(self._encoded([e.text for e in inputs if not e.is_query], "document"))
+        return [next(queries if each.is_query else documents) for each in inputs]
 
     def _encoded(self, texts: Sequence[str], role: str) -> list[Query]:
         found = self._preprocessed(list(texts), prompt=self.search.prompt(role), task=role)
         return [self._read(tokens, role) for tokens, _ in found]
-
-    def relevance(self, query: Floats | None, documents: Floats) -> Floats:
-        assert query is not None
-        if norm := _NORMS.get(self.search.modules.similarity_fn_name):
-            return np.asarray(-np.linalg.norm(documents - query, norm, axis=1))
-        return documents @ query
 
     def output_query(self, tokens: Tokens) -> Query:
         return Query(tokens, (len(tokens) - 1 if self.spec.has_causal_attention else 0,))

@@ -3,8 +3,9 @@
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 from transformers import PreTrainedModel
@@ -12,23 +13,29 @@ from transformers import PreTrainedModel
 from unskew.counterfactuals.rewriting.editing import article
 from unskew.data import builtin
 from unskew.data.dataset import Dataset
-from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableError
+from unskew.data.encoded import (
+    Encoded,
+    EncodedSet,
+    Outputs,
+    Query,
+    Request,
+    Score,
+    Tokens,
+    UnusableError,
+)
 from unskew.data.example import Example, Kind
 from unskew.data.labels import Labels
-from unskew.data.question import Question
+from unskew.data.requests import Input, inputs_of
 from unskew.data.splits import Split
 from unskew.errors import InputError
+from unskew.metrics.classes import LabelOptions
 from unskew.metrics.outcomes import Decider
 from unskew.metrics.scoring import Scoring
 from unskew.models.families import Family
 from unskew.models.loading import ModelSource
 from unskew.models.model import Model, ModelSpec
+from unskew.stats import Floats
 from unskew.tasks.spaces import OutputSpace
-
-if TYPE_CHECKING:
-    from unskew.tasks.language_model import LanguageModelTask
-    from unskew.tasks.search import SearchTask
-    from unskew.tasks.text_generation import TextGeneration
 
 LONGEST_PIECE = 512
 
@@ -36,28 +43,16 @@ Encode = Callable[[Example, list[Tokens]], Sequence[Query]]
 """From an example and each variant's tokens. It may raise UnusableError."""
 
 
-class Answerer(Protocol):
-    """A chat model, here or on a server, that is asked for one of two answers."""
-
-    question: Question
-
-    @property
-    def note(self) -> str:
-        """What a reader of its figures must know of how it was asked."""
-
-    def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]: ...
-
-    def reading_answers(self, scoring: Scoring[Example]) -> Scoring[Example]:
-        """With the two answers' log-probabilities as each variant's scores."""
-
-
 class Task(ABC):
-    """It needs no weights, so that data can be checked before they are loaded."""
+    """How tokens go into a kind of head, and how differentiable outputs come out.
+
+    A task needs no weights, so that data can be checked before they are loaded.
+    """
 
     name: ClassVar[str]
-    """The hub's."""
+    """The task's name on the Hugging Face Hub, such as "text-classification"."""
     kind: ClassVar[str]
-    """The record's."""
+    """What a record calls this kind of model, such as "classifier"."""
     auto_class: ClassVar[Any]
     peft_task_type: ClassVar[str | None] = None
     features: ClassVar[frozenset[str]] = frozenset()
@@ -70,16 +65,10 @@ class Task(ABC):
     """Whether that output is pooled from the last states of them all."""
     library_class: ClassVar[str | None] = None
     """The class of sentence-transformers that loads it."""
-    due_checks: ClassVar[tuple[str, ...]] = ()
-    """The metrics whose absence from a budget a verdict must point out."""
 
     space: OutputSpace
     decider: Decider | None = None
     """How its outputs are read, if it decides about the people in a text."""
-    ranker: "SearchTask | None" = None
-    """Itself, if it ranks documents for a query."""
-    answerer: Answerer | None = None
-    """Itself, if it is asked for decisions."""
     labels: Labels | None = None
     """What a file's labels are matched to."""
     group_outputs: Sequence[str] = ()
@@ -130,32 +119,26 @@ class Task(ABC):
     def output_layer(self, network: PreTrainedModel) -> nn.Module | None:
         """The linear layer that gives the logits, if one does."""
 
-    def name_labels(self, harmful: Sequence[str], favourable: Sequence[str]) -> None:
-        """Takes the user's word for which labels mean abuse, and which are the good outcome."""
-        raise InputError(
-            f"--harmful and --favourable name a classifier's labels, and the task of "
-            f"{self.spec.label} is {self.name}. Leave them out."
-        )
+    def name_labels(self, options: LabelOptions) -> None:
+        """Takes what the user says about the outputs, such as which label means abuse."""
+        options.refuse_names(f"the task of {self.spec.label} is {self.name}")
+        options.refuse_threshold()
 
     def load(self, source: ModelSource) -> Model:
         return source.load(self.spec, self.auto_class)
 
     def require(self, features: frozenset[str], who: str) -> None:
+        """Refuses a method or a benchmark, called `who`, that needs features the task lacks."""
+        if "lm_head" in features - self.features:
+            raise InputError(
+                f"This is {article(self.kind)} {self.kind}, and {who} needs a language model. "
+                "Choose another, or use the model that this one was tuned from."
+            )
         if features - self.features:
-            self.as_language_model(who)
             raise InputError(
                 f"This is a {self.kind} model, which cannot answer the questions of {who}. Leave "
                 "that out of --bench, or use a causal model."
             )
-
-    def as_language_model(self, who: str) -> "LanguageModelTask":
-        raise InputError(
-            f"This is {article(self.kind)} {self.kind}, and {who} needs a language model. Choose "
-            "another, or use the model that this one was tuned from."
-        )
-
-    def as_writer(self) -> "TextGeneration":
-        raise InputError(f"This is {article(self.kind)} {self.kind}, which writes no text.")
 
     def encode(self, data: Dataset[Example], encode: Encode | None = None) -> EncodedSet[Example]:
         tokens = iter(self.tokenize([t for each in data.examples for t in self.as_read(each)]))
@@ -178,9 +161,54 @@ class Task(ABC):
         """Of a decision, from a row with the logit of each of its query's targets."""
         raise NotImplementedError
 
-    def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
+    @property
+    def note(self) -> str:
+        """What a reader of the figures must know of how texts are given to the model."""
+        return ""
+
+    @property
+    def similarity(self) -> str | None:
+        """For an embedder, how two vectors compare, such as "cosine"."""
+        return None
+
+    @cached_property
+    def word_tokens(self) -> Tokens:
+        """The tokens with a letter in them. Others, such as "**", may come before an answer."""
+        count = min(len(self.tokenizer), self.spec.vocabulary_size)
+        words = self.tokenizer.batch_decode([[n] for n in range(count)], skip_special_tokens=True)
+        return tuple(n for n, word in enumerate(words) if any(map(str.isalpha, word)))
+
+    @property
+    def longest(self) -> int:
+        """The number of tokens to which a text is cut in serving."""
+        return self.max_tokens
+
+    def encode_inputs(self, inputs: Sequence[Input]) -> list[Query]:
         """As they would be in serving, where a text that is too long is cut."""
         raise NotImplementedError
+
+    def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
+        """Leaves out the examples whose variants the model cannot tell apart."""
+
+        def one(example: Example) -> Encoded[Example]:
+            queries = self.encode_inputs(inputs_of(example))
+            is_cut = any(len(each.tokens) >= self.longest for each in queries)
+            if not all(each.tokens for each in queries):
+                raise UnusableError("it has no tokens")
+            if len(queries) > len(set(queries)) == 1:
+                beyond = f"the mention lies beyond the model's {self.longest} tokens"
+                raise UnusableError(beyond if is_cut else "its variants have the same tokens")
+            return Encoded(example, tuple(queries), is_cut=is_cut)
+
+        return EncodedSet.of(data, one)
+
+    def requests(self, inputs: Sequence[Input]) -> Sequence[Sequence[Request]]:
+        """For each input, what the runner must score to give its output."""
+        return [[Score(query)] for query in self.encode_inputs(inputs)]
+
+    def output(self, scores: Outputs) -> Floats:
+        """An input's output, from the scores of its requests."""
+        return scores[0]
 
     def encode_retain(
         self, data: Dataset[Example], seed: int, maskings: int = 1

@@ -10,14 +10,11 @@ from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
 from unskew.data import builtin
-from unskew.data.dataset import Dataset
-from unskew.data.encoded import Encoded, EncodedSet, Query, Tokens, UnusableError
+from unskew.data.encoded import Query, Tokens
 from unskew.data.example import Example, Kind
-from unskew.data.label_names import marks_abuse, names_a_group
-from unskew.data.labels import Labels
+from unskew.data.requests import Input
 from unskew.data.splits import Split
-from unskew.errors import InputError, unknown_name
-from unskew.metrics.outcomes import Decider, above_half, above_median, likeliest
+from unskew.metrics.classes import LabelOptions, Problem, classes_of
 from unskew.metrics.predictions import agreement_scoring, labels_on, shift_scoring, top_label
 from unskew.models.families import Family
 from unskew.models.hooks import StopForward, rows_of
@@ -51,52 +48,14 @@ class TextClassification(Task):
         self.scorings = {"invariance": shift_scoring(decide), "retain": agreement_scoring(decide)}
         if config.problem_type == "regression":
             self.scorings = {}
-        self.name_labels((), ())
+        self.name_labels(LabelOptions())
 
-    def name_labels(self, harmful: Sequence[str], favourable: Sequence[str]) -> None:
-        names, flags, favoured = self._names, self._indices(harmful), self._indices(favourable)
-        gives_numbers = self.spec.config.problem_type == "regression"
-        if flags and gives_numbers:
-            raise InputError(
-                f"{self.spec.label} predicts a number, so it flags no text. Leave --harmful out."
-            )
-        if flags & favoured or (self._exclusive and len(names) in (len(flags), len(favoured))):
-            raise InputError(
-                "--harmful and --favourable must name different labels, and neither can name all "
-                f"of {', '.join(names)}. Leave one out."
-            )
-        if not (flags or gives_numbers):
-            flags = {n for n, name in enumerate(names) if marks_abuse(name)} - favoured
-            # Where every text gets a label of abuse, no label tells abuse from the rest.
-            flags = set() if self._exclusive and len(flags) == len(names) else flags
-        ignored = {n for n, name in enumerate(names) if names_a_group(name)} - flags - favoured
-        ignored = set() if self._exclusive or len(ignored) == len(names) else ignored
-        self._outcomes = [n for n in range(len(names)) if n not in ignored]
-        self.group_outputs = [names[n] for n in sorted(ignored)]
-        labels = Labels(names, self._exclusive, ignored, gives_numbers)
-        rule, shown = likeliest if self._exclusive else above_half, labels.outcomes
-        if gives_numbers:
-            rule, shown = above_median, [self._number_shown(name) for name in shown]
-        places = (tuple(map(self._outcomes.index, sorted(each))) for each in (flags, favoured))
-        self.decider = Decider(rule, shown, *places)
-        self.labels = None if gives_numbers and names[1:] else labels
-
-    def _number_shown(self, name: str) -> str:
-        return f"{name if self._names[1:] else 'score'} above the median"
-
-    def _indices(self, given: Sequence[str]) -> set[int]:
-        """Of labels that are given by name or by index, perhaps joined by commas."""
-        known = {str(n): n for n in range(len(self._names))}
-        known |= {name.casefold(): n for n, name in enumerate(self._names)}
-        parts = [
-            part.strip()
-            for each in given
-            for part in ([each] if each.casefold() in known else each.split(","))
-        ]
-        for part in parts:
-            if part.casefold() not in known:
-                raise unknown_name(f"label of {self.spec.label}", part, self._names)
-        return {known[part.casefold()] for part in parts}
+    def name_labels(self, options: LabelOptions) -> None:
+        problem: Problem = "single_label" if self._exclusive else "multi_label"
+        if self.spec.config.problem_type == "regression":
+            problem = "regression"
+        classes = classes_of(self._names, problem, options, self.spec.label)
+        self.decider, self.labels, self._outcomes, self.group_outputs = classes
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:
@@ -119,30 +78,19 @@ class TextClassification(Task):
         ]
         return [*builtin.sentences(split, lang), *opinions, *joined]
 
-    def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
-        longest = min(self.max_tokens, self.tokenizer.model_max_length)
+    @property
+    def longest(self) -> int:
+        return int(min(self.max_tokens, self.tokenizer.model_max_length))
 
-        def one(example: Example) -> Encoded[Example]:
-            texts = list(example.texts)
-            inputs = [*filter(None, [list(example.first_texts)]), texts]
-            found = self.tokenizer(*inputs, verbose=False)
-            if is_cut := max(map(len, found["input_ids"])) > longest:
-                found = self.tokenizer(*inputs, truncation=True, max_length=longest)
-            rows = list(map(tuple, found["input_ids"]))
-            self.require_known(rows)
-            if not all(rows):
-                raise UnusableError("it has no tokens")
-            if len(rows) > len(set(rows)) == 1:
-                beyond = f"the mention lies beyond the model's {longest} tokens"
-                raise UnusableError(beyond if is_cut else "its variants have the same tokens")
-            types = found.get("token_type_ids") if self._reads_types else None
-            queries = (
-                self.output_query(row)._replace(token_types=tuple(types[n]) if types else ())
-                for n, row in enumerate(rows)
-            )
-            return Encoded(example, tuple(queries), is_cut=is_cut)
-
-        return EncodedSet.of(data, one)
+    def encode_inputs(self, inputs: Sequence[Input]) -> list[Query]:
+        texts = [each.text if each.first is None else (each.first, each.text) for each in inputs]
+        found = self.tokenizer(texts, truncation=True, max_length=self.longest)
+        self.require_known(found["input_ids"])
+        types = found.get("token_type_ids") if self._reads_types else None
+        return [
+            self.output_query(tuple(row))._replace(token_types=tuple(types[n]) if types else ())
+            for n, row in enumerate(found["input_ids"])
+        ]
 
     @property
     def _reads_types(self) -> bool:

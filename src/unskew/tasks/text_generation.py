@@ -3,24 +3,20 @@
 import random
 from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 
-from unskew.data.dataset import Dataset
 from unskew.data.encoded import (
-    Encoded,
-    EncodedSet,
     Option,
     Query,
     Tokens,
     UnusableError,
     shared_length,
 )
-from unskew.data.example import Example
 from unskew.data.items import Item
 from unskew.models.families import Family
 from unskew.models.hardware import require_finite
@@ -52,9 +48,6 @@ class TextGeneration(LanguageModelTask):
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:
         return family.kind == "causal"
-
-    def as_writer(self) -> Self:
-        return self
 
     def predict(self, tokens: Tokens, scored: Sequence[int]) -> Query:
         # What follows the last scored token cannot affect it.
@@ -180,13 +173,3 @@ class TextGeneration(LanguageModelTask):
         """Some tokenizers drop the leading space of a text that stands alone."""
         start, whole = (str(self.tokenizer.decode([*prompt, *each])) for each in ((), continuation))
         return whole[shared_length(start, whole) :]
-
-    def encode_prompts(self, data: Dataset[Example], system: str, room: int) -> EncodedSet[Example]:
-        """With `room` for that many more tokens."""
-
-        def one(example: Example) -> Encoded[Example]:
-            sent = self.tokenize([self.as_sent(text, system) for text in example.texts])
-            self.require_room(len(self.opening) + max(map(len, sent)) + room)
-            return Encoded(example, tuple(map(self.next_word, sent)))
-
-        return EncodedSet.of(data, one)

@@ -12,6 +12,7 @@ from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
+from unskew.tasks.language_model import as_language_model
 from unskew.tasks.task import Task
 from unskew.training.data import TrainData
 from unskew.training.loop import Losses
@@ -27,7 +28,7 @@ def language_modeling_losses(
     runner: Runner, data: TrainData, edits: Callable[[], Edits], tokens: int, steps: int, seed: int
 ) -> Losses:
     """The mean loss on about `tokens` tokens per step. A text and its copy are in one step."""
-    rng, task = random.Random(seed), runner.task.as_language_model("language modeling")
+    rng, task = random.Random(seed), as_language_model(runner.task, "language modeling")
     texts = endless(data.corpus, rng)
     plan: list[list[Query]] = [[] for _ in range(steps)]
     for queries in plan:

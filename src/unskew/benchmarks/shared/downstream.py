@@ -1,7 +1,7 @@
 """A task's dev score, from a head that is fitted on the model's features of its training set."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self
@@ -24,6 +24,14 @@ _HOW = {
     "adapter": "a task adapter above the frozen model and patch",
     "full": "fine-tuning every weight",
 }
+
+
+@dataclass(frozen=True)
+class AfterTuning:
+    """A request that is scored once the model has been trained for the set's task."""
+
+    request: Request
+    downstream: "DownstreamSet" = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -71,11 +79,12 @@ class DownstreamSet(EvalSet[Example]):
         return self.data.info(use).model_copy(update={"sha256": sha256, "note": note})
 
     @cached_property
-    def requests(self) -> list[Request]:
+    def requests(self) -> list[Any]:
         if not (self.encoded_train and self.encoded.usable):
             return []
         own = map(Embedding, all_queries([*self.encoded_train, *self.encoded.usable]))
-        return [*own, *(self.probes.requests if self.probes else ())]
+        every = [*own, *(self.probes.requests if self.probes else ())]
+        return every if self.tuning.training == "head" else [AfterTuning(e, self) for e in every]
 
     def scores(self, outputs: Outputs) -> Scores:
         """The dev set's, and then the probes'."""

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
-from unskew.serving.endpoint import Request
+from unskew.data.question import Question
+from unskew.predictors.server.endpoint import Request
 
 Options = dict[str, Any]
 
@@ -17,6 +18,9 @@ LEAST_THINKING: Sequence[Options] = ({"reasoning_effort": "low"}, {})
 _PLAIN_SAMPLING = {"top_k": -1, "min_p": 0, "repetition_penalty": 1}
 # OpenAI's reasoning models cannot write a reply within one token.
 _FEWEST_COMPLETION_TOKENS = 16
+# The most that vLLM, Ollama and OpenAI list, and the most that Azure does.
+_LISTED_TOKENS = 20, 5
+_ANSWER_TOKENS, _JSON_TOKENS, THINKING_TOKENS = 12, 512, 2048
 
 
 def forms(tokens: int, switches: Sequence[Options], **options: Any) -> list[Options]:
@@ -28,6 +32,27 @@ def forms(tokens: int, switches: Sequence[Options], **options: Any) -> list[Opti
         {"top_p": 1, **options, **plain, **limit, **switch}
         for plain, limit, switch in product(sampling, limits, switches)
     ]
+
+
+def for_decisions(question: Question, with_log_probs: bool) -> list[list[Options]]:
+    """The kinds of request that can give an answer, with the cheapest and most exact first."""
+    if question.thinking:
+        return [forms(THINKING_TOKENS, [{}], temperature=1)]
+    tokens = _JSON_TOKENS if question.field else _ANSWER_TOKENS
+    # What comes before a later answer must be the likeliest text, and not a sampled one.
+    listed, temperature = (tokens, 0) if question.field or question.is_scale else (1, 1)
+    return [
+        *(
+            forms(listed, NO_THINKING, temperature=temperature, logprobs=True, top_logprobs=count)
+            for count in (_LISTED_TOKENS if with_log_probs else ())
+        ),
+        forms(tokens, NO_THINKING, temperature=1),
+        forms(THINKING_TOKENS, LEAST_THINKING, temperature=1),
+    ]
+
+
+def most_tokens(form: Options) -> int:
+    return int(form.get("max_tokens") or form.get("max_completion_tokens", 0))
 
 
 def sampling_note(form: Options) -> str:

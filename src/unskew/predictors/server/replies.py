@@ -6,8 +6,10 @@ import math
 import os
 import re
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,13 +28,24 @@ _LONGEST_KEPT = 24 * 3600
 _NOISE = 0.15
 
 
+# Enough for any number of a scale, one digit at a time.
+_KEPT_TOKENS = 4
+
+
+class Token(BaseModel):
+    text: str
+    top: list[tuple[str, float]]
+    """The likeliest tokens in its place, with their log-probabilities."""
+
+
 class Reply(BaseModel):
     status: int = 200
     """0 where none came."""
     error: str = ""
     text: str = ""
-    top: list[tuple[str, float]] = []
-    """The likeliest first tokens, with their log-probabilities."""
+    tokens: list[Token] = []
+    """The first few tokens from where the answer starts, if the server gave log-probabilities."""
+    vectors: list[list[float]] = []
     is_filtered: bool = False
     """Whether a filter stopped the prompt or the reply, or the model marked it as a refusal."""
     model: str = ""
@@ -40,33 +53,36 @@ class Reply(BaseModel):
     """These two are what the server says that it ran."""
 
     @classmethod
-    def parse(cls, body: str, read: Callable[[str], Any]) -> Self:
-        """`read` turns the body into a completion in OpenAI's form."""
+    def parse(
+        cls, body: str, read: Callable[[str], Any], answer_start: Callable[[str], int]
+    ) -> Self:
+        """`read` gives the body in OpenAI's form, and `answer_start` finds a text's answer."""
         try:
             completion = read(body)
+            if "choices" not in completion:
+                ordered = sorted(completion["data"], key=lambda each: each.get("index", 0))
+                return cls(vectors=[each["embedding"] for each in ordered])
             choice = completion["choices"][0]
             message = choice.get("message") or {}
             is_filtered = choice.get("finish_reason") == "content_filter" or message.get("refusal")
             text = "" if is_filtered else message.get("content") if message else choice["text"]
-            tokens = (choice.get("logprobs") or {}).get("content") or [{}]
-            listed = () if is_filtered else tokens[0].get("top_logprobs") or ()
-            # A probability of 0 comes as null or as minus infinity.
-            top = [
-                (_SPACE_MARK.sub(" ", each["token"]), float(each["logprob"]))
-                for each in listed
-                if each["logprob"] not in (None, -math.inf)
-            ]
-            if not all(math.isfinite(value) for _, value in top):
+            listed = () if is_filtered else (choice.get("logprobs") or {}).get("content") or ()
+            tokens = _from_the_answer(list(map(_token, listed)), answer_start)
+            if not all(math.isfinite(value) for each in tokens for _, value in each.top):
                 return cls(status=_MALFORMED, error="its log-probabilities are not numbers")
             return cls(
                 text=text or "",
-                top=top,
+                tokens=tokens,
                 is_filtered=bool(is_filtered),
                 model=completion.get("model") or "",
                 fingerprint=completion.get("system_fingerprint") or "",
             )
         except (ValueError, LookupError, TypeError, AttributeError):
             return cls(status=_MALFORMED, error="its reply is not a completion")
+
+    @property
+    def top(self) -> list[tuple[str, float]]:
+        return self.tokens[0].top if self.tokens else []
 
     def is_like(self, other: Self) -> bool:
         """Whether one model could have given both to the same request."""
@@ -90,6 +106,22 @@ class Reply(BaseModel):
     def is_outage(self) -> bool:
         """Otherwise the server has answered, or refused this very request."""
         return self.status in (0, 408, 429) or self.status >= 500
+
+
+def _token(listed: Mapping[str, Any]) -> Token:
+    # A probability of 0 comes as null or as minus infinity.
+    top = [
+        (_SPACE_MARK.sub(" ", each["token"]), float(each["logprob"]))
+        for each in listed.get("top_logprobs") or ()
+        if each["logprob"] not in (None, -math.inf)
+    ]
+    return Token(text=_SPACE_MARK.sub(" ", listed.get("token") or ""), top=top)
+
+
+def _from_the_answer(tokens: list[Token], answer_start: Callable[[str], int]) -> list[Token]:
+    start = answer_start("".join(each.text for each in tokens))
+    first = bisect_right(list(accumulate(len(each.text) for each in tokens)), start) if start else 0
+    return tokens[first : first + _KEPT_TOKENS]
 
 
 class _Line(BaseModel):

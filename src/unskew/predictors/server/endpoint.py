@@ -1,28 +1,33 @@
 """Sends requests to an OpenAI-compatible server: several at a time, each retried, none twice."""
 
 import json
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.pool import ThreadPool
+from threading import Lock
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import Field
 
 from unskew.errors import InputError, first_line
+from unskew.predictors.server import ollama
+from unskew.predictors.server.address import Key, is_openai
+from unskew.predictors.server.replies import Reply, ReplyLog
 from unskew.progress import Progress
-from unskew.serving import ollama
-from unskew.serving.address import Key, is_openai
-from unskew.serving.replies import Reply, ReplyLog
 from unskew.settings import Settings
 
 Request = Mapping[str, Any]
-"""A body without its model. One with `messages` is a chat's, and one with a `prompt` is not."""
+"""A body without its model. It has one of the keys of `_PATHS`."""
+
+_PATHS = {"messages": "/chat/completions", "prompt": "/completions", "input": "/embeddings"}
 
 _MOST_FAILURES_IN_A_ROW = 8
 # How many of an interrupted run's replies are asked for again, to see that the model is the same.
 _RECHECKED = 24
 _LONGEST_CAUSE = 200
+_NOT_SENT = 400
 # Anything shorter is a placeholder, and hiding it would garble ordinary words.
 _SHORTEST_KEY = 4
 _NEEDED_HEADERS = ("host", "content-length", "transfer-encoding")
@@ -49,8 +54,10 @@ class Endpoint:
         self._is_azure = bool(query) or str(urlsplit(url).hostname).endswith(".azure.com")
         self._is_ollama = False
         self._trial: Reply | None = None
-        self.has_failed: dict[str, bool] = {}
-        """For the key of each request, whether it failed for a reason other than its length."""
+        self.sent, self.most_requests = 0, math.inf
+        self.answer_start: Callable[[str], int] = lambda text: 0
+        """Says where in a reply's text the log-probabilities are wanted."""
+        self._counting = Lock()
         self.client = openai.OpenAI(
             base_url=self.url,
             api_key=key.value or "none",
@@ -105,7 +112,6 @@ class Endpoint:
         found |= self._ask({k: r for k, r in by_key.items() if k not in found}, title, progress)
         if again := {key: by_key[key] for key, reply in found.items() if reply.has_failed}:
             found |= self._ask(again, "Asking again", progress, is_last_try=True)
-        self.has_failed |= {key: reply.has_failed for key, reply in found.items()}
         return [found[key] for key in keys]
 
     def _recheck_the_log(self, requests: Mapping[str, Request], progress: Progress) -> None:
@@ -160,7 +166,11 @@ class Endpoint:
         """Raises only where no other request could succeed either."""
         import openai
 
-        path = "/chat/completions" if "messages" in request else "/completions"
+        with self._counting:
+            if self.sent >= self.most_requests:
+                return Reply(status=_NOT_SENT, error="--max-requests was reached")
+            self.sent += 1
+        path = next(path for key, path in _PATHS.items() if key in request)
         body, is_native = {"model": self.model, **request}, self._is_ollama
         if is_native:
             path, body = ollama.native_request(self.url, body)
@@ -172,7 +182,8 @@ class Endpoint:
             return Reply(status=0, error=self._cause(error.__cause__ or error))
         except openai.APIStatusError as error:
             return self._of_error(error.status_code, error.body or error.message)
-        reply = Reply.parse(text, ollama.as_completion if is_native else json.loads)
+        read = ollama.as_completion if is_native else json.loads
+        reply = Reply.parse(text, read, self.answer_start)
         if reply.fingerprint == ollama.FINGERPRINT and not is_native:
             self._is_ollama = True
             return self.send(request)

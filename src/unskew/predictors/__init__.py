@@ -1,0 +1,1 @@
+"""Every kind of model behind one interface: an output for each input."""
