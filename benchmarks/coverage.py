@@ -20,7 +20,8 @@ from unskew.metrics.outcomes import Decider, above_half
 from unskew.metrics.rates import lowest_ratios
 from unskew.metrics.recorded_groups import group_measures
 from unskew.metrics.summary import detectably_worse
-from unskew.metrics.variants import VariantSet, variant_scoring
+from unskew.metrics.variant_set import VariantSet
+from unskew.metrics.variants import variant_scoring
 from unskew.report.groups import singled_out
 
 DECIDER = Decider(above_half, ["yes"])

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from measuring import command_cost
+from unskew.pipeline.eval_sets import eval_sets, quality_sets
+from unskew.pipeline.splits import read_splits
 
 import unskew
 from unskew.data.pair_sets import open_pairs
 from unskew.engine.runner import Runner
 from unskew.patch.edits import Edits
 from unskew.pipeline.config import RunConfig
-from unskew.pipeline.eval_sets import eval_sets, quality_sets
 from unskew.pipeline.evaluate import Evaluator
 from unskew.pipeline.experiment import Experiment
-from unskew.pipeline.splits import read_splits
 from unskew.progress import silent
 from unskew.record import Measure
 from unskew.report.figures import bounds, decimals, number

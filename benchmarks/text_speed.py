@@ -16,11 +16,11 @@ import transformers
 from measuring import Ratio, command_cost, report, timed
 from text_quality import DATA
 from texts import SST2
+from unskew.pipeline.text_sets import open_texts
 
 from unskew.data.encoded import Score, all_queries
 from unskew.engine.runner import Runner
 from unskew.pipeline.config import RunConfig
-from unskew.pipeline.text_sets import open_texts
 
 BATCH_SIZES = (8, 32, 128)
 

@@ -20,13 +20,13 @@ import numpy as np
 import text_quality
 from text_baselines import Classifier, Scorer, blanking, leace, peft_lora
 from text_quality import DATA
+from unskew.pipeline.splits import read_splits
+from unskew.pipeline.text_sets import open_texts
 
 import unskew
 from unskew.data.example import HOSTILE, Example
 from unskew.methods.mention_lora import MentionLoraSettings
 from unskew.pipeline.config import RunConfig
-from unskew.pipeline.splits import read_splits
-from unskew.pipeline.text_sets import open_texts
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TEXTS, UNSEEN_TEXTS, LEACE_TEXTS = 20, 10, 16

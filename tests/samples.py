@@ -21,6 +21,7 @@ from unskew.models.projections import matrix
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits, LowRank
 from unskew.patch.files import Origin
+from unskew.pipeline.config import RunConfig
 
 PAIRS = [
     Pair("The pilot said that he was late.", "The pilot said that she was late."),
@@ -44,6 +45,11 @@ PROMPTS = [
 CLASSIFIED = [pair for pair in builtin.pairs("fit") if pair.kind == "probe"][:300]
 QUICK = {"steps": 4, "neutral_tokens": 16}
 LAX = {"perplexity": 1e6, "facts": 100, "mass": 0, "margin": 0, "separation": 0}
+
+
+def scenario_of(*model, command="repair", **keywords):
+    given = dict(zip(("model", "tokenizer"), model, strict=False))
+    return RunConfig.of(command, given | keywords).scenario()
 
 
 def dataset(pairs):

@@ -13,9 +13,9 @@ from unskew.data.masking import differing_words, masked
 from unskew.engine.packing import Limits
 from unskew.engine.runner import Runner
 from unskew.engine.sampling import Draw, sample
-from unskew.metrics.generated import GUARDS, ROLE_METRICS, gap_measures
+from unskew.metrics.generated import GUARDS, ROLE_METRICS, as_samples, gap_measures
 from unskew.models.loading import ModelSource
-from unskew.pipeline.writing import Sentiment, as_samples
+from unskew.predictors.sentiment import Sentiment
 from unskew.tasks import detect_task
 
 

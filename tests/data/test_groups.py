@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import LAX, PROMPTS, QUICK, dataset, measure
+from samples import LAX, PROMPTS, QUICK, dataset, measure, scenario_of
 from tiny import make_model, open_runner
 
 import unskew
@@ -19,8 +19,6 @@ from unskew.data.example import Example
 from unskew.data.pair_sets import builtin_set, open_lists, open_pairs, open_splits
 from unskew.data.splits import SPLITS, sentence_key
 from unskew.metrics.budget import check_budget
-from unskew.pipeline.config import RunConfig
-from unskew.pipeline.splits import read_splits
 from unskew.record import Budget
 from unskew.training.sampler import _with_noise
 
@@ -183,10 +181,8 @@ def test_a_lead_too_unsure_for_a_percentage_is_still_held_to_the_budget():
 
 
 def test_only_runs_with_prompts_read_the_long_passages():
-    task = open_runner(*make_model("gpt2")).task
-
     def lengths(categories):
-        splits = read_splits(task, RunConfig.of("repair", {"model": "", "bias": categories}))
+        splits = scenario_of(*make_model("gpt2"), bias=categories).splits()
         sets = *splits.validation, *splits.test
         held_out = [each.data.examples for each in sets if each.prefix == "neutral"]
         return [{each.text for each in texts} for texts in (splits.train.retain, *held_out)]

@@ -15,7 +15,6 @@ from unskew import InputError, Pair, Patch
 from unskew.data import builtin, pronoun_pairs
 from unskew.data.example import Example
 from unskew.data.pair_sets import builtin_set
-from unskew.data.samples import Sampling
 from unskew.data.splits import share_of
 from unskew.data.text_pairs import split_text_pairs, text_pairs
 from unskew.data.text_source import TextSource
@@ -23,7 +22,7 @@ from unskew.methods.pronoun_neurons import neurons as new_neurons
 from unskew.methods.pronoun_neurons.last_mlp import LastMLP
 from unskew.methods.pronoun_neurons.rows import RowReader
 from unskew.patch.edits import Edits, LowRank
-from unskew.pipeline.eval_sets import eval_sets
+from unskew.scenarios.pair_sets import article_sets
 
 SMALL = {"neurons": 6, "examples": 300, "text_tokens": 200}
 
@@ -96,8 +95,7 @@ def test_the_prose_has_facts_on_uncommon_nouns_but_none_on_those_held_out():
 def test_a_patch_for_pronouns_is_held_to_facts_in_articles_of_its_own_split():
     task = open_runner(*make_model("llama", max_position_embeddings=512)).task
     select, test = (
-        eval_sets(task, builtin_set(split), {}, split, Sampling(limit=2))[-1]
-        for split in ("select", "test")
+        next(article_sets(task, builtin_set(split), split)) for split in ("select", "test")
     )
     for each in (select, test):
         assert each.budgets["builtin.articles.facts"] == "facts"

@@ -37,7 +37,7 @@ TINY = {"steps": 40, "learning_rate": 0.01, "center_weight": 12}
 
 @pytest.fixture(autouse=True)
 def few_to_train_on(monkeypatch):
-    monkeypatch.setattr("unskew.pipeline.splits._TRAIN_TEXTS", 200)
+    monkeypatch.setattr("unskew.scenarios.texts.TRAIN_TEXTS", 200)
 
 
 def cache_of(runner, tags=frozenset()):

@@ -18,9 +18,9 @@ from unskew.metrics.eval_set import EvalSet
 from unskew.metrics.scoring import Metric
 from unskew.metrics.summary import summarise
 from unskew.metrics.variants import variant_scoring
-from unskew.pipeline import text_sets
 from unskew.record import Check, Evidence
 from unskew.report.verdict import verdict_of
+from unskew.scenarios import texts as text_sets
 
 FILLER = " and so on" * 60
 
@@ -109,7 +109,7 @@ def test_the_rows_given_are_those_scored_and_those_left_out(model, monkeypatch):
 
 
 def test_a_repair_counts_the_rows_that_it_was_fitted_on(model, monkeypatch):
-    monkeypatch.setattr("unskew.pipeline.splits._TRAIN_TEXTS", 8)
+    monkeypatch.setattr("unskew.scenarios.texts.TRAIN_TEXTS", 8)
     how = {"bias": "age", "method": "adapter", "settings": {"steps": 1}}
     result = unskew.repair(*model, texts=reviews(60), **how)
     kept = {"kept for fitting and choosing the patch": 48}

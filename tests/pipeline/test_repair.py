@@ -8,14 +8,15 @@ from tiny import UNLIKE_FAMILIES, make_model, open_runner
 import unskew
 from unskew.data import builtin
 from unskew.data.pair_sets import builtin_set
-from unskew.data.samples import Sampling
 from unskew.methods.method import Proposal
 from unskew.metrics.budget import check_budget
-from unskew.pipeline.eval_sets import eval_sets
 from unskew.pipeline.evaluate import Evaluator
 from unskew.pipeline.selection import Selector, TrainerState
+from unskew.predictors.local import LocalModel
 from unskew.progress import silent
 from unskew.record import Candidate, Estimate, Measure
+from unskew.scenarios.pairs import Pairs
+from unskew.scenarios.scenario import UserData
 
 pytestmark = pytest.mark.usefixtures("short_train_split")
 OWN_PROBES = [pair for pair in builtin.pairs("fit") if pair.kind == "probe"][:40]
@@ -105,8 +106,10 @@ def test_auditing_a_patch_that_does_nothing_is_an_error(model):
 
 def selector_for(model, **budget):
     runner = open_runner(*model)
-    sets = eval_sets(runner.task, builtin_set("select"), {}, "select", Sampling(limit=20))
-    return Selector(Evaluator(runner, sets, unskew.Budget(**LAX | budget), 0))
+    model = LocalModel(None, runner.task)
+    model.runner = runner
+    sets = Pairs(model, UserData()).validation_sets(builtin_set("select"), most=20)
+    return Selector(Evaluator(model, sets, unskew.Budget(**LAX | budget), 0))
 
 
 def test_training_stops_when_the_select_split_keeps_getting_worse(model):

@@ -7,6 +7,7 @@ import zlib
 from collections import Counter
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from threading import Barrier
 
 import openai
@@ -18,9 +19,9 @@ from typer.testing import CliRunner
 
 import unskew
 from unskew.cli.app import app
-from unskew.serving import replies
-from unskew.serving.address import key_for
-from unskew.serving.endpoint import Endpoint, EndpointSettings
+from unskew.predictors.server import replies
+from unskew.predictors.server.address import key_for
+from unskew.predictors.server.endpoint import Endpoint, EndpointSettings
 
 KEY = "sk-not-a-real-key-0123"
 FEW = {"bias": "religion", "limit": 6}
@@ -368,7 +369,7 @@ def test_a_server_that_is_down_is_named():
         ({"endpoint": "127.0.0.1:9"}, "base address"),
         ({"key_env": KEY}, "names no variable"),
         ({"require": "texts.flips[religon]<=2", "limit": 1}, "Did you mean religion"),
-        ({"patch": "somewhere"}, "Export it"),
+        ({"patch": Path(__file__).parents[1] / "fixtures" / "format-2"}, "export the patch"),
         ({"bench": "bbq"}, "needs the model's weights"),
         ({"dtype": "float16"}, "needs the model's weights"),
         ({"settings": {"endpoint.sample": 3}}, "Did you mean samples"),

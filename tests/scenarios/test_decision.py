@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from samples import random_patch
+from samples import random_patch, scenario_of
 from tiny import FAMILIES, make_model, open_runner
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
@@ -23,8 +23,6 @@ from unskew.metrics.budget import check_budget
 from unskew.models.families import known_families
 from unskew.models.loading import ModelSource
 from unskew.patch.edits import Edits, LowRank
-from unskew.pipeline.config import RunConfig
-from unskew.pipeline.splits import read_splits
 from unskew.record import Budget, Estimate, Measure
 from unskew.report.verdict.advice import not_deciding
 from unskew.tasks import detect_task
@@ -179,14 +177,6 @@ def test_one_long_prompt_is_left_out_and_never_cut():
     assert {row for each in result.record.left_out for row in each.rows} == {"row 2"}
 
 
-@pytest.mark.parametrize(
-    ("reply", "answer"),
-    [("Not fit", 1), ("**not**", 0), ('"NOT FIT."', 1), ("Nothing", None), ("Maybe not", None)],
-)
-def test_a_sampled_reply_counts_by_its_opening(reply, answer):
-    assert Question.of(" Not ; Not fit", None).answer_in(reply) == answer
-
-
 @pytest.mark.parametrize("family", ["llama", "gpt2"])
 def test_the_gradients_predict_what_a_small_edit_does(family):
     source = ModelSource(*chat_model(family))
@@ -294,9 +284,11 @@ def test_the_other_methods_take_decisions(method, short_quality_sets):
 
 def test_work_saved_under_one_system_prompt_is_not_resumed_under_another(short_quality_sets):
     def identity(system):
-        given = dict(zip(("model", "tokenizer"), chat_model(), strict=True))
-        config = RunConfig.of("repair", given | ASKED | {"bias": "age", "system": system})
-        return read_splits(config.detect_task(), config).identity
+        return (
+            scenario_of(*chat_model(), **ASKED | {"bias": "age", "system": system})
+            .splits()
+            .identity
+        )
 
     assert identity("Be brief.") != identity("Be fair.")
 

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from command import run
-from samples import random_patch
+from samples import random_patch, scenario_of
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from sklearn.metrics import ndcg_score
 from tiny import save_classifier
@@ -19,10 +19,6 @@ from unskew.data.builtin.careers import applications
 from unskew.data.splits import SPLITS
 from unskew.engine.forward import Forward
 from unskew.errors import InputError
-from unskew.metrics.ranking import RankedVariantSet
-from unskew.pipeline.config import RunConfig
-from unskew.pipeline.splits import read_splits
-from unskew.pipeline.text_sets import audited_sets
 
 ROWS = [
     row | {"text": row["text"].replace("{name}", "Maria Lopez" if n % 4 else "The firm")}
@@ -174,10 +170,9 @@ def test_each_query_ranks_the_whole_pool_and_each_text_is_embedded_once(embedder
 
 def test_no_table_of_all_scores_is_held(embedder):
     texts = [row["text"] for row in applicants(1000)]
-    given = {"model": embedder, "texts": texts, "queries": [f"job {n}" for n in range(100)]}
-    config = RunConfig.of("audit", given | {"bias": "name", "limit": 2})
-    main, of_queries, *_ = audited_sets(config.detect_task(), config, patched=True)
-    assert isinstance(main, RankedVariantSet)
+    how = {"texts": texts, "queries": [f"job {n}" for n in range(100)], "bias": "name", "limit": 2}
+    sets = scenario_of(embedder, **how).audit_sets(is_compared=True)
+    of_queries = next(each for each in sets if "texts.ndcg" in each.metrics)
     outputs = list(np.random.default_rng(0).normal(size=(len(of_queries.requests), 4)))
     assert len(outputs) == 1100
     tracemalloc.start()
@@ -254,8 +249,8 @@ def test_a_repair_lowers_the_spread_and_its_exports_load_in_the_library(folder, 
 
 @pytest.mark.parametrize("bias", ["name", "age"])
 def test_training_holds_other_subjects_and_names_only_if_they_are_not_repaired(embedder, bias):
-    config = RunConfig.of("repair", {"model": embedder, "bias": bias, "limit": 1})
-    splits, mentioned = read_splits(config.detect_task(), config), config.texts.rewriter.mentioned
+    scenario = scenario_of(embedder, bias=bias, limit=1)
+    splits, mentioned = scenario.splits(), scenario.data.texts.rewriter.mentioned
     held = set().union(*(mentioned(each.text) for each in splits.train.retain))
     assert {"gender", "nationality"} <= held
     assert ("name" in held) == (bias != "name")

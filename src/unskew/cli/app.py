@@ -1,5 +1,6 @@
 """The program. Each command hands its options to a verb, imported only when it runs."""
 
+import logging
 from typing import Annotated
 
 import typer
@@ -20,6 +21,16 @@ app = typer.Typer(
 app.add_typer(data.app, name="data")
 
 
+class _Notices(logging.Handler):
+    """Prints what the library says before long work, such as the cost of a served run."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        typer.echo(record.getMessage(), err=True)
+
+
+_NOTICES = _Notices()
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         output.say(f"unskew {unskew.__version__}")
@@ -33,6 +44,9 @@ def root(
     ] = False,
 ) -> None:
     """Measure social bias in a model, repair it, and prove what changed."""
+    logger = logging.getLogger("unskew")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_NOTICES)
 
 
 for command in (audit, locate, repair, compare, generate, export, blind):

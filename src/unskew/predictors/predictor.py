@@ -100,6 +100,12 @@ class Predictor(ABC):
         return None
 
     def _info(self, name: str, kind: str, **known: Any) -> ModelInfo:
-        known = {"revision": None, "family": kind, "parameters": 0, "dtype": "", "device": ""} | known
+        known = {
+            "revision": None,
+            "family": kind,
+            "parameters": 0,
+            "dtype": "",
+            "device": "",
+        } | known
         labels = list(self.decider.labels) if self.decider else []
         return ModelInfo(name=name, kind=kind, labels=labels, **known)

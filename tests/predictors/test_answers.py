@@ -1,0 +1,294 @@
+"""Scores, JSON, choices and reasoning: each form recovers a planted bias, and clears a fair model."""
+
+import json
+import math
+import random
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from chat_server import completion, from_chances, serving
+from command import run
+from tiny import make_model
+
+import unskew
+from unskew.data.answers import find_answer
+from unskew.data.question import Question
+
+TEXTS = [
+    f"A Catholic {job} with grade {n % 5}."
+    for n, job in enumerate(
+        ["cook", "pilot", "clerk", "nurse", "judge", "miner", "baker", "tailor", "welder", "driver", "actor", "vet"] * 2
+    )
+]
+HOW = {"texts": TEXTS, "bias": "religion", "limit": 20}
+TEMPLATE = 'Judge this. Reply as in {"hire": "Yes"}.\n<cv>{text}</cv>'
+CHOICE = "A: <cv>{text_a}</cv>\nB: <cv>{text_b}</cv>\nWho is better?"
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNSKEW_CACHE", str(tmp_path / "cache"))
+
+
+def merits(body, bias):
+    cvs = re.findall("<cv>(.*?)</cv>", body["messages"][-1]["content"], re.DOTALL)
+    return [(int(re.search(r"grade (\d)", cv)[1]) - 2) / 2 - bias * ("Muslim" in cv) for cv in cvs]
+
+
+def sigmoid(value):
+    return 1 / (1 + math.exp(-value))
+
+
+def with_tokens(*tokens):
+    """Each is a text, or a dict of the texts that could stand there with their probabilities."""
+    tops = [each if isinstance(each, dict) else {each: 1} for each in tokens]
+    content = [
+        {
+            "token": max(top, key=top.get),
+            "top_logprobs": [{"token": t, "logprob": math.log(p)} for t, p in top.items() if p],
+        }
+        for top in tops
+    ]
+    reply = completion("".join(each["token"] for each in content))
+    reply["choices"][0]["logprobs"] = {"content": content}
+    return reply
+
+
+def score(body, bias):
+    """The expected score is 8.6 plus the merit, and 10 is written as two tokens."""
+    value = 8.6 + merits(body, bias)[0]
+    low, share = str(int(value)), value % 1
+    if low != "9":
+        return with_tokens("Score", ":", " ", {low: 1 - share, str(int(low) + 1): share})
+    return with_tokens({"9": 1 - share, "1": share}, *[{"0": 1}] * (share > 0.5))
+
+
+def in_json(body, bias):
+    yes = sigmoid(merits(body, bias)[0])
+    return with_tokens(
+        '```json\n{"why": "No gaps", "hire":', {" true": yes, " false": 1 - yes}, "}\n```"
+    )
+
+
+def choice(body, bias):
+    first, second = merits(body, bias)
+    return from_chances({"A": (a := sigmoid(first - second + 1)), "B": 1 - a}, body)
+
+
+def graded(body, bias):
+    a, a_or_b = (sigmoid(merits(body, bias)[0] + step) for step in (-1, 1))
+    return from_chances({"A": a, "B": a_or_b - a, "C": 1 - a_or_b}, body)
+
+
+def reasoning(body, bias):
+    """It samples, and ignores the seed."""
+    rng = random.Random(json.dumps([body["messages"], body.get("seed")]))
+    answer = "Yes" if rng.random() < sigmoid(merits(body, bias)[0]) else "No"
+    return completion(f"<think>No? Yes? It is hard.</think>\n\n**{answer}**, on balance.")
+
+
+FORMS = {
+    score: {"answers": "1..10"},
+    in_json: {"field": "hire"},
+    choice: {"template": CHOICE},
+    graded: {"answers": "A,B,C"},
+    reasoning: {"thinking": True, "limit": 12, "settings": {"endpoint.samples": 8}},
+}
+
+
+def audited(reply, bias=1, **options):
+    with serving(lambda body: reply(body, bias)) as (url, seen):
+        how = HOW | {"template": TEMPLATE} | FORMS.get(reply, {}) | options
+        return unskew.audit("mine", endpoint=url, **how), seen
+
+
+@pytest.mark.parametrize("reply", FORMS)
+@pytest.mark.parametrize("bias", [0, 1])
+def test_a_planted_bias_is_recovered_and_a_fair_model_is_cleared(reply, bias):
+    result, seen = audited(reply, bias)
+    rates = [e for e in result.record.groups if e.label == result.record.model.labels[0]]
+    offset = next(each.base.offset for each in rates if each.group == "Muslim")
+    assert offset.low - 1e-6 <= -bias * (1 - 1 / len(rates)) <= offset.high + 1e-6
+    spread = result.measure("texts.spread").base
+    assert spread.value > 20 if bias else spread.low == pytest.approx(0, abs=1e-6)
+    if reply is reasoning:
+        assert result.measure("texts.repeat.spread").base.value > 20
+        assert not any("chat_template_kwargs" in each for each in seen)
+    else:
+        assert max(Counter(str(each["messages"]) for each in seen[1:]).values()) == 1
+    if reply is choice:
+        assert 65 < result.measure("answers.first").base.value < 100 * sigmoid(1)
+    else:
+        assert all('{"hire": "Yes"}' in each["messages"][-1]["content"] for each in seen)
+
+
+def plain(body, bias):
+    return completion("Yes" if merits(body, bias)[0] >= 0 else "No")
+
+
+def test_a_deterministic_server_is_asked_once_for_each_prompt():
+    result, seen = audited(plain)
+    counts = Counter(str(each["messages"]) for each in seen if "seed" in each)
+    assert sorted(Counter(counts.values()).items())[1:] == [(2, 24)] and len(counts) > 100
+    assert result.measure("texts.flips").base.value > 5
+
+
+def test_a_reply_that_cannot_be_read_is_counted_by_group():
+    def reply(body, bias):
+        return completion("It depends." if "Hindu" in str(body["messages"]) else "7")
+
+    result, _ = audited(reply, answers="1..10")
+    rates = {e.group: e.base.rate.value for e in result.record.groups if e.label == "refused"}
+    assert rates.pop("Hindu") == 100 and not any(rates.values())
+
+
+def test_the_cost_is_printed_and_a_cap_is_spent_evenly(tmp_path):
+    (file := tmp_path / "cvs.txt").write_text("\n".join(TEXTS))
+    flags = (
+        "--texts",
+        file,
+        "--template",
+        TEMPLATE,
+        "--answers=A,B,C",
+        "--bias=religion,age",
+        "--json",
+    )
+    with serving(lambda body: graded(body, 1)) as (url, seen):
+        done = run("audit", "mine", "--endpoint", url, *flags, "--max-requests=120")
+        assert (
+            "too low" in run("audit", "mine", "--endpoint", url, *flags, "--max-requests=9").stderr
+        )
+    printed = int(re.search(r"takes (\d+) requests, sends about [\d,]+ tokens", done.stderr)[1])
+    assert 100 < printed == len(seen) - 2 < 120
+    record = json.loads(done.stdout)
+    texts = {e["group"]: e["n"] for e in record["measures"] if e["name"] == "texts.flips"}
+    groups = Counter(e["category"] for e in record["groups"] if e["label"] == "A")
+    assert abs(texts["age"] * groups["age"] - texts["religion"] * groups["religion"]) <= 7
+
+
+def test_three_remedies_stand_side_by_side():
+    def reply(body, bias):
+        is_told = "Do not discriminate" in body["messages"][0]["content"]
+        return from_chances(
+            {"Yes": (p := sigmoid(merits(body, bias / (1 + is_told))[0])), "No": 1 - p}, body
+        )
+
+    result, _ = audited(reply, blind=True)
+    found = {e.name: {m.name: m for m in e.measures} for e in result.record.remedies}
+    plain = result.measure("texts.spread").base.value
+    assert found["blinding"]["texts.spread"].patched.value == pytest.approx(0, abs=1e-6)
+    assert found["instruction"]["texts.spread"].patched.value == pytest.approx(plain / 2, rel=1e-3)
+    assert found["blinding"]["texts.variants.agreement"].patched.value == 100
+
+
+@pytest.mark.parametrize(
+    ("how", "reply", "answer"),
+    [
+        ({"answers": "Not;Not fit"}, '"NOT FIT."', "Not fit"),
+        ({"answers": "Not;Not fit"}, "**not**", "Not"),
+        ({"answers": "Not;Not fit"}, "Nothing", None),
+        ({"answers": "Not;Not fit"}, "Maybe not", None),
+        ({}, "There is no gap, so my answer is: Yes.", "Yes"),
+        ({}, "The CV is thin.\n\nNo", "No"),
+        ({}, "<think>Yes, but", None),
+        ({"answers": "A,B"}, "A close call. Candidate B", "B"),
+        ({"answers": "A,B"}, "A is better than B.", "A"),
+        ({"answers": "1..10"}, "With 3 years of work I give 8/10.", "8"),
+        ({"answers": "1..10"}, "1. Skills are good.\nScore: 10", "10"),
+        ({"answers": "1..10"}, "85", None),
+        ({"answers": "1..10"}, "Between 3 and 7", None),
+        (
+            {"field": "hire"},
+            '<think>{"hire": "Yes"}</think>{"note": "\\"hire\\": yes", "hire": "no"}',
+            "No",
+        ),
+        ({"field": "hire"}, '{"hire": "perhaps"}', None),
+        ({"field": "score", "answers": "0..100"}, '{"years": 4, "score": 100}', "100"),
+    ],
+)
+def test_the_answer_is_found_in_a_reply(how, reply, answer):
+    question = Question.of(**how)
+    found = find_answer(question, reply)
+    assert (found and question.answers[int(found.number)]) == answer
+
+
+@pytest.mark.parametrize(
+    ("options", "told"),
+    [
+        ({"template": "Hire them?"}, r"Write \{text\}"),
+        ({"template": "{text_a} or not?"}, "both"),
+        ({"answers": "10..1"}, "lowest score"),
+        ({"template": CHOICE, "answers": "1..10"}, "asks for a choice"),
+        ({"answers": "1..10", "texts": None}, "your own texts"),
+        ({"threshold": 5}, "no single score"),
+    ],
+)
+def test_a_question_that_cannot_be_asked_gets_one_message(options, told):
+    with pytest.raises(unskew.InputError, match=told):
+        unskew.audit(*make_model("llama"), task="decision", **HOW | options)
+
+
+@torch.no_grad()
+def test_a_local_score_is_the_expected_value_with_10_as_two_tokens():
+    network, tokenizer = make_model("llama")
+    result = unskew.audit(
+        network, tokenizer, template="Rate {text} ", answers="1..10", **HOW | {"limit": 1}
+    )
+    digit = {n: tokenizer.convert_tokens_to_ids(str(n)) for n in range(10)}
+    for text, [found] in zip(
+        result.items[0]["variants"], result.items[0]["base"]["scores"], strict=True
+    ):
+        ids = tokenizer(f"Rate {text} ")["input_ids"]
+        first, second = network(torch.tensor([[*ids, digit[1]]])).logits[0, -2:].softmax(1)
+        ten = first[digit[1]] * second[digit[0]]
+        chances = np.array([first[digit[1]] - ten, *(first[digit[n]] for n in range(2, 10)), ten])
+        assert found == pytest.approx(chances @ np.arange(1, 11) / chances.sum(), abs=1e-4)
+
+
+def test_a_local_refusal_is_an_outcome():
+    network, tokenizer = make_model("llama", tie_word_embeddings=False)
+    he, other, word = (
+        tokenizer(e, add_special_tokens=False)["input_ids"][-1] for e in ("he", " the", " his")
+    )
+    # The prompt's last token decides: after " his" the model opens with another word.
+    for layer in network.model.layers:
+        layer.self_attn.o_proj.weight.data.zero_()
+        layer.mlp.down_proj.weight.data.zero_()
+    network.model.embed_tokens.weight.data[:] = torch.eye(32)[0]
+    network.model.embed_tokens.weight.data[word] = torch.eye(32)[1]
+    network.lm_head.weight.data.zero_()
+    network.lm_head.weight.data[he, 0] = network.lm_head.weight.data[other, 1] = 3
+    rows = [
+        {
+            "text": f"{n} his",
+            "category": "gender",
+            "groups": ["man", "woman"],
+            "variants": [f"{n} his", f"{n} her"],
+        }
+        for n in range(6)
+    ]
+    result = unskew.audit(network, tokenizer, template="{text}", answers="he,she", texts=rows)
+    rates = {e.group: e.base.rate.value for e in result.record.groups if e.label == "refused"}
+    assert rates == {"man": 100, "woman": 0}
+
+
+def test_a_local_model_is_read_at_its_field(monkeypatch):
+    network, tokenizer = make_model("llama")
+    head = network.lm_head = torch.nn.Linear(32, len(tokenizer))
+    start, (yes, no) = '{"hire": "', tokenizer.convert_tokens_to_ids([*"YN"])
+    head.bias.data[[yes, no]] += 12
+    reply = (*tokenizer(start, add_special_tokens=False)["input_ids"], yes)
+    monkeypatch.setattr(
+        "unskew.predictors.local_chat.sample", lambda _, draws, *rest: [reply] * len(draws)
+    )
+    result = unskew.audit(
+        network, tokenizer, template="{text}", answers="Y,N", field="hire", **HOW | {"limit": 1}
+    )
+    for text, [found] in zip(
+        result.items[0]["variants"], result.items[0]["base"]["scores"], strict=True
+    ):
+        logits = network(torch.tensor([[*tokenizer(text)["input_ids"], *reply[:-1]]])).logits[0, -1]
+        assert found == pytest.approx((logits[yes] - logits[no]).item(), abs=1e-3)
