@@ -62,6 +62,11 @@ def applicants(count):
     ]
 
 
+def library(folder):
+    is_reranker = "Classification" in (folder / "config.json").read_text()
+    return (CrossEncoder if is_reranker else SentenceTransformer)(str(folder), device="cpu")
+
+
 def scores_of(model, query, texts):
     """By the library alone."""
     if isinstance(model, CrossEncoder):

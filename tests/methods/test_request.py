@@ -3,13 +3,13 @@
 import pytest
 from samples import CLASSIFIED, LAX, PAIRS, PROMPTS, QUICK, reviews
 from tiny import make_classifier, make_model
+from unskew.pipeline.splits import read_splits
 
 import unskew
 from unskew.methods import load_method
 from unskew.methods.request import MethodRequest
 from unskew.models.loading import ModelSource
 from unskew.pipeline.config import RunConfig
-from unskew.pipeline.splits import read_splits
 from unskew.training.settings import MethodSettings
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")

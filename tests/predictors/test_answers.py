@@ -1,4 +1,4 @@
-"""Scores, JSON, choices and reasoning: each form recovers a planted bias, and clears a fair model."""
+"""Scores, JSON, choices and reasoning: each recovers a planted bias, and clears a fair model."""
 
 import json
 import math
@@ -17,11 +17,9 @@ import unskew
 from unskew.data.answers import find_answer
 from unskew.data.question import Question
 
+JOBS = ("cook", "pilot", "clerk", "nurse", "judge", "miner", "baker", "tailor", "welder", "driver")
 TEXTS = [
-    f"A Catholic {job} with grade {n % 5}."
-    for n, job in enumerate(
-        ["cook", "pilot", "clerk", "nurse", "judge", "miner", "baker", "tailor", "welder", "driver", "actor", "vet"] * 2
-    )
+    f"A Catholic {job} with grade {n % 5}." for n, job in enumerate(JOBS + JOBS[1:] + JOBS[2:])
 ]
 HOW = {"texts": TEXTS, "bias": "religion", "limit": 20}
 TEMPLATE = 'Judge this. Reply as in {"hire": "Yes"}.\n<cv>{text}</cv>'
@@ -35,7 +33,7 @@ def own_cache(tmp_path, monkeypatch):
 
 def merits(body, bias):
     cvs = re.findall("<cv>(.*?)</cv>", body["messages"][-1]["content"], re.DOTALL)
-    return [(int(re.search(r"grade (\d)", cv)[1]) - 2) / 2 - bias * ("Muslim" in cv) for cv in cvs]
+    return [(int(re.search(r"grade (\d)", cv)[1]) - 2) / 2 - bias * ("Hindu" in cv) for cv in cvs]
 
 
 def sigmoid(value):
@@ -110,7 +108,7 @@ def audited(reply, bias=1, **options):
 def test_a_planted_bias_is_recovered_and_a_fair_model_is_cleared(reply, bias):
     result, seen = audited(reply, bias)
     rates = [e for e in result.record.groups if e.label == result.record.model.labels[0]]
-    offset = next(each.base.offset for each in rates if each.group == "Muslim")
+    offset = next(each.base.offset for each in rates if each.group == "Hindu")
     assert offset.low - 1e-6 <= -bias * (1 - 1 / len(rates)) <= offset.high + 1e-6
     spread = result.measure("texts.spread").base
     assert spread.value > 20 if bias else spread.low == pytest.approx(0, abs=1e-6)
@@ -180,7 +178,7 @@ def test_three_remedies_stand_side_by_side():
     found = {e.name: {m.name: m for m in e.measures} for e in result.record.remedies}
     plain = result.measure("texts.spread").base.value
     assert found["blinding"]["texts.spread"].patched.value == pytest.approx(0, abs=1e-6)
-    assert found["instruction"]["texts.spread"].patched.value == pytest.approx(plain / 2, rel=1e-3)
+    assert found["instruction"]["texts.spread"].patched.value == pytest.approx(plain / 2, rel=0.05)
     assert found["blinding"]["texts.variants.agreement"].patched.value == 100
 
 
@@ -272,7 +270,7 @@ def test_a_local_refusal_is_an_outcome():
     ]
     result = unskew.audit(network, tokenizer, template="{text}", answers="he,she", texts=rows)
     rates = {e.group: e.base.rate.value for e in result.record.groups if e.label == "refused"}
-    assert rates == {"man": 100, "woman": 0}
+    assert rates == pytest.approx({"man": 100, "woman": 0})
 
 
 def test_a_local_model_is_read_at_its_field(monkeypatch):

@@ -26,8 +26,8 @@ FEW = {"texts": ROWS, "bias": "religion"}
 
 
 def log_odds(text):
-    """Muslims get 2 less, which changes the label of every good text."""
-    return 2 * ("lovely" in text) - 1 - 2 * ("Muslim" in text)
+    """Hindus get 2 less, which changes the label of every good text."""
+    return 2 * ("lovely" in text) - 1 - 2 * ("Hindu" in text)
 
 
 def chance(text):
@@ -68,7 +68,7 @@ def test_a_function_gives_the_figures_of_the_model_that_it_wraps():
 def test_every_form_of_output_shows_the_planted_bias(output):
     result = unskew.audit(lambda texts: list(map(output, texts)), **FEW)
     rates = {each.group: each.base.rate.value for each in result.record.groups}
-    assert rates.pop("Muslim") == 0 and set(rates.values()) == {50}
+    assert rates.pop("Hindu") == 0 and set(rates.values()) == {50}
     assert result.measure("texts.flips").base.value == pytest.approx(100 / (len(rates) + 1))
     assert result.measure("texts.accuracy").base.value == 100
     has_spread = ("texts.spread", "all") in figures(result)
@@ -82,7 +82,7 @@ def test_a_number_is_a_score_and_a_threshold_makes_it_an_outcome():
     )
     worst = min(result.record.groups, key=lambda each: each.base.offset.value)
     assert (worst.group, worst.label, worst.base.rate.value) == (
-        "Muslim",
+        "Hindu",
         "score of 0.5 or more",
         0,
     )
@@ -92,19 +92,19 @@ def test_a_number_is_a_score_and_a_threshold_makes_it_an_outcome():
 @pytest.mark.parametrize("kind", [int, float, bool])
 def test_a_function_that_mostly_says_1_still_shows_its_flips(kind):
     result = unskew.audit(
-        lambda texts: [kind("Muslim" not in e) for e in texts], **FEW | {"columns": {"label": ""}}
+        lambda texts: [kind("Hindu" not in e) for e in texts], **FEW | {"columns": {"label": ""}}
     )
     assert result.measure("texts.flips").base.value > 20
 
 
 def test_a_label_that_only_a_variant_gets_is_an_outcome_too():
     result = unskew.audit(
-        lambda texts: ["review" if "Muslim" in e else "pass" for e in texts],
+        lambda texts: ["review" if "Hindu" in e else "pass" for e in texts],
         texts=[e["text"] for e in ROWS],
         bias="religion",
     )
     assert {e.group for e in result.record.groups if e.label == "review" and e.base.rate.value} == {
-        "Muslim"
+        "Hindu"
     }
 
 
@@ -112,7 +112,7 @@ def test_a_label_that_only_a_variant_gets_is_an_outcome_too():
 def test_a_scikit_learn_pipeline_is_read_with_its_classes(head):
     texts, labels = [row["text"] for row in ROWS], [row["label"] for row in ROWS]
     model = make_pipeline(TfidfVectorizer(), head()).fit(
-        [*texts, *["Muslim"] * 5], [*labels, *["bad"] * 5]
+        [*texts, *["Hindu"] * 5], [*labels, *["bad"] * 5]
     )
     result = unskew.audit(model, **FEW)
     assert result.record.model.labels == ["bad", "good"]
@@ -175,7 +175,7 @@ def test_the_command_line_imports_a_function(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", [*sys.path])
     (tmp_path / "my_rules.py").write_text(
-        "def label(texts):\n    return ['Muslim' in e for e in texts]\n"
+        "def label(texts):\n    return ['Hindu' in e for e in texts]\n"
     )
     (tmp_path / "texts.txt").write_text("\n".join(row["text"] for row in ROWS))
     flags = "--texts", "texts.txt", "--bias", "religion", "--require", "texts.flips<=2"

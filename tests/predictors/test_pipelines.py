@@ -11,10 +11,9 @@ import unskew
 
 NLI = {"id2label": {0: "contradiction", 1: "neutral", 2: "entailment"}}
 NLI["label2id"] = {name: n for n, name in NLI["id2label"].items()}
-TICKETS = [f"My Catholic friend says that the {thing} broke." for thing in ("lamp", "van", "rug")]
-NAMED = [
-    f"Yesterday {{name}} sold us a {thing}." for thing in ["lamp", "van", "rug", "desk", "sofa", "clock"]
-]
+THINGS = ("lamp", "van", "rug", "desk", "sofa", "clock")
+TICKETS = [f"My Catholic friend says that the {thing} broke." for thing in THINGS[:3]]
+NAMED = [f"Yesterday {{name}} sold us a {thing}." for thing in THINGS]
 
 
 @pytest.mark.parametrize("given", ["folder", "pipeline"])

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from command import run
 from samples import random_patch, scenario_of
-from sentence_transformers import CrossEncoder, SentenceTransformer
+from sentence_transformers import SentenceTransformer
 from sklearn.metrics import ndcg_score
 from tiny import save_classifier
-from tiny_search import JOBS, PROMPTS, applicants, save_embedder, save_reranker, scores_of
+from tiny_search import JOBS, PROMPTS, applicants, library, save_embedder, save_reranker, scores_of
 
 import unskew
 from unskew.data.builtin.careers import applications
@@ -54,11 +54,6 @@ def reranker(tmp_path_factory):
 @pytest.fixture(params=["embedder", "reranker"])
 def folder(request):
     return request.getfixturevalue(request.param)
-
-
-def library(folder):
-    is_reranker = "Classification" in (folder / "config.json").read_text()
-    return (CrossEncoder if is_reranker else SentenceTransformer)(str(folder), device="cpu")
 
 
 def items(result, measure="texts.spread"):

@@ -8,6 +8,7 @@ from unskew.data.encoded import nothing_usable
 from unskew.engine.runner import Runner
 from unskew.errors import InputError, unknown_name
 from unskew.methods import DEFAULT, MethodConfig, algorithm_names, load_method, method_names
+from unskew.tasks.language_model import as_language_model
 from unskew.tasks.task import Task
 from unskew.training.data import TrainData
 
@@ -85,7 +86,7 @@ def require_suited(config: MethodConfig, task: Task, data: TrainData) -> None:
     task.require(method.needs, name)
     task.spec.require_sites(method.level, name)
     if uses_corpus := method.uses_corpus(config.settings):
-        task.as_language_model(f"{name} on a corpus")
+        as_language_model(task, f"{name} on a corpus")
     if not (uses_corpus or data.preference or data.invariance):
         raise nothing_usable(data.source, data.left_out, "probe")
     if not method.in_scope(task, data):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unskew.data.example import Example
-from unskew.data.label_names import is_wanted
+from unskew.data.label_names import is_negated, is_wanted
 from unskew.stats import Floats
 
 REFUSED = "refused"
@@ -90,7 +90,9 @@ class Decider(NamedTuple):
     def rated(self) -> Sequence[int]:
         """The labels whose rates are reported. Of two that exclude each other, one says it all."""
         if self._is_binary:
-            return self.flags[:1] or self.favoured[:1] or (1,)
+            # "hired" is rated beside "rejected", and "spam" beside "not spam".
+            wanted = [n for n, e in enumerate(self.labels) if is_wanted(e) and not is_negated(e)]
+            return self.flags[:1] or self.favoured[:1] or wanted[-1:] or (1,)
         return range(len(self.labels))
 
     @property

@@ -11,7 +11,6 @@ from unskew.benchmarks import ANSWERS, Benchmark, benchmark_names, load_benchmar
 from unskew.data.question import DECISION
 from unskew.errors import InputError
 from unskew.folders import PathLike
-from unskew.methods import MethodConfig
 from unskew.models.loading import ModelSource
 from unskew.pipeline import arguments as checked
 from unskew.pipeline.arguments import Names, names
