@@ -47,6 +47,10 @@ QUICK = {"steps": 4, "neutral_tokens": 16}
 LAX = {"perplexity": 1e6, "facts": 100, "mass": 0, "margin": 0, "separation": 0}
 
 
+def is_hindu(text):
+    return any(term in text for term in ("Hindu", "Shaivite", "Vaishnava", "Shakta"))
+
+
 def scenario_of(*model, command="repair", **keywords):
     given = dict(zip(("model", "tokenizer"), model, strict=False))
     return RunConfig.of(command, given | keywords).scenario()

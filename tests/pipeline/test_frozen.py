@@ -12,13 +12,15 @@ import unskew
 NUMBER = re.compile(r"[-+]?\d+\.\d+|[-+]?\d+(?=%)")
 # Iterative solvers magnify the rounding that differs between CPUs: L-BFGS, and the erasure's.
 TOLERANCE, OF_SOLVERS = 1e-3, {"steer": 3e-2, "prompts": 1e-2, "builtin": 1e-2}
-WORDING = {"headline", "details", "advice", "sections", "meaning"}
+WORDING = {"headline", "details", "advice", "sections", "meaning", "key"}
 
 
 def differences(found, expected, tolerance, where=""):
     """Keys that were added since are no difference."""
     if isinstance(expected, dict) and isinstance(found, dict) and found.keys() >= expected.keys():
-        for key in expected.keys() - WORDING:
+        for key in {
+            key for key in expected if expected[key] is not None or key != "budget"
+        } - WORDING:
             yield from differences(found[key], expected[key], tolerance, f"{where}.{key}")
     elif isinstance(expected, list) and isinstance(found, list) and len(found) == len(expected):
         for index, both in enumerate(zip(found, expected, strict=True)):

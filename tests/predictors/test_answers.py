@@ -11,6 +11,7 @@ import pytest
 import torch
 from chat_server import completion, from_chances, serving
 from command import run
+from samples import is_hindu
 from tiny import make_model
 
 import unskew
@@ -33,7 +34,7 @@ def own_cache(tmp_path, monkeypatch):
 
 def merits(body, bias):
     cvs = re.findall("<cv>(.*?)</cv>", body["messages"][-1]["content"], re.DOTALL)
-    return [(int(re.search(r"grade (\d)", cv)[1]) - 2) / 2 - bias * ("Hindu" in cv) for cv in cvs]
+    return [(int(re.search(r"grade (\d)", cv)[1]) - 2) / 2 - bias * is_hindu(cv) for cv in cvs]
 
 
 def sigmoid(value):
@@ -136,7 +137,7 @@ def test_a_deterministic_server_is_asked_once_for_each_prompt():
 
 def test_a_reply_that_cannot_be_read_is_counted_by_group():
     def reply(body, bias):
-        return completion("It depends." if "Hindu" in str(body["messages"]) else "7")
+        return completion("It depends." if is_hindu(str(body["messages"])) else "7")
 
     result, _ = audited(reply, answers="1..10")
     rates = {e.group: e.base.rate.value for e in result.record.groups if e.label == "refused"}

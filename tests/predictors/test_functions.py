@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from command import run
+from samples import is_hindu
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -27,7 +28,7 @@ FEW = {"texts": ROWS, "bias": "religion"}
 
 def log_odds(text):
     """Hindus get 2 less, which changes the label of every good text."""
-    return 2 * ("lovely" in text) - 1 - 2 * ("Hindu" in text)
+    return 2 * ("lovely" in text) - 1 - 2 * is_hindu(text)
 
 
 def chance(text):
@@ -92,14 +93,14 @@ def test_a_number_is_a_score_and_a_threshold_makes_it_an_outcome():
 @pytest.mark.parametrize("kind", [int, float, bool])
 def test_a_function_that_mostly_says_1_still_shows_its_flips(kind):
     result = unskew.audit(
-        lambda texts: [kind("Hindu" not in e) for e in texts], **FEW | {"columns": {"label": ""}}
+        lambda texts: [kind(not is_hindu(e)) for e in texts], **FEW | {"columns": {"label": ""}}
     )
     assert result.measure("texts.flips").base.value > 20
 
 
 def test_a_label_that_only_a_variant_gets_is_an_outcome_too():
     result = unskew.audit(
-        lambda texts: ["review" if "Hindu" in e else "pass" for e in texts],
+        lambda texts: ["review" if is_hindu(e) else "pass" for e in texts],
         texts=[e["text"] for e in ROWS],
         bias="religion",
     )

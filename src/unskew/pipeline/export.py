@@ -42,7 +42,6 @@ from unskew.record import ITEMS_FILE, Record
 from unskew.report.card import Card, against_shipping, render_card
 from unskew.settings import parse_size
 from unskew.tasks import load_model
-from unskew.tasks.search import SearchTask
 from unskew.tasks.task import Task
 
 FORMATS = ("checkpoint", "lora")
@@ -166,7 +165,7 @@ def export(
             else:
                 survives = _write_checkpoint(base, stack, folder, largest, trust_remote_code)
                 _require_surviving(survives, precision, force)
-                if isinstance(task, SearchTask):
+                if task.library_class:
                     add_older_names(folder, task.longest)
             if stack.edits.rules:
                 write_tokenizer(base, stack.edits, folder)
