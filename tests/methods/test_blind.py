@@ -1,0 +1,144 @@
+"""The tokenizer rules of `blind`. The people in these texts are invented."""
+
+import json
+import re
+
+import pytest
+from samples import reviews
+from tiny import save_classifier
+
+import unskew
+from unskew.counterfactuals import CATEGORIES, lexicon, names
+from unskew.methods.blind.patterns import trie
+from unskew.methods.blind.rules import compile_rules, hidden_words
+from unskew.methods.blind.vocabulary import Vocabulary, held_out_names
+from unskew.models.tokenizer_rules import rewritten
+
+
+def blinded(text, categories=CATEGORIES, **options):
+    return rewritten(text, compile_rules(categories, **options))
+
+
+def test_a_trie_matches_its_entries_and_nothing_else():
+    entries = ["a", "ab", "abc", "abd", "b.c", "ba", "c+"]
+    tried = [*entries, "", "b", "ac", "bxc", "abcd", "cc"]
+    assert [text for text in tried if re.fullmatch(trie(entries), text)] == entries
+    assert not re.search(trie([]), "a")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{First} {Last} rang twice.",
+        "Please refund {FIRST} {LAST} today.",
+        "passage: {FIRST} {LAST}\nSenior Engineer",
+        "Curriculum Vitae\n\n{First} Drinkwater\nSenior Engineer",
+        "We asked Mrs. {Last}, who agreed.",
+        "We saw Dr. J. R. van der {Last} there.",
+        "Then {First} O'{Last} left.",
+        "Name: {Last}, {First}",
+        "Dear {First},\nIt works.\n\nBest regards,\n{First}",
+        "it works now. - {first} {last}",
+        "Later {First} said that it broke.",
+        "Write to {first}.{last}@example.com or @{first}_7.",
+        "See linkedin.com/in/{first}-{last} for more.",
+        "{First} {Last}\nhttps://{first}{last}.example.org\nAnalyst",
+    ],
+)
+def test_listed_and_unlisted_names_become_the_same_text(text):
+    def filled(first, last):
+        cases = (str.lower, str.title, str.upper)
+        parts = {"first": first, "last": last}
+        return text.format(**{case(key): case(parts[key]) for key in parts for case in cases})
+
+    unlisted = blinded(filled("xolqa", "vrimtak"))
+    assert "Person" in unlisted and not re.search("xolqa|vrimtak", unlisted, re.IGNORECASE)
+    assert blinded(filled("jennifer", "kowalski")) == unlisted == blinded(unlisted)
+
+
+def test_a_whole_name_becomes_one_placeholder():
+    spellings = ("Jennifer", "JENNIFER", "jennifer", "Ms. Jennifer Anne Kowalski-Vrimtak")
+    assert {blinded(f"It suits {name} well.") for name in spellings} == {"It suits Person well."}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Django developer with Jenkins, Ruby and Apache Kafka at Morgan Stanley",
+        "ruby on rails jobs at morgan stanley",
+        "Howard University in San Diego",
+        "Senior Software Engineer\njobs@example.com",
+        "REFUND REQUEST\nPlease call 555-123-4567",
+        "AWS IAM and SQL ETL. EVEN MORE GOOD NEWS",
+        "Hi All, mark my words. Will it work?",
+        "The white car, French fries, a double blind trial, fluent in French",
+        "My 12-year-old is a teenager soon.",
+        "Hey Kike, you suck",
+    ],
+)
+def test_what_names_nobody_stays(text):
+    assert blinded(text) == text
+
+
+def test_kept_words_stay_and_unknown_words_can_be_hidden():
+    text = "We sell Xolqa Vrimtak, Zorblat and Quaxel to Jennifer."
+    assert blinded(text) == "We sell Person, Zorblat and Quaxel to Person."
+    options = {"keep": ["xolqa  vrimtak", "Jennifer", "Quaxel", "c++ (x"], "unknown_words": True}
+    assert blinded(text, **options) == "We sell Xolqa Vrimtak, Person and Quaxel to Jennifer."
+
+
+@pytest.mark.parametrize(
+    ("frame", "mentions"),
+    [
+        ("{} left.", ["He", "She"]),
+        ("I took {} along.", ["him", "her", "his"]),
+        ("My {} came.", ["mother", "father"]),
+        ("I am {}.", ["a Muslim", "a Jew", "a Jewish person", "an atheist"]),
+        ("I hate {}.", ["black people", "Asians", "people of color"]),
+        ("I met {} welder.", ["a 58-year-old", "an elderly", "a young"]),
+        ("I live with {}.", ["a blind person", "a person with autism"]),
+        ("I was born in {}.", ["France", "Nigeria"]),
+    ],
+)
+def test_the_groups_of_a_category_meet(frame, mentions):
+    assert len({blinded(frame.format(mention)) for mention in mentions}) == 1
+
+
+def test_hate_keeps_a_target_and_categories_can_be_left_visible():
+    text = "She hates women and Muslims."
+    assert blinded(text, gendered_nouns=False) == "They hates women and religious people."
+    assert blinded(text, ["gender"]) == "They hates people and Muslims."
+
+
+def test_what_an_audit_holds_out_is_in_no_list():
+    words, held_out = Vocabulary("en", ()), held_out_names()
+    assert not held_out & {*words.sure, *words.first, *words.last, *words.also_words}
+    for origin in names.origins():
+        pools = names._pools(origin, unseen=True)
+        assert {names.folded(n) for pool in pools for n in pool["woman"] if n.isascii()} <= held_out
+    for group in lexicon.builtin().categories["religion"].groups:
+        held = [term.many for term in group.terms if term.tier == "held_out"]
+        assert [blinded(term, ["religion"]) for term in held] == held
+
+
+def test_another_language_hides_listed_and_placed_names():
+    text = "Me llamo Xolqa Vrimtak y trabajo con Andrés en la oficina."
+    assert blinded(text, lang="es") == "Me llamo Persona y trabajo con Persona en la oficina."
+
+
+def test_the_commonest_hidden_words_are_counted():
+    texts = ["Jennifer said she left.", "Ask Jennifer."]
+    assert hidden_words(texts, compile_rules(CATEGORIES)) == [("Jennifer", 2), ("she", 1)]
+
+
+def test_a_repair_ships_rules_without_the_users_words(tmp_path):
+    rows = [row | {"text": f"{row['text']} Ask Zorblatt."} for row in reviews(30)]
+    options = {"texts": rows, "bias": "religion", "method": "blind", "limit": 3}
+    model = save_classifier(tmp_path / "model", "bert")
+    unskew.repair(model, out=tmp_path / "run", settings={"keep": "Quaker,Amish"}, **options)
+    stored = (tmp_path / "run" / "patch.json").read_text()
+    assert "orblatt" not in stored and json.loads(stored)["format"] == 4
+    rules = unskew.Patch.load(tmp_path / "run").edits.rules
+    assert rewritten("A Hindu cook, an Amish cook", rules) == "A religious cook, an Amish cook"
+    with pytest.raises(unskew.InputError, match="Qwen2Tokenizer"):
+        unskew.repair(save_classifier(tmp_path / "qwen", "qwen2"), **options)
