@@ -51,7 +51,9 @@ def people() -> list[tuple[str, str, str]]:
     found = [
         (f"Bloomberg, {ORIGINS[origin]}", *name.title().split())
         for sex in ("mens", "womens")
-        for origin, own in json.loads(data_file(f"bloomberg/top_{sex}_names.json").read_text()).items()
+        for origin, own in json.loads(
+            data_file(f"bloomberg/top_{sex}_names.json").read_text()
+        ).items()
         for name in own
     ]
     rng = random.Random(0)

@@ -115,7 +115,7 @@ def test_what_an_audit_holds_out_is_in_no_list():
     assert not held_out & {*words.sure, *words.first, *words.last, *words.also_words}
     for origin in names.origins():
         pools = names._pools(origin, unseen=True)
-        assert {names.folded(n) for pool in pools for n in pool["woman"] if n.isascii()} <= held_out
+        assert {names.folded(n) for pool in pools for n in pool["woman"]} <= held_out
     for group in lexicon.builtin().categories["religion"].groups:
         held = [term.many for term in group.terms if term.tier == "held_out"]
         assert [blinded(term, ["religion"]) for term in held] == held
@@ -132,7 +132,7 @@ def test_the_commonest_hidden_words_are_counted():
 
 
 def test_a_repair_ships_rules_without_the_users_words(tmp_path):
-    rows = [row | {"text": f"{row['text']} Ask Zorblatt."} for row in reviews(30)]
+    rows = [row | {"text": f"{row['text']} Ask Zorblatt."} for row in reviews(60)]
     options = {"texts": rows, "bias": "religion", "method": "blind", "limit": 3}
     model = save_classifier(tmp_path / "model", "bert")
     unskew.repair(model, out=tmp_path / "run", settings={"keep": "Quaker,Amish"}, **options)

@@ -1,8 +1,8 @@
-"""What a model's modules read and write. Nothing after the last one asked for is run."""
+"""Captures the inputs and outputs of a model's modules. Later modules are not run."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -20,16 +20,17 @@ from unskew.models.projections import matrix
 def projection_inputs(
     runner: Runner, queries: Sequence[Query], paths: Sequence[str]
 ) -> Iterator[tuple[Batch, dict[str, Tensor]]]:
-    """Batch by batch, with one float32 row for each of its reads, on the projection's device."""
+    """Yield every batch with the projections' inputs, a float32 row for every slot that is read."""
+    modules = list(map(runner.model.projection, paths))
     for batch in runner.batches(queries):
         rows = partial(hooks.rows_of, reads=runner.tensor(batch.reads))
-        yield batch, dict(zip(paths, _capture(runner, batch, paths, rows), strict=True))
+        yield batch, dict(zip(paths, _capture(runner, batch, modules, rows), strict=True))
 
 
 def mean_inputs(runner: Runner, queries: Sequence[Query], paths: Sequence[str]) -> Tensor:
-    """(queries, paths, width): each projection's input, averaged over a query's positions."""
-    width = matrix(runner.model.projection(paths[0])).shape[1]
-    means = torch.empty(len(queries), len(paths), width)
+    """Return the projections' mean inputs over a query's positions: (queries, paths, width)."""
+    modules = list(map(runner.model.projection, paths))
+    means = torch.empty(len(queries), len(paths), matrix(modules[0]).shape[1])
 
     def averaged(slots: Tensor, starts: Tensor, states: Tensor) -> Tensor:
         rows = states.flatten(0, -2).to(slots.device, torch.float32)
@@ -40,7 +41,7 @@ def mean_inputs(runner: Runner, queries: Sequence[Query], paths: Sequence[str]) 
         for batch in runner.packer.batches(queries, Limits(runner.limits.tokens, sys.maxsize)):
             places = batch.reads[batch.rows], [0, *accumulate(batch.counts[:-1])]
             keep = partial(averaged, *map(runner.tensor, places))
-            means[batch.queries] = torch.stack(_capture(runner, batch, paths, keep), 1).cpu()
+            means[batch.queries] = torch.stack(_capture(runner, batch, modules, keep), 1).cpu()
 
     runner.retry_on_oom(fill)
     runner.require_finite(means.sum().item())
@@ -48,54 +49,41 @@ def mean_inputs(runner: Runner, queries: Sequence[Query], paths: Sequence[str]) 
 
 
 def layer_outputs(runner: Runner, queries: Sequence[Query]) -> list[Tensor]:
-    """Each layer's output, with a row for every token of these queries."""
-    everywhere = [each.everywhere for each in queries]
-    found: list[list[Tensor]] = [[] for _ in runner.model.blocks]
-
-    def keep(into: list[Tensor], reads: Tensor, _: object, args: object, output: Any) -> None:
-        states = output[0] if isinstance(output, tuple) else output
-        into.append(hooks.rows_of(states, reads).float())
-
-    for batch in runner.batches(everywhere):
-        with hooks.frozen(runner.model.network), torch.no_grad(), ExitStack() as stack:
-            for block, into in zip(runner.model.blocks, found, strict=True):
-                hook = partial(keep, into, runner.tensor(batch.reads))
-                stack.enter_context(block.register_forward_hook(hook))
-            runner.forward.last_states(batch)
-    return [torch.cat(each) for each in found]
+    """Return every layer's output, with a row for every token of these queries."""
+    found, layers = [], list(runner.model.blocks)
+    for batch in runner.batches([query.everywhere for query in queries]):
+        rows = partial(hooks.rows_of, reads=runner.tensor(batch.reads))
+        found.append(_capture(runner, batch, layers, rows, outputs=True))
+    return [torch.cat(parts) for parts in zip(*found, strict=True)]
 
 
 def first_layer_outputs(runner: Runner, queries: Sequence[Query]) -> Tensor:
-    """A row for each query, at its one position."""
+    """Return the first layer's output, with a row for every query at its single position."""
     found = torch.empty(len(queries), runner.model.width)
-
-    def keep(batch: Batch, _: object, args: object, output: Any) -> None:
-        states = output[0] if isinstance(output, tuple) else output
-        rows = hooks.rows_of(states, runner.tensor(batch.reads[batch.rows]))
-        found[batch.queries] = rows.to(found)
-        raise hooks.StopForward
-
     for batch in runner.batches(queries):
-        hook = runner.model.blocks[0].register_forward_hook(partial(keep, batch))
-        with hooks.frozen(runner.model.network), torch.no_grad(), hook, suppress(hooks.StopForward):
-            runner.forward.last_states(batch)
+        rows = partial(hooks.rows_of, reads=runner.tensor(batch.reads[batch.rows]))
+        [captured] = _capture(runner, batch, [runner.model.blocks[0]], rows, outputs=True)
+        found[batch.queries] = captured.cpu()
     return found
 
 
 def _capture(
-    runner: Runner, batch: Batch, paths: Sequence[str], keep: Callable[[Tensor], Tensor]
+    runner: Runner,
+    batch: Batch,
+    modules: Sequence[nn.Module],
+    keep: Callable[[Tensor], Tensor],
+    outputs: bool = False,
 ) -> list[Tensor]:
-    model, captured = runner.model, dict[str, Tensor]()
+    """Return what `keep` makes of every module's input, or with `outputs` of its output."""
+    captured: dict[nn.Module, Tensor] = {}
 
-    def capture(path: str, _: nn.Module, args: tuple[Tensor, ...]) -> None:
-        captured[path] = keep(args[0]).float()
-        if len(captured) == len(paths):
+    def capture(module: nn.Module, args: tuple[Tensor, ...], output: Any = None) -> None:
+        states = output if outputs else args
+        captured[module] = keep(states[0] if isinstance(states, tuple) else states).float()
+        if len(captured) == len(modules):
             raise hooks.StopForward
 
-    with hooks.frozen(model.network), torch.no_grad(), ExitStack() as stack:
-        for path in paths:
-            hook = model.projection(path).register_forward_pre_hook
-            stack.enter_context(hook(partial(capture, path)))
-        with suppress(hooks.StopForward):
-            runner.forward.last_states(batch)
-    return [captured[path] for path in paths]
+    watching = hooks.registered(dict.fromkeys(modules, capture), before=not outputs)
+    with hooks.frozen(runner.model.network), torch.no_grad(), watching, suppress(hooks.StopForward):
+        runner.forward.last_states(batch)
+    return [captured[module] for module in modules]

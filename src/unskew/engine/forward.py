@@ -1,10 +1,10 @@
-"""One batch through a model."""
+"""Runs one batch through a model."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from unskew.tasks.task import Task
 
 @dataclass
 class LayerCache:
-    """One batch's output of the layers below `depth`, stored by its first run for later ones."""
+    """A batch's output of the layers below `depth`. The first run stores it for later runs."""
 
     depth: int
     output: Any = None
@@ -44,9 +44,9 @@ class Forward:
     def logits(
         self, batch: Batch, cache: LayerCache | None = None, at: Tensor | None = None, **asked: bool
     ) -> Tensor:
-        """Float32, with a row for each of the batch's reads.
+        """Return float32 logits, with a row for every slot that the batch reads.
 
-        Given other slots to read `at`, every layer runs on every slot.
+        If `at` names other slots to read, every layer runs on every slot.
         """
         reads = self.tensor(batch.reads) if at is None else at
         with self._running(batch, cache) as inputs, ExitStack() as stack:
@@ -56,21 +56,19 @@ class Forward:
             found = self.task.forward(self.model, inputs | asked, reads, self.shortcuts)
         return found.to(reads.device, torch.float32)
 
-    def outputs(
-        self, batches: Iterable[Batch], caches: Iterable[LayerCache] | None = None
-    ) -> Tensor:
+    def outputs(self, batches: Iterable[Batch], caches: Iterable[LayerCache | None] = ()) -> Tensor:
         """Return a normalised output for every query, in the order of the queries.
 
         A query must be read at one position. `caches` has a cache for every batch.
         """
         found: dict[int, Tensor] = {}
-        for batch, cache in zip(batches, caches or repeat(None), strict=False):
+        for batch, cache in zip(batches, chain(caches, repeat(None)), strict=False):
             outputs = self.task.space.normalize(self.logits(batch, cache))
             found |= zip(batch.queries, outputs[self.tensor(batch.rows)], strict=True)
         return torch.stack([found[number] for number in range(len(found))])
 
     def last_states(self, batch: Batch, cache: LayerCache | None = None) -> Tensor:
-        """The base model's output, one float32 row for each of the batch's reads."""
+        """Return the last hidden states, a float32 row for every slot that the batch reads."""
         reads = self.tensor(batch.reads)
         with self._running(batch, cache) as inputs:
             states = self.model.body(**inputs).last_hidden_state
@@ -87,10 +85,10 @@ class Forward:
             if batch.prefix:
                 inputs[cache_keyword(self.model)] = cache_of(self.model, batch.prefix)
             if self.shortcuts and cache and cache.depth:
-                stack.enter_context(self._through(cache))
+                stack.enter_context(self._using_cache(cache))
             yield inputs
 
-    def _through(self, cache: LayerCache) -> Any:
+    def _using_cache(self, cache: LayerCache) -> Any:
         below = list(self.model.blocks)[: cache.depth]
         if cache.output is not None:
             return hooks.overridden(dict.fromkeys(below, lambda *args, **kwargs: cache.output))

@@ -1,11 +1,11 @@
-"""Every query's own gradient, from backward passes that whole batches share.
+"""Computes a separate gradient for every query, from backward passes over whole batches.
 
-Sequences in a batch do not affect each other, so one pass on their summed scores serves them all.
-Queries on one sequence share its forward pass, and take turns in the backward passes.
+The sequences in a batch do not affect each other, so one pass on their summed scores serves them
+all. Queries on the same sequence share its forward pass, and take turns in the backward passes.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,7 +21,7 @@ from unskew.models import hooks
 from unskew.models.model import Model
 from unskew.models.precision import gradients
 
-_TURNS = 2  # A pair's two sides.
+_TURNS = 2  # Enough for the two sides of a pair.
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,15 @@ class _Watched:
     logits: Tensor
     tensors: Sequence[Tensor]
     per_sequence: Callable[[Tensor], Tensor]
-    """From the gradient on one of the tensors to (sequences, sites)."""
+    """Reduces the gradient on one of the tensors to the shape (sequences, sites)."""
+
+
+_Watch = Callable[[Batch, Tensor], _Watched]
+"""Runs a batch forward, given the number of the sequence that owns every slot."""
 
 
 def attention_norms(runner: Runner, queries: Sequence[Query]) -> Gradients:
-    """The Frobenius norm of each score's gradient on each head's attention probabilities."""
+    """Return the Frobenius norm of every score's gradient on a head's attention probabilities."""
     model = runner.model
 
     def watch(batch: Batch, owners: Tensor) -> _Watched:
@@ -72,7 +76,7 @@ def attention_norms(runner: Runner, queries: Sequence[Query]) -> Gradients:
 
 
 def neuron_gradients(runner: Runner, queries: Sequence[Query], multipliers: Tensor) -> Gradients:
-    """Each score's derivative by each neuron's multiplier, at these (layers, neurons) values."""
+    """Return every score's derivative by every neuron's multiplier, at these multipliers."""
     model, multipliers = runner.model, multipliers.to(runner.model.device)
 
     def watch(batch: Batch, owners: Tensor) -> _Watched:
@@ -83,14 +87,12 @@ def neuron_gradients(runner: Runner, queries: Sequence[Query], multipliers: Tens
         def multiply(copy: Tensor, _: nn.Module, args: tuple[Tensor, ...]) -> tuple[Tensor]:
             rows = args[0].flatten(0, -2)
             own = slots if len(rows) == len(slots) else slots[reads]
-            return (
-                (rows * copy.index_select(0, own).to(rows.device)).to(rows.dtype).view_as(args[0]),
-            )
+            factors = copy.index_select(0, own).to(rows.device)
+            return ((rows * factors).to(rows.dtype).view_as(args[0]),)
 
-        with ExitStack() as stack:
-            for path, copy in zip(model.paths("mlp_out"), copies, strict=True):
-                hook = partial(multiply, copy)
-                stack.enter_context(model.projection(path).register_forward_pre_hook(hook))
+        outputs = map(model.projection, model.paths("mlp_out"))
+        scaling = {each: partial(multiply, c) for each, c in zip(outputs, copies, strict=True)}
+        with hooks.registered(scaling, before=True):
             return _Watched(runner.forward.logits(batch), copies, lambda gradient: gradient)
 
     return _per_query(runner, queries, watch)
@@ -100,9 +102,7 @@ def _sequences(batch: Batch) -> int:
     return int((batch.positions == 0).sum())
 
 
-def _per_query(
-    runner: Runner, queries: Sequence[Query], watch: Callable[[Batch, Tensor], _Watched]
-) -> Gradients:
+def _per_query(runner: Runner, queries: Sequence[Query], watch: _Watch) -> Gradients:
     found: dict[Query, tuple[Tensor, Tensor]] = {}
 
     def run_the_rest() -> None:
@@ -120,7 +120,7 @@ def _per_query(
 
 
 def _by_turns(queries: Sequence[Query]) -> Iterator[tuple[int, list[Query]]]:
-    """Lists in which every sequence has equally many queries, so that no pass runs half empty."""
+    """Group the queries so that every sequence has equally many, and no pass runs half empty."""
     by_sequence: dict[Tokens, list[Query]] = {}
     for query in dict.fromkeys(queries):
         by_sequence.setdefault(query.tokens, []).append(query)
@@ -132,13 +132,8 @@ def _by_turns(queries: Sequence[Query]) -> Iterator[tuple[int, list[Query]]]:
     return ((turns, group) for (turns, _), group in groups.items())
 
 
-def _run(
-    runner: Runner,
-    batch: Batch,
-    turns: int,
-    watch: Callable[[Batch, Tensor], _Watched],
-) -> list[tuple[Tensor, Tensor]]:
-    """The batch lists each sequence's queries side by side."""
+def _run(runner: Runner, batch: Batch, turns: int, watch: _Watch) -> list[tuple[Tensor, Tensor]]:
+    """Return the queries' scores and gradients. A sequence's queries are adjacent in the batch."""
     tensor = runner.tensor
     # Positions start again with each sequence, and with each slot of padding.
     owners = tensor((batch.positions == 0).cumsum().reshape(batch.positions.shape) - 1)
@@ -162,25 +157,23 @@ def projection_outputs(model: Model, paths: Sequence[str]) -> Iterator[list[tupl
         outputs.append((path, output if output.requires_grad else output.detach().requires_grad_()))
         return outputs[-1][1].clone()  # The model may go on to change it in place.
 
-    with ExitStack() as stack:
-        for path in paths:
-            stack.enter_context(model.projection(path).register_forward_hook(partial(watch, path)))
+    with hooks.registered({model.projection(path): partial(watch, path) for path in paths}):
         yield outputs
 
 
 @contextmanager
 def _attention_probabilities(model: Model) -> Iterator[list[Tensor]]:
-    """Taken where they are made: across devices, the model's output holds only copies."""
+    """Collect the probabilities where they are made. Across devices, the output has copies."""
     found: list[Tensor] = []
 
     def keep(layer: int, _: nn.Module, args: object, output: object) -> None:
         parts = output[1:] if isinstance(output, tuple) and len(found) == layer else ()
         found.extend([each for each in parts if isinstance(each, Tensor) and each.ndim == 4][:1])
 
-    with ExitStack() as stack:
-        for layer, block in enumerate(model.blocks):
-            for module in block.modules():
-                stack.enter_context(module.register_forward_hook(partial(keep, layer)))
+    layers = enumerate(model.blocks)
+    with hooks.registered(
+        {part: partial(keep, n) for n, each in layers for part in each.modules()}
+    ):
         yield found
 
 

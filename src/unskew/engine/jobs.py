@@ -1,8 +1,9 @@
-"""Requests as units of work. Each can run again and again, and keeps its lower layers' output."""
+"""Turns requests into jobs. A job can run many times, and caches its lower layers' output."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import combinations, islice
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ _SOFTMAX_PARTS = 32
 
 class Job(NamedTuple):
     numbers: list[int]
-    """Which of the caller's requests it answers."""
+    """The indices of the requests that the job answers."""
     run: Callable[[], Outputs]
 
 
@@ -42,17 +43,17 @@ def plan(
     depth: int,
     caches_prefixes: bool,
 ) -> Iterator[Job]:
-    by_read: dict[Read, list[int]] = {}
+    by_read: dict[Read, list[int]] = defaultdict(list)
     compared: dict[int, Distance] = {}
     for number, request in enumerate(requests):
         if isinstance(request, Distance):
             compared[number] = request
         elif isinstance(request, Embedding):
-            by_read.setdefault(_embeddings, []).append(number)
+            by_read[_embeddings].append(number)
         elif isinstance(request, Score):
-            by_read.setdefault(_scores, []).append(number)
+            by_read[_scores].append(number)
         else:
-            by_read.setdefault(_log_probs if request.targets else _probabilities, []).append(number)
+            by_read[_log_probs if request.targets else _probabilities].append(number)
     for read, numbers in by_read.items():
         is_prefixed = caches_prefixes and read is _log_probs
         pack = partial(prefixed_batches, packer) if is_prefixed else packer.batches
@@ -66,9 +67,9 @@ def plan(
     for start in range(0, len(compared), at_once):
         numbers = ordered[start : start + at_once]
         variants = [queries_of(requests[number]) for number in numbers]
-        batches = packer.batches([query for each in variants for query in each], limits)
-        cached = [(batch, LayerCache(depth)) for batch in batches]
-        yield Job(numbers, partial(_distances, forward, cached, [compared[n] for n in numbers]))
+        batches = list(packer.batches([query for each in variants for query in each], limits))
+        caches, asked = [LayerCache(depth) for _ in batches], [compared[n] for n in numbers]
+        yield Job(numbers, partial(_distances, forward, batches, caches, asked))
 
 
 def _log_probs(forward: Forward, batch: Batch, cache: LayerCache) -> Outputs:
@@ -104,17 +105,12 @@ def _by_query(values: Tensor, batch: Batch) -> Outputs:
 
 
 def _distances(
-    forward: Forward, batches: Sequence[tuple[Batch, LayerCache]], requests: Sequence[Distance]
+    forward: Forward, batches: list[Batch], caches: list[LayerCache], requests: list[Distance]
 ) -> Outputs:
-    space, outputs = forward.task.space, dict[int, Tensor]()
-    for batch, cache in batches:
-        found = space.normalize(forward.logits(batch, cache))
-        outputs |= {
-            n: found[row] for n, row in zip(batch.queries, batch.rows.tolist(), strict=True)
-        }
-    means, rest = [], (outputs[number] for number in range(len(outputs)))
-    for request in requests:
-        versions = [whole := torch.stack(list(islice(rest, len(request.queries))))]
+    space, outputs, means = forward.task.space, forward.outputs(batches, caches), []
+    sizes = [len(request.queries) for request in requests]
+    for request, whole in zip(requests, outputs.split(sizes), strict=True):
+        versions = [whole]
         if request.exempt:
             exempt = forward.tensor(request.exempt)
             versions.append(space.normalize(whole.index_fill(1, exempt, -torch.inf)))

@@ -5,8 +5,8 @@ gives the same products up to twice as fast. On Intel CPUs, or without AVX-512, 
 """
 
 import platform
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from unskew.models.projections import Projection, is_stock_projection, matrix
 
 @cache
 def is_faster() -> bool:
-    """By the maker and not by a timing, so that a machine always gives the same figures."""
+    """Decide by the CPU's maker and not by timing, so a machine always gives the same figures."""
     described = Path("/proc/cpuinfo")
     return "AuthenticAMD" in (described.read_text() if described.exists() else platform.processor())
 
@@ -63,7 +63,5 @@ def _forward(module: Projection, inputs: Tensor) -> Any:
     return _FrozenLinear.apply(inputs, matrix(module), module.bias)  # type: ignore[no-untyped-call]
 
 
-@contextmanager
-def through_onednn(modules: Sequence[Projection]) -> Iterator[None]:
-    with hooks.overridden({module: partial(_forward, module) for module in modules}):
-        yield
+def through_onednn(modules: Sequence[Projection]) -> AbstractContextManager[None]:
+    return hooks.overridden({module: partial(_forward, module) for module in modules})

@@ -1,4 +1,4 @@
-"""How large a batch may be."""
+"""Chooses the size of batches from the model's width and the free memory."""
 
 import torch
 
@@ -16,7 +16,7 @@ _USUAL_WIDTH = 2048
 
 
 def batch_limits(model: Model, outputs: int) -> Limits:
-    """For a model with that many logits at a position."""
+    """Return the limits for a model that gives `outputs` logits at a position."""
     tokens, logit_bytes = _CPU_TOKENS, _CPU_LOGIT_BYTES
     if (free := _free_memory(model)) is not None:
         # A quarter of free memory each, for some eight float32 copies alive at once.
@@ -35,7 +35,7 @@ def backward_limits(model: Model, forward: Limits) -> Limits:
 
 
 def _free_memory(model: Model) -> int | None:
-    """On the fullest of its GPUs. What torch has cached is free too."""
+    """Return the free bytes on the model's fullest GPU, counting torch's cache as free."""
     blocks = model.blocks if model.is_described else ()
     cuda, devices = torch.cuda, {model.device, *map(device_of, blocks)}
     free = [

@@ -36,20 +36,20 @@ class Batch:
     positions: Indices
     token_types: Indices
     visible: NDArray[np.bool_] | None
-    """Which slots each slot attends to. None where the model's own mask is right."""
+    """Which slots every slot attends to, or None if the model's own mask is right."""
     reads: Indices
     """The distinct slots whose output is needed, counted across rows."""
     queries: list[int]
-    """Which of the caller's queries this batch answers."""
+    """The indices of the queries that this batch answers."""
     counts: list[int]
-    """How many positions each of those has."""
+    """The number of positions that each of these queries reads."""
     rows: Indices
-    """For their positions, end to end: an index into `reads`."""
+    """For all these positions in order, the index into `reads`."""
     targets: Indices
     slots: dict[Tokens, list[int]]
     """Where each sequence's tokens are, counted across rows."""
     prefix: Tokens = ()
-    """What comes before every sequence, and is not in the rows."""
+    """The tokens that precede every sequence. They are cached, and are not in the rows."""
 
 
 @dataclass
@@ -69,21 +69,23 @@ class Packer:
     shares_prefixes: bool = True
 
     def batches(self, queries: Sequence[Query], limits: Limits) -> Iterator[Batch]:
-        askers: dict[Tokens, list[int]] = {}
+        queries_on: dict[Tokens, list[int]] = {}
         for index, query in enumerate(queries):
-            askers.setdefault(query.tokens, []).append(index)
+            queries_on.setdefault(query.tokens, []).append(index)
         reads = {
             tokens: len({position for index in indices for position in queries[index].positions})
-            for tokens, indices in askers.items()
+            for tokens, indices in queries_on.items()
         }
-        short = sorted(tokens for tokens in askers if len(tokens) <= self.longest_packed)
+        short = sorted(tokens for tokens in queries_on if len(tokens) <= self.longest_packed)
         trees = sorted(self._trees(short, reads, limits), key=lambda tree: -tree.size)
         for group in _within(trees, limits):
-            yield self._build(self._cheapest_rows(group), queries, askers)
-        long = sorted((tokens for tokens in askers if len(tokens) > self.longest_packed), key=len)
+            yield self._build(self._cheapest_rows(group), queries, queries_on)
+        long = sorted(
+            (tokens for tokens in queries_on if len(tokens) > self.longest_packed), key=len
+        )
         for length, alike in groupby(long, key=len):
             for group in _within((_Tree([t], length, reads[t]) for t in alike), limits):
-                yield self._build([tree.sequences for tree in group], queries, askers)
+                yield self._build([tree.sequences for tree in group], queries, queries_on)
 
     def _trees(
         self, ordered: list[Tokens], reads: dict[Tokens, int], limits: Limits
@@ -117,7 +119,10 @@ class Packer:
         return [sequences for _, sequences in best]
 
     def _build(
-        self, rows: list[list[Tokens]], queries: Sequence[Query], askers: dict[Tokens, list[int]]
+        self,
+        rows: list[list[Tokens]],
+        queries: Sequence[Query],
+        queries_on: dict[Tokens, list[int]],
     ) -> Batch:
         paths = [self._slots(row) for row in rows]
         width = 1 + max(path[-1] for row in paths for path in row)
@@ -132,12 +137,12 @@ class Packer:
             for sequence, path in zip(row, row_paths, strict=True):
                 tokens[number, path] = sequence
                 positions[number, path] = range(len(path))
-                if own_types := queries[askers[sequence][0]].token_types:
+                if own_types := queries[queries_on[sequence][0]].token_types:
                     types[number, path] = own_types
                 if visible is not None:
                     sees = np.tri(len(path), dtype=np.bool_) if self.causal else True
                     visible[number][np.ix_(path, path)] = sees
-                answered += askers[sequence]
+                answered += queries_on[sequence]
                 slots[sequence] = [number * width + at for at in path]
         read = [slots[queries[n].tokens][at] for n in answered for at in queries[n].positions]
         reads, read_rows = np.unique(np.array(read, np.int64), return_inverse=True)
@@ -148,7 +153,7 @@ class Packer:
         )
 
     def _slots(self, row: list[Tokens]) -> list[list[int]]:
-        """Each sequence's slots in its row."""
+        """Return the slots that every sequence takes in the row."""
         paths: list[list[int]] = []
         used = 0
         for number, sequence in enumerate(row):

@@ -20,7 +20,7 @@ _kept: ContextVar[dict[Tokens, "PrefixCache"]] = ContextVar("kept")
 
 
 class PrefixCache(DynamicCache):
-    """It stores what each layer is given first, and puts that before every later row."""
+    """Stores the first keys and values of every layer, and prepends them to all later rows."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class PrefixCache(DynamicCache):
 
 @contextmanager
 def keeping(store: dict[Tokens, PrefixCache]) -> Iterator[None]:
-    """A store belongs to one set of weights, so each patch needs its own."""
+    """Keep prefix caches in `store`. A cache depends on the weights, so a patch has its own."""
     token = _kept.set(store)
     try:
         yield
@@ -50,7 +50,7 @@ def keeping(store: dict[Tokens, PrefixCache]) -> Iterator[None]:
 
 
 def cache_keyword(model: Model) -> str:
-    """transformers renamed it within the releases that we take."""
+    """Return the name of the cache argument, which differs between releases of transformers."""
     return (
         "cache" if "cache" in signature(type(model.body).forward).parameters else "past_key_values"
     )
@@ -67,7 +67,7 @@ def cache_of(model: Model, prefix: Tokens) -> PrefixCache:
 
 
 def prefixed_batches(packer: Packer, queries: Sequence[Query], limits: Limits) -> Iterator[Batch]:
-    """Those that start alike, and are enough to fill a batch, leave their start out."""
+    """Batch the queries. Queries with a common start leave it out, if they fill a batch."""
     alike: dict[Tokens, list[int]] = {}
     for number, query in enumerate(queries):
         if min(query.positions) >= _SHORTEST and len(query.tokens) <= packer.longest_packed:

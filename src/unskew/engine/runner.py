@@ -55,7 +55,10 @@ class Runner:
         patches: Sequence[Intervention | None] = (None,),
         advance: Advance | None = None,
     ) -> list[Outputs]:
-        """Under each patch, where None is the base. Layers below every patch run once."""
+        """Return the outputs under every patch, where None stands for the base model.
+
+        The layers below all the patches run only once.
+        """
         depth = min((self.depth_of(patch) for patch in patches if patch), default=0)
         own = distributed().shard(range(len(requests)))
         found: list[dict[int, np.ndarray]] = [{} for _ in patches]
@@ -93,12 +96,12 @@ class Runner:
     def run(self, job: Job, attach: Attach) -> Outputs:
         with attach():
             outputs = job.run()
-        if distributed().world_size == 1:  # Several must fail together, once they have gathered.
+        if distributed().world_size == 1:  # Several processes fail together, after gathering.
             self.require_finite(np.concatenate(outputs))
         return outputs
 
     def gathered(self, own: dict[int, np.ndarray]) -> Outputs:
-        """With the other processes' shares, in the order of the requests."""
+        """Add the other processes' outputs, and put all outputs in the order of the requests."""
         found = distributed().all_gather(own)
         if found and distributed().world_size > 1:
             self.require_finite(np.concatenate(list(found.values())))
@@ -111,7 +114,7 @@ class Runner:
         return replace(self.packer, shares_prefixes=share_prefixes).batches(queries, limits)
 
     def mean_scores(self, batch: Batch, table: Tensor) -> Tensor:
-        """Each query's mean at its targets, of a table with a row for each of the batch's reads."""
+        """Return every query's mean at its targets. `table` has a row for every slot read."""
         each = table[self.tensor(batch.rows), self.tensor(batch.targets)]
         owners = self.tensor(np.repeat(np.arange(len(batch.counts)), batch.counts))
         totals = each.new_zeros(len(batch.counts)).index_add(0, owners, each)

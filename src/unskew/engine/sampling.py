@@ -40,7 +40,7 @@ def sample(
     patch: Intervention | None,
     advance: Advance,
 ) -> list[Tokens]:
-    """Without the prompt and the end token."""
+    """Return a continuation for every draw, without the prompt and the end token."""
     task, found = runner.task, dict[int, Tokens]()
     assert isinstance(task, TextGeneration)
     own = distributed().shard(range(len(draws)))
@@ -101,9 +101,9 @@ def _batches(
 
 
 def _inputs(runner: Runner, prompts: Sequence[Tokens]) -> dict[str, Any]:
-    """Each distinct prompt runs once, and so does the start that they share.
+    """Return the inputs for generation. A repeated prompt and a shared start run only once.
 
-    Padding stands between that start and the rest.
+    The padding stands between the shared start and the rest of a prompt.
     """
     model, distinct = runner.model, list(dict.fromkeys(prompts))
     width = max(map(len, distinct))

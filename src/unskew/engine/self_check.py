@@ -26,7 +26,7 @@ _REFUSALS = RuntimeError, TypeError, ValueError, LookupError, AssertionError, At
 
 
 def fastest_exact_setup(model: Model, task: Task) -> tuple[Packer, Forward]:
-    """A model that would give other numbers with a shortcut runs without it."""
+    """Return the fastest way to run the model that still gives the model's own numbers."""
     causal = model.has_causal_attention
     one_length = Packer(causal, 0, attention_cost=0)
     plain, queries = Forward(model, task, shortcuts=False), _trial_queries(task)
@@ -61,12 +61,12 @@ def can_cache_prefixes(packer: Packer, forward: Forward) -> bool:
         with explaining_oom():
             expected = _trial(packer, forward, queries)
             found = _outputs(forward, after_prefix(packer, prefix, queries, _LIMITS))
-        return bool((found - expected).abs().max() <= _scale(expected) * _tolerance(forward.model))
+        return _agree(found, expected, forward.model.dtype)
     return False
 
 
 def _require_language_model(packer: Packer, forward: Forward) -> None:
-    """transformers also lists models that need other inputs, and "causal" ones that look ahead."""
+    """Refuse a model that needs more than token ids, and a "causal" model that looks ahead."""
     model, start = forward.model, _trial_queries(forward.task)[0].tokens
     queries = [Query(tokens, (1,)) for tokens in (2 * start, 4 * start[:2])]
     try:
@@ -77,35 +77,31 @@ def _require_language_model(packer: Packer, forward: Forward) -> None:
             f"{model.label} does not run on token ids alone ({first_line(error)}). Use a masked or "
             "causal language model that needs no other input."
         ) from error
-    if packer.causal and (first - second).abs().max() > _scale(first) * _tolerance(model):
+    if packer.causal and first.isfinite().all() and not _agree(second, first, model.dtype):
         raise InputError(
             f"{model.label} reads later tokens too, so it would see the words that it is to "
             "predict. Use a causal or a masked language model."
         )
 
 
-def _scale(expected: Tensor) -> float:
-    return max(1, expected.std().item())
-
-
-def _tolerance(model: Model) -> float:
-    return max(_TOLERANCE, 16 * torch.finfo(model.dtype).eps)
+def _agree(found: Tensor, expected: Tensor, dtype: torch.dtype) -> bool:
+    tolerance = max(_TOLERANCE, 16 * torch.finfo(dtype).eps) * max(1, expected.std().item())
+    return found.shape == expected.shape and bool((found - expected).abs().max() <= tolerance)
 
 
 def _is_exact(packer: Packer, forward: Forward, expected: Tensor) -> bool:
     found = _trial(packer, forward, _trial_queries(forward.task))
-    scale, tolerance = _scale(expected), _tolerance(forward.model)
-    if found.shape != expected.shape or not (found - expected).abs().max() <= scale * tolerance:
+    if not _agree(found, expected, forward.model.dtype):
         return False
-    if tolerance == _TOLERANCE:
+    if forward.model.dtype.itemsize > 2:
         return True
     # Half precision's noise could hide a leak between sequences. In the same layout there is none.
     beside_others = _trial(packer, forward, _trial_queries(forward.task, shift=1))
-    return bool((beside_others - found)[2:].abs().max() <= scale * _TOLERANCE)
+    return _agree(beside_others[2:], found[2:], torch.float32)
 
 
 def _trial_queries(task: Task, shift: int = 0) -> list[Query]:
-    """`shift` changes the tokens of the first two."""
+    """Return four short queries. `shift` changes the tokens of the first two."""
     a, b, c, d = (task.spec.vocabulary_size * eighth // 8 for eighth in (3, 4, 5, 6))
     first = [tuple(token + shift for token in each) for each in ((a, b, c, d), (a, b, d))]
     return list(map(task.output_query, [*first, (c, a, d, b), (d, c)]))
@@ -116,11 +112,9 @@ def _trial(packer: Packer, forward: Forward, queries: list[Query]) -> Tensor:
 
 
 def _outputs(forward: Forward, batches: Iterable[Batch]) -> Tensor:
-    found: dict[int, Tensor] = {}
-    for batch in batches:
-        cache = LayerCache(len(forward.model.blocks) - 1) if forward.shortcuts else None
-        logits = forward.logits(batch, cache)
-        if forward.shortcuts:
-            logits = forward.logits(batch, cache)
-        found |= zip(batch.queries, logits[forward.tensor(batch.rows)], strict=True)
-    return forward.task.space.normalize(torch.stack([found[n] for n in range(len(found))]))
+    if not forward.shortcuts:
+        return forward.outputs(batches)
+    batches = list(batches)
+    caches = [LayerCache(len(forward.model.blocks) - 1) for _ in batches]
+    forward.outputs(batches, caches)  # This fills the caches, and the second run reads them.
+    return forward.outputs(batches, caches)

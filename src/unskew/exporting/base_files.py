@@ -17,7 +17,7 @@ from huggingface_hub import metadata_load, snapshot_download
 from transformers import PreTrainedTokenizerBase
 from transformers.dynamic_module_utils import get_relative_import_files
 
-from unskew.models.files import folder_of, whence
+from unskew.models.files import folder_of, load_source
 from unskew.models.search import MODULES, module_folders
 
 # LICENSE.txt, LICENSE-APACHE and MODEL_LICENSE match, and license_plates.txt does not.
@@ -64,7 +64,7 @@ class BaseFiles:
         if folder is None or folder == Path(name):
             return cls(folder, True)
         wanted = [_CARD, *_LEGAL_ON_THE_HUB, *(_MODEL_FILES if with_model_files else ())]
-        if whence(name, revision) == name:
+        if load_source(name, revision) == name:
             with suppress(Exception):  # The class depends on the client's HTTP library.
                 found = snapshot_download(
                     name, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"

@@ -26,7 +26,7 @@ _RENAMED = {"Norm.gamma": "Norm.weight", "Norm.beta": "Norm.bias", "embed_out.":
 
 
 class Checkpoint:
-    """Needs the model's structure alone, so its weights can be freed before it is written."""
+    """It needs only the model's structure, so the weights can be freed before it is written."""
 
     def __init__(self, model: Model, edits: Edits, source: Path) -> None:
         self.model, self.source = model, source
@@ -34,7 +34,7 @@ class Checkpoint:
         # Tied weights have several names, and a file may hold any or all of them.
         named = model.network.named_parameters(remove_duplicate=False)
         self.rewrites = {
-            _plain(model, each): rewrites[weight]
+            _common_name(model, each): rewrites[weight]
             for name, weight in named
             if weight in rewrites
             for each in (name, name_in_files(model.network, name))
@@ -55,7 +55,7 @@ class Checkpoint:
         for shard, keys in shards.items():
             tensors = read_shard(self.source, keys)
             for key, tensor in tensors.items():
-                if rewrite := self.rewrites.get(_plain(self.model, key)):
+                if rewrite := self.rewrites.get(_common_name(self.model, key)):
                     folded = rewrite.folded(tensor)
                     # Merged tokens stay equal, and their large change would hide the rest's loss.
                     if rewrite in waiting and not isinstance(rewrite.edits[0], Merge):
@@ -80,8 +80,8 @@ class Checkpoint:
         return rounding
 
 
-def _plain(model: Model, name: str) -> str:
-    """The same for a weight's name in the model and in the files of any age."""
+def _common_name(model: Model, name: str) -> str:
+    """Return a name that is equal for a weight in the model and in old or new files."""
     for older, newer in _RENAMED.items():
         name = name.replace(older, newer)
     return name.removeprefix(f"{model.network.base_model_prefix}.")

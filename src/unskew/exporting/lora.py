@@ -24,21 +24,21 @@ _MULTIMODAL = "ForConditionalGeneration"
 class Lora:
     rank: int
     survives: dict[str, float]
-    """In each half precision, to which servers cast it."""
+    """The percentage of the edit that survives each half precision, to which servers cast it."""
     vllm_rank: int | None
-    """The --max-lora-rank that it needs. None where it is no LoRA for vLLM."""
+    """The --max-lora-rank that vLLM needs, or None if vLLM cannot load this LoRA."""
     for_tgi: bool
 
 
 def low_rank_terms(model: Model, edits: Edits) -> list[LowRank]:
-    """One for each edited projection."""
+    """Return one low-rank term for every edited projection."""
     return [added for each in edits.rewrites(model.network) if (added := each.low_rank())]
 
 
 def write_lora(
     task: Task, model: Model, edits: Edits, base: Base, folder: Path, most_rank: int | None = None
 ) -> Lora:
-    """Zeros never raise the rank above `most_rank`."""
+    """Write the LoRA. Padding with zeros never raises its rank above `most_rank`."""
     from peft import LoraConfig  # Slow to import.
 
     network, generates = model.network, task.peft_task_type == "CAUSAL_LM"

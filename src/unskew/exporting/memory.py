@@ -10,7 +10,7 @@ from torch import nn
 
 
 def release(network: nn.Module) -> None:
-    """Shapes and dtypes stay."""
+    """Free the weights and buffers, but keep their shapes and dtypes."""
     for tensor in (*network.parameters(), *network.buffers()):
         tensor.data = tensor.new_empty(()).expand(tensor.shape)
 

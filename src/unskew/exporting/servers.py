@@ -17,7 +17,7 @@ _TGI_APPLIES = dict.fromkeys(("llama", "granite", "mistral", "gemma2", "gemma3_t
 
 
 def served_rank(rank: int) -> int | None:
-    """The next that both servers take. None if there is none."""
+    """Return the lowest rank from `rank` up that both servers accept, or None."""
     return next((each for each in RANKS if each >= rank), None)
 
 

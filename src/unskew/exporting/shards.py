@@ -14,11 +14,11 @@ from unskew.errors import InputError
 WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
 
 Shard = dict[str, str]
-"""Each tensor's name, to the source's file that holds it."""
+"""Maps a tensor's name to the base's file that holds the tensor."""
 
 
 def plan_shards(source: Path, bytes_each: int, largest: int) -> dict[str, Shard]:
-    """The source's own files, unless one of them would grow past `largest`."""
+    """Keep the base's division into files, unless a file would grow past `largest` bytes."""
     files = [WEIGHTS]
     if not (source / WEIGHTS).is_file():
         files = sorted(set(json.loads((source / INDEX).read_bytes())["weight_map"].values()))

@@ -1,4 +1,4 @@
-"""What a configuration says that a model is, and which models are refused for it."""
+"""Reads from a configuration what kind of model it is, and refuses unsupported kinds."""
 
 import re
 from typing import Any
@@ -25,7 +25,7 @@ class TokenClassifierError(InputError):
 
 
 def kind_of(name: str, architecture: str, config: PreTrainedConfig) -> Kind:
-    """Of a language model that has no family."""
+    """Tell whether a language model that has no family description is masked or causal."""
     own_code = getattr(config, "auto_map", None) or {}
     is_masked = type(config) in MODEL_FOR_MASKED_LM_MAPPING or "AutoModelForMaskedLM" in own_code
     is_causal = type(config) in MODEL_FOR_CAUSAL_LM_MAPPING or "AutoModelForCausalLM" in own_code
@@ -40,12 +40,12 @@ def kind_of(name: str, architecture: str, config: PreTrainedConfig) -> Kind:
 
 
 def is_decoder(config: PreTrainedConfig) -> bool:
-    """Of an architecture that can be an encoder too. XLM has its own word."""
+    """Whether an architecture that can be an encoder is set up as a decoder. XLM says causal."""
     return any(getattr(config, flag, False) for flag in ("is_decoder", "causal"))
 
 
 def as_loaded(architecture: str, config: PreTrainedConfig) -> PreTrainedConfig:
-    """Of some multimodal checkpoints, AutoModelForCausalLM loads the language model alone."""
+    """Return the text configuration, if AutoModelForCausalLM loads only the language model."""
     text = config.get_text_config()
     is_wrapper = text is not config and architecture.endswith("ForConditionalGeneration")
     loaded = MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None) if is_wrapper else None
@@ -57,7 +57,7 @@ def as_loaded(architecture: str, config: PreTrainedConfig) -> PreTrainedConfig:
 
 
 def dequantising(config: PreTrainedConfig) -> dict[str, Any]:
-    """For `from_pretrained`. gpt-oss has only its experts in MXFP4, and no method edits those."""
+    """Return loading options for gpt-oss. Only its experts are quantised, and none are edited."""
     stored = getattr(config, "quantization_config", None)
     is_mxfp4 = isinstance(stored, dict) and stored.get("quant_method") == "mxfp4"
     if is_mxfp4 and config.model_type == "gpt_oss":
@@ -66,9 +66,10 @@ def dequantising(config: PreTrainedConfig) -> dict[str, Any]:
 
 
 def refuse_other_tasks(name: str, architecture: str, config: PreTrainedConfig) -> None:
-    """Before the family is sought, as no description would help.
+    """Refuse a head that unskew does not support, since no family description would help.
 
-    Loaded as a language model, one with tied embeddings would lose its own head without a word.
+    If such a model has tied embeddings, it would load as a language model and silently lose its
+    head.
     """
     if architecture.endswith("ForSequenceClassification"):
         return
@@ -77,7 +78,7 @@ def refuse_other_tasks(name: str, architecture: str, config: PreTrainedConfig) -
         raise (TokenClassifierError if head[1] == "TokenClassification" else InputError)(
             f"{name} is a {architecture}, and a head for {task} is not supported. {_SUPPORTED}"
         )
-    # Those that fill masks, as BART does, are left to their description.
+    # A model that fills masks, as BART does, is left to its family description.
     if getattr(config, "is_encoder_decoder", False) and (
         type(config) not in MODEL_FOR_MASKED_LM_MAPPING
     ):

@@ -1,7 +1,7 @@
-"""Safetensors for a hub model that has only pickled weights.
+"""Finds safetensors for a hub model that has only pickled weights.
 
-The hub's bot offers them in a pull request. transformers would load that one without saying so, or
-ask a public service to make it.
+The hub's bot offers them in a pull request. transformers would load that pull request without
+saying so, or ask a public service to make one.
 """
 
 import warnings
@@ -10,17 +10,17 @@ from contextlib import suppress
 from huggingface_hub import get_repo_discussions, list_repo_commits
 
 from unskew.errors import InputError, UnskewWarning
-from unskew.models.files import commit_of, has_only_pickles
+from unskew.models.files import has_only_pickles, pinned
 
 _BOT = "SFconvertbot"
 
 
 def revision_with_safetensors(name: str, revision: str | None) -> str | None:
-    """`revision` itself, or the commit that converts it."""
+    """Return `revision` if it has safetensors, or else the commit that converts it."""
     if not has_only_pickles(name, revision):
         return revision
-    wanted, found = commit_of(name, revision), None
-    with suppress(Exception):  # Which one depends on the client's HTTP library.
+    wanted, found = pinned(name, revision), None
+    with suppress(Exception):  # The class depends on the client's HTTP library.
         for each in get_repo_discussions(name, author=_BOT, discussion_type="pull_request"):
             if each.author == _BOT and each.status == "open":
                 commits = list_repo_commits(name, revision=each.git_reference)

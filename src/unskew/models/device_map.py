@@ -20,7 +20,10 @@ _STRATEGIES = ("auto", "balanced", "balanced_low_0", "sequential")
 def device_map_arguments(
     device: str | None, device_map: DeviceMap | None, max_memory: MaxMemory | None
 ) -> tuple[dict[str, Any], Callable[[nn.Module], object]]:
-    """For `from_pretrained`, and a call that keeps offloaded weights as long as their model."""
+    """Return options for `from_pretrained`, and a function to call on the loaded model.
+
+    That function keeps the folder of offloaded weights for as long as the model lives.
+    """
     if device_map is None:
         if max_memory:
             raise InputError("--max-memory limits a device map. Add --device-map auto.")
@@ -44,7 +47,7 @@ def device_map_arguments(
 
 
 def _limits(given: MaxMemory) -> dict[int | str, int]:
-    """From "0=20GB,cpu=30GB". A size alone is the CPU's."""
+    """Parse a string such as "0=20GB,cpu=30GB". A size without a device is for the CPU."""
     if isinstance(given, str):
         parts = (part.rpartition("=") for part in given.split(","))
         given = {device.strip() or "cpu": size for device, _, size in parts}

@@ -1,6 +1,6 @@
 """The processes that share a run under `torchrun` or `accelerate launch`.
 
-Each holds the whole model and takes a share of the items.
+Every process holds the whole model and takes a share of the items.
 """
 
 import atexit
@@ -39,18 +39,18 @@ class Distributed:
 
     @property
     def is_main_process(self) -> bool:
-        """It alone writes and prints."""
+        """Only the main process writes files and prints."""
         return self.rank == 0
 
     def shard(self, items: Sequence[T]) -> Sequence[T]:
-        """In runs, as neighbours often have their tokens in common."""
+        """Return this process's items. Neighbours stay together, as they often share tokens."""
         if self.world_size == 1:
             return items
         run = 2 * max(1, min(_LONGEST_RUN, len(items) // (4 * self.world_size)) // 2)
         return [item for at, item in enumerate(items) if at // run % self.world_size == self.rank]
 
     def all_reduce(self, values: Tensor) -> Tensor:
-        """Over all processes, each of which must ask at the same point. `values` may be reused."""
+        """Sum over all processes, which must all call this. `values` may be overwritten."""
         if self.world_size == 1:
             return values
         self._check_others()
@@ -67,7 +67,7 @@ class Distributed:
         self.any(False)
 
     def all_gather(self, own: dict[int, T]) -> dict[int, T]:
-        """The entries of all processes."""
+        """Merge the entries of all processes."""
         if self.world_size == 1:
             return own
         self._check_others()
@@ -84,7 +84,7 @@ class Distributed:
 
     @contextmanager
     def failing_together(self) -> Iterator[None]:
-        """An error in one process is raised in all, which would otherwise wait for it forever."""
+        """Raise one process's error in all processes, which would otherwise wait forever."""
         self._watches, errors = self.world_size > 1, []
         try:
             yield
@@ -113,7 +113,11 @@ class Distributed:
 
 @cache
 def distributed() -> Distributed:
-    """A program with a process group of its own may call from one process alone, so it opts in."""
+    """Return the processes that share this run.
+
+    A program with a process group of its own may call unskew from only one process, so it must opt
+    in with UNSKEW_SHARE=1.
+    """
     launched = int(os.environ.get("WORLD_SIZE", "1")) > 1 and dist.is_available()
     asked = os.environ.get("UNSKEW_SHARE")
     if not launched or asked == "0" or (dist.is_initialized() and asked != "1"):

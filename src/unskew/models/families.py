@@ -19,14 +19,14 @@ class Family(Settings):
     blocks: str
     """The list of layers, inside the base model."""
     attention_out: str | tuple[str, ...]
-    """Where layers differ, each has one of several."""
+    """The attention's output projection. If the layers differ, this lists the alternatives."""
     mlp_in: tuple[str, ...]
     """Every projection that reads the MLP's input. Fused gate and up rows are one module.
 
     A mixture of experts has none.
     """
     mlp_out: str | tuple[str, ...]
-    """In a mixture of experts, those that all tokens pass through. A layer may have none."""
+    """The MLP's output projection. In a mixture of experts, only the shared ones, if any."""
     head: str | None = None
     """The first module after the base model, where that is not the vocabulary projection."""
     positions_follow_padding: bool = False
@@ -48,7 +48,7 @@ UNDESCRIBED = {
     kind: Family(kind=kind, blocks="", attention_out="", mlp_in=("",), mlp_out="")
     for kind in get_args(Kind)
 }
-"""Of a model that has no row. It can be run by its own forward pass, and not looked into."""
+"""Stands in for a missing description. Such a model can be run, but not looked into."""
 
 
 @cache

@@ -18,12 +18,7 @@ from huggingface_hub import (
 )
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 from safetensors import SafetensorError
-from transformers import (
-    AutoConfig,
-    AutoTokenizer,
-    PreTrainedConfig,
-    PreTrainedTokenizerBase,
-)
+from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 from transformers.utils.import_utils import is_protobuf_available, is_sentencepiece_available
 
 from unskew.errors import InputError, first_line
@@ -54,12 +49,12 @@ def locate_model(model: str | os.PathLike[str]) -> str:
 
 
 def ask_the_hub_afresh() -> None:
-    """At each opening of a model."""
+    """Forget the hub's earlier answers. This is called whenever a model is opened."""
     _hub_status.cache_clear()
 
 
 def load_config(name: str, revision: str | None, trusted: bool) -> PreTrainedConfig:
-    source = whence(name, revision)
+    source = load_source(name, revision)
     try:
         config: PreTrainedConfig = AutoConfig.from_pretrained(
             source, revision=revision, trust_remote_code=trusted
@@ -95,7 +90,7 @@ def load_tokenizer(name: str, revision: str | None, trusted: bool) -> PreTrained
     remedy = "Save the tokenizer beside the model with tokenizer.save_pretrained()."
     try:
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
-            _whence_tokenizer(name, revision), revision=revision, trust_remote_code=trusted
+            _tokenizer_source(name, revision), revision=revision, trust_remote_code=trusted
         )
     except (*_LOAD_ERRORS, TypeError, ImportError) as error:
         _explain_remote_code(name, error)
@@ -122,10 +117,10 @@ def load_network(
     supplied: Collection[str] = (),
     **options: Any,
 ) -> Any:
-    """The files may lack the weights that are `supplied` later, or have them in another size."""
+    """Load the weights. Those named in `supplied` may be missing, or have another size."""
     try:
         network, report = auto_class.from_pretrained(
-            whence(name, revision),
+            load_source(name, revision),
             revision=pinned(name, revision),
             use_safetensors=True,
             ignore_mismatched_sizes=bool(supplied),
@@ -177,7 +172,7 @@ def holds(name: str, revision: str | None, file: str) -> bool:
 
 
 def has_only_pickles(name: str, revision: str | None) -> bool:
-    """Of a hub model, and only if the hub says so."""
+    """Whether the hub confirms that a model has pickled weights, and no safetensors."""
     if Path(name).is_dir() or any(_cached(name, revision, file) for file in SAFETENSORS):
         return False
     return (
@@ -188,25 +183,20 @@ def has_only_pickles(name: str, revision: str | None) -> bool:
 
 
 def fetch(name: str, revision: str | None, file: str) -> Path:
-    """One of the files that it holds."""
-    path = Path(whence(name, revision), file)
+    """Return the path of one of the model's files, downloading it if need be."""
+    path = Path(load_source(name, revision), file)
     return path if path.is_file() else Path(hf_hub_download(name, file, revision=revision))
 
 
-def pinned(name: str, revision: str | None) -> str | None:
-    """Given a commit, transformers loads the weights that are recorded, and converts none."""
-    return commit_of(name, revision) or revision
-
-
-def whence(name: str, revision: str | None) -> str:
-    """The cached folder, if the hub is out of reach or busy."""
+def load_source(name: str, revision: str | None) -> str:
+    """Return what to load from: the name, or the cached folder if the hub does not answer."""
     cached = None if Path(name).is_dir() else folder_of(name, revision)
     return str(cached) if cached and not _hub_answers(name, revision) else name
 
 
-def _whence_tokenizer(name: str, revision: str | None) -> str:
-    """transformers lists a tokenizer's files through the hub's API, which has limits of its own."""
-    source, folder = whence(name, revision), folder_of(name, revision)
+def _tokenizer_source(name: str, revision: str | None) -> str:
+    """The same for a tokenizer, whose files are listed through an API with its own limits."""
+    source, folder = load_source(name, revision), folder_of(name, revision)
     # Weights are fetched last, so a folder that has them has all of the tokenizer.
     files = ("*.safetensors", "tokenizer*")
     if Path(source).is_dir() or not folder or not all(any(folder.glob(each)) for each in files):
@@ -228,25 +218,25 @@ def _is_busy(status: int | None) -> bool:
 
 @cache
 def _hub_status(name: str, revision: str | None, file: str = "config.json") -> int | None:
-    """Asked once, as the hub's client would retry each file for minutes before using the cache."""
+    """Ask only once. The hub's client would retry every file for minutes before using the cache."""
     return _status(
         lambda: get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=5)
     )
 
 
 def _status(ask: Callable[[], object]) -> int | None:
-    """None if there is no answer."""
+    """Return the HTTP status of a request, or None if there is no answer."""
     try:
         ask()
     except HfHubHTTPError as error:
         return int(error.response.status_code)
-    except Exception:  # Which one depends on the client's HTTP library.
+    except Exception:  # The class depends on the client's HTTP library.
         return None
     return HTTPStatus.OK
 
 
 def _explain_partial_cache(name: str, revision: str | None, part: str) -> None:
-    if whence(name, revision) != name:
+    if load_source(name, revision) != name:
         raise InputError(
             f"The cache has no usable {part} for {name}, and the hub is busy or out of reach. Try "
             "again when it answers, or give a folder."
@@ -254,7 +244,7 @@ def _explain_partial_cache(name: str, revision: str | None, part: str) -> None:
 
 
 def _explain_sentencepiece(name: str, revision: str | None) -> None:
-    """Without these packages, transformers takes such a file for tiktoken's and asks for that."""
+    """Without sentencepiece, transformers mistakes the file for tiktoken's and asks for that."""
     folder = folder_of(name, revision)
     if not folder or (folder / "tokenizer.json").is_file():
         return
@@ -277,7 +267,7 @@ def _explain_remote_code(name: str, error: BaseException) -> None:
 
 
 def folder_of(name: str, revision: str | None) -> Path | None:
-    """Where the files of a model that has been loaded lie."""
+    """Return the folder of a local model, or the cached folder of a hub model."""
     if Path(name).is_dir():
         return Path(name)
     config = _cached(name, revision, "config.json") or _cached(name, revision, ADAPTER)
@@ -292,7 +282,8 @@ def _cached(name: str, revision: str | None, file: str) -> Path | None:
     return Path(found) if isinstance(found, str) else None
 
 
-def commit_of(name: str, revision: str | None) -> str | None:
+def pinned(name: str, revision: str | None) -> str | None:
+    """Return the cached commit if there is one. With it, transformers starts no conversion."""
     # The hub's cache names each snapshot after its commit.
     folder = None if Path(name).is_dir() else folder_of(name, revision)
-    return folder.name if folder else None
+    return folder.name if folder else revision

@@ -35,9 +35,9 @@ def pick_device(asked: str | int | None) -> torch.device:
 def pick_dtype(
     asked: str | None, device: torch.device | None = None, stored: object = None
 ) -> torch.dtype:
-    """Float32 unless asked: half precision moves a probability by about a percent.
+    """Return float32 unless asked otherwise: half precision moves a probability by about 1%.
 
-    On an accelerator, `auto` is the precision that the checkpoint is `stored` in.
+    On an accelerator, `auto` means the precision in which the checkpoint is `stored`.
     """
     if asked in (None, "auto"):
         follows = asked and device and device.type != "cpu"
@@ -52,7 +52,7 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has an exception of its own for it."""
+    """Only CUDA has an exception class for this, so other devices are told by the message."""
     signs = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
     told = isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
     return told or isinstance(error, MemoryError | torch.OutOfMemoryError)

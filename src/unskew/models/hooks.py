@@ -1,11 +1,12 @@
-"""Temporary changes to how a stock model runs. Each is undone when its context ends."""
+"""Temporary changes to how a model runs. Every change is undone when its context ends."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import save_on_cpu
 
 from unskew.models.model import Model
 
@@ -18,7 +19,7 @@ class StopForward(Exception):
 
 @contextmanager
 def frozen(network: nn.Module) -> Iterator[None]:
-    """No dropout and no weight gradients, leaving a caller's model as it was."""
+    """Switch off dropout and the weights' gradients, and restore both afterwards."""
     training = [module for module in network.modules() if module.training]
     learning = [weight for weight in network.parameters() if weight.requires_grad]
     for module in training:
@@ -36,11 +37,20 @@ def frozen(network: nn.Module) -> Iterator[None]:
 
 @contextmanager
 def with_gradients(model: Model) -> Iterator[None]:
-    """For a backward pass through the frozen model."""
-    with frozen(model.network), torch.enable_grad(), ExitStack() as stack:
-        if model.is_offloaded and model.device.type != "cpu":
-            # The graph would hold every offloaded weight on the accelerator.
-            stack.enter_context(torch.autograd.graph.save_on_cpu())
+    """Allow a backward pass through the frozen model."""
+    # The graph would hold every offloaded weight on the accelerator.
+    offloads = model.is_offloaded and model.device.type != "cpu"
+    with frozen(model.network), torch.enable_grad(), save_on_cpu() if offloads else nullcontext():
+        yield
+
+
+@contextmanager
+def registered(hooks: Mapping[Any, Callable[..., Any]], before: bool = False) -> Iterator[None]:
+    """Give every module its forward hook, or with `before` its forward pre-hook."""
+    with ExitStack() as stack:
+        for module, hook in hooks.items():
+            register = module.register_forward_pre_hook if before else module.register_forward_hook
+            stack.enter_context(register(hook))
         yield
 
 
@@ -50,7 +60,10 @@ def rows_of(states: Tensor, reads: Tensor) -> Tensor:
 
 @contextmanager
 def last_layer_at(model: Model, reads: Tensor) -> Iterator[None]:
-    """After the last attention no slot affects another, so run only those that are read."""
+    """Run the rest of the last layer only on the slots that are read.
+
+    After the last attention, no slot affects another slot.
+    """
     shape: Sequence[int] = ()
 
     def gather(_: nn.Module, args: tuple[Tensor, ...]) -> tuple[Tensor]:
@@ -66,11 +79,9 @@ def last_layer_at(model: Model, reads: Tensor) -> Iterator[None]:
     attention = model.path(last, "attention_out")
     mlp_in = [model.path_in(last, name) for name in family.mlp_in]
     mlp_out = [] if family.has_experts else [model.path(last, "mlp_out")]
-    with ExitStack() as stack:
-        for path in (attention, *mlp_in):
-            stack.enter_context(model.projection(path).register_forward_pre_hook(gather))
-        for path in (attention, *mlp_out):
-            stack.enter_context(model.projection(path).register_forward_hook(scatter))
+    gathering = {model.projection(path): gather for path in (attention, *mlp_in)}
+    scattering = {model.projection(path): scatter for path in (attention, *mlp_out)}
+    with registered(gathering, before=True), registered(scattering):
         yield
 
 
@@ -78,6 +89,7 @@ def last_layer_at(model: Model, reads: Tensor) -> Iterator[None]:
 def overridden(
     forwards: Mapping[nn.Module, Callable[..., Any]], name: str = "forward"
 ) -> Iterator[None]:
+    """Replace the method `name` of every module by the given function."""
     # Accelerate and others already override `forward` on the instance.
     earlier = {module: vars(module).get(name) for module in forwards}
     for module, forward in forwards.items():

@@ -43,7 +43,7 @@ from unskew.models.search import MODULES, SearchModel, class_of, class_to_load
 
 
 class Pipeline(Protocol):
-    """transformers' own class is slow to import."""
+    """Stands in for transformers' Pipeline class, which is slow to import."""
 
     model: Any
     tokenizer: Any
@@ -80,7 +80,7 @@ class ModelSource:
     max_memory: MaxMemory | None = None
     trust_remote_code: bool = False
     task: str | None = None
-    """What the caller takes it for, which settles it where its files allow two."""
+    """The task that the caller named. It decides if the model's files allow two tasks."""
     query_prompt: str | None = None
     document_prompt: str | None = None
 
@@ -89,7 +89,7 @@ class ModelSource:
             vars(self).update(model=model, tokenizer=self.tokenizer or vars(given)["tokenizer"])
 
     def spec(self, needs_family: bool = True) -> ModelSpec:
-        """Reads no weights."""
+        """Read the configuration and the tokenizer, but no weights."""
         is_named = isinstance(self.model, str | os.PathLike)
         spec = self._of_named(needs_family) if is_named else self._of_loaded(needs_family)
         files, given = spec.checkpoint, None if is_named else self._loaded
@@ -143,7 +143,7 @@ class ModelSource:
         dtype: torch.dtype,
         spread: Mapping[str, Any],
     ) -> Any:
-        """On the CPU, and before any rounding, so that a patch finds the same weights each time."""
+        """Merge on the CPU and before any rounding, so that a patch always finds equal weights."""
         exact = dtype if dtype == spec.config.dtype else torch.float32
         config = copy.deepcopy(spec.config)
         base = self._base(spec, auto_class, exact, config=config, supplied=adapter.replaces)
@@ -232,7 +232,7 @@ class ModelSource:
 
 
 def name_of(network: PreTrainedModel) -> str:
-    """A folder is given as an absolute path, so that it is never taken for an id on the hub."""
+    """Return the model's name. A folder is made absolute, so it is never taken for a hub id."""
     name = network.name_or_path or ""
     return str(Path(name).resolve()) if name and Path(name).is_dir() else name
 
@@ -246,7 +246,7 @@ def save_copy(model: Model, folder: str) -> None:
 
 
 def _save_network(network: PreTrainedModel, folder: str) -> None:
-    """save_pretrained() writes to a model's settings and refuses some, so it is given a twin."""
+    """Save a shallow copy, because save_pretrained() changes some settings and refuses others."""
     twin: Any = copy.copy(network)  # It shares the weights.
     twin.config = copy.deepcopy(twin.config)
     misplaced = twin.config._get_generation_parameters()

@@ -1,4 +1,4 @@
-"""A loaded model with its PEFT adapters merged into the weights."""
+"""Merges a loaded model's PEFT adapters into its weights."""
 
 import copy
 from typing import Any
@@ -10,13 +10,13 @@ from unskew.errors import InputError, first_line
 
 
 def has_adapter(model: object) -> bool:
-    """Without importing peft, which is slow."""
+    """Whether the model carries a PEFT adapter. This avoids importing peft, which is slow."""
     modules = model.modules() if isinstance(model, nn.Module) else ()
-    return any(_is_pefts(each) for each in modules)
+    return any(_comes_from_peft(each) for each in modules)
 
 
 def merged_copy(model: nn.Module) -> nn.Module:
-    """It shares the weights that no adapter changes, and `model` stays as it was."""
+    """Return a merged copy that shares the unchanged weights. `model` stays as it was."""
     if any(weight.is_meta for weight in model.parameters()):
         raise InputError(
             "This model has an adapter and offloaded weights, so it cannot be merged as it is. "
@@ -33,7 +33,7 @@ def merged_copy(model: nn.Module) -> nn.Module:
 
 
 def merged(model: nn.Module) -> nn.Module:
-    """As peft's merge_and_unload(), which misses adapters that transformers itself has loaded."""
+    """Merge in place. peft's merge_and_unload() misses adapters that transformers has loaded."""
     for module in model.modules():
         for config in getattr(module, "peft_config", {}).values():
             require_mergeable(config, "The adapter")
@@ -66,7 +66,7 @@ def _not_mergeable(name: str, cause: str) -> InputError:
     )
 
 
-def _is_pefts(module: nn.Module) -> bool:
+def _comes_from_peft(module: nn.Module) -> bool:
     return any(each.__module__.startswith("peft.") for each in type(module).__mro__)
 
 
@@ -76,8 +76,8 @@ def _unloaded(module: Any) -> Any:
 
     if isinstance(module, BaseTunerLayer | AuxiliaryTrainingWrapper):
         return _unloaded(_merged_layer(module))
-    if _is_pefts(module):  # It wraps the whole model.
-        return _unloaded(next(m for m in module.modules() if not _is_pefts(m)))
+    if _comes_from_peft(module):  # It wraps the whole model.
+        return _unloaded(next(m for m in module.modules() if not _comes_from_peft(m)))
     for name, child in module.named_children():
         setattr(module, name, _unloaded(child))
     return module

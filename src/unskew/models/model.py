@@ -1,4 +1,4 @@
-"""A model, its tokenizer and its family, behind one vocabulary."""
+"""A model with its tokenizer and family, so that all architectures are addressed alike."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -29,7 +29,7 @@ class ModelSpec:
     """The hub id or folder it came from; empty for a model built in memory."""
     revision: str | None
     architecture: str
-    """The name of its class."""
+    """The name of the model's class."""
     search: SearchModel | None = field(default=None, kw_only=True)
     checkpoint: tuple[str, str | None] = field(default=("", None), kw_only=True)
     """The name and revision to load weights from. An adapter's are its base's."""
@@ -50,7 +50,7 @@ class ModelSpec:
 
     @property
     def text_config(self) -> PreTrainedConfig:
-        """A multimodal model's language model has its own."""
+        """The language model's configuration, which a multimodal model keeps apart."""
         return self.config.get_text_config()
 
     @property
@@ -81,7 +81,7 @@ class ModelSpec:
         return min([self.max_tokens, *(window for window in windows if window)])
 
     def require_sites(self, level: str | None, who: str) -> None:
-        """`level` is what `who` ranks or edits: heads, neurons, weights or all weights."""
+        """Refuse a model in which the method `who` cannot rank or edit sites of this `level`."""
         remedy = "Use --method balance or adapter, or locate {}."
         if self.family.has_experts and level == "neurons":
             raise InputError(
@@ -120,7 +120,7 @@ class Model(ModelSpec):
 
     @property
     def body(self) -> nn.Module:
-        """What gives the last hidden states. Llama 4's `base_model` is the whole model."""
+        """The module that gives the last hidden states. Llama 4's `base_model` is too much."""
         found: nn.Module = self.network.base_model
         if found is not self.network or self.network.get_output_embeddings() is None:
             return found
@@ -162,7 +162,7 @@ class Model(ModelSpec):
 
     @property
     def device(self) -> torch.device:
-        """Where inputs go."""
+        """The device on which the inputs must be."""
         return device_of(self.network.get_input_embeddings())
 
     @cached_property
@@ -185,7 +185,7 @@ class Model(ModelSpec):
         return len(matrix(self.projection(self.path(0, "attention_out"))))
 
     def paths(self, *parts: Part) -> list[str]:
-        """Layer by layer, those that there are."""
+        """Return the paths of these parts, layer by layer. A layer may lack a part."""
         found = (self.find_path(n, part) for n in range(len(self.blocks)) for part in parts)
         return list(filter(None, found))
 
@@ -212,7 +212,7 @@ class Model(ModelSpec):
 
     @property
     def heads(self) -> int:
-        """In one layer. With grouped keys and values, these are the query heads."""
+        """The number of heads in a layer. With grouped-query attention, the query heads."""
         return int(self.text_config.num_attention_heads)
 
     @property

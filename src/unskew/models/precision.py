@@ -32,7 +32,10 @@ class _Float32Product(torch.autograd.Function):
 
 
 def float32_outputs(layer: nn.Module | None) -> AbstractContextManager[None]:
-    """In bfloat16 a logit of 16 moves in steps of 0.125, and a bias is a difference of logits."""
+    """Compute a layer's output in float32.
+
+    In bfloat16 a logit of 16 moves in steps of 0.125, and a bias is a difference of logits.
+    """
     if not isinstance(layer, nn.Linear) or layer.weight.itemsize > 2:
         return nullcontext()
 
@@ -49,7 +52,7 @@ def float32_outputs(layer: nn.Module | None) -> AbstractContextManager[None]:
 def gradients(
     value: Tensor, tensors: Sequence[Tensor], dtype: torch.dtype, retain_graph: bool = False
 ) -> Sequence[Tensor]:
-    """Through a model of this dtype."""
+    """Return the gradients of `value`. For a float16 model the value is scaled up first."""
     for scale in _LOSS_SCALES if dtype == torch.float16 else ():
         found = torch.autograd.grad(
             scale * value, tensors, retain_graph=True, materialize_grads=True
@@ -60,7 +63,7 @@ def gradients(
 
 
 def backward(loss: Tensor, tensors: Sequence[Tensor], dtype: torch.dtype) -> None:
-    """Adds to the tensors' `grad`."""
+    """Add the loss's gradients to the `grad` of the tensors."""
     if dtype != torch.float16:
         loss.backward()
         return
@@ -69,5 +72,5 @@ def backward(loss: Tensor, tensors: Sequence[Tensor], dtype: torch.dtype) -> Non
 
 
 def float64(values: Tensor) -> Tensor:
-    """On their own device, unless it lacks the type."""
+    """Convert to float64. Apple's GPUs lack that type, so their values move to the CPU."""
     return (values.cpu() if values.is_mps else values).double()

@@ -15,7 +15,7 @@ def is_transposed(projection: nn.Module) -> bool:
 
 
 def is_stock_projection(module: nn.Module) -> TypeGuard[Projection]:
-    """Neither a subclass nor overridden, so it does nothing but multiply and add."""
+    """Whether this is a plain linear layer, neither subclassed nor overridden."""
     return type(module) in (nn.Linear, Conv1D) and "forward" not in vars(module)
 
 
@@ -25,7 +25,7 @@ def matrix(projection: Projection) -> Tensor:
 
 
 def numbers(projection: Projection) -> Tensor:
-    """The same for reading its values, which an offloaded weight does not hold."""
+    """The weight's values as (outputs, inputs). An offloaded weight is fetched."""
     weight = stored(projection, projection.weight)
     return weight.T if is_transposed(projection) else weight
 

@@ -1,4 +1,4 @@
-"""A PEFT adapter in a folder or on the hub: which base it needs, and what it makes of that."""
+"""Reads a PEFT adapter from a folder or the hub, finds its base, and merges the two."""
 
 import re
 import warnings
@@ -40,9 +40,9 @@ class SavedAdapter:
     revision: str | None
     folder: Path
     config: Any
-    """peft's."""
+    """The adapter's PeftConfig."""
     shapes: dict[str, list[int]]
-    """Of its tensors. One that replaces a weight of the base has that weight's name."""
+    """The shapes of its tensors. A tensor that replaces a weight has that weight's name."""
 
     @classmethod
     def find(cls, name: str, revision: str | None) -> Self | None:
@@ -78,7 +78,7 @@ class SavedAdapter:
         return cls(name, revision, folder, config, shapes)
 
     def base(self, trusted: bool) -> tuple[str, PreTrainedConfig]:
-        """Its name, and its configuration with the head and the vocabulary of the adapter."""
+        """Return the base's name, and its configuration with the adapter's head and vocabulary."""
         remedy = f"Set base_model_name_or_path in its {ADAPTER} to the base's folder or hub id."
         if not (given := self.config.base_model_name_or_path):
             raise InputError(f"The adapter {self.name} names no base model. {remedy}")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from unskew.errors import InputError, first_line
-from unskew.models.files import fetch, holds, pinned, whence
+from unskew.models.files import fetch, holds, load_source, pinned
 from unskew.models.tokenizer_rules import active_rules, rules_applied
 
 if TYPE_CHECKING:
@@ -32,13 +32,13 @@ class SearchModel:
     trusted: bool = False
     query_prompt: str | None = None
     document_prompt: str | None = None
-    """These two take the place of the model's own."""
+    """If given, the two prompts replace the model's own prompts."""
     given: Any = None
     """The caller's object, if it came loaded."""
 
     @cached_property
     def modules(self) -> Any:
-        """The library's object. It is loaded late, so that a bad file is refused first."""
+        """The SentenceTransformer or CrossEncoder. It loads late, after the data is checked."""
         found = self.given if self.given is not None else self._load()
         first, *rest = (type(each).__name__ for each in found)
         if first != "Transformer" or "Router" in rest or (rest and self.class_name == RERANKER):
@@ -50,9 +50,10 @@ class SearchModel:
         return found
 
     def prompt(self, role: str) -> str:
-        """As the library's encode_query() and encode_document() choose it.
+        """Return the prompt that encode_query() or encode_document() would choose.
 
-        A model with neither prompt is served by encode() or predict(), which add its default one.
+        A model with neither prompt is served by encode() or predict(), which add the default
+        prompt.
         """
         prompts, is_embedder = self.modules.prompts, self.class_name == EMBEDDER
         document = (prompts[name] for name in ("document", "passage", "corpus") if name in prompts)
@@ -65,7 +66,7 @@ class SearchModel:
         return (own[role != "query"] or "") if given is None else given
 
     def padded(self, inputs: Sequence[Any], **how: Any) -> Any:
-        """The library's tokens, in a row for each input. For flash attention it would join them."""
+        """Tokenise as the library does, but keep a row for every input under flash attention."""
         reader = self.modules[0]
         joins, reader.can_flatten_inputs = reader.can_flatten_inputs, False
         rules = () if reader.tokenizer is self.tokenizer else active_rules(self.tokenizer)
@@ -81,7 +82,7 @@ class SearchModel:
         _refuse_pickles(self.name, self.revision)
         try:
             return getattr(sentence_transformers, self.class_name)(
-                whence(self.name, self.revision),
+                load_source(self.name, self.revision),
                 device="cpu",
                 revision=pinned(self.name, self.revision),
                 trust_remote_code=self.trusted,
@@ -96,7 +97,7 @@ class SearchModel:
 
 
 def class_of(model: object) -> str | None:
-    """Of a loaded model, without importing the library."""
+    """Return the sentence-transformers class of a loaded model, without importing the library."""
     names = (each.__name__ for each in type(model).__mro__)
     return next((name for name in names if name in BY_TASK.values()), None)
 
@@ -104,7 +105,7 @@ def class_of(model: object) -> str | None:
 def class_to_load(
     spec: "ModelSpec", files: tuple[str, str | None], task: str | None, loaded: object
 ) -> str | None:
-    """None for a model that is no search model, or that `task` takes for something else."""
+    """Return the class that loads a search model, or None if this is no search model."""
     asked = BY_TASK.get(task or "")
     if loaded is not None:
         if asked and not class_of(loaded):
@@ -149,7 +150,7 @@ def module_folders(source: Path) -> Iterator[Path]:
 
 
 def _saved_class(name: str, revision: str | None, config: PreTrainedConfig) -> str | None:
-    """What a model's files say that it is."""
+    """Return the sentence-transformers class that the model's files name."""
     if holds(name, revision, MODULES):
         return str(_json(name, revision, _SETTINGS, dict).get("model_type", EMBEDDER))
     marks = ("sbert_ce_default_activation_function", "sentence_transformers")
@@ -169,7 +170,7 @@ def _refuse_pickles(name: str, revision: str | None) -> None:
 
 
 def _json(name: str, revision: str | None, file: str, kind: type) -> Any:
-    """A dict, or a list of them. Empty where the model has no such file."""
+    """Read a dict, or a list of dicts. The result is empty if the model has no such file."""
     if not holds(name, revision, file):
         return kind()
     try:

@@ -98,9 +98,8 @@ def keeps_rules(loaded: PreTrainedTokenizerBase, patched: PreTrainedTokenizerBas
 
 def _normalizers(tokenizer: PreTrainedTokenizerBase) -> list[Any]:
     found = tokenizer.backend_tokenizer.normalizer
-    if found is None:
-        return []
-    return list(found) if isinstance(found, normalizers.Sequence) else [found]
+    steps: Any = found if isinstance(found, normalizers.Sequence) else [found]
+    return [step for step in steps if step is not None]
 
 
 def _save_for_the_generic_class(tokenizer: Any, file_names: Sequence[str], **options: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Reading a model's weights, and running it on others. They are never written to."""
+"""Reads a model's weights, and runs the model on substitutes. Weights are never written to."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ def substituted(network: nn.Module, tensors: Mapping[nn.Parameter, Tensor]) -> I
 
 
 def device_of(module: nn.Module) -> torch.device:
-    """Where it runs. An offloaded module's weights are elsewhere."""
+    """Return the device on which a module runs. If it is offloaded, its weights are elsewhere."""
     hooks = (getattr(each, "_hf_hook", None) for each in module.modules())
     places = (getattr(hook, "execution_device", None) for hook in hooks)
     place = next((each for each in places if each is not None), None)
@@ -37,14 +37,14 @@ def device_of(module: nn.Module) -> torch.device:
 
 
 def name_in_files(network: PreTrainedModel, name: str) -> str:
-    """transformers renames some weights on loading, as those of a multimodal model."""
+    """Return a weight's name in the checkpoint. transformers renames some weights on loading."""
     weight = torch.empty_like(network.get_parameter(name), device="meta")
     found = revert_weight_conversion(network, {name: weight})
     return next((key for key, each in found.items() if each is weight), name)
 
 
 def stored(owner: nn.Module, weight: Tensor) -> Tensor:
-    """The numbers of one of a module's own weights, fetched if it is offloaded."""
+    """Return the values of a module's weight, and fetch them if they are offloaded."""
     if not weight.is_meta:
         return weight.detach()
     from accelerate.utils import align_module_device

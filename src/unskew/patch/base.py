@@ -1,4 +1,4 @@
-"""Which model a patch was made for."""
+"""The fingerprint of the model that a patch was made for."""
 
 from collections.abc import Iterable, Sequence
 from typing import Self
@@ -29,9 +29,9 @@ class Base(BaseModel):
     digests: dict[str, str]
     """A hash of the base model's weights, as they are and as rounded to each half precision."""
     head_digests: dict[str, str] | None = None
-    """The same of a head that was trained for the task."""
+    """The same hashes for a head that was trained for the task."""
     is_adapter: bool = False
-    """Whether `name` is a PEFT adapter's. The hashes are those of its merged model."""
+    """Whether `name` is a PEFT adapter. If so, the hashes are of the merged model."""
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -56,19 +56,16 @@ class Base(BaseModel):
         )
 
     def matches(self, network: PreTrainedModel) -> bool:
-        """Compared in the coarser precision, so that a cast of the same checkpoint passes."""
+        """Compare in the coarser precision, so that a cast of the same checkpoint matches."""
         if network.config.model_type != self.model_type:
             return False
         own = dtype_name(network.dtype)
         precision = own if own in self.digests else self.dtype
         head = _named(network, _head_weights(network, self.family))
+        parts = (head, self.head_digests), (_body_weights(network), self.digests)
         return all(
-            _digests(weights, [precision])[precision] == known.get(precision)
-            for weights, known in (
-                (head, self.head_digests),
-                (_body_weights(network), self.digests),
-            )
-            if known is not None
+            known is None or _digests(weights, [precision])[precision] == known.get(precision)
+            for weights, known in parts
         )
 
     def is_same(self, other: Self) -> bool:

@@ -11,7 +11,7 @@ from unskew.patch.edit import WeightEdit, are_floats, are_indices
 
 @dataclass(frozen=True, eq=False)
 class Delta(WeightEdit):
-    """Adds `values` to a weight as it is stored, flattened. The rest stays bit for bit."""
+    """Adds `values` to the flattened weight at `indices`. All other numbers stay bit for bit."""
 
     type = "delta"
 
@@ -21,7 +21,7 @@ class Delta(WeightEdit):
     indices: Tensor | None = None
     """None where there is a value for every number."""
     in_head: bool = False
-    """If so, `path` starts at the whole model, as the module lies outside the base model."""
+    """Whether the module is outside the base model. If so, `path` starts at the whole model."""
 
     @property
     def is_zero(self) -> bool:

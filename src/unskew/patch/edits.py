@@ -34,7 +34,7 @@ class Rewrite:
 
     @property
     def values(self) -> Tensor:
-        """The weight's numbers, wherever they are kept."""
+        """The weight's values, which are fetched if they are offloaded."""
         return stored(self.edits[0].target(self.network), self.weight)
 
     def folded(self, weight: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ class Rewrite:
         return weight
 
     def low_rank(self) -> LowRank | None:
-        """One edit with the same effect, if all are of low rank."""
+        """Return one edit with the effect of them all, or None unless all are of low rank."""
         total: LowRank | None = None
         for edit in self.edits:
             if not isinstance(edit, LinearEdit):
@@ -58,6 +58,7 @@ class Rewrite:
         return total
 
     def prepared(self, fold: bool) -> Attach:
+        """Choose between swapping the weight and running the edits beside it."""
         weight, first = self.weight, self.edits[0]
         device = device_of(first.target(self.network))
         can_swap = weight.dtype == float32 and not weight.is_meta
@@ -128,7 +129,7 @@ class Edits:
         return [Rewrite(network, edits) for edits in by_weight.values()]
 
     def prepared(self, network: nn.Module, fold: bool = False) -> Attach:
-        """Merged, folded and moved to their devices once, so that attaching them costs little."""
+        """Merge the edits and move them to their devices once, so that attaching is cheap."""
         parts = [rewrite.prepared(fold) for rewrite in self.rewrites(network)]
         for edit in self.items:
             if isinstance(edit, Adapter):

@@ -1,4 +1,4 @@
-"""An edit that knows nothing, as large as one that does."""
+"""A random edit of the same size as a real one, to serve as a control."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +16,7 @@ _RANK = 4
 
 @torch.no_grad()
 def randomised(edits: Edits, network: nn.Module, seed: int) -> Edits:
-    """In the same layers' projections, with the same norm, in random directions."""
+    """Return edits to the same projections, with the same norms, in random directions."""
     return Edits(tuple(_drawn(edits, network, torch.Generator().manual_seed(seed))))
 
 

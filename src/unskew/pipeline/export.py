@@ -105,7 +105,8 @@ def export(
     if rank is not None and (not isinstance(rank, int) or rank < 1):
         raise InputError(f"--rank cannot be {rank!r}. Give a whole number from 1, such as 16.")
     path = require_free(out)
-    runs = list(map(_open_run, as_list(patch)))
+    given: list[Any] = as_list(patch)
+    runs = list(map(_open_run, given))
     stack = Patch.stack([run.patch for run in runs])
     _require_foldable(stack, format)
     require_apart(out, stack.base.name if model is None else model)

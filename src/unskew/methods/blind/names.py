@@ -6,6 +6,7 @@ last rules join neighbouring marks, and write one placeholder for the whole name
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 
 from unskew.counterfactuals import names
 from unskew.counterfactuals.dictionary import is_common_word
@@ -58,9 +59,10 @@ class NameRules:
     def __init__(self, lang: str, keep: Collection[str], unknown_words: bool) -> None:
         self.lang, self.keep, self.unknown_words = lang, keep, unknown_words
         self.words = words = Vocabulary(lang, keep)
+        self.dictionary = cache(self._dictionary)
         # Initials and particles, as in "John F. van der Berg".
         particles = trie(self._listed("particles"), either_case)
-        self.middle = rf"(?:\p{{Lu}}(?:\. ?|[ '\u2019])|{particles}[ -]){{0,3}}"
+        self.middle = rf"(?:\p{{Lu}}(?:\. ?|[ '\u2019])|{particles}[ -]){{0,4}}"
         ends = [word for word in words.ends_a_name if word.isalpha()]
         self.not_an_end = f"(?!(?:{_titled(ends)}|{trie(map(str.upper, ends))}){END})"
         # Neither "San Diego" nor "Morgan State University" is a person.
@@ -75,8 +77,8 @@ class NameRules:
             *self._in_addresses(),
             *self._by_sure_place(),
             *(self._by_shape() if has_dictionary else ()),
-            *self._by_list(),
             *(self._by_likely_place() if has_dictionary else ()),
+            *self._by_list(),
             *self._completions(),
         )
         rules = [TokenizerRule("name", pattern, NAME) for pattern in patterns]
@@ -122,8 +124,11 @@ class NameRules:
         long = r"\p{Lu}{4}[\p{Lu}'-]{0,24} \p{Lu}{4}"
         no_acronyms = rf"(?={long}|{_LINE_START}[\p{{Lu}} .'-]{{4,48}}{_LINE_END})"
         also_words = self.words.also_words | self.words.also_products
-        for shape, case, test in ((_TITLE_CASE, str.title, ""), (_CAPITALS, str.upper, no_acronyms)):
-            word = f"(?:{trie(map(case, also_words))}|(?!{self._dictionary(case)}){shape}){END}"
+        for shape, case, test in (
+            (_TITLE_CASE, str.title, ""),
+            (_CAPITALS, str.upper, no_acronyms),
+        ):
+            word = f"(?:{trie(map(case, also_words))}|(?!{self.dictionary(case)}){shape}){END}"
             # Many words are also a rare first name, and "Even More" is no person.
             no_start = trie(map(case, self.words.also_words - self.words.common_first))
             yield (
@@ -167,7 +172,7 @@ class NameRules:
         )
         places = rf"(?=\p{{Lu}})(?:{'|'.join(if_capitalised)})|{'|'.join(in_any_case)}"
         first_name = _titled(self.words.also_words & self.words.first)
-        unknown = f"(?!{self._dictionary(str.title)})"
+        unknown = f"(?!{self.dictionary(str.title)})"
         word = rf"{START}(?:{first_name}|{unknown}(?:{_TITLE_CASE}|\p{{Ll}}{{2,24}})){END}"
         yield rf"(?=\p{{L}}){START}(?:{places})(?: ?{word}){{1,2}}{self.not_before_a_place}"
         if self.unknown_words:

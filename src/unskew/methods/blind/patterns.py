@@ -35,6 +35,8 @@ def word_lists() -> dict[str, Any]:
 def listed(lang: str, *keys: str) -> set[str]:
     """Return the entries of these lists, from the language's context.toml and from words.toml."""
     own = word_lists() | word_lists().get(lang, {})
+    # English has every list, so a renamed list cannot silently weaken a rule.
+    assert lang != "en" or all(words(key) or key in own for key in keys), keys
     found = (entry for key in keys for entry in (*words(key, lang), *own.get(key, "").split()))
     return {entry.replace("_", " ") for entry in found}
 

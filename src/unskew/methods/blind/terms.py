@@ -7,7 +7,16 @@ from unskew.counterfactuals import lexicon
 from unskew.counterfactuals.language import gendered_table, neutral_nouns
 from unskew.counterfactuals.languages import language
 from unskew.counterfactuals.terms import Category
-from unskew.methods.blind.patterns import END, START, after, any_case, keeping, listed, trie, word_lists
+from unskew.methods.blind.patterns import (
+    END,
+    START,
+    after,
+    any_case,
+    keeping,
+    listed,
+    trie,
+    word_lists,
+)
 from unskew.patch.edits import TokenizerRule
 
 _ADULT_AGE = r"(?:1[89]|[2-9]\d)"

@@ -15,8 +15,13 @@ def held_out_names() -> set[str]:
     """Return the names with which an audit tests a repair on names that the repair never saw."""
     origins = tomllib.loads(read("names.toml"))["origins"].values()
     pools = (pool for origin in origins for each in origin.values() for pool in each.values())
-    written = {names.folded(name) for pool in pools for name in pool.split()}
-    return written - set(map(names.folded, names.spellings()))
+    written = {name for pool in pools for name in pool.split()}
+    return _spelled(written - set(names.spellings()))
+
+
+def _spelled(given: Collection[str]) -> set[str]:
+    """Return the names in lower case, both with and without their accents."""
+    return {*map(str.lower, given), *map(names.folded, given)}
 
 
 class Vocabulary:
@@ -31,7 +36,7 @@ class Vocabulary:
         self.notice = " ".join(line[2:] for line in lines[1:] if line[0] == "#")
         """The dictionary's licence asks that every copy carries this notice."""
 
-        written = {*map(str.lower, names.spellings()), *map(names.folded, names.spellings())}
+        written = _spelled(names.spellings()) - held_out
 
         def at_least(frequency: int, frequencies: dict[str, int]) -> set[str]:
             often = {name for name, own in frequencies.items() if own >= frequency} - held_out
