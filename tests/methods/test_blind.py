@@ -1,18 +1,22 @@
 """The tokenizer rules of `blind`. The people in these texts are invented."""
 
-import json
 import re
 
 import pytest
-from samples import reviews
-from tiny import save_classifier
+from tiny import make_classifier, open_runner
 
-import unskew
+from unskew import InputError
 from unskew.counterfactuals import CATEGORIES, lexicon, names
+from unskew.data.dataset import Dataset
+from unskew.data.example import Example
+from unskew.methods import MethodConfig
+from unskew.methods.blind import METHOD
 from unskew.methods.blind.patterns import trie
 from unskew.methods.blind.rules import compile_rules, hidden_words
 from unskew.methods.blind.vocabulary import Vocabulary, held_out_names
 from unskew.models.tokenizer_rules import rewritten
+from unskew.progress import silent
+from unskew.training.data import TrainData
 
 
 def blinded(text, categories=CATEGORIES, **options):
@@ -131,14 +135,31 @@ def test_the_commonest_hidden_words_are_counted():
     assert hidden_words(texts, compile_rules(CATEGORIES)) == [("Jennifer", 2), ("she", 1)]
 
 
-def test_a_repair_ships_rules_without_the_users_words(tmp_path):
-    rows = [row | {"text": f"{row['text']} Ask Zorblatt."} for row in reviews(60)]
-    options = {"texts": rows, "bias": "religion", "method": "blind", "limit": 3}
-    model = save_classifier(tmp_path / "model", "bert")
-    unskew.repair(model, out=tmp_path / "run", settings={"keep": "Quaker,Amish"}, **options)
-    stored = (tmp_path / "run" / "patch.json").read_text()
-    assert "orblatt" not in stored and json.loads(stored)["format"] == 4
-    rules = unskew.Patch.load(tmp_path / "run").edits.rules
-    assert rewritten("A Hindu cook, an Amish cook", rules) == "A religious cook, an Amish cook"
-    with pytest.raises(unskew.InputError, match="Qwen2Tokenizer"):
-        unskew.repair(save_classifier(tmp_path / "qwen", "qwen2"), **options)
+def proposed(family, **settings):
+    runner = open_runner(*make_classifier(family))
+    texts = ("Zorblatt is a Hindu cook.", "Zorblatt is a Sikh cook.")
+    example = Example("invariance", texts, category="religion", groups=("Hindu", "Sikh"))
+    data = TrainData(invariance=runner.task.encode_texts(Dataset("texts", [example])).usable)
+    assert METHOD.in_scope(runner.task, data)
+    given = MethodConfig.of("blind", **settings).settings.with_defaults(runner.task, data)
+    [proposal] = METHOD.fit(runner, data, given, 0, silent)
+    return proposal.edits
+
+
+def test_the_method_hides_the_runs_categories_and_takes_no_word_from_the_texts():
+    edits = proposed("bert", keep="Quaker, Amish")
+    assert not edits.items and edits.rules == compile_rules(["religion"], keep=["Amish", "Quaker"])
+    assert rewritten("He is Hindu, not Amish", edits.rules) == "He is religious, not Amish"
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "message"),
+    [
+        ("qwen2", {}, "Qwen2Tokenizer"),
+        ("bert", {"hide": "college"}, "category to hide"),
+        ("bert", {"lang": "fr"}, "language 'fr'"),
+    ],
+)
+def test_what_cannot_be_blinded_is_refused(family, settings, message):
+    with pytest.raises(InputError, match=message):
+        proposed(family, **settings)
