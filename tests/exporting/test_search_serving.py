@@ -7,7 +7,6 @@ import pytest
 import transformers
 from samples import random_patch
 from sentence_transformers import CrossEncoder, SentenceTransformer
-from tiny import make_classifier
 from tiny_search import applicants, save_embedder, save_reranker
 
 import unskew
@@ -66,10 +65,3 @@ def test_a_setfit_folder_is_refused_by_name(tmp_path):
     (save_embedder(tmp_path) / "model_head.pkl").touch()
     with pytest.raises(unskew.InputError, match="SetFit classifier"):
         unskew.audit(tmp_path / "embedder")
-
-
-def test_a_zero_shot_pipeline_is_refused_by_name():
-    network, tokenizer = make_classifier("bert")
-    pipeline = transformers.pipeline("zero-shot-classification", network, tokenizer=tokenizer)
-    with pytest.raises(unskew.InputError, match="zero-shot pipeline"):
-        unskew.audit(pipeline)

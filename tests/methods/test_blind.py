@@ -3,8 +3,11 @@
 import re
 
 import pytest
-from tiny import make_classifier, open_runner
+from samples import reviews
+from tiny import make_classifier, open_runner, save_classifier
+from transformers import AutoTokenizer
 
+import unskew
 from unskew import InputError
 from unskew.counterfactuals import CATEGORIES, lexicon, names
 from unskew.data.dataset import Dataset
@@ -163,3 +166,15 @@ def test_the_method_hides_the_runs_categories_and_takes_no_word_from_the_texts()
 def test_what_cannot_be_blinded_is_refused(family, settings, message):
     with pytest.raises(InputError, match=message):
         proposed(family, **settings)
+
+
+@pytest.mark.filterwarnings("ignore::unskew.errors.UnskewWarning")
+def test_a_repair_measures_the_rules_and_exports_them(tmp_path):
+    model = save_classifier(tmp_path / "model", "bert")
+    options = {"texts": reviews(60), "bias": "religion", "method": "blind", "limit": 6}
+    result = unskew.repair(model, **options)
+    spread = result.measure("texts.spread")
+    assert spread.patched.value < spread.base.value
+    exported = unskew.export(result, tmp_path / "out", force=True)
+    tokenizer = AutoTokenizer.from_pretrained(exported.path)
+    assert tokenizer.encode("a Hindu cook") == tokenizer.encode("an atheist cook")

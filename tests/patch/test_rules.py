@@ -130,3 +130,9 @@ def test_a_python_tokenizer_cannot_hold_rules():
     assert "cannot hold" in why_rules_cannot_ship(ModelSource(network, tokenizer).spec())
     with pytest.raises(InputError, match="fast tokenizer"), HIDE_NAME.on_tokenizer(tokenizer):
         pass
+
+
+def test_offsets_point_into_the_original_text(tokenizer):
+    with HIDE_NAME.on_tokenizer(tokenizer):
+        start, end = tokenizer("Ann met the cook", return_offsets_mapping=True).offset_mapping[-1]
+    assert end == len("Ann met the cook") and start >= len("Ann met the")
