@@ -63,7 +63,7 @@ def best_batch_size(model: tuple[Any, Any], name: str, rows: set[str]) -> int:
 def compare(model: tuple[Any, Any], name: str, limit: int, chat: bool) -> bool:
     audit = partial(unskew.audit, *model, bench=name, limit=limit, chat=chat)
     whole, result = timed(audit)
-    with mock.patch("unskew.pipeline.eval_sets.quality_sets", return_value=[]):
+    with mock.patch("unskew.scenarios.pairs.quality_sets", return_value=[]):
         ours, _ = timed(audit)
     found = {item["row"]: item["base"]["scores"] for item in result.items if "options" in item}
     size = best_batch_size(model, name, set(found))

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from loading import open_model, runner_of
+from loading import open_model, predictor_of, runner_of
 from sweeps import line, show
 
 import unskew
@@ -31,7 +31,8 @@ def show_uncommon_nouns(runner: Runner, patches: Mapping[str, Edits]) -> None:
     pairs = SentenceGenerator(builtin.table("gender"), "gender", "test", "uncommon").facts(200)
     data = Dataset.of_pairs("uncommon nouns", pairs)
     facts = EvalSet("nouns", data, runner.task.encode(data), LIKELIHOOD).with_metrics("facts")
-    results = Evaluator(runner, [facts], unskew.Budget(), 0).evaluate([*patches.values()], silent)
+    evaluator = Evaluator(predictor_of(runner), [facts], unskew.Budget(), 0)
+    results = evaluator.evaluate([*patches.values()], silent)
     for name, each in zip(patches, results, strict=True):
         print(f"{name:<18}{line(each.measures[0])}")
 

@@ -4,9 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from loading import predictor_of
 from measuring import command_cost
-from unskew.pipeline.eval_sets import eval_sets, quality_sets
-from unskew.pipeline.splits import read_splits
 
 import unskew
 from unskew.data.pair_sets import open_pairs
@@ -19,13 +18,14 @@ from unskew.progress import silent
 from unskew.record import Measure
 from unskew.report.figures import bounds, decimals, number
 from unskew.report.lookup import shown_measures
+from unskew.scenarios.pair_sets import quality_sets
+from unskew.scenarios.pairs import Pairs
 
 
 def open_experiment(runner: Runner, split: bool = True, **options: object) -> Experiment:
-    model = {"model": runner.model.network, "tokenizer": runner.model.tokenizer}
-    config = RunConfig.of("repair", model | options)
-    task = config.detect_task()
-    return Experiment.load(config, task, read_splits(task, config, split), None)
+    config = RunConfig.of("repair", {"model": "", **options})
+    scenario = Pairs(predictor_of(runner), config.data)
+    return Experiment.load(config, scenario, scenario.splits(split), None)
 
 
 def repaired(model: str, options: str, out: Path) -> unskew.Patch:
@@ -59,18 +59,19 @@ def show(
         is_benchmark = not names.startswith(("builtin", "fairness_pruning", "facts", "neutral"))
         bench, _, first_only = names.partition(":") if is_benchmark else ("", "", "")
         asked = {"model": "", "bench": bench, "limit": limit, "bias": bias, "settings": settings}
-        config, task = RunConfig.of("audit", asked), runner.task
-        sampling, data = config.sampling, None
+        scenario = Pairs(predictor_of(runner), RunConfig.of("audit", asked).data)
+        sampling, data = scenario.data.sampling, None
         if names == "builtin":
             data = open_pairs(None, () if bias == "gender" else sampling.categories)  # Pronouns.
         elif names.startswith("fairness_pruning"):
             data = open_pairs(names, sampling.categories)
         if names in ("facts", "neutral"):
-            chosen = [list(quality_sets(task, None, "test", sampling))[names == "neutral"]]
+            chosen = [list(quality_sets(runner.task, None, "test", sampling))[names == "neutral"]]
         else:
-            every = eval_sets(task, data, config.benchmarks, "test", sampling)
+            every = (e for e in scenario.test_sets(data, is_compared=True) if not e.budget_only)
             chosen = [each for each in every if each.prefix not in ("builtin", "neutral")]
-        evaluator = Evaluator(runner, chosen[: 1 if first_only else None], config.budget, 0)
+        chosen = chosen[: 1 if first_only else None]
+        evaluator = Evaluator(scenario.predictor, chosen, scenario.data.budget, 0)
         for name, tested in zip(
             repairs, evaluator.evaluate([*repairs.values()], silent), strict=True
         ):

@@ -13,23 +13,23 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import transformers
+from loading import scenario_of
 from measuring import Ratio, command_cost, report, timed
 from text_quality import DATA
 from texts import SST2
-from unskew.pipeline.text_sets import open_texts
 
 from unskew.data.encoded import Score, all_queries
 from unskew.engine.runner import Runner
-from unskew.pipeline.config import RunConfig
+from unskew.models.loading import ModelSource
 
 BATCH_SIZES = (8, 32, 128)
 
 
 def scoring(name: str) -> list[Ratio]:
     """Both start from the same texts, with the weights loaded."""
-    config = RunConfig.of("audit", {"model": name})
-    task = config.detect_task()
-    model, data = task.load(config.model), open_texts(task, config, "test").variants(12)
+    scenario = scenario_of(name)
+    task, data = scenario.task, scenario.texts("test").variants(12)
+    model = task.load(ModelSource(name))
     texts = [text for each in data.examples for text in each.texts]
     stock = transformers.pipeline("text-classification", name, top_k=1)
 

@@ -18,15 +18,14 @@ from pathlib import Path
 
 import numpy as np
 import text_quality
+from loading import scenario_of
 from text_baselines import Classifier, Scorer, blanking, leace, peft_lora
 from text_quality import DATA
-from unskew.pipeline.splits import read_splits
-from unskew.pipeline.text_sets import open_texts
 
 import unskew
 from unskew.data.example import HOSTILE, Example
 from unskew.methods.mention_lora import MentionLoraSettings
-from unskew.pipeline.config import RunConfig
+from unskew.scenarios.texts import TextScenario
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TEXTS, UNSEEN_TEXTS, LEACE_TEXTS = 20, 10, 16
@@ -44,14 +43,13 @@ class Case:
     def base(self) -> Classifier:
         return Classifier.load(self.model)
 
-    def config(self, with_file: bool) -> RunConfig:
-        return RunConfig.of("repair", {"model": self.model, **(self.file if with_file else {})})
+    def scenario(self, with_file: bool) -> TextScenario:
+        return scenario_of(self.model, **(self.file if with_file else {}))
 
     @cached_property
     def tests(self) -> dict[str, Sequence[Example]]:
         """Variants of the built-in test split's harmless texts, which no repair is fitted on."""
-        config = self.config(False)
-        texts = open_texts(config.detect_task(), config, "test")
+        texts = self.scenario(with_file=False).texts("test")
         harmless = [each for each in texts.rows.examples if HOSTILE not in each.tags]
         texts = replace(texts, rows=replace(texts.rows, examples=harmless))
         unseen = texts.variants(UNSEEN_TEXTS, unseen=True)
@@ -64,21 +62,19 @@ class Case:
             return Classifier.load(self.repaired(system) / "export")
         # The baselines get that repair's data, and as much processor time.
         beside = "file" if self.quality is text_quality.bios else "no-file"
-        config = self.config(beside == "file")
-        task = config.detect_task()
         if system == "leace":
             return leace(self.base, self.concepts())
         seconds = json.loads((self.repaired(beside) / "seconds.json").read_text())["fit"]
-        train, times = read_splits(task, config).train, {"peft": 1, "peft-3x": 3}[system]
-        settings = MentionLoraSettings().with_defaults(task, train)
+        scenario = self.scenario(with_file=beside == "file")
+        train, times = scenario.splits().train, {"peft": 1, "peft-3x": 3}[system]
+        settings = MentionLoraSettings().with_defaults(scenario.task, train)
         return peft_lora(self.base, train, settings, times * seconds, same_loss=times > 1)
 
     def concepts(self) -> Sequence[Example]:
         if self.quality is text_quality.bios:
             rows = text_quality.bios_rows("train")[:1500]
             return [Example("retain", (row["text"],), groups=(row["gender"],)) for row in rows]
-        config = self.config(False)
-        return open_texts(config.detect_task(), config, "fit").variants(LEACE_TEXTS).examples
+        return self.scenario(with_file=False).texts("fit").variants(LEACE_TEXTS).examples
 
     def repaired(self, system: str) -> Path:
         run, seconds = self.folder / system, {"fit": 0.0}
