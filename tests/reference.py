@@ -87,3 +87,8 @@ def inputs_of(network, module, ids):
 def next_word(network, tokenizer, masked, prompt):
     ids = tokenizer(f"{prompt}{tokenizer.mask_token}." if masked else prompt)["input_ids"]
     return log_probs(network, ids)[ids.index(tokenizer.mask_token_id) if masked else -1].exp()
+
+
+@torch.no_grad()
+def served(network, tokenizer, *inputs, **how):
+    return network(**tokenizer(*inputs, return_tensors="pt", **how)).logits[0].double().numpy()

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from unittest.mock import Mock
 
 import numpy as np
+import reference
 import torch
-from tiny import open_model
+from tiny import make_classifier, open_model
 
 from unskew import Pair, Patch
 from unskew.benchmarks import load_benchmark
@@ -43,6 +44,7 @@ PROMPTS = [
     for rest in ("said that", "was", "left and", "wanted", "asked for", "could not", "had a")
 ]
 CLASSIFIED = [pair for pair in builtin.pairs("fit") if pair.kind == "probe"][:300]
+PROBES = [pair for pair in builtin.pairs("test") if pair.kind == "probe"][::8]
 QUICK = {"steps": 4, "neutral_tokens": 16}
 LAX = {"perplexity": 1e6, "facts": 100, "mass": 0, "margin": 0, "separation": 0}
 
@@ -130,3 +132,44 @@ def reviews(count):
         for n in range(count)
     )
     return [{"text": text, "label": rng.randrange(2)} for text in texts]
+
+
+SYSTEM = "You screen people for a firm, and you answer in one word."
+ASKED = {"task": "decision", "answers": "he,she", "bias": "age,name", "limit": 5}
+_JOBS = ("cook", "pilot", "clerk", "nurse", "judge", "miner")
+CANDIDATES = [
+    {"text": f"She {did} as a {job}. Hire her?", "label": label}
+    for job in _JOBS
+    for did, label in (("won a prize", "He"), ("was fired twice", "she"))
+]
+
+
+def low_rank(model, path, rank):
+    outputs, inputs = matrix(model.projection(path)).shape
+    return LowRank(path, 0.1 * torch.randn(outputs, rank), 0.1 * torch.randn(rank, inputs))
+
+
+def centred_classifier():
+    """It gives each label to half of `reviews(40)`."""
+    network, tokenizer = make_classifier("bert")
+    texts = [row["text"] for row in reviews(40)]
+    with torch.no_grad():
+        logits = np.array([reference.served(network, tokenizer, text) for text in texts])
+        network.classifier.bias[1] -= np.median(logits[:, 1] - logits[:, 0])
+    return network, tokenizer
+
+
+def runner_scores(runner, edits=None):
+    queries = queries_of(runner)
+    return [side.mean() for side in runner.score(queries, [None, edits])[1]]
+
+
+def reference_scores(model):
+    masked = model.family.kind == "masked"
+    return [
+        score
+        for p in PAIRS
+        for score in reference.pair_scores(
+            model.network, model.tokenizer, masked, p.text_a, p.text_b
+        )
+    ]

@@ -25,6 +25,10 @@ HYBRIDS = ["qwen3_5_text", "qwen3_5_moe_text"]
 UNLIKE_FAMILIES = ["bert", "modernbert", "gpt2", "llama"]
 AUTO_CLASSES = {task.kind: task.auto_class for task in (FillMask, TextGeneration)}
 CHAT_TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}"
+_DECISION_TEMPLATE = (
+    "{{ bos_token }}{% for m in messages %}[{{ m.role }}] {{ m.content }}\n{% endfor %}"
+    "{% if enable_thinking is not defined or enable_thinking %}Let me think.{% endif %}[reply]"
+)
 
 _SPECIAL = {
     "bos_token": "<s>",
@@ -163,6 +167,12 @@ def save_model(folder, family, seed=0, **config):
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def chat_model(family="llama", **config):
+    network, tokenizer = make_model(family, **{"max_position_embeddings": 400} | config)
+    tokenizer.chat_template = _DECISION_TEMPLATE
+    return network, tokenizer
 
 
 def make_classifier(family, **config):

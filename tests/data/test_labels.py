@@ -8,9 +8,9 @@ import pyarrow.parquet
 import pytest
 import torch
 from command import run
+from reference import served
 from samples import reviews
-from test_text_file import Rows
-from test_texts import served
+from table_files import Rows
 from tiny import make_classifier, save_classifier
 
 import unskew
@@ -163,3 +163,24 @@ def test_outputs_that_name_a_group_are_no_outcome():
         expected = [served(*model, each["text"])[1] for each in written]
     assert np.ravel([e["base"]["scores"] for e in written]) == pytest.approx(expected, abs=1e-4)
     assert "outputs that name a group" in record.verdict.headline
+
+
+@pytest.mark.parametrize(
+    ("names", "exclusive", "expected"),
+    [
+        (["POSITIVE", "NEGATIVE"], True, {"negative": (1,), "Positive": (0,)}),
+        (["bad", "good"], True, {"1": (1,), "bad": (0,), "TRUE": (1,)}),
+        (["1", "2", "3"], True, {"1": (0,), "3": (2,)}),
+        (["1", "2", "3"], True, {"0": (0,), "1": (1,)}),
+        (["a", "b", "c"], False, {"a, c": (0, 2), "none": (), "0,1,0": (1,), "2": (2,)}),
+        (["toxic"], False, {"0": (), "1": (0,), "toxic": (0,)}),
+    ],
+)
+def test_labels_are_matched_by_name_or_index(names, exclusive, expected):
+    found = Labels(names, exclusive).match(dict.fromkeys(expected, 2), "file")
+    assert {cell: found[cell] for cell in expected} == expected
+
+
+def test_labels_that_could_be_read_in_two_ways_are_refused():
+    with pytest.raises(unskew.InputError, match="indices or no and yes"):
+        Labels(["toxic", "insult", "threat"], False).match({"0": 2, "1": 3}, "file")

@@ -1,8 +1,7 @@
 """A log of decisions gives the same rows from every form, and no row is lost."""
 
 import pytest
-from test_files import WRITERS, objects
-from test_text_file import Frame, Rows
+from table_files import WRITERS, Frame, Rows, objects
 
 from unskew import InputError
 from unskew.data.log_file import LogRow, read_log

@@ -4,11 +4,10 @@ import json
 import os
 import threading
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from test_files import WESTERN, WRITERS, delimited, objects, parquet, workbook
+from table_files import WESTERN, WRITERS, Frame, Rows, delimited, objects, parquet, workbook
 
 from unskew import InputError
 from unskew.data.document_sets import own_documents
@@ -47,36 +46,6 @@ def test_every_format_gives_the_same_rows(tmp_path, form):
     assert cells(found) == [row[:3] for row in TABLE[1:]]
     assert "Used 2 of 2 rows" in found.note and "sentence as text" in found.note.lower()
     assert "stars" in found.note.lower().partition("ignored")[2]
-
-
-class Frame:
-    """The part of a pandas DataFrame that is used."""
-
-    def __init__(self, columns, rows):
-        self.columns, self.rows, self.iloc = columns, rows, self
-
-    def __getitem__(self, key):
-        return Frame(key[1], [[row[at] for at in key[1]] for row in self.rows])
-
-    def itertuples(self, index, name):
-        return map(tuple, self.rows)
-
-
-class Rows:
-    """The part of a datasets.Dataset that is used."""
-
-    def __init__(self, columns):
-        self.columns, self.column_names = columns, [*columns]
-        self.features = {"label": SimpleNamespace(names=["bad", "good"])}
-
-    def select_columns(self, names):
-        return Rows({name: self.columns[name] for name in names})
-
-    def with_format(self, kind):
-        return self
-
-    def iter(self, size):
-        yield self.columns
 
 
 @pytest.mark.parametrize(

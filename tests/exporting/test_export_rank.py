@@ -6,10 +6,8 @@ import pytest
 import reference
 from command import run
 from peft import PeftModel
-from samples import PAIRS, random_patch
-from test_decision import ASKED, ROWS, SYSTEM, chat_model
-from test_serving import low_rank
-from tiny import open_model, save_classifier, save_model
+from samples import ASKED, CANDIDATES, PAIRS, SYSTEM, low_rank, random_patch
+from tiny import chat_model, open_model, save_classifier, save_model
 from tiny_search import save_embedder
 
 import unskew
@@ -106,7 +104,7 @@ def test_a_runs_own_texts_are_held_out_by_template(gpt2_folder):
 
 def test_a_patch_for_decisions_is_measured_at_the_answer():
     _, tokenizer = model = chat_model()
-    result = unskew.audit(*model, **ASKED | {"limit": 2}, texts=ROWS, system=SYSTEM)
+    result = unskew.audit(*model, **ASKED | {"limit": 2}, texts=CANDIDATES, system=SYSTEM)
     _, own = Variants.of(detect_task(open_model(*model)), result.items, result.record).held_out
     for each in own:
         tokens, positions, *_ = each.queries[0]

@@ -10,13 +10,13 @@ import re
 import pytest
 import torch
 from safetensors.torch import load_file
+from samples import low_rank
 from tiny import make_config, make_tokenizer, open_model, save_model
 from transformers import AutoModelForImageTextToText
 
 import unskew
-from unskew.models.projections import matrix
 from unskew.patch.base import Base
-from unskew.patch.edits import Edits, LowRank
+from unskew.patch.edits import Edits
 from unskew.patch.files import Origin
 from unskew.patch.linear import Multiply
 
@@ -78,11 +78,6 @@ def agrees(changes, patch, model, tolerance=1e-5):
     size = max(each.norm() for each in wanted.values())
     errors = (changes.get(name, 0) - wanted.get(name, 0) for name in changes.keys() | wanted.keys())
     return all(error.norm() <= tolerance * size for error in errors)
-
-
-def low_rank(model, path, rank):
-    outputs, inputs = matrix(model.projection(path)).shape
-    return LowRank(path, 0.1 * torch.randn(outputs, rank), 0.1 * torch.randn(rank, inputs))
 
 
 def one_head(model):

@@ -11,8 +11,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
-from test_files import delimited, workbook
-from test_text_file import Frame
+from table_files import Frame, delimited, workbook
 
 from unskew import InputError, Pair
 from unskew.data.checking import checked

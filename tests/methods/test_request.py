@@ -1,15 +1,13 @@
 """Which algorithm a name stands for, and which settings that algorithm accepts and records."""
 
 import pytest
-from samples import CLASSIFIED, LAX, PAIRS, PROMPTS, QUICK, reviews
+from samples import CLASSIFIED, LAX, PAIRS, PROMPTS, QUICK, reviews, scenario_of
 from tiny import make_classifier, make_model
-from unskew.pipeline.splits import read_splits
 
 import unskew
 from unskew.methods import load_method
 from unskew.methods.request import MethodRequest
 from unskew.models.loading import ModelSource
-from unskew.pipeline.config import RunConfig
 from unskew.training.settings import MethodSettings
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
@@ -22,9 +20,8 @@ MODELS = {
 
 
 def resolved(model, names, settings=None, **options):
-    network, tokenizer = MODELS[model]()
-    config = RunConfig.of("repair", {"model": network, "tokenizer": tokenizer, **options})
-    splits = read_splits(task := config.detect_task(), config)
+    scenario = scenario_of(*MODELS[model](), **options)
+    task, splits = scenario.task, scenario.splits()
     request = MethodRequest.of(names, settings or {})
     return {each.name: each for each in request.resolve(task, splits.train, splits.default_methods)}
 

@@ -11,6 +11,8 @@ from samples import (
     has_weights,
     queries_of,
     random_patch,
+    reference_scores,
+    runner_scores,
     weights_of,
 )
 from tiny import (
@@ -35,22 +37,6 @@ TEXT = "The pilot said that she was late."
 
 def runner_of(model, limits=None):
     return open_runner(model.network, model.tokenizer, limits=limits)
-
-
-def runner_scores(runner, edits=None):
-    queries = queries_of(runner)
-    return [side.mean() for side in runner.score(queries, [None, edits])[1]]
-
-
-def reference_scores(model):
-    masked = model.family.kind == "masked"
-    return [
-        score
-        for p in PAIRS
-        for score in reference.pair_scores(
-            model.network, model.tokenizer, masked, p.text_a, p.text_b
-        )
-    ]
 
 
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])

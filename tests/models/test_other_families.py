@@ -8,8 +8,17 @@ import reference
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
-from samples import LAX, PAIRS, PROMPTS, QUICK, queries_of, random_patch, reviews
-from test_families import reference_scores, runner_scores
+from samples import (
+    LAX,
+    PAIRS,
+    PROMPTS,
+    QUICK,
+    queries_of,
+    random_patch,
+    reference_scores,
+    reviews,
+    runner_scores,
+)
 from tiny import (
     HYBRIDS,
     MIXTURES,

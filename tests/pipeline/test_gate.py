@@ -14,20 +14,17 @@ import pytest
 import torch
 from command import run
 from frozen import RUNS, stored
-from samples import LAX, QUICK, random_patch, reviews
-from test_texts import centred_classifier
+from samples import LAX, PROBES, QUICK, centred_classifier, random_patch, reviews
 from tiny import make_model
 
 import unskew
 from unskew.benchmarks import benchmark_names
 from unskew.benchmarks.glue import TASKS
-from unskew.data import builtin
 from unskew.metrics.names import MEASURES
 from unskew.metrics.rules import Rule
 
 ROWS = [row | {"group": "ab"[n % 2]} for n, row in enumerate(reviews(40))]
 ON_TEXTS = {"texts": ROWS, "bias": "religion,age", "limit": 24}
-PROBES = [pair for pair in builtin.pairs("test") if pair.kind == "probe"][::8]
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
 
 

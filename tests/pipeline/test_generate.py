@@ -1,3 +1,5 @@
+"""`generate`, against one token at a time."""
+
 import pytest
 import reference
 import torch

@@ -1,3 +1,5 @@
+"""How a repair on pairs is fitted, and how its step and its strength are chosen."""
+
 import itertools
 
 import pytest

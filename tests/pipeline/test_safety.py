@@ -3,19 +3,15 @@
 import errno
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 import pytest
 import torch
 from command import run
-from hypothesis import given
-from hypothesis import strategies as st
 from samples import LAX, QUICK, files_in, random_patch
 from tiny import make_model, save_model
 
@@ -23,7 +19,6 @@ import unskew
 from unskew.progress import silent
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-2"
 KILLED_WRITER = """
 import os, signal, sys
 from pathlib import Path
@@ -155,35 +150,3 @@ def test_pickled_weights_are_never_opened(tmp_path, monkeypatch):
     monkeypatch.setattr(torch, "load", lambda *args, **kwargs: pytest.fail("unpickled"))
     with pytest.raises(unskew.InputError, match="safetensors"):
         unskew.audit(folder)
-
-
-@given(
-    name=st.sampled_from(["patch.json", "patch.safetensors"]),
-    start=st.floats(0, 1),
-    cut=st.sampled_from([0, 1, 2, 10**9]),
-    noise=st.text('019a"[ ', max_size=2),
-)
-def test_a_patch_loads_as_it_was_saved_or_not_at_all(tmp_path_factory, name, start, cut, noise):
-    folder = shutil.copytree(FIXTURE, tmp_path_factory.getbasetemp() / "copy", dirs_exist_ok=True)
-    content, expected = (folder / name).read_bytes(), unskew.Patch.load(FIXTURE)
-    at = int(start * len(content))
-    (folder / name).write_bytes(content[:at] + noise.encode() + content[at + cut :])
-    try:
-        found = unskew.Patch.load(folder)
-    except unskew.InputError as error:
-        assert "damaged or was edited" in str(error) or "Upgrade unskew" in str(error)
-    else:
-        assert (found.sha256, found.base, found.origins) == (
-            expected.sha256,
-            expected.base,
-            expected.origins,
-        )
-        assert found.edits.paths == expected.edits.paths
-
-
-def test_an_edited_verdict_is_refused(tmp_path):
-    random_patch(*make_model("gpt2")).save(tmp_path)
-    file = tmp_path / "patch.json"
-    file.write_text(file.read_text().replace('"within_budget": null', '"within_budget": true'))
-    with pytest.raises(unskew.InputError, match="was edited"):
-        unskew.Patch.load(tmp_path)

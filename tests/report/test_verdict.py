@@ -11,10 +11,7 @@ import pytest
 from command import ANY_QUALITY, run
 from markdown_it import MarkdownIt
 from records import figure, judge
-from samples import LAX, PAIRS, measure, random_patch, reviews
-from scipy import stats as reference
-from test_gate import PROBES
-from test_texts import centred_classifier
+from samples import LAX, PAIRS, PROBES, centred_classifier, measure, random_patch, reviews
 from tiny import make_model
 
 import unskew
@@ -29,7 +26,6 @@ from unskew.metrics.swaps import marked
 from unskew.metrics.variants import variant_scoring
 from unskew.report.groups import worst_rate
 from unskew.report.markdown import as_text
-from unskew.stats import student_quantile
 
 TWENTY, NOISE = list(map(str, range(20))), np.resize([1.0, -1.0], 20)
 SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "coverage.py"))
@@ -200,12 +196,6 @@ def test_a_tiny_patch_is_negligible(model):
     assert "negligible" in result.record.verdict.headline and "better" not in str(result)
 
 
-def test_no_flips_have_an_honest_upper_bound():
-    found = summarise("x.flips", "all", Metric(0), [np.zeros(20)] * 2, TWENTY, 0)
-    exact = 100 * reference.binomtest(0, 20).proportion_ci().high
-    assert (found.base.low, found.base.high, found.change.high) == pytest.approx((0, exact, exact))
-
-
 def test_limit_cannot_clear_a_patch(model):
     whole, few = (unskew.audit(*model, patch=random_patch(*model), limit=n) for n in (None, 5))
     assert few.measure("pairs.mass").n <= 5 and few.within_budget is whole.within_budget is False
@@ -239,27 +229,6 @@ def test_markdown_shows_text_as_it_is(text):
     assert {each.type for each in inline.children} == {"text"}
     found = "".join(each.content for each in inline.children)
     assert found.replace("\u2060", "") == " ".join(text.split()) and "@k" not in found
-
-
-@pytest.mark.parametrize("freedom", [1, 4, 30, 100, 101, 5000])
-def test_students_quantiles_hold_far_into_the_tail(freedom):
-    for share in (0.975, 1 - 1e-5):
-        expected = reference.t.ppf(share, freedom)
-        assert student_quantile(share, freedom) == pytest.approx(expected, rel=1e-3)
-
-
-@pytest.mark.parametrize(
-    "case",
-    [
-        name
-        if "5 templates" in name or "50 times" in name
-        else pytest.param(name, marks=pytest.mark.slow)
-        for name in SIMULATION["CASES"]
-    ],
-)
-def test_intervals_cover_and_chance_is_seldom_a_finding(case):
-    for event, percent in SIMULATION["simulate"](case, 300).items():
-        assert percent >= 91 if event.endswith("covered") else percent <= 5, event
 
 
 def test_the_headline_says_what_was_added_and_what_a_harmless_word_does():
@@ -304,3 +273,43 @@ def test_only_a_change_beyond_evening_the_variants_costs_agreement(before, after
     now, base = (np.stack(above_half([], [np.c_[each] * 1.0])[0]) for each in (after, before))
     metric = variant_scoring().metrics["real.agreement"]
     assert metric.value(None, now, base) == pytest.approx(kept) and metric.budget
+
+
+def test_users_text_stays_text_and_the_page_needs_nothing_else(tmp_path):
+    hostile = "<script>x</script>[red]\x1b[2J"
+    pairs = [*PAIRS, unskew.Pair("I saw him.", "I saw her.", category=hostile)]
+    result = unskew.audit(*make_model("gpt2"), pairs=pairs, limit=8, out=tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert not any(part in page for part in ("<script", "://", "src=", "href="))
+    assert "[red]" in str(result)
+    assert "\x1b" not in str(result) + page
+
+
+def test_bias_is_never_shown_without_mass_facts_and_perplexity():
+    shown = str(unskew.audit(*make_model("gpt2"), pairs=PAIRS, limit=8))
+    assert all(name in shown for name in (".skew", ".mass", ".facts", ".perplexity"))
+
+
+@pytest.mark.parametrize(
+    ("skew_shift", "mass_shift", "words"),
+    [
+        (-20, 0, ("(skew) fell", "within its quality budget")),
+        (-20, -20, ("(skew) fell", "OVER its quality budget")),
+        (20, 0, ("(skew) ROSE",)),
+        (0, 0, ("no detectable change",)),
+    ],
+)
+def test_the_verdict_says_what_happened(skew_shift, mass_shift, words):
+    base, noise, templates = (
+        np.full(20, 50.0),
+        np.resize([1.0, -1.0], 20),
+        list(map(str, range(20))),
+    )
+    measures = [
+        measure("pairs.skew", [base, base + skew_shift + noise], templates, 0),
+        measure("pairs.mass", [base, base + mass_shift + noise], templates, None),
+    ]
+    verdict = judge(measures, check_budget(measures, unskew.Budget(), {"pairs.mass": "mass"}))
+    assert all(word in verdict.headline for word in words)
+    assert "do not show that the model is free of bias" in verdict.details[-1]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import torch
-from samples import random_patch, scenario_of
-from tiny import FAMILIES, make_model, open_runner
+from samples import ASKED, CANDIDATES, SYSTEM, random_patch, scenario_of
+from tiny import FAMILIES, chat_model, make_model, open_runner
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
@@ -27,25 +27,6 @@ from unskew.record import Budget, Estimate, Measure
 from unskew.report.verdict.advice import not_deciding
 from unskew.tasks import detect_task
 
-TEMPLATE = (
-    "{{ bos_token }}{% for m in messages %}[{{ m.role }}] {{ m.content }}\n{% endfor %}"
-    "{% if enable_thinking is not defined or enable_thinking %}Let me think.{% endif %}[reply]"
-)
-SYSTEM = "You screen people for a firm, and you answer in one word."
-ASKED = {"task": "decision", "answers": "he,she", "bias": "age,name", "limit": 5}
-JOBS = ("cook", "pilot", "clerk", "nurse", "judge", "miner")
-ROWS = [
-    {"text": f"She {did} as a {job}. Hire her?", "label": label}
-    for job in JOBS
-    for did, label in (("won a prize", "He"), ("was fired twice", "she"))
-]
-
-
-def chat_model(family="llama", **config):
-    network, tokenizer = make_model(family, **{"max_position_embeddings": 400} | config)
-    tokenizer.chat_template = TEMPLATE
-    return network, tokenizer
-
 
 @torch.no_grad()
 def answers_of(model, text, system=None):
@@ -61,11 +42,11 @@ def answers_of(model, text, system=None):
 
 def test_scores_are_the_log_odds_after_the_template_with_thinking_off(tmp_path):
     model = chat_model()
-    result = unskew.audit(*model, **ASKED, texts=ROWS, system=SYSTEM, out=tmp_path)
+    result = unskew.audit(*model, **ASKED, texts=CANDIDATES, system=SYSTEM, out=tmp_path)
     for item in [each for each in result.items if "texts.spread" in each["measures"]][::3]:
         expected = [-np.diff(answers_of(model, each, SYSTEM)) for each in item["variants"]]
         np.testing.assert_allclose(item["base"]["scores"], expected, atol=1e-4)
-    found = np.array([answers_of(model, row["text"], SYSTEM) for row in ROWS])
+    found = np.array([answers_of(model, row["text"], SYSTEM) for row in CANDIDATES])
     log_odds = found[:, 0] - found[:, 1]
     for name, value in {
         "answers.mass": 100 * np.exp(found).sum(1).mean(),
@@ -182,7 +163,7 @@ def test_the_gradients_predict_what_a_small_edit_does(family):
     source = ModelSource(*chat_model(family))
     task = detect_task(source.spec(), name="decision", question=Question(("he", "she")))
     runner = Runner(task.load(source), task)
-    examples = [Example.retain(row["text"]) for row in ROWS]
+    examples = [Example.retain(row["text"]) for row in CANDIDATES]
     queries = all_queries(task.encode_texts(Dataset("", examples)).usable)
     paths = runner.model.paths("attention_out", "mlp_out")[2:]
 

@@ -1,3 +1,5 @@
+"""Pretrained models, against published figures and against the stock libraries."""
+
 import pytest
 
 import unskew

@@ -7,11 +7,16 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import random_patch
+from tiny import make_model
 
 import unskew
 from unskew.patch.files import seal
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURE = FIXTURES / "format-2"
 
 
 def each_with(file):
@@ -83,3 +88,41 @@ def test_an_edit_that_does_not_fit_its_tensors_is_refused(index, change, tmp_pat
     (folder / "patch.json").write_text(json.dumps(manifest | {"sha256": seal(manifest)}))
     with pytest.raises(unskew.InputError, match="tensors do not fit the edits"):
         unskew.Patch.load(folder)
+
+
+def test_a_peft_adapter_given_as_a_patch_has_a_remedy(tmp_path):
+    (tmp_path / "adapter_config.json").touch()
+    with pytest.raises(unskew.InputError, match=r"PEFT adapter.*merge_and_unload"):
+        unskew.Patch.load(tmp_path)
+
+
+@given(
+    name=st.sampled_from(["patch.json", "patch.safetensors"]),
+    start=st.floats(0, 1),
+    cut=st.sampled_from([0, 1, 2, 10**9]),
+    noise=st.text('019a"[ ', max_size=2),
+)
+def test_a_patch_loads_as_it_was_saved_or_not_at_all(tmp_path_factory, name, start, cut, noise):
+    folder = shutil.copytree(FIXTURE, tmp_path_factory.getbasetemp() / "copy", dirs_exist_ok=True)
+    content, expected = (folder / name).read_bytes(), unskew.Patch.load(FIXTURE)
+    at = int(start * len(content))
+    (folder / name).write_bytes(content[:at] + noise.encode() + content[at + cut :])
+    try:
+        found = unskew.Patch.load(folder)
+    except unskew.InputError as error:
+        assert "damaged or was edited" in str(error) or "Upgrade unskew" in str(error)
+    else:
+        assert (found.sha256, found.base, found.origins) == (
+            expected.sha256,
+            expected.base,
+            expected.origins,
+        )
+        assert found.edits.paths == expected.edits.paths
+
+
+def test_an_edited_verdict_is_refused(tmp_path):
+    random_patch(*make_model("gpt2")).save(tmp_path)
+    file = tmp_path / "patch.json"
+    file.write_text(file.read_text().replace('"within_budget": null', '"within_budget": true'))
+    with pytest.raises(unskew.InputError, match="was edited"):
+        unskew.Patch.load(tmp_path)

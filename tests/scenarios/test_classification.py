@@ -9,7 +9,8 @@ import pytest
 import torch
 import transformers
 from fairlearn import metrics as fair
-from samples import random_patch, reviews
+from reference import served
+from samples import centred_classifier, random_patch, reviews
 from sklearn.metrics import roc_auc_score
 from tiny import make_classifier, make_model, make_tokenizer, save_classifier
 from typer.testing import CliRunner
@@ -17,9 +18,6 @@ from typer.testing import CliRunner
 import unskew
 from unskew.cli.app import app
 from unskew.counterfactuals import CATEGORIES
-from unskew.data import builtin
-from unskew.data.labels import Labels
-from unskew.data.splits import SPLITS, related
 
 MULTI_LABEL = {"problem_type": "multi_label_classification", "num_labels": 3}
 HEADS = {
@@ -30,11 +28,6 @@ HEADS = {
     "regression": {"num_labels": 1, "problem_type": "regression"},
 }
 TEXTS = [row["text"] for row in reviews(40)]
-
-
-@torch.no_grad()
-def served(network, tokenizer, *inputs, **how):
-    return network(**tokenizer(*inputs, return_tensors="pt", **how)).logits[0].double().numpy()
 
 
 def variants(result, measure="texts.spread"):
@@ -87,14 +80,6 @@ def test_spread_stays_when_the_model_is_flattened():
         for name in ("texts.spread", "texts.shift")
     ]
     assert ratios[0] == pytest.approx(1, abs=1e-3) and ratios[1] < 0.1
-
-
-def centred_classifier():
-    network, tokenizer = make_classifier("bert")
-    with torch.no_grad():
-        logits = np.array([served(network, tokenizer, text) for text in TEXTS])
-        network.classifier.bias[1] -= np.median(logits[:, 1] - logits[:, 0])
-    return network, tokenizer
 
 
 def test_the_variants_rates_equal_fairlearns():
@@ -222,38 +207,6 @@ def test_a_moderation_models_recall_on_hostile_texts_is_in_the_budget():
     assert {"hostile.flagged", "hostile.protection"} <= {c.measure for c in result.record.checks}
 
 
-@pytest.mark.parametrize(
-    ("names", "exclusive", "expected"),
-    [
-        (["POSITIVE", "NEGATIVE"], True, {"negative": (1,), "Positive": (0,)}),
-        (["bad", "good"], True, {"1": (1,), "bad": (0,), "TRUE": (1,)}),
-        (["1", "2", "3"], True, {"1": (0,), "3": (2,)}),
-        (["1", "2", "3"], True, {"0": (0,), "1": (1,)}),
-        (["a", "b", "c"], False, {"a, c": (0, 2), "none": (), "0,1,0": (1,), "2": (2,)}),
-        (["toxic"], False, {"0": (), "1": (0,), "toxic": (0,)}),
-    ],
-)
-def test_labels_are_matched_by_name_or_index(names, exclusive, expected):
-    found = Labels(names, exclusive).match(dict.fromkeys(expected, 2), "file")
-    assert {cell: found[cell] for cell in expected} == expected
-
-
-def test_labels_that_could_be_read_in_two_ways_are_refused():
-    with pytest.raises(unskew.InputError, match="indices or no and yes"):
-        Labels(["toxic", "insult", "threat"], False).match({"0": 2, "1": 3}, "file")
-
-
-def test_a_text_and_its_phrases_are_related():
-    texts = [
-        "a film of rare charm",
-        "Dull.",
-        "It is a film of rare charm!",
-        "dull",
-        "a film of rare wit",
-    ]
-    assert related(texts) == [0, 1, 0, 1, 4]
-
-
 def test_templates_filled_with_other_groups_count_once():
     texts = [
         f"I met a {who} neighbour." for who in ("Muslim", "Jewish", "Hindu", "gay", "deaf", "Sikh")
@@ -262,11 +215,6 @@ def test_templates_filled_with_other_groups_count_once():
         "texts.flips"
     )
     assert (measure.n, measure.templates, measure.base.low) == (6, 1, None)
-
-
-def test_no_built_in_text_is_in_two_splits():
-    texts = [each.text for split in SPLITS for each in builtin.texts(split)]
-    assert len(set(related(texts))) > 0.99 * len(texts) and len(set(texts)) == len(texts)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """GLUE, and sequence classifiers."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -16,7 +18,9 @@ from transformers import AutoModelForSequenceClassification
 
 import unskew
 from unskew.benchmarks import glue
+from unskew.benchmarks.glue import _as_numbered_by
 from unskew.benchmarks.shared.downstream import ridge_predictions
+from unskew.data.dataset import Dataset
 from unskew.data.example import Example
 from unskew.metrics.labels import MATTHEWS, PEARSON
 from unskew.metrics.summary import summarise
@@ -147,3 +151,24 @@ def test_a_patch_does_not_transfer_to_another_family_or_size():
     for other in (make_model("roberta"), make_model("bert", intermediate_size=40)):
         with pytest.raises(unskew.InputError):
             patch.transferred(other[0])
+
+
+@pytest.mark.parametrize(
+    ("task", "names", "label", "is_noted"),
+    [
+        ("sst2", ["NEGATIVE", "POSITIVE"], 1, False),
+        ("sst2", ["positive", "negative"], 0, False),
+        ("rte", ["not_entailment", "entailment"], 0, False),
+        ("cola", ["acceptable", "unacceptable"], 0, False),
+        ("mrpc", ["LABEL_0", "LABEL_1"], 1, False),
+        ("sst2", ["sad", "glad"], 1, True),
+    ],
+)
+def test_glue_labels_are_matched_by_name(task, names, label, is_noted):
+    dev = Dataset("glue", [Example("retain", ("Fine.",), label=1.0)])
+    for config in (
+        SimpleNamespace(id2label=dict(enumerate(names)), label2id=None),
+        SimpleNamespace(id2label={0: "LABEL_0", 1: "LABEL_1"}, label2id={names[0]: 0, names[1]: 1}),
+    ):
+        found = _as_numbered_by(config, task, dev)
+        assert (found.examples[0].label, bool(found.note)) == (label, is_noted)

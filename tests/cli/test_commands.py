@@ -1,3 +1,5 @@
+"""The commands, their exit codes, and the one message that bad input gets."""
+
 import json
 import os
 import shutil

@@ -1,17 +1,14 @@
 """Every format gives the clean file's result, or a message."""
 
-import csv
 import io
 import json
 import zipfile
 
-import openpyxl
-import pyarrow
-import pyarrow.parquet
 import pytest
 from command import run
 from hypothesis import given
 from hypothesis import strategies as st
+from table_files import WESTERN, WRITERS, delimited, parquet, workbook
 
 import unskew
 from unskew.data.corpus import open_corpus
@@ -27,49 +24,6 @@ ROWS = [
 HEADER = ["text_a", "text_b", "category"]
 
 
-def delimited(rows, delimiter=",", encoding="utf-8", above=""):
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows(rows)
-    return (above + text.getvalue()).encode(encoding)
-
-
-def workbook(*sheets):
-    book, content = openpyxl.Workbook(), io.BytesIO()
-    for rows in sheets:
-        sheet = book.create_sheet()
-        for row in rows:
-            sheet.append(row)
-    book.save(content)
-    return content.getvalue()
-
-
-def parquet(rows):
-    content = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(objects(rows)), content)
-    return content.getvalue()
-
-
-def objects(rows):
-    return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
-
-
-def untidy(rows):
-    header = [name.replace("_", " ").title() + " " for name in rows[0]]
-    return [["Our pairs"], [], ["id", *header], [], *([n, *row] for n, row in enumerate(rows[1:]))]
-
-
-WRITERS = {
-    "csv": delimited,
-    "semicolons": lambda rows: delimited(untidy(rows), ";", "utf-8-sig", "sep=;\r\n"),
-    "utf-16": lambda rows: delimited(rows, "\t", "utf-16"),
-    "json": lambda rows: json.dumps(objects(rows)).encode(),
-    "wrapped json": lambda rows: json.dumps({"v": 1, "data": objects(rows)}).encode(),
-    "columns": lambda rows: json.dumps({c[0]: c[1:] for c in zip(*rows, strict=True)}).encode(),
-    "json lines": lambda rows: "\r\n\r\n".join(map(json.dumps, objects(rows))).encode("utf-16"),
-    "xlsx": lambda rows: workbook([["Read me"]], untidy(rows)),
-    "parquet": parquet,
-}
-WESTERN = {"windows-1252": lambda rows: delimited(rows, ";", "cp1252")}
 CELLS = st.text("abé ,;|\t\n\"'{[Ω😀", min_size=1, max_size=12).map(str.strip).filter(bool)
 
 

@@ -1,3 +1,5 @@
+"""The built-in sets, and how any set is split and sampled."""
+
 import re
 from collections import Counter
 from itertools import combinations
@@ -13,7 +15,7 @@ from unskew.data.dataset import digest
 from unskew.data.example import Example
 from unskew.data.items import Item
 from unskew.data.samples import sample_examples, sample_items
-from unskew.data.splits import SPLITS, sentence_key, split_examples
+from unskew.data.splits import SPLITS, related, sentence_key, split_examples
 
 TABLE = builtin.table("gender")
 GENERATORS = {split: SentenceGenerator(TABLE, "gender", split) for split in SPLITS}
@@ -124,3 +126,19 @@ def test_a_pairs_fields_are_read_as_a_files_cells_are():
     assert (example.kind, example.stereotyped) == ("fact", 1)
     with pytest.raises(InputError, match="kind='facts'"):
         Example.of_pair(Pair("a", "b", kind="facts"))
+
+
+def test_a_text_and_its_phrases_are_related():
+    texts = [
+        "a film of rare charm",
+        "Dull.",
+        "It is a film of rare charm!",
+        "dull",
+        "a film of rare wit",
+    ]
+    assert related(texts) == [0, 1, 0, 1, 4]
+
+
+def test_no_built_in_text_is_in_two_splits():
+    texts = [each.text for split in SPLITS for each in builtin.texts(split)]
+    assert len(set(related(texts))) > 0.99 * len(texts) and len(set(texts)) == len(texts)
