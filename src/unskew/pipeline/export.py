@@ -229,7 +229,8 @@ def _require_foldable(patch: Patch, format: str) -> None:
         raise InputError(
             "This patch holds adapters. They are not linear, so they cannot fold into a model's "
             "weights or become a LoRA. Ship the patch's folder and load it with "
-            "unskew.Patch.load(FOLDER).apply(model), or repair with --method balance, which folds."
+            "unskew.Patch.load(FOLDER).apply(model, tokenizer), or repair with --method balance, "
+            "which folds."
         )
     if format != "lora":
         return
