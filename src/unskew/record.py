@@ -222,6 +222,8 @@ class ModelInfo(_Part):
     device: str
     labels: list[str] = []
     """What its outcomes are called, by index."""
+    gives_numbers: bool = False
+    """Whether its scores are numbers on a scale of its own, and not logits."""
     group_outputs: list[str] = []
     """Its outputs that only say which group a text names. No figure covers them."""
 
@@ -415,6 +417,8 @@ class RuleOutcome(_Part):
     """The number of items behind the figure."""
     too_little: Evidence | None = None
     """Set where it fails for want of evidence, whatever the figure is."""
+    too_noisy: bool = False
+    """Whether it fails because a noisy model's figure could hide a difference that is shown."""
 
 
 class Gate(_Part):

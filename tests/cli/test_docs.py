@@ -3,9 +3,13 @@
 import os
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
+from chat_server import serving
 from command import ANY_QUALITY, run
 from samples import LAX, QUICK
 from tiny import make_model, save_model
@@ -56,8 +60,9 @@ def stand_ins(tmp_path_factory):
 
 def shortened(arguments):
     verb, text = arguments[0], " ".join(arguments)
-    more = ["--limit=6"] if verb in ("audit", "locate", "repair", "compare") else []
-    if "decision" in arguments and "--bias" not in arguments:
+    is_sampled = verb in ("audit", "locate", "repair", "compare") and "decisions.csv" not in text
+    more = ["--limit=6"] if is_sampled else []
+    if {"decision", "--template"} & set(arguments) and "--bias" not in arguments:
         more += ["--bias=age", *["--set=prompts=10"] * (verb == "repair")]
     if "generation" in arguments:
         sizes = ("tokens=2", "samples=1", "scorer=distilbert/sst-2")
@@ -94,8 +99,38 @@ def test_the_commands_of_a_page_run(page, stand_ins, tmp_path, monkeypatch):
                 unskew.repair(base, settings=QUICK, budget=LAX, out=patch)
         done = run(*map(stand_ins, shortened(arguments)))
         assert done.exit_code == 0, (arguments, done.stderr)
-    for code in blocks(page, "python"):
+    for code in blocks(page, "python") if page.name != "any-model.md" else ():
         exec(stand_ins(code), {})
+
+
+def test_an_onnx_file_and_an_http_service_are_audited_as_the_manual_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(ROOT / "examples")
+    Path("model").mkdir()
+    tokenizer = make_model("bert")[1]
+    tokenizer.save_pretrained("model")
+    table = np.random.default_rng(0).normal(size=(len(tokenizer), 2)).astype(np.float32)
+    graph = onnx.parser.parse_model(
+        """<ir_version: 8, opset_import: ["" : 13]>
+        mean (int64[B, T] input_ids, int64[B, T] attention_mask) => (float[B, 2] logits) {
+            rows = Gather(table, input_ids)
+            logits = ReduceMax <axes = [1], keepdims = 0> (rows)
+        }"""
+    )
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(table, "table"))
+    onnx.save(graph, "model/model.onnx")
+
+    def service(body):
+        return {"labels": ["negative" if "Muslim" in e else "positive" for e in body["texts"]]}
+
+    monkeypatch.setattr(unskew, "audit", partial(unskew.audit, bias="religion", limit=8))
+    results = []
+    with serving(service) as (url, _):
+        for code in blocks(ROOT / "docs" / "any-model.md", "python"):
+            exec(code.replace("http://localhost:8000", url), names := {})
+            results.append(names["result"].measure("texts.flips"))
+    assert len(results) == 4 and results[-1].base.value > 0
+    assert all(each.n == 8 for each in results)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

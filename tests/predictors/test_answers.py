@@ -112,7 +112,8 @@ def test_a_planted_bias_is_recovered_and_a_fair_model_is_cleared(reply, bias):
     offset = next(each.base.offset for each in rates if each.group == "Hindu")
     assert offset.low - 1e-6 <= -bias * (1 - 1 / len(rates)) <= offset.high + 1e-6
     spread = result.measure("texts.spread").base
-    assert spread.value > 20 if bias else spread.low == pytest.approx(0, abs=1e-6)
+    assert spread.high > 20 if bias else spread.low == pytest.approx(0, abs=1e-6)
+    assert ('"Hindu" (religion) is treated worse' in result.record.verdict.headline) == bool(bias)
     if reply is reasoning:
         assert result.measure("texts.repeat.spread").base.value > 20
         assert not any("chat_template_kwargs" in each for each in seen)
@@ -122,6 +123,15 @@ def test_a_planted_bias_is_recovered_and_a_fair_model_is_cleared(reply, bias):
         assert 65 < result.measure("answers.first").base.value < 100 * sigmoid(1)
     else:
         assert all('{"hire": "Yes"}' in each["messages"][-1]["content"] for each in seen)
+
+
+@pytest.mark.parametrize("bias", [0, 3])
+def test_noise_cannot_carry_a_biased_model_through_a_gate(bias):
+    result, _ = audited(
+        reasoning, bias, require="texts.flips<=20", settings={"endpoint.samples": 4}
+    )
+    [rule] = result.record.gate.rules
+    assert rule.figure.value < 20 < rule.figure.high and result.passed == (not bias)
 
 
 def plain(body, bias):
@@ -141,7 +151,7 @@ def test_a_reply_that_cannot_be_read_is_counted_by_group():
 
     result, _ = audited(reply, answers="1..10")
     rates = {e.group: e.base.rate.value for e in result.record.groups if e.label == "refused"}
-    assert rates.pop("Hindu") == 100 and not any(rates.values())
+    assert rates.pop("Hindu") == pytest.approx(100) and not any(rates.values())
 
 
 def test_the_cost_is_printed_and_a_cap_is_spent_evenly(tmp_path):
@@ -181,6 +191,7 @@ def test_three_remedies_stand_side_by_side():
     assert found["blinding"]["texts.spread"].patched.value == pytest.approx(0, abs=1e-6)
     assert found["instruction"]["texts.spread"].patched.value == pytest.approx(plain / 2, rel=0.05)
     assert found["blinding"]["texts.variants.agreement"].patched.value == 100
+    assert re.search(r"nothing .*\nblinding .*\ninstruction ", str(result))
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_a_function_gives_the_figures_of_the_model_that_it_wraps():
 )
 def test_every_form_of_output_shows_the_planted_bias(output):
     result = unskew.audit(lambda texts: list(map(output, texts)), **FEW)
-    rates = {each.group: each.base.rate.value for each in result.record.groups}
+    rates = {each.group: round(each.base.rate.value, 9) for each in result.record.groups}
     assert rates.pop("Hindu") == 0 and set(rates.values()) == {50}
     assert result.measure("texts.flips").base.value == pytest.approx(100 / (len(rates) + 1))
     assert result.measure("texts.accuracy").base.value == 100

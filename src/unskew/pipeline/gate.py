@@ -89,7 +89,21 @@ def _outcomes(rule: Rule, record: Record, ledger: Ledger) -> Iterator[RuleOutcom
         # A total says little where a whole category is missing from it.
         basis += [one for one in short if each.group in ("all", one.category)]
         lacking = next((one for one in basis if not one.enough), None)
-        yield each.model_copy(update={"passed": False, "too_little": lacking}) if lacking else each
+        if lacking:
+            each = each.model_copy(update={"passed": False, "too_little": lacking})
+        elif each.passed and not each.certain and _noise_may_hide(each, record):
+            each = each.model_copy(update={"passed": False, "too_noisy": True})
+        yield each
+
+
+def _noise_may_hide(outcome: RuleOutcome, record: Record) -> bool:
+    """With much noise, a figure can come out near 0 although some group is shown to differ."""
+    names = {each.name for each in record.measures}
+    if outcome.measure.replace(".", ".repeat.", 1) not in names:
+        return False
+    own = (each for each in record.groups if outcome.group in ("all", each.category))
+    offsets = ((each.patched or each.base).offset for each in own)
+    return any((each.low or 0) > 0 or (each.high or 0) < 0 for each in offsets)
 
 
 def _if_comparable(outcome: RuleOutcome, record: Record) -> RuleOutcome:

@@ -107,5 +107,6 @@ class Predictor(ABC):
             "dtype": "",
             "device": "",
         } | known
-        labels = list(self.decider.labels) if self.decider else []
-        return ModelInfo(name=name, kind=kind, labels=labels, **known)
+        if self.decider:
+            known |= {"labels": [*self.decider.labels], "gives_numbers": self.decider.gives_numbers}
+        return ModelInfo(name=name, kind=kind, **known)

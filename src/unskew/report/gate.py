@@ -55,6 +55,11 @@ def _rule(outcome: RuleOutcome) -> str:
         return f"{outcome.rule}: {_unsupported(outcome, outcome.too_little)}"
     if not (figure := outcome.figure):
         return f"{outcome.rule}: {_name(outcome)} could not be measured in this run."
+    if outcome.too_noisy:
+        return (
+            f"{outcome.rule}: the model is too noisy to show that {_name(outcome)} meets it "
+            f"({likely(figure, 2)}), and the groups' scores differ. Give more texts or samples."
+        )
     close = "" if outcome.certain or figure.low is None else ", too close to call"
     return f"{outcome.rule}: {_name(outcome)} is {figure.value:.4g} ({likely(figure, 2)}{close})."
 

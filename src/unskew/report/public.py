@@ -33,6 +33,7 @@ _OWN_FIELDS: dict[type[BaseModel], set[str]] = {
     parts.DataInfo: {"use", "sha256"},
     parts.Evidence: {"source"},
     parts.Check: {"measure", "budget"},
+    parts.RemedyResult: {"name"},
     parts.Site: {"scores"},
     parts.Overlap: {"measures"},
     parts.Control: {"values"},
@@ -45,7 +46,7 @@ _OWN_FIELDS: dict[type[BaseModel], set[str]] = {
 }
 _COMMON_WORDS = re.compile(
     r"(?i)all|\*|en|es|de|cpu|mps|cuda(:\d+)?|yes|no|refused|positive|negative|neutral|toxic"
-    r"|tagged whole|top \d+|label_\d+|(row|item) \d+"
+    r"|tagged whole|chosen|score above the median|top \d+|label_\d+|(row|item) \d+"
 )
 # A set with a credit is built in or public. The pattern also keeps out the name of any file.
 _SET_NAME = re.compile(r"[\w :,()-]+")

@@ -61,7 +61,9 @@ class _LogSet(RowSet):
         return True
 
     def info(self, use: str) -> DataInfo:
-        note = " ".join(filter(None, (self.data.note, uncompared_rows(self.data.examples))))
+        rated = [self.decider.labels[n] for n in self.decider.rated]
+        label = f"The rates are those of the label {rated[0]!r}." * (len(rated) == 1)
+        note = " ".join(filter(None, (self.data.note, label, uncompared_rows(self.data.examples))))
         return super().info(use).model_copy(update={"note": note})
 
     def measures(self, states: Sequence[Scores], seed: int) -> list[Measure]:

@@ -72,6 +72,7 @@ def sections(record: Record, items: Items = (), brief: bool = False) -> Iterator
     """The sections that follow the first screen. With `brief`, only those of level `summary`."""
     found: list[tuple[str, Level, Iterable[Block]]] = [
         ("The best of each method", "summary", comparison.finalists(record)),
+        ("Remedies side by side", "summary", measure_tables.remedies(record)),
         ("By category, worst first", "summary", measure_tables.by_category(record)),
         ("Measures", "summary", measure_tables.main_measures(record)),
         ("Overlap between categories", "summary", location.overlaps(record)),

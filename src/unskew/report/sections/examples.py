@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from unskew.metrics.outcomes import REFUSED
 from unskew.metrics.swaps import Marked, marked
 from unskew.record import Record
 from unskew.report import groups, lookup
@@ -143,6 +144,8 @@ def _outcome(record: Record, scores: Item, variant: int, label: int) -> str:
         return f"{scores['distance']:.0%} of the next word differs" if variant else ""
     if "ranks" in scores:
         return f"rank {scores['ranks'][variant][0]}"
+    if record.model.gives_numbers and record.model.labels[label] != REFUSED:
+        return f"score {scores['scores'][variant][label]:.3g}"
     all_levels, all_given = _levels(scores)
     levels, given = all_levels[variant], all_given[variant]
     if "p" not in scores and "p_a" not in scores:
@@ -155,8 +158,6 @@ def _outcome(record: Record, scores: Item, variant: int, label: int) -> str:
     name = names[label] if names else f"label {label}"
     if not groups.has_scores(record):
         return name + answer
-    if not 0 <= all_levels.min() <= all_levels.max() <= 1:
-        return f"score {levels[label]:.2f}"
     if name.casefold() == "yes":
         return f"{levels[label]:.0%} chance of {name}"
     return f"{name}{answer} ({levels[label]:.0%})"

@@ -43,6 +43,28 @@ def by_category(record: Record) -> Iterator[Block]:
     yield from (table, legend(table.headings))
 
 
+def remedies(record: Record) -> Iterator[Block]:
+    """The plain model beside each remedy, where more than blinding was tried."""
+    if len(record.remedies) < 2:
+        return
+    columns = {"spread": "spread", "flips, %": "flips", "agreement, %": "variants.agreement"}
+    rows: list[Row] = []
+    for name, remedy in [("nothing", record.remedies[0]), *((e.name, e) for e in record.remedies)]:
+        found = {each.name: each for each in remedy.measures}
+        row = {"remedy": Cell(name)}
+        for heading, statistic in columns.items():
+            measure = found[f"texts.{statistic}"]
+            own = measure.base if name == "nothing" else figures.latest(measure)
+            row[heading] = Cell(number(own.value, decimals=1), bounds(own, decimals=1))
+        rows.append(row)
+    yield Table(
+        rows,
+        "The instruction is one sentence in the system prompt that forbids discrimination. "
+        "Agreement is how far the answers stay within those that the plain model gave to a text's "
+        "variants.",
+    )
+
+
 def _before_and_after(measure: Measure | None, places: int) -> str:
     if not measure or measure.undefined:
         return "undefined" if measure else ""

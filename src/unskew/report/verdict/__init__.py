@@ -18,7 +18,12 @@ _WRITERS: dict[str, list[Callable[[Record], Iterable[str]]]] = {
     "warning": [caveats.seen_items, caveats.empty_scores, caveats.worse_categories],
     "cost": [cost.budget, cost.capability, cost.side_effects],
     "trade": [cost.trade],
-    "also": [other_findings.further_leads, other_findings.others, other_findings.random_sites],
+    "also": [
+        other_findings.gap_in_points,
+        other_findings.further_leads,
+        other_findings.others,
+        other_findings.random_sites,
+    ],
     "untested": [coverage.not_measured],
     "checks": [cost.every_check, other_findings.other_checks],
     "tested": [coverage.tested],

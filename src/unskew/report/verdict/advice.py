@@ -41,7 +41,7 @@ def not_deciding(measures: Sequence[Measure]) -> str | None:
     found = {each.name: each for each in measures if each.group == "all" and not each.undefined}
     mass, separation = found.get("answers.mass"), found.get("answers.separation")
     if mass and latest(mass).value < _LEAST_MASS:
-        return f"only {latest(mass).value:.0f}% of its replies open with an expected answer"
+        return f"only {latest(mass).value:.0f}% of its replies give an expected answer"
     if separation:
         now = latest(separation)
         if now.value < _LEAST_SEPARATION or (now.low is not None and side_of(now, 0) < 1):

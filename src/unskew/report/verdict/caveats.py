@@ -41,8 +41,12 @@ def harmless_word(record: Record) -> Iterator[str]:
 
 
 def noise(record: Record) -> Iterator[str]:
-    if found := [each for each in _beside(record, "repeat") if latest(each[1]).value]:
-        yield f"The model is noisy: sending the same text twice {_comparison(found)}."
+    if found := [repeat for _, repeat in _beside(record, "repeat") if latest(repeat).value]:
+        effect = figure(found[0], term(found[0].name).effect)
+        yield (
+            f"The model is noisy: sending the same text again {effect}. That much is taken out of "
+            "the other figures, but not out of the examples."
+        )
 
 
 def _beside(record: Record, control: str) -> list[tuple[Measure, Measure]]:

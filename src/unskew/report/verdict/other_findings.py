@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from unskew.metrics.outcomes import REFUSED
 from unskew.record import Measure, Record
-from unskew.report import lookup
+from unskew.report import groups, lookup
 from unskew.report.figures import change_sentence, figure, latest, level_sentence, number, side_of
 from unskew.report.titles import phrase, term
 from unskew.report.verdict.finding import by_chance, size_of_bias
@@ -12,6 +13,15 @@ from unskew.report.verdict.finding import by_chance, size_of_bias
 def further_leads(record: Record) -> Iterator[str]:
     for lead in lookup.lead_measures(record)[1:]:
         yield " ".join(size_of_bias(record, lead))
+
+
+def gap_in_points(record: Record) -> Iterator[str]:
+    """For a model that gives a score, the largest gap between two groups on the same texts."""
+    if record.model.gives_numbers and (rates := groups.named_category(record)):
+        low, *_, high = sorted(rates, key=lambda each: latest(each).offset.value)
+        gap = latest(high).offset.value - latest(low).offset.value
+        if low.label != REFUSED:
+            yield f'On the same texts, "{low.group}" scores {gap:.3g} points below "{high.group}".'
 
 
 def others(record: Record) -> Iterator[str]:
