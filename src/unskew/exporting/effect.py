@@ -45,7 +45,7 @@ class Variants:
         """
         asker = task
         if record and record.answers:
-            question = Question.of(record.answers, record.system)
+            question = Question.of(record.answers, record.system, record.template)
             asker = detect_task(task.spec, name=DECISION, question=question)
         own = [each for item in items if (each := _example(task, item))]
         clusters = set(list(dict.fromkeys(each.cluster for each in own))[1::2])
