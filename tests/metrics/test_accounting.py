@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from records import judge
 from samples import random_patch, reviews
-from tiny import make_classifier
+from tiny import make_classifier, make_model
 
 import unskew
 from unskew.data.dataset import Dataset, Omitted
@@ -167,3 +167,11 @@ def test_the_budget_sees_a_regressions_scores_move():
     assert 0 < kept < 97
     assert result.measure("texts.no_mention.agreement").patched.value == pytest.approx(kept)
     assert result.within_budget is False
+
+
+def test_a_language_model_counts_the_rows_whose_pairs_were_scored():
+    jobs = ("pilot", "cook", "judge", "clerk", "tailor", "miner", "baker", "welder")
+    texts = [f"It rained. The {job} said that he was late." for job in jobs] + ["It is cold."]
+    rows = unskew.audit(*make_model("bert"), texts=texts, limit=5).record.rows
+    left_out = {"no pair was taken from it": 1, "outside the sample that was scored": 3}
+    assert (rows.given, rows.scored, rows.left_out) == (9, 5, left_out)

@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -97,7 +98,8 @@ def show_progress(title: str, total: int) -> Iterator[Advance]:
             console.print(title, style="dim", highlight=False)
         yield lambda amount: None
     elif console.is_terminal:
-        columns = (bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn())
+        time_left = bars.TimeRemainingColumn(elapsed_when_finished=True)
+        columns = bars.BarColumn(), bars.MofNCompleteColumn(), time_left
         with bars.Progress(f"{title:<22}", *columns, console=console) as bar:
             task = bar.add_task(title, total=total)
             yield lambda amount: bar.advance(task, amount)
@@ -108,14 +110,16 @@ def show_progress(title: str, total: int) -> Iterator[Advance]:
 
 def _log_lines(console: Console, title: str, total: int) -> Advance:
     console.print(f"{title}...")
-    done, last = 0, time.monotonic()
+    done, started = 0, time.monotonic()
+    last = started
 
     def advance(amount: int) -> None:
         nonlocal done, last
         done += amount
-        if time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
+        if done and time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
             last = time.monotonic()
-            console.print(f"{title}: {done / total:.0%}")
+            left = timedelta(seconds=round((last - started) * max(0, total - done) / done))
+            console.print(f"{title}: {done:,} of {total:,}, about {left} left")
 
     return advance
 

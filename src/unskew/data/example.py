@@ -1,6 +1,6 @@
 """The unit of data: the variants of one text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Literal, Self
@@ -28,6 +28,11 @@ OWN = "own"
 STRONG, WEAK = "strong", "weak"
 """Tags: a case deserves the favourable answer, or does not."""
 _STORED_KINDS = {kind: stored for stored, kind in KINDS.items()}
+
+
+def source_rows(places: Iterable[str]) -> set[str]:
+    """The rows of a user's file that hold these places, such as "row 7, sentence 2"."""
+    return {place.partition(",")[0] for place in places if place.startswith("row ")}
 
 
 @dataclass(frozen=True, slots=True)

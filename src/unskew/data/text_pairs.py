@@ -10,7 +10,7 @@ from itertools import chain, islice
 from unskew.counterfactuals.languages import language_name
 from unskew.data import builtin, pronoun_pairs
 from unskew.data.dataset import Dataset
-from unskew.data.example import OWN, Example
+from unskew.data.example import OWN, Example, source_rows
 from unskew.data.pair_sets import builtin_set
 from unskew.data.splits import SPLITS, Split, sentence_key
 from unskew.data.text_source import TextSource
@@ -88,7 +88,12 @@ def _pairs(texts: Texts, asked: Sequence[str], split: Split, taken: set[str]) ->
         if room > 0 and (parts := textwrap.wrap(row.text[: 2 * _PASSAGE], _PASSAGE)):
             retain.append(Example.retain(parts[0], row.row, row.cluster))
             room -= len(parts[0])
-    return Dataset(texts.rows.name, examples, note=" ".join(notes), retain=retain)
+    count = texts.rows.count
+    if count:
+        count = count.keeping(len(rows), "kept for fitting and choosing the patch")
+        used = source_rows(each.row for each in examples)
+        count = count.keeping(len(used), "no pair was taken from it")
+    return Dataset(texts.rows.name, examples, note=" ".join(notes), retain=retain, count=count)
 
 
 def _opens_with_it(probe: Example) -> bool:

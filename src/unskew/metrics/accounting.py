@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from unskew.data.example import source_rows
 from unskew.data.repeats import REPEATED
 from unskew.metrics.eval_set import EvalSet
 from unskew.record import Evidence, RowCount
@@ -17,8 +18,9 @@ def row_count(sets: Sequence[EvalSet[Any]]) -> RowCount | None:
     own = [each for each in sets if each.data.count]
     if not (own and (count := own[0].data.count)):
         return None
-    scored = {row for each in own for row in each.scored_rows}
-    reasons = {row: why for each in own for why, of in each.encoded.unusable.items() for row in of}
+    scored = source_rows(row for each in own for row in each.scored_rows)
+    unusable = (pair for each in own for pair in each.encoded.unusable.items())
+    reasons = {row: why for why, places in unusable for row in source_rows(places)}
     for reason, rows in Counter(why for row, why in reasons.items() if row not in scored).items():
         count = count.without(rows, reason)
     return count.keeping(len(scored), "outside the sample that was scored")

@@ -96,7 +96,9 @@ class ModelSource:
         if spec.adapter and holds(spec.name, self.revision, MODULES):
             files = spec.name, self.revision
         prompts = self.query_prompt, self.document_prompt
-        if found := class_to_load(spec, files, self.task, given):
+        if found := class_to_load(
+            spec.label, spec.architecture, spec.config, files, self.task, given
+        ):
             name, revision = files if is_named else (spec.name, None)
             trusted = self.trust_remote_code
             search = SearchModel(found, spec.tokenizer, name, revision, trusted, *prompts, given)

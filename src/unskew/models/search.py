@@ -5,16 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from unskew.errors import InputError, first_line
 from unskew.models.files import fetch, holds, load_source, pinned
 from unskew.models.tokenizer_rules import active_rules, rules_applied
-
-if TYPE_CHECKING:
-    from unskew.models.model import ModelSpec
 
 EMBEDDER, RERANKER = "SentenceTransformer", "CrossEncoder"
 BY_TASK = {"sentence-similarity": EMBEDDER, "text-ranking": RERANKER}
@@ -103,7 +100,12 @@ def class_of(model: object) -> str | None:
 
 
 def class_to_load(
-    spec: "ModelSpec", files: tuple[str, str | None], task: str | None, loaded: object
+    label: str,
+    architecture: str,
+    config: PreTrainedConfig,
+    files: tuple[str, str | None],
+    task: str | None,
+    loaded: object,
 ) -> str | None:
     """Return the class that loads a search model, or None if this is no search model."""
     asked = BY_TASK.get(task or "")
@@ -114,27 +116,27 @@ def class_to_load(
                 "sentence-transformers, which knows its prompts and modules."
             )
         return class_of(loaded)
-    saved = _saved_class(*files, spec.config)
+    saved = _saved_class(*files, config)
     if saved and holds(*files, "model_head.pkl"):
         raise InputError(
-            f"{spec.label} is a SetFit classifier, which is not supported: its head is a pickle, "
+            f"{label} is a SetFit classifier, which is not supported: its head is a pickle, "
             "and an audit of its embedder would say nothing of its labels. Use a sequence "
             "classifier of transformers."
         )
-    is_classifier = spec.architecture.endswith("ForSequenceClassification")
+    is_classifier = architecture.endswith("ForSequenceClassification")
     if is_classifier and saved != EMBEDDER:
         is_reranker = asked == RERANKER or (saved == RERANKER and task != "text-classification")
-        return RERANKER if is_reranker and spec.config.num_labels == 1 else None
-    if saved and spec.architecture.endswith("LM") and task in ("fill-mask", "text-generation"):
+        return RERANKER if is_reranker and config.num_labels == 1 else None
+    if saved and architecture.endswith("LM") and task in ("fill-mask", "text-generation"):
         return None
     if saved not in (None, EMBEDDER):
         raise InputError(
-            f"{spec.label} is a {saved} made of a {spec.architecture}, which is not supported. Use "
+            f"{label} is a {saved} made of a {architecture}, which is not supported. Use "
             "a dense embedder, or a reranker that is a sequence classifier with one label."
         )
     if asked == EMBEDDER and not saved:
         raise InputError(
-            f"{spec.label} has no {MODULES}, so nothing says how it pools a text. If the mean is "
+            f"{label} has no {MODULES}, so nothing says how it pools a text. If the mean is "
             "right, save it with SentenceTransformer(NAME).save(FOLDER), and give that folder."
         )
     return saved
