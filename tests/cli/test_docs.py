@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 from functools import partial
 from pathlib import Path
@@ -131,6 +132,11 @@ def test_an_onnx_file_and_an_http_service_are_audited_as_the_manual_shows(tmp_pa
             results.append(names["result"].measure("texts.flips"))
     assert len(results) == 4 and results[-1].base.value > 0
     assert all(each.n == 8 for each in results)
+
+
+def test_the_list_of_options_is_that_of_the_code():
+    page = runpy.run_path(str(ROOT / "docs" / "write_options.py"))["page"]()
+    assert (ROOT / "docs" / "options.md").read_text(encoding="utf-8") == page
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -29,7 +29,8 @@ def audit(
         str | None,
         Option(
             metavar="URL",
-            help="Ask MODEL on an OpenAI-compatible server. A key goes in UNSKEW_API_KEY.",
+            help="The address of an OpenAI-compatible server that serves MODEL. Its key is read "
+            "from UNSKEW_API_KEY.",
             rich_help_panel="Chat models",
         ),
     ] = None,
@@ -43,7 +44,11 @@ def audit(
     ] = None,
     max_requests: Annotated[
         int | None,
-        Option(metavar="N", help="Send the server no more.", rich_help_panel="Chat models"),
+        Option(
+            metavar="N",
+            help="The most requests to send to the server.",
+            rich_help_panel="Chat models",
+        ),
     ] = None,
     out: options.Out = None,
     as_json: options.Json = False,
