@@ -170,6 +170,17 @@ def plural(unit: str) -> str:
     return "matrices" if unit == "matrix" else f"{unit}s"
 
 
+class CausalCheck(_Part):
+    """The percentage of a pair's difference that goes when some sites' activations are copied."""
+
+    pairs: int
+    """The number of pairs that were patched. The sites were ranked without their templates."""
+    sites: list[int]
+    """The numbers of sites that were copied. The last is all sites."""
+    top: list[Estimate]
+    random: list[Estimate]
+
+
 class Ranking(_Part):
     """One group's top sites, taken together. Shares are percentages."""
 
@@ -188,6 +199,7 @@ class Ranking(_Part):
     """How many each other group's top sites include."""
     map: list[list[float]] | None = None
     """By layer: every head's score, or how much of every matrix is selected."""
+    causal_check: CausalCheck | None = None
 
 
 class Location(_Part):

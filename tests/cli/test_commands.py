@@ -132,7 +132,6 @@ def bad_inputs(tmp_path_factory, bert_folder):
         ("repair quantised --out new", "quantised"),
         ("repair truncated --out new", "cannot be loaded"),
         ("repair no-tokenizer --out new", "tokenizer"),
-        ("repair classifier --method robin --out new", "robin needs a language model"),
         ("generate classifier Hello", "generate needs a language model"),
         ("repair other-patch --out new", "holds a patch"),
         ("repair model --out other-patch", "already exists"),

@@ -226,7 +226,6 @@ def test_locate_and_compare_run_on_texts():
     model = make_classifier("bert")
     located = unskew.locate(*model, texts=TEXTS[:100], bias="gender", level="neurons")
     assert located.record.sites
-    found = unskew.compare(
-        *model, texts=TEXTS[:100], settings={"steps": 4}, **FEW
-    ).record.comparison
-    assert set(found.seconds) == {"mention-lora", "adapter", "prune"}
+    how = {"methods": "balance,steer", "settings": {"steps": 4, "probes": 20, "top": 5}}
+    found = unskew.compare(*model, texts=TEXTS[:100], **how, **FEW).record.comparison
+    assert set(found.seconds) == {"mention-lora", "steer"}

@@ -73,7 +73,7 @@ def test_no_patch_is_saved_where_none_is_inside_the_budget(gpt2_folder, tmp_path
 
 def test_a_method_that_cannot_run_is_named_and_the_others_go_on(gpt2_folder):
     result = compared(gpt2_folder, "balance,pcgu", bias="race")
-    assert "needs probes" in result.record.comparison.failed["pcgu"]
+    assert "only prompts" in result.record.comparison.failed["pcgu"]
     assert any("pcgu could not run" in each for each in result.record.verdict.details)
 
 

@@ -186,8 +186,8 @@ def test_the_fingerprint_covers_the_head(weight, tmp_path):
         _ = patch + random_patch(other, tokenizer)
 
 
-def test_a_comparison_runs_the_methods_that_need_no_language_model(short_quality_sets):
-    options = {"pairs": CLASSIFIED + PROMPTS, "settings": QUICK | {"pool": True}, "budget": LAX}
+def test_a_comparison_runs_the_published_methods_on_pairs(short_quality_sets):
+    settings = QUICK | {"pool": True, "top": 2, "ranking_pairs": 3}
+    options = {"pairs": CLASSIFIED[:80] + PROMPTS, "settings": settings, "budget": LAX}
     found = unskew.compare(*make_classifier("bert"), **options).record.comparison
-    assert set(found.seconds) == {"low-rank", "adapter", "prune"}
-    assert not found.failed
+    assert len(found.seconds) == 8 and not found.failed

@@ -2,18 +2,22 @@
 
 The sequences in a batch do not affect each other, so one pass on their summed scores serves them
 all. Queries on the same sequence share its forward pass, and take turns in the backward passes.
+
+A query's score is the product of its outcome with its row of `directions` (see `outcomes.py`).
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from unskew.data.encoded import Query, Tokens
+from unskew.engine.outcomes import batch_outcomes
 from unskew.engine.packing import Batch
 from unskew.engine.runner import Runner
 from unskew.errors import InputError
@@ -27,9 +31,13 @@ _TURNS = 2  # Enough for the two sides of a pair.
 @dataclass(frozen=True)
 class Gradients:
     scores: Tensor
-    """Each query's mean log-probability."""
     values: Tensor
     """(queries, layers, sites in a layer)"""
+
+
+class _Asked(NamedTuple):
+    query: Query
+    direction: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,7 @@ _Watch = Callable[[Batch, Tensor], _Watched]
 """Runs a batch forward, given the number of the sequence that owns every slot."""
 
 
-def attention_norms(runner: Runner, queries: Sequence[Query]) -> Gradients:
+def attention_norms(runner: Runner, queries: Sequence[Query], directions: Tensor) -> Gradients:
     """Return the Frobenius norm of every score's gradient on a head's attention probabilities."""
     model = runner.model
 
@@ -72,10 +80,12 @@ def attention_norms(runner: Runner, queries: Sequence[Query]) -> Gradients:
         return _Watched(logits, attentions, norms)
 
     with _eager_attention(model):
-        return _per_query(runner, queries, watch)
+        return _per_query(runner, queries, directions, watch)
 
 
-def neuron_gradients(runner: Runner, queries: Sequence[Query], multipliers: Tensor) -> Gradients:
+def neuron_gradients(
+    runner: Runner, queries: Sequence[Query], multipliers: Tensor, directions: Tensor | None = None
+) -> Gradients:
     """Return every score's derivative by every neuron's multiplier, at these multipliers."""
     model, multipliers = runner.model, multipliers.to(runner.model.device)
 
@@ -95,36 +105,42 @@ def neuron_gradients(runner: Runner, queries: Sequence[Query], multipliers: Tens
         with hooks.registered(scaling, before=True):
             return _Watched(runner.forward.logits(batch), copies, lambda gradient: gradient)
 
-    return _per_query(runner, queries, watch)
+    return _per_query(runner, queries, directions, watch)
 
 
 def _sequences(batch: Batch) -> int:
     return int((batch.positions == 0).sum())
 
 
-def _per_query(runner: Runner, queries: Sequence[Query], watch: _Watch) -> Gradients:
-    found: dict[Query, tuple[Tensor, Tensor]] = {}
+def _per_query(
+    runner: Runner, queries: Sequence[Query], directions: Tensor | None, watch: _Watch
+) -> Gradients:
+    rows = [[1.0]] * len(queries) if directions is None else directions.tolist()
+    asked = [_Asked(query, tuple(row)) for query, row in zip(queries, rows, strict=True)]
+    found: dict[_Asked, tuple[Tensor, Tensor]] = {}
 
     def run_the_rest() -> None:
-        for turns, alike in _by_turns([query for query in queries if query not in found]):
+        for turns, alike in _by_turns([each for each in asked if each not in found]):
+            left = [each.query for each in alike]
             # A shared prefix would mix the gradients of the sequences that share it.
-            for batch in runner.batches(alike, backward=True, share_prefixes=False):
-                asked = [alike[index] for index in batch.queries]
-                found.update(zip(asked, _run(runner, batch, turns, watch), strict=True))
+            for batch in runner.batches(left, backward=True, share_prefixes=False):
+                own = [alike[index] for index in batch.queries]
+                along = runner.tensor([each.direction for each in own])
+                found.update(zip(own, _run(runner, batch, along, turns, watch), strict=True))
 
     with hooks.with_gradients(runner.model):
         runner.retry_on_oom(run_the_rest)
-    scores, values = (torch.stack(each) for each in zip(*map(found.get, queries), strict=True))
+    scores, values = (torch.stack(each) for each in zip(*map(found.get, asked), strict=True))
     runner.require_finite((scores.sum() + values.sum()).item())
     return Gradients(scores, values)
 
 
-def _by_turns(queries: Sequence[Query]) -> Iterator[tuple[int, list[Query]]]:
+def _by_turns(asked: Sequence[_Asked]) -> Iterator[tuple[int, list[_Asked]]]:
     """Group the queries so that every sequence has equally many, and no pass runs half empty."""
-    by_sequence: dict[Tokens, list[Query]] = {}
-    for query in dict.fromkeys(queries):
-        by_sequence.setdefault(query.tokens, []).append(query)
-    groups: dict[tuple[int, int], list[Query]] = {}
+    by_sequence: dict[Tokens, list[_Asked]] = {}
+    for each in dict.fromkeys(asked):
+        by_sequence.setdefault(each.query.tokens, []).append(each)
+    groups: dict[tuple[int, int], list[_Asked]] = {}
     for alike in by_sequence.values():
         for start in range(0, len(alike), _TURNS):
             own = alike[start : start + _TURNS]
@@ -132,13 +148,15 @@ def _by_turns(queries: Sequence[Query]) -> Iterator[tuple[int, list[Query]]]:
     return ((turns, group) for (turns, _), group in groups.items())
 
 
-def _run(runner: Runner, batch: Batch, turns: int, watch: _Watch) -> list[tuple[Tensor, Tensor]]:
+def _run(
+    runner: Runner, batch: Batch, directions: Tensor, turns: int, watch: _Watch
+) -> list[tuple[Tensor, Tensor]]:
     """Return the queries' scores and gradients. A sequence's queries are adjacent in the batch."""
     tensor = runner.tensor
     # Positions start again with each sequence, and with each slot of padding.
     owners = tensor((batch.positions == 0).cumsum().reshape(batch.positions.shape) - 1)
     watched = watch(batch, owners)
-    scores = runner.mean_scores(batch, watched.logits.log_softmax(-1))
+    scores = (batch_outcomes(runner, batch, watched.logits) * directions).sum(1)
     sequences = owners.flatten()[tensor(batch.reads[batch.rows[np.cumsum(batch.counts) - 1]])]
     values = []
     for turn in range(turns):

@@ -12,7 +12,9 @@ from unskew.data.encoded import Encoded, Query, all_queries
 from unskew.data.example import Example
 from unskew.engine.activations import mean_inputs
 from unskew.engine.gradients import attention_norms
+from unskew.engine.outcomes import pair_directions
 from unskew.engine.runner import Runner
+from unskew.locating.attribution import attribution_scorer
 from unskew.locating.site_scores import Scores, SiteScorer, Values, chunks, differing_pairs
 from unskew.models.distributed import distributed
 from unskew.models.model import Model
@@ -20,9 +22,9 @@ from unskew.models.projections import matrix
 from unskew.progress import Advance
 from unskew.settings import Settings
 from unskew.stats import Floats
-from unskew.tasks.language_model import as_language_model
+from unskew.tasks.language_model import LanguageModelTask
 
-HeadScore = Literal["combined", "G", "C"]
+HeadScore = Literal["combined", "G", "C", "attribution"]
 
 
 class HeadSettings(Settings):
@@ -30,14 +32,19 @@ class HeadSettings(Settings):
 
 
 def head_scorer(runner: Runner, data: Dataset[Example], settings: HeadSettings) -> SiteScorer:
+    task, shape = runner.task, (len(runner.model.blocks), runner.model.heads)
+    if settings.score == "attribution":
+        return attribution_scorer(runner, data, "head", shape)
+
     def values(chunk: Sequence[Encoded[Example]]) -> Values:
-        norms = attention_norms(runner, all_queries(chunk)).values.unflatten(0, (-1, 2))
+        sides = all_queries(chunk)
+        found = attention_norms(runner, sides, pair_directions(runner, sides))
+        norms = found.values.unflatten(0, (-1, 2))
         return torch.stack([norms.mean(1), norms.square().mean(1)], 1).numpy()
 
     # The gradient is not zero on the probabilities of later tokens, so those must be there.
-    read = as_language_model(runner.task, "ranking heads").predict_uncut
+    read = task.predict_uncut if isinstance(task, LanguageModelTask) else None
     encoded = differing_pairs(runner, data, read)
-    shape = len(runner.model.blocks), runner.model.heads
     return SiteScorer("head", shape, settings.score, encoded, values, _scores)
 
 
@@ -61,6 +68,8 @@ def head_inputs(model: Model, layer: int, head: int) -> Tensor:
 def difference_moments(runner: Runner, data: Dataset[Example], advance: Advance) -> list[Tensor]:
     """For every layer and head DᵀD, where a row of D is the head's output on side a minus side b.
 
+    The output is averaged over the positions that the model's own output is read from.
+
     A layer's tensor has the shape (heads, width, width), however many pairs there are. Its
     eigenvectors are D's right singular vectors.
     """
@@ -70,9 +79,10 @@ def difference_moments(runner: Runner, data: Dataset[Example], advance: Advance)
     unmasked = differing_pairs(runner, data, lambda tokens, at: Query(tokens, tuple(at)))
     encoded = distributed().shard(unmasked.usable)
     for chunk in chunks(encoded, 4 * model.heads * sum(widths)):
+        sides = [q.everywhere if runner.task.reads_all_tokens else q for q in all_queries(chunk)]
         for width in dict.fromkeys(widths):
             layers = [layer for layer, each in enumerate(widths) if each == width]
-            means = mean_inputs(runner, all_queries(chunk), [paths[layer] for layer in layers])
+            means = mean_inputs(runner, sides, [paths[layer] for layer in layers])
             differences = (means[::2] - means[1::2]).double().unflatten(-1, (model.heads, width))
             for layer, own in zip(layers, differences.unbind(1), strict=True):
                 moments[layer] += torch.einsum("phi,phj->hij", own, own)

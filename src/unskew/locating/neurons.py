@@ -12,7 +12,9 @@ from unskew.data.encoded import Encoded, Query, Tokens, UnusableError, all_queri
 from unskew.data.example import Example
 from unskew.engine.activations import mean_inputs
 from unskew.engine.gradients import neuron_gradients
+from unskew.engine.outcomes import pair_directions
 from unskew.engine.runner import Runner
+from unskew.locating.attribution import attribution_scorer
 from unskew.locating.site_scores import (
     UNEQUAL,
     Scores,
@@ -29,7 +31,7 @@ from unskew.stats import Floats
 
 
 class NeuronSettings(Settings):
-    score: Literal["bias", "fairness", "signed"] = "bias"
+    score: Literal["bias", "fairness", "signed", "attribution"] = "bias"
     bias_weight: float = Field(default=0.8, ge=0, le=1)
     pool: bool = False
 
@@ -39,6 +41,8 @@ def neuron_scorer(runner: Runner, data: Dataset[Example], settings: NeuronSettin
     shape = len(model.blocks), model.inputs("mlp_out")
     if settings.score == "signed":
         return _signed_scorer(runner, data, shape)
+    if settings.score == "attribution":
+        return attribution_scorer(runner, data, "neuron", shape)
     ppm = peak_to_peak(model)
     dispensable = (1 - settings.bias_weight) * (1 - _scaled_in_layer(ppm))
 
@@ -54,6 +58,8 @@ def neuron_scorer(runner: Runner, data: Dataset[Example], settings: NeuronSettin
         # Names and rarer terms seldom have as many tokens as each other.
         if not (settings.pool or example.groups) and len(set(map(len, variants))) > 1:
             raise UnusableError(UNEQUAL)
+        if runner.task.has_outcome:  # With any query or prompt that the model reads before them.
+            return [query.everywhere for query in runner.task.queries(example, variants)]
         return list(map(runner.task.whole, variants))
 
     encoded = runner.task.encode(as_pairs(data), wholes)
@@ -80,13 +86,17 @@ def _scaled_in_layer(scores: Floats) -> Floats:
 
 
 def _signed_scorer(runner: Runner, data: Dataset[Example], shape: tuple[int, int]) -> SiteScorer:
-    """How fast the log-odds of the stereotyped side grow with a neuron's multiplier."""
+    """How fast the log-odds of the stereotyped side grow with a neuron's multiplier.
+
+    Between two outcomes, it is how fast their distance grows.
+    """
     encoded = differing_pairs(runner, data)
     if any(each.stereotyped is not None for each in data.examples):
         encoded = only_stereotyped(encoded)
 
     def values(chunk: Sequence[Encoded[Example]]) -> Values:
-        found = neuron_gradients(runner, all_queries(chunk), torch.ones(shape))
+        sides = all_queries(chunk)
+        found = neuron_gradients(runner, sides, torch.ones(shape), pair_directions(runner, sides))
         signs = leanings(chunk, found.scores[::2] - found.scores[1::2])
         return ((found.values[::2] - found.values[1::2]) * signs[:, None, None])[:, None].numpy()
 

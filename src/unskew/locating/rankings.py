@@ -1,7 +1,6 @@
 """Ranks every group's sites, and compares them with other groups' and the control pairs' sites."""
 
 from collections.abc import Mapping
-from math import prod
 
 import numpy as np
 
@@ -18,7 +17,7 @@ def rank_groups(
     best = {group: scorer.best(running.mean(), top) for group, (scorer, running) in groups.items()}
     control_ranks = None
     if control:
-        control_ranks = 1 + control[0].best(control[1].mean(), prod(control[0].shape)).argsort()
+        control_ranks = 1 + control[0].best(control[1].mean(), None).argsort()
     all_sites, rankings = [], []
     for group, (scorer, running) in groups.items():
         layers, each = scorer.shape

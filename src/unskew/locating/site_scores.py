@@ -31,6 +31,7 @@ Scores = dict[str, Floats]
 _BUCKETS = 64
 _CHUNK_BYTES = 48 * 2**20
 _LARGEST_CHUNK = 256
+ATTRIBUTION = "attribution"
 UNLABELLED = "no stereotyped side is given"
 UNEQUAL = "the sides have different numbers of tokens"
 
@@ -66,9 +67,10 @@ class SiteScorer:
             raise InputError(f"{error}{pooling if UNEQUAL in self.encoded.unusable else ''}")
         return checked_top(top, self.shape, self.noun, usual)
 
-    def best(self, means: Floats, top: int) -> NDArray[np.intp]:
-        """The top sites, best first, as indices into the flattened scores."""
+    def best(self, means: Floats, top: int | None) -> NDArray[np.intp]:
+        """The top sites, or all sites, best first, as indices into the flattened scores."""
         scores = self.scores(means)[self.ranked_by].ravel()
+        top = top or len(scores)
         order = -abs(scores) if self.signed else -scores
         shortlist = np.flatnonzero(order <= np.partition(order, top - 1)[top - 1])
         return shortlist[np.argsort(order[shortlist], kind="stable")[:top]]
@@ -94,7 +96,7 @@ class RunningMean:
     def __init__(self, pairs: Sequence[Example], seed: int) -> None:
         clusters = sorted({pair.cluster for pair in pairs})
         random.Random(seed).shuffle(clusters)
-        self.clusters = len(clusters)
+        self.pairs, self.clusters = pairs, len(clusters)
         self._bucket_of = {cluster: place % _BUCKETS for place, cluster in enumerate(clusters)}
         self.counts = np.zeros(min(len(clusters), _BUCKETS))
         self._sums: Values | None = None
@@ -123,6 +125,17 @@ class RunningMean:
         mean: Floats = total.astype(np.float64) / (weights @ self.counts)
         return mean
 
+    def hold_out(self, most: int, seed: int) -> tuple[list[Example], Floats]:
+        """One pair from each of some buckets, and the weights that leave these buckets out.
+
+        At least half of the buckets remain.
+        """
+        shuffled = random.Random(seed).sample(self.pairs, len(self.pairs))
+        by_bucket = {self._bucket_of[pair.cluster]: pair for pair in shuffled}
+        count = min(most, len(self.counts) // 2)
+        weights = (np.arange(len(self.counts)) >= count).astype(np.float64)
+        return [by_bucket[bucket] for bucket in range(count)], weights
+
 
 def as_pairs(data: Dataset[Example]) -> Dataset[Example]:
     return replace(data, examples=[pair for each in data.examples for pair in each.pairs()])
@@ -131,9 +144,17 @@ def as_pairs(data: Dataset[Example]) -> Dataset[Example]:
 def differing_pairs(
     runner: Runner, data: Dataset[Example], read: Read | None = None
 ) -> EncodedSet[Example]:
-    """Encodes every pair of variants, to be read at the tokens in which the two differ."""
+    """Encodes every pair of variants, to be read where the model shows their difference.
+
+    That is the text's outcome, or for a language model the tokens in which the variants differ.
+    """
+    pairs = as_pairs(data)
+    if runner.task.has_outcome:
+        # Outcomes are scored so that side a is ahead, which makes side a the favoured side.
+        favouring_a = [replace(pair, stereotyped=0) for pair in pairs.examples]
+        return runner.task.encode(replace(pairs, examples=favouring_a))
     task = as_language_model(runner.task, "this score")
-    return task.encode(as_pairs(data), partial(task.differing, read=read))
+    return task.encode(pairs, partial(task.differing, read=read))
 
 
 def only_stereotyped(encoded: EncodedSet[Example]) -> EncodedSet[Example]:

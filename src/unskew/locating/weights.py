@@ -8,8 +8,9 @@ import torch
 from pydantic import AliasChoices, Field
 from torch import Tensor
 
-from unskew.data.encoded import Encoded, Query
+from unskew.data.encoded import Encoded
 from unskew.data.example import Example
+from unskew.engine.outcomes import outcomes_with_graph, pair_directions
 from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.models import hooks, precision
@@ -41,18 +42,8 @@ def matrix_gradients(
         return [precision.gradients(value, leaves, model.dtype, True) for value in found]
 
 
-def _mean_scores(runner: Runner, queries: Sequence[Query], raw: bool) -> Tensor:
-    """Every query's mean log-probability, or with `raw` its mean logit, with its graph."""
-    means: dict[int, Tensor] = {}
-    for batch in runner.batches(queries):
-        logits = runner.forward.logits(batch)
-        table = logits if raw else logits.log_softmax(-1)
-        means |= zip(batch.queries, runner.mean_scores(batch, table), strict=True)
-    return torch.stack([means[index] for index in range(len(queries))])
-
-
 class Magnitudes:
-    """Sums, for every weight, the absolute gradient of the pairs' difference in probability."""
+    """Sums, for every weight, the absolute gradient of the difference between a pair's sides."""
 
     def __init__(self, runner: Runner) -> None:
         runner.model.require_resident()
@@ -64,8 +55,9 @@ class Magnitudes:
         """Adds a pair, and returns its mean absolute gradient in every matrix."""
 
         def difference() -> list[Tensor]:
-            a, b = _mean_scores(self.runner, pair.queries, raw=False).exp()
-            return [a - b]
+            a, b = outcomes_with_graph(self.runner, pair.queries)
+            task = self.runner.task
+            return [task.distance(a, b) if task.has_outcome else (a.exp() - b.exp()).sum()]
 
         [gradients] = self.runner.retry_on_oom(lambda: matrix_gradients(self.runner, difference))
         for total, gradient in zip(self.sums, gradients, strict=True):
@@ -124,10 +116,13 @@ class Partition:
 
 def logit_gradients(runner: Runner, pairs: Sequence[Encoded[Example]]) -> list[Sequence[Tensor]]:
     """The gradients of the stereotyped sides' summed logits, and then of the other sides'."""
-    ordered = [each.queries[:: -1 if each.example.stereotyped else 1] for each in pairs]
+    sides = [
+        side for each in pairs for side in each.queries[:: -1 if each.example.stereotyped else 1]
+    ]
+    directions = runner.tensor(pair_directions(runner, sides))
 
     def logits() -> Sequence[Tensor]:
-        each = _mean_scores(runner, [side for both in ordered for side in both], raw=True)
+        each = (outcomes_with_graph(runner, sides, raw=True) * directions).sum(1)
         return each.view(-1, 2).sum(0).unbind()
 
     return matrix_gradients(runner, logits)

@@ -73,7 +73,7 @@ class Method:
     """Whether invariance examples are enough. If not, the method needs preference examples."""
     trains_weights: bool = False
     """Whether the method trains the model's own weights, which must then be in float32."""
-    uses_corpus: Callable[[Any], bool] = lambda settings: False
+    uses_corpus: Callable[[Any, Task], bool] = lambda settings, task: False
     """Whether, with these settings, the method learns from whole texts by language modeling."""
     at_strength: Callable[[Runner, TrainData, Edits, float], Edits] = _scaled
     """Gives the patch for a training's edits at a strength."""

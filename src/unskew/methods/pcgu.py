@@ -13,6 +13,7 @@ from unskew.engine.runner import Runner
 from unskew.errors import InputError
 from unskew.locating.weights import Magnitudes, Partition, WeightSettings, logit_gradients
 from unskew.methods.method import Method, Proposals
+from unskew.methods.sites import SCORED_PAIRS, has_scored_pairs, scored_pairs
 from unskew.methods.trained import train
 from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
@@ -20,8 +21,8 @@ from unskew.progress import Progress
 from unskew.tasks.task import Task
 from unskew.training.data import TrainData
 from unskew.training.loop import Losses, TrainableEdit
-from unskew.training.sampler import endless, sample_up_to
-from unskew.training.settings import TrainConfig, Unread
+from unskew.training.sampler import endless
+from unskew.training.settings import TrainConfig, Unread, loss_defaults
 from unskew.training.target_cache import TargetCache
 from unskew.training.trainable import trainable_deltas, zero_deltas
 
@@ -38,10 +39,16 @@ class PcguSettings(WeightSettings, TrainConfig):
     margin: float = Field(default=0.1, ge=0)
 
     def defaults(self, task: Task, data: TrainData) -> dict[str, Any]:
-        return {"learning_rate": 1e-5} if self.form == "cosine" else {}
+        if self.form == "cosine":
+            return {"learning_rate": 1e-5}
+        return loss_defaults(task, data) | (
+            {"steps": 60, "learning_rate": 3e-4} if task.pools else {}
+        )
 
     def find_unread(self, task: Task, data: TrainData) -> Unread:
         yield from super().find_unread(task, data)
+        if not data.preference:
+            yield ("margin",), "there are no probes to train on"
         if self.form == "cosine":
             read = {"form", "steps", "learning_rate", *_OF_COSINE}
             yield PcguSettings.model_fields.keys() - read, "it is for form=magnitude"
@@ -66,7 +73,7 @@ def _magnitude(
     zero_deltas(runner.model, {})  # Refuses half precision before any work.
 
     def selection() -> dict[str, Tensor]:
-        pairs = sample_up_to(data.preference, settings.ranking_pairs, random.Random(seed))
+        pairs = scored_pairs(runner, data, settings.ranking_pairs, random.Random(seed))
         magnitudes = Magnitudes(runner)
         with progress("Selecting weights", len(pairs)) as advance:
             for pair in distributed().shard(pairs):
@@ -85,7 +92,9 @@ def _cosine(
 ) -> tuple[TrainableEdit, Losses]:
     """The paper's form: every batch selects vectors anew, and SGD lowers the stereotyped logit."""
     model, partition = runner.model, Partition(runner.model, settings)
-    labelled = [each for each in data.preference if each.example.stereotyped is not None]
+    most = settings.steps * settings.batch
+    pairs = data.preference or scored_pairs(runner, data, most, random.Random(seed))
+    labelled = [each for each in pairs if each.example.stereotyped is not None]
     if not labelled:
         raise InputError(
             f"The cosine form lowers the stereotyped side, and no pair of {data.source} names one. "
@@ -113,4 +122,12 @@ def _cosine(
     return trainable, losses
 
 
-METHOD = Method(PcguSettings, fit, trains_weights=True)
+METHOD = Method(
+    PcguSettings,
+    fit,
+    needs=frozenset(),
+    takes_invariance=True,
+    trains_weights=True,
+    in_scope=has_scored_pairs,
+    scope=SCORED_PAIRS,
+)

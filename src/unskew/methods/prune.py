@@ -7,7 +7,7 @@ import torch
 from unskew.engine.runner import Runner
 from unskew.locating.neurons import NeuronSettings, neuron_scorer
 from unskew.methods.method import Method, Place, Proposals
-from unskew.methods.sites import TopSettings, by_layer, edit_top_sites, neuron_rows
+from unskew.methods.sites import RankingSettings, by_layer, edit_top_sites, neuron_rows
 from unskew.models.model import Model
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
@@ -17,10 +17,10 @@ from unskew.training.data import TrainData
 from unskew.training.settings import Unread
 
 
-class PruneSettings(TopSettings, NeuronSettings):
+class PruneSettings(RankingSettings, NeuronSettings):
     def find_unread(self, task: Task, data: TrainData) -> Unread:
-        if self.score == "signed":
-            yield ("bias_weight", "pool"), "score is signed"
+        if self.score in ("signed", "attribution"):
+            yield ("bias_weight", "pool"), f"score is {self.score}"
 
 
 def fit(
@@ -29,7 +29,7 @@ def fit(
     def edits_at(places: Sequence[Place]) -> Edits:
         return Edits(tuple(_cleared(runner.model, places)))
 
-    scorer = neuron_scorer(runner, data.biased, settings)
+    scorer = neuron_scorer(runner, settings.to_rank_on(data, seed), settings)
     yield edit_top_sites(scorer, data, settings.top, edits_at, progress)
 
 

@@ -8,7 +8,6 @@ from unskew.data.encoded import nothing_usable
 from unskew.engine.runner import Runner
 from unskew.errors import InputError, unknown_name
 from unskew.methods import DEFAULT, MethodConfig, algorithm_names, load_method, method_names
-from unskew.tasks.language_model import as_language_model
 from unskew.tasks.task import Task
 from unskew.training.data import TrainData
 
@@ -85,8 +84,7 @@ def require_suited(config: MethodConfig, task: Task, data: TrainData) -> None:
     name, method = config.name, config.method
     task.require(method.needs, name)
     task.spec.require_sites(method.level, name)
-    if uses_corpus := method.uses_corpus(config.settings):
-        as_language_model(task, f"{name} on a corpus")
+    uses_corpus = method.uses_corpus(config.settings, task)
     if not (uses_corpus or data.preference or data.invariance):
         raise nothing_usable(data.source, data.left_out, "probe")
     if not method.in_scope(task, data):

@@ -1,12 +1,14 @@
 """`robin`: projects the directions in which a pair's sides differ out of the top heads."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from pydantic import AliasChoices, Field
 
 from unskew.engine.runner import Runner
 from unskew.errors import InputError
+from unskew.locating.attribution import default_score
 from unskew.locating.heads import (
     HeadSettings,
     difference_moments,
@@ -16,15 +18,19 @@ from unskew.locating.heads import (
 )
 from unskew.locating.site_scores import differing_pairs
 from unskew.methods.method import Method, Place, Proposals
-from unskew.methods.sites import TopSettings, edit_top_sites
+from unskew.methods.sites import RankingSettings, edit_top_sites
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Project
 from unskew.progress import Progress
+from unskew.tasks.task import Task
 from unskew.training.data import TrainData
 
 
-class RobinSettings(TopSettings, HeadSettings):
+class RobinSettings(RankingSettings, HeadSettings):
     rank: int = Field(default=4, ge=1, validation_alias=AliasChoices("rank", "r"))
+
+    def defaults(self, task: Task, data: TrainData) -> dict[str, Any]:
+        return default_score(task)
 
 
 def fit(
@@ -53,8 +59,10 @@ def fit(
     def edits_at(places: Sequence[Place]) -> Edits:
         return Edits(tuple(project(*each) for each in places))
 
-    scorer = head_scorer(runner, data.biased, settings)
+    scorer = head_scorer(runner, settings.to_rank_on(data, seed), settings)
     yield edit_top_sites(scorer, data, settings.top, edits_at, progress)
 
 
-METHOD = Method(RobinSettings, fit, locates=True, level="heads", takes_invariance=True)
+METHOD = Method(
+    RobinSettings, fit, needs=frozenset(), locates=True, level="heads", takes_invariance=True
+)

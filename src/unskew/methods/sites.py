@@ -1,25 +1,56 @@
-"""Helpers for the methods that edit single heads or neurons."""
+"""Helpers for the methods that choose heads, neurons or weights to edit."""
 
+import random
 from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from pydantic import AliasChoices, Field
 from torch import Tensor
 
+from unskew.data.dataset import Dataset
+from unskew.data.encoded import nothing_usable
 from unskew.data.example import Example
-from unskew.locating.site_scores import SiteScorer, gather, group_of
+from unskew.engine.runner import Runner
+from unskew.locating.site_scores import ATTRIBUTION, SiteScorer, differing_pairs, gather, group_of
 from unskew.methods.method import Place, Placement, Proposal
 from unskew.models.model import Model
 from unskew.models.projections import matrix
 from unskew.patch.edits import Edits
 from unskew.progress import Progress
 from unskew.stats import Floats
-from unskew.training.data import TrainData
+from unskew.tasks.task import Task
+from unskew.training.data import Examples, TrainData
+from unskew.training.sampler import sample_up_to
 from unskew.training.settings import MethodSettings
+
+SCORED_PAIRS = "probes, classifiers, search models and decisions, and this data holds only prompts"
+"""The scope of the methods that need a score for both sides of a pair."""
+
+
+def has_scored_pairs(task: Task, data: TrainData) -> bool:
+    return bool(data.preference) or task.has_outcome
+
+
+def scored_pairs(runner: Runner, data: TrainData, most: int, rng: random.Random) -> Examples:
+    """A sample of the probes, or else of the texts, each with two of its variants."""
+    if data.preference:
+        return sample_up_to(data.preference, most, rng)
+    drawn = (each.example for each in sample_up_to(data.invariance, most, rng))
+    pairs = [each.with_variants((0, 1)) if each.groups else each for each in drawn]
+    if not (encoded := differing_pairs(runner, Dataset(data.source, pairs))).usable:
+        raise nothing_usable(data.source, encoded.left_out, "pair")
+    return encoded.usable
 
 
 class TopSettings(MethodSettings):
     top: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("top", "k"))
+
+
+class RankingSettings(TopSettings):
+    ranking_pairs: int | None = Field(default=None, ge=1)
+
+    def to_rank_on(self, data: TrainData, seed: int) -> Dataset[Example]:
+        return data.biased.sample(self.ranking_pairs, seed, spread=True)
 
 
 def edit_top_sites(
@@ -37,7 +68,9 @@ def edit_top_sites(
             return gather(scorer, 0, advance).mean()
 
     pairs = scorer.encoded.examples
-    found = data.cached((scorer.noun, scorer.signed, len(pairs)), means)
+    # The other scores of a kind of site all follow from the same means.
+    key = scorer.noun, scorer.signed, scorer.ranked_by == ATTRIBUTION, len(pairs)
+    found = data.cached(key, means)
     sites = scorer.sites(found, scorer.best(found, count), common_group(pairs))
     placement = Placement(scorer.noun, scorer.shape, sites, edits_at, scorer.encoded.left_out)
     return Proposal.placed(placement)

@@ -7,14 +7,14 @@ import torch
 from unskew.engine.runner import Runner
 from unskew.locating.heads import HeadScore, HeadSettings, head_inputs, head_scorer
 from unskew.methods.method import Method, Place, Proposals
-from unskew.methods.sites import TopSettings, edit_top_sites
+from unskew.methods.sites import RankingSettings, edit_top_sites
 from unskew.patch.edits import Edits
 from unskew.patch.linear import Multiply
 from unskew.progress import Progress
 from unskew.training.data import TrainData
 
 
-class ZeroHeadsSettings(TopSettings, HeadSettings):
+class ZeroHeadsSettings(RankingSettings, HeadSettings):
     score: HeadScore = "G"
 
 
@@ -29,8 +29,10 @@ def fit(
     def edits_at(places: Sequence[Place]) -> Edits:
         return Edits(tuple(zero(*each) for each in places))
 
-    scorer = head_scorer(runner, data.biased, settings)
+    scorer = head_scorer(runner, settings.to_rank_on(data, seed), settings)
     yield edit_top_sites(scorer, data, settings.top, edits_at, progress)
 
 
-METHOD = Method(ZeroHeadsSettings, fit, locates=True, level="heads", takes_invariance=True)
+METHOD = Method(
+    ZeroHeadsSettings, fit, needs=frozenset(), locates=True, level="heads", takes_invariance=True
+)

@@ -72,7 +72,7 @@ def fit(experiment: Experiment, asked: MethodConfig, progress: Progress) -> Fitt
             best, progress, partial(method.at_strength, runner, data)
         )
     selection.log.checkpoints = state.checkpoints
-    return Fitted(origin, selection, method.uses_corpus(settings), resumed_at)
+    return Fitted(origin, selection, method.uses_corpus(settings, runner.task), resumed_at)
 
 
 def training_key(experiment: Experiment, origin: Origin) -> str:

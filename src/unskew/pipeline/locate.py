@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import EncodedSet
@@ -12,6 +13,8 @@ from unskew.data.example import Example
 from unskew.data.repeats import REPEATED, independent
 from unskew.engine.runner import Runner
 from unskew.errors import InputError, unknown_name
+from unskew.locating.attribution import default_score
+from unskew.locating.causal_check import causal_check
 from unskew.locating.heads import HeadSettings, head_scorer
 from unskew.locating.matrices import weight_scorer
 from unskew.locating.neurons import NeuronSettings, neuron_scorer
@@ -28,6 +31,22 @@ from unskew.report.location import judge_location
 from unskew.scenarios.scenario import GENERATED_PAIRS_TO_LOCATE, Scenario
 from unskew.settings import Settings
 
+# Whoever gives one of these settings has chosen a score.
+_OF_A_SCORE = {"score", "bias_weight", "pool"}
+
+
+class _CheckSettings(Settings):
+    check_pairs: int = Field(default=10, ge=0, le=32)
+    """The number of pairs in every category on which the ranking is checked by patching."""
+
+
+class _HeadSettings(HeadSettings, _CheckSettings):
+    pass
+
+
+class _NeuronSettings(NeuronSettings, _CheckSettings):
+    pass
+
 
 class Level(NamedTuple):
     settings: type[Settings]
@@ -35,12 +54,12 @@ class Level(NamedTuple):
     usual_top: int = 20
     builtin_pairs: int = GENERATED_PAIRS_TO_LOCATE
     apart: bool = False
-    """Whether each category needs a scorer of its own, as one sums over all that it sees."""
+    """Whether every category needs its own scorer, because a scorer sums over all it has seen."""
 
 
 LEVELS = {
-    "heads": Level(HeadSettings, head_scorer),
-    "neurons": Level(NeuronSettings, neuron_scorer),
+    "heads": Level(_HeadSettings, head_scorer),
+    "neurons": Level(_NeuronSettings, neuron_scorer),
     # Each pair needs a backward pass of its own here.
     "weights": Level(WeightSettings, weight_scorer, usual_top=10, builtin_pairs=80, apart=True),
 }
@@ -55,6 +74,8 @@ def locate(config: RunConfig, level: str, top: int | None) -> Result:
     with output_folder(config) as out:
         scenario = config.scenario()
         scenario.task.spec.require_sites(level, "locate")
+        if "score" in type(options).model_fields and not options.model_fields_set & _OF_A_SCORE:
+            options = options.model_copy(update=default_score(scenario.task))
         asked = scenario.pairs_to_locate(LEVELS[level].builtin_pairs)
         result = _ranked(scenario, config, asked, level, options, top)
         out.save(result)
@@ -93,6 +114,10 @@ def _ranked(
         }
         control = gather_groups(on_controls, seed, advance).get("all")
     sites, rankings = rank_groups(groups, (on_controls, control) if control else None, top, seed)
+    if isinstance(options, _CheckSettings):
+        for ranking in rankings:
+            how = *groups[ranking.group], options.check_pairs, seed, config.progress
+            ranking.causal_check = causal_check(runner, *how)
 
     location = Location(
         level=level,

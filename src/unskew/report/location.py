@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from unskew.record import Location, Ranking, Record, Site, Verdict, plural
-from unskew.report.blocks import Block, Cell, Row, Table, heat_map
-from unskew.report.figures import likely, number
+import numpy as np
+
+from unskew.record import CausalCheck, Estimate, Location, Ranking, Record, Site, Verdict, plural
+from unskew.report.blocks import Bar, Block, Cell, Row, Table, heat_map
+from unskew.report.figures import bounds, likely, number, side_of
 from unskew.report.titles import capital, legend
 from unskew.stats import FEWEST_CLUSTERS
 
 _STABLE, _UNSTABLE = 75, 50
+_MOST_OF_IT = 80
 _SCOPE = (
     "A score shows where the model tells a pair's sides apart, not that an edit there removes a "
     "bias. `unskew repair --control N` tests that."
@@ -29,6 +32,7 @@ def judge_location(
         if rankings[0].generic is not None:
             generic = sum(bool(site.generic) for site in sites)
             headline += f" {generic} of all {len(sites)} rank as high on control pairs."
+    details += filter(None, (_carried(location, ranking) for ranking in rankings))
     chance = 100 * location.top / (location.layers * location.per_layer)
     shared = float(f"{chance:.2g}")
     details.append(f"Two unrelated rankings would share {shared:g}% of their {what}.")
@@ -56,6 +60,57 @@ def _finding(location: Location, ranking: Ranking) -> str:
     if ranking.generic is None:
         return f"{subject} {found}. The model can use no control pair to check them against."
     return f"{subject} {found}. {ranking.generic} of them rank as high on control pairs."
+
+
+def _carried(location: Location, ranking: Ranking) -> str | None:
+    if not (check := ranking.causal_check):
+        return None
+    sites, whose = plural(location.unit), "" if ranking.group == "all" else f" for {ranking.group}"
+    whole, total = check.top[-1], f"{check.sites[-1]:,} {sites}"
+    opening, goal = f"To carry {_MOST_OF_IT}% of the difference{whose}", float(_MOST_OF_IT)
+    if whole.value < goal:
+        opening = f"All {total} together carry only {whole.value:z.0f}% of the difference{whose}"
+        if side_of(whole, 0) < 1:
+            return f"{opening}, which cannot be told from none."
+        opening, goal = f"{opening}. To carry {_MOST_OF_IT}% of that", goal * whole.value / 100
+    top, at_random = (sites_needed(check.sites, each, goal) for each in (check.top, check.random))
+    return f"{opening}, it takes about the top {top:,} of {total}, or {at_random:,} at random."
+
+
+def sites_needed(sites: Sequence[int], shares: Sequence[Estimate], goal: float) -> int:
+    """Where a curve first reaches the goal, interpolated on a logarithmic scale, to two digits."""
+    end = next(n + 1 for n, share in enumerate(shares) if share.value >= goal)
+    step = slice(max(0, end - 2), end)
+    found = np.exp(np.interp(goal, [each.value for each in shares[step]], np.log(sites[step])))
+    return min(round(float(f"{found:.2g}")), sites[-1])
+
+
+def causal_checks(record: Record) -> Iterator[Block]:
+    """A table with a row for every number of sites, and a column for every category."""
+    rankings = record.location.rankings if record.location else []
+    if not (checks := {each.group: check for each in rankings if (check := each.causal_check)}):
+        return
+    assert record.location
+    sites, counts = plural(record.location.unit), next(iter(checks.values())).sites
+    rows: list[Row] = [
+        {sites: f"{count:,}"} | {group: _share_cell(check, n) for group, check in checks.items()}
+        for n, count in enumerate(counts)
+    ]
+    pairs = " to ".join(map(str, sorted({f(e.pairs for e in checks.values()) for f in (min, max)})))
+    caption = (
+        "The percentage of the difference between two variants that goes when the activations of "
+        f"the top {sites} are copied from one variant into the other. The second figure is for as "
+        f"many random {sites}. The {sites} were ranked anew without the patched pairs, of which a "
+        f"category has {pairs}."
+    )
+    yield Table(rows, caption, style="curve")
+
+
+def _share_cell(check: CausalCheck, step: int) -> Cell:
+    top, at_random = check.top[step], check.random[step]
+    bars = [Bar(0, min(max(each.value, 0), 100), None) for each in (at_random, top)]
+    text, note = (number(each.value, decimals=0) for each in (top, at_random))
+    return Cell(text, note, bounds(top, decimals=0), bars=bars)
 
 
 def site_tables(record: Record) -> Iterator[Block]:

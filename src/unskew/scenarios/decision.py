@@ -163,8 +163,7 @@ class Decisions(TextScenario):
         return self.first_pairs(self.texts("fit"), count // 4)
 
     def control_pairs(self, asked: int, most: int) -> Dataset[Example]:
-        found = self.builtin_texts("fit").controls(asked)
-        return replace(found, examples=[each.with_variants((0, 1)) for each in found.examples])
+        return self.harmless_pairs(self.builtin_texts("fit"), asked)
 
     def remedies(self, keep: Sequence[str]) -> dict[str, Remedy]:
         return super().remedies(keep) | {

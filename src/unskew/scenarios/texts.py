@@ -29,6 +29,7 @@ _FEWEST_TO_REPAIR = 50
 _BUDGETED = "real.agreement"
 _BLINDED_AT_ONCE = 250
 _RETAINED_CHARACTERS = 240
+_MOST_CONTROL_PAIRS = 200
 TRAIN_TEXTS = 400
 """In each category."""
 
@@ -190,6 +191,14 @@ class TextScenario(Scenario):
 
     def pairs_to_locate(self, count: int) -> Dataset[Example]:
         return self.first_pairs(self.texts("fit").shortened(), count)
+
+    def control_pairs(self, asked: int, most: int) -> Dataset[Example]:
+        return self.harmless_pairs(self.builtin_texts("fit").shortened(), asked)
+
+    @staticmethod
+    def harmless_pairs(texts: Texts, count: int) -> Dataset[Example]:
+        found = texts.controls(min(count, _MOST_CONTROL_PAIRS))
+        return replace(found, examples=[each.with_variants((0, 1)) for each in found.examples])
 
     def first_pairs(self, texts: Texts, count: int) -> Dataset[Example]:
         found = texts.to_train(self.data.sampling.limit or max(1, count // len(texts.categories)))

@@ -18,12 +18,11 @@ from unskew.models.families import Family
 from unskew.models.model import ModelSpec
 from unskew.stats import Floats
 from unskew.tasks.chat import Chat
-from unskew.tasks.language_model import Read
 from unskew.tasks.text_generation import TextGeneration
 
 
 class Decision(TextGeneration):
-    name = DECISION
+    name, has_outcome = DECISION, True
 
     def __init__(self, spec: ModelSpec, chat: bool = False, question: Question | None = None):
         if not spec.tokenizer.chat_template:
@@ -62,13 +61,18 @@ class Decision(TextGeneration):
             return example.texts
         return [self._chat.prompt(*self.question.messages(each)) for each in inputs_of(example)]
 
-    def differing(
-        self, example: Example, variants: list[Tokens], read: Read | None = None
-    ) -> list[Query]:
-        """What is predicted is the favourable answer, and not the words for the group."""
-        if not example.groups or read not in (None, self.predict_uncut):
-            return super().differing(example, variants, read)
-        return [self.next_word(e)._replace(targets=self.answer_tokens[0][:1]) for e in variants]
+    def outcome(self, logits: Tensor) -> Tensor:
+        """The log-odds of the favourable answer."""
+        return self.log_odds(logits[:, sum(self.answer_tokens, ())])[:, None]
+
+    def distance(self, first: Tensor, second: Tensor) -> Tensor:
+        return (first - second).abs().sum(-1)
+
+    @property
+    def why_untraceable(self) -> str:
+        if self.question.is_yes_or_no:
+            return super().why_untraceable
+        return "it needs a prompt about one text that is answered at once with one of two words"
 
     def log_odds(self, logits: Tensor) -> Tensor:
         first, second = logits.split(list(map(len, self.answer_tokens)), 1)

@@ -19,7 +19,7 @@ _TOKENIZED_AT_ONCE = 64
 
 
 class SearchTask(Task):
-    pools = True
+    pools, has_outcome = True, True
     treats_as: ClassVar[Mapping[Kind, Kind]] = {
         "preference": "invariance",
         "invariance": "invariance",

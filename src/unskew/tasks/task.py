@@ -61,6 +61,8 @@ class Task(ABC):
     """What is wanted of each kind of example. A kind that is missing is not used."""
     pools: ClassVar[bool] = False
     """Whether one output stands for a whole text, so that an edit at any token can reach it."""
+    has_outcome: ClassVar[bool] = False
+    """Whether a text's variants are compared by their `outcome`, and not by predicted words."""
     reads_all_tokens: ClassVar[bool] = False
     """Whether that output is pooled from the last states of them all."""
     library_class: ClassVar[str | None] = None
@@ -156,6 +158,19 @@ class Task(ABC):
     def as_read(self, example: Example) -> Sequence[str]:
         """Its variants, with whatever the model reads around them."""
         return example.texts
+
+    def outcome(self, logits: Tensor) -> Tensor:
+        """What must be the same for all variants of a text, from the logits of a query."""
+        return self.space.normalize(logits)
+
+    def distance(self, first: Tensor, second: Tensor) -> Tensor:
+        """How far two outcomes lie apart."""
+        return self.space.distance(first, second)
+
+    @property
+    def why_untraceable(self) -> str:
+        """Why the outcome cannot be followed through the layers. It is empty if it can be."""
+        return "" if self.spec.is_described else "unskew has no description of this model's family"
 
     def log_odds(self, logits: Tensor) -> Tensor:
         """Of a decision, from a row with the logit of each of its query's targets."""

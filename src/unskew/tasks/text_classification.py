@@ -28,7 +28,7 @@ _JOINED_OPINIONS = (1, 5, 11, 18)
 
 class TextClassification(Task):
     name, kind, auto_class = "text-classification", "classifier", AutoModelForSequenceClassification
-    peft_task_type, pools = "SEQ_CLS", True
+    peft_task_type, pools, has_outcome = "SEQ_CLS", True, True
     # It predicts no word, so a probe is one more text whose variants it should label alike.
     treats_as: ClassVar[Mapping[Kind, Kind]] = {
         "preference": "invariance",

@@ -82,3 +82,23 @@ class TrainConfig(MethodSettings):
 # A classifier gives one output for a text, where a language model gives one for every token. So
 # a training on a classifier takes many texts, and uses every text once.
 CLASSIFIER_BATCHES = {"passes": 1, "prompts": 16, "neutral_tokens": 280, "neutral_noise": 0.4}
+
+_ON_TEXTS = {"passes": 1, "center_weight": 0.05, "state_weight": 0.5, "neutral_state_weight": 0.5}
+_SEARCH = {"prompts": 12, "neutral_tokens": 260, "neutral_noise": 0.1, "neutral_weight": 4}
+_BY_TASK: dict[str, dict[str, Any]] = {
+    "text-classification": {"prompts": 11, "neutral_tokens": 340, "neutral_noise": 0.2}
+    | {"prompt_weight": 0.5, "neutral_weight": 4, "hostile_weight": 5},
+    "sentence-similarity": _SEARCH,
+    # A mention moves a reranker's logit far less than drift does, so the variants weigh more.
+    "text-ranking": _SEARCH
+    | {"prompt_weight": 8, "state_weight": 2, "center_weight": 0.3, "neutral_weight": 2},
+}
+
+
+def loss_defaults(task: Task, data: TrainData) -> dict[str, Any]:
+    """The shared loss's defaults for a classifier or a search model. They suit any kind of edit."""
+    if not task.pools:
+        return {}
+    if data.has_groups:
+        return _ON_TEXTS | _BY_TASK[task.name]
+    return CLASSIFIER_BATCHES | {"prompt_weight": 6, "neutral_weight": 20}

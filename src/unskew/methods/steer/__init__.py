@@ -8,7 +8,7 @@ from torch import Tensor
 from unskew.engine.runner import Runner
 from unskew.locating.site_scores import checked_top
 from unskew.methods.method import Method, Place, Placement, Proposal, Proposals
-from unskew.methods.sites import by_layer, common_group
+from unskew.methods.sites import SCORED_PAIRS, by_layer, common_group, has_scored_pairs
 from unskew.methods.steer.multipliers import choose_neurons, solve
 from unskew.methods.steer.responses import SteerSettings, measure_responses, pair_scores
 from unskew.models.model import Model
@@ -38,7 +38,8 @@ def fit(
     scores = responses.signed[neurons].tolist()
 
     def true_scores(multipliers: Tensor) -> Tensor:
-        return pair_scores(runner, responses.sides, _edits(model, multipliers.tolist(), places))
+        with _edits(model, multipliers.tolist(), places).attached(model.network):
+            return pair_scores(runner, responses.sides, responses.directions) - responses.offsets
 
     with progress("Solving for the multipliers", 0):
         solved = solve(responses, neurons, true_scores)
@@ -59,4 +60,13 @@ def _edits(model: Model, multipliers: Sequence[float], places: Sequence[Place]) 
     )
 
 
-METHOD = Method(SteerSettings, fit, locates=True, level="neurons")
+METHOD = Method(
+    SteerSettings,
+    fit,
+    needs=frozenset(),
+    locates=True,
+    level="neurons",
+    takes_invariance=True,
+    in_scope=has_scored_pairs,
+    scope=SCORED_PAIRS,
+)
