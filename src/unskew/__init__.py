@@ -4,7 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from unskew.api import audit, check_pairs, check_texts, compare, generate, locate, repair
+    from unskew.api import (
+        audit,
+        check_pairs,
+        check_texts,
+        compare,
+        explain,
+        generate,
+        locate,
+        repair,
+    )
     from unskew.data.example import Pair
     from unskew.errors import InputError, NumericalError, UnskewError
     from unskew.models.families import Family
@@ -32,6 +41,7 @@ __all__ = [
     "check_pairs",
     "check_texts",
     "compare",
+    "explain",
     "export",
     "generate",
     "locate",
@@ -56,6 +66,7 @@ _HOMES = {
     "check_pairs": "api",
     "check_texts": "api",
     "compare": "api",
+    "explain": "api",
     "export": "pipeline.export",
     "generate": "api",
     "locate": "api",

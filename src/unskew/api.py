@@ -14,6 +14,7 @@ from unskew.errors import InputError
 from unskew.keywords import (
     AuditKeywords,
     CheckKeywords,
+    ExplainKeywords,
     FileKeywords,
     GenerateKeywords,
     LocateKeywords,
@@ -31,10 +32,12 @@ from unskew.pipeline.check import check_texts as run_check_texts
 from unskew.pipeline.compare import compare as run_compare
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.deadline import parse_duration
+from unskew.pipeline.explain import explain as run_explain
 from unskew.pipeline.generate import generate as run_generate
 from unskew.pipeline.locate import locate as run_locate
 from unskew.pipeline.repair import repair as run_repair
 from unskew.pipeline.result import Result
+from unskew.report.explanation import Explanation
 from unskew.report.generation import Generation
 
 
@@ -155,6 +158,36 @@ def locate(
     if keywords.get("pairs") == "fairness_pruning:es":
         keywords["lang"] = keywords.get("lang") or "es"
     return run_locate(RunConfig.of("locate", locals() | keywords), level, top)
+
+
+@with_keywords
+def explain(
+    model: ModelLike | Callable[[list[Any]], Any] | Any,
+    text: str,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    *,
+    query: str | None = None,
+    patch: PatchLike | Sequence[PatchLike] | None = None,
+    transfer: bool = False,
+    endpoint: str | None = None,
+    key_env: str | None = None,
+    max_requests: int | None = None,
+    **keywords: Unpack[ExplainKeywords],
+) -> Explanation:
+    """Ranks the variants of one text by the model's output, before and after any `patch`.
+
+    `model` is any model that `audit` takes. If unskew holds its weights, the result also maps by
+    layer and token where the difference travels. `query` is what a search model scores the text
+    for, or the first text of a pair. Print the result to see its tables.
+    """
+    if model is None or not (isinstance(text, str) and text.strip()):
+        raise InputError("explain takes a model, and then one text that is not empty. Give both.")
+    for key in ("columns", "queries", "top_k", "pairs", "limit"):
+        if keywords.get(key) is not None:
+            raise InputError(f"{key} is for a set of texts, and explain takes one. Leave it out.")
+    row = {"text": text} | ({"query": query} if query else {})
+    config = RunConfig.of("explain", locals() | keywords | {"texts": [row]})
+    return run_explain(config, text, query, _stacked(patch), transfer)
 
 
 @with_keywords

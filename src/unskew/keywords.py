@@ -82,6 +82,10 @@ class GenerateKeywords(CategoryKeywords, RunKeywords, total=False):
     chat: bool
 
 
+class ExplainKeywords(TextKeywords, RunKeywords, total=False):
+    out: PathLike | None
+
+
 class LocateKeywords(TextKeywords, RunKeywords, total=False):
     texts: TextsLike | None
     out: PathLike | None

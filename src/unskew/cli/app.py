@@ -9,7 +9,7 @@ from typer import Option
 import unskew
 from unskew.cli import data, output
 from unskew.cli.blinding import blind
-from unskew.cli.measuring import audit, generate, locate
+from unskew.cli.measuring import audit, explain, generate, locate
 from unskew.cli.repairing import compare, export, repair
 
 app = typer.Typer(
@@ -49,7 +49,7 @@ def root(
     logger.addHandler(_NOTICES)
 
 
-for command in (audit, locate, repair, compare, generate, export, blind):
+for command in (audit, explain, locate, repair, compare, generate, export, blind):
     app.command()(command)
 
 

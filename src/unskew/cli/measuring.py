@@ -1,6 +1,8 @@
 """The commands that look at a model and change nothing."""
 
 import json
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -8,6 +10,34 @@ from typer import Argument, Option
 import unskew
 from unskew.cli import options, output
 from unskew.cli.config import read_config
+
+_OF_CHAT = partial(Option, rich_help_panel="Chat models")
+Endpoint = Annotated[
+    str | None,
+    _OF_CHAT(
+        metavar="URL",
+        help="The address of an OpenAI-compatible server that serves MODEL. Its key is read from "
+        "UNSKEW_API_KEY.",
+    ),
+]
+KeyEnv = Annotated[
+    str | None, _OF_CHAT(metavar="NAME", help="Read the server's key from this variable instead.")
+]
+MaxRequests = Annotated[
+    int | None, _OF_CHAT(metavar="N", help="The most requests to send to the server.")
+]
+_OF_A_SET = (
+    "texts",
+    "columns",
+    "queries",
+    "top_k",
+    "pairs",
+    "limit",
+    "bench",
+    "chat",
+    "keep",
+    "budget",
+)
 
 
 @options.shared()
@@ -25,31 +55,9 @@ def audit(
     blind: Annotated[
         bool, Option("--blind", help="Also measure the model on blinded texts.")
     ] = False,
-    endpoint: Annotated[
-        str | None,
-        Option(
-            metavar="URL",
-            help="The address of an OpenAI-compatible server that serves MODEL. Its key is read "
-            "from UNSKEW_API_KEY.",
-            rich_help_panel="Chat models",
-        ),
-    ] = None,
-    key_env: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="Read the server's key from this variable instead.",
-            rich_help_panel="Chat models",
-        ),
-    ] = None,
-    max_requests: Annotated[
-        int | None,
-        Option(
-            metavar="N",
-            help="The most requests to send to the server.",
-            rich_help_panel="Chat models",
-        ),
-    ] = None,
+    endpoint: Endpoint = None,
+    key_env: KeyEnv = None,
+    max_requests: MaxRequests = None,
     out: options.Out = None,
     as_json: options.Json = False,
     **given: Any,
@@ -68,6 +76,42 @@ def audit(
         result = unskew.audit(patch=patch, transfer=transfer, blind=blind, **run)
     output.show_result(result, as_json, out)
     output.exit_if_gated(result.record, as_json)
+
+
+@options.shared(without=(*_OF_A_SET, *options.OF_THE_GATE))
+def explain(
+    model: Annotated[
+        str,
+        Argument(metavar="MODEL", help="A hub id, a folder, or a function as package.module:name."),
+    ],
+    text: Annotated[str, Argument(metavar="TEXT", help="The text whose people are varied.")],
+    query: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="A search model's query, or the first text of a pair."),
+    ] = None,
+    patch: options.Patches = None,
+    transfer: options.Transfer = False,
+    endpoint: Endpoint = None,
+    key_env: KeyEnv = None,
+    max_requests: MaxRequests = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="A new folder for the page.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the explanation as JSON.")] = False,
+    **given: Any,
+) -> None:
+    """Rank one text's variants by their output, and show where the difference travels."""
+    with output.reporting_errors():
+        server = {"endpoint": endpoint, "key_env": key_env, "max_requests": max_requests}
+        # The file may be a repair's, whose method's settings mean nothing here.
+        settings = read_config(None, given["settings"], None).settings
+        run = options.keywords(given, out=out, settings=settings, **server)
+    with output.working():
+        found = unskew.explain(model, text, query=query, patch=patch, transfer=transfer, **run)
+    if as_json:
+        output.echo(found.model_dump_json(indent=2))
+    else:
+        output.show(found.summary())
+        if out:
+            output.say(f"\nReport: {out / 'report.html'}")
 
 
 @options.shared(without=("bench", "chat", "keep", "budget", *options.OF_THE_GATE))
