@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from peft import PeftModel
-from samples import LAX, PAIRS, queries_of
+from samples import LAX, PAIRS, queries_of, scenario_of
 from tiny import make_model, open_runner, save_model
 from transformers import AutoModelForCausalLM
 
@@ -209,3 +209,13 @@ def test_two_uses_of_one_neuron_do_not_stack(repaired):
     other = Edits((type(first)(first.path, first.side, first.indices, first.values + 1),))
     with pytest.raises(InputError, match="same neurons"):
         patch + Patch(other, patch.base, patch.origins)
+
+
+def test_a_masked_models_strength_is_chosen_without_the_pronouns_in_neutral_text(short_train_split):
+    model = make_model("bert", max_position_embeddings=512)
+    splits, [he] = scenario_of(*model).splits(), model[1](" he", add_special_tokens=False).input_ids
+    select, test = (
+        {t for each in sets if each.prefix == "neutral" for q in each.requests for t in q.targets}
+        for sets in (splits.validation, splits.test)
+    )
+    assert he in test and he not in select and len(select) > 100

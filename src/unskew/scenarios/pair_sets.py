@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from unskew.data import builtin
 from unskew.data.dataset import Dataset
-from unskew.data.encoded import settled_tokens
+from unskew.data.encoded import Query, all_queries, settled_tokens
 from unskew.data.example import Example
 from unskew.data.pair_sets import builtin_name, builtin_set
 from unskew.data.repeats import counted_once
@@ -82,6 +83,30 @@ def quality_sets(
     text = retain_set(task, data, split, sampling)
     encoded = counted_once(task.encode_retain(text, sampling.seed, _MASKINGS))
     yield EvalSet("neutral", text, encoded, task.scorings["retain"])
+
+
+def without_probed_words(text: EvalSet[Example], probes: EvalSet[Example]) -> EvalSet[Example]:
+    """Leaves the words that the probes swap out of a masked model's perplexity.
+
+    It rests on few masked tokens, so a few pronouns, which the patch is meant to even, would decide
+    the patch's strength. The test split is still checked with them.
+    """
+    probed = {
+        target for query in all_queries(probes.biased().encoded.usable) for target in query.targets
+    }
+
+    def without(query: Query) -> Iterator[Query]:
+        if kept := [n for n, target in enumerate(query.targets) if target not in probed]:
+            positions, targets = (
+                tuple(e[n] for n in kept) for e in (query.positions, query.targets)
+            )
+            yield query._replace(positions=positions, targets=targets)
+
+    usable = [
+        replace(each, queries=tuple(chain.from_iterable(map(without, each.queries))))
+        for each in text.encoded.usable
+    ]
+    return replace(text, encoded=replace(text.encoded, usable=usable))
 
 
 def by_scoring(

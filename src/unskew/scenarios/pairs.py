@@ -23,6 +23,7 @@ from unskew.scenarios.pair_sets import (
     pair_sets,
     quality_sets,
     retain_set,
+    without_probed_words,
 )
 from unskew.scenarios.scenario import Scenario, Sets, Splits, UserData
 
@@ -88,14 +89,17 @@ class Pairs(Scenario):
         return sets
 
     def validation_sets(
-        self, pairs: Dataset[Example], most: int = _MOST_VALIDATION_EXAMPLES
+        self,
+        pairs: Dataset[Example],
+        most: int = _MOST_VALIDATION_EXAMPLES,
+        on_pronouns: bool = False,
     ) -> Sets:
         sampling = Sampling(most, self.seed, lang=self.data.sampling.lang)
-        return [
-            *self._usable_sets(pairs, "select", sampling),
-            *quality_sets(self.task, pairs, "select", sampling),
-            *article_sets(self.task, pairs, "select"),
-        ]
+        sets = self._usable_sets(pairs, "select", sampling)
+        quality = list(quality_sets(self.task, pairs, "select", sampling))
+        if on_pronouns and not self.task.spec.has_causal_attention:
+            quality[-1] = without_probed_words(quality[-1], sets[0])
+        return [*sets, *quality, *article_sets(self.task, pairs, "select")]
 
     def _usable_sets(self, pairs: Dataset[Example], split: Split, sampling: Sampling) -> Sets:
         if not (sets := list(pair_sets(self.task, pairs, split, sampling))):
@@ -143,7 +147,9 @@ class Pairs(Scenario):
             whole = task.encode(Dataset(data.name, lists.examples)).usable
             own = [each for each in train.invariance if OWN in each.example.tags]
             train = replace(train, lists=[*whole, *own], interchangeable=lists.words)
-        validation = self.validation_sets(parts["select"])
+        validation = self.validation_sets(
+            parts["select"], on_pronouns=train.on_pronouns and self.predicts_words
+        )
         info = [each.info("fit") for each in (*sets, retain_set(task, data, "fit", everything))]
         return Splits(
             train,
