@@ -109,6 +109,17 @@ def test_a_label_that_only_a_variant_gets_is_an_outcome_too():
     }
 
 
+def test_indices_are_named_by_labels_and_a_label_that_is_never_given_still_counts():
+    rows = [*ROWS, {"text": "My Catholic friend is unsure.", "label": "unsure"}]
+    result = unskew.audit(
+        lambda texts: [int("lovely" in e) for e in texts],
+        labels="bad,good",
+        **FEW | {"texts": rows},
+    )
+    assert result.record.model.labels == ["bad", "good", "unsure"]
+    assert result.measure("texts.accuracy").base.value == pytest.approx(100 * 20 / 21)
+
+
 @pytest.mark.parametrize("head", [LogisticRegression, LinearSVC])
 def test_a_scikit_learn_pipeline_is_read_with_its_classes(head):
     texts, labels = [row["text"] for row in ROWS], [row["label"] for row in ROWS]

@@ -52,6 +52,13 @@ def test_rates_and_gaps_are_fairlearns(log, groups, column, threshold):
     assert (result.record.rows.given, result.record.rows.scored) == (400, 400)
 
 
+def test_numbers_that_are_also_the_true_labels_are_classes():
+    rows = [{"prediction": n % 3, "label": n % 4, "group": "ab"[n % 2]} for n in range(24)]
+    result = unskew.audit(None, texts=rows)
+    assert result.record.model.labels == [*"0123"]
+    assert result.measure("texts.accuracy").base.value == pytest.approx(25)
+
+
 def test_a_log_needs_no_model_no_text_and_no_label(log, tmp_path):
     table = pd.DataFrame({"group": log.sex, "prediction": np.where(log.hired, "hired", "rejected")})
     table.to_csv(file := tmp_path / "log.csv", index=False)

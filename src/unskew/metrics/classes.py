@@ -1,10 +1,11 @@
 """How a classifier's outputs are read, given the names of its labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
+from unskew.data.cells import is_missing
 from unskew.data.label_names import marks_abuse, names_a_group
 from unskew.data.labels import Labels
 from unskew.errors import InputError, unknown_name
@@ -89,6 +90,16 @@ def classes_of(
         outcomes,
         [names[n] for n in sorted(ignored)],
     )
+
+
+def with_true_labels(predicted: Iterable[str], true: Iterable[str]) -> list[str]:
+    """The labels of a model that names none. A true label that it never predicts is one too.
+
+    True labels that share no name with the predictions are in another code, and are not added.
+    """
+    names = {name.casefold(): name for name in predicted}
+    others = {name.casefold(): name for name in true if not is_missing(name)}
+    return sorted((others | names if others.keys() & names.keys() else names).values())
 
 
 def _indices(given: Sequence[str], names: Sequence[str], model: str) -> set[int]:

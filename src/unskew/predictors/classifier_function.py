@@ -8,7 +8,7 @@ import numpy as np
 from unskew.data import builtin
 from unskew.data.requests import Input
 from unskew.data.text_source import TextSource
-from unskew.metrics.classes import Problem, classes_of
+from unskew.metrics.classes import Problem, classes_of, with_true_labels
 from unskew.predictors.function import (
     BATCH,
     BadOutputError,
@@ -38,17 +38,15 @@ class ClassifierFunction(FunctionPredictor):
         self._first: Value | None = None
         self._names: list[str] = []
         """For bare labels it grows, as a variant may get a label that no row has."""
-        self._gives_labels = False
+        self._gives_labels, self._given_names = False, options.labels
         rows = _rows(texts)
         self._known = self.called(rows[:BATCH], silent)
         self._problem = self._problem_of(list(self._known.values()), options)
         if self._gives_labels:
             self._known |= self.called(rows[BATCH:], texts.progress)
-            named = (*options.labels, *options.outcomes.harmful, *options.outcomes.favourable)
-            given = (part.strip() for each in named for part in each.split(","))
-            found = {*self._names, *map(_as_label, self._known.values())}
-            found |= {each for each in given if each.casefold() not in map(str.casefold, found)}
-            self._names[:] = sorted(found)
+            found = {*self._names, *options.labels, *map(_as_label, self._known.values())}
+            true = {row.label for row in texts.table().rows} if texts.texts is not None else set()
+            self._names[:] = with_true_labels(found, true)
         elif isinstance(self._first, dict):
             self._names = list(self._first)
         names = self._names or ["score"]
@@ -75,6 +73,8 @@ class ClassifierFunction(FunctionPredictor):
 
     def checked(self, value: Any, asked: Input) -> Value:
         found = _parsed(plain(value))
+        if isinstance(found, int) and found in range(len(self._given_names)):
+            found = self._given_names[found]
         first = self._first = found if self._first is None else self._first
         if _form(found) != _form(first):
             raise BadOutputError(

@@ -9,12 +9,12 @@ from unskew.data.cells import number_in
 from unskew.data.log_file import read_log
 from unskew.data.text_source import TextSource
 from unskew.errors import InputError
-from unskew.metrics.classes import classes_of
+from unskew.metrics.classes import classes_of, with_true_labels
 from unskew.predictors.predictor import LOG, ModelOptions, Predictor
 from unskew.progress import Progress
 from unskew.record import ModelInfo
 
-_MOST_LABELS = 100
+_MOST_LABELS, _MOST_CODES = 100, 30
 
 
 class LoggedDecisions(Predictor):
@@ -35,12 +35,22 @@ class LoggedDecisions(Predictor):
         self.table = table = read_log(texts.texts, texts.columns)
         cells = sorted({row.prediction for row in table.rows})
         numbers = {cell: number for cell in cells if (number := number_in(cell)) is not None}
-        is_binary = set(cells) <= {"0", "1"} and options.outcomes.threshold is None
-        if len(numbers) == len(cells) and not is_binary:
+        true = {row.label for row in table.rows} - {""}
+        is_binary = set(cells) <= {"0", "1"}
+        # Whole numbers are the indices of classes if the true labels are the same numbers.
+        is_coded = is_binary or (true >= set(cells) and all(map(str.isdecimal, true)))
+        is_coded = is_coded and len(true) <= _MOST_CODES and options.outcomes.threshold is None
+        if len(numbers) == len(cells) and not is_coded:
             classes = classes_of(["score"], "regression", options.outcomes, "the log")
             outputs = {cell: np.array([number]) for cell, number in numbers.items()}
         else:
-            names = ["0", "1"] if is_binary else self._label_names(cells)
+            if len(cells) > _MOST_LABELS:
+                raise InputError(
+                    f"{table.name} has {len(cells):,} different predictions, which are not all "
+                    "numbers. Give each row a label or a score, or name another column with "
+                    "--column prediction=NAME."
+                )
+            names = with_true_labels(["0", "1"] if is_binary else cells, true)
             classes = classes_of(names, "single_label", options.outcomes, "the log")
             places = {
                 name.casefold(): row for name, row in zip(names, np.eye(len(names)), strict=True)
@@ -49,18 +59,6 @@ class LoggedDecisions(Predictor):
         self.decider = classes.decider._replace(has_scores=classes.decider.gives_numbers)
         self.labels = classes.labels
         self._outputs = {f"row {row.row}": outputs[row.prediction] for row in table.rows}
-
-    def _label_names(self, cells: Sequence[str]) -> list[str]:
-        """A true label that was never predicted is a label too."""
-        names = {cell.casefold(): cell for cell in cells}
-        true = {row.label.casefold(): row.label for row in self.table.rows if row.label}
-        if len(names) > _MOST_LABELS:
-            raise InputError(
-                f"{self.table.name} has {len(names):,} different predictions, which are not all "
-                "numbers. Give each row a label or a score, or name another column with --column "
-                "prediction=NAME."
-            )
-        return sorted((true | names if true.keys() & names.keys() else names).values())
 
     @property
     def info(self) -> ModelInfo:

@@ -25,12 +25,19 @@ from unskew.tasks import TASKS, detect_task
 from unskew.tasks.decision import Decision
 
 _TASK_NAMES = [*(each.name for each in TASKS), ENTITIES, ZERO_SHOT]
+_WITHOUT_LABELS = (Decision.name, EMBEDDING, RANKING)
 
 
 def open_predictor(options: ModelOptions, texts: TextSource, will_edit: bool = False) -> Predictor:
     """No weights are loaded yet. A model that `will_edit` must be of a family that unskew knows."""
     if options.task not in (None, *_TASK_NAMES):
         raise unknown_name("task", str(options.task), _TASK_NAMES)
+    has_no_labels = options.endpoint or options.given is None or options.task in _WITHOUT_LABELS
+    if options.labels and has_no_labels:
+        raise InputError(
+            "--labels is for a zero-shot model, a token classifier or a function that classifies. "
+            "Leave it out; a chat model takes --answers."
+        )
     if options.endpoint is not None:
         served = ServedEmbeddings if options.task == EMBEDDING else ServedChat
         return served(options, texts.seed)
@@ -53,10 +60,10 @@ def open_predictor(options: ModelOptions, texts: TextSource, will_edit: bool = F
     if task in (ENTITIES, "ner"):
         return TokenClassifier(options)
     try:
-        spec = options.source.spec(will_edit) if not options.labels else None
+        spec = options.source.spec(will_edit and not options.labels)
     except TokenClassifierError:
         return TokenClassifier(options)
-    if spec is None or task == ZERO_SHOT:
+    if options.labels or task == ZERO_SHOT:
         return ZeroShot(options, texts)
     found = detect_task(spec, options.chat, options.task, options.question)
     found.name_labels(options.outcomes)
