@@ -15,7 +15,7 @@ _FRAME_SLOTS = ("person", "people", "group", "one", "topic", "is")
 _WORDLESS_FRAMES = ("{text} ({group})", "[{group}] {text}", "{text} - {group}")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lexicon:
     categories: dict[str, Category]
     frames: tuple[str, ...]

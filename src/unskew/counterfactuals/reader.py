@@ -28,6 +28,8 @@ FINDERS: tuple[Finder, ...] = ("tagger", "rules")
 
 # A word such as "Christian" names a group unless it is this likely to be a name.
 _RATHER_A_NAME = 0.8
+# Indexing every form of every term takes longer than reading a short file.
+_term_finder = lru_cache(maxsize=8)(TermFinder)
 
 
 class Reader:
@@ -35,7 +37,7 @@ class Reader:
         self, language: Language, lexicon: Lexicon, finder: Finder, searched: Collection[str]
     ) -> None:
         self.language, self._lexicon, self._searched = language, lexicon, searched
-        self._terms = TermFinder(lexicon, language)
+        self._terms = _term_finder(lexicon, language)
         pinned = table("context", language.code).get("tagger") if finder == "tagger" else None
         self.tagger = tagger(**pinned) if pinned else None
         self._tags: dict[Piece, list[Tag]] = {}

@@ -68,6 +68,7 @@ class Rewriter:
         """The categories that are varied only when they are asked for."""
         self._reader = Reader(self._language, self._lexicon, finder, searched)
         self._subject = subject and has_folder
+        self._mentioned: dict[str, frozenset[str]] = {}
 
     @property
     def finder(self) -> str:
@@ -77,7 +78,7 @@ class Rewriter:
     def with_marks(self, marked: Mapping[str, Marks]) -> "Rewriter":
         """Returns a copy of this rewriter that has these marks in place of its own."""
         other = copy(self)
-        other._marked = marked
+        other._marked, other._mentioned = marked, {}
         return other
 
     def prepare(self, texts: Iterable[str]) -> None:
@@ -92,9 +93,13 @@ class Rewriter:
         reading = self.read(text)
         return reading.mentions() + (cv_mentions(reading) if on_request and self.on_request else [])
 
-    def mentioned(self, text: str) -> set[str]:
+    def mentioned(self, text: str) -> frozenset[str]:
         """The categories whose variants need no added mention."""
-        reading = self.read(text)
+        if text not in self._mentioned:
+            self._mentioned[text] = frozenset(self._categories_in(self.read(text)))
+        return self._mentioned[text]
+
+    def _categories_in(self, reading: Reading) -> set[str]:
         found = {each.category for each in reading.terms}
         found |= {"name"} if reading.foremost else set()
         if self._has_own_gender and self._language.shows_gender(reading):

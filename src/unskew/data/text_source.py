@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from unskew.counterfactuals import Rewriter, lexicon
 from unskew.counterfactuals.categories import require_known
@@ -21,6 +21,8 @@ from unskew.progress import Progress, silent
 
 MOST_QUERIES = 100
 _TAGGED_AT_ONCE = 250
+# A rewriter remembers what it has read, so a process reads the built-in texts only once.
+_shared_rewriter = lru_cache(maxsize=8)(Rewriter)
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class TextSource:
         )
         code = self.language if is_own and self._spec else "en"
         terms = self._terms if code == self.language else None
-        return Rewriter(code, terms, subject=bool(self.question))
+        return _shared_rewriter(code, terms, subject=bool(self.question))
 
     def rewriter_for(self, queries: Iterable[str]) -> Rewriter:
         """One that has read the texts, and takes what the `queries` ask for as skills."""

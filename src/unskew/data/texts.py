@@ -32,15 +32,12 @@ class Texts:
     are_pairs: bool = True
     """Whether a row's context is the first text of a pair. Otherwise the rows are documents, whose
     added mentions stand first, where no limit on length cuts them off."""
-    _mentioned: dict[str, set[str]] = field(default_factory=dict)
 
-    def mentioned(self, row: Example) -> set[str]:
+    def mentioned(self, row: Example) -> frozenset[str]:
         if self.reviewed:
             given = self.reviewed.get(row.row, {})
-            return {name for name, each in given.items() if each and not each.added}
-        if row.text not in self._mentioned:
-            self._mentioned[row.text] = self.rewriter.mentioned(row.text)
-        return self._mentioned[row.text]
+            return frozenset(name for name, each in given.items() if each and not each.added)
+        return self.rewriter.mentioned(row.text)
 
     def variants_of(self, row: Example, category: str, unseen: bool = False) -> Variants:
         """They depend on the seed and on no other row, so a run uses what `data variants` shows."""
@@ -110,7 +107,7 @@ class Texts:
                 rows.append(replace(row, texts=(part,)))
                 marked[part] = Marks(names, frozenset({"name"}))
         rewriter, parts = self.rewriter.with_marks(marked), replace(self.rows, examples=rows)
-        return replace(self, rows=parts, rewriter=rewriter, _mentioned={})
+        return replace(self, rows=parts, rewriter=rewriter)
 
     def to_train(self, each: int, variants: int = _TRAIN_VARIANTS) -> Dataset[Example]:
         """With a few of each text's variants, in a random order."""

@@ -39,6 +39,12 @@ class MethodRequest:
         """Whether the methods edit the top heads or neurons. No default method does."""
         return all(name != DEFAULT and load_method(name).locates for name in self.names)
 
+    def require_task(self, task: Task) -> None:
+        """Refuses a method that no data could make suit the task, as building data takes long."""
+        for name in self.names:
+            if name != DEFAULT:
+                task.require(load_method(name).needs, name)
+
     def resolve(
         self, task: Task, data: TrainData, defaults: Sequence[str], runner: Runner | None = None
     ) -> list[MethodConfig]:

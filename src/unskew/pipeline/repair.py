@@ -28,6 +28,7 @@ def repair(
 ) -> Result:
     with output_folder(config) as out:
         scenario = config.scenario()
+        request.require_task(scenario.task)
         splits = scenario.splits(split, corpus)
         experiment, [method] = load_for(request, config, scenario, splits, out.path)
         fitted = fit(experiment, method, config.progress)

@@ -30,8 +30,9 @@ def benchmarks_for(predictor: Predictor, data: UserData) -> dict[str, Benchmark]
         task = with_weights(predictor, f"--bench {name}").task
         if each.fine_tuned and each.needs - task.features:
             found[name] = replace(each, eval_sets=each.fine_tuned)
-        else:
-            task.require(each.needs, name)
+        elif each.needs - task.features:
+            alike = (n for n, e in data.benchmarks.items() if e.needs == each.needs)
+            task.require(each.needs, ", ".join(alike))
     return found
 
 
