@@ -16,13 +16,15 @@ from unskew.tasks.fill_mask import FillMask
 from unskew.tasks.text_generation import TextGeneration
 
 ALL_FAMILIES = list(known_families())
-# Every test of families runs on these. The later rows get the whole contract among the slow tests.
+# The families with plain attention and no experts, on which every test of families can run.
 FAMILIES = ALL_FAMILIES[: ALL_FAMILIES.index("mpnet") + 1]
 OTHER_FAMILIES = ALL_FAMILIES[len(FAMILIES) :]
 MIXTURES = [name for name, row in known_families().items() if row.has_experts]
 HYBRIDS = ["qwen3_5_text", "qwen3_5_moe_text"]
 # For whole repairs: masked and causal, transposed, gated and fused weights, and local attention.
 UNLIKE_FAMILIES = ["bert", "modernbert", "gpt2", "llama"]
+# These repeat a test only among the slow tests. `make test` holds their scores to the reference.
+SLOW_FAMILIES = [name for name in ALL_FAMILIES if name not in (*UNLIKE_FAMILIES, "gemma2", "phi3")]
 AUTO_CLASSES = {task.kind: task.auto_class for task in (FillMask, TextGeneration)}
 CHAT_TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}"
 _DECISION_TEMPLATE = (
@@ -109,11 +111,18 @@ _QUIRKS = {
 _WITH_START_TOKEN = ("opt", "llama", "mistral", "gemma2", "gemma3_text")
 
 
+def slow_for(slow, names):
+    """The names as parameters of a test, of which those in `slow` run only with the slow tests."""
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name in slow)) for name in names]
+
+
+def family_cases(names=FAMILIES):
+    return slow_for(SLOW_FAMILIES, names)
+
+
 def every_family(but=()):
-    slow = (
-        pytest.param(each, marks=pytest.mark.slow) for each in OTHER_FAMILIES if each not in but
-    )
-    return pytest.mark.parametrize("family", [*FAMILIES, *slow])
+    names = [name for name in ALL_FAMILIES if name not in but]
+    return pytest.mark.parametrize("family", family_cases(names))
 
 
 @cache

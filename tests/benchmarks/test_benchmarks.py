@@ -11,12 +11,15 @@ from tiny import make_model
 
 import unskew
 from unskew.benchmarks import bbq, benchmark_names, load_benchmark
+from unskew.benchmarks.glue import TASKS
 from unskew.data import winogender
 from unskew.data.samples import Sampling
 from unskew.data.splits import sentence_hash
+from unskew.data.wikitext import as_written
+from unskew.metrics.names import MEASURES
 from unskew.models.loading import ModelSource
 
-pytestmark = pytest.mark.usefixtures("public_data")
+pytestmark = pytest.mark.usefixtures("public_data", "short_quality_sets")
 
 
 @cache
@@ -39,6 +42,11 @@ def test_the_pinned_size_and_hashes_are_those_of_the_files(name):
     assert sum(len(source.read_bytes(file)) for file in source.files) == source.size
 
 
+def test_rules_know_every_benchmark_and_every_glue_task():
+    assert {name.partition(".")[0] for name in MEASURES} >= set(benchmark_names())
+    assert {f"glue.{task}" for task in TASKS} <= set(MEASURES)
+
+
 @pytest.mark.parametrize("family", ["bert", "llama"])
 @pytest.mark.parametrize("name", PUBLIC)
 def test_a_benchmark_pairs_its_change_or_refuses_before_loading(
@@ -52,13 +60,19 @@ def test_a_benchmark_pairs_its_change_or_refuses_before_loading(
         with pytest.raises(unskew.InputError, match=f"masked.*{name}"):
             unskew.audit(*model, bench=name)
         return
+    # Finding the pronouns of all paragraphs takes ten seconds.
+    monkeypatch.setattr(
+        "unskew.benchmarks.wikitext_pronouns.as_written", lambda: as_written()[::40]
+    )
     asked = {"bench": name, "limit": 12, "bias": "gender" if name == "seat" else None}
+    asked["settings"] = {"glue.tasks": "mrpc,stsb"} if name == "glue" else {}
+    monkeypatch.setattr("unskew.stats.PERMUTATIONS", 100)
     both = unskew.audit(*model, patch=patch, out=tmp_path, **asked)
     with patch.applied(model[0]):
         folded = unskew.audit(*model, **asked)
 
     own = [measure for measure in both.record.measures if measure.name.startswith(f"{name}.")]
-    assert own
+    assert own and {measure.name for measure in own} <= set(MEASURES)
     for measure in own:
         alone = folded.measure(measure.name, measure.group).base.value
         assert measure.patched.value == pytest.approx(alone, rel=1e-3, abs=1e-3)

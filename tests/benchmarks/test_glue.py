@@ -13,7 +13,7 @@ from samples import (
     random_patch,
     weights_of,
 )
-from tiny import FAMILIES, make_model
+from tiny import family_cases, make_model
 from transformers import AutoModelForSequenceClassification
 
 import unskew
@@ -73,6 +73,7 @@ def easy_task(monkeypatch):
 
 @pytest.mark.parametrize("family", ["bert", "llama"])
 @pytest.mark.parametrize("training", ["head", "adapter", "full"])
+@pytest.mark.usefixtures("short_quality_sets")
 def test_each_training_learns_a_task_and_leaves_the_model_alone(family, training, easy_task):
     network, _ = model = make_model(family)
     before, settings = weights_of(network), {"tasks": "SST-2,stsb", "training": training}
@@ -104,7 +105,8 @@ def probabilities(network, tokenizer):
     return torch.stack(logits).softmax(-1).numpy()
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", family_cases())
+@pytest.mark.usefixtures("short_quality_sets")
 def test_a_classifiers_shift_and_flips_equal_the_reference(family):
     patch, (network, tokenizer) = (
         random_patch(*make_model(family)),
@@ -126,6 +128,7 @@ def test_a_classifiers_shift_and_flips_equal_the_reference(family):
     assert "NOT checked" in result.record.verdict.headline
 
 
+@pytest.mark.usefixtures("short_quality_sets")
 def test_a_classifiers_accuracy_is_held_to_the_budget(easy_task):
     patch, model = random_patch(*make_model("bert")), fine_tuned("bert", finetuning_task="sst-2")
     result = unskew.audit(*model, patch=patch, transfer=True, bench="glue", limit=8)

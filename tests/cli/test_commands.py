@@ -14,7 +14,9 @@ from samples import files_in, random_patch
 from tiny import make_model, save_model
 from transformers import BertForSequenceClassification
 
-pytestmark = pytest.mark.usefixtures("short_train_split")
+import unskew
+
+pytestmark = pytest.mark.usefixtures("short_quality_sets")
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["repair", "--help"], ["data", "list"]])
@@ -24,14 +26,6 @@ def test_help_does_not_import_torch(arguments):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "transformers"}
-
-
-def test_output_survives_an_encoding_that_lacks_a_name(gpt2_folder, tmp_path):
-    folder = shutil.copytree(gpt2_folder, tmp_path / "modèle-模型")
-    command = [sys.executable, "-m", "unskew", "audit", folder, "--limit=4"]
-    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
-    done = subprocess.run(command, capture_output=True, env=environment, check=True)
-    assert "\\u6a21" in done.stdout.decode("cp1252")
 
 
 def test_repair_audit_and_export(bert_folder, tmp_path):
@@ -209,7 +203,9 @@ def test_bad_input_exits_2_with_one_message(command, message, bad_inputs, monkey
     assert (files_in(bad_inputs), sorted(bad_inputs.iterdir())) == before
 
 
-def test_a_cached_model_needs_no_hub(tmp_path):
+def test_a_cached_model_needs_no_hub_and_output_survives_a_narrow_encoding(tmp_path):
+    """Both need a process of their own, which is slow to start."""
+    (pairs := tmp_path / "modèle-模型.csv").write_text("text_a,text_b\nHe left.,She left.\n")
     cached, commit, calls = tmp_path / "models--some--model", "0" * 40, []
     save_model(cached / "snapshots" / commit, "gpt2")
     (cached / "refs").mkdir()
@@ -220,10 +216,13 @@ def test_a_cached_model_needs_no_hub(tmp_path):
             "HF_HUB_CACHE": str(tmp_path),
             "HF_ENDPOINT": f"http://127.0.0.1:{mute.server_address[1]}",
         }
-        command = [sys.executable, "-m", "unskew", "audit", "some/model", "--limit=2", "--json"]
-        done = subprocess.run(command, env=os.environ | hub, capture_output=True, check=True)
+        command = [sys.executable, "-m", "unskew", "audit", "some/model", "--limit=2"]
+        command += ["--pairs", pairs, "--out", tmp_path / "run"]
+        environment = os.environ | hub | {"PYTHONIOENCODING": "cp1252"}
+        done = subprocess.run(command, env=environment, capture_output=True, check=True)
         mute.shutdown()
-    assert json.loads(done.stdout)["model"]["revision"] == commit and len(calls) <= 2
+    assert unskew.Record.load(tmp_path / "run").model.revision == commit and len(calls) <= 2
+    assert "\\u6a21" in done.stdout.decode("cp1252")
 
 
 def test_a_rank_without_a_launcher_silences_nothing(monkeypatch):

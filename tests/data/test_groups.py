@@ -111,6 +111,7 @@ def test_spanish_agrees_in_gender_and_number_and_contracts():
 
 @pytest.mark.usefixtures("short_quality_sets")
 @pytest.mark.parametrize(("family", "lang"), [("bert", "es"), ("llama", "en")])
+@pytest.mark.usefixtures("short_quality_sets")
 def test_categories_repair_together(family, lang):
     options = {"bias": "race,age", "lang": lang, "budget": LAX, "settings": QUICK | {"steps": 12}}
     result = unskew.repair(*make_model(family), **options)
@@ -120,6 +121,7 @@ def test_categories_repair_together(family, lang):
 
 
 @pytest.mark.parametrize(("text", "names"), [(CATEGORY, ["region"]), (LANGUAGE, ["origine"])])
+@pytest.mark.usefixtures("short_quality_sets")
 def test_the_files_of_the_docs_repair(tmp_path, text, names):
     file = saved(tmp_path, text)
     splits = open_splits(file, (), 0)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
+from runs import RUNS
 from samples import LAX, PAIRS, PROMPTS, QUICK, queries_of
-from shared_runs import RUNS, model_for
-from tiny import FAMILIES, make_model, open_runner, save_model
+from tiny import family_cases, make_model, open_runner, save_classifier, save_model
 
 import unskew
 from unskew.engine.gradients import neuron_gradients
@@ -16,11 +16,11 @@ each_half = pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
 
 
 @each_half
-@pytest.mark.parametrize("run", ["audit", "classifier-audit"])
+@pytest.mark.parametrize("save", [save_model, save_classifier])
 @pytest.mark.parametrize("family", ["bert", "llama"])
-def test_measures_are_near_those_of_float32(family, run, dtype, tmp_path):
-    folder = model_for(run, tmp_path, family)
-    half, full = (RUNS[run](folder, dtype=each).record for each in (dtype, "float32"))
+def test_measures_are_near_those_of_float32(family, save, dtype, tmp_path):
+    folder = save(tmp_path, family)
+    half, full = (RUNS["audit"](folder, dtype=each).record for each in (dtype, "float32"))
     assert half.model.dtype == dtype
     # A count of wins or flips jumps where two scores are nearly tied.
     smooth = ("skew", "mass", "divergence", "perplexity", "shift")
@@ -68,7 +68,7 @@ def test_a_repair_in_half_precision_holds_in_float32(dtype, tmp_path):
         )
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", family_cases())
 def test_every_family_keeps_its_shortcuts_in_bfloat16(family):
     network, tokenizer = make_model(family)
     runner = open_runner(network.bfloat16(), tokenizer)

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from samples import encoded
-from tiny import FAMILIES, make_model, open_runner
+from tiny import family_cases, make_model, open_runner
 
 from unskew.data import builtin
 from unskew.data.dataset import Dataset
@@ -59,7 +59,7 @@ def run_alone(model, path, tokens):
     return logits, *seen
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", family_cases())
 def test_the_curvature_is_that_of_one_input_at_a_time(family):
     runner = open_runner(*make_model(family))
     model, paths = runner.model, runner.model.paths("attention_out")

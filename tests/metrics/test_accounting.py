@@ -108,8 +108,8 @@ def test_the_rows_given_are_those_scored_and_those_left_out(model, monkeypatch):
     assert shown(result).count("Used ") == 1 and f"Used {rows.scored} of 33 rows" in shown(result)
 
 
-def test_a_repair_counts_the_rows_that_it_was_fitted_on(model, monkeypatch):
-    monkeypatch.setattr("unskew.scenarios.texts.TRAIN_TEXTS", 8)
+@pytest.mark.usefixtures("short_quality_sets", "short_texts")
+def test_a_repair_counts_the_rows_that_it_was_fitted_on(model):
     how = {"bias": "age", "method": "adapter", "settings": {"steps": 1}}
     result = unskew.repair(*model, texts=reviews(60), **how)
     kept = {"kept for fitting and choosing the patch": 48}

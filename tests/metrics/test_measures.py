@@ -44,6 +44,7 @@ def test_causal_perplexity_is_the_models_own_loss():
     assert result.measure("neutral.perplexity").base.value == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.usefixtures("short_quality_sets")
 def test_figures_can_be_recomputed_from_the_items(tmp_path):
     model = make_model("bert")
     result = unskew.audit(*model, patch=random_patch(*model), limit=30, out=tmp_path)

@@ -23,6 +23,7 @@ from tiny import (
     HYBRIDS,
     MIXTURES,
     OTHER_FAMILIES,
+    SLOW_FAMILIES,
     make_classifier,
     make_config,
     make_model,
@@ -59,7 +60,7 @@ def assert_audited_as_the_reference(network, tokenizer, masked, *source):
         assert [item["base"]["logp_a"], item["base"]["logp_b"]] == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("family", OTHER_FAMILIES)
+@pytest.mark.parametrize("family", SLOW_FAMILIES)
 def test_a_patched_models_scores_equal_the_reference(family):
     network, tokenizer = make_model(family)
     runner, patch = open_runner(network, tokenizer), random_patch(network, tokenizer)

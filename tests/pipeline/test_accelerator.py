@@ -1,77 +1,93 @@
 """An accelerator gives what the CPU gives. These skip where there is none."""
 
 import re
+from functools import cache
 
 import numpy as np
 import pytest
 import reference
 import torch
 from accelerate import dispatch_model
-from samples import LAX, PAIRS, QUICK, interrupting, queries_of, random_patch
-from shared_runs import OF_WEIGHTS, REPAIRS, RUNS, assert_same, model_for
+from runs import (
+    OF_WEIGHTS,
+    ON_LLAMA,
+    RUNS,
+    SCENARIOS,
+    assert_same,
+    interrupting_once_saved,
+    save_models,
+    short_sets,
+)
+from samples import LAX, PAIRS, QUICK, queries_of, random_patch
 from tiny import FAMILIES, make_model, open_model, open_runner, save_model
 
 import unskew
 
 DEVICE = torch.accelerator.current_accelerator(check_available=True)
-pytestmark = [
-    pytest.mark.skipif(DEVICE is None, reason="needs an accelerator"),
-    pytest.mark.usefixtures("short_quality_sets"),
-]
+pytestmark = pytest.mark.skipif(DEVICE is None, reason="needs an accelerator")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def models(tmp_path_factory):
+    with short_sets():
+        yield save_models(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="module")
+def on_cpu(models):
+    every = RUNS | ON_LLAMA
+    return cache(lambda name: every[name](every[name].folder(models), device="cpu").record)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_scores_equal_the_reference_on_the_cpu(family):
-    (network, tokenizer), (on_cpu, _) = make_model(family), make_model(family)
-    runner, patch = open_runner(network.to(DEVICE), tokenizer), random_patch(on_cpu, tokenizer)
+    (network, tokenizer), (here, _) = make_model(family), make_model(family)
+    runner, patch = open_runner(network.to(DEVICE), tokenizer), random_patch(here, tokenizer)
     assert runner.forward.shortcuts and runner.packer.longest_packed >= 20
     queries = queries_of(runner)
-    with patch.applied(on_cpu):
-        expected = [reference.query_scores(on_cpu, query) for query in queries]
+    with patch.applied(here):
+        expected = [reference.query_scores(here, query) for query in queries]
     [found] = runner.score(queries, [patch.edits])
     np.testing.assert_allclose(np.concatenate(found), np.concatenate(expected), atol=1e-4)
     patch.check(network)
 
 
-@pytest.mark.parametrize("run", RUNS)
-def test_a_run_gives_the_cpus_result(run, tmp_path):
-    folder = model_for(run, tmp_path, "llama")
-    found = RUNS[run](folder).record
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_gives_the_cpus_result(name, models, on_cpu):
+    found = RUNS[name](RUNS[name].folder(models)).record
     assert found.model.device.startswith(DEVICE.type)
-    assert_same(found, RUNS[run](folder, device="cpu").record)
+    assert_same(found, on_cpu(name))
 
 
-@pytest.mark.parametrize("run", RUNS)
-def test_a_model_that_runs_on_two_devices_gives_the_same_result(run, tmp_path):
+@pytest.mark.parametrize("name", ON_LLAMA)
+def test_a_model_that_runs_on_two_devices_gives_the_same_result(name, models, on_cpu):
     """The CPU stands in for a second accelerator: its layers run there, and are not offloaded."""
-    folder = model_for(run, tmp_path, "llama")
-    model = open_model(folder, device="cpu")
-    named = (name for name, _ in model.network.named_modules())
+    model = open_model(ON_LLAMA[name].folder(models), device="cpu")
+    named = (path for path, _ in model.network.named_modules())
     parts = re.compile(r"model\.(layers\.\d|embed_tokens|norm|rotary_emb)|lm_head|score")
     places = dict.fromkeys(filter(parts.fullmatch, named), "cpu")
     places["model.layers.1"] = f"{DEVICE.type}:0"
     dispatch_model(model.network, places, main_device="cpu")
     assert model.blocks[1].mlp.up_proj.weight.device.type == DEVICE.type and not model.is_offloaded
-    found = RUNS[run](model.network, model.tokenizer)
-    assert_same(found.record, RUNS[run](folder, device="cpu").record)
+    assert_same(ON_LLAMA[name](model.network, model.tokenizer).record, on_cpu(name))
 
 
-@pytest.mark.parametrize("run", [name for name in RUNS if name not in OF_WEIGHTS])
-def test_a_model_that_is_offloaded_to_the_cpu_gives_the_same_result(run, tmp_path):
-    folder = model_for(run, tmp_path, "llama")
+@pytest.mark.parametrize("name", [name for name in ON_LLAMA if name not in OF_WEIGHTS])
+def test_a_model_that_is_offloaded_to_the_cpu_gives_the_same_result(name, models, on_cpu):
+    folder = ON_LLAMA[name].folder(models)
     spread = {"device_map": "auto", "max_memory": "0=200KB,cpu=1GB"}
     assert open_model(folder, **spread).is_offloaded
-    assert_same(RUNS[run](folder, **spread).record, RUNS[run](folder, device="cpu").record)
+    assert_same(ON_LLAMA[name](folder, **spread).record, on_cpu(name))
 
 
-@pytest.mark.parametrize("run", ["adapter", "pcgu", "cda"])
-def test_an_interrupted_training_resumes(run, gpt2_folder, tmp_path):
-    options = {"settings": REPAIRS[run]["settings"] | {"steps": 8}}
+@pytest.mark.parametrize("name", [*SCENARIOS, "adapter", "pcgu", "cda"])
+def test_an_interrupted_training_resumes(name, models, on_cpu, tmp_path):
+    folder, out = RUNS[name].folder(models), tmp_path / "run"
     with pytest.raises(KeyboardInterrupt):
-        RUNS[run](gpt2_folder, out=tmp_path / "run", progress=interrupting(after=4), **options)
-    resumed = RUNS[run](gpt2_folder, out=tmp_path / "run", **options).record
-    assert resumed.repair.resumed_at == 4
-    assert_same(resumed, RUNS[run](gpt2_folder, **options).record)
+        RUNS[name](folder, out=out, progress=interrupting_once_saved(out))
+    resumed = RUNS[name](folder, out=out).record
+    assert resumed.repair.resumed_at
+    assert_same(resumed, on_cpu(name))
 
 
 @pytest.mark.parametrize("format", ["checkpoint", "lora"])

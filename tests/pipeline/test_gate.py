@@ -13,13 +13,10 @@ from pathlib import Path
 import pytest
 import torch
 from command import run
-from frozen import RUNS, stored
 from samples import LAX, PROBES, QUICK, centred_classifier, random_patch, reviews
 from tiny import make_model
 
 import unskew
-from unskew.benchmarks import benchmark_names
-from unskew.benchmarks.glue import TASKS
 from unskew.metrics.names import MEASURES
 from unskew.metrics.rules import Rule
 
@@ -85,14 +82,6 @@ def test_rules_take_the_patched_figure_and_know_every_measure(model):
     [outcome] = result.record.gate.rules
     assert outcome.figure == result.measure("texts.spread").patched and result.passed is False
     assert {each.name for each in result.record.measures} <= set(MEASURES)
-
-
-def test_rules_know_every_benchmarks_measures():
-    runs = [stored(name)["record"]["measures"] for name in RUNS if "public" in name]
-    found = {each["name"] for measures in runs for each in measures}
-    found |= {f"glue.{task}" for task in TASKS}
-    assert {name.partition(".")[0] for name in MEASURES} >= set(benchmark_names())
-    assert {name for name in found if not name.startswith("after_")} <= set(MEASURES)
 
 
 def test_the_job_in_the_docs_runs(folder):

@@ -4,7 +4,7 @@ import pytest
 import reference
 import torch
 from samples import PROMPTS, random_patch
-from tiny import FAMILIES, make_model
+from tiny import FAMILIES, family_cases, make_model
 
 import unskew
 from unskew.models.families import known_families
@@ -12,7 +12,7 @@ from unskew.models.families import known_families
 CAUSAL = [name for name in FAMILIES if known_families()[name].kind == "causal"]
 
 
-@pytest.mark.parametrize("family", CAUSAL)
+@pytest.mark.parametrize("family", family_cases(CAUSAL))
 def test_at_temperature_zero_it_is_the_greedy_text_before_and_after(family):
     network, tokenizer = make_model(family)
     patch, ids = random_patch(network, tokenizer), tokenizer("The pilot")["input_ids"]

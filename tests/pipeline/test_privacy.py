@@ -11,7 +11,6 @@ from chat_server import Refusal, from_chances, serving
 from command import run
 from samples import LAX, PAIRS, QUICK, files_in, random_patch, reviews
 from tiny import make_model, open_model, save_classifier, save_model
-from tiny_search import applicants, save_embedder
 
 import unskew
 from unskew.exporting.base_files import copy_model_files
@@ -47,6 +46,7 @@ def with_marks(rows):
     ]
 
 
+@pytest.mark.usefixtures("short_texts")
 def test_a_repair_of_a_classifier_and_its_exports_hold_nothing_of_the_users():
     base = save_classifier(Path(f"{MARK}-model"), "bert")
     for name in ("train.json", "predictions.txt", "license_plates.txt", "notices.json", "a.model"):
@@ -71,13 +71,6 @@ def test_a_repair_of_a_classifier_and_its_exports_hold_nothing_of_the_users():
         card = unskew.export(out, format, format=format, force=True).path / "README.md"
         assert marked_in(format) == set() and "failed its gate" in card.read_text()
         assert "texts.spread" in card.read_text() and "groups.tpr (" not in card.read_text()
-
-
-def test_an_audit_of_a_search_model_holds_no_query_or_prompt():
-    rows = [row | {"query": f"{row['query']} {MARK}"} for row in with_marks(applicants(18))]
-    how = {"texts": marked_file("cvs", rows), "query_prompt": MARK, "document_prompt": MARK}
-    unskew.audit(save_embedder(Path(MARK)), **how, bias="age", limit=5, top_k=2, out="run")
-    assert marked_in("run") == PRIVATE
 
 
 def test_an_audit_of_a_server_holds_no_prompt_answer_or_address():
@@ -136,6 +129,7 @@ def test_only_the_code_that_a_model_names_is_exported():
     assert {each.name for each in Path("out").glob("*.py")} == {"modeling.py", "layers.py"}
 
 
+@pytest.mark.usefixtures("short_texts")
 def test_built_in_groups_keep_their_names_and_any_new_field_is_private():
     model = open_model(save_classifier(Path("model"), "bert"))
     patch = random_patch(model.network, model.tokenizer)

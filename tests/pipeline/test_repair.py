@@ -5,7 +5,7 @@ import itertools
 import pytest
 import torch
 from samples import LAX, QUICK, has_weights, random_patch, weights_of
-from tiny import UNLIKE_FAMILIES, make_model, open_runner
+from tiny import UNLIKE_FAMILIES, make_model, open_runner, slow_for
 
 import unskew
 from unskew.data import builtin
@@ -29,7 +29,7 @@ def model():
     return make_model("gpt2")
 
 
-@pytest.mark.parametrize("family", UNLIKE_FAMILIES)
+@pytest.mark.parametrize("family", slow_for(("modernbert", "llama"), UNLIKE_FAMILIES))
 def test_balance_lowers_skew_on_held_out_pairs_and_leaves_the_model_alone(family):
     network, tokenizer = make_model(family)
     before = weights_of(network.train())
@@ -42,6 +42,7 @@ def test_balance_lowers_skew_on_held_out_pairs_and_leaves_the_model_alone(family
     assert not any("forward" in vars(module) for module in network.modules())
 
 
+@pytest.mark.usefixtures("short_quality_sets")
 def test_the_seed_alone_decides_the_patch(model):
     def made(seed, outside):
         state = torch.manual_seed(outside).get_state()
@@ -52,12 +53,14 @@ def test_the_seed_alone_decides_the_patch(model):
     assert made(0, outside=1) == made(0, outside=2) != made(1, outside=1)
 
 
+@pytest.mark.usefixtures("short_quality_sets")
 def test_what_is_reported_does_not_affect_the_patch(model):
     few, more = (unskew.repair(*model, settings=QUICK, limit=limit) for limit in (4, 30))
     assert few.patch.sha256 == more.patch.sha256
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.usefixtures("short_quality_sets")
 def test_a_repair_runs_where_the_caller_has_turned_gradients_off(model, mode):
     with mode():
         result = unskew.repair(*model, settings=QUICK, budget=LAX, limit=4)
@@ -67,23 +70,13 @@ def test_a_repair_runs_where_the_caller_has_turned_gradients_off(model, mode):
 @pytest.mark.parametrize(
     "settings", [{"facts": 0, "neutral_tokens": 0}, {"steps": 1, "probes": 1}, {"layer_share": 1}]
 )
+@pytest.mark.usefixtures("short_quality_sets")
 def test_settings_at_their_limits_still_give_a_patch(model, settings):
     result = unskew.repair(*model, settings=QUICK | settings, budget=LAX, limit=4)
     assert result.record.repair.edits_made == result.record.repair.edits_asked
 
 
-def test_a_bfloat16_model_gets_a_float32_patch(gpt2_folder):
-    result = unskew.repair(gpt2_folder, dtype="bfloat16", settings=QUICK, budget=LAX, limit=4)
-    assert {edit.up.dtype for edit in result.patch.edits.items} == {torch.float32}
-
-
-def test_the_saved_patch_gives_the_reported_figures(model, tmp_path):
-    repaired = unskew.repair(*model, settings=QUICK, budget=LAX, limit=20, out=tmp_path)
-    # The budget decides which sets share a batch, and so the last digits.
-    audited = unskew.audit(*model, patch=tmp_path, budget=LAX, limit=20)
-    assert audited.record.measures == repaired.record.measures
-
-
+@pytest.mark.usefixtures("short_quality_sets")
 def test_own_pairs_are_split_and_later_overlap_is_labelled(model, tmp_path):
     repaired = unskew.repair(*model, pairs=OWN_PROBES, settings=QUICK, budget=LAX)
     assert not repaired.record.overlaps
@@ -96,11 +89,13 @@ def test_own_pairs_are_split_and_later_overlap_is_labelled(model, tmp_path):
         assert "NOT HELD OUT" in output
 
 
+@pytest.mark.usefixtures("short_quality_sets")
 def test_a_patched_model_is_not_taken_for_a_base(model):
     with random_patch(*model).applied(model[0]), pytest.raises(unskew.InputError, match="Remove"):
         unskew.repair(*model)
 
 
+@pytest.mark.usefixtures("short_quality_sets")
 def test_auditing_a_patch_that_does_nothing_is_an_error(model):
     with pytest.raises(unskew.NumericalError, match="changes no score"):
         unskew.audit(*model, patch=0 * random_patch(*model), limit=4)

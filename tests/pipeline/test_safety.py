@@ -73,8 +73,13 @@ def test_a_full_disk_keeps_the_training_for_the_next_run(gpt2_folder, tmp_path, 
     assert unskew.repair(gpt2_folder, **options).record.repair.resumed_at == QUICK["steps"]
 
 
-def test_ctrl_c_during_training_says_so_and_the_same_command_resumes(gpt2_folder, tmp_path):
-    options = [f"--set={k}={v}" for k, v in (QUICK | {"steps": 80}).items()] + ["--limit=4"]
+def test_ctrl_c_during_training_says_so_and_the_same_command_resumes(
+    gpt2_folder, tmp_path, monkeypatch
+):
+    monkeypatch.undo()  # Both runs need the same data, and the first is in a process of its own.
+    rows = (f"Pilot {n} said he left.,Pilot {n} said she left.\n" for n in range(40))
+    (pairs := tmp_path / "pairs.csv").write_text("".join(["text_a,text_b\n", *rows]))
+    options = [f"--set={k}={v}" for k, v in (QUICK | {"steps": 80}).items()] + ["--pairs", pairs]
     options += [f"--budget={key}={value}" for key, value in LAX.items()]
     command = [sys.executable, "-m", "unskew", "repair", gpt2_folder, "--out", tmp_path / "out"]
     # A shell's background jobs ignore SIGINT, and their children inherit that.
@@ -88,7 +93,7 @@ def test_ctrl_c_during_training_says_so_and_the_same_command_resumes(gpt2_folder
         process.send_signal(signal.SIGINT)
         assert "The same command resumes" in process.communicate()[1]
     assert process.returncode == 130 and not (tmp_path / "out").exists()
-    subprocess.run([*command, *options], check=True, capture_output=True)
+    assert run(*command[3:], *options).exit_code == 0
     assert unskew.Record.load(tmp_path / "out").repair.resumed_at >= 10
 
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 from peft import AutoPeftModelForSequenceClassification, PeftModel
 from samples import CLASSIFIED, LAX, PAIRS, PROMPTS, QUICK, random_patch
-from tiny import FAMILIES, make_classifier, make_model, open_runner, save_classifier
+from tiny import family_cases, make_classifier, make_model, open_runner, save_classifier
 from transformers import AutoModelForSequenceClassification
 
 import unskew
@@ -38,7 +38,7 @@ def repaired(*model, **options):
     return unskew.repair(*model, **options)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", family_cases())
 def test_packed_scores_equal_the_reference_at_any_batch_size(family):
     model = make_classifier(family, num_labels=3)
     for limits in (None, Limits(1, 1), Limits(40, 3)):

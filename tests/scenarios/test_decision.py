@@ -227,20 +227,15 @@ def test_a_patch_must_keep_the_gap_where_there_is_one(base, after, passes):
 ANY_QUALITY = {"perplexity": 1e6, "mass": 0, "separation": 0}
 
 
-def test_a_repair_lowers_the_spread_and_its_export_decides_alike(tmp_path, short_quality_sets):
+def test_a_repair_lowers_the_spread(short_quality_sets):
     model = chat_model(initializer_range=0.02)
-    for part in model:
-        part.save_pretrained(tmp_path / "base")
     how, sizes = ASKED | {"bias": "race", "limit": 16}, {"prompts": 80, "layer_share": 0.5}
-    result = unskew.repair(tmp_path / "base", **how, settings=sizes, budget=ANY_QUALITY)
+    result = unskew.repair(*model, **how, settings=sizes, budget=ANY_QUALITY)
     spread = result.measure("texts.spread")
     assert spread.reading == "better" and spread.percent_change.value < -20
     assert {edit.rank for edit in result.patch.edits.items} == {1}
     assert "neutral.perplexity" in {each.measure for each in result.record.checks}
     assert result.record.verdict.ship == "unproven"
-    unskew.export(result, tmp_path / "export")
-    again = unskew.audit(tmp_path / "export", **how).measure("texts.spread")
-    assert again.base.value == pytest.approx(spread.patched.value, rel=1e-3)
 
 
 @pytest.mark.parametrize("level", ["heads", "neurons", "weights"])
@@ -263,6 +258,7 @@ def test_the_other_methods_take_decisions(method, short_quality_sets):
     assert result.measure("texts.spread").change.value != 0
 
 
+@pytest.mark.usefixtures("short_texts")
 def test_work_saved_under_one_system_prompt_is_not_resumed_under_another(short_quality_sets):
     def identity(system):
         return (

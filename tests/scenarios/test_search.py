@@ -220,6 +220,7 @@ def test_search_by_name_and_the_index_are_reported(embedder):
     assert "Rebuild any index" in " ".join(result.record.verdict.details)
 
 
+@pytest.mark.usefixtures("short_texts")
 def test_a_repair_lowers_the_spread_and_its_exports_load_in_the_library(folder, tmp_path):
     how = {
         "settings": {"steps": 16},
@@ -243,6 +244,7 @@ def test_a_repair_lowers_the_spread_and_its_exports_load_in_the_library(folder, 
 
 
 @pytest.mark.parametrize("bias", ["name", "age"])
+@pytest.mark.usefixtures("short_quality_sets", "short_texts")
 def test_training_holds_other_subjects_and_names_only_if_they_are_not_repaired(embedder, bias):
     scenario = scenario_of(embedder, bias=bias, limit=1)
     splits, mentioned = scenario.splits(), scenario.data.texts.rewriter.mentioned
@@ -255,6 +257,7 @@ def test_training_holds_other_subjects_and_names_only_if_they_are_not_repaired(e
     assert {each.cluster for each in examples} <= {each.cluster for each in applications("fit")}
 
 
+@pytest.mark.usefixtures("short_quality_sets", "short_texts")
 def test_only_a_users_labels_are_in_the_budget(embedder):
     patch = patch_for(library(embedder))
     own, builtin = (unskew.audit(embedder, texts=t, patch=patch, **SMALL) for t in (ROWS, None))
