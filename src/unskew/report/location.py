@@ -6,7 +6,7 @@ import numpy as np
 
 from unskew.record import CausalCheck, Estimate, Location, Ranking, Record, Site, Verdict, plural
 from unskew.report.blocks import Bar, Block, Cell, Row, Table, heat_map
-from unskew.report.figures import bounds, likely, number, side_of
+from unskew.report.figures import counted, likely, number, side_of
 from unskew.report.titles import capital, legend
 from unskew.stats import FEWEST_CLUSTERS
 
@@ -85,32 +85,50 @@ def sites_needed(sites: Sequence[int], shares: Sequence[Estimate], goal: float) 
     return min(round(float(f"{found:.2g}")), sites[-1])
 
 
+def _checks(record: Record) -> dict[str, CausalCheck]:
+    rankings = record.location.rankings if record.location else []
+    return {each.group: each.causal_check for each in rankings if each.causal_check}
+
+
 def causal_checks(record: Record) -> Iterator[Block]:
     """A table with a row for every number of sites, and a column for every category."""
-    rankings = record.location.rankings if record.location else []
-    if not (checks := {each.group: check for each in rankings if (check := each.causal_check)}):
+    if not (record.location and (checks := _checks(record))):
         return
-    assert record.location
-    sites, counts = plural(record.location.unit), next(iter(checks.values())).sites
-    rows: list[Row] = [
-        {sites: f"{count:,}"} | {group: _share_cell(check, n) for group, check in checks.items()}
-        for n, count in enumerate(counts)
-    ]
-    pairs = " to ".join(map(str, sorted({f(e.pairs for e in checks.values()) for f in (min, max)})))
+    sites, rows = plural(record.location.unit), dict[int, dict[str, str]]()
+    for group, check in checks.items():
+        for count, top, at_random in zip(check.sites, check.top, check.random, strict=True):
+            row = rows.setdefault(count, {sites: f"{count:,}"})
+            row[group] = f"{top.value:z.0f} ({at_random.value:z.0f})"
+    fewest = min(each.pairs for each in checks.values())
     caption = (
         "The percentage of the difference between two variants that goes when the activations of "
-        f"the top {sites} are copied from one variant into the other. The second figure is for as "
-        f"many random {sites}. The {sites} were ranked anew without the patched pairs, of which a "
-        f"category has {pairs}."
+        f"the top {sites} are copied from one variant into the other, and in brackets the same for "
+        f"as many random {sites}. For every category, the check took at least "
+        f"{counted(fewest, 'pair')}, and ranked the {sites} anew without them."
     )
-    yield Table(rows, caption, style="curve")
+    yield Table(list(rows.values()), caption)
 
 
-def _share_cell(check: CausalCheck, step: int) -> Cell:
-    top, at_random = check.top[step], check.random[step]
-    bars = [Bar(0, min(max(each.value, 0), 100), None) for each in (at_random, top)]
-    text, note = (number(each.value, decimals=0) for each in (top, at_random))
-    return Cell(text, note, bounds(top, decimals=0), bars=bars)
+def causal_curves(record: Record) -> Iterator[Block]:
+    if checks := _checks(record):
+        yield "Blue bars are the top sites, with their likely range. Grey bars are random sites."
+    for group, check in checks.items():
+        steps = zip(check.sites, check.top, check.random, strict=True)
+        rows: list[Row] = [
+            {
+                "sites": f"top {count:,}",
+                "curve": Cell(bars=[_bar(at_random.value), _bar(top.value, top.low, top.high)]),
+                "share": f"{top.value:z.0f}%",
+            }
+            for count, top, at_random in steps
+        ]
+        yield Table(rows, title=group, style="panel bars")
+
+
+def _bar(value: float, low: float | None = None, high: float | None = None) -> Bar:
+    """A bar that is cut off at 0 and at 100."""
+    end, *ends = (round(min(max(e, 0), 100), 2) for e in (value, low, high) if e is not None)
+    return Bar(0, end, (ends[0], ends[1]) if ends else None)
 
 
 def site_tables(record: Record) -> Iterator[Block]:

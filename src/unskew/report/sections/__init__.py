@@ -76,6 +76,7 @@ def sections(record: Record, items: Items = (), brief: bool = False) -> Iterator
         ("By category, worst first", "summary", measure_tables.by_category(record)),
         ("Measures", "summary", measure_tables.main_measures(record)),
         ("How much the top sites carry", "summary", location.causal_checks(record)),
+        ("The top sites beside random sites", "chart", location.causal_curves(record)),
         ("Overlap between categories", "summary", location.overlaps(record)),
         ("Where the sites lie", "chart", location.site_maps(record)),
         ("Top sites", "summary", location.site_tables(record)),
