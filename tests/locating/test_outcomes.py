@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from samples import PROMPTS, dataset, scenario_of
-from tiny import make_classifier, make_model, open_runner
+from tiny import HYBRIDS, every_family, make_classifier, make_model, open_runner
 from tiny_search import save_embedder, save_reranker
 
 import unskew
@@ -188,9 +188,9 @@ def test_attribution_is_the_slope_of_patching(slow):
     np.testing.assert_allclose(found, (up - down) / 0.02, atol=0.01 * found.abs().max())
 
 
-@pytest.mark.parametrize("family", ["bert", "opt", "gpt2", "gemma2", "modernbert"])
+@every_family(but=HYBRIDS)
 def test_a_language_models_prompts_are_patched_alike_in_any_batch_size(family):
-    model, masks = make_model(family), torch.rand(5, 3, 48) < 0.5
+    model, masks = make_model(family), torch.rand(5, 3, 4) < 0.5
     found = []
     for limits in (None, Limits(1, 1)):
         runner = open_runner(*model, limits=limits)
@@ -198,7 +198,8 @@ def test_a_language_models_prompts_are_patched_alike_in_any_batch_size(family):
         patcher, tokens = Patcher(runner, source, target), torch.eye(len(target.tokens)) > 0
         by_layer = patcher.at_layers([0, 2], tokens)
         assert by_layer[target.positions[0], 1] == pytest.approx(patcher.distance, abs=1e-4)
-        found.append(torch.cat([patcher.at_sites("mlp_out", masks), by_layer.flatten()]))
+        assert patcher.attribution("attention_out", (3, 4)).any()
+        found.append(torch.cat([patcher.at_sites("attention_out", masks), by_layer.flatten()]))
     np.testing.assert_allclose(*found, atol=1e-4)
 
 

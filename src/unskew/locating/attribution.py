@@ -11,16 +11,10 @@ from unskew.engine.patching import Patcher
 from unskew.engine.runner import Runner
 from unskew.locating.site_scores import ATTRIBUTION, SiteScorer, Values, as_pairs
 from unskew.models.families import Part
-from unskew.tasks.task import Task
 
 PARTS: dict[str, Part] = {"head": "attention_out", "neuron": "mlp_out"}
 """For every kind of site, the projection whose inputs are the sites' activations."""
 _ONE_INPUT = "it is a probe, whose two words are read from the same activations"
-
-
-def default_score(task: Task) -> dict[str, str]:
-    """The settings for a model with one outcome, where the papers' scores hardly beat chance."""
-    return {"score": ATTRIBUTION} if task.has_outcome else {}
 
 
 def patchable_pairs(runner: Runner, data: Dataset[Example]) -> EncodedSet[Example]:

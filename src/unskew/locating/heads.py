@@ -23,12 +23,18 @@ from unskew.progress import Advance
 from unskew.settings import Settings
 from unskew.stats import Floats
 from unskew.tasks.language_model import LanguageModelTask
+from unskew.tasks.task import Task
 
 HeadScore = Literal["combined", "G", "C", "attribution"]
 
 
 class HeadSettings(Settings):
     score: HeadScore = "combined"
+
+
+def default_score(task: Task) -> dict[str, HeadScore]:
+    """On a model with one outcome, ROBIN's score ranks heads no better than chance."""
+    return {"score": "attribution"} if task.has_outcome else {}
 
 
 def head_scorer(runner: Runner, data: Dataset[Example], settings: HeadSettings) -> SiteScorer:

@@ -8,9 +8,9 @@ from pydantic import AliasChoices, Field
 
 from unskew.engine.runner import Runner
 from unskew.errors import InputError
-from unskew.locating.attribution import default_score
 from unskew.locating.heads import (
     HeadSettings,
+    default_score,
     difference_moments,
     head_inputs,
     head_scorer,

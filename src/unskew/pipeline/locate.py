@@ -13,9 +13,8 @@ from unskew.data.example import Example
 from unskew.data.repeats import REPEATED, independent
 from unskew.engine.runner import Runner
 from unskew.errors import InputError, unknown_name
-from unskew.locating.attribution import default_score
 from unskew.locating.causal_check import causal_check
-from unskew.locating.heads import HeadSettings, head_scorer
+from unskew.locating.heads import HeadSettings, default_score, head_scorer
 from unskew.locating.matrices import weight_scorer
 from unskew.locating.neurons import NeuronSettings, neuron_scorer
 from unskew.locating.rankings import Scored, rank_groups
@@ -30,9 +29,6 @@ from unskew.record import Location
 from unskew.report.location import judge_location
 from unskew.scenarios.scenario import GENERATED_PAIRS_TO_LOCATE, Scenario
 from unskew.settings import Settings
-
-# Whoever gives one of these settings has chosen a score.
-_OF_A_SCORE = {"score", "bias_weight", "pool"}
 
 
 class _CheckSettings(Settings):
@@ -74,7 +70,7 @@ def locate(config: RunConfig, level: str, top: int | None) -> Result:
     with output_folder(config) as out:
         scenario = config.scenario()
         scenario.task.spec.require_sites(level, "locate")
-        if "score" in type(options).model_fields and not options.model_fields_set & _OF_A_SCORE:
+        if isinstance(options, HeadSettings) and "score" not in options.model_fields_set:
             options = options.model_copy(update=default_score(scenario.task))
         asked = scenario.pairs_to_locate(LEVELS[level].builtin_pairs)
         result = _ranked(scenario, config, asked, level, options, top)
