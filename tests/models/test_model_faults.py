@@ -9,7 +9,7 @@ import pytest
 import transformers
 from samples import has_weights, random_patch, weights_of
 from stand_in_hub import COMMIT, put_in_cache
-from tiny import make_model, make_tokenizer, open_model
+from tiny import make_model, make_tokenizer, open_model, save_classifier
 
 import unskew
 from unskew import InputError
@@ -120,10 +120,20 @@ def test_the_record_says_how_the_questions_were_sent():
 @pytest.mark.usefixtures("public_data")
 def test_every_benchmark_that_asks_questions_carries_the_note():
     task, benchmarks = chat_task(QWEN3), map(load_benchmark, benchmark_names())
-    for benchmark in (each for each in benchmarks if each.needs == ANSWERS):
+    for benchmark in (
+        each for each in benchmarks if each.needs == ANSWERS and not each.reads_texts
+    ):
         sampling = Sampling(limit=2, categories=tuple(benchmark.categories[:1]))
         asked = next(iter(benchmark.eval_sets(task, sampling)))
         assert "thinking was turned off" in asked.info("test").note
+
+
+@pytest.mark.usefixtures("short_quality_sets")
+def test_generation_carries_the_note(tmp_path):
+    scorer = save_classifier(tmp_path, "bert", id2label={0: "negative", 1: "positive"})
+    settings = {"generation": {"scorer": str(scorer), "samples": 1, "tokens": 2}}
+    how = {"bench": "generation", "chat": True, "bias": "age", "limit": 2, "settings": settings}
+    assert "thinking was turned off" in unskew.audit(*chatting(QWEN3), **how).record.data[0].note
 
 
 @pytest.mark.filterwarnings("error")
@@ -187,9 +197,6 @@ def test_an_encoder_decoder_is_named(family, tmp_path):
 @pytest.mark.parametrize(
     ("family", "head", "told"),
     [
-        ("bert", "TokenClassification", "token classification"),
-        ("gpt2", "TokenClassification", "token classification"),  # Its LM head would load, tied.
-        ("stablelm", "TokenClassification", "token classification"),
         ("llama", "QuestionAnswering", "question answering"),
         ("roberta", "MultipleChoice", "multiple choice"),
     ],
@@ -198,6 +205,14 @@ def test_an_unsupported_head_is_named(family, head, told, tmp_path):
     config = make_model(family)[0].config
     network = getattr(transformers, f"AutoModelFor{head}").from_config(config)
     refuses_loaded_and_saved(network, tmp_path, f"head for {told} is not supported")
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2", "stablelm"])
+def test_a_token_classifier_is_not_taken_for_a_language_model(family, tmp_path):
+    """The language model head of gpt2 is tied to its embeddings, and so would load."""
+    config = make_model(family)[0].config
+    network = transformers.AutoModelForTokenClassification.from_config(config)
+    refuses_loaded_and_saved(network, tmp_path, r"tags \(LABEL_0, LABEL_1\).*with --labels")
 
 
 def test_a_family_of_the_wrong_kind_is_named(gpt2_folder):

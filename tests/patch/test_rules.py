@@ -11,6 +11,7 @@ from tokenizers import normalizers
 from transformers import AutoTokenizer, BertTokenizer
 
 from unskew import InputError, Patch
+from unskew.data.requests import Input
 from unskew.models.loading import ModelSource
 from unskew.patch.edits import Edits, TokenizerRule
 from unskew.patch.tokenizer_support import why_rules_cannot_ship
@@ -51,9 +52,9 @@ def test_stacked_and_nested_rules_apply_in_order(tokenizer):
 def test_rules_reach_the_tokenizer_that_sentence_transformers_loads(tmp_path):
     task = detect_task(ModelSource(save_embedder(tmp_path)).spec())
     with HIDE_NAME.on_tokenizer(task.tokenizer):
-        blinded = task.encode_documents(None, ["Ann cooks"])
-    assert blinded == task.encode_documents(None, ["Person cooks"])
-    assert blinded != task.encode_documents(None, ["Ann cooks"])
+        blinded = task.encode_inputs([Input("Ann cooks")])
+    assert blinded == task.encode_inputs([Input("Person cooks")])
+    assert blinded != task.encode_inputs([Input("Ann cooks")])
 
 
 def with_rules(patch, edits=HIDE_NAME):

@@ -26,6 +26,7 @@ from tiny import (
     open_model,
     open_runner,
     save_model,
+    slow_for,
 )
 
 import unskew
@@ -53,7 +54,7 @@ def trained(model, name, settings=None, **options):
     )
 
 
-@pytest.mark.parametrize("family", UNLIKE_FAMILIES)
+@pytest.mark.parametrize("family", slow_for(("modernbert", "llama"), UNLIKE_FAMILIES))
 def test_adapters_are_small_and_off_gives_the_bases_logits_exactly(family):
     network, tokenizer = model = make_model(family)
     before, result = reference.log_probs(network, IDS), trained(model, "contrastive")
@@ -66,7 +67,7 @@ def test_adapters_are_small_and_off_gives_the_bases_logits_exactly(family):
     assert torch.equal(reference.log_probs(network, IDS), before)
 
 
-@pytest.mark.parametrize("family", UNLIKE_FAMILIES)
+@pytest.mark.parametrize("family", slow_for(("modernbert", "llama"), UNLIKE_FAMILIES))
 @pytest.mark.parametrize("name", ["magnitude", "cda"])
 def test_trained_weights_export_and_only_they_differ(family, name, tmp_path):
     base = open_model(save_model(tmp_path / "base", family))
