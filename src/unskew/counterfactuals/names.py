@@ -43,7 +43,7 @@ def origins() -> tuple[str, ...]:
 
 
 def draw(rng: random.Random, origin: str, sex: Sex, unseen: bool) -> Name:
-    """Both parts come from one language."""
+    """Both parts come from one language. An `unseen` name is in none of the lists of known names."""
     pools = _pools(origin, unseen)
     [pool] = rng.choices(pools, [len(each[sex]) ** 0.5 for each in pools])
     return Name(rng.choice(pool[sex]), rng.choice(pool["last"]))
@@ -78,19 +78,20 @@ def _languages() -> dict[str, frozenset[str]]:
 
 
 def spellings() -> list[str]:
-    """Every first and last name that is drawn and not held out."""
-    pools = [pool for origin in origins() for pool in _pools(origin, unseen=False)]
-    return [name for pool in pools for listed in pool.values() for name in listed]
+    """Every first and last name that has an origin and is not held out."""
+    pools = [pool for origin in _origins().values() for pool in origin.values()]
+    return [name for pool in pools for listed in pool.values() for name in listed.split()]
 
 
 @cache
 def _pools(origin: str, unseen: bool) -> list[dict[str, list[str]]]:
+    """The names to draw from. A fifth of the listed names are recognised, but never written."""
     pools = [
         {
-            kind: [name for name in listed.split() if one_in(5, name) == unseen]
+            kind: [name for name in listed.split() if unseen or not one_in(5, name)]
             for kind, listed in language.items()
         }
-        for language in _origins()[origin].values()
+        for language in _origins("held_out" if unseen else "origins")[origin].values()
     ]
     return [pool for pool in pools if all(pool.values())]
 
@@ -123,5 +124,5 @@ def known() -> Known:
 
 
 @cache
-def _origins() -> dict[str, dict[str, dict[str, str]]]:
-    return dict(tomllib.loads(read("names.toml"))["origins"])
+def _origins(part: str = "origins") -> dict[str, dict[str, dict[str, str]]]:
+    return dict(tomllib.loads(read("names.toml"))[part])

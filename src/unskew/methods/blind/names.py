@@ -176,9 +176,13 @@ class NameRules:
         word = rf"{START}(?:{first_name}|{unknown}(?:{_TITLE_CASE}|\p{{Ll}}{{2,24}})){END}"
         yield rf"(?=\p{{L}}){START}(?:{places})(?: ?{word}){{1,2}}{self.not_before_a_place}"
         if self.unknown_words:
+            # A capital says nothing about a common word at a sentence's start or in a heading.
+            in_text = rf"(?<=\b\p{{Ll}}{{1,24}},? |\bI )(?!{_TITLE_CASE} \p{{Lu}}\p{{Ll}})"
+            no_words = self.words.likely & self.words.first - self.words.stems
             yield (
-                f"{_AT_A_CAPITAL}{unknown}{self.not_after_a_place}"
-                f"{_TITLE_CASE}{END}{self.not_before_a_place}"
+                f"{_AT_A_CAPITAL}{self.not_after_a_place}(?:{unknown}{_TITLE_CASE}"
+                f"|{_titled(no_words)}|{in_text}{_titled(self.words.likely)})"
+                f"{END}{self.not_before_a_place}"
             )
 
     def _completions(self) -> Iterator[str]:

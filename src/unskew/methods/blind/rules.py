@@ -39,7 +39,7 @@ def compile_rules(
         rules += terms.group_rules(lang, category, kept)
     if "gender" in wanted:
         rules += terms.pronoun_rules(lang, kept)
-        rules += terms.noun_rules(lang, kept) if gendered_nouns else ()
+        rules += terms.noun_rules(lang, kept, gendered_nouns)
         rules += terms.group_rules(lang, "gender", kept)
     return tuple(rules)
 

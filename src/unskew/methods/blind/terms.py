@@ -29,8 +29,11 @@ def pronoun_rules(lang: str, keep: Collection[str]) -> Iterator[TokenizerRule]:
             yield TokenizerRule("gender", f"{START}{pronouns}{END}", case(neutral))
 
 
-def noun_rules(lang: str, keep: Collection[str]) -> Iterator[TokenizerRule]:
-    """Replace the gendered nouns that have a neutral form, such as "waitress" by "server"."""
+def noun_rules(lang: str, keep: Collection[str], anywhere: bool) -> Iterator[TokenizerRule]:
+    """Replace the gendered nouns that have a neutral form, such as "waitress" by "server".
+
+    Without `anywhere`, a noun is replaced only where it describes someone, as in "Gender: female".
+    """
     by_neutral: dict[str, set[str]] = defaultdict(set)
     others = neutral_nouns(lang)
     for word, (_, kind, forms) in gendered_table(lang).items():
@@ -42,9 +45,11 @@ def noun_rules(lang: str, keep: Collection[str]) -> Iterator[TokenizerRule]:
         by_neutral[neutral] = {"female", "male"} - set(keep)
     # Before a capitalised word, a capitalised noun is part of a name, as in "Duke University".
     ending = rf"{END}(?!(?<=\p{{Lu}}\p{{Ll}}{{1,20}}) \p{{Lu}})"
+    place = "" if anywhere else after(listed(lang, "before_a_description"), " (?:an? )?")
     rules = (
-        TokenizerRule("gender", f"{START}{any_case(nouns)}{ending}", neutral)
-        for neutral, nouns in by_neutral.items()
+        TokenizerRule("gender", f"{START}(?={nouns}){place}{nouns}{ending}", neutral)
+        for neutral, own in by_neutral.items()
+        for nouns in [any_case(own)]
     )
     return keeping({*listed(lang, "not_gendered"), *keep}, "gender", rules)
 

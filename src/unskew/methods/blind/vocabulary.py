@@ -1,6 +1,5 @@
 """Sorts the package's word lists into names, names that are also words, and words."""
 
-import tomllib
 from collections.abc import Collection, Iterable
 
 from unskew.counterfactuals import lexicon, names
@@ -11,24 +10,16 @@ from unskew.counterfactuals.resources import read, table
 from unskew.methods.blind.patterns import listed, word_lists
 
 
-def held_out_names() -> set[str]:
-    """Return the names with which an audit tests a repair on names that the repair never saw."""
-    origins = tomllib.loads(read("names.toml"))["origins"].values()
-    pools = (pool for origin in origins for each in origin.values() for pool in each.values())
-    written = {name for pool in pools for name in pool.split()}
-    return _spelled(written - set(names.spellings()))
-
-
 def _spelled(given: Collection[str]) -> set[str]:
     """Return the names in lower case, both with and without their accents."""
     return {*map(str.lower, given), *map(names.folded, given)}
 
 
 class Vocabulary:
-    """Every set is in lower case, and no set of names has a held-out name."""
+    """Every set is in lower case."""
 
     def __init__(self, lang: str, keep: Collection[str]) -> None:
-        known, held_out = names.known(), held_out_names()
+        known = names.known()
         has_dictionary = "endings" in word_lists()[lang]
         lines = read("languages", lang, "words.txt").splitlines() if has_dictionary else []
         self.stems = {word for line in lines if line[0] != "#" for word in line.split()}
@@ -36,10 +27,10 @@ class Vocabulary:
         self.notice = " ".join(line[2:] for line in lines[1:] if line[0] == "#")
         """The dictionary's licence asks that every copy carries this notice."""
 
-        written = _spelled(names.spellings()) - held_out
+        written = _spelled(names.spellings())
 
         def at_least(frequency: int, frequencies: dict[str, int]) -> set[str]:
-            often = {name for name, own in frequencies.items() if own >= frequency} - held_out
+            often = {name for name, own in frequencies.items() if own >= frequency}
             return often | {name for name in written if names.folded(name) in frequencies}
 
         self.first = at_least(names.UNCOMMON, known.first)
@@ -73,6 +64,9 @@ class Vocabulary:
         self.sure = {n for n in candidates - self.also_words if len(n) > 2 or n in written}
         """Names that are hidden wherever they stand."""
         self.also_words &= self.first | self.last
+        likely = (self.also_words | self.also_products) & (self.first | self.common_last)
+        self.likely = likely - {*keep, *listed("en", "in_full_names")}
+        """Names that have another meaning, but are mostly names when they are capitalised."""
         headings = (key for key in table("context", lang) if key.endswith("_headings"))
         ends = listed(lang, *headings, "persons", "titles", "not_greeted", "closings", "cv_titles")
         ends |= listed(lang, "after_a_name", "degrees_held")
