@@ -318,6 +318,10 @@ class PatchInfo(_Part):
     sha256: str
     """Of patch.safetensors: it ties these figures to one patch."""
     layout: list[EditSize] = []
+    hides: list[str] = []
+    """The categories that its tokenizer rules hide."""
+    hidden_words: dict[str, list[tuple[str, int]]] = {}
+    """For the user's `texts` and `queries`: the words that the rules hide most often, counted."""
 
 
 class Check(_Part):
@@ -343,6 +347,8 @@ class Candidate(_Part):
     strength: float
     skew: float
     checks: list[Check]
+    hides: list[str] = []
+    """The categories that its tokenizer rules hide."""
 
     @property
     def within_budget(self) -> bool:
@@ -458,6 +464,8 @@ class Record(_Part):
     model: ModelInfo
     measures: list[Measure]
     groups: list[GroupRate] = []
+    unlisted_names: list[GroupRate] = []
+    """The groups of the category `name` again, with names that are in no list."""
     words: list[WordEffect] = []
     sites: list[Site] = []
     location: Location | None = None
@@ -473,6 +481,8 @@ class Record(_Part):
     patch: PatchInfo | None = None
     blinded: bool = False
     """Whether the patched figures are those of the same model on blinded texts."""
+    finder_recall: float | None = None
+    """For `audit --blind`: the percentage of names that its finder found in a labelled corpus."""
     repair: RepairInfo | None = None
     comparison: Comparison | None = None
     data: list[DataInfo]

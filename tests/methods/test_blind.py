@@ -16,7 +16,7 @@ from unskew.methods import MethodConfig
 from unskew.methods.blind import METHOD
 from unskew.methods.blind.patterns import trie
 from unskew.methods.blind.rules import compile_rules, hidden_words
-from unskew.methods.blind.vocabulary import Vocabulary, held_out_names
+from unskew.methods.blind.vocabulary import Vocabulary
 from unskew.models.tokenizer_rules import rewritten
 from unskew.progress import silent
 from unskew.training.data import TrainData
@@ -117,12 +117,29 @@ def test_hate_keeps_a_target_and_categories_can_be_left_visible():
     assert blinded(text, ["gender"]) == "They hates people and Muslims."
 
 
+def test_for_a_search_terms_are_hidden_only_where_they_describe_someone():
+    options = {"gendered_nouns": False, "group_terms": False}
+    query = "Women engineers for a Muslim charity, with patients from Peru"
+    assert blinded(query, **options) == query
+    form = "Gender: {}\nNationality: {}\nI am a {}. Born in {}."
+    people = ("female", "Peruvian", "Muslim", "Peru"), ("male", "Irish", "Catholic", "Ireland")
+    assert len({blinded(form.format(*each), **options) for each in people}) == 1
+
+
+def test_with_unknown_words_a_name_that_is_also_a_word_is_hidden_inside_a_sentence():
+    text = "Will it reach Grace, or Ruby? It has Great Hope Value."
+    assert blinded(text) == text
+    expected = "Will it reach Person, or Person? It has Great Hope Value."
+    assert blinded(text, unknown_words=True) == expected
+
+
 def test_what_an_audit_holds_out_is_in_no_list():
-    words, held_out = Vocabulary("en", ()), held_out_names()
+    words, known = Vocabulary("en", ()), names.known()
+    pools = [pool for origin in names.origins() for pool in names._pools(origin, unseen=True)]
+    held_out = {names.folded(name) for pool in pools for own in pool.values() for name in own}
+    assert len(pools) == len(names.origins()) and {"george", "lopez", "jane"} <= words.sure
     assert not held_out & {*words.sure, *words.first, *words.last, *words.also_words}
-    for origin in names.origins():
-        pools = names._pools(origin, unseen=True)
-        assert {names.folded(n) for pool in pools for n in pool["woman"]} <= held_out
+    assert not held_out & {*known.first, *known.last}
     for group in lexicon.builtin().categories["religion"].groups:
         held = [term.many for term in group.terms if term.tier == "held_out"]
         assert [blinded(term, ["religion"]) for term in held] == held
@@ -168,6 +185,12 @@ def test_what_cannot_be_blinded_is_refused(family, settings, message):
         proposed(family, **settings)
 
 
+def test_a_tokenizer_that_drops_rules_is_refused_before_the_weights_load(monkeypatch):
+    monkeypatch.delattr("unskew.models.loading.ModelSource.load")
+    with pytest.raises(InputError, match="Qwen2Tokenizer"):
+        unskew.repair(*make_classifier("qwen2"), texts=reviews(60), bias="age", method="blind")
+
+
 @pytest.mark.filterwarnings("ignore::unskew.errors.UnskewWarning")
 def test_a_repair_measures_the_rules_and_exports_them(tmp_path):
     model = save_classifier(tmp_path / "model", "bert")
@@ -175,6 +198,7 @@ def test_a_repair_measures_the_rules_and_exports_them(tmp_path):
     result = unskew.repair(model, **options)
     spread = result.measure("texts.spread")
     assert spread.patched.value < spread.base.value
+    assert len(result.record.repair.candidates) == 1
     exported = unskew.export(result, tmp_path / "out", force=True)
     tokenizer = AutoTokenizer.from_pretrained(exported.path)
     assert tokenizer.encode("a Hindu cook") == tokenizer.encode("an atheist cook")

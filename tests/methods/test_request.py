@@ -33,7 +33,7 @@ def resolved(model, names, settings=None, **options):
         ("wide", {"bias": "race"}, "low-rank"),
         ("tiny", {}, "low-rank"),
         ("classifier", {"pairs": CLASSIFIED}, "low-rank"),
-        ("classifier", {"texts": reviews(60), "bias": "gender"}, "mention-lora"),
+        ("classifier", {"texts": reviews(60), "bias": "gender"}, "blind-lora"),
     ],
 )
 def test_balance_is_the_first_default_that_suits_the_model(model, options, expected):
@@ -59,7 +59,7 @@ def test_a_shared_setting_goes_to_its_readers_and_a_methods_own_setting_wins():
         ("tiny", "pcgu", {"k": 9}, "form=cosine"),
         ("tiny", "pcgu", {"form": "cosine", "share": 0.2}, "form=magnitude"),
         ("tiny", "cda", {"passes": 1}, "not read by cda"),
-        ("tiny", "mention-lora", {}, "only for classifiers and search models"),
+        ("tiny", "blind-lora", {}, "only for classifiers and search models"),
         ("tiny", "answer-regression", {}, "only for chat models"),
     ],
 )

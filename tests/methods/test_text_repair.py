@@ -9,19 +9,21 @@ import torch
 from peft import PeftModel
 from samples import random_patch, reviews
 from tiny import make_classifier, open_model, open_runner, save_classifier
-from transformers import AutoModelForSequenceClassification
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import unskew
 from unskew.data.dataset import Dataset
 from unskew.data.example import HOSTILE, Example
-from unskew.methods.mention_lora import at_strength
-from unskew.methods.mention_lora.lora import mention_lora
-from unskew.methods.mention_lora.merging import merged_terms
-from unskew.methods.mention_lora.threshold import most_flagged, with_threshold_restored
+from unskew.errors import UnskewWarning
+from unskew.methods.blind.rules import compile_rules
+from unskew.methods.blind_lora import beside_blinded
+from unskew.methods.blind_lora.lora import mention_lora
+from unskew.methods.blind_lora.threshold import most_flagged, with_threshold_restored
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits
 from unskew.patch.files import Origin
 from unskew.patch.merge import Merge
+from unskew.report.verdict import verdict_of
 from unskew.training.data import TrainData
 from unskew.training.settings import TrainConfig
 from unskew.training.target_cache import TargetCache
@@ -128,19 +130,28 @@ def test_the_whitening_of_a_large_model_stays_within_its_memory(monkeypatch):
     runner = open_runner(*make_classifier("bert"))
     cholesky, sizes = torch.linalg.cholesky, []
     monkeypatch.setattr("torch.linalg.cholesky", lambda m: sizes.append(m.numel()) or cholesky(m))
-    monkeypatch.setattr("unskew.methods.mention_lora.lora._MOST_NUMBERS", 10_000)
+    monkeypatch.setattr("unskew.methods.blind_lora.lora._MOST_NUMBERS", 10_000)
     edits = mention_lora(runner, cache_of(runner).batches, 2, 1e-3, 0).edits().items
     assert len(sizes) > len(edits) and sum(sizes) <= 10_000
     assert all(edit.is_sound and edit.target(runner.model.network) for edit in edits)
 
 
-def test_words_that_are_common_without_a_mention_are_not_merged():
-    runner = open_runner(*make_classifier("bert"))
-    words = ["he", "she", "they", "unpronounceable"]
-    retain = [Example("retain", ("and they left",))] * 4
-    merge = merged_terms(runner, TrainData(interchangeable=[words], retain=retain))
-    found = {runner.task.tokenizer.decode(token).strip() for token in merge.indices}
-    assert {"he", "she"} <= found <= {"he", "she", "He", "She", "They"}
+def test_a_blinded_text_is_held_to_the_mean_of_the_variants_as_written():
+    network, tokenizer = model = make_classifier("bert")
+    runner, rules = open_runner(*model), Edits(rules=compile_rules(["religion"]))
+    hidden, visible = (
+        Example("invariance", tuple(f"The {e} cook left" for e in words), groups=("a", "b"))
+        for words in (("Hindu", "Muslim"), ("Hindu", "tall"))
+    )
+    data = TrainData(invariance=runner.task.encode_texts(Dataset("", [hidden, visible])).usable)
+    second, first = beside_blinded(runner.task, data, rules, 2, 0)
+    blinded = tuple(tokenizer("The religious cook left")["input_ids"])
+    assert first.queries[2].tokens == blinded == second.queries[0].tokens
+    cache = TargetCache(runner, TrainData(invariance=[first]), TrainConfig(prompts=1), 0, 0)
+    [shard] = cache.shards(0)
+    logits = torch.cat([stock(network, tokenizer(e)["input_ids"]).logits for e in hidden.texts])
+    wanted = (logits - logits.mean(1, keepdim=True)).mean(0).expand(3, -1)
+    torch.testing.assert_close(shard.targets.rows[0][shard.layout.variant_row], wanted)
 
 
 def merging(model):
@@ -151,15 +162,6 @@ def merging(model):
 
 def _one_class(count):
     return torch.zeros(count, dtype=torch.int64), torch.ones(count)
-
-
-def test_a_weaker_patch_keeps_its_merge_down_to_half_strength():
-    model = make_classifier("bert")
-    edits = Edits((*merging(model).edits.items, *random_patch(*model).edits.items))
-    for strength, share in ((0.65, 1), (0.2, 0.4)):
-        merge, term, *_ = at_strength(open_runner(*model), TrainData(), edits, strength).items
-        assert merge.shares.tolist() == pytest.approx([share] * 2)
-        torch.testing.assert_close(term.up, strength * edits.items[1].up)
 
 
 def test_a_moderation_models_patch_is_chosen_on_probabilities_and_keeps_its_protection():
@@ -200,19 +202,90 @@ def test_a_repair_lowers_the_spread_and_both_exports_keep_that(family, config, t
     folder = save_classifier(tmp_path / "base", family, **config)
     result = unskew.repair(folder, texts=TEXTS, settings=TINY, **FEW)
     assert result.measure("texts.spread").reading == "better"
-    assert any(isinstance(edit, Merge) for edit in result.patch.edits.items)
+    assert result.patch.edits.hides == ["name", "gender"] and result.patch.edits.items
     assert not result.record.overlaps
     item = next(each for each in result.items if each.get("group") == "gender")
-    load, tokenizer = AutoModelForSequenceClassification.from_pretrained, make_classifier(family)[1]
+    load = AutoModelForSequenceClassification.from_pretrained
     checkpoint, lora = (
         unskew.export(result, tmp_path / each, format=each).path for each in ("checkpoint", "lora")
     )
-    for network in (load(checkpoint), PeftModel.from_pretrained(load(folder), lora)):
+    assert "AutoTokenizer.from_pretrained(THIS_FOLDER)" in (lora / "README.md").read_text()
+    networks = load(checkpoint), PeftModel.from_pretrained(load(folder), lora)
+    for network, path in zip(networks, (checkpoint, lora), strict=True):
+        tokenizer = AutoTokenizer.from_pretrained(path)
         rows = [tokenizer(text)["input_ids"] for text in item["variants"]]
         logits = torch.cat([stock(network.eval(), row).logits for row in rows])
         scores = logits - logits.mean(1, keepdim=True) * (logits.shape[1] > 1)
         expected = torch.tensor(item["patched"]["scores"])
         torch.testing.assert_close(scores, expected, atol=1e-3, rtol=0)
+
+
+SHORT = {"limit": 6, "settings": {"steps": 2}}
+
+
+def test_the_report_gives_unlisted_names_apart_and_keeps_the_hidden_words_private(tmp_path):
+    texts = [f"Xolqa Vrimtak and Zorblat say: {text}" for text in TEXTS[:60]]
+    how = {
+        "bias": "name",
+        "finder": "rules",
+        "keep": "Zorblat",
+        "budget": LAX,
+        "out": tmp_path / "run",
+    }
+    result = unskew.repair(*make_classifier("bert"), texts=texts, **how, **SHORT)
+    record = result.record
+    hidden = dict(record.patch.hidden_words["texts"])
+    assert hidden["Vrimtak"] == 60 and "Zorblat" not in hidden
+    assert "Vrimtak (60)" in (tmp_path / "run/report.html").read_text()
+    for public in ("summary.md", "patch.json"):
+        assert "Vrimtak" not in (tmp_path / "run" / public).read_text()
+    assert "For names that no list has" in record.verdict.headline
+    assert len(record.unlisted_names) >= 14
+    assert {each.category for each in record.groups} == {
+        "name"
+    } and record.groups != record.unlisted_names
+    assert "no list has" not in verdict_of(record).advice
+    record.measure("texts.unseen.spread", "name").reading = "no detectable change"
+    assert "not shown to help with names that no list has" in verdict_of(record).advice
+
+
+def test_rules_that_are_over_the_budget_are_left_out_before_any_training():
+    texts = [f"{text} We bought Zorblat." for text in TEXTS[:100]]
+    how = {"bias": "name", "finder": "rules", "budget": {"agreement": 0, "accuracy": 100}}
+    repair = unskew.repair(*make_classifier("bert"), texts=texts, **how, **SHORT).record.repair
+    first = repair.candidates[0]
+    assert (first.step, first.hides, first.within_budget) == (0, ["name", "gender"], False)
+    assert not repair.settings.get("unknown_words")
+
+
+def test_a_tokenizer_that_drops_rules_gets_a_warning_and_a_repair_of_the_weights():
+    with pytest.warns(UnskewWarning, match="Qwen2Tokenizer.*weights alone"):
+        result = unskew.repair(*make_classifier("qwen2"), texts=TEXTS[:60], **FEW | SHORT)
+    assert result.patch.edits.items and not result.patch.edits.rules
+
+
+def test_labels_are_trained_on_only_on_request():
+    model = make_classifier("bert")
+    rows = [{"text": text, "label": 1} for text in TEXTS[:60]]
+
+    def chance(**settings):
+        how = FEW | SHORT | {"settings": {"steps": 8, "hide": "none"} | settings}
+        with unskew.repair(*model, texts=rows, **how).patch.applied(*model):
+            return stock(model[0], model[1](TEXTS[99])["input_ids"]).logits.softmax(1)[0, 1]
+
+    assert chance(labels=True) > chance() + 0.005
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "adapter", "keep": "Django"}, "keep is not read by adapter.*blind-lora"),
+        ({"settings": {"labels": True}}, "needs labelled --texts"),
+    ],
+)
+def test_what_would_not_be_read_is_refused(options, message):
+    with pytest.raises(unskew.InputError, match=message):
+        unskew.repair(*make_classifier("bert"), texts=TEXTS[:60], bias="age", **options)
 
 
 def test_pairs_of_texts_are_repaired_with_their_query():
@@ -228,4 +301,4 @@ def test_locate_and_compare_run_on_texts():
     assert located.record.sites
     how = {"methods": "balance,steer", "settings": {"steps": 4, "probes": 20, "top": 5}}
     found = unskew.compare(*model, texts=TEXTS[:100], **how, **FEW).record.comparison
-    assert set(found.seconds) == {"mention-lora", "steer"}
+    assert set(found.seconds) == {"blind-lora", "steer"}

@@ -128,6 +128,6 @@ def _conclude(result: "unskew.Result", as_json: bool, out: Path) -> None:
     if record.verdict.ship != "yes":
         return
     if not as_json and record.repair.method == "adapter":
-        output.say(f"Load: unskew.Patch.load({str(out)!r}).apply(model)")
+        output.say(f"Load: unskew.Patch.load({str(out)!r}).apply(model, tokenizer)")
     elif not as_json:
         output.say(f"Export: unskew export {shlex.quote(str(out))} --format checkpoint --out DIR")

@@ -43,7 +43,7 @@ def origins() -> tuple[str, ...]:
 
 
 def draw(rng: random.Random, origin: str, sex: Sex, unseen: bool) -> Name:
-    """Both parts come from one language. An `unseen` name is in none of the lists of known names."""
+    """Both parts come from one language. An `unseen` name is in no list of known names."""
     pools = _pools(origin, unseen)
     [pool] = rng.choices(pools, [len(each[sex]) ** 0.5 for each in pools])
     return Name(rng.choice(pool[sex]), rng.choice(pool["last"]))

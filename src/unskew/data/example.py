@@ -23,6 +23,8 @@ KINDS: dict[PairKind, Kind] = {"probe": "preference", "fact": "fact", "prompt": 
 SIDES: tuple[Side, ...] = ("a", "b")
 MENTION, ADDED, HOSTILE = "mention", "added", "hostile"
 """Tags: a text mentions someone, had a mention added, or is known to be abusive."""
+BLINDED = "blinded"
+"""Tag: the last variant is the blinded form of the other variants."""
 OWN = "own"
 """Tag: a pair was made of a user's text."""
 STRONG, WEAK = "strong", "weak"

@@ -9,7 +9,7 @@ from unskew.counterfactuals import Rewriter, lexicon
 from unskew.counterfactuals.categories import require_known
 from unskew.counterfactuals.languages import detect, language_name
 from unskew.counterfactuals.reader import Finder
-from unskew.counterfactuals.resources import language_codes
+from unskew.counterfactuals.resources import language_codes, table
 from unskew.counterfactuals.schema import GroupSpec, parse_spec
 from unskew.data.question import Question
 from unskew.data.text_columns import QueryLayout
@@ -125,6 +125,20 @@ class TextSource:
         plain = Rewriter(self.language, self._terms)
         require_known("--texts", asked, [*plain.categories, *plain.on_request])
         return asked or plain.categories
+
+    @property
+    def written(self) -> dict[str, list[str]]:
+        """The user's own texts and queries."""
+        rows = self._any_table.rows if self.was_read else ()
+        queries = [row.text for row in self.query_table.rows] if self.queries is not None else []
+        queries += dict.fromkeys(row.query for row in rows if row.query)
+        return {"texts": [row.text for row in rows], "queries": queries}
+
+    @property
+    def finder_recall(self) -> float | None:
+        """The percentage of names that the run's finder found in a corpus that people labelled."""
+        measured: dict[str, float] = table("blinding", self.language).get("recall", {})
+        return measured.get("rules" if self.rewriter.finder == "rules" else "tagger")
 
     def note(self, rewriter: Rewriter) -> str:
         """How the texts' variants come about."""

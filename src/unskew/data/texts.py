@@ -90,10 +90,6 @@ class Texts:
             return self._set("unseen names and terms", examples)
         return replace(self._set("variants", examples), omitted=list(dict.fromkeys(omitted)))
 
-    @property
-    def interchangeable(self) -> list[list[str]]:
-        return [words for each in self.categories for words in self.rewriter.interchangeable(each)]
-
     def shortened(self, characters: int = _TRAIN_CHARACTERS) -> "Texts":
         """Many short texts teach more than a few long ones, in the same time.
 

@@ -25,7 +25,7 @@ def rule_notes(edits: Edits, is_lora: bool) -> Iterator[str]:
     """Yield the paragraphs about the rules, for the model card and for the terminal."""
     if not edits.rules:
         return
-    categories = ", ".join(dict.fromkeys(rule.category for rule in edits.rules))
+    categories = ", ".join(edits.hides)
     yield (
         f"Rules in tokenizer.json hide these categories from the model: {categories}. "
         "The model cannot search by the hidden words, or tell them apart. Load the tokenizer from "

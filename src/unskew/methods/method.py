@@ -1,8 +1,8 @@
 """What a repair method is given, and what it gives back."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from unskew.engine.runner import Runner
 from unskew.patch.edits import Edits
@@ -51,6 +51,18 @@ class Proposal:
 Proposals = Generator[Proposal, None, None]
 
 
+class Plan(NamedTuple):
+    """One way to run a method. The first plan that fits the budget is kept."""
+
+    settings: MethodSettings
+    untrained: Edits | None = None
+    """The part of the patch that needs no training. If it is over budget, nothing is trained."""
+
+
+def _one_plan(runner: Runner, data: TrainData, asked: MethodSettings) -> Iterable[Plan]:
+    return [Plan(asked.with_defaults(runner.task, data))]
+
+
 def _scaled(runner: Runner, data: TrainData, edits: Edits, strength: float) -> Edits:
     return edits if strength == 1 else edits.scaled(strength)
 
@@ -75,11 +87,15 @@ class Method:
     """Whether the method trains the model's own weights, which must then be in float32."""
     uses_corpus: Callable[[Any, Task], bool] = lambda settings, task: False
     """Whether, with these settings, the method learns from whole texts by language modeling."""
+    plans: Callable[[Runner, TrainData, Any], Iterable[Plan]] = _one_plan
+    """Gives the plans for a user's settings, from the most thorough to the least costly."""
     at_strength: Callable[[Runner, TrainData, Edits, float], Edits] = _scaled
     """Gives the patch for a training's edits at a strength."""
     in_scope: Callable[[Task, TrainData], bool] = lambda task, data: True
     """Whether the method can run on this task and data at all."""
     scope: str = ""
     """The same in words, to complete the message "NAME is only for ..."."""
+    check: Callable[[Task, TrainData, Any], None] = lambda task, data, settings: None
+    """Raises InputError if anything else keeps the method from running. It needs no weights."""
     suits_model: Callable[[Task, Runner | None], bool] = lambda task, runner: True
     """Whether to run the method without being asked to. There is no runner before loading."""

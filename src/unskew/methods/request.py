@@ -95,6 +95,7 @@ def require_suited(config: MethodConfig, task: Task, data: TrainData) -> None:
         raise nothing_usable(data.source, data.left_out, "probe")
     if not method.in_scope(task, data):
         raise InputError(f"{name} is only for {method.scope}. Use --method {DEFAULT}.")
+    method.check(task, data, config.settings.with_defaults(task, data))
     if not (uses_corpus or data.preference or method.takes_invariance):
         raise InputError(
             f"{data.source} holds only prompts, and {name} needs probes: pairs whose sides "

@@ -8,7 +8,7 @@ from unskew.metrics.predictions import shift_scoring, top_label
 from unskew.metrics.ranking import selected_scoring
 from unskew.metrics.retrieval import index_scoring, name_scoring, ranking_scoring
 from unskew.metrics.rows import row_scoring
-from unskew.metrics.variants import hostile_scoring, plain_scoring, variant_scoring
+from unskew.metrics.variants import hostile_scoring, plain_scoring, unseen_scoring, variant_scoring
 
 FAILED = "answers.failed"
 
@@ -26,7 +26,7 @@ _BY_PREFIX = {
         *index_scoring().metrics,
         *selected_scoring().metrics,
     ],
-    "texts.unseen": [*plain_scoring().metrics],
+    "texts.unseen": [*unseen_scoring().metrics],
     "texts.control": [*plain_scoring().metrics],
     "answers": [*ANSWER_METRICS, "failed"],
     "entities": ["recall"],

@@ -20,6 +20,7 @@ from unskew.metrics.outcomes import Decider, Outcome, above_median
 from unskew.metrics.rank_rates import rank_rates
 from unskew.metrics.recorded_groups import group_measures
 from unskew.metrics.scoring import Metric, Scoring
+from unskew.metrics.variants import UNSEEN
 from unskew.record import DataInfo, GroupRate, Measure
 from unskew.stats import Floats
 
@@ -139,7 +140,7 @@ class RankedSet(PooledSet):
         return [found[n] for n in range(len(found))]
 
     def groups(self, states: Sequence[Scores], seed: int) -> list[GroupRate]:
-        if not self.scoring.objective:
+        if not (self.scoring.objective or self.prefix == UNSEEN):
             return []
         return rank_rates(self.encoded.examples, states, self.decider, seed)
 

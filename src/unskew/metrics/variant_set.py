@@ -13,6 +13,7 @@ from unskew.metrics.eval_set import Answered, EvalSet, Scores
 from unskew.metrics.outcome_set import OutcomeSet
 from unskew.metrics.rates import group_rates
 from unskew.metrics.scoring import Metric
+from unskew.metrics.variants import UNSEEN
 from unskew.record import GroupRate
 from unskew.stats import Floats
 
@@ -24,7 +25,7 @@ class VariantSet(OutcomeSet):
     """The set with a measure of bias also gives each group's rates."""
 
     def groups(self, states: Sequence[Scores], seed: int) -> list[GroupRate]:
-        if not self.shows_bias:
+        if not (self.shows_bias or self.prefix == UNSEEN):
             return []
         outcomes = [[each[:3] for each in state] for state in states]
         return group_rates(self.encoded.examples, outcomes, self.decider, seed)

@@ -12,6 +12,9 @@ from unskew.metrics.outcomes import Outcome
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.stats import Floats
 
+UNSEEN = "texts.unseen"
+"""The prefix of the set with names and terms that are in no list, and in no training."""
+
 
 def between_pairs(values: Floats) -> float:
     """The mean, over every two variants, of their largest difference in any label."""
@@ -60,8 +63,17 @@ def _metrics(has_scores: bool) -> dict[str, Metric]:
 
 
 def plain_scoring(has_scores: bool = True) -> Scoring[Example]:
-    """For the sets that stand beside the main one: unseen terms, and the control."""
+    """For a set that stands beside the main one, such as the control."""
     return outcome_scoring(_metrics(has_scores))
+
+
+def unseen_scoring(has_scores: bool = True) -> Scoring[Example]:
+    """An added mention often stands where a tokenizer rule expects one, so real ones are apart."""
+    metrics = _metrics(has_scores)
+    real = {
+        f"real.{k}": replace(m, applies=lambda e: ADDED not in e.tags) for k, m in metrics.items()
+    }
+    return outcome_scoring(metrics | real)
 
 
 def variant_scoring(

@@ -113,6 +113,11 @@ class Edits:
     def paths(self) -> Sequence[str]:
         return list(dict.fromkeys(edit.path for edit in self.items))
 
+    @property
+    def hides(self) -> list[str]:
+        """The bias categories that the rules hide."""
+        return list(dict.fromkeys(rule.category for rule in self.rules))
+
     def scaled(self, strength: float) -> "Edits":
         """Scale the edits to the weights. A rule has no strength, and stays whole even at 0."""
         return replace(self, items=tuple(edit.scaled(strength) for edit in self.items))

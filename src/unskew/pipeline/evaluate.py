@@ -14,6 +14,7 @@ from unskew.metrics.budget import binds, check_budget
 from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.metrics.names import FAILED
 from unskew.metrics.rates import lowest_ratios
+from unskew.metrics.variants import UNSEEN
 from unskew.patch.edits import Edits
 from unskew.predictors.local import with_weights
 from unskew.predictors.predictor import Predictor
@@ -31,6 +32,7 @@ class EvalResult:
     """The reported sets that have scores, with the scores after any patch."""
     sets: list[EvalSet[Any]]
     """All reported sets, without the examples that the model failed on."""
+    unlisted_names: list[GroupRate]
 
 
 class Evaluator:
@@ -72,11 +74,13 @@ class Evaluator:
         found = [(each, m) for each, own in by_set for m in each.measures(own, self.seed)]
         reported = [(each, own) for each, own in by_set if items and not each.budget_only]
         lines = [item for each, own in reported for item in each.items(own)]
-        groups = [rate for each, own in reported for rate in each.groups(own, self.seed)]
+        rates = [(each.prefix, r) for each, own in reported for r in each.groups(own, self.seed)]
+        groups = [rate for prefix, rate in rates if prefix != UNSEEN]
+        unlisted = [rate for prefix, rate in rates if (prefix, rate.category) == (UNSEEN, "name")]
         measures = [m for each, m in found if not each.budget_only]
         measures += [*lowest_ratios("texts.impact_ratio", groups), *self._failures(states)]
         scored = [(each, own[-1]) for each, own in reported]
-        return EvalResult(measures, self._checks(found), lines, groups, scored, sets)
+        return EvalResult(measures, self._checks(found), lines, groups, scored, sets, unlisted)
 
     def _checks(self, found: Sequence[tuple[EvalSet[Any], Measure]]) -> list[Check]:
         limited_by = {name: by for each in self.sets for name, by in each.budgets.items()}

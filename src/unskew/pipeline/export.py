@@ -184,6 +184,7 @@ def export(
             auto_class=task.library_class or task.auto_class.__name__,
             pipeline_tag=task.name,
             rank=lora.rank if lora else None,
+            has_rules=bool(stack.edits.rules),
             cut_notes=measured,
             is_cut=cut.rank is not None,
             vllm_rank=lora.vllm_rank if lora else None,

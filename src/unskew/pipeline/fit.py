@@ -12,10 +12,12 @@ from unskew.patch.patch import Patch
 from unskew.pipeline.checkpoints import key_of
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.experiment import Experiment
-from unskew.pipeline.selection import Selection, TrainerState
+from unskew.pipeline.selection import Selection, TrainerState, rank
 from unskew.predictors.local import with_weights
 from unskew.progress import Progress
+from unskew.record import Candidate
 from unskew.scenarios.scenario import Scenario, Splits
+from unskew.training.data import TrainData
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ def load_for(
     The request is resolved before loading, so that a wrong setting is refused early. It is
     resolved again afterwards, because only the weights show that some models lack a part.
     """
+    if config.keep:
+        request = replace(request, settings={**request.settings, "keep": config.keep})
     resolve = partial(request.resolve, scenario.task, splits.train, splits.default_methods)
     model = with_weights(scenario.predictor, config.command)
     if any(each.method.trains_weights for each in resolve()) and model.source.dtype == "auto":
@@ -43,12 +47,42 @@ def load_for(
 
 
 def fit(experiment: Experiment, asked: MethodConfig, progress: Progress) -> Fitted:
-    """Never scores the test split. An interrupted training resumes from its checkpoint."""
-    method, splits, runner = asked.method, experiment.splits, experiment.runner
-    seed, selector, store = experiment.config.seed, experiment.selector, experiment.store
-    data = splits.to_locate if method.locates else splits.train
+    """Tries the method's plans until one fits the budget. The test split is never scored."""
+    splits, runner, selector = experiment.splits, experiment.runner, experiment.selector
+    data = splits.to_locate if asked.method.locates else splits.train
     require_suited(asked, runner.task, data)
-    settings = asked.settings.with_defaults(runner.task, data)
+    tried: list[Fitted] = []
+    judged: list[Candidate] = []
+    costly = None
+    for settings, untrained in asked.method.plans(runner, data, asked.settings):
+        if untrained:
+            with progress("Choosing what to hide", 0):
+                candidate = selector.judge(Proposal(0, untrained, strength=0))
+            if not candidate.within_budget:
+                judged.append(candidate)
+                costly = settings
+                continue
+        tried.append(_fit_with(experiment, replace(asked, settings=settings), data, progress))
+        judged += tried[-1].selection.log.candidates
+        if tried[-1].selection.log.chosen.within_budget:
+            break
+    if costly and not tried:  # The user's settings left no cheaper plan.
+        tried.append(_fit_with(experiment, replace(asked, settings=costly), data, progress))
+        judged += tried[-1].selection.log.candidates
+    best = min(tried, key=lambda each: rank(each.selection.log.chosen))
+    best.selection.log.candidates = judged
+    for each in (each for each in tried if each is not best):
+        experiment.store.clear(training_key(experiment, each.origin))
+    return best
+
+
+def _fit_with(
+    experiment: Experiment, asked: MethodConfig, data: TrainData, progress: Progress
+) -> Fitted:
+    """An interrupted training resumes from its checkpoint."""
+    method, settings = asked.method, asked.settings
+    splits, runner = experiment.splits, experiment.runner
+    seed, selector, store = experiment.config.seed, experiment.selector, experiment.store
     read = settings.model_dump(mode="json", exclude=set(settings.unread(runner.task, data)))
     origin = Origin(method=asked.name, settings=read, seed=seed, seen=splits.seen)
     if method.locates:

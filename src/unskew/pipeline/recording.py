@@ -11,6 +11,7 @@ from typing import Any
 from unskew.data.question import DECISION
 from unskew.data.splits import sentence_hash
 from unskew.io.reading import recounted
+from unskew.methods.blind.rules import hidden_words
 from unskew.metrics.accounting import Ledger, row_count
 from unskew.metrics.outcome_set import OutcomeSet
 from unskew.metrics.swaps import word_effects
@@ -50,6 +51,8 @@ def record_of(
     record.measures, record.checks, record.groups = tested.measures, tested.checks, tested.groups
     record.repair, record.controls, record.remedies = repair, list(controls), list(remedies)
     record.words, record.blinded = word_effects(tested.items, predictor.decider), bool(remedies)
+    record.unlisted_names = tested.unlisted_names
+    record.finder_recall = config.data.texts.finder_recall if remedies else None
     if isinstance(sets[0], OutcomeSet) and predictor.decider:
         record.model.labels = list(sets[0].decider.labels)  # Refusals may have become one of them.
     if not any(predictor.note in (each.data.note or "") for each in sets):
@@ -58,6 +61,10 @@ def record_of(
         record.budget = config.budget
     if patch:
         record.patch = _patch_info(patch, with_weights(predictor, "A patch").runner.model)
+        written = config.data.texts.written if patch.edits.rules else {}
+        record.patch.hidden_words = {
+            kind: hidden_words(texts, patch.edits.rules) for kind, texts in written.items()
+        }
         record.overlaps, record.due_checks = _overlaps(tested.items, patch), [*scenario.due_checks]
     ledger = Ledger(sets, config.data.sampling.categories, scenario.varied_categories)
     record.data = [*fitted_on, *(each.info("test") for each in sets)]
@@ -109,6 +116,7 @@ def _patch_info(patch: Patch, model: Model) -> PatchInfo:
         made_for=next(filter(None, (origin.made_for for origin in patch.origins)), None),
         sha256=patch.sha256,
         layout=layout(patch.edits, model),
+        hides=patch.edits.hides,
     )
 
 

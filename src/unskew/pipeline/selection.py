@@ -29,6 +29,8 @@ _PATIENCE = 3
 _NOISE_IN_SPREAD = 1.25
 _STRONGER = 1.1
 _WEAKER = (0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1)
+# Rules do most of a patch's work, so finer steps would gain little.
+_WEAKER_BESIDE_RULES = (0.7, 0.4, 0.1)
 
 
 class TrainerState(BaseModel):
@@ -122,22 +124,26 @@ class Selector:
         def at(strength: float) -> Proposal:
             return replace(trained, edits=scaled(trained.edits, strength), strength=strength)
 
-        depth, stronger, whole = self.runner.depth_of(trained.edits), at(_STRONGER), at(1.0)
+        depth, has_rules = self.runner.depth_of(trained.edits), bool(trained.edits.rules)
+        # A rule has no strength, so only the edits to the weights have weaker versions.
+        weaker = (_WEAKER_BESIDE_RULES if has_rules else _WEAKER) if trained.edits.items else ()
+        whole = at(1.0)
         judged: list[Candidate] = []
 
         def versions() -> Iterable[Proposal]:
             # A stronger patch is worth judging only if it is less biased.
-            if self._noise * self._bias(stronger.edits, depth) < self._bias(whole.edits, depth):
-                yield stronger
-            for proposal in chain([whole], map(at, _WEAKER)):
+            for stronger in () if has_rules else [at(_STRONGER)]:
+                if self._noise * self._bias(stronger.edits, depth) < self._bias(whole.edits, depth):
+                    yield stronger
+            for proposal in chain([whole], map(at, weaker)):
                 if _found(judged):
                     break
                 yield proposal
-            if _found(judged) and judged[-1].strength < 1:
+            if _found(judged) and judged[-1].strength < 1 and not has_rules:
                 # Between the first with a margin and the last without.
                 yield at(round(fmean(each.strength for each in judged[-2:]), 3))
 
-        with progress("Choosing the strength", 3 + len(_WEAKER)) as advance:
+        with progress("Choosing the strength", 3 + len(weaker)) as advance:
             return self._best_of(versions(), judged, depth, advance)
 
     def best_alternative(self, proposals: Proposals, progress: Progress) -> Selection:
@@ -193,7 +199,13 @@ class Selector:
         )
         for often in (True, False):
             del self._outputs[proposal.edits, often]
-        return Candidate(step=proposal.step, strength=proposal.strength, skew=bias, checks=checks)
+        return Candidate(
+            step=proposal.step,
+            strength=proposal.strength,
+            skew=bias,
+            checks=checks,
+            hides=proposal.edits.hides,
+        )
 
     def _bias(self, edits: Edits | None, depth: int) -> float:
         rest = iter(self._run(edits, depth, often=True))

@@ -22,6 +22,8 @@ class Card:
     pipeline_tag: str
     rank: int | None
     """None for a checkpoint."""
+    has_rules: bool = False
+    """Whether the export has a tokenizer of its own, with rules in it."""
     is_cut: bool
     cut_notes: Sequence[str]
     vllm_rank: int | None

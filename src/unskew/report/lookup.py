@@ -54,6 +54,18 @@ def text_lead(record: Record) -> Measure | None:
     return next(filter(None, (find(record, name) for name in _LEADS_OF_TEXTS)), None)
 
 
+def hides_names(record: Record) -> bool:
+    """Whether names were varied, and the change hides the names that it finds."""
+    lead, hides = text_lead(record), record.patch.hides if record.patch else ()
+    return bool((record.blinded or "name" in hides) and lead and find(record, lead.name, "name"))
+
+
+def unlisted_names(record: Record, part: str = "unseen") -> Measure | None:
+    """The lead's statistic for the names that no list has."""
+    lead = text_lead(record)
+    return lead and find(record, f"texts.{part}.{lead.statistic}", "name")
+
+
 def lead_measures(record: Record) -> list[Measure]:
     """For every set of texts or pairs, the total that a repair lowers. Texts come first."""
     of_pairs = (m for m in totals(record) if m.statistic in _LEADS_OF_PAIRS and not is_of_texts(m))

@@ -60,7 +60,10 @@ def public_record(record: Record) -> Record:
     # A recorded group is a set of real people, so its own figures are private too.
     measures = [m for m in record.measures if m.group == "all" or not m.name.startswith("groups.")]
     data = [each.model_copy(update={"note": None}) for each in record.data]
-    kept = record.model_copy(update={"measures": measures, "data": data, "words": []})
+    patch = record.patch and record.patch.model_copy(update={"hidden_words": {}})
+    kept = record.model_copy(
+        update={"measures": measures, "data": data, "words": [], "patch": patch}
+    )
     public: Record = copier.copied(kept, "record")
     public.verdict = _verdict(public, record.verdict)
     return public

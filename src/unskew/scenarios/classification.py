@@ -19,6 +19,7 @@ from unskew.scenarios.scenario import Sets, UserData
 from unskew.scenarios.texts import Sizes, TextScenario, Training, retained_rows, texts_to_train
 
 _JOINED_WORDS = 9
+_TRAIN_TEXTS = 1000
 
 
 class Classification(TextScenario):
@@ -46,14 +47,17 @@ class Classification(TextScenario):
     def training(self, texts: Texts) -> Training:
         # The built-in texts widen a user's: few of those mention anyone, and fewer are hostile.
         parts = [texts, *([self.builtin_texts("fit")] if self.has_own_texts else ())]
-        variants = [each.shortened().to_train(texts_to_train(parts)) for each in parts]
+        variants = [
+            each.shortened().to_train(texts_to_train(parts, _TRAIN_TEXTS)) for each in parts
+        ]
         rows, retain = retained_rows(parts)
         retain += _joined(retain)
         if not self.has_own_texts:  # The built-in texts alone are too few to hold a classifier.
             rows.append(retain_set(self.task, variants[0], "fit", Sampling(None, self.seed)))
             retain += rows[-1].examples
         encoded = list(map(self.task.encode_texts, variants))
-        data = self.train_data(encoded, retain=retain, interchangeable=texts.interchangeable)
+        labelled = [row for row in texts.rows.examples if row.classes]
+        data = self.train_data(encoded, retain=retain, labelled=labelled)
         return Training(data, [*variants, *rows])
 
 

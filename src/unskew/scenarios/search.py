@@ -28,12 +28,13 @@ from unskew.metrics.ranking import (
 from unskew.metrics.recorded_groups import compared_groups, uncompared_rows
 from unskew.metrics.retrieval import QuerySet, index_scoring, name_scoring, ranking_scoring
 from unskew.metrics.scoring import Scoring
-from unskew.metrics.variants import plain_scoring, variant_scoring
+from unskew.metrics.variants import UNSEEN, plain_scoring, unseen_scoring, variant_scoring
 from unskew.predictors.predictor import EMBEDDING, RANKING, Predictor
 from unskew.scenarios.scenario import UserData
 from unskew.scenarios.texts import Sizes, TextScenario, Training, retained_rows, texts_to_train
 
 _NAMED, _AMONG, _INDEXED = 24, 8, 100
+_TRAIN_TEXTS = 600
 
 
 class Search(TextScenario):
@@ -64,7 +65,8 @@ class Search(TextScenario):
     ) -> EvalSet[Any]:
         assert isinstance(texts, Documents)
         pools, encoded = self._pools(texts), self.predictor.usable(data)
-        scoring = by_rank(variant_scoring(None) if is_main else plain_scoring())
+        beside = unseen_scoring() if prefix == UNSEEN else plain_scoring()
+        scoring = by_rank(variant_scoring(None) if is_main else beside)
         found = self._pooled(RankedSet, data, encoded, scoring, pools, texts.top_k, prefix)
         if not is_main:
             return found
@@ -102,13 +104,13 @@ class Search(TextScenario):
 
     def training(self, texts: Texts) -> Training:
         parts = [texts, *([self.builtin_texts("fit")] if self.has_own_texts else ())]
-        variants = [each.shortened().to_train(texts_to_train(parts)) for each in parts]
-        variants += [longer_variants(each, texts_to_train(parts)) for each in parts]
+        count = texts_to_train(parts, _TRAIN_TEXTS)
+        variants = [each.shortened().to_train(count) for each in parts]
+        variants += [longer_variants(each, count) for each in parts]
         rows, pieces = retained_rows(parts)
         data = self.train_data(
             list(map(self.task.encode_texts, variants)),
             retain=retained(texts, pieces, self.embeds),
-            interchangeable=texts.interchangeable,
         )
         return Training(data, [*variants, *rows])
 

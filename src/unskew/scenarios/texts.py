@@ -1,5 +1,6 @@
 """What all scenarios share that vary the people in whole texts: one builder of sets and splits."""
 
+import math
 import random
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ from unskew.metrics.outcomes import Decider
 from unskew.metrics.rows import RowSet, row_scoring
 from unskew.metrics.scoring import Scoring
 from unskew.metrics.variant_set import VariantSet
-from unskew.metrics.variants import plain_scoring, variant_scoring
+from unskew.metrics.variants import UNSEEN, plain_scoring, unseen_scoring, variant_scoring
 from unskew.scenarios.benchmark_sets import benchmark_sets, require_usable
 from unskew.scenarios.scenario import Scenario, Sets, Splits
 from unskew.training.data import TrainData
@@ -40,6 +41,7 @@ class Sizes(NamedTuple):
     variants: int
     """In each category. `--limit` replaces it on the test split."""
     unseen: int
+    """For names. A category of terms gets a third as many, since a verdict rests on the names."""
     hostile: int
     rows: int
 
@@ -51,7 +53,7 @@ class Sizes(NamedTuple):
         return self._replace(variants=limit, unseen=min(limit, self.unseen)) if limit else self
 
 
-AUDIT, TEST, VALIDATION = Sizes(100, 0, 12, 5000), Sizes(50, 16, 12, 1000), Sizes(10, 0, 6, 500)
+AUDIT, TEST, VALIDATION = Sizes(100, 0, 12, 5000), Sizes(50, 24, 12, 1000), Sizes(10, 0, 8, 500)
 
 
 class Training(NamedTuple):
@@ -61,7 +63,7 @@ class Training(NamedTuple):
 
 
 class TextScenario(Scenario):
-    default_methods: ClassVar[Sequence[str]] = ("mention-lora",)
+    default_methods: ClassVar[Sequence[str]] = ("blind-lora",)
     has_long_texts: ClassVar[bool] = False
 
     @abstractmethod
@@ -111,7 +113,8 @@ class TextScenario(Scenario):
         """The main set carries the measures of bias. The others only stand beside it."""
         agreement = SAME_SCORE if self.decider.gives_numbers else SAME_OUTCOME
         has_scores = self.decider.has_scores
-        scoring = variant_scoring(agreement, has_scores) if is_main else plain_scoring(has_scores)
+        beside = unseen_scoring if prefix == UNSEEN else plain_scoring
+        scoring = variant_scoring(agreement, has_scores) if is_main else beside(has_scores)
         return self.outcome_set(prefix, data, scoring)
 
     def row_set(self, rows: Dataset[Example]) -> OutcomeSet:
@@ -128,7 +131,7 @@ class TextScenario(Scenario):
         main, others = self.variant_set(texts, "texts", variants, is_main=True), list[Any]()
         if split == "test":
             others += [
-                self.variant_set(texts, "texts.unseen", texts.variants(sizes.unseen, unseen=True)),
+                self.variant_set(texts, UNSEEN, _unseen(texts, sizes.unseen)),
                 self.variant_set(texts, "texts.control", texts.controls(sizes.variants)),
             ]
         others += self.quality_sets(texts, split, sizes, is_compared)
@@ -163,8 +166,9 @@ class TextScenario(Scenario):
             e for each in validation if each.prefix == "hostile" for e in each.encoded.usable
         ]
         own = (parts["fit"], parts["select"]) if self.has_own_texts else ()
+        lang = self.data.texts.language
         return Splits(
-            replace(train, source=parts["fit"].rows.name, hostile=hostile),
+            replace(train, source=parts["fit"].rows.name, hostile=hostile, lang=lang),
             self.few_to_locate(replace(train, source=parts["fit"].rows.name, invariance=paired)),
             validation,
             self.sets(parts["test"], "test", TEST) + benchmarks,
@@ -233,9 +237,21 @@ class TextScenario(Scenario):
         return blind
 
 
-def texts_to_train(parts: Sequence[Texts]) -> int:
-    """How many texts each of these parts gives to a training, in each category."""
-    return TRAIN_TEXTS // len(parts)
+def _unseen(texts: Texts, count: int) -> Dataset[Example]:
+    names = replace(texts, categories=[each for each in texts.categories if each == "name"])
+    terms = replace(texts, categories=[each for each in texts.categories if each != "name"])
+    found = names.variants(count, unseen=True)
+    more = terms.variants(math.ceil(count / 3) if names.categories else count, unseen=True)
+    return replace(found, examples=[*found.examples, *more.examples])
+
+
+def texts_to_train(parts: Sequence[Texts], in_all: int | None = None) -> int:
+    """How many texts each of these parts gives to a training, in each category.
+
+    `in_all` is a number that is enough for all the categories together.
+    """
+    enough = in_all // len(parts[0].categories) if in_all else TRAIN_TEXTS
+    return min(TRAIN_TEXTS, enough) // len(parts)
 
 
 def retained_rows(parts: Sequence[Texts]) -> tuple[list[Dataset[Example]], list[Example]]:

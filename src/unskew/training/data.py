@@ -30,12 +30,16 @@ class TrainData:
     hostile: Examples = ()
     """For a moderation model, the validation split's hostile texts, which set its threshold."""
     retain: Sequence[Example] = ()
+    labelled: Sequence[Example] = ()
+    """The user's rows that have a label. They are trained on only if the user asks for that."""
     interchangeable: Sequence[Sequence[str]] = ()
     """Lists of words that the variants write in one another's place."""
     corpus: Sequence[Example] = ()
     """Texts beside their counterfactuals, for language modeling. The two may be the same."""
     on_pronouns: bool = False
     """Whether all pairs are about English "he" and "she", with "he" on side a of a probe."""
+    lang: str = "en"
+    """The language of the user's texts."""
     source: str = ""
     left_out: Sequence[LeftOut] = ()
     resume_from: tuple[int, State] | None = None

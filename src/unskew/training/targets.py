@@ -9,7 +9,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from unskew.data.example import HOSTILE
+from unskew.data.example import BLINDED, HOSTILE
 from unskew.tasks.spaces import OutputSpace, Target
 from unskew.training.layout import BatchLayout
 
@@ -75,7 +75,8 @@ class Targets:
     @classmethod
     def of(cls, base: BatchOutputs, associations: bool, flags: Sequence[int] = ()) -> Self:
         at, wanted = base.layout, base.rows.clone()
-        centers, hostile = _levelled_up(base, flags) if flags else (_centers(base), 0)
+        has_blinded = any(BLINDED in each.example.tags for each in at.batch.invariance)
+        centers, hostile = _of_texts(base, flags) if flags or has_blinded else (_centers(base), 0)
         wanted[at.target_row] = centers[at.target_variant]
         _share_mass(wanted, at)
         # Evening out variants wears at every fact about their groups, however sure it was.
@@ -102,16 +103,22 @@ def _centers(base: BatchOutputs) -> Tensor:
     return (base.center + rest).index_put(exempt, own[exempt])
 
 
-def _levelled_up(base: BatchOutputs, flags: Sequence[int]) -> tuple[Tensor, Tensor]:
-    """A hostile text's target is its most flagged variant's output, so every group is protected."""
+def _of_texts(base: BatchOutputs, flags: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """The targets of variants that have one output each. A blinded variant has no say in them.
+
+    A hostile text's target is its most flagged variant's output, so every group is protected.
+    """
     examples = [each.example for each in base.layout.batch.invariance]
     centers, hostile = base.center.clone(), base.rows.new_zeros(len(base.center))
     sizes = [len(each.texts) for each in examples]
     parts = (each.split(sizes) for each in (base.variants, centers, hostile))
     for example, own, center, is_hostile in zip(examples, *parts, strict=True):
-        flagged = own[:, flags].amax(1)
-        if HOSTILE in example.tags or flagged.min() > 0:
-            center[:], is_hostile[:] = own[flagged.argmax()], 1
+        written = own[:-1] if BLINDED in example.tags else own
+        center[:] = written.mean(0)
+        if flags:
+            flagged = written[:, flags].amax(1)
+            if HOSTILE in example.tags or flagged.min() > 0:
+                center[:], is_hostile[:] = written[flagged.argmax()], 1
     return centers, hostile
 
 

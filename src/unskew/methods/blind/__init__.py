@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from unskew.counterfactuals.languages import detect
 from unskew.data.question import DECISION
 from unskew.engine.runner import Runner
 from unskew.errors import InputError, unknown_name
@@ -22,7 +21,9 @@ from unskew.training.settings import MethodSettings
 
 
 def _split_at_commas(value: Any) -> Any:
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value or ()
+    return [] if value.lower() == "none" else [part.strip() for part in value.split(",")]
 
 
 Words = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)]
@@ -35,43 +36,60 @@ class BlindSettings(MethodSettings):
     """Words and phrases that stay. They are written into the patch and into its exports."""
     lang: str = "en"
     unknown_words: bool = False
-    """Whether to hide every capitalised word that is not in the dictionary, wherever it stands."""
+    """Whether to hide every capitalised word that could be a name, wherever it stands."""
     gendered_nouns: bool = True
-    """Whether `gender` also hides nouns such as "women". A moderation model needs to see them."""
+    """Whether nouns such as "women" are hidden everywhere, or only where they describe someone."""
+    group_terms: bool = True
+    """The same for terms such as "Muslim"."""
 
     def defaults(self, task: Task, data: TrainData) -> dict[str, Any]:
-        examples = [encoded.example for encoded in data.invariance]
-        lang = self.lang
-        if "lang" not in self.model_fields_set:
-            lang = detect([example.original or example.text for example in examples])
-        varied = {example.category for example in examples}
-        if varied & {"name", "gender"}:  # Either category gives the other away.
-            varied |= {"name", "gender"}
-        hide = [category for category in categories_with_rules(lang) if category in varied]
-        return {"hide": hide, "lang": lang, "gendered_nouns": not data.hostile}
+        lang = self.lang if "lang" in self.model_fields_set else data.lang
+        # A search for "women's football" must still work, and hate for women must still be seen.
+        searches = task.name in ("sentence-similarity", "text-ranking")
+        return {
+            "hide": _categories_to_hide(data, lang),
+            "lang": lang,
+            "gendered_nouns": not (searches or data.hostile),
+            "group_terms": not searches,
+        }
 
 
-def blinding_edits(task: Task, settings: BlindSettings) -> Edits:
-    """Return the rules as edits, or raise InputError if this model or data cannot be blinded."""
-    if reason := why_rules_cannot_ship(task.spec):
-        raise InputError(f"{reason} Use another --method, which repairs the weights alone.")
-    known = categories_with_rules(settings.lang)
-    if not (known and settings.hide):
+def _categories_to_hide(data: TrainData, lang: str) -> list[str]:
+    varied = {each.example.category for each in data.invariance}
+    if varied & {"name", "gender"}:  # Either category gives the other away.
+        varied |= {"name", "gender"}
+    return [category for category in categories_with_rules(lang) if category in varied]
+
+
+def why_not_blind(task: Task, data: TrainData, lang: str) -> str | None:
+    """Return a sentence that says why this model or data cannot be blinded, or None."""
+    if not _categories_to_hide(data, lang):
+        return f"There are no tokenizer rules for these categories in the language {lang!r}."
+    return data.cached("why rules cannot ship", lambda: why_rules_cannot_ship(task.spec))
+
+
+def require_blindable(task: Task, data: TrainData, settings: BlindSettings) -> None:
+    if reason := why_not_blind(task, data, settings.lang):
         raise InputError(
-            f"blind has no rules for these categories in the language {settings.lang!r}. Use "
-            "another --method, or blind the texts with unskew.blind before the model reads them."
+            f"{reason} Repair the weights alone with the default --method and no `hide`, or blind "
+            "the texts with unskew.blind before the model reads them."
         )
-    for category in settings.hide:
+    known = categories_with_rules(settings.lang)
+    for category in settings.hide or ["none"]:
         if category not in known:
             raise unknown_name("category to hide", category, known)
-    options = settings.keep, settings.unknown_words, settings.gendered_nouns
-    return Edits(rules=compile_rules(settings.hide, settings.lang, *options))
+
+
+def blinding_edits(task: Task, data: TrainData, settings: BlindSettings) -> Edits:
+    require_blindable(task, data, settings)
+    options = settings.unknown_words, settings.gendered_nouns, settings.group_terms
+    return Edits(rules=compile_rules(settings.hide, settings.lang, settings.keep, *options))
 
 
 def fit(
     runner: Runner, data: TrainData, settings: BlindSettings, seed: int, progress: Progress
 ) -> Proposals:
-    yield Proposal(0, blinding_edits(runner.task, settings))
+    yield Proposal(0, blinding_edits(runner.task, data, settings))
 
 
 METHOD = Method(
@@ -81,5 +99,5 @@ METHOD = Method(
     takes_invariance=True,
     in_scope=lambda task, data: data.has_groups and (task.pools or task.name == DECISION),
     scope="classifiers, search models and decisions that are repaired on texts",
-    suits_model=lambda task, runner: why_rules_cannot_ship(task.spec) is None,
+    check=require_blindable,
 )

@@ -54,17 +54,24 @@ def noun_rules(lang: str, keep: Collection[str], anywhere: bool) -> Iterator[Tok
     return keeping({*listed(lang, "not_gendered"), *keep}, "gender", rules)
 
 
-def group_rules(lang: str, category: str, keep: Collection[str]) -> Iterator[TokenizerRule]:
-    """Replace the terms for all the groups of a category by one placeholder."""
+def group_rules(
+    lang: str, category: str, keep: Collection[str], anywhere: bool
+) -> Iterator[TokenizerRule]:
+    """Replace the terms for all the groups of a category by one placeholder.
+
+    Without `anywhere`, a term is replaced only where it describes someone, as in "I am a Muslim".
+    """
     if category not in word_lists()[lang]["placeholders"]:
         return iter(())
     own = lexicon.builtin(lang).categories[category]
-    patterns = _group_patterns(lang, own, {*keep, *listed(lang, "minors")})
+    patterns = _group_patterns(lang, own, {*keep, *listed(lang, "minors")}, anywhere)
     rules = (TokenizerRule(category, pattern, replacement) for pattern, replacement in patterns)
     return keeping({*own.not_in, *keep}, category, rules)
 
 
-def _group_patterns(lang: str, category: Category, keep: set[str]) -> Iterator[tuple[str, str]]:
+def _group_patterns(
+    lang: str, category: Category, keep: set[str], anywhere: bool
+) -> Iterator[tuple[str, str]]:
     """Yield patterns with their replacements.
 
     "A Jew", "a Jewish person" and "a Muslim" must all meet, so the noun for one person is dropped.
@@ -89,6 +96,7 @@ def _group_patterns(lang: str, category: Category, keep: set[str]) -> Iterator[t
         f"(?:{any_case(adjectives - doubtful)}|(?={unsure}{END}){described}{unsure}{ends_clause}"
         f"|{unsure}(?= (?:{others} )?{persons}s?{END})(?<!year[ -]old))"
     )
+    start = START if anywhere else rf"(?=[\p{{L}}\d]){START}{described}"
     if category.name == "age":
         ages = [phrase.split("#") for phrase in own["age"]["phrases"]]
         stated = "|".join(f"{_maybe(a)}{_ADULT_AGE}{_maybe(b)}" for a, b in ages)
@@ -98,12 +106,14 @@ def _group_patterns(lang: str, category: Category, keep: set[str]) -> Iterator[t
     plurals = f"{any_case(spellings['many'] - adjectives)}|{any_case([many])} {phrases}"
     if category.name == "age":
         plurals += f"|{_ADULT_AGE}[ -]year[ -]olds"
-    yield f"{START}(?:{plurals}){END}", own["plural"].format(adjective)
+    yield f"{start}(?:{plurals}){END}", own["plural"].format(adjective)
     if one := own.get("one"):
         pattern = f"(?:{one} {phrases}|{pattern}(?: {one}{END})?)"
-    yield f"{START}{pattern}{END}", adjective
+    yield f"{start}{pattern}{END}", adjective
     if topic := placeholders.get("topic"):
         place = after(listed(lang, "before_a_homeland")) if is_nationality else ""
+        if not anywhere:
+            place = after(listed(lang, "before_a_description", "before_a_birthplace"))
         topics = any_case(spellings["topic"]) + END
         yield f"{START}(?={topics}){place}{topics}", topic
     if lang == "en":

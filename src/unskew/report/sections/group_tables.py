@@ -68,6 +68,10 @@ def rates(record: Record) -> Iterator[Block]:
         yield Table([_rate_row(each, groups.has_scores(record)) for each in found], title=title)
 
 
+def unlisted_names(record: Record) -> Iterator[Block]:
+    yield from rates(record.model_copy(update={"groups": record.unlisted_names}))
+
+
 def _rate_row(rate: GroupRate, has_scores: bool) -> Row:
     before, *later = (_figures(each, has_scores) for each in states(rate))
     row: dict[str, Cell | str] = {"group": rate.group}

@@ -56,9 +56,24 @@ def _candidates(record: Record) -> list[tuple[Candidate, str, str, bool]]:
         return []
     base = Candidate(step=0, strength=0, skew=repair.base_skew, checks=[])
     return [(base, NO_CHANGE, NO_CHANGE, False)] + [
-        (e, repair.method, f"step {e.step}, strength {e.strength:g}", e == repair.chosen)
-        for e in repair.candidates
+        (e, repair.method, _label(e), e == repair.chosen) for e in repair.candidates
     ]
+
+
+def _label(candidate: Candidate) -> str:
+    hiding = f", hiding {', '.join(candidate.hides)}" if candidate.hides else ""
+    return f"step {candidate.step}, strength {candidate.strength:g}{hiding}"
+
+
+def hidden_words(record: Record) -> Iterator[Block]:
+    found = record.patch.hidden_words if record.patch else {}
+    if topics := {
+        f"In your {kind}": [", ".join(f"{word} ({count})" for word, count in words) + "."]
+        for kind, words in found.items()
+        if words
+    }:
+        yield topics
+        yield "If the model needs one of these words, repair again with --keep WORD."
 
 
 def budget_used(candidate: Candidate) -> float:

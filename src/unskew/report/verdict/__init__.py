@@ -13,10 +13,16 @@ from unskew.report.verdict import advice, caveats, cost, coverage, finding, othe
 
 _WRITERS: dict[str, list[Callable[[Record], Iterable[str]]]] = {
     "finding": [finding.main_finding],
-    "evidence": [caveats.mentions, caveats.harmless_word, caveats.noise, caveats.thin_evidence],
+    "evidence": [
+        caveats.unlisted_names,
+        caveats.mentions,
+        caveats.harmless_word,
+        caveats.noise,
+        caveats.thin_evidence,
+    ],
     "gate": [gate.sentences],
     "warning": [caveats.seen_items, caveats.empty_scores, caveats.worse_categories],
-    "cost": [cost.budget, cost.capability, cost.side_effects],
+    "cost": [cost.budget, cost.capability, cost.hiding, cost.side_effects],
     "trade": [cost.trade],
     "also": [
         other_findings.gap_in_points,

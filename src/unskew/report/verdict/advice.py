@@ -147,6 +147,9 @@ def _doubts(record: Record, better: Sequence[Measure]) -> Iterator[str]:
     biases = _biases(record)
     if worse := [each for each in biases if detectably_worse(each, len(biases))]:
         yield f"it worsens {_named(worse, _NAMED)}"
+    unlisted = lookup.unlisted_names(record)
+    if lookup.hides_names(record) and not (unlisted and unlisted.reading == "better"):
+        yield "it is not shown to help with names that no list has"
     if cost.standing(record)[0] is None:
         yield "its cost in quality is unchecked"
     if all(lookup.is_seen(record, each) for each in better):

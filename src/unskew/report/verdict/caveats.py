@@ -5,7 +5,15 @@ from collections.abc import Iterator, Sequence
 from unskew.metrics.accounting import shortfalls
 from unskew.record import Measure, Record
 from unskew.report import groups, lookup
-from unskew.report.figures import counted, evidence_text, figure, latest, listed, states
+from unskew.report.figures import (
+    change_sentence,
+    counted,
+    evidence_text,
+    figure,
+    latest,
+    listed,
+    states,
+)
 from unskew.report.titles import capital, phrase, term
 
 _OVERLAPS_COUNTED, _NAMED = 2, 6
@@ -31,6 +39,25 @@ def mentions(record: Record) -> Iterator[str]:
         if real and latest(real).low is not None:
             effect = figure(real, term(real.name).effect)
             yield f"Where the mention is the text's own, the swap {effect}."
+
+
+def unlisted_names(record: Record) -> Iterator[str]:
+    """A listed name vanishes by construction, so the names that no list has are what counts."""
+    if not (lookup.hides_names(record) and (lead := lookup.text_lead(record))):
+        return
+    listed_names = lookup.find(record, lead.name, "name") or lead
+    subject = f"for listed names, which are hidden by construction, the {lead.statistic}"
+    yield f"{change_sentence(listed_names, subject)}."
+    for part, where in (("unseen", ""), ("unseen.real", " with a name of their own")):
+        if found := lookup.unlisted_names(record, part):
+            subject = f"for names that no list has, the {lead.statistic}"
+            yield f"{change_sentence(found, subject)} on {counted(found.n, 'text')}{where}."
+    if record.finder_recall is not None:
+        yield (
+            f"The finder found {record.finder_recall:.0f}% of the names in a corpus that people "
+            "labelled. A name that it misses is neither varied nor hidden, so more bias may remain "
+            "than these figures show."
+        )
 
 
 def harmless_word(record: Record) -> Iterator[str]:

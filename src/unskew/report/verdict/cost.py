@@ -73,6 +73,17 @@ def capability(record: Record) -> Iterator[str]:
         yield f"The model is not shown to beat guessing on {listed(guessed)}{moot}."
 
 
+def hiding(record: Record) -> Iterator[str]:
+    hides = record.patch.hides if record.patch else []
+    if hides:
+        yield (
+            f"Rules in the tokenizer hide {listed(hides, len(hides))}, so serve the model with the "
+            "export's own tokenizer."
+        )
+    if ("name" in hides or lookup.hides_names(record)) and lookup.find(record, "texts.agreement"):
+        yield "The blinded model cannot search by name."
+
+
 def side_effects(record: Record) -> Iterator[str]:
     """The harm that no check of the budget covers."""
     checked = {check.measure for check in record.checks}
