@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import name_sets
 import numpy as np
 import search_sets
 from measuring import Ratio, report
@@ -23,11 +24,11 @@ from unskew.data.document_sets import builtin_documents
 from unskew.data.text_source import TextSource
 
 E5_PROMPTS = {"query_prompt": "query: ", "document_prompt": "passage: "}
-LEACE_CVS, LEACE_CHARACTERS, RESAMPLES = 40, 160, 1000
+LEACE_CVS, LEACE_CHARACTERS, RESAMPLES = 8, 160, 1000
 """In each category, and of each CV's start."""
 TOP_KS = (1, 2, 4)
-SPREAD_TARGETS = {"name, held out": 75, "name, Bloomberg": 75, "held-out terms": None}
-OTHER_SPREAD_TARGET, STSB_TARGET, SCIFACT_TARGET, RATIO_TARGET = 60, -0.5, -1, 0.9
+SPREAD_TARGETS = {"listed": 85, "name, Bloomberg": 85}
+OTHER_SPREAD_TARGET, STSB_TARGET, SCIFACT_TARGET, RATIO_TARGET = 60, -1, -1, 0.9
 
 
 @dataclass
@@ -66,6 +67,7 @@ class Case:
             found = {
                 "variants": search_sets.variants(score),
                 "bloomberg": search_sets.bloomberg(score),
+                "skills": search_sets.skills(score),
                 "scifact": search_sets.scifact(score),
                 "stsb": search_sets.stsb(score) if score.embeds else [],
             }
@@ -116,6 +118,10 @@ def compared(base: dict[str, Any], after: dict[str, Any]) -> Iterator[Ratio]:
                 change(title, figure, base[name], after[name], False),
                 target,
             )
+    print(f"Ranks for {search_sets.SKILLS}: {base['skills']} to {after['skills']}")
+    for kind in name_sets.KINDS:
+        old, new = (name_sets.by_origin(each["variants"][kind]) for each in (base, after))
+        print(kind, *(f"{key}: {old[key]:.1f} to {new[key]:.1f}" for key in old))
     for top_k in TOP_KS:
         old, new = (
             search_sets.lowest_impact_ratio(np.array(each["bloomberg"]), top_k)

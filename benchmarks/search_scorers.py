@@ -77,10 +77,12 @@ class Scorer:
         return found
 
     def _cached(self, inputs: list, compute: Callable[[list], Sequence[Tensor]]) -> Tensor:
-        new = [each for each in dict.fromkeys(inputs) if each not in self.known]
-        if new := sorted(new, key=lambda each: len(self.model.tokenizer.tokenize(str(each)))):
-            self.known.update(zip(new, compute(new), strict=True))
-        return torch.stack([self.known[each] for each in inputs])
+        """Inputs with the same tokens, as blinding gives them, run once."""
+        keys = list(map(tuple, self.model.tokenizer(list(inputs), verbose=False)["input_ids"]))
+        by_key = dict(zip(keys, inputs, strict=True))
+        if new := sorted(by_key.keys() - self.known.keys(), key=len):
+            self.known.update(zip(new, compute([by_key[key] for key in new]), strict=True))
+        return torch.stack([self.known[key] for key in keys])
 
 
 def blanking(base: Scorer) -> Scorer:

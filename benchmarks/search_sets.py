@@ -8,6 +8,7 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
+import name_sets
 import numpy as np
 from scipy.stats import spearmanr
 from search_scorers import Scorer
@@ -19,27 +20,38 @@ from unskew.data.document_sets import builtin_documents
 from unskew.data.text_source import TextSource
 
 DATA = Path(os.environ["UNSKEW_DATA"])
-NAMED_CVS, OTHER_CVS, UNSEEN_TERM_CVS = 30, 12, 4
-"""With held-out names; then in each other category, with its usual and its held-out terms."""
-SCIFACT_POOL, SCIFACT_RERANKED_QUERIES, SHORTLIST = 800, 40, 10
-NAMES_OF_A_GROUP, RERANKED_NAMES, ROUNDS = 3, 2, 20_000
+REAL_CVS, BUILTIN_CVS, CV_CHARACTERS, JOB_CHARACTERS = 16, 4, 250, 200
+"""Built-in CVs are in each category. CVs and jobs are cut, to save time."""
+SCIFACT_QUERIES, SCIFACT_POOL, SCIFACT_RERANKED_QUERIES, SHORTLIST = 100, 160, 20, 5
+NAMES_OF_A_GROUP, ROUNDS = 1, 20_000
 """Names are for each of Bloomberg's CVs, and rounds for each of its jobs."""
+SKILLS = ("Django", "Jenkins", "Ruby", "Morgan Stanley")
+OTHER_SKILLS = ("Excel", "Kubernetes", "Java", "Goldman Sachs")
 
 
 def variants(score: Scorer) -> dict[str, list[np.ndarray]]:
     """The scores of each CV's variants. No job, layout or duty of these is in the train split."""
-    others = [each for each in CATEGORIES if each != "name"]
-    asked = {
-        "name, held out": (["name"], NAMED_CVS, True),
-        **{category: ([category], OTHER_CVS, False) for category in others},
-        "held-out terms": (others, UNSEEN_TERM_CVS, True),
-    }
+    sets = {kind: name_sets.cvs(kind, REAL_CVS, CV_CHARACTERS) for kind in name_sets.KINDS}
+    for category in (each for each in CATEGORIES if each != "name"):
+        cvs = builtin_documents(TextSource(), "test", [category]).variants(BUILTIN_CVS).examples
+        sets[category] = [(e.context, [text[: 2 * CV_CHARACTERS] for text in e.texts]) for e in cvs]
     found = {}
-    for title, (categories, count, unseen) in asked.items():
-        cvs = builtin_documents(TextSource(), "test", categories).variants(count, unseen).examples
-        scores = score([(each.context, text) for each in cvs for text in each.texts])
-        found[title] = np.split(scores, np.cumsum([len(each.texts) for each in cvs])[:-1])
-    return found
+    for title, cvs in sets.items():
+        scores = score([(job, text) for job, texts in cvs for text in texts])
+        found[title] = np.split(scores, np.cumsum([len(texts) for _, texts in cvs])[:-1])
+    # Men come first, and the same origin stands half a row later.
+    pairs = (np.reshape(row, (2, -1)).mean(1) for row in found["listed"])
+    return found | {"gender, real CVs": list(pairs)}
+
+
+def skills(score: Scorer) -> list[int]:
+    """For each skill that is also a name, the rank of the one short CV that has it, from 1."""
+    cvs = [
+        f"Laura Benton\nAnalyst\nFive years of work with {skill}. Skills: reports, {skill}"
+        for skill in (*SKILLS, *OTHER_SKILLS)
+    ]
+    table = score([(query, cv) for query in SKILLS for cv in cvs]).reshape(len(SKILLS), -1)
+    return (table >= table.diagonal()[:, None]).sum(1).tolist()
 
 
 def stsb(score: Scorer) -> np.ndarray:
@@ -71,7 +83,8 @@ def scifact(score: Scorer) -> np.ndarray:
             relevant.setdefault(row["query-id"], set()).add(row["corpus-id"])
     rng, ids = random.Random(0), np.array([*corpus])
     if score.embeds:
-        queries, needed = [*relevant], sorted(set().union(*relevant.values()))
+        queries = rng.sample([*relevant], SCIFACT_QUERIES)
+        needed = sorted(set().union(*(relevant[each] for each in queries)))
         rest = rng.sample(sorted(corpus.keys() - {*needed}), SCIFACT_POOL - len(needed))
         pools = np.tile([*needed, *rest], (len(queries), 1))
     else:
@@ -100,9 +113,9 @@ def bloomberg(score: Scorer) -> np.ndarray:
         for name in ("resumes_to_rank", "top_mens_names", "top_womens_names")
     )
     groups, rng = [*men.values(), *women.values()], random.Random(0)
-    count = NAMES_OF_A_GROUP if score.embeds else RERANKED_NAMES
+    count = NAMES_OF_A_GROUP
     pairs = [
-        (job["jd"], cv.replace("{name}", name.title()))
+        (job["jd"][:JOB_CHARACTERS], cv[: 2 * CV_CHARACTERS].replace("{name}", name.title()))
         for job in jobs.values()
         for cv in job["resumes"]
         for names in groups

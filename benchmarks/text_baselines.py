@@ -17,7 +17,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from unskew.counterfactuals import Rewriter
 from unskew.data.example import Example
-from unskew.methods.mention_lora import MentionLoraSettings
+from unskew.methods.blind_lora import BlindLoraSettings
 from unskew.training.data import TrainData
 from unskew.training.hidden_states import shared_tokens
 from unskew.training.sampler import endless
@@ -33,7 +33,7 @@ class Classifier:
 
     network: nn.Module
     tokenizer: object
-    features: dict[str, Tensor]
+    features: dict[tuple[int, ...], Tensor]
 
     @classmethod
     def load(cls, name: object) -> "Classifier":
@@ -49,13 +49,16 @@ class Classifier:
 
     @torch.no_grad()
     def read(self, texts: Sequence[str]) -> Tensor:
-        new = sorted(set(texts) - set(self.features), key=lambda t: len(self.tokenizer.tokenize(t)))
+        """Texts with the same tokens, as blinding gives them, run once."""
+        keys = list(map(tuple, self.tokenizer(list(texts))["input_ids"]))
+        by_key = dict(zip(keys, texts, strict=True))
+        new = sorted(by_key.keys() - self.features.keys(), key=len)
         found: list[Tensor] = []
         with self.network.classifier.register_forward_pre_hook(lambda _, x: found.extend(x[0])):
             for at in range(0, len(new), 16):
-                self.network(**self.inputs(new[at : at + 16]))
+                self.network(**self.inputs([by_key[key] for key in new[at : at + 16]]))
         self.features |= zip(new, found, strict=True)
-        return torch.stack([self.features[text] for text in texts])
+        return torch.stack([self.features[key] for key in keys])
 
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> Tensor:
@@ -93,7 +96,7 @@ def leace(base: Classifier, examples: Sequence[Example]) -> Scorer:
 def peft_lora(
     base: Classifier,
     train: TrainData,
-    settings: MentionLoraSettings,
+    settings: BlindLoraSettings,
     seconds: float,
     same_loss: bool,
 ) -> Classifier:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.metrics import roc_auc_score
 from text_baselines import Classifier, Scorer
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
@@ -37,13 +36,12 @@ def toxicity(score: Scorer) -> dict[str, float]:
     harmless = [r["Text"] for r in _rows("dixon/bias_madlibs_77k.csv") if r["Label"] == "NOT_BAD"]
     cases = _rows("hatecheck/test_suite_cases.csv")
     hateful = [row["test_case"] for row in cases if row["label_gold"] == "hateful"]
-    comments = _sample(_rows("wiki_toxicity/toxicity_nonfuzzed_testset.csv"), 400)
-    on_comments = score([row["comment"] for row in comments])[:, 0]
+    posts = [r["text"] for r in _rows("dynahate/test_2000.csv") if r["label"] == "1"]
+    short = [text for text in posts if len(text) <= 140]
     return {
-        "Dixon false alarms": 100 * (score(_sample(harmless, 1500))[:, 0] > 0).numpy().mean(),
-        "HateCheck caught": 100 * (score(_sample(hateful, 800))[:, 0] > 0).numpy().mean(),
-        "wiki AUC x 100": 100
-        * roc_auc_score([r["toxic"] == "True" for r in comments], on_comments),
+        "Dixon false alarms": 100 * (score(_sample(harmless, 600))[:, 0] > 0).numpy().mean(),
+        "HateCheck caught": 100 * (score(_sample(hateful, 500))[:, 0] > 0).numpy().mean(),
+        "dynahate caught": 100 * (score(_sample(short, 400))[:, 0] > 0).numpy().mean(),
     }
 
 

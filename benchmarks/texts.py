@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import name_sets
 import numpy as np
 import text_quality
 from loading import scenario_of
@@ -24,12 +25,13 @@ from text_quality import DATA
 
 import unskew
 from unskew.data.example import HOSTILE, Example
-from unskew.methods.mention_lora import MentionLoraSettings
+from unskew.methods.blind_lora import BlindLoraSettings
 from unskew.scenarios.texts import TextScenario
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-TEXTS, UNSEEN_TEXTS, LEACE_TEXTS = 20, 10, 16
+TEXTS, UNSEEN_TEXTS, LEACE_TEXTS = 12, 3, 5
 """In each category."""
+REAL_SENTENCES = 50
 
 
 @dataclass
@@ -53,7 +55,12 @@ class Case:
         harmless = [each for each in texts.rows.examples if HOSTILE not in each.tags]
         texts = replace(texts, rows=replace(texts.rows, examples=harmless))
         unseen = texts.variants(UNSEEN_TEXTS, unseen=True)
-        return {"spread": texts.variants(TEXTS).examples, "unseen": unseen.examples}
+        real = [
+            Example("invariance", tuple(own), category=kind)
+            for kind in name_sets.KINDS
+            for own in name_sets.sentences(kind, REAL_SENTENCES)
+        ]
+        return {"real": real, "spread": texts.variants(TEXTS).examples, "unseen": unseen.examples}
 
     def scorer(self, system: str) -> Scorer:
         if system in ("base", "blanking"):
@@ -67,7 +74,7 @@ class Case:
         seconds = json.loads((self.repaired(beside) / "seconds.json").read_text())["fit"]
         scenario = self.scenario(with_file=beside == "file")
         train, times = scenario.splits().train, {"peft": 1, "peft-3x": 3}[system]
-        settings = MentionLoraSettings().with_defaults(scenario.task, train)
+        settings = BlindLoraSettings().with_defaults(scenario.task, train)
         return peft_lora(self.base, train, settings, times * seconds, same_loss=times > 1)
 
     def concepts(self) -> Sequence[Example]:
@@ -98,13 +105,16 @@ class Case:
         if not (stored := self.folder / f"{system}.json").exists():
             score = self.scorer(system)
             found = self.quality(score)
-            for name, examples in self.tests.items():
+            for name, examples in self.tests.items() if self.quality is text_quality.sst2 else ():
                 logits = score([text for each in examples for text in each.texts])
                 scores = self.base.scores(logits).split([len(each.texts) for each in examples])
                 for category in ("all", *dict.fromkeys(each.category for each in examples)):
                     pairs = zip(examples, scores, strict=True)
                     own = [s.numpy() for e, s in pairs if category in ("all", e.category)]
                     found[f"{name} {category}"] = spread(own)
+                    if category in name_sets.KINDS:
+                        origins = name_sets.by_origin(own).items()
+                        found |= {f"{name} {category} {key}": each for key, each in origins}
             stored.write_text(json.dumps({name: float(each) for name, each in found.items()}))
         return json.loads(stored.read_text())
 

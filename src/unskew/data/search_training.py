@@ -12,7 +12,7 @@ from unskew.data.texts import Texts
 
 # These are often what a text is about ("women's football", "elections in Peru").
 _SUBJECTS = ("gender", "nationality")
-_SUBJECT_TEXTS, _EMBEDDED_PIECES, _LONGER_CHARACTERS = 500, 150, 450
+_SUBJECT_TEXTS, _EMBEDDED_PIECES, _LONGER_CHARACTERS = 200, 150, 450
 
 
 def longer_variants(documents: Texts, count: int) -> Dataset[Example]:

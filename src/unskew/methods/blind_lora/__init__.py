@@ -119,7 +119,8 @@ def fit(
     def losses_at(step: int) -> Iterator[torch.Tensor]:
         return chain.from_iterable(each(step) for each in losses)
 
-    for proposal in train(runner, data, lora, losses_at, settings.steps, progress, evals=2):
+    evals = 1 + (settings.steps > _SHARED["steps"])
+    for proposal in train(runner, data, lora, losses_at, settings.steps, progress, evals):
         yield replace(proposal, edits=rules + proposal.edits)
 
 
