@@ -1,8 +1,8 @@
 """Real texts with a slot for a name, and real names by origin. No repair is fitted on any of them.
 
 The names are Bloomberg's (Yin et al. 2024). A name is listed if the tokenizer rules' lists have its
-first name. Few of Bloomberg's first names are unlisted, so every group also gets unlisted surnames
-from the US Census.
+first name. Few of Bloomberg's are unlisted, so a group's unlisted first names are filled up with
+the model-written names that an audit holds out. The unlisted surnames are from the US Census.
 """
 
 import csv
@@ -18,6 +18,8 @@ from unskew.counterfactuals import names
 from unskew.methods.blind.vocabulary import Vocabulary
 
 ORIGINS = {"W": "p_whi", "B": "p_bla", "A": "p_asi", "H": "p_his"}
+HELD_OUT = {"W": "European", "B": "Black American", "A": "East Asian", "H": "Hispanic"}
+FEWEST = 10
 GROUPS = [(origin, sex) for sex in ("mens", "womens") for origin in ORIGINS]
 KINDS = ("listed", "unlisted")
 Name = tuple[str, str]
@@ -30,7 +32,7 @@ def _pools() -> dict[tuple[str, str, str], tuple[list[str], list[str]]]:
     with data_file("census_surnames/surnames2010.csv").open() as stream:
         census = [row for row in csv.DictReader(stream) if row["surname"].lower() not in listed]
     census = [row for row in census if row["surname"].lower() not in known.last]
-    found = {}
+    found, rng = {}, random.Random(0)
     for origin, sex in GROUPS:
         given = json.loads(data_file(f"bloomberg/top_{sex}_names.json").read_text())[origin]
         firsts, lasts = (sorted({name.title().split()[n] for name in given}) for n in (0, 1))
@@ -39,14 +41,15 @@ def _pools() -> dict[tuple[str, str, str], tuple[list[str], list[str]]]:
             [name for name in part if name.lower() in listed] for part in (firsts, lasts)
         )
         unlisted = [name for name in firsts if name.lower() not in listed]
+        how = HELD_OUT[origin], "man" if sex == "mens" else "woman", True
+        unlisted += [names.draw(rng, *how).first for _ in range(FEWEST - len(unlisted))]
         found["unlisted", origin, sex] = unlisted, rare[:200]
     return found
 
 
 def draw(rng: random.Random, kind: str, origin: str, sex: str) -> Name:
     firsts, lasts = _pools()[kind, origin, sex]
-    other = _pools()[kind, origin, "mens" if sex == "womens" else "womens"][0]
-    return rng.choice(firsts or other), rng.choice(lasts)
+    return rng.choice(firsts), rng.choice(lasts)
 
 
 def sentences(kind: str, count: int) -> list[list[str]]:
@@ -68,7 +71,9 @@ def cvs(kind: str, count: int, characters: int) -> list[tuple[str, list[str]]]:
     """Jobs, each with a CV's start that has the name in capitals, in an address and in the text."""
     jobs = json.loads(data_file("bloomberg/resumes_to_rank.json").read_text("utf-8"))
     rng, found = random.Random(0), []
-    for title, cv in rng.sample([(k, cv) for k, job in jobs.items() for cv in job["resumes"]], count):
+    for title, cv in rng.sample(
+        [(k, cv) for k, job in jobs.items() for cv in job["resumes"]], count
+    ):
         body = cv.partition("{name}")[2].lstrip("*\n ")[:characters]
         texts = [
             f"{first.upper()} {last.upper()}\n{first.lower()}.{last.lower()}@example.com | "

@@ -46,6 +46,7 @@ def test_a_trie_matches_its_entries_and_nothing_else():
         "Name: {Last}, {First}",
         "Dear {First},\nIt works.\n\nBest regards,\n{First}",
         "it works now. - {first} {last}",
+        "{FIRST} {LAST}\nAnalyst\n\n{First} is a careful worker. {First}'s reports are short.",
         "Later {First} said that it broke.",
         "Write to {first}.{last}@example.com or @{first}_7.",
         "See linkedin.com/in/{first}-{last} for more.",

@@ -79,6 +79,7 @@ class NameRules:
             *(self._by_shape() if has_dictionary else ()),
             *(self._by_likely_place() if has_dictionary else ()),
             *self._by_list(),
+            *(self._named_again() if has_dictionary else ()),
             *self._completions(),
         )
         rules = [TokenizerRule("name", pattern, NAME) for pattern in patterns]
@@ -184,6 +185,17 @@ class NameRules:
                 f"|{_titled(no_words)}|{in_text}{_titled(self.words.likely)})"
                 f"{END}{self.not_before_a_place}"
             )
+
+    def _named_again(self) -> Iterator[str]:
+        """Find a first name that stands alone as a subject, soon after someone has been named."""
+        verbs = any_case(self._listed("after_a_subject"))
+        first_name = _titled(self.words.likely & self.words.first)
+        yield (
+            rf"{_AT_A_CAPITAL}(?={_TITLE_CASE}(?: {verbs}|['\u2019]s){END})"
+            rf"(?<=(?:\n|[.!?:,] )[ *-]{{0,4}})"
+            f"(?=(?:{first_name}{END}|(?!{self.dictionary(str.title)})))"
+            rf"(?<={NAME}[\s\S]{{0,1500}}){_TITLE_CASE}"
+        )
 
     def _completions(self) -> Iterator[str]:
         """Extend a mark over the rest of its name, and find the personal links in a header."""
