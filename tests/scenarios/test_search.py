@@ -238,9 +238,10 @@ def test_a_repair_lowers_the_spread_and_its_exports_load_in_the_library(folder, 
     assert_scores_are_the_librarys(result, exported, "patched")
     assert f"{type(exported).__name__}(THIS_FOLDER)" in (tmp_path / "model/README.md").read_text()
     unskew.export(tmp_path / "run", tmp_path / "lora", format="lora")
-    adapted = library(folder)
-    adapted.load_adapter(str(tmp_path / "lora"))
-    assert_scores_are_the_librarys(result, adapted, "patched")
+    code = (tmp_path / "lora/README.md").read_text().split("```python")[1].split("```")[0]
+    exec(code, on_card := {"BASE_MODEL": str(folder), "THIS_FOLDER": str(tmp_path / "lora")})
+    assert_scores_are_the_librarys(result, on_card["model"], "patched")
+    assert "The blinded model cannot search by name." in result.record.verdict.sections["cost"]
 
 
 @pytest.mark.parametrize("bias", ["name", "age"])

@@ -95,10 +95,9 @@ def plans(runner: Runner, data: TrainData, asked: BlindLoraSettings) -> Iterator
         for unknown in dict.fromkeys([most.unknown_words, most.unknown_words and not may_narrow]):
             own = asked.model_copy(update={"hide": hide, "unknown_words": unknown})
             settings = own.with_defaults(task, data)
-            # Labels can win back far more than the rules cost, so the rules are not judged alone.
-            is_judged = hide and not settings.labels
-            rules = _rules(task, data, settings)
-            yield Plan(settings, at_strength(runner, data, rules, 1) if is_judged else None)
+            # Training on labels or on hostile texts wins back much of what the rules alone cost.
+            is_judged = hide and not (settings.labels or data.hostile)
+            yield Plan(settings, _rules(task, data, settings) if is_judged else None)
 
 
 def fit(

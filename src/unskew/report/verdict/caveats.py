@@ -48,10 +48,12 @@ def unlisted_names(record: Record) -> Iterator[str]:
     listed_names = lookup.find(record, lead.name, "name") or lead
     subject = f"for listed names, which are hidden by construction, the {lead.statistic}"
     yield f"{change_sentence(listed_names, subject)}."
-    for part, where in (("unseen", ""), ("unseen.real", " with a name of their own")):
-        if found := lookup.unlisted_names(record, part):
-            subject = f"for names that no list has, the {lead.statistic}"
-            yield f"{change_sentence(found, subject)} on {counted(found.n, 'text')}{where}."
+    if found := lookup.unlisted_names(record):
+        subject = f"for names that no list has, the {lead.statistic}"
+        yield f"{change_sentence(found, subject)} on {counted(found.n, 'text')}."
+        if (real := lookup.unlisted_names(record, "unseen.real")) and real.n < found.n:
+            subject = f"on the {counted(real.n, 'text')} of those with no added mention, it"
+            yield f"{change_sentence(real, subject)}."
     if record.finder_recall is not None:
         yield (
             f"The finder found {record.finder_recall:.0f}% of the names in a corpus that people "
