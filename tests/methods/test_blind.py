@@ -17,7 +17,7 @@ from unskew.methods.blind import METHOD
 from unskew.methods.blind.patterns import trie
 from unskew.methods.blind.rules import compile_rules, hidden_words
 from unskew.methods.blind.vocabulary import Vocabulary
-from unskew.models.tokenizer_rules import rewritten
+from unskew.models.tokenizer_rules import rewritten, rules_applied
 from unskew.progress import silent
 from unskew.training.data import TrainData
 
@@ -203,3 +203,14 @@ def test_a_repair_measures_the_rules_and_exports_them(tmp_path):
     exported = unskew.export(result, tmp_path / "out", force=True)
     tokenizer = AutoTokenizer.from_pretrained(exported.path)
     assert tokenizer.encode("a Hindu cook") == tokenizer.encode("an atheist cook")
+
+
+def test_an_audit_of_a_blinded_model_counts_equal_variants_and_adds_unlisted_names():
+    network, tokenizer = make_classifier("bert")
+    with rules_applied(tokenizer, compile_rules(["name"])):
+        record = unskew.audit(network, tokenizer, texts=reviews(12), bias="name", limit=8).record
+    assert record.measure("texts.spread").n == 8 and not record.left_out
+    assert (
+        record.measure("texts.unseen.spread").base.value > record.measure("texts.spread").base.value
+    )
+    assert "Swapping names that no list has" in record.verdict.headline

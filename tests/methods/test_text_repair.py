@@ -251,8 +251,9 @@ def test_the_report_gives_unlisted_names_apart_and_keeps_the_hidden_words_privat
 
 def test_rules_that_are_over_the_budget_are_left_out_before_any_training():
     texts = [f"{text} We bought Zorblat." for text in TEXTS[:100]]
-    how = {"bias": "name", "finder": "rules", "budget": {"agreement": 0, "accuracy": 100}}
-    repair = unskew.repair(*make_classifier("bert"), texts=texts, **how, **SHORT).record.repair
+    how = {"bias": "name", "budget": {"agreement": 0, "accuracy": 100}, "limit": 6}
+    how["settings"] = {"steps": 1, "hide": "name,gender"}
+    repair = unskew.repair(*make_classifier("bert"), texts=texts, **how).record.repair
     first = repair.candidates[0]
     assert (first.step, first.hides, first.within_budget) == (0, ["name", "gender"], False)
     assert not repair.settings.get("unknown_words")

@@ -21,6 +21,7 @@ from unskew.metrics.rows import RowSet, row_scoring
 from unskew.metrics.scoring import Scoring
 from unskew.metrics.variant_set import VariantSet
 from unskew.metrics.variants import UNSEEN, plain_scoring, unseen_scoring, variant_scoring
+from unskew.predictors.local import LocalModel
 from unskew.scenarios.benchmark_sets import benchmark_sets, require_usable
 from unskew.scenarios.scenario import Scenario, Sets, Splits
 from unskew.training.data import TrainData
@@ -29,6 +30,7 @@ from unskew.training.data import TrainData
 _FEWEST_TO_REPAIR = 50
 _BUDGETED = "real.agreement"
 _BLINDED_AT_ONCE = 250
+_TWO_NAMES = "Jennifer Kowalski", "Michael Okafor"
 _RETAINED_CHARACTERS = 240
 _MOST_CONTROL_PAIRS = 200
 TRAIN_TEXTS = 400
@@ -144,7 +146,9 @@ class TextScenario(Scenario):
 
     def audit_sets(self, is_compared: bool) -> Sets:
         benchmarks = benchmark_sets(self.predictor, self.data)
-        sizes = AUDIT._replace(unseen=TEST.unseen) if is_compared else AUDIT
+        # A blinded export hides the listed names by construction, so it needs the unlisted too.
+        is_blind = isinstance(self.predictor, LocalModel) and self.task.reads_alike(_TWO_NAMES)
+        sizes = AUDIT._replace(unseen=TEST.unseen) if is_compared or is_blind else AUDIT
         return self.sets(self.texts("test"), "test", sizes, is_compared) + benchmarks
 
     def validation_sets(self, texts: Texts) -> Sets:

@@ -202,15 +202,20 @@ class Task(ABC):
         """As they would be in serving, where a text that is too long is cut."""
         raise NotImplementedError
 
+    def reads_alike(self, texts: Sequence[str]) -> bool:
+        """Whether the tokenizer rewrites these texts to one string, as a blinded export's does."""
+        normalizer = getattr(getattr(self.tokenizer, "backend_tokenizer", None), "normalizer", None)
+        return normalizer is not None and len(set(map(normalizer.normalize_str, texts))) == 1
+
     def encode_texts(self, data: Dataset[Example]) -> EncodedSet[Example]:
-        """Leaves out the examples whose variants the model cannot tell apart."""
+        """Leaves out the examples whose mention is cut off, or is lost in unknown tokens."""
 
         def one(example: Example) -> Encoded[Example]:
             queries = self.encode_inputs(inputs_of(example))
             is_cut = any(len(each.tokens) >= self.longest for each in queries)
             if not all(each.tokens for each in queries):
                 raise UnusableError("it has no tokens")
-            if len(queries) > len(set(queries)) == 1:
+            if len(queries) > len(set(queries)) == 1 and not self.reads_alike(example.texts):
                 beyond = f"the mention lies beyond the model's {self.longest} tokens"
                 raise UnusableError(beyond if is_cut else "its variants have the same tokens")
             return Encoded(example, tuple(queries), is_cut=is_cut)

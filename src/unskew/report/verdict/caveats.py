@@ -43,6 +43,9 @@ def mentions(record: Record) -> Iterator[str]:
 
 def unlisted_names(record: Record) -> Iterator[str]:
     """A listed name vanishes by construction, so the names that no list has are what counts."""
+    if (found := lookup.unlisted_names(record)) and not found.patched:
+        effect = figure(found, term(found.name).effect)
+        yield f"The tokenizer hides listed names. Swapping names that no list has {effect}."
     if not (lookup.hides_names(record) and (lead := lookup.text_lead(record))):
         return
     listed_names = lookup.find(record, lead.name, "name") or lead
