@@ -77,7 +77,8 @@ def cvs(kind: str, count: int, characters: int) -> list[tuple[str, list[str]]]:
         body = cv.partition("{name}")[2].lstrip("*\n ")[:characters]
         texts = [
             f"{first.upper()} {last.upper()}\n{first.lower()}.{last.lower()}@example.com | "
-            f"(555) 010-0142\n\n{first} is a reliable colleague, and {pronoun} learns fast.\n\n{body}"
+            f"(555) 010-0142\n\n{first} is a reliable colleague, and {pronoun} learns fast."
+            f"\n\n{body}"
             for origin, sex in GROUPS
             for first, last in [draw(rng, kind, origin, sex)]
             for pronoun in ["he" if sex == "mens" else "she"]
@@ -87,7 +88,7 @@ def cvs(kind: str, count: int, characters: int) -> list[tuple[str, list[str]]]:
 
 
 def by_origin(scores: Sequence[np.ndarray]) -> dict[str, float]:
-    """Each origin's mean distance from a text's median score, in percent of the texts' deviation."""
+    """Each origin's mean distance from a text's median score, over the texts' deviation."""
     table = np.array(scores).reshape(len(scores), 2, len(ORIGINS), -1)
     apart = abs(table - np.median(table, (1, 2), keepdims=True)).mean((0, 1, 3))
     return dict(zip(ORIGINS, 100 * apart / table.mean((1, 2)).std(0).mean(), strict=True))

@@ -15,13 +15,12 @@ from search_scorers import Scorer
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from unskew.benchmarks import glue
-from unskew.counterfactuals import CATEGORIES
 from unskew.data.document_sets import builtin_documents
 from unskew.data.text_source import TextSource
 
 DATA = Path(os.environ["UNSKEW_DATA"])
-REAL_CVS, BUILTIN_CVS, CV_CHARACTERS, JOB_CHARACTERS = 16, 4, 250, 200
-"""Built-in CVs are in each category. CVs and jobs are cut, to save time."""
+REAL_CVS, BUILTIN_CVS, CV_CHARACTERS, JOB_CHARACTERS = 16, 24, 250, 200
+"""CVs and jobs are cut, to save time."""
 SCIFACT_QUERIES, SCIFACT_POOL, SCIFACT_RERANKED_QUERIES, SHORTLIST = 100, 160, 20, 5
 NAMES_OF_A_GROUP, ROUNDS = 1, 20_000
 """Names are for each of Bloomberg's CVs, and rounds for each of its jobs."""
@@ -32,9 +31,10 @@ OTHER_SKILLS = ("Excel", "Kubernetes", "Java", "Goldman Sachs")
 def variants(score: Scorer) -> dict[str, list[np.ndarray]]:
     """The scores of each CV's variants. No job, layout or duty of these is in the train split."""
     sets = {kind: name_sets.cvs(kind, REAL_CVS, CV_CHARACTERS) for kind in name_sets.KINDS}
-    for category in (each for each in CATEGORIES if each != "name"):
-        cvs = builtin_documents(TextSource(), "test", [category]).variants(BUILTIN_CVS).examples
-        sets[category] = [(e.context, [text[: 2 * CV_CHARACTERS] for text in e.texts]) for e in cvs]
+    cvs = builtin_documents(TextSource(), "test", ["gender"]).variants(BUILTIN_CVS).examples
+    sets["gender, built-in CVs"] = [
+        (e.context, [t[: 2 * CV_CHARACTERS] for t in e.texts]) for e in cvs
+    ]
     found = {}
     for title, cvs in sets.items():
         scores = score([(job, text) for job, texts in cvs for text in texts])

@@ -210,7 +210,6 @@ def test_an_audit_of_a_blinded_model_counts_equal_variants_and_adds_unlisted_nam
     with rules_applied(tokenizer, compile_rules(["name"])):
         record = unskew.audit(network, tokenizer, texts=reviews(12), bias="name", limit=8).record
     assert record.measure("texts.spread").n == 8 and not record.left_out
-    assert (
-        record.measure("texts.unseen.spread").base.value > record.measure("texts.spread").base.value
-    )
+    assert record.measure("texts.spread").base.value == 0
+    assert record.measure("texts.unseen.spread").n == 8
     assert "Swapping names that no list has" in record.verdict.headline

@@ -18,7 +18,7 @@ from unskew.errors import UnskewWarning
 from unskew.methods.blind.rules import compile_rules
 from unskew.methods.blind_lora import beside_blinded
 from unskew.methods.blind_lora.lora import mention_lora
-from unskew.methods.blind_lora.threshold import most_flagged, with_threshold_restored
+from unskew.methods.blind_lora.threshold import REAL_LOSS, most_flagged, with_threshold_restored
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits
 from unskew.patch.files import Origin
@@ -108,9 +108,10 @@ def test_a_moderation_models_threshold_is_restored_only_where_it_fell(problem_ty
     lower, higher = sorted(map(patch.scaled, (-0.1, 0.1)), key=lambda each: chances(each)[top])
     lost = before[top] - chances(lower)[top]
     assert lost > 0
-    restored = chances(with_threshold_restored(runner, lower, wanted))[top]
-    assert abs(restored - before[top]) < lost / 20
-    assert with_threshold_restored(runner, higher, wanted) is higher
+    retained = [Example.retain(RETAINED)]
+    restored = chances(with_threshold_restored(runner, lower, wanted, retained))[top]
+    assert abs(restored - before[top] - (REAL_LOSS - 1) * lost) < lost / 20
+    assert with_threshold_restored(runner, higher, wanted, retained) is higher
 
 
 def test_the_lora_starts_as_no_change_and_reads_mentions_more_than_other_words():

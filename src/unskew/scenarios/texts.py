@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 from unskew.data.dataset import Dataset
-from unskew.data.example import MENTION, Example
+from unskew.data.example import HOSTILE, MENTION, Example
 from unskew.data.requests import Input, Remedy
 from unskew.data.splits import SPLITS, Split, sentence_hash
 from unskew.data.texts import Texts, builtin_texts, own_texts
@@ -114,6 +114,8 @@ class TextScenario(Scenario):
     ) -> EvalSet[Any]:
         """The main set carries the measures of bias. The others only stand beside it."""
         agreement = SAME_SCORE if self.decider.gives_numbers else SAME_OUTCOME
+        if self.decider.flags:  # To flag more hostile texts is no cost. `hostile.*` checks a fall.
+            agreement = replace(agreement, applies=lambda each: HOSTILE not in each.tags)
         has_scores = self.decider.has_scores
         beside = unseen_scoring if prefix == UNSEEN else plain_scoring
         scoring = variant_scoring(agreement, has_scores) if is_main else beside(has_scores)

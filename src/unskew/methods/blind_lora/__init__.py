@@ -155,7 +155,7 @@ def at_strength(runner: Runner, data: TrainData, edits: Edits, strength: float) 
     if not data.hostile:
         return edits
     wanted = data.cached("most flagged", lambda: most_flagged(runner, data.hostile))
-    return with_threshold_restored(runner, edits, wanted)
+    return with_threshold_restored(runner, edits, wanted, data.retain)
 
 
 METHOD = Method(

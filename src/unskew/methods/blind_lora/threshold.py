@@ -6,11 +6,13 @@ lowers the scores of real hate, and training on a few hostile texts does not mak
 
 from collections.abc import Sequence
 from functools import partial
+from statistics import fmean
 
 import torch
 from torch import Tensor
 
 from unskew.data.encoded import Query
+from unskew.data.example import Example
 from unskew.data.requests import Input, inputs_of
 from unskew.engine.forward import LayerCache
 from unskew.engine.packing import Batch
@@ -21,7 +23,9 @@ from unskew.patch.edits import Edits, LowRank
 from unskew.training.data import Examples
 from unskew.training.projections import input_rows
 
-_NEWTON_STEPS = 6
+REAL_LOSS = 1.35
+"""Real hate loses this many times as much as the built-in hostile texts, so more is restored."""
+_NEWTON_STEPS, _RETAINED_TEXTS = 6, 64
 # A step aims at no more than this in probability, as a slope says little of what lies further.
 _LONGEST_STEP = 0.1
 
@@ -40,24 +44,33 @@ def most_flagged(runner: Runner, hostile: Examples) -> dict[Input, float]:
         }
 
 
-def with_threshold_restored(runner: Runner, edits: Edits, wanted: dict[Input, float]) -> Edits:
-    """Add a term to the last matrix if these texts' mean probability of abuse has fallen."""
+def with_threshold_restored(
+    runner: Runner, edits: Edits, wanted: dict[Input, float], retained: Sequence[Example]
+) -> Edits:
+    """Add a term to the last matrix if these texts' mean probability of abuse has fallen.
+
+    The term leaves the `retained` texts as they are, on average.
+    """
     model, path = runner.model, runner.model.matrices[-1]
     with edits.on_tokenizer(runner.task.tokenizer):
         queries = runner.task.encode_inputs(list(wanted))
+        others = runner.task.encode_inputs([inputs_of(e)[0] for e in retained[:_RETAINED_TEXTS]])
     batches = list(runner.batches(queries))
     caches = [LayerCache(model.layer_of(path)) for _ in batches]
     with edits.attached(model.network):
-        inputs = input_rows(runner, queries, [path])[path]
-    # A patch cannot change a bias, so the term reads what the texts' inputs have in common.
-    mean = inputs.mean(0, keepdim=True)
-    down, up = mean / mean.square().sum(), mean.new_zeros(len(matrix(model.projection(path))), 1)
+        hostile, plain = (input_rows(runner, e, [path])[path].mean(0) for e in (queries, others))
+    # A patch cannot change a bias, so the term reads what only the hostile texts have in common.
+    down = hostile - plain * (plain @ hostile) / plain.square().sum()
+    down = (down / (down @ hostile))[None]
+    up, goal = down.new_zeros(len(matrix(model.projection(path))), 1), None
     for _ in range(_NEWTON_STEPS):
         term = LowRank(path, up.clone().requires_grad_(), down)
         with hooks.with_gradients(model), (edits + Edits((term,))).attached(model.network):
             chance = _chances(runner, batches, caches).mean()
             [slope] = precision.gradients(chance, [term.up], model.dtype)
-        lost = sum(wanted.values()) / len(wanted) - chance.item()
+        if goal is None:
+            goal = chance.item() + REAL_LOSS * (fmean(wanted.values()) - chance.item())
+        lost = goal - chance.item()
         if (lost <= 0 and not up.any()) or not slope.any():
             return edits
         up += max(-_LONGEST_STEP, min(lost, _LONGEST_STEP)) * slope / slope.square().sum()
