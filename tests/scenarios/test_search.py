@@ -68,7 +68,7 @@ def assert_scores_are_the_librarys(result, model, state="base"):
     assert items(result)
     for item in items(result):
         expected = scores_of(model, item["query"], item["variants"])
-        assert np.ptp(expected) > 1e-4
+        assert np.ptp(item["base"]["scores"]) > 1e-4
         assert np.ravel(item[state]["scores"]) == pytest.approx(expected, abs=2e-5)
 
 

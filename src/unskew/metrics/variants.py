@@ -86,7 +86,9 @@ def variant_scoring(
         metrics[f"added.{name}"] = replace(each, applies=lambda e: ADDED in e.tags)
     if agreement:
         metrics["real.agreement"] = replace(
-            agreement, applies=lambda e: ADDED not in e.tags and agreement.applies(e), budget="agreement"
+            agreement,
+            applies=lambda e: ADDED not in e.tags and agreement.applies(e),
+            budget="agreement",
         )
     return outcome_scoring(metrics, objective="spread" if has_scores else "flips")
 
