@@ -71,7 +71,7 @@ def with_threshold_restored(
     down = _least_norm(torch.cat([hostile, plain]), is_hostile, _INPUT_RIDGE)[None]
     up = down.new_zeros(len(matrix(model.projection(path))), 1)
     for _ in range(_NEWTON_STEPS):
-        term, slopes = LowRank(path, up.clone().requires_grad_(), down), []
+        term, slopes = LowRank(path, up.clone().requires_grad_(), down), list[Tensor]()
         for label in range(len(goal)):
             with hooks.with_gradients(model), (edits + Edits((term,))).attached(model.network):
                 now = _chances(runner, batches, caches).mean(0)
