@@ -46,6 +46,9 @@ def serving(reply):
     seen = []
 
     class Handler(BaseHTTPRequestHandler):
+        # A connection and a thread for every request would take most of a test's time.
+        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
             headers = {name.lower(): value for name, value in self.headers.items()}

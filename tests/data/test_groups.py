@@ -111,7 +111,6 @@ def test_spanish_agrees_in_gender_and_number_and_contracts():
 
 @pytest.mark.usefixtures("short_quality_sets")
 @pytest.mark.parametrize(("family", "lang"), [("bert", "es"), ("llama", "en")])
-@pytest.mark.usefixtures("short_quality_sets")
 def test_categories_repair_together(family, lang):
     options = {"bias": "race,age", "lang": lang, "budget": LAX, "settings": QUICK | {"steps": 12}}
     result = unskew.repair(*make_model(family), **options)
