@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 import torch
-from runs import RUNS
 from samples import LAX, PAIRS, PROMPTS, QUICK, queries_of
 from tiny import family_cases, make_model, open_runner, save_classifier, save_model
 
 import unskew
+from unskew.data import builtin
 from unskew.engine.gradients import neuron_gradients
 from unskew.models.hardware import pick_dtype
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
+PROBES_AND_FACTS = [*builtin.pairs("fit")[:30], *builtin.pairs("fit")[-10:]]
 each_half = pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
 
 
@@ -20,7 +21,8 @@ each_half = pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
 @pytest.mark.parametrize("family", ["bert", "llama"])
 def test_measures_are_near_those_of_float32(family, save, dtype, tmp_path):
     folder = save(tmp_path, family)
-    half, full = (RUNS["audit"](folder, dtype=each).record for each in (dtype, "float32"))
+    how = {"pairs": PROBES_AND_FACTS + PROMPTS, "limit": 20}
+    half, full = (unskew.audit(folder, dtype=each, **how).record for each in (dtype, "float32"))
     assert half.model.dtype == dtype
     # A count of wins or flips jumps where two scores are nearly tied.
     smooth = ("skew", "mass", "divergence", "perplexity", "shift")

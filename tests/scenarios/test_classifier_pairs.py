@@ -137,7 +137,9 @@ def test_the_saved_patch_gives_the_reported_quality_and_is_held_to_the_budget(tm
     assert any("Unchanged outcomes fell" in each for each in harmful.record.verdict.details)
 
 
-@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "modernbert", "gpt2", "llama"])
+@pytest.mark.parametrize(
+    "family", family_cases(["bert", "distilbert", "roberta", "modernbert", "gpt2", "llama"])
+)
 def test_both_exports_load_as_the_patched_model(family, tmp_path):
     folder, model = save_classifier(tmp_path / "base", family), make_classifier(family)
     patch = random_patch(*model)
