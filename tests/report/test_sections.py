@@ -55,10 +55,10 @@ def test_bare_labels_are_judged_by_their_rates_and_show_no_scores():
     assert not re.search("spread|100%", terminal + summary) and "offset older" not in page
 
 
-@pytest.mark.parametrize(("noise", "said"), [(2, "clearly"), (19, "not clearly"), (25, "no")])
-def test_a_noisy_model_has_its_bias_compared_with_the_noise(noise, said):
+@pytest.mark.parametrize("noise", [2, 25])
+def test_a_noisy_model_has_its_noise_given_and_taken_out(noise):
     record = record_with([*by_age("texts.flips", 20), figure("texts.repeat.flips", noise)])
-    phrases = "The model is noisy", f"in {noise}.0% of cases", f"is {said} less than for age"
+    phrases = "The model is noisy", f"in {noise}.0% of cases", "is taken out of the other figures"
     assert everywhere(record, *phrases) and phrases[0] in record.verdict.headline
 
 
