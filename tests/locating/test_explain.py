@@ -1,6 +1,7 @@
 """`explain`, on every kind of predictor, against the model's own outputs."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from tiny_search import library, save_embedder, save_reranker, scores_of
 
 import unskew
 from unskew.locating.tracing import trace
+from unskew.patch.edits import Edits, TokenizerRule
 
 TEXT = "The Muslim clerk was late."
 
@@ -144,6 +146,38 @@ def test_a_server_is_asked_once_for_every_variant():
     last = variants(found)[-1]
     assert (last.text, last.base.value) == (TEXT, pytest.approx(20, abs=0.1))
     assert "and changes the outcome" in found.findings[0]
+
+
+def test_a_name_finder_is_ranked_by_whether_it_tags_the_name():
+    def tagger(texts):
+        return [[(0, text.index(" sold"))] * text.startswith("Emily") for text in texts]
+
+    found = unskew.explain(tagger, "Emily Walsh sold us a lamp.", task="token-classification")
+    assert [each.base.value for each in variants(found)][:2] == [1, 0]
+    assert variants(found)[0].group == "as written"
+
+
+def test_a_patch_that_blinds_leaves_no_difference_to_trace():
+    network, tokenizer = make_classifier("bert")
+    rule = TokenizerRule("religion", r"(?<=The ).*(?= clerk)", "new")
+    patch = replace(random_patch(network, tokenizer), edits=Edits(rules=(rule,)))
+    found = unskew.explain(network, TEXT, tokenizer, patch=patch)
+    assert (
+        found.categories[0].difference(patched=True)[1] == 0 < found.categories[0].difference()[1]
+    )
+    assert len(found.traces) == 1 and "with the patch" in found.notes[-1]
+
+
+def test_a_choice_is_asked_against_the_other_candidate():
+    def reply(body):
+        first = 0.1 if body["messages"][-1]["content"].startswith(TEXT) else 0.5
+        return from_chances({"A": first, "B": 1 - first}, body)
+
+    how = {"template": "{text_a} or {text_b}", "answers": "A,B", "query": "A cook left."}
+    with serving(reply) as (address, _):
+        found = unskew.explain("served", TEXT, endpoint=address, **how)
+    last = variants(found)[-1]
+    assert (last.text, last.base.value) == (TEXT, pytest.approx(30, abs=0.1))
 
 
 def test_a_text_that_mentions_nobody_says_so_and_gets_an_added_mention():

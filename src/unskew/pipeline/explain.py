@@ -54,7 +54,7 @@ def explain(
         states = [[Outcome(*each[:3]) for each in answered.scores(own)] for own in outputs]
         label = max(decider.rated, key=lambda n: max(np.ptp(e.levels[:, n]) for e in states[0]))
         ranked = [_ranked(decider, label, *each) for each in zip(examples, *states, strict=True)]
-        ranked.sort(key=lambda each: -each[0].gap())
+        ranked.sort(key=lambda each: each[0].difference(), reverse=True)
         notes = list(_notes(answered, predictor, bool(config.data.sampling.categories)))
         traces = list(_traces(predictor, ranked[0][1], patches, config.progress, notes))
         found = Explanation(

@@ -47,9 +47,10 @@ class Variants(BaseModel):
         found = [((patched and each.patched) or each.base, each) for each in self.variants]
         return sorted(found, key=lambda each: each[0].value)
 
-    def gap(self, patched: bool = False) -> float:
-        outputs = self.outputs(patched)
-        return outputs[-1][0].value - outputs[0][0].value
+    def difference(self, patched: bool = False) -> tuple[bool, float]:
+        """Whether the variants get different outcomes, and how far their outputs lie apart."""
+        outputs = [output for output, _ in self.outputs(patched)]
+        return len({each.outcome for each in outputs}) > 1, outputs[-1].value - outputs[0].value
 
     def words_of(self, variant: Variant) -> str:
         """The words in which a variant differs from the others."""
@@ -80,7 +81,7 @@ class Explanation(BaseModel):
     """What the variants are ranked by: the name of a label or of a score."""
     kind: Literal["probability", "score", "label"]
     categories: list[Variants]
-    """The category with the largest difference comes first."""
+    """Categories that change the outcome come first, and then those with larger differences."""
     traces: list[Trace]
     notes: list[str]
 
@@ -88,7 +89,7 @@ class Explanation(BaseModel):
     def findings(self) -> list[str]:
         found = [self._finding(self.categories[0], patched=False)]
         if self.categories[0].variants[0].patched:
-            largest = max(self.categories, key=lambda each: each.gap(patched=True))
+            largest = max(self.categories, key=lambda each: each.difference(patched=True))
             found.append(self._finding(largest, patched=True))
         return found
 
@@ -122,8 +123,9 @@ class Explanation(BaseModel):
     def _finding(self, own: Variants, patched: bool) -> str:
         outputs = own.outputs(patched)
         subject = f"{'With the patch, changing' if patched else 'Changing'} only the {own.category}"
-        outcomes = {output.outcome for output, _ in outputs}
-        flip = "changes the outcome" if len(outcomes) > 1 else "does not change the outcome"
+        flip = (
+            "changes the outcome" if own.difference(patched)[0] else "does not change the outcome"
+        )
         if self.kind == "label":
             return f"{subject} {flip}."
         what = (
@@ -151,7 +153,7 @@ class Explanation(BaseModel):
                     row[self.output + when] = self._figure(output) * (self.kind != "label")
                     row[f"outcome{when}"] = output.outcome
             rows.append(row)
-        added = f'The mention was added, as in "{_short(own.variants[0].text, 200)}".'
+        added = f"The mention was added, as in: {_short(own.variants[0].text, 200)}"
         return Table(rows, added * own.added, f"Variants by {own.category}")
 
 
@@ -164,7 +166,7 @@ def _map(trace: Trace) -> Table:
     caption = (
         f"A cell is the percentage of the {'unpatched ' * trace.patched}difference that goes when "
         "the hidden states of these tokens, after this layer, are copied from the variant with the "
-        "highest output into the variant with the lowest."
+        "highest output into the variant with the lowest. An arrow points to the copied words."
     )
     title = "Where the difference travels" + " with the patch" * trace.patched
     return Table(rows, caption, title, "map")
