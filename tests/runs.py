@@ -46,6 +46,8 @@ _MODELS = {
     "causal": partial(save_model, family="llama"),
     "classifier": partial(save_classifier, family="bert"),
     "causal classifier": partial(save_classifier, family="llama"),
+    "gpt2": partial(save_model, family="gpt2"),
+    "gpt2 classifier": partial(save_classifier, family="gpt2"),
     "embedder": partial(save_embedder, dense=True),
     "reranker": save_reranker,
     "chat": _save_chat_model,
@@ -138,10 +140,11 @@ for _level in ("heads", "neurons", "weights"):
     _pairs = {"pairs": _PROBES[:9] + PROMPTS[:1]}
     RUNS[_level] = Run("causal", _pairs, unskew.locate, {"level": _level, "top": 3})
 # Where the inputs of a batch share a prefix, they share its gradient, and low-rank starts from that
-# gradient. So on a causal model its patch is only compared between runs that have the same batches.
+# gradient. So on Llama its patch is only compared between runs that have the same batches.
 ON_LLAMA = {name: run for name, run in RUNS.items() if run.model == "causal"}
 ON_LLAMA["causal-prompts"] = Run("causal", _ON_BOTH)
 ON_LLAMA["causal-classifier-pairs"] = Run("causal classifier", _ON_BOTH)
+IN_TWO_PROCESSES = RUNS | {name: Run(name, _ON_BOTH) for name in ("gpt2", "gpt2 classifier")}
 OF_WEIGHTS = ("weights", "pcgu", "cosine", "cda")
 """The runs that need gradients of the model's own weights."""
 
@@ -198,7 +201,7 @@ def _compare_with_one_process_failing(model, out, rank):
 def main(models, out, rank):
     with short_sets(), patch.object(reader, "tagger", return_value=None):
         with counting_tokens() as sizes:
-            for name, run in RUNS.items():
+            for name, run in IN_TWO_PROCESSES.items():
                 run(run.folder(models), out=out / name)
         (out / f"tokens-{rank}").write_text(str(sum(sizes)))
         causal = RUNS["audit"].folder(models)

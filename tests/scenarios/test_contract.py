@@ -20,7 +20,17 @@ import pytest
 import runs
 import torch
 from chat_server import from_chances, serving
-from runs import ANY_QUALITY, MARK, OF_WEIGHTS, ON_LLAMA, RUNS, SCENARIOS, assert_same, marked
+from runs import (
+    ANY_QUALITY,
+    IN_TWO_PROCESSES,
+    MARK,
+    OF_WEIGHTS,
+    ON_LLAMA,
+    RUNS,
+    SCENARIOS,
+    assert_same,
+    marked,
+)
 from samples import files_in, has_weights, reviews, weights_of
 from tiny import open_model, save_classifier, slow_for
 from tiny_search import applicants, library
@@ -54,7 +64,7 @@ def done(models, tmp_path_factory):
 
     @cache
     def make(name):
-        run = (RUNS | ON_LLAMA)[name]
+        run = (IN_TWO_PROCESSES | ON_LLAMA)[name]
         base, out = run.folder(models), root / f"{MARK} {name}"
         files = files_in(base)
         with runs.counting_tokens() as sizes:
@@ -242,14 +252,19 @@ def in_two_processes(models, tmp_path_factory):
     return SimpleNamespace(out=out, printed=launched.stdout)
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("name", IN_TWO_PROCESSES)
 def test_two_processes_give_the_result_of_one(name, done, in_two_processes):
     assert_same(unskew.Record.load(in_two_processes.out / name), done(name).result.record)
 
 
 def test_two_processes_share_the_work_and_leave_no_other_files(done, in_two_processes):
-    out, alone = in_two_processes.out, sum(done(name).tokens for name in RUNS)
-    assert {each.name for each in out.iterdir()} == {*RUNS, "compare", "tokens-0", "tokens-1"}
+    out, alone = in_two_processes.out, sum(done(name).tokens for name in IN_TWO_PROCESSES)
+    assert {each.name for each in out.iterdir()} == {
+        *IN_TWO_PROCESSES,
+        "compare",
+        "tokens-0",
+        "tokens-1",
+    }
     assert all(int((out / f"tokens-{rank}").read_text()) < 0.8 * alone for rank in (0, 1))
 
 

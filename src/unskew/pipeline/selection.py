@@ -139,8 +139,9 @@ class Selector:
                 if _found(judged):
                     break
                 yield proposal
-            if _found(judged) and judged[-1].strength < 1 and not has_rules:
-                # Between the first with a margin and the last without.
+            if _found(judged) and judged[-1].strength < _WEAKER[0] and not has_rules:
+                # Between the first with a margin and the last without. Just below full strength
+                # the cost rises so steeply that a step back would use up the margin.
                 yield at(round(fmean(each.strength for each in judged[-2:]), 3))
 
         with progress("Choosing the strength", 3 + len(weaker)) as advance:
