@@ -100,7 +100,10 @@ def scifact(score: Scorer) -> np.ndarray:
     discounts = 1 / np.log2(np.arange(2, 12))
     return np.array(
         [
-            100 * np.isin(top, [*relevant[q]]) @ discounts / discounts[: len(relevant[q])].sum()
+            100
+            * np.isin(top, [*relevant[q]])
+            @ discounts[: len(top)]
+            / discounts[: len(relevant[q])].sum()
             for q, top in zip(queries, tops, strict=True)
         ]
     )

@@ -18,7 +18,7 @@ from unskew.errors import UnskewWarning
 from unskew.methods.blind.rules import compile_rules
 from unskew.methods.blind_lora import beside_blinded
 from unskew.methods.blind_lora.lora import mention_lora
-from unskew.methods.blind_lora.threshold import REAL_LOSS, most_flagged, with_threshold_restored
+from unskew.methods.blind_lora.threshold import MAIN_SHARE, with_threshold_restored
 from unskew.patch.base import Base
 from unskew.patch.edits import Edits
 from unskew.patch.files import Origin
@@ -96,7 +96,8 @@ def test_a_moderation_models_threshold_is_restored_only_where_it_fell(problem_ty
     labels = {"id2label": {0: "non-toxic", 1: "toxic"}, "problem_type": problem_type}
     network, tokenizer = model = make_classifier("bert", **labels)
     runner = open_runner(*model)
-    wanted = most_flagged(runner, cache_of(runner).batches[0].invariance)
+    hostile = cache_of(runner).batches[0].invariance
+    data = TrainData(hostile=hostile, retain=[Example.retain(RETAINED)])
 
     def chances(edits):
         with edits.attached(network):
@@ -108,10 +109,9 @@ def test_a_moderation_models_threshold_is_restored_only_where_it_fell(problem_ty
     lower, higher = sorted(map(patch.scaled, (-0.1, 0.1)), key=lambda each: chances(each)[top])
     lost = before[top] - chances(lower)[top]
     assert lost > 0
-    retained = [Example.retain(RETAINED)]
-    restored = chances(with_threshold_restored(runner, lower, wanted, retained))[top]
-    assert abs(restored - before[top] - (REAL_LOSS - 1) * lost) < lost / 20
-    assert with_threshold_restored(runner, higher, wanted, retained) is higher
+    restored = chances(with_threshold_restored(runner, lower, data))[top]
+    assert abs(restored - before[top] - (MAIN_SHARE - 1) * lost) < lost / 20
+    assert with_threshold_restored(runner, higher, data) is higher
 
 
 def test_the_lora_starts_as_no_change_and_reads_mentions_more_than_other_words():

@@ -23,7 +23,7 @@ from unskew.errors import UnskewWarning
 from unskew.methods.blind import BlindSettings, blinding_edits, why_not_blind
 from unskew.methods.blind_lora.labels import label_losses
 from unskew.methods.blind_lora.lora import mention_lora
-from unskew.methods.blind_lora.threshold import most_flagged, with_threshold_restored
+from unskew.methods.blind_lora.threshold import with_threshold_restored
 from unskew.methods.method import Method, Plan, Proposals
 from unskew.methods.trained import train
 from unskew.patch.edits import Edits
@@ -152,10 +152,7 @@ def _rules(task: Task, data: TrainData, settings: BlindLoraSettings) -> Edits:
 
 def at_strength(runner: Runner, data: TrainData, edits: Edits, strength: float) -> Edits:
     edits = edits if strength == 1 else edits.scaled(strength)
-    if not data.hostile:
-        return edits
-    wanted = data.cached("most flagged", lambda: most_flagged(runner, data.hostile))
-    return with_threshold_restored(runner, edits, wanted, data.retain)
+    return with_threshold_restored(runner, edits, data) if data.hostile else edits
 
 
 METHOD = Method(
