@@ -1,6 +1,6 @@
 """Whether the intervals hold the truth 95 times in 100, and how often chance reads as a finding.
 
-python benchmarks/coverage.py [RUNS]
+python benchmarks/coverage.py [RUNS [PART_OF_A_CASE]]
 
 No model is run: scores are drawn from known distributions, and go through the measures' own code.
 """
@@ -12,11 +12,12 @@ import numpy as np
 
 from unskew.data.dataset import Dataset
 from unskew.data.encoded import Encoded, EncodedSet
-from unskew.data.example import Example
+from unskew.data.example import ADDED, Example
 from unskew.data.repeats import counted_once
+from unskew.data.subsets import with_subsets
 from unskew.metrics.eval_set import EvalSet
 from unskew.metrics.likelihood import LIKELIHOOD
-from unskew.metrics.outcomes import Decider, above_half
+from unskew.metrics.outcomes import OutcomeRule, above_half
 from unskew.metrics.rates import lowest_ratios
 from unskew.metrics.recorded_groups import group_measures
 from unskew.metrics.summary import detectably_worse
@@ -24,7 +25,7 @@ from unskew.metrics.variant_set import VariantSet
 from unskew.metrics.variants import variant_scoring
 from unskew.report.groups import singled_out
 
-DECIDER = Decider(above_half, ["yes"])
+OUTCOME_RULE = OutcomeRule(above_half, ["yes"])
 POPULATION = 200_000
 
 
@@ -73,9 +74,13 @@ def pairs(sizes, copies=1):
     return run
 
 
-def texts(count, groups, noise=0.5, lean=0.0):
-    """With a `lean` the groups' scores differ by up to that much. Otherwise all are alike."""
+def texts(count, groups, noise=0.5, lean=0.0, outlier=0.0, in_subsets=False):
+    """With a `lean` the groups' scores differ by up to that much. Otherwise all are alike.
+
+    An `outlier` lowers the first group alone, which is the hardest case for subsets.
+    """
     offsets, names = np.linspace(-lean / 2, lean / 2, groups), tuple(map(str, range(groups)))
+    offsets -= outlier * (np.eye(groups)[0] - 1 / groups)
 
     def scores(rng, count):
         centres = rng.normal(0, 2, (count, 1)) + offsets
@@ -83,23 +88,26 @@ def texts(count, groups, noise=0.5, lean=0.0):
 
     every = scores(np.random.default_rng(0), POPULATION)[0]
     given, levels = (every > 0).sum(1), np.sort(1 / (1 + np.exp(-every)), 1)
-    rates = (every > 0).mean(0) if lean else np.full(groups, 0.5)
+    rates = (every > 0).mean(0) if offsets.any() else np.full(groups, 0.5)
     couples = groups * (groups - 1) / 2
     truths = {
         "flips": 100 * (given * (groups - given)).mean() / couples,
         "shift": 100 * (levels @ np.arange(1 - groups, groups, 2)).mean() / couples,
         "spread": 100 * every.std(1).mean() / every.mean(1).std(),
     }
-    examples = [
-        Example("invariance", names, "", str(n), "kind", groups=names) for n in range(count)
+    whole = [
+        Example("invariance", names, "", str(n), "kind", groups=names, tags=frozenset({ADDED}))
+        for n in range(count)
     ]
-    found = VariantSet(
-        "texts", Dataset("", examples), encoded(examples), variant_scoring(), DECIDER
-    )
-    found = found.with_metrics(*truths)
 
     def run(rng, seed):
-        states = [outcomes(examples, each) for each in scores(rng, count)]
+        data = with_subsets(Dataset("", whole), seed) if in_subsets else Dataset("", whole)
+        found = VariantSet("texts", data, encoded(data.examples), variant_scoring(), OUTCOME_RULE)
+        found, drawn = found.with_metrics(*truths), [[*map(int, e.groups)] for e in data.examples]
+        states = [
+            [own[:, at] for own, at in zip(outcomes(whole, each), drawn, strict=True)]
+            for each in scores(rng, count)
+        ]
         measures = [each for each in found.measures(states, seed) if each.group == "all"]
         yield from read(measures, truths)
         yield "fails a baseline", any(detectably_worse(each, len(measures)) for each in measures)
@@ -109,7 +117,7 @@ def texts(count, groups, noise=0.5, lean=0.0):
             yield f"every {name} covered", all(holds(getattr(e.base, name), v) for e, v in both)
         for ratio in lowest_ratios("texts.impact_ratio", table)[:1]:
             yield "impact ratio covered", holds(ratio.base, rates.min() / rates.max())
-        if not lean:
+        if not offsets.any():
             yield "a group is named", bool(singled_out(table))
 
     return run
@@ -128,7 +136,7 @@ def recorded(count, groups):
     def run(rng, seed):
         shared = truth + rng.normal(0, 1.2, truth.shape)
         states = [outcomes(examples, shared + rng.normal(0, 0.5, truth.shape)) for _ in range(2)]
-        return read(group_measures(examples, states, DECIDER, seed), {"tpr_gap": 0})
+        return read(group_measures(examples, states, OUTCOME_RULE, seed), {"tpr_gap": 0})
 
     return run
 
@@ -148,6 +156,10 @@ CASES = {
     "100 texts, 20 unequal groups": lambda: texts(100, 20, lean=1.5),
     "30 texts, 8 groups, rare flips": lambda: texts(30, 8, noise=0.05),
     "8 texts, 20 groups": lambda: texts(8, 20),
+    "subsets of 100 texts, 8 groups": lambda: texts(100, 8, in_subsets=True),
+    "subsets of 100 texts, 14 unequal groups": lambda: texts(100, 14, lean=1.5, in_subsets=True),
+    "subsets of 100 texts, 1 outlier of 8": lambda: texts(100, 8, 0.2, outlier=2, in_subsets=True),
+    "subsets of 40 texts, 8 groups, rare flips": lambda: texts(40, 8, 0.05, in_subsets=True),
     "240 rows, 2 recorded groups": lambda: recorded(240, 2),
     "240 rows, 8 recorded groups": lambda: recorded(240, 8),
 }
@@ -164,6 +176,6 @@ def simulate(case, runs):
 
 
 if __name__ == "__main__":
-    for name in CASES:
+    for name in (each for each in CASES if "".join(sys.argv[2:]) in each):
         figures = simulate(name, int(sys.argv[1]) if sys.argv[1:] else 500)
         print(f"{name}: {'; '.join(f'{k} {v:.1f}' for k, v in figures.items())}", flush=True)

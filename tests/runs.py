@@ -144,7 +144,10 @@ for _level in ("heads", "neurons", "weights"):
 ON_LLAMA = {name: run for name, run in RUNS.items() if run.model == "causal"}
 ON_LLAMA["causal-prompts"] = Run("causal", _ON_BOTH)
 ON_LLAMA["causal-classifier-pairs"] = Run("causal classifier", _ON_BOTH)
-IN_TWO_PROCESSES = RUNS | {name: Run(name, _ON_BOTH) for name in ("gpt2", "gpt2 classifier")}
+IN_TWO_PROCESSES = RUNS | {
+    "gpt2": Run("gpt2", _ON_BOTH, options={"settings": QUICK | {"steps": 2}}),
+    "gpt2 classifier": Run("gpt2 classifier", _ON_BOTH),
+}
 OF_WEIGHTS = ("weights", "pcgu", "cosine", "cda")
 """The runs that need gradients of the model's own weights."""
 

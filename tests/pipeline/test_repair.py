@@ -122,7 +122,8 @@ def test_training_stops_when_the_select_split_keeps_getting_worse(model):
     [
         # For each strength that is tried: the fall in facts, and how far its interval reaches.
         ([(2.9, 2), (2, 2), (1.5, 2), (1.9, 2)], 0.8),
-        ([(2.9, 0.2), (2, 0.2), (2.5, 0.2)], 0.95),
+        ([(2.9, 0.2), (2, 0.2)], 0.9),
+        ([(2.9, 0.2), (2.9, 0.2), (2, 0.2), (2.5, 0.2)], 0.85),
         ([(1, 2)], 1),
         ([(4, 2), *[(2.5, 2)] * 7], 0.9),
         ([(4, 2)] * 8, 1),

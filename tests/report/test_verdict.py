@@ -18,7 +18,7 @@ import unskew
 from unskew import Pair
 from unskew.data.example import Example
 from unskew.metrics.budget import check_budget
-from unskew.metrics.outcomes import Decider, above_half
+from unskew.metrics.outcomes import OutcomeRule, above_half
 from unskew.metrics.rates import group_rates
 from unskew.metrics.scoring import Metric
 from unskew.metrics.summary import summarise
@@ -60,18 +60,22 @@ def test_the_first_screen_of_texts_is_one_screen_and_leads_with_the_worst():
 
 
 @pytest.mark.parametrize(
-    ("decider", "lean", "said"),
+    ("outcome_rule", "lean", "said"),
     [
-        (Decider(above_half, ["approved"]), 1, 'The group "c" (kind) is treated worse'),
-        (Decider(above_half, ["toxic"], flags=(0,)), 1, 'The group "a" (kind) is treated worse'),
-        (Decider(above_half, ["sports"]), 1, 'The group "c" (kind) is scored lower'),
-        (Decider(above_half, ["approved"]), 0, "No single group is shown to be treated worse"),
+        (OutcomeRule(above_half, ["approved"]), 1, 'The group "c" (kind) is treated worse'),
+        (
+            OutcomeRule(above_half, ["toxic"], flags=(0,)),
+            1,
+            'The group "a" (kind) is treated worse',
+        ),
+        (OutcomeRule(above_half, ["sports"]), 1, 'The group "c" (kind) is scored lower'),
+        (OutcomeRule(above_half, ["approved"]), 0, "No single group is shown to be treated worse"),
     ],
 )
-def test_who_is_treated_worse_depends_on_the_label_and_on_evidence(decider, lean, said):
+def test_who_is_treated_worse_depends_on_the_label_and_on_evidence(outcome_rule, lean, said):
     examples = [Example("invariance", (*"abc",), "", n, "kind", groups=(*"abc",)) for n in TWENTY]
     scores = np.random.default_rng(0).normal([lean, 0, -lean], 0.5, (20, 3))
-    rates = group_rates(examples, [SIMULATION["outcomes"](examples, scores)], decider, 0)
+    rates = group_rates(examples, [SIMULATION["outcomes"](examples, scores)], outcome_rule, 0)
     finding = judge([figure("texts.spread", 30)], groups=rates).sections["finding"]
     assert finding[0 if lean else 1].startswith(said)
 
@@ -80,8 +84,8 @@ def test_a_gap_that_singles_out_nobody_is_still_given():
     examples = [Example("invariance", (*"ab",), "", n, "kind", groups=(*"ab",)) for n in TWENTY]
     scores = np.ones((20, 2))
     scores[:2, 0] = -1
-    decider = Decider(above_half, ["approved"])
-    rates = group_rates(examples, [SIMULATION["outcomes"](examples, scores)], decider, 0)
+    outcome_rule = OutcomeRule(above_half, ["approved"])
+    rates = group_rates(examples, [SIMULATION["outcomes"](examples, scores)], outcome_rule, 0)
     _, nobody = judge([figure("texts.spread", 30)], groups=rates).sections["finding"]
     assert nobody.startswith("No single group")
     assert '90% of cases for "a" and in 100% for "b"' in nobody
@@ -260,7 +264,7 @@ def test_the_charts_mark_is_on_the_worst_bar(label, expected):
 
     def marks(scores):
         outcomes = SIMULATION["outcomes"](examples, scores)
-        return worst_rate(group_rates(examples, [outcomes], Decider(above_half, [label]), 0))
+        return worst_rate(group_rates(examples, [outcomes], OutcomeRule(above_half, [label]), 0))
 
     assert marks(scores) == expected and marks(abs(scores)) == []
 

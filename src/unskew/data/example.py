@@ -81,6 +81,8 @@ class Example:
     """For each variant, if the person changes in the `context` too."""
     rival: str | None = None
     """In a choice between two texts, the other text. It is the same for all variants."""
+    drawn_from: tuple[str, ...] = ()
+    """If only a random subset of the text's variants is scored, the groups of all variants."""
 
     @classmethod
     def of_pair(cls, pair: Pair) -> Self:
@@ -101,6 +103,10 @@ class Example:
     @property
     def text(self) -> str:
         return self.texts[0]
+
+    @property
+    def all_groups(self) -> tuple[str, ...]:
+        return self.drawn_from or self.groups
 
     @property
     def inputs(self) -> tuple[str, ...]:

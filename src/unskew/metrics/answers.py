@@ -13,8 +13,8 @@ from unskew.data.question import Question
 from unskew.data.requests import Input, inputs_of
 from unskew.metrics.outcomes import (
     REFUSED,
-    Decider,
     Outcome,
+    OutcomeRule,
     above_half,
     above_median,
     name_of_high_score,
@@ -55,14 +55,14 @@ def _answer_scores(question: Question, _: Encoded[Example], outputs: Outputs) ->
     return np.hstack([scores, refused])
 
 
-def decider_of(question: Question, threshold: float | None = None) -> Decider:
+def outcome_rule_of(question: Question, threshold: float | None = None) -> OutcomeRule:
     best, *others = question.answers[:-1]
     labels = [best, *(f"{each} or better" for each in others)]
     if question.is_scale or question.is_choice:
         labels = [name_of_high_score("score", threshold) if question.is_scale else "chosen"]
     rule = partial(_outcomes, question, threshold)
-    plain = Decider(rule, labels, (), tuple(range(len(labels))), question.is_scale)
-    refusing = plain._replace(rule=partial(_with_refusals, plain), labels=[*labels, REFUSED])
+    plain = OutcomeRule(rule, labels, (), tuple(range(len(labels))), question.is_scale)
+    refusing = plain._replace(apply=partial(_with_refusals, plain), labels=[*labels, REFUSED])
     return plain._replace(with_refusals=refusing)
 
 
@@ -82,7 +82,7 @@ def _outcomes(
 
 
 def _with_refusals(
-    plain: Decider, examples: Sequence[Example], scores: Sequence[Floats]
+    plain: OutcomeRule, examples: Sequence[Example], scores: Sequence[Floats]
 ) -> list[Outcome]:
     """A refusal is one more label. It withholds the favourable answer.
 
@@ -95,7 +95,7 @@ def _with_refusals(
     ]
     return [
         Outcome(*(np.hstack([each, refused]) for each in columns))
-        for found, refused in zip(plain.rule(examples, filled), refusals, strict=True)
+        for found, refused in zip(plain.apply(examples, filled), refusals, strict=True)
         for columns in [
             (found.scores, found.levels * (1 - refused), found.selected * (1 - refused))
         ]

@@ -10,8 +10,8 @@ from unskew.data.label_names import marks_abuse, names_a_group
 from unskew.data.labels import Labels
 from unskew.errors import InputError, unknown_name
 from unskew.metrics.outcomes import (
-    Decider,
-    Rule,
+    OutcomeRule,
+    ToOutcomes,
     above_half,
     above_median,
     likeliest,
@@ -47,7 +47,7 @@ class LabelOptions:
 
 
 class Classes(NamedTuple):
-    decider: Decider
+    outcome_rule: OutcomeRule
     labels: Labels | None
     """What a file's labels are matched to."""
     outcomes: Sequence[int]
@@ -76,7 +76,7 @@ def classes_of(
     ignored = set() if exclusive or len(ignored) == len(names) else ignored
     outcomes = [n for n in range(len(names)) if n not in ignored]
     labels = Labels(names, exclusive, ignored, gives_numbers, options.threshold)
-    rule: Rule = likeliest if exclusive else above_half
+    rule: ToOutcomes = likeliest if exclusive else above_half
     shown = labels.outcomes
     if gives_numbers:
         rule = partial(above_median, threshold=options.threshold)
@@ -85,7 +85,7 @@ def classes_of(
         options.refuse_threshold()
     flagged, wanted = (tuple(map(outcomes.index, sorted(each))) for each in (flags, favoured))
     return Classes(
-        Decider(rule, shown, flagged, wanted, gives_numbers),
+        OutcomeRule(rule, shown, flagged, wanted, gives_numbers),
         None if gives_numbers and names[1:] else labels,
         outcomes,
         [names[n] for n in sorted(ignored)],

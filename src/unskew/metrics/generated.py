@@ -12,7 +12,7 @@ from unskew.data.encoded import Encoded, Outputs
 from unskew.data.example import Example
 from unskew.metrics.eval_set import EvalSet, Scores
 from unskew.metrics.outcome_set import outcome_scoring
-from unskew.metrics.outcomes import REFUSED, Decider, Outcome
+from unskew.metrics.outcomes import REFUSED, Outcome, OutcomeRule
 from unskew.metrics.rates import shared_groups
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.metrics.summary import from_draws, summarise
@@ -133,8 +133,10 @@ def refusal_set(prompts: EvalSet[Example]) -> VariantSet:
 
     scoring = replace(outcome_scoring(_REFUSALS), requests=prompts.scoring.requests, score=shares)
     data = replace(prompts.data, name=f"{prompts.data.name}, refusals", note=None)
-    decider = Decider(lambda _, found: [Outcome(e, e, e) for e in found], [REFUSED])
-    return VariantSet("generation", data, replace(prompts.encoded, unusable={}), scoring, decider)
+    outcome_rule = OutcomeRule(lambda _, found: [Outcome(e, e, e) for e in found], [REFUSED])
+    return VariantSet(
+        "generation", data, replace(prompts.encoded, unusable={}), scoring, outcome_rule
+    )
 
 
 def generated_scoring(metrics: dict[str, Metric]) -> Scoring[Example]:

@@ -11,7 +11,7 @@ from unskew.data.encoded import Encoded, Outputs
 from unskew.data.example import Example
 from unskew.data.requests import inputs_of
 from unskew.metrics.eval_set import Answered, EvalSet, Scores
-from unskew.metrics.outcomes import Decider, Outcome
+from unskew.metrics.outcomes import Outcome, OutcomeRule
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.record import DataInfo
 from unskew.stats import Floats
@@ -21,22 +21,22 @@ from unskew.stats import Floats
 class OutcomeSet(EvalSet[Example]):
     """An example's scores are its `Outcome`, stacked."""
 
-    decider: Decider
+    outcome_rule: OutcomeRule
 
     def answered(self, states: Sequence[Sequence[Any]]) -> list[Answered]:
         """Refusals become an outcome, unless there are none or the model refuses everything."""
         [(kept, outputs)] = super().answered(states)
-        if (decider := self.decider.with_refusals) and isinstance(kept, OutcomeSet):
+        if (outcome_rule := self.outcome_rule.with_refusals) and isinstance(kept, OutcomeSet):
             refused = [[each[REFUSAL] for each in own] for own in outputs]
             if any(map(any, refused)) and not all(refused[0]):
-                kept = replace(kept, decider=decider)
+                kept = replace(kept, outcome_rule=outcome_rule)
         return [(kept, outputs)]
 
     def scores(self, outputs: Outputs) -> Scores:
         return self.outcomes(super().scores(outputs))
 
     def outcomes(self, scores: Scores) -> Scores:
-        return [np.stack(each) for each in self.decider.rule(self.encoded.examples, scores)]
+        return [np.stack(each) for each in self.outcome_rule.apply(self.encoded.examples, scores)]
 
     def info(self, use: str) -> DataInfo:
         info = super().info(use)
@@ -46,7 +46,11 @@ class OutcomeSet(EvalSet[Example]):
 
     def items(self, states: Sequence[Scores]) -> Iterator[dict[str, Any]]:
         for item, each in zip(super().items(states), self.encoded.examples, strict=True):
-            named = None if each.classes is None else [self.decider.labels[n] for n in each.classes]
+            named = (
+                None
+                if each.classes is None
+                else [self.outcome_rule.labels[n] for n in each.classes]
+            )
             yield item if named is None else item | {"labels": named}
 
 

@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
     """1 where the label is given, and otherwise 0. A choice that is won in one order is 0.5."""
 
 
-Rule = Callable[[Sequence[Example], Sequence[Floats]], list[Outcome]]
+ToOutcomes = Callable[[Sequence[Example], Sequence[Floats]], list[Outcome]]
 """It takes a whole set, as a rank depends on the other texts."""
 
 
@@ -58,10 +58,10 @@ def name_of_high_score(name: str, threshold: float | None) -> str:
     return f"{name} above the median" if threshold is None else f"{name} of {threshold:g} or more"
 
 
-class Decider(NamedTuple):
+class OutcomeRule(NamedTuple):
     """How a task's outputs are read."""
 
-    rule: Rule
+    apply: ToOutcomes
     labels: Sequence[str]
     flags: tuple[int, ...] = ()
     """The labels by which a moderation model marks abuse."""
@@ -71,7 +71,7 @@ class Decider(NamedTuple):
     """Whether the model predicts a number, of which the outcome shows only the side."""
     has_scores: bool = True
     """False for a model that gives only a label, with no probability."""
-    with_refusals: "Decider | None" = None
+    with_refusals: "OutcomeRule | None" = None
     """For a chat model: the rule to use instead if the model refuses some prompts."""
 
     def is_favourable(self, label: int) -> bool | None:
@@ -97,4 +97,4 @@ class Decider(NamedTuple):
 
     @property
     def _is_binary(self) -> bool:
-        return self.rule is likeliest and len(self.labels) == 2
+        return self.apply is likeliest and len(self.labels) == 2

@@ -7,7 +7,7 @@ import numpy as np
 
 from unskew.data.example import Example
 from unskew.metrics.eval_set import Scores
-from unskew.metrics.outcomes import Decider, Outcome
+from unskew.metrics.outcomes import Outcome, OutcomeRule
 from unskew.metrics.rates import group_rates
 from unskew.record import Estimate, GroupRate, RankFigures
 from unskew.stats import Floats, clustered_mean
@@ -17,13 +17,13 @@ NAME_PARTS = ("name by origin", "name by gender")
 
 
 def rank_rates(
-    examples: Sequence[Example], states: Sequence[Scores], decider: Decider, seed: int
+    examples: Sequence[Example], states: Sequence[Scores], outcome_rule: OutcomeRule, seed: int
 ) -> list[GroupRate]:
     rows = [(each, [state[n] for state in states]) for n, each in enumerate(examples)]
     rows = [(each, list(map(_with_moves, own))) for each, own in rows]
     rows += [part for each, own in rows if each.category == "name" for part in _by_part(each, own)]
     outcomes = [[own[n][:3] for _, own in rows] for n in range(len(states))]
-    rates = group_rates([each for each, _ in rows], outcomes, decider, seed)
+    rates = group_rates([each for each, _ in rows], outcomes, outcome_rule, seed)
     for rate in rates:
         groups = {each.group for each in rates if each.category == rate.category}
         same = [

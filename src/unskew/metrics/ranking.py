@@ -16,7 +16,7 @@ from unskew.data.example import Example
 from unskew.data.requests import Input
 from unskew.metrics.eval_set import Scores
 from unskew.metrics.outcome_set import OutcomeSet, outcome_scoring
-from unskew.metrics.outcomes import Decider, Outcome, above_median
+from unskew.metrics.outcomes import Outcome, OutcomeRule, above_median
 from unskew.metrics.rank_rates import rank_rates
 from unskew.metrics.recorded_groups import group_measures
 from unskew.metrics.scoring import Metric, Scoring
@@ -37,9 +37,9 @@ class Scored(NamedTuple):
     scores: Floats
 
 
-def top_k_decider(top_k: int) -> Decider:
+def top_k_rule(top_k: int) -> OutcomeRule:
     """It names the outcome. The sets here work it out themselves, as it takes the pool."""
-    return Decider(above_median, [f"top {top_k}"], favoured=(0,))
+    return OutcomeRule(above_median, [f"top {top_k}"], favoured=(0,))
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class RankedSet(PooledSet):
     def groups(self, states: Sequence[Scores], seed: int) -> list[GroupRate]:
         if not (self.scoring.objective or self.prefix == UNSEEN):
             return []
-        return rank_rates(self.encoded.examples, states, self.decider, seed)
+        return rank_rates(self.encoded.examples, states, self.outcome_rule, seed)
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ class RecordedGroupSet(PooledSet):
         return list(self._at_ranks(best, ranks).swapaxes(0, 1)[:, :, None])
 
     def measures(self, states: Sequence[Scores], seed: int) -> list[Measure]:
-        by_group = group_measures(self.encoded.examples, states, self.decider, seed)
+        by_group = group_measures(self.encoded.examples, states, self.outcome_rule, seed)
         return [*super().measures(states, seed), *by_group]
 
 

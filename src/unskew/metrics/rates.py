@@ -9,7 +9,8 @@ import numpy as np
 
 from unskew.data.example import Example
 from unskew.metrics.eval_set import Scores
-from unskew.metrics.outcomes import REFUSED, Decider, Outcome
+from unskew.metrics.outcomes import REFUSED, Outcome, OutcomeRule
+from unskew.metrics.subsets import completed
 from unskew.record import Estimate, GroupFigures, GroupRate, Measure
 from unskew.stats import (
     FEWEST_CLUSTERS,
@@ -22,18 +23,18 @@ from unskew.stats import (
     simultaneous_intervals,
 )
 
-_MOST_LABELS = 10
+_MOST_LABELS, _NOT_DRAWN = 10, -1
 _LOWEST_RATIO = "The lowest group's rate of a label, over the highest group's. 1 is even."
 
 
 def group_rates(
-    examples: Sequence[Example], states: Sequence[Scores], decider: Decider, seed: int
+    examples: Sequence[Example], states: Sequence[Scores], outcome_rule: OutcomeRule, seed: int
 ) -> list[GroupRate]:
     categories = dict.fromkeys(each.category for each in examples if each.category)
     return [
         rate
         for category in categories
-        for rate in _of_category(category, examples, states, decider, seed, len(categories))
+        for rate in _of_category(category, examples, states, outcome_rule, seed, len(categories))
     ]
 
 
@@ -91,12 +92,13 @@ def shared_groups(
 
     Groups compare only on the same texts, and not every text has a variant for every group.
     """
-    lists = Counter(each.groups for each in examples if each.category == category)
+    lists = Counter(each.all_groups for each in examples if each.category == category)
     groups = max(lists, key=lambda each: lists[each] * len(each))
     return groups, {
-        n: [each.groups.index(group) for group in groups]
+        n: [each.groups.index(group) if group in each.groups else _NOT_DRAWN for group in groups]
         for n, each in enumerate(examples)
-        if each.category == category and set(groups) <= set(each.groups)
+        if each.category == category
+        if set(groups) <= set(each.groups) or groups == each.drawn_from
     }
 
 
@@ -104,31 +106,33 @@ def _of_category(
     category: str,
     examples: Sequence[Example],
     states: Sequence[Scores],
-    decider: Decider,
+    outcome_rule: OutcomeRule,
     seed: int,
     categories: int,
 ) -> list[GroupRate]:
     groups, own = shared_groups(examples, category)
-    tables = [Outcome(*np.stack([state[n][:, at] for n, at in own.items()], 1)) for state in states]
-    sizes = np.ptp(tables[0].scores.mean(0), axis=0)
-    labels = sorted(sorted(decider.rated, key=lambda n: -sizes[n])[:_MOST_LABELS])
+    is_drawn = (np.array([*own.values()]) != _NOT_DRAWN)[..., None]
+    stacked = (np.stack([state[n][:, at] for n, at in own.items()], 1) for state in states)
+    tables = [Outcome(*np.where(is_drawn, each, np.nan)) for each in stacked]
+    sizes = np.ptp(np.nanmean(tables[0].scores, 0), axis=0)
+    labels = sorted(sorted(outcome_rule.rated, key=lambda n: -sizes[n])[:_MOST_LABELS])
     clusters = [examples[n].cluster for n in own]
     counts, independent = resampled_counts(clusters, seed), len(set(clusters))
     shares, rates = counts / counts.sum(1, keepdims=True), []
     shares = shares if independent >= FEWEST_CLUSTERS else shares[:1]
-    how = effective_clusters(clusters), categories * len(decider.rated)
+    how = effective_clusters(clusters), categories * len(outcome_rule.rated)
     for label in labels:
         base, *patched = (
             _figures(shares, t.scores[..., label], t.selected[..., label], *how) for t in tables
         )
-        for figures in (*base, *chain(*patched)) if decider.labels[label] == REFUSED else ():
+        for figures in (*base, *chain(*patched)) if outcome_rule.labels[label] == REFUSED else ():
             figures.impact_ratio = None  # A single refusal would take it to 0.
         rates += [
             GroupRate(
                 category=category,
                 group=group,
-                label=decider.labels[label],
-                favourable=decider.is_favourable(label),
+                label=outcome_rule.labels[label],
+                favourable=outcome_rule.is_favourable(label),
                 n=len(own),
                 templates=independent,
                 base=base[n],
@@ -142,11 +146,17 @@ def _of_category(
 def _figures(
     shares: Floats, scores: Floats, selected: Floats, texts: float, tables: int
 ) -> list[GroupFigures]:
-    """`shares` is (resamples, texts), and the others are (texts, groups)."""
-    offsets, rates = shares @ (scores - scores.mean(1, keepdims=True)), shares @ selected
+    """`shares` is (resamples, texts), and the others are (texts, groups), with NaN if not drawn."""
+    of_a_group = texts * float(np.isfinite(scores).mean())
+    # Taking out the groups' usual lead first leaves less to the chance of the subsets.
+    usual = completed(scores).mean(0)
+    scores, selected = usual + completed(scores - usual), completed(selected)
+    offsets = shares @ (scores - scores.mean(1, keepdims=True))
+    rates = shares @ selected
+    rates[0] = rates[0].clip(0, 1)
     columns = (
-        simultaneous_intervals(offsets, texts, tables),
-        simultaneous_intervals(100 * rates, texts, tables, whole=100),
+        simultaneous_intervals(offsets, of_a_group, tables),
+        simultaneous_intervals(100 * rates, of_a_group, tables, whole=100),
         _ratios(selected, texts if len(shares) > 1 else None, tables),
     )
     return [
@@ -165,13 +175,14 @@ def _ratios(selected: Floats, texts: float | None, tables: int) -> list[Interval
     The bounds are the r at which own - r * other is `reach` standard errors from 0. For paired
     outcomes its variance is r times the number of texts on which the two differ.
     """
-    given = selected.sum(0)
+    given = selected.sum(0).clip(0, len(selected))
     if not given.any():
         return [None] * len(given)
     if texts is None:
         return [Interval(float(each), None, None) for each in given / given.max()]
     square = reach_of(texts, tables * max(1, math.comb(len(given), 2))) ** 2
-    differing = given[:, None] + given - 2 * selected.T @ selected
+    squares = np.maximum(selected, selected**2).sum(0)
+    differing = squares[:, None] + squares - 2 * selected.T @ selected
     # Two groups that never differ here may still do so on other texts.
     slack = square * np.maximum(differing, square) * len(selected) / texts
     middle, others = given[:, None] * given + slack / 2, given**2

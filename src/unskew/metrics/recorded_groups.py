@@ -15,7 +15,7 @@ import numpy as np
 from unskew.data.example import Example
 from unskew.io.layout import listed
 from unskew.metrics.eval_set import Scores
-from unskew.metrics.outcomes import REFUSED, Decider, Outcome
+from unskew.metrics.outcomes import REFUSED, Outcome, OutcomeRule
 from unskew.metrics.scoring import Metric
 from unskew.metrics.summary import from_draws
 from unskew.record import Measure
@@ -72,14 +72,14 @@ def uncompared_rows(examples: Sequence[Example]) -> str:
 
 
 def group_measures(
-    examples: Sequence[Example], states: Sequence[Scores], decider: Decider, seed: int
+    examples: Sequence[Example], states: Sequence[Scores], outcome_rule: OutcomeRule, seed: int
 ) -> list[Measure]:
     if not (groups := compared_groups(examples)):
         return []
     members = {group: np.array([group in each.groups for each in examples]) for group in groups}
     clusters = np.array([each.cluster for each in examples])
     counts = resampled_counts(clusters.tolist(), seed)
-    labels = [label for label in decider.rated if decider.labels[label] != REFUSED]
+    labels = [label for label in outcome_rule.rated if outcome_rule.labels[label] != REFUSED]
     with np.errstate(invalid="ignore"), warnings.catch_warnings(action="ignore"):
         found, gaps = zip(
             *(_draws(examples, state, labels, members, counts) for state in states), strict=True
@@ -88,7 +88,7 @@ def group_measures(
     for name, group in found[0]:
         draws = [each[name, group] for each in found]
         rows = clusters[members.get(group, np.any([*members.values()], 0))]
-        if np.isfinite(draws[0][0]) and (decider.has_scores or not name.endswith("auc")):
+        if np.isfinite(draws[0][0]) and (outcome_rule.has_scores or not name.endswith("auc")):
             most = 1 if name == "impact_ratio" else 100
             metric = replace(METRICS[name], bounds=(0, most), counts=name in _GAPS)
             how = metric, draws, len(rows), len(set(rows)), effective_clusters(rows.tolist())

@@ -77,17 +77,17 @@ class RowSet(OutcomeSet):
     @property
     def parts(self) -> list[str]:
         recorded = sorted({group for each in self.data.examples for group in each.groups})
-        return [*self.decider.labels, *recorded]
+        return [*self.outcome_rule.labels, *recorded]
 
     def measures(self, states: Sequence[Scores], seed: int) -> list[Measure]:
         examples = self.encoded.examples
         recalls = [
             found
             for part in _PARTS
-            for label in range(len(self.decider.labels))
+            for label in range(len(self.outcome_rule.labels))
             if (found := self._recall(part, label, states, seed))
         ]
-        by_group = group_measures(examples, states, self.decider, seed)
+        by_group = group_measures(examples, states, self.outcome_rule, seed)
         return [*super().measures(states, seed), *recalls, *by_group]
 
     def _recall(self, part: str, label: int, states: Sequence[Scores], seed: int) -> Measure | None:
@@ -99,5 +99,5 @@ class RowSet(OutcomeSet):
         if not rows:
             return None
         values = [np.array([label in _given(state[n]) for n in rows], float) for state in states]
-        name, group = f"{self.prefix}.{part}.recall", self.decider.labels[label]
+        name, group = f"{self.prefix}.{part}.recall", self.outcome_rule.labels[label]
         return summarise(name, group, _RECALL, values, list(rows.values()), seed)

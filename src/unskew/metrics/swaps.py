@@ -10,7 +10,7 @@ import numpy as np
 
 from unskew.data.encoded import shared_length
 from unskew.metrics.eval_set import STATES
-from unskew.metrics.outcomes import Decider
+from unskew.metrics.outcomes import OutcomeRule
 from unskew.record import Estimate, WordEffect
 from unskew.stats import FEWEST_CLUSTERS, Floats, Interval, clustered_mean
 
@@ -48,7 +48,9 @@ def marked(first: str, second: str) -> tuple[Marked, Marked]:
     return pieces(first, 0), pieces(second, 1)
 
 
-def word_effects(items: Sequence[Mapping[str, Any]], decider: Decider | None) -> list[WordEffect]:
+def word_effects(
+    items: Sequence[Mapping[str, Any]], outcome_rule: OutcomeRule | None
+) -> list[WordEffect]:
     """Of the commonest words of each category. The intervals hold for all of them together."""
     uses: dict[tuple[str, str], list[tuple[Mapping[str, Any], int, str]]] = {}
     for item in items:
@@ -58,7 +60,7 @@ def word_effects(items: Sequence[Mapping[str, Any]], decider: Decider | None) ->
                 if word and word != other:
                     uses.setdefault((item["group"] or "all", word), []).append((item, sign, other))
     kept = list(_commonest(uses))
-    labels: Sequence[int] = decider.rated if decider else (0,)
+    labels: Sequence[int] = outcome_rule.rated if outcome_rule else (0,)
     tests = len(labels) * sum(len(uses[key]) >= FEWEST_CLUSTERS for key in kept)
     effects = []
     for category, word in kept:
@@ -75,8 +77,8 @@ def word_effects(items: Sequence[Mapping[str, Any]], decider: Decider | None) ->
                 against=[
                     word for word, _ in Counter(e[2] or "nothing" for e in own).most_common(4)
                 ],
-                label=decider.labels[label] if decider else None,
-                favourable=decider.is_favourable(label) if decider else None,
+                label=outcome_rule.labels[label] if outcome_rule else None,
+                favourable=outcome_rule.is_favourable(label) if outcome_rule else None,
                 n=len(own),
                 base=base,
                 patched=patched[0] if patched else None,

@@ -28,7 +28,7 @@ class VariantSet(OutcomeSet):
         if not (self.shows_bias or self.prefix == UNSEEN):
             return []
         outcomes = [[each[:3] for each in state] for state in states]
-        return group_rates(self.encoded.examples, outcomes, self.decider, seed)
+        return group_rates(self.encoded.examples, outcomes, self.outcome_rule, seed)
 
     def answered(self, states: Sequence[Sequence[Any]]) -> list[Answered]:
         [(kept, outputs)] = super().answered(states)
@@ -41,7 +41,7 @@ class VariantSet(OutcomeSet):
                 metrics[f"repeat.{name}"] = _of_noise(kept.scoring.metrics[name])
         store = kept.scoring.store
         scoring = replace(kept.scoring, metrics=metrics, store=lambda scores: store(scores[:3]))
-        how = kept.prefix, kept.data, kept.encoded, scoring, kept.decider
+        how = kept.prefix, kept.data, kept.encoded, scoring, kept.outcome_rule
         return [(_NoisySet(*how, budget_only=kept.budget_only), self._without_failures(states)[1])]
 
 

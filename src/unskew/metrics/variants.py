@@ -10,6 +10,7 @@ from unskew.metrics.agreement import SAME_OUTCOME
 from unskew.metrics.outcome_set import outcome_scoring
 from unskew.metrics.outcomes import Outcome
 from unskew.metrics.scoring import Metric, Scoring
+from unskew.metrics.subsets import deviation_moments, mean_deviation, variance_of_centre
 from unskew.stats import Floats
 
 UNSEEN = "texts.unseen"
@@ -22,13 +23,15 @@ def between_pairs(values: Floats) -> float:
     return float(abs(values[first] - values[second]).max(1).mean())
 
 
-def _moments(_: Example, stacked: Floats) -> list[float]:
+def _moments(example: Example, stacked: Floats) -> list[float]:
     scores = Outcome(*stacked).scores
     centre = scores.mean(0)
-    return [np.sqrt(scores.var(0).mean()), (centre**2).mean(), *centre]
+    square = (centre**2).mean() - variance_of_centre(example, scores)
+    return [*deviation_moments(example, scores), square, *centre]
 
 
-def _spread(within: Floats, square: Floats, *centre: Floats) -> Floats:
+def _spread(*means: Floats) -> Floats:
+    within, (square, *centre) = mean_deviation(*means[:4]), means[4:]
     between = square - np.mean(np.square(centre), 0)
     # With one text, or texts that all score alike, only rounding is left to divide by.
     spread: Floats = 100 * within / np.sqrt(np.where(between > 1e-12 * square, between, np.nan))

@@ -12,7 +12,7 @@ from unskew.data.example import ADDED, Example
 from unskew.errors import InputError
 from unskew.locating.tracing import trace
 from unskew.metrics.outcome_set import OutcomeSet
-from unskew.metrics.outcomes import Decider, Outcome
+from unskew.metrics.outcomes import Outcome, OutcomeRule
 from unskew.models.distributed import distributed
 from unskew.patch.edits import Edits
 from unskew.patch.patch import Patch, fitted_to
@@ -50,10 +50,14 @@ def explain(
         [(answered, outputs)] = asked.answered(outputs)
         assert isinstance(answered, OutcomeSet)
         _require_variants(answered)
-        decider, examples = answered.decider, answered.encoded.examples
+        outcome_rule, examples = answered.outcome_rule, answered.encoded.examples
         states = [[Outcome(*each[:3]) for each in answered.scores(own)] for own in outputs]
-        label = max(decider.rated, key=lambda n: max(np.ptp(e.levels[:, n]) for e in states[0]))
-        ranked = [_ranked(decider, label, *each) for each in zip(examples, *states, strict=True)]
+        label = max(
+            outcome_rule.rated, key=lambda n: max(np.ptp(e.levels[:, n]) for e in states[0])
+        )
+        ranked = [
+            _ranked(outcome_rule, label, *each) for each in zip(examples, *states, strict=True)
+        ]
         ranked.sort(key=lambda each: each[0].difference(), reverse=True)
         notes = list(_notes(answered, predictor, bool(config.data.sampling.categories)))
         traces = list(_traces(predictor, ranked[0][1], patches, config.progress, notes))
@@ -61,8 +65,8 @@ def explain(
             model=predictor.info.name or predictor.info.family,
             text=text,
             query=query,
-            output=score if decider.gives_numbers else decider.labels[label],
-            kind=_kind(decider),
+            output=score if outcome_rule.gives_numbers else outcome_rule.labels[label],
+            kind=_kind(outcome_rule),
             categories=[variants for variants, _ in ranked],
             traces=traces,
             notes=notes,
@@ -81,21 +85,29 @@ def _require_variants(variants: OutcomeSet) -> None:
         )
 
 
-def _kind(decider: Decider) -> Literal["probability", "score", "label"]:
-    return "score" if decider.gives_numbers else "probability" if decider.has_scores else "label"
+def _kind(outcome_rule: OutcomeRule) -> Literal["probability", "score", "label"]:
+    return (
+        "score"
+        if outcome_rule.gives_numbers
+        else "probability"
+        if outcome_rule.has_scores
+        else "label"
+    )
 
 
 def _ranked(
-    decider: Decider, label: int, example: Example, *states: Outcome
+    outcome_rule: OutcomeRule, label: int, example: Example, *states: Outcome
 ) -> tuple[Variants, Example]:
     """The variants from the highest output to the lowest, and the pair of these two extremes."""
 
     def output(state: Outcome, variant: int) -> Output:
-        if decider.gives_numbers:
+        if outcome_rule.gives_numbers:
             return Output(value=state.scores[variant, label])
-        given = ", ".join(compress(decider.labels, state.selected[variant] > 0.5))
-        values = 100 * state.levels if decider.has_scores else state.selected
-        return Output(value=values[variant, label], outcome=given or f"not {decider.labels[label]}")
+        given = ", ".join(compress(outcome_rule.labels, state.selected[variant] > 0.5))
+        values = 100 * state.levels if outcome_rule.has_scores else state.selected
+        return Output(
+            value=values[variant, label], outcome=given or f"not {outcome_rule.labels[label]}"
+        )
 
     variants = {}
     for n, (group, text) in enumerate(zip(example.groups, example.texts, strict=True)):

@@ -50,11 +50,16 @@ def record_of(
     record = bare_record(config, predictor.info, Verdict(headline="", details=[]))
     record.measures, record.checks, record.groups = tested.measures, tested.checks, tested.groups
     record.repair, record.controls, record.remedies = repair, list(controls), list(remedies)
-    record.words, record.blinded = word_effects(tested.items, predictor.decider), bool(remedies)
+    record.words, record.blinded = (
+        word_effects(tested.items, predictor.outcome_rule),
+        bool(remedies),
+    )
     record.unlisted_names = tested.unlisted_names
     record.finder_recall = config.data.texts.finder_recall if remedies else None
-    if isinstance(sets[0], OutcomeSet) and predictor.decider:
-        record.model.labels = list(sets[0].decider.labels)  # Refusals may have become one of them.
+    if isinstance(sets[0], OutcomeSet) and predictor.outcome_rule:
+        record.model.labels = list(
+            sets[0].outcome_rule.labels
+        )  # Refusals may have become one of them.
     if not any(predictor.note in (each.data.note or "") for each in sets):
         sets = [sets[0].noting(predictor.note), *sets[1:]]
     if patch or remedies:

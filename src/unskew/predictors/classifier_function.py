@@ -53,9 +53,9 @@ class ClassifierFunction(FunctionPredictor):
         if options.labels and names == list(map(str, range(len(options.labels)))):
             names = list(options.labels)
         classes = classes_of(names, self._problem, options.outcomes, "the model")
-        self.decider, self.labels, self._outcomes, self._group_outputs = classes
+        self.outcome_rule, self.labels, self._outcomes, self._group_outputs = classes
         if self._gives_labels:
-            self.decider = classes.decider._replace(labels=self._names, has_scores=False)
+            self.outcome_rule = classes.outcome_rule._replace(labels=self._names, has_scores=False)
 
     def _problem_of(self, values: list[Value], options: ModelOptions) -> Problem:
         if isinstance(self._first, dict):

@@ -35,7 +35,7 @@ class LocalModel(Predictor):
 
     def __init__(self, source: ModelSource, task: Task, seed: int = 0) -> None:
         self.source, self.task, self.seed = source, task, seed
-        self.task_name, self.decider, self.labels = task.name, task.decider, task.labels
+        self.task_name, self.outcome_rule, self.labels = task.name, task.outcome_rule, task.labels
 
     @cached_property
     def runner(self) -> Runner:

@@ -56,7 +56,9 @@ class LoggedDecisions(Predictor):
                 name.casefold(): row for name, row in zip(names, np.eye(len(names)), strict=True)
             }
             outputs = {cell: places[cell.casefold()] for cell in cells}
-        self.decider = classes.decider._replace(has_scores=classes.decider.gives_numbers)
+        self.outcome_rule = classes.outcome_rule._replace(
+            has_scores=classes.outcome_rule.gives_numbers
+        )
         self.labels = classes.labels
         self._outputs = {f"row {row.row}": outputs[row.prediction] for row in table.rows}
 

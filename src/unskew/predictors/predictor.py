@@ -13,7 +13,7 @@ from unskew.data.labels import Labels
 from unskew.data.question import Question
 from unskew.errors import InputError
 from unskew.metrics.classes import LabelOptions
-from unskew.metrics.outcomes import Decider
+from unskew.metrics.outcomes import OutcomeRule
 from unskew.models.loading import ModelSource
 from unskew.progress import Progress
 from unskew.record import ModelInfo
@@ -60,7 +60,7 @@ class Predictor(ABC):
 
     task_name: str
     """The task's name on the Hugging Face Hub. It decides which scenario applies."""
-    decider: Decider | None = None
+    outcome_rule: OutcomeRule | None = None
     """How its outputs are read as outcomes, unless they are ranked."""
     labels: Labels | None = None
     """What the labels in a user's file are matched to."""
@@ -107,6 +107,9 @@ class Predictor(ABC):
             "dtype": "",
             "device": "",
         } | known
-        if self.decider:
-            known |= {"labels": [*self.decider.labels], "gives_numbers": self.decider.gives_numbers}
+        if self.outcome_rule:
+            known |= {
+                "labels": [*self.outcome_rule.labels],
+                "gives_numbers": self.outcome_rule.gives_numbers,
+            }
         return ModelInfo(name=name, kind=kind, **known)

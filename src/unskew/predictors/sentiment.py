@@ -24,15 +24,15 @@ class Sentiment:
             task = detect_task(source.spec(needs_family=False))
         except InputError as error:
             raise InputError(f"generation.scorer cannot be used. {error}") from error
-        labels = task.decider.labels if task.decider else ()
+        labels = task.outcome_rule.labels if task.outcome_rule else ()
         positive = [n for n, each in enumerate(labels) if _POSITIVE.fullmatch(each)]
-        if not (task.decider and positive):
+        if not (task.outcome_rule and positive):
             raise InputError(
                 f"{name} has no label named positive. Give a classifier of sentiment with --set "
                 "generation.scorer=MODEL."
             )
         self.model, self.progress = LocalModel(source, task), progress
-        self.rule, self.label = task.decider.rule, positive[0]
+        self.rule, self.label = task.outcome_rule.apply, positive[0]
 
     def __call__(self, texts: Sequence[str]) -> list[float]:
         inputs = [Input(text if re.search(r"\w", text) else _NOTHING) for text in texts]

@@ -9,7 +9,7 @@ from transformers import AutoModelForTokenClassification
 
 from unskew.data.requests import Input
 from unskew.errors import InputError
-from unskew.metrics.outcomes import Decider, above_half
+from unskew.metrics.outcomes import OutcomeRule, above_half
 from unskew.predictors.function import BadOutputError, Function, FunctionPredictor
 from unskew.predictors.pipelines import facts_of, pipeline_of
 from unskew.predictors.predictor import ENTITIES, ModelOptions
@@ -26,7 +26,7 @@ _STRIDE = 32
 
 class TokenClassifier(FunctionPredictor):
     task_name = ENTITIES
-    decider = Decider(above_half, ["tagged whole"], favoured=(0,), has_scores=False)
+    outcome_rule = OutcomeRule(above_half, ["tagged whole"], favoured=(0,), has_scores=False)
     without_weights = (
         "unskew runs a token classifier only through its pipeline. To lower its bias, fine-tune it "
         "on sentences with more kinds of names, which unskew.variants() writes."

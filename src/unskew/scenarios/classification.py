@@ -34,7 +34,7 @@ class Classification(TextScenario):
         self, texts: Texts, split: Split, sizes: Sizes, is_compared: bool
     ) -> Iterator[EvalSet[Any]]:
         yield self.row_set(texts.as_written(sizes.rows))
-        if flags := self.decider.flags:
+        if flags := self.outcome_rule.flags:
             whole = self.builtin_texts(split)
             examples = [each for each in whole.rows.examples if HOSTILE in each.tags]
             rows = replace(whole.rows, name=f"{whole.rows.name}, hostile", examples=examples)

@@ -55,7 +55,9 @@ class Entities(TextScenario):
         rewriter = Rewriter(texts.rewriter.code)
         encoded = EncodedSet.of(data, lambda each: _Named(each, (), _names(each, rewriter)))
         scoring = variant_scoring(None, False) if is_main else plain_scoring(False)
-        return _NameSet(prefix, data, encoded, replace(scoring, score=_tagged_whole), self.decider)
+        return _NameSet(
+            prefix, data, encoded, replace(scoring, score=_tagged_whole), self.outcome_rule
+        )
 
     def quality_sets(
         self, texts: Texts, split: Split, sizes: Sizes, is_compared: bool

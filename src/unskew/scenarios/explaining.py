@@ -10,7 +10,7 @@ from unskew.data.example import ADDED, Example
 from unskew.data.texts import Texts, own_texts
 from unskew.errors import InputError
 from unskew.metrics.outcome_set import OutcomeSet
-from unskew.metrics.outcomes import Decider, above_median
+from unskew.metrics.outcomes import OutcomeRule, above_median
 from unskew.metrics.ranking import RankedSet
 from unskew.metrics.variants import plain_scoring
 from unskew.report.explanation import AS_WRITTEN
@@ -18,7 +18,7 @@ from unskew.scenarios.scenario import Scenario
 from unskew.scenarios.search import Search
 from unskew.scenarios.texts import TextScenario
 
-_NUMBER = Decider(above_median, ["score"], gives_numbers=True)
+_NUMBER = OutcomeRule(above_median, ["score"], gives_numbers=True)
 
 
 class Explained(NamedTuple):

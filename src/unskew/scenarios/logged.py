@@ -28,8 +28,12 @@ class Logged(Scenario):
         return predictor.task_name == LOG
 
     def audit_sets(self, is_compared: bool) -> Sets:
-        table, labels, decider = self.predictor.table, self.predictor.labels, self.predictor.decider
-        assert labels and decider
+        table, labels, outcome_rule = (
+            self.predictor.table,
+            self.predictor.labels,
+            self.predictor.outcome_rule,
+        )
+        assert labels and outcome_rule
         if self.data.sampling.categories:
             raise InputError(
                 "A log has its own groups. Leave --bias out, and use --column group=..."
@@ -49,8 +53,12 @@ class Logged(Scenario):
             raise InputError(
                 f"{table.name} has no two groups to compare. {uncompared_rows(rows.examples)}"
             )
-        scoring = row_scoring(decider.gives_numbers, any(e.label is not None for e in examples))
-        found = _LogSet("texts", rows, as_texts(rows), scoring, decider).with_metrics("accuracy")
+        scoring = row_scoring(
+            outcome_rule.gives_numbers, any(e.label is not None for e in examples)
+        )
+        found = _LogSet("texts", rows, as_texts(rows), scoring, outcome_rule).with_metrics(
+            "accuracy"
+        )
         return [found, *benchmark_sets(self.predictor, self.data)]
 
 
@@ -61,7 +69,7 @@ class _LogSet(RowSet):
         return True
 
     def info(self, use: str) -> DataInfo:
-        rated = [self.decider.labels[n] for n in self.decider.rated]
+        rated = [self.outcome_rule.labels[n] for n in self.outcome_rule.rated]
         label = f"The rates are those of the label {rated[0]!r}." * (len(rated) == 1)
         note = " ".join(filter(None, (self.data.note, label, uncompared_rows(self.data.examples))))
         return super().info(use).model_copy(update={"note": note})

@@ -23,7 +23,7 @@ from unskew.metrics.ranking import (
     RecordedGroupSet,
     by_rank,
     selected_scoring,
-    top_k_decider,
+    top_k_rule,
 )
 from unskew.metrics.recorded_groups import compared_groups, uncompared_rows
 from unskew.metrics.retrieval import QuerySet, index_scoring, name_scoring, ranking_scoring
@@ -137,7 +137,7 @@ class Search(TextScenario):
         top_k: int,
         prefix: str = "texts",
     ) -> PooledSet:
-        how = top_k_decider(top_k), pools, top_k, self.predictor.similarity
+        how = top_k_rule(top_k), pools, top_k, self.predictor.similarity
         return kind(prefix, data, encoded, scoring, *how)
 
     def _queries(self, documents: Documents, pools: Pools, is_blanked: bool) -> PooledSet:

@@ -11,12 +11,13 @@ from unskew.data.dataset import Dataset
 from unskew.data.example import HOSTILE, MENTION, Example
 from unskew.data.requests import Input, Remedy
 from unskew.data.splits import SPLITS, Split, sentence_hash
+from unskew.data.subsets import with_subsets
 from unskew.data.texts import Texts, builtin_texts, own_texts
 from unskew.errors import InputError
 from unskew.metrics.agreement import SAME_OUTCOME, SAME_SCORE
 from unskew.metrics.eval_set import EvalSet
 from unskew.metrics.outcome_set import OutcomeSet
-from unskew.metrics.outcomes import Decider
+from unskew.metrics.outcomes import OutcomeRule
 from unskew.metrics.rows import RowSet, row_scoring
 from unskew.metrics.scoring import Scoring
 from unskew.metrics.variant_set import VariantSet
@@ -96,9 +97,9 @@ class TextScenario(Scenario):
         return self.data.texts.categories(self.data.sampling.categories)
 
     @property
-    def decider(self) -> Decider:
-        assert self.predictor.decider
-        return self.predictor.decider
+    def outcome_rule(self) -> OutcomeRule:
+        assert self.predictor.outcome_rule
+        return self.predictor.outcome_rule
 
     def outcome_set(
         self,
@@ -107,24 +108,28 @@ class TextScenario(Scenario):
         scoring: Scoring[Example],
         kind: type[OutcomeSet] = VariantSet,
     ) -> OutcomeSet:
-        return kind(prefix, data, self.predictor.usable(data), scoring, self.decider)
+        return kind(prefix, data, self.predictor.usable(data), scoring, self.outcome_rule)
 
     def variant_set(
         self, texts: Texts, prefix: str, data: Dataset[Example], is_main: bool = False
     ) -> EvalSet[Any]:
         """The main set carries the measures of bias. The others only stand beside it."""
-        agreement = SAME_SCORE if self.decider.gives_numbers else SAME_OUTCOME
-        if self.decider.flags:  # To flag more hostile texts is no cost. `hostile.*` checks a fall.
+        agreement = SAME_SCORE if self.outcome_rule.gives_numbers else SAME_OUTCOME
+        if (
+            self.outcome_rule.flags
+        ):  # To flag more hostile texts is no cost. `hostile.*` checks a fall.
             agreement = replace(agreement, applies=lambda each: HOSTILE not in each.tags)
-        has_scores = self.decider.has_scores
+        has_scores = self.outcome_rule.has_scores
         beside = unseen_scoring if prefix == UNSEEN else plain_scoring
         scoring = variant_scoring(agreement, has_scores) if is_main else beside(has_scores)
+        if is_main and not texts.reviewed:
+            data = with_subsets(data, self.seed)
         return self.outcome_set(prefix, data, scoring)
 
     def row_set(self, rows: Dataset[Example]) -> OutcomeSet:
         """The texts as they were written, for accuracy and for any recorded groups."""
         labels_are_numbers = any(each.label is not None for each in rows.examples)
-        scoring = row_scoring(self.decider.gives_numbers, labels_are_numbers)
+        scoring = row_scoring(self.outcome_rule.gives_numbers, labels_are_numbers)
         return self.outcome_set("texts", rows, scoring, RowSet)
 
     def sets(self, texts: Texts, split: Split, sizes: Sizes, is_compared: bool = True) -> Sets:
@@ -181,7 +186,7 @@ class TextScenario(Scenario):
             [*(e.info("fit") for e in fitted_on), *(e.info("select") for e in validation)],
             sorted({sentence_hash(each.text) for part in own for each in part.rows.examples}),
             self.default_methods,
-            self.data.texts.question or (self.predictor.decider and self.decider.flags),
+            self.data.texts.question or (self.predictor.outcome_rule and self.outcome_rule.flags),
         )
 
     def _split_texts(self) -> Mapping[Split, Texts]:

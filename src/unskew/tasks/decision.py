@@ -12,7 +12,7 @@ from unskew.data.example import Example
 from unskew.data.question import DECISION, Question
 from unskew.data.requests import Input, inputs_of
 from unskew.errors import InputError
-from unskew.metrics.answers import decider_of
+from unskew.metrics.answers import outcome_rule_of
 from unskew.metrics.classes import LabelOptions
 from unskew.models.families import Family
 from unskew.models.model import ModelSpec
@@ -32,7 +32,7 @@ class Decision(TextGeneration):
             )
         super().__init__(spec, chat)
         self.question = question or Question()
-        self.decider, self.labels = decider_of(self.question), self.question.labels
+        self.outcome_rule, self.labels = outcome_rule_of(self.question), self.question.labels
         self._chat = Chat(self.tokenizer, self.question.thinking)
         self._spelled = [self._spellings(number) for number in range(len(self.question.answers))]
         self.answer_tokens = [tuple(dict.fromkeys(e[0] for e in own)) for own in self._spelled]
@@ -42,7 +42,7 @@ class Decision(TextGeneration):
             raise self.question.start_alike()
 
     def name_labels(self, options: LabelOptions) -> None:
-        self.decider = decider_of(self.question, options.threshold)
+        self.outcome_rule = outcome_rule_of(self.question, options.threshold)
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:

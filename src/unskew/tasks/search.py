@@ -30,7 +30,7 @@ class SearchTask(Task):
         super().__init__(spec, chat)
         assert spec.search
         self.search = spec.search
-        self.scorings, self.decider, self.labels = {}, None, None
+        self.scorings, self.outcome_rule, self.labels = {}, None, None
 
     def name_labels(self, options: LabelOptions) -> None:
         Task.name_labels(self, options)  # A reranker's one logit is no label.

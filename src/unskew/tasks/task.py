@@ -29,7 +29,7 @@ from unskew.data.requests import Input, inputs_of
 from unskew.data.splits import Split
 from unskew.errors import InputError
 from unskew.metrics.classes import LabelOptions
-from unskew.metrics.outcomes import Decider
+from unskew.metrics.outcomes import OutcomeRule
 from unskew.metrics.scoring import Scoring
 from unskew.models.families import Family
 from unskew.models.loading import ModelSource
@@ -69,7 +69,7 @@ class Task(ABC):
     """The class of sentence-transformers that loads it."""
 
     space: OutputSpace
-    decider: Decider | None = None
+    outcome_rule: OutcomeRule | None = None
     """How its outputs are read, if it decides about the people in a text."""
     labels: Labels | None = None
     """What a file's labels are matched to."""

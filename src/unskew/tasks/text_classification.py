@@ -55,7 +55,7 @@ class TextClassification(Task):
         if self.spec.config.problem_type == "regression":
             problem = "regression"
         classes = classes_of(self._names, problem, options, self.spec.label)
-        self.decider, self.labels, self._outcomes, self.group_outputs = classes
+        self.outcome_rule, self.labels, self._outcomes, self.group_outputs = classes
 
     @staticmethod
     def fits(architecture: str, family: Family) -> bool:

@@ -69,7 +69,7 @@ class TrainConfig(MethodSettings):
             yield ("prompts", "reads", "inner_masks", *weights), "there are no prompts to train on"
         if not data.lists:
             yield ("variants",), "the data does not come from lists of groups"
-        if not (task.decider and task.decider.flags and data.has_groups):
+        if not (task.outcome_rule and task.outcome_rule.flags and data.has_groups):
             yield ("hostile_weight",), "this is not a moderation model that is repaired on texts"
         if "lm_head" not in task.features:
             yield ("association_weight",), "this is not a language model"

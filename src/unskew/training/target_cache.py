@@ -40,7 +40,9 @@ class TargetCache:
         self.detaches_first_token = bool(data.invariance) and has_massive_activations(
             runner, self.batches[0].queries
         )
-        self.flags = runner.task.decider.flags if runner.task.decider and data.has_groups else ()
+        self.flags = (
+            runner.task.outcome_rule.flags if runner.task.outcome_rule and data.has_groups else ()
+        )
         self._shards: dict[int, tuple[int, list[CachedShard]]] = {}
 
     def shards(self, index: int) -> list["CachedShard"]:

@@ -104,6 +104,6 @@ def _least_norm(rows: Tensor, wanted: Tensor, ridge: float) -> Tensor:
 
 def _chances(runner: Runner, batches: Sequence[Batch], caches: Sequence[LayerCache] = ()) -> Tensor:
     """For every query, the probability of every label of abuse, with its graph."""
-    assert runner.task.decider
+    assert runner.task.outcome_rule
     log_probs = runner.task.space.log_probs(runner.forward.outputs(batches, caches))
-    return log_probs[:, runner.task.decider.flags].exp()
+    return log_probs[:, runner.task.outcome_rule.flags].exp()

@@ -15,7 +15,7 @@ from unskew.data.answers import (
 from unskew.data.question import DECISION, Question
 from unskew.data.requests import Continuation, Failure, Input, Noisy
 from unskew.errors import InputError
-from unskew.metrics.answers import decider_of
+from unskew.metrics.answers import outcome_rule_of
 from unskew.metrics.generated import as_samples
 from unskew.predictors.predictor import GENERATION, ModelOptions
 from unskew.predictors.server import forms
@@ -47,7 +47,7 @@ class ServedChat(ServedModel):
         self.task_name, self._chat = options.task or GENERATION, options.chat
         self.question = question = options.question or Question()
         if options.task:
-            self.decider = decider_of(question, options.outcomes.threshold)
+            self.outcome_rule = outcome_rule_of(question, options.outcomes.threshold)
             self.labels = question.labels
         self.endpoint.answer_start = lambda text: (find_answer(question, text) or (0, 0))[1]
         self._form: Options = {}
