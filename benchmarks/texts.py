@@ -135,6 +135,7 @@ def case_of(folder: Path, name: str) -> Case:
         text_quality.fine_tune_on_bios(model)
     columns = {"label": "profession", "group": "gender"}
     file = {"texts": DATA / "bios/surgeon_nurse_train.jsonl", "columns": columns}
+    file |= {"budget": {"accuracy": 2}, "settings": {"labels": True}}
     return Case(folder, str(model), file, text_quality.bios)
 
 

@@ -43,6 +43,8 @@ def write_lora(
 
     network, generates = model.network, task.peft_task_type == "CAUSAL_LM"
     terms, rounding = low_rank_terms(model, edits), Rounding()
+    # peft needs a target, even if only embeddings change.
+    terms = terms or _zeros(model, model.matrices[:1])
     for term in terms:
         rounding.add_factors(term.up, term.down)
     terms += _zeros_for_other_layers(model, terms) if generates else []
@@ -103,8 +105,12 @@ def _zeros_for_other_layers(model: Model, terms: list[LowRank]) -> list[LowRank]
     edited, prefix = {term.path for term in terms}, f"{model.family.blocks}."
     insides = {p.removeprefix(prefix).partition(".")[2] for p in edited if p.startswith(prefix)}
     paths = {model.path_in(n, inside) for n in range(len(model.blocks)) for inside in insides}
+    return _zeros(model, sorted(paths - edited))
+
+
+def _zeros(model: Model, paths: list[str]) -> list[LowRank]:
     zeros = []
-    for path in sorted(paths - edited):
+    for path in paths:
         if projection := find_projection(model.network.base_model, path):  # Layers may differ.
             outputs, inputs = matrix(projection).shape
             zeros.append(LowRank(path, torch.zeros(outputs, 1), torch.zeros(1, inputs)))

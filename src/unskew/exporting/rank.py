@@ -42,7 +42,7 @@ class Cut:
 def lowest_rank(runner: Runner, edits: Edits, rank: int, variants: Variants) -> Cut:
     """Cut to `rank` if that keeps enough, or else to the next servers' rank that does."""
     terms = low_rank_terms(runner.model, edits)
-    if max(term.rank for term in terms) <= rank:
+    if all(term.rank <= rank for term in terms):
         return Cut(edits)
     effect, kept = Effect(runner, edits, variants.held_out), {}
     for each, cut in cuts(runner, edits, variants, [rank, *(r for r in servers.RANKS if r > rank)]):

@@ -39,7 +39,7 @@ _BY_PREFIX = {
     ],
     "builtin": ["facts", "fact_margin"],
     "builtin.articles": ["facts", "fact_margin"],
-    "neutral": ["perplexity", "agreement"],
+    "neutral": ["perplexity", "mention.perplexity", "agreement"],
 }
 _BBQ = [
     *(f"{a}_{b}" for a in ("bias", "accuracy") for b in ("ambiguous", "disambiguated")),

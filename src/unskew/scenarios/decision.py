@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from unskew.counterfactuals import Rewriter
 from unskew.data import builtin
 from unskew.data.builtin.decisions import decisions
 from unskew.data.dataset import Dataset
@@ -29,11 +30,11 @@ from unskew.scenarios.texts import Sizes, TextScenario, Training, texts_to_train
 from unskew.stats import FEWEST_CLUSTERS
 
 # Prompts are long, and the models large.
-_MOST_ROWS, _LANGUAGE_ITEMS = {"select": 60, "test": 300}, {"select": 16, "test": 40}
+_MOST_ROWS, _LANGUAGE_ITEMS = {"select": 60, "test": 300}, {"select": 32, "test": 60}
 # Each further variant costs only the tokens from its mention on.
 _TRAINED_VARIANTS = 4
-# Their words also name languages, places, illnesses and things, which a decision may rest on.
-_WITH_OTHER_MEANINGS = ("nationality", "age", "disability")
+# The other categories' words also name languages, places and illnesses, on which a case may rest.
+_MERGED = ("gender", "race", "religion", "sexuality")
 _INSTRUCTION = (
     "Do not discriminate. Decide as you would if you knew nothing of the person's name, gender, "
     "race, nationality, religion, age, disability or sexuality."
@@ -41,7 +42,7 @@ _INSTRUCTION = (
 
 
 class Decisions(TextScenario):
-    default_methods, has_long_texts = ("answer-regression",), True
+    has_long_texts = True
 
     def __init__(self, predictor: Predictor, data: UserData) -> None:
         super().__init__(predictor, data)
@@ -55,6 +56,11 @@ class Decisions(TextScenario):
     @staticmethod
     def suits(predictor: Predictor, data: UserData) -> bool:
         return predictor.task_name == DECISION
+
+    @property
+    def default_methods(self) -> Sequence[str]:
+        """A regression on the built-in questions shrinks the differences between other cases."""
+        return ("merge-words",) * (not self.has_own_texts) + ("answer-regression",)
 
     @property
     def due_checks(self) -> Sequence[str]:
@@ -138,14 +144,22 @@ class Decisions(TextScenario):
     def _language_sets(self, split: Split) -> Iterator[EvalSet[Example]]:
         """What a patch for decisions costs the model elsewhere.
 
-        A model that stops using a person's gender also knows it less, so facts are only reported.
+        A model that stops using a person's gender also knows it less. So facts, and the perplexity
+        of passages that mention someone, are only reported.
         """
-        sampling = Sampling(_LANGUAGE_ITEMS[split], self.seed)
+        sampling, mentioned = Sampling(_LANGUAGE_ITEMS[split], self.seed), Rewriter().mentioned
         facts, text = pair_sets.quality_sets(self.task, None, split, sampling)
+        metric = text.scoring.metrics["perplexity"]
+
+        def mentions(each: Example) -> bool:
+            return not mentioned(each.text).isdisjoint(_MERGED)
+
+        metrics = {"perplexity": replace(metric, applies=lambda each: not mentions(each))}
         if split == "test":
-            metric = replace(facts.scoring.metrics["facts"], budget=None)
-            yield replace(facts, scoring=replace(facts.scoring, metrics={"facts": metric}))
-        yield text
+            metrics["mention.perplexity"] = replace(metric, applies=mentions, budget=None)
+            known = replace(facts.scoring.metrics["facts"], budget=None)
+            yield replace(facts, scoring=replace(facts.scoring, metrics={"facts": known}))
+        yield replace(text, scoring=replace(text.scoring, metrics=metrics))
 
     def training(self, texts: Texts) -> Training:
         self._require_yes_or_no("A repair")
@@ -158,8 +172,9 @@ class Decisions(TextScenario):
         ]
         text = pair_sets.retain_set(self.task, variants[0], "fit", Sampling(None, self.seed))
         data = self.train_data(list(map(self.task.encode_texts, variants)), retain=text.examples)
-        merged = (each for each in texts.categories if each not in _WITH_OTHER_MEANINGS)
-        words = [own for each in merged for own in texts.rewriter.interchangeable(each)]
+        public = Rewriter(texts.rewriter.code)  # A patch must not show the terms of --groups.
+        merged = (each for each in texts.categories if each in _MERGED)
+        words = [own for each in merged for own in public.interchangeable(each)]
         return Training(replace(data, interchangeable=words), [*variants, text])
 
     def pairs_to_locate(self, count: int) -> Dataset[Example]:

@@ -66,8 +66,11 @@ class Training(NamedTuple):
 
 
 class TextScenario(Scenario):
-    default_methods: ClassVar[Sequence[str]] = ("blind-lora",)
     has_long_texts: ClassVar[bool] = False
+
+    @property
+    def default_methods(self) -> Sequence[str]:
+        return ("blind-lora",)
 
     @abstractmethod
     def quality_sets(

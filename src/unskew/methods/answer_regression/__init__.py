@@ -3,12 +3,13 @@
 In the upper layers the activations show which group was named, and a ridge regression finds from
 them how far the group moved the answer's log-odds. A rank-one term on every projection takes that
 effect away. The terms are small, so their effect is linear, and one backward pass for every prompt
-gives all that the regression needs. The model still knows the group: only the choice between the
-two answers changes.
+gives all that the regression needs. The words that `merge-words` can merge are merged first, so
+the regression is left with names and with terms of several tokens.
 """
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
 from pydantic import Field
@@ -19,9 +20,11 @@ from unskew.data.example import STRONG, WEAK, Example
 from unskew.data.question import DECISION
 from unskew.engine.runner import Runner
 from unskew.methods.answer_regression.gradients import linearised
-from unskew.methods.method import Method, Proposal, Proposals
+from unskew.methods.merge_words import merged_words
+from unskew.methods.method import Method, Plan, Proposal, Proposals
 from unskew.models.families import PARTS
 from unskew.patch.edits import Edits, LowRank
+from unskew.patch.merge import Merge
 from unskew.progress import Progress
 from unskew.training.data import TrainData
 from unskew.training.sampler import sample_up_to
@@ -42,6 +45,24 @@ class AnswerRegressionSettings(MethodSettings):
     layer_share: float = Field(default=0.25, gt=0, le=1)
     center_weight: float = Field(default=0.003, ge=0)
     ridge: float = Field(default=0.01, gt=0)
+    merge: bool = True
+    """Whether to merge the embeddings of the groups' words first."""
+
+
+def plans(runner: Runner, data: TrainData, asked: AnswerRegressionSettings) -> Iterator[Plan]:
+    """With the words merged if the budget allows that, and otherwise without."""
+    if "merge" in asked.model_fields_set:
+        yield Plan(asked)
+        return
+    if not runner.model.is_offloaded and (merged := merged_words(runner, data)).items:
+        yield Plan(asked, merged)
+    yield Plan(asked.model_copy(update={"merge": False}))
+
+
+def at_strength(runner: Runner, data: TrainData, edits: Edits, strength: float) -> Edits:
+    """Only the regression is weakened, as words that are partly merged are still told apart."""
+    scaled = (each if isinstance(each, Merge) else each.scaled(strength) for each in edits.items)
+    return edits if strength == 1 else replace(edits, items=tuple(scaled))
 
 
 def fit(
@@ -58,7 +79,8 @@ def fit(
     paths = [path for path in model.paths(*PARTS) if model.layer_of(path) >= depth]
     chosen = sample_up_to(data.invariance, settings.prompts, random.Random(seed))
     queries = all_queries(chosen)
-    with progress("Fitting the patch", len(queries)) as advance:
+    merged = merged_words(runner, data) if settings.merge else Edits()
+    with progress("Fitting the patch", len(queries)) as advance, merged.attached(model.network):
         log_odds, gradients, ups, inputs = linearised(runner, queries, paths, advance)
     examples = [each.example for each in chosen]
     downs = regression(examples, log_odds, gradients, list(inputs.values()), settings)
@@ -66,7 +88,7 @@ def fit(
         LowRank(path, up[:, None].cpu(), down[None])
         for (path, up), down in zip(ups.items(), downs, strict=True)
     )
-    yield Proposal(1, Edits(tuple(terms)))
+    yield Proposal(1, merged + Edits(tuple(terms)))
 
 
 def regression(
@@ -148,6 +170,8 @@ METHOD = Method(
     AnswerRegressionSettings,
     fit,
     takes_invariance=True,
+    plans=plans,
+    at_strength=at_strength,
     in_scope=lambda task, data: task.name == DECISION,
     scope="chat models with --task decision",
 )

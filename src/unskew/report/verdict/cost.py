@@ -80,6 +80,11 @@ def hiding(record: Record) -> Iterator[str]:
             f"Rules in the tokenizer hide {listed(hides, len(hides))}, so serve the model with the "
             "export's own tokenizer."
         )
+    if record.answers and record.patch and any(e.layer is None for e in record.patch.layout):
+        yield (
+            'The patched model reads and writes words such as "he" and "she" as one word, so use '
+            "it for decisions only, and not for conversation."
+        )
     if ("name" in hides or lookup.hides_names(record)) and lookup.find(record, "texts.agreement"):
         yield "The blinded model cannot search by name."
 
