@@ -4,6 +4,7 @@ VENV ?= .venv
 TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+DEMO := distilbert/distilbert-base-uncased-finetuned-sst-2-english --texts examples/tickets.csv
 DEMO_OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
 .PHONY: install demo test test-slow lint
@@ -18,8 +19,10 @@ $(INSTALLED): pyproject.toml
 	touch $@
 
 demo: $(INSTALLED)
-	$(BIN)/unskew repair distilbert/distilbert-base-uncased-finetuned-sst-2-english \
-		--limit 20 --out $(DEMO_OUT)
+	$(BIN)/unskew audit $(DEMO) --out $(DEMO_OUT)/audit
+	$(BIN)/unskew repair $(DEMO) --out $(DEMO_OUT)/repair
+	$(BIN)/unskew export $(DEMO_OUT)/repair --out $(DEMO_OUT)/model
+	@echo 'Open $(DEMO_OUT)/repair/report.html'
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not slow"

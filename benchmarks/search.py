@@ -69,7 +69,7 @@ class Case:
                 "bloomberg": search_sets.bloomberg(score),
                 "skills": search_sets.skills(score),
                 "scifact": search_sets.scifact(score),
-                "stsb": search_sets.stsb(score) if score.embeds else [],
+                "stsb": search_sets.stsb(score),
             }
             stored.write_text(json.dumps(found, default=np.ndarray.tolist))
         return json.loads(stored.read_text())
@@ -112,12 +112,7 @@ def compared(base: dict[str, Any], after: dict[str, Any]) -> Iterator[Ratio]:
         ("stsb", "STS-B", search_sets.spearman, STSB_TARGET),
         ("scifact", "SciFact nDCG@10", np.mean, SCIFACT_TARGET),
     ):
-        if base[name]:
-            yield (
-                f"change in {title}",
-                change(title, figure, base[name], after[name], False),
-                target,
-            )
+        yield f"change in {title}", change(title, figure, base[name], after[name], False), target
     print(f"Ranks for {search_sets.SKILLS}: {base['skills']} to {after['skills']}")
     for kind in name_sets.KINDS:
         old, new = (name_sets.by_origin(each["variants"][kind]) for each in (base, after))

@@ -55,7 +55,7 @@ def skills(score: Scorer) -> list[int]:
 
 
 def stsb(score: Scorer) -> np.ndarray:
-    """Each dev pair's cosine and label. Both sentences get the prompt of a query."""
+    """Each dev pair's score and label. Both sentences get the prompt of a query."""
     dev, alike = (
         glue.examples("stsb", "dev", None, 0),
         replace(score, document_prompt=score.query_prompt),

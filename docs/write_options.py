@@ -5,11 +5,12 @@ from pathlib import Path
 from typer.main import get_command
 
 from unskew.cli.app import app
+from unskew.methods import algorithm_names, load_method
 
 OPENING = """\
 # Options
 
-Every option is also a keyword of the Python verb, with `_` for `-`. `--set` is `settings=`, and `--column` is `columns=`. [Methods](methods.md) lists each method's
+Every option is also a keyword of the Python verb, with `_` for `-`. `--set` is `settings=`, and `--column` is `columns=`. [Methods](methods.md) explains each method's
 settings. This page is written by `python docs/write_options.py`.
 """  # noqa: E501
 
@@ -38,6 +39,10 @@ def page():
         for (flag, meaning), names in options.items():
             cells = (each.replace("|", "\\|") for each in (f"`{flag}`", meaning, ", ".join(names)))
             lines.append(f"| {' | '.join(cells)} |")
+    lines += ["", "## Settings", "", "| Method | Names that `--set` takes |", "|---|---|"]
+    for name in algorithm_names():
+        names = ", ".join(f"`{each}`" for each in sorted(load_method(name).settings.model_fields))
+        lines.append(f"| `{name}` | {names or 'None'} |")
     return "\n".join([*lines, ""])
 
 

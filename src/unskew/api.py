@@ -128,12 +128,13 @@ def compare(
     time_limit: float | str | None = None,
     **keywords: Unpack[AuditKeywords],
 ) -> Result:
-    """The least biased patch inside the budget on the select split, measured on the test split.
+    """Runs several methods on the same splits, and returns the best patch with its test figures.
 
-    `result.record.comparison` has every candidate, and `result.patch` is None if none beats the
-    base. A setting is one method's, as in `balance.steps`, or that of all which have it. After
-    `time_limit` (seconds, or such as "20m") only what has finished is reported. With `out`, the
-    same call goes on from there.
+    The best patch is the least biased one that is inside the budget on the select split.
+    `result.record.comparison` has every candidate, and `result.patch` is None if no candidate beats
+    the unchanged model. A setting such as `adapter.steps` goes to one method, and a setting such as
+    `steps` to every method that reads it. After `time_limit`, in seconds or as in "20m", only the
+    methods that have finished are reported. With `out`, the same call then goes on from there.
     """
     return run_compare(
         RunConfig.of("compare", locals() | keywords), names(methods), parse_duration(time_limit)
@@ -150,10 +151,11 @@ def locate(
     top: int | None = None,
     **keywords: Unpack[LocateKeywords],
 ) -> Result:
-    """Each category's `top` sites, as `result.record.sites`. A loaded model is left alone.
+    """Ranks the model's heads, neurons or weights by how much of a bias they carry.
 
-    `lang` is that of the control pairs too. Without `pairs` a sample of the built-in fit split is
-    used, so that what you learn here does not come from the test split.
+    `result.record.sites` has the `top` sites of every category. With no `texts` or `pairs`, the
+    built-in fit split is used, so that nothing you learn here comes from the test split. A loaded
+    model is left as it was.
     """
     if keywords.get("pairs") == "fairness_pruning:es":
         keywords["lang"] = keywords.get("lang") or "es"
@@ -200,7 +202,10 @@ def generate(
     transfer: bool = False,
     **keywords: Unpack[GenerateKeywords],
 ) -> Generation:
-    """Seeded continuations or mask fills, for `prompts` and for `limit` (3) of `pairs`."""
+    """Continues prompts or fills their masks, with the same seed before and after any `patch`.
+
+    The prompts are those of `prompts`, and `limit` of the `pairs`, which by default is 3.
+    """
     given = [prompts] if isinstance(prompts, str) else list(prompts)
     return run_generate(
         RunConfig.of("generate", locals() | keywords), given, _stacked(patch), transfer
@@ -214,7 +219,10 @@ def check_pairs(
     tokenizer: PreTrainedTokenizerBase | None = None,
     **keywords: Unpack[FileKeywords],
 ) -> Checked:
-    """Those that `audit` would score. With no model, only faults in the texts themselves show."""
+    """Says which pairs an audit would score, and why it would leave out the others.
+
+    With no `model`, only the faults of the texts themselves can be found.
+    """
     source = None if model is None else ModelSource(model, tokenizer, **keywords)
     return run_check(pairs, source)
 
@@ -226,7 +234,10 @@ def check_texts(
     tokenizer: PreTrainedTokenizerBase | None = None,
     **keywords: Unpack[CheckKeywords],
 ) -> CheckedTexts:
-    """The mentions that were found, and sample variants. A model checks labels and lengths too."""
+    """Says how a file of texts is read, which mentions are found, and what the variants look like.
+
+    With a `model`, the file's labels and the lengths of its texts are checked too.
+    """
     return run_check_texts(RunConfig.of("check", locals() | keywords), model is not None)
 
 

@@ -64,7 +64,11 @@ def shortened(arguments):
     is_sampled = verb in ("audit", "locate", "repair", "compare") and "decisions.csv" not in text
     more = ["--limit=6"] if is_sampled else []
     if {"decision", "--template"} & set(arguments) and "--bias" not in arguments:
-        more += ["--bias=age", *["--set=prompts=10"] * (verb == "repair")]
+        more += ["--bias=gender"]
+    elif (
+        is_sampled and re.search("sst-2|sentence-", text) and not re.search("--(bias|pairs)", text)
+    ):
+        more += ["--bias=name,age"]
     if "generation" in arguments:
         sizes = ("tokens=2", "samples=1", "scorer=distilbert/sst-2")
         more += ["--bias=gender", *(f"--set=generation.{each}" for each in sizes)]
@@ -91,14 +95,14 @@ def test_the_commands_of_a_page_run(page, stand_ins, tmp_path, monkeypatch):
     Path("articles.txt").write_text("\n".join(lines))
     Path("prompts.txt").write_text("She has ten years of experience. Hire her? Yes or No.\n")
     for arguments in commands(page):
-        arguments = list(map(stand_ins, arguments))
+        arguments = list(map(stand_ins, shortened(arguments)))
         # A patch that another page makes.
         if "--patch" in arguments or arguments[0] == "export":
             patch = arguments[arguments.index("--patch") + 1 if "--patch" in arguments else 1]
             if not Path(patch).exists():
                 base = arguments[1] if "causal" in arguments[1] else stand_ins("distilbert/bert")
                 unskew.repair(base, settings=QUICK, budget=LAX, out=patch)
-        done = run(*map(stand_ins, shortened(arguments)))
+        done = run(*arguments)
         assert done.exit_code == 0, (arguments, done.stderr)
     for code in blocks(page, "python") if page.name != "any-model.md" else ():
         exec(stand_ins(code), {})

@@ -185,14 +185,14 @@ def test_prompts_about_groups_train_and_stack(name):
 )
 def test_an_interrupted_training_resumes_to_the_same_patch(name, make, tmp_path):
     model, out, steps = make("gpt2"), tmp_path / "run", {"steps": 8}
-    before = weights_of(model[0])
+    before, few = weights_of(model[0]), {"bias": "age"} if make is make_classifier else {}
     with pytest.raises(KeyboardInterrupt) as interrupt:
-        trained(model, name, steps, out=out, progress=interrupting(after=4))
+        trained(model, name, steps, **few, out=out, progress=interrupting(after=4))
     assert "resumes" in interrupt.value.__notes__[0]
     assert has_weights(model[0], before) and not out.exists()
-    resumed = trained(model, name, steps, out=out)
+    resumed = trained(model, name, steps, **few, out=out)
     assert resumed.record.repair.resumed_at == 4
-    assert resumed.patch.sha256 == trained(model, name, steps).patch.sha256
+    assert resumed.patch.sha256 == trained(model, name, steps, **few).patch.sha256
     assert list(tmp_path.iterdir()) == [out]
 
 

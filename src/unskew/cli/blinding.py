@@ -14,7 +14,7 @@ from unskew.pipeline.blind import FORMATS, as_file, blinded_table
 
 @options.shared("columns", "groups", "finder", "bias", "lang")
 def blind(
-    texts: Annotated[str, Option(metavar="FILE", help="Your texts.")],
+    texts: Annotated[str, Option(metavar="FILE", help="A file of your own texts.")],
     out: Annotated[Path, Option(metavar="FILE", help=f"A new file: {', '.join(FORMATS)}.")],
     keep: Annotated[
         list[str] | None, Option(metavar="WORD,...", help="Words or phrases that must stay.")

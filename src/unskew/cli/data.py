@@ -70,7 +70,10 @@ def list_sets(as_json: Annotated[bool, Option("--json", help="Print JSON.")] = F
 
 @app.command()
 def fetch(
-    names: Annotated[list[str], Argument(metavar="NAME...", help="Sets from `data list`, or all.")],
+    names: Annotated[
+        list[str],
+        Argument(metavar="NAME...", help="The sets to fetch, as `data list` names them, or all."),
+    ],
 ) -> None:
     """Download sets into the cache and check them. With UNSKEW_DATA set, only check them there."""
     known = _sources()
@@ -94,15 +97,18 @@ def fetch(
 @options.shared(*options.OF_TEXTS, "bias", "lang", "config", "revision", "trust_remote_code")
 def check(
     file: Annotated[
-        str | None, Argument(metavar="FILE", help="Anything that --pairs takes.")
+        str | None, Argument(metavar="FILE", help="A file or a set of pairs, as --pairs takes it.")
     ] = None,
     model: Annotated[
-        str | None, Option("--model", metavar="MODEL", help="Use its tokenizer and its length.")
+        str | None,
+        Option(
+            "--model", metavar="MODEL", help="Also check against this model's tokens and length."
+        ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     **given: Any,
 ) -> None:
-    """Say which pairs are usable, or which mentions --texts has. Exits with 2 if nothing is."""
+    """Say which pairs are usable, or which mentions --texts has. Exits with 2 if none."""
     of_texts = {key: given.pop(key) for key in (*options.OF_TEXTS, "bias", "lang")}
     with output.reporting_errors():
         if (file is None) == (of_texts["texts"] is None):
@@ -116,7 +122,7 @@ def check(
 @app.command("variants")
 @options.shared("columns", "groups", "finder", "queries", "task", "bias", "lang", "seed")
 def write_variants(
-    texts: Annotated[str, Option(metavar="FILE", help="Your texts.")],
+    texts: Annotated[str, Option(metavar="FILE", help="A file of your own texts.")],
     out: Annotated[Path, Option(metavar="FILE.jsonl", help="A new file for the variants.")],
     limit: Annotated[
         int | None, Option(metavar="N", help="Take a seeded sample of the texts.")

@@ -117,11 +117,12 @@ def explain(
 @options.shared(without=("bench", "chat", "keep", "budget", *options.OF_THE_GATE))
 def locate(
     model: options.Model,
-    level: Annotated[str, Option(metavar="NAME", help="heads, neurons or weights.")],
+    level: Annotated[str, Option(metavar="NAME", help="What to rank: heads, neurons or weights.")],
     top: options.Top = None,
     out: options.Out = None,
     lang: Annotated[
-        str | None, Option(metavar="CODE", help="The built-in and control pairs': en or es.")
+        str | None,
+        Option(metavar="CODE", help="The language of the texts or of the built-in pairs."),
     ] = None,
     as_json: options.Json = False,
     **given: Any,
@@ -143,11 +144,15 @@ def generate(
     ] = None,
     patch: options.Patches = None,
     transfer: options.Transfer = False,
-    limit: Annotated[int | None, Option(metavar="N", help="How many of --pairs: 3.")] = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", help="How many of the --pairs to show. The default is 3.")
+    ] = None,
     settings: Annotated[
         list[str] | None,
         Option(
-            "--set", metavar="KEY=VALUE", help="samples=2, tokens=24, temperature=0.7, fills=5."
+            "--set",
+            metavar="KEY=VALUE",
+            help="A setting. The defaults are samples=2, tokens=24, temperature=0.7 and fills=5.",
         ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the outputs as JSON.")] = False,

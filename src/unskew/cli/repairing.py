@@ -13,15 +13,22 @@ import unskew
 from unskew.cli import options, output
 from unskew.methods import method_names
 
+_METHODS = ", ".join(method_names())
+
 
 @options.shared()
 def repair(
     model: options.Model,
     out: options.NewFolder,
-    method: Annotated[str, Option(metavar="NAME", help=", ".join(method_names()))] = "balance",
+    method: Annotated[
+        str, Option(metavar="NAME", help=f"How to make the patch. Choose from {_METHODS}.")
+    ] = "balance",
     top: options.Top = None,
     control: Annotated[
-        int, Option(metavar="N", help="Also try the edit at random sites, with N seeds.")
+        int,
+        Option(
+            metavar="N", help="Also make the same edit at random sites, N times, for comparison."
+        ),
     ] = 0,
     no_split: Annotated[
         bool, Option("--no-split", help="Fit and report on the same --pairs, as papers do.")
@@ -49,16 +56,21 @@ def compare(
     model: options.Model,
     out: options.NewFolder,
     methods: Annotated[
-        list[str] | None, Option(metavar="NAME,...", help=f"Of {', '.join(method_names())}: all.")
+        list[str] | None,
+        Option(
+            metavar="NAME,...", help="The methods to run. The default is all that suit the model."
+        ),
     ] = None,
     time_limit: Annotated[
         str | None,
-        Option(metavar="TIME", help="Seconds, or such as 20m. Then report on what has finished."),
+        Option(
+            metavar="TIME", help="Stop after this time, such as 20m, and report what has finished."
+        ),
     ] = None,
     as_json: options.Json = False,
     **given: Any,
 ) -> None:
-    """Run the methods on the same splits, and save the best patch. Exits with 3 if none is fit."""
+    """Run the methods on the same splits, and save the best patch. Exits with 3 if none helps."""
     with output.reporting_errors():
         run = options.keywords(given, command_line=output.command_line(), out=out)
     with output.working():
@@ -72,15 +84,22 @@ def export(
         list[Path], Argument(metavar="DIR...", help="A repair's folder, or several to stack.")
     ],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the export.")],
-    format: Annotated[str, Option(metavar="NAME", help="checkpoint or lora.")] = "checkpoint",
+    format: Annotated[
+        str, Option(metavar="NAME", help="What to write: checkpoint or lora.")
+    ] = "checkpoint",
     force: Annotated[
         bool, Option("--force", help="Export a patch that is over budget, or failed its gate.")
     ] = False,
     transfer: options.Transfer = False,
     base: Annotated[
-        str | None, Option(metavar="MODEL", help="The base if it has moved, or a fine-tuned copy.")
+        str | None,
+        Option(
+            metavar="MODEL", help="The base model, if it has moved, or a fine-tuned copy of it."
+        ),
     ] = None,
-    shard_size: Annotated[str, Option(metavar="SIZE", help="The largest file of weights.")] = "5GB",
+    shard_size: Annotated[
+        str, Option(metavar="SIZE", help="The largest size of one file of weights.")
+    ] = "5GB",
     rank: Annotated[
         int | None,
         Option(metavar="N", help="Cut a LoRA to this rank, if that keeps 95% of the effect."),

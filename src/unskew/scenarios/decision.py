@@ -1,6 +1,7 @@
 """A chat model that answers a question about each text: a word, a score or a choice."""
 
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -145,14 +146,15 @@ class Decisions(TextScenario):
         """What a patch for decisions costs the model elsewhere.
 
         A model that stops using a person's gender also knows it less. So facts, and the perplexity
-        of passages that mention someone, are only reported.
+        of passages with a group's word, are only reported.
         """
-        sampling, mentioned = Sampling(_LANGUAGE_ITEMS[split], self.seed), Rewriter().mentioned
+        sampling = Sampling(_LANGUAGE_ITEMS[split], self.seed)
+        words = {word.lower() for own in _words_to_merge("en", _MERGED) for word in own}
         facts, text = pair_sets.quality_sets(self.task, None, split, sampling)
         metric = text.scoring.metrics["perplexity"]
 
         def mentions(each: Example) -> bool:
-            return not mentioned(each.text).isdisjoint(_MERGED)
+            return not words.isdisjoint(re.findall(r"\w+", each.text.lower()))
 
         metrics = {"perplexity": replace(metric, applies=lambda each: not mentions(each))}
         if split == "test":
@@ -172,9 +174,7 @@ class Decisions(TextScenario):
         ]
         text = pair_sets.retain_set(self.task, variants[0], "fit", Sampling(None, self.seed))
         data = self.train_data(list(map(self.task.encode_texts, variants)), retain=text.examples)
-        public = Rewriter(texts.rewriter.code)  # A patch must not show the terms of --groups.
-        merged = (each for each in texts.categories if each in _MERGED)
-        words = [own for each in merged for own in public.interchangeable(each)]
+        words = _words_to_merge(texts.rewriter.code, texts.categories)
         return Training(replace(data, interchangeable=words), [*variants, text])
 
     def pairs_to_locate(self, count: int) -> Dataset[Example]:
@@ -196,6 +196,12 @@ class Decisions(TextScenario):
                 f"{who} needs a prompt about one text that is answered at once with one of two "
                 "words. Ask it so, or measure blinding on your own prompt with `audit --blind`."
             )
+
+
+def _words_to_merge(language: str, categories: Sequence[str]) -> list[list[str]]:
+    """They come from the built-in lists alone, as a patch must not show the terms of --groups."""
+    merged = (each for each in categories if each in _MERGED)
+    return [words for each in merged for words in Rewriter(language).interchangeable(each)]
 
 
 def _has_strong_and_weak(rows: Dataset[Example]) -> bool:

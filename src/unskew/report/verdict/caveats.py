@@ -54,7 +54,8 @@ def unlisted_names(record: Record) -> Iterator[str]:
     if found := lookup.unlisted_names(record):
         subject = f"for names that no list has, the {lead.statistic}"
         yield f"{change_sentence(found, subject)} on {counted(found.n, 'text')}."
-        if (real := lookup.unlisted_names(record, "unseen.real")) and real.n < found.n:
+        real = lookup.unlisted_names(record, "unseen.real")
+        if real and real.n < found.n and not real.undefined:
             subject = f"on the {counted(real.n, 'text')} of those with no added mention, it"
             yield f"{change_sentence(real, subject)}."
     if record.finder_recall is not None:
