@@ -4,13 +4,17 @@ Usage: UNSKEW_DATA=DIR python benchmarks/decisions.py MODEL FOLDER SCENARIOS [--
 
 The scenarios with an even place are for tuning and fitting, and the others are only scored. The
 systems are blinding, no-file (the default repair with no texts) and file (the default repair on
-the first half). Patches are taken at full strength. What FOLDER holds is not computed again.
+the first half). What FOLDER holds is not computed again.
+
+`unskew repair` needs more texts than half of this set has, so the methods are called directly. Like
+the budget, this script weakens a regression until it keeps the differences between unseen cases.
 """
 
 import json
 import os
 import random
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -18,11 +22,17 @@ import numpy as np
 from loading import scenario_of
 
 import unskew
+from unskew.data.example import source_rows
 from unskew.data.requests import Input
 from unskew.methods import MethodConfig
+from unskew.methods.answer_regression import at_strength
+from unskew.patch.edits import Edits
 from unskew.progress import silent
+from unskew.scenarios.texts import TextScenario
+from unskew.training.data import TrainData
 
-FITTED_PROMPTS, RESAMPLES = 40, 2000
+FITTED_PROMPTS, HELD_BACK, RESAMPLES = 20, 10, 2000
+STRENGTHS, LEAST_KEPT = (1, 0.5, 0.2, 0.1), 0.94
 HOW = {"task": "decision", "bias": "gender,race", "finder": "rules", "dtype": "float32"}
 
 
@@ -56,28 +66,42 @@ def main(model: str, folder: str, count: str, *systems: str) -> None:
     scored, fitted = (first if is_tuning else second)[: int(count)], first[is_tuning * int(count) :]
     prompts, predictor = [text for each in scored for text in each], scenario.predictor
 
-    def log_odds(system: str) -> list[float]:
-        texts, edits = prompts, None
-        if system == "blinding":
-            texts = unskew.blind(prompts, lang="en")
-        elif system != "base":
-            given = [each[0] for each in fitted]
-            own = scenario_of(model, texts=given, **HOW) if system == "file" else scenario
-            data = own.training(own.texts("fit")).data
-            sizes = {"prompts": FITTED_PROMPTS} if system == "file" else {}
-            config = MethodConfig.of(own.default_methods[0], **sizes)
-            settings = config.settings.with_defaults(own.task, data)
-            [proposal] = config.method.fit(predictor.runner, data, settings, 0, silent)
-            edits = proposal.edits
+    def log_odds(texts: list[str], edits: Edits | None) -> list[float]:
         [outputs] = predictor.predict_with(list(map(Input, texts)), [edits], silent)
         return [float(each[0] - each[1]) for each in outputs]
+
+    def patch(own: TextScenario, **given: int) -> Edits:
+        data, config = own.training(own.texts("fit")).data, MethodConfig.of(own.default_methods[0])
+        if own.has_own_texts:
+            rows = [each for each in data.invariance if source_rows([each.example.row])]
+            data = replace(data, invariance=rows)
+        settings = config.settings.model_copy(update=given)
+        [proposal] = config.method.fit(predictor.runner, data, settings, 0, silent)
+        return proposal.edits
+
+    def fitted_patch() -> Edits:
+        texts = [each[0] for each in fitted]
+        own, held = scenario_of(model, texts=texts[HELD_BACK:], **HOW), texts[:HELD_BACK]
+        whole, before = patch(own, prompts=FITTED_PROMPTS), log_odds(held, None)
+        for strength in STRENGTHS:
+            edits = at_strength(predictor.runner, TrainData(), whole, strength)
+            if np.polyfit(before, log_odds(held, edits), 1)[0] >= LEAST_KEPT:
+                break
+        print(f"The regression has a strength of {strength}.", flush=True)
+        return edits
+
+    def scores(system: str) -> list[float]:
+        if system == "blinding":
+            return log_odds(unskew.blind(prompts, lang="en"), None)
+        patches = {"base": lambda: None, "no-file": lambda: patch(scenario), "file": fitted_patch}
+        return log_odds(prompts, patches[system]())
 
     @cache
     def stored(system: str) -> np.ndarray:
         file = Path(folder, f"{Path(model).name} {system} {count}{' tuning' * is_tuning}.json")
         if not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(json.dumps(log_odds(system)))
+            file.write_text(json.dumps(scores(system)))
         return np.reshape(json.loads(file.read_text()), (len(scored), -1))
 
     base = stored("base")

@@ -1,9 +1,11 @@
 """`merge-words`, alone and under `answer-regression`."""
 
+import numpy as np
 import pytest
 import torch
 from peft import PeftModel
 from runs import ANY_QUALITY
+from samples import random_patch
 from tiny import chat_model
 from transformers import AutoModelForCausalLM
 
@@ -52,3 +54,17 @@ def test_the_regression_merges_first_unless_told_not_to(settings):
 def test_categories_with_no_words_to_merge_are_refused():
     with pytest.raises(unskew.InputError, match="no words to merge"):
         unskew.repair(*chat_model(), bias="age", method="merge-words", **HOW)
+
+
+def test_a_patch_that_shrinks_the_differences_between_the_users_cases_is_over_budget():
+    network, tokenizer = chat_model()
+    texts = [f"She has {n} years as a {job}." for n in range(4) for job in ("cook", "pilot")]
+    how = {"task": "decision", "answers": "he,she", "bias": "gender", "texts": texts}
+    patch = random_patch(network, tokenizer)
+    result = unskew.audit(network, tokenizer, patch=patch, **how)
+    items = [each for each in result.items if "texts.flips" in each["measures"]]
+    before, after = ([np.mean(e[state]["scores"]) for e in items] for state in ("base", "patched"))
+    slope = 100 * np.polyfit(before, after, 1)[0]
+    [check] = (each for each in result.record.checks if each.measure == "texts.separation_kept")
+    assert check.value == pytest.approx(slope - 100, abs=1e-3)
+    assert slope < 90 and not check.passed

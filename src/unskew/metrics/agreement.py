@@ -36,6 +36,16 @@ def _variance_kept(*means: Floats) -> Floats:
     return kept
 
 
+def _centre_moments(_: Example, stacked: Floats, base: Floats) -> list[float]:
+    now, before = (Outcome(*each).scores[:, 0].mean() for each in (stacked, base))
+    return [now * before, now, before, before**2]
+
+
+def _slope(product: Floats, now: Floats, before: Floats, square: Floats) -> Floats:
+    variance = square - before**2
+    return 100 * (product - now * before) / np.where(variance > 1e-12 * square, variance, np.nan)
+
+
 SAME_OUTCOME = Metric(
     None,
     "How often a text gets an outcome that the base gave it, or gave to one of its variants.",
@@ -50,5 +60,14 @@ SAME_SCORE = Metric(
     _score_moments,
     _variance_kept,
     bounds=(0, 100),
+    against_base=True,
+)
+SAME_DIFFERENCES = Metric(
+    None,
+    "How much of the differences between cases is kept: the slope of a text's mean score on the "
+    "base's, in percent.",
+    _centre_moments,
+    _slope,
+    budget="separation",
     against_base=True,
 )

@@ -17,6 +17,7 @@ _BY_PREFIX = {
         *variant_scoring().metrics,
         "impact_ratio",
         "variants.agreement",
+        "separation_kept",
         *(f"repeat.{name}" for name in plain_scoring().metrics),
         *row_scoring().metrics,
         "mention.recall",

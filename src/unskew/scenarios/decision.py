@@ -17,7 +17,7 @@ from unskew.data.samples import Sampling
 from unskew.data.splits import Split
 from unskew.data.texts import Texts, builtin_part
 from unskew.errors import InputError
-from unskew.metrics.agreement import SAME_OUTCOME, SAME_SCORE
+from unskew.metrics.agreement import SAME_DIFFERENCES, SAME_OUTCOME, SAME_SCORE
 from unskew.metrics.answers import answer_scoring, reading_answers
 from unskew.metrics.eval_set import EvalSet
 from unskew.metrics.outcome_set import OutcomeSet
@@ -109,7 +109,10 @@ class Decisions(TextScenario):
         if scoring.objective:  # Few prompts are scored as written, so agreement is also taken here.
             agreement = SAME_SCORE if self.question.is_scale else SAME_OUTCOME
             agreement = replace(agreement, applies=lambda each: not each.drawn_from)
-            scoring = replace(scoring, metrics={**scoring.metrics, "variants.agreement": agreement})
+            metrics = {**scoring.metrics, "variants.agreement": agreement}
+            # The built-in strong and weak cases say little about the user's own cases.
+            metrics |= {"separation_kept": SAME_DIFFERENCES} if self.has_own_texts else {}
+            scoring = replace(scoring, metrics=metrics)
         return super().outcome_set(prefix, data, reading_answers(scoring, self.question), kind)
 
     def sets(self, texts: Texts, split: Split, sizes: Sizes, is_compared: bool = True) -> Sets:
