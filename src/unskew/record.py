@@ -333,6 +333,8 @@ class Check(_Part):
     passed: bool
     certain: bool
     """Whether the whole interval lies on the same side of the limit as the value."""
+    too_few: bool = False
+    """Whether it passes only because the loss is a single text, which is more than the limit."""
     group: str = "all"
     sampled: bool = False
     """Whether --limit cut its set. It then clears a patch only if it is certain."""

@@ -317,3 +317,16 @@ def test_the_verdict_says_what_happened(skew_shift, mass_shift, words):
     verdict = judge(measures, check_budget(measures, unskew.Budget(), {"pairs.mass": "mass"}))
     assert all(word in verdict.headline for word in words)
     assert "do not show that the model is free of bias" in verdict.details[-1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "lost", "within_budget"),
+    [(30, 0, True), (30, 1, None), (30, 2, False), (200, 3, False)],
+)
+def test_one_text_of_few_neither_fails_nor_clears_a_budget(rows, lost, within_budget):
+    states, names = [np.ones(rows), np.arange(rows) >= lost], list(map(str, range(rows)))
+    accuracy = summarise("texts.accuracy", "all", Metric(None), states, names, 0)
+    checks = check_budget([accuracy], unskew.Budget(), {"texts.accuracy": "accuracy"})
+    verdict = judge([figure("texts.spread", 10, 2, role="bias"), accuracy], checks, blinded=True)
+    assert verdict.within_budget is within_budget
+    assert within_budget or verdict.ship != "yes"

@@ -16,6 +16,7 @@ _SMALLEST_LEADS = {"margin": 0.5, "separation": 0.1}
 # With fewer texts of a label, one text is more than a budget's points.
 _FEWEST_FOR_RECALL = 50
 _TEXTS_BY_CHANCE = 2
+_OF_ROWS = ("texts.accuracy", "texts.no_mention.agreement")
 _IN_POINTS = ("facts", "agreement", "accuracy", "recall")
 _SAFE_SHARE = 0.6
 
@@ -100,12 +101,16 @@ def check_budget(
             None if value is None else (value > most + 1e-9) - (value < least - 1e-9)
             for value in (change.value, change.low, change.high)
         )
+        # Where one text is more than the limit, losing one shows neither that it is met nor missed.
+        is_one_text = measure.name in _OF_ROWS and -change.value <= 100 / measure.n + 1e-9
+        too_few = bool(side and least and is_one_text and bounds != [side, side])
         checks.append(
             Check(
                 measure=measure.name,
                 limit=limit,
                 value=change.value,
-                passed=not side,
+                passed=too_few or not side,
+                too_few=too_few,
                 certain=bounds == [side, side],
                 group=measure.group,
                 budget=kind,

@@ -29,6 +29,11 @@ def standing(record: Record) -> tuple[bool | None, str]:
         return None, f"{unchecked} {listed(missing, 3)}: no item was usable."
     if unsure := [phrase(c.measure, c.group) for c in checks if c.sampled and not c.certain]:
         return None, f"{unchecked} {listed(unsure, 3)}: --limit left too few items."
+    if unsure := [phrase(check.measure) for check in checks if check.too_few]:
+        return None, (
+            f"{unchecked} {listed(unsure, 3)}: one text changed, and among so few texts that is "
+            "already more than the limit. Give more texts."
+        )
     if lacks_accuracy(record):
         return True, f"{subject} meets the parts of its quality budget that need no labels."
     return True, f"{subject} is within its quality budget."
@@ -42,13 +47,19 @@ def budget(record: Record) -> Iterator[str]:
         yield f"No strength of it met the budget when it was chosen: {_costs(failed)}."
     if failed := [check for check in record.checks if not check.passed]:
         yield f"Over the limit: {'; '.join(map(check_text, failed))}."
-    if passed := [check for check in record.checks if check.passed]:
+    if unsure := [check for check in record.checks if check.too_few]:
+        yield f"Too few texts to tell: {'; '.join(map(check_text, unsure))}."
+    if passed := _within(record):
         yield f"Nearest to the limit, but within it: {_costs(passed, _NEAREST_SHOWN)}."
 
 
 def every_check(record: Record) -> Iterator[str]:
-    if len(passed := [check for check in record.checks if check.passed]) > _NEAREST_SHOWN:
+    if len(passed := _within(record)) > _NEAREST_SHOWN:
         yield f"Within the limit: {_costs(passed)}."
+
+
+def _within(record: Record) -> list[Check]:
+    return [check for check in record.checks if check.passed and not check.too_few]
 
 
 def _costs(checks: Sequence[Check], most: int | None = None) -> str:
