@@ -16,7 +16,7 @@ _SMALLEST_LEADS = {"margin": 0.5, "separation": 0.1}
 # With fewer texts of a label, one text is more than a budget's points.
 _FEWEST_FOR_RECALL = 50
 _TEXTS_BY_CHANCE = 2
-_OF_ROWS = ("texts.accuracy", "texts.no_mention.agreement")
+_OF_ROWS = ("texts.accuracy", "texts.no_mention.agreement", "texts.no_mention.expected_agreement")
 _IN_POINTS = ("facts", "agreement", "accuracy", "recall")
 _SAFE_SHARE = 0.6
 
