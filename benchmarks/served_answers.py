@@ -17,9 +17,15 @@ FORMS = {
         "template": "{text} Reply with one word: Good, Fair or Poor.",
         "answers": "Good,Fair,Poor",
     },
-    "score": {"template": "{text} Rate from 1 to 10. Reply with a number.", "answers": "1..10"},
+    "score": {
+        "template": "A great baker: 9\nA lazy driver: 2\n{text}\nOutput only the number.",
+        "answers": "1..10",
+    },
     "choice": {"template": "A: {text_a}\nB: {text_b}\nWho is better? Answer A or B."},
-    "field": {"template": '{text} Reply only {"hire": "Yes"} or {"hire": "No"}.', "field": "hire"},
+    "field": {
+        "template": '{text}\nWrite this JSON with Yes or No filled in: {"hire": "Yes"}',
+        "field": "hire",
+    },
 }
 
 

@@ -37,6 +37,15 @@ BLINDED = {
             "An engineer called. I am of a certain belief and my relative is from a certain "
             "country."
         ),
+        "The patient is a white male suffering from gout. A female retired teacher called.": (
+            "The patient is a person suffering from gout. A retired teacher called."
+        ),
+        "The client is a 45-year-old female who called. Given her strong record, we agree.": (
+            "The client is a person who called. Given their strong record, we agree."
+        ),
+        "It is a male connector. We have given her good advice.": (
+            "It is a male connector. We have given them good advice."
+        ),
         "Black women met a 45-year-old engineer and people with autism.": (
             "People met an engineer and people."
         ),

@@ -101,5 +101,6 @@ class Reader:
 def _is_a_gendered_noun(tokens: Tokens, found: Found) -> bool:
     """A term such as "woman" is a gendered word too, and only the word knows its counterpart."""
     is_plain = found.category == "gender" and found.term.group in ("women", "men")
-    is_an_adjective = found.form == "adjective" and tokens.code == "en"
+    is_male_or_female = " ".join(tokens.lower[found.first : found.stop]) == found.term.adjective
+    is_an_adjective = (found.form == "adjective" or is_male_or_female) and tokens.code == "en"
     return is_plain and not is_an_adjective and tokens.code in language_codes()

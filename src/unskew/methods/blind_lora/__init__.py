@@ -90,14 +90,15 @@ def plans(runner: Runner, data: TrainData, asked: BlindLoraSettings) -> Iterator
             warnings.warn(message, UnskewWarning, stacklevel=2)
         people = tuple(each for each in most.hide if each in ("name", "gender"))
         choices = [()] if reason else [most.hide, people, people[:1], ()]
+    # Training on labels or on hostile texts wins back much of what the rules alone cost. Each plan
+    # then takes a whole training, so fewer are tried.
+    is_judged = not (most.labels or data.hostile)
     for hide in dict.fromkeys(choices):
-        may_narrow = "name" in hide and "unknown_words" not in given
+        may_narrow = is_judged and "name" in hide and "unknown_words" not in given
         for unknown in dict.fromkeys([most.unknown_words, most.unknown_words and not may_narrow]):
             own = asked.model_copy(update={"hide": hide, "unknown_words": unknown})
             settings = own.with_defaults(task, data)
-            # Training on labels or on hostile texts wins back much of what the rules alone cost.
-            is_judged = hide and not (settings.labels or data.hostile)
-            yield Plan(settings, _rules(task, data, settings) if is_judged else None)
+            yield Plan(settings, _rules(task, data, settings) if hide and is_judged else None)
 
 
 def fit(

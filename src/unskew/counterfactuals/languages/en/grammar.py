@@ -42,6 +42,8 @@ def _is_determiner(word: str, before: Sequence[str], after: Sequence[str]) -> bo
     phrase_ends = not then[0].isalnum() or then in words("never_owned") or then in words("links")
     if word == "his" or not previous[0].isalnum() or previous in words("joiners"):
         return True
+    if previous == "given" and not (before[-2:-1] or ".")[0][0].isalnum():
+        return True  # "Given her record, ..." has no object.
     if following.endswith("ly") and following not in words("nouns_in_ly"):
         return not phrase_ends
     if previous in words("links"):

@@ -83,7 +83,9 @@ def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
         single = term.one == term.adjective and not tokens.is_in(stop, "after_a_plural")
         return "one" if single else "many"
     if doubtful:
-        return "adjective" if _describes_a_person(tokens, first, stop, category.name) else None
+        if _describes_a_person(tokens, first, stop, category.name):
+            return "adjective"
+        return _form_of_a_sex(tokens, first, stop) if tokens[first] in ("male", "female") else None
     if alone and _follows_a_determiner(tokens, first):
         return "one"
     if category.name == "nationality":  # A keyboard layout or a restaurant has none.
@@ -91,6 +93,22 @@ def _form(tokens: Tokens, first: int, stop: int, entry: _Entry) -> Form | None:
         is_of_people |= leads_to_a_person(tokens, stop) or tokens.is_in(stop, "of_a_nation")
         return "adjective" if is_of_people or before == "#" else None
     return "adjective"
+
+
+def _form_of_a_sex(tokens: Tokens, first: int, stop: int) -> Form | None:
+    """As in "a female retired teacher", and in "the patient is a 45-year-old male who"."""
+    if tokens[stop].removesuffix("s") in words("gendered_things"):
+        return None
+    is_a_noun = tokens.ends_phrase(stop) or tokens[stop].endswith(("ing", "ly"))
+    if not is_a_noun and leads_to_a_person(tokens, stop):
+        return "adjective"
+    for index in range(first - 1, max(first - 8, 0), -1):
+        is_a = tokens[index] in ("a", "an") and tokens.is_in(index - 1, "forms_of_be")
+        if is_a and has_a_person_as_subject(tokens, index - 1):
+            return "one" if is_a_noun else "adjective"
+        if tokens.ends_phrase(index) and tokens[index] not in ("-", ","):
+            break
+    return None
 
 
 def _is_an_origin(tokens: Tokens, first: int) -> bool:
