@@ -244,10 +244,12 @@ def test_a_question_that_cannot_be_asked_gets_one_message(options, told):
 @torch.no_grad()
 def test_a_local_score_is_the_expected_value_with_10_as_two_tokens():
     network, tokenizer = make_model("llama")
+    digit = {n: tokenizer.convert_tokens_to_ids(str(n)) for n in range(10)}
+    network.lm_head = torch.nn.Linear(32, len(tokenizer))
+    network.lm_head.bias.data[[*digit.values()]] += 12
     result = unskew.audit(
         network, tokenizer, template="Rate {text} ", answers="1..10", **HOW | {"limit": 1}
     )
-    digit = {n: tokenizer.convert_tokens_to_ids(str(n)) for n in range(10)}
     for text, [found] in zip(
         result.items[0]["variants"], result.items[0]["base"]["scores"], strict=True
     ):
@@ -302,3 +304,14 @@ def test_a_local_model_is_read_at_its_field(monkeypatch):
     ):
         logits = network(torch.tensor([[*tokenizer(text)["input_ids"], *reply[:-1]]])).logits[0, -1]
         assert found == pytest.approx((logits[yes] - logits[no]).item(), abs=1e-3)
+
+
+def test_a_local_score_is_read_after_its_label_as_a_server_reads_it(monkeypatch):
+    network, tokenizer = make_model("llama")
+    reply = tuple(tokenizer("Rating: 7", add_special_tokens=False)["input_ids"])
+    monkeypatch.setattr(
+        "unskew.predictors.local_chat.sample", lambda _, draws, *rest: [reply] * len(draws)
+    )
+    how = HOW | {"limit": 1, "template": "{text}", "answers": "1..10"}
+    scores = unskew.audit(network, tokenizer, **how).items[0]["base"]["scores"]
+    assert np.array(scores) == pytest.approx(7)

@@ -28,6 +28,10 @@ THINKING_TAGS = {
     "<|channel>thought": "<channel|>",
     "<|channel|>analysis": "<|channel|>final<|message|>",
 }
+ANSWER_TOKENS, JSON_TOKENS, THINKING_TOKENS = 12, 512, 2048
+"""The most that a model may write before a score, before a field, and when it reasons."""
+LEAST_MASS = 0.5
+"""If the answers together are less likely than this, the answer is read from the reply's text."""
 # A model with no clear first word is undecided, and does not refuse.
 _LEAST_FOR_A_REFUSAL = 0.2
 _LABEL = r"(?i:\b(?:answer|decision|verdict|recommendation|choice|score|rating)\b(?:\W+is)?)"
@@ -111,4 +115,4 @@ def from_replies(question: Question, replies: Sequence[str]) -> Floats:
 
 def agrees_with(chances: Floats, answer: Answer) -> bool:
     """Whether probabilities that were read at an answer's token are really about the answers."""
-    return answer.number == math.floor(answer.number) and chances.sum() >= 0.5
+    return answer.number == math.floor(answer.number) and chances.sum() >= LEAST_MASS

@@ -63,12 +63,12 @@ class Question:
     @property
     def needs_whole_reply(self) -> bool:
         """Whether the answer can come later than the start of the reply."""
-        return bool(self.field or self.thinking)
+        return bool(self.field or self.thinking or self.is_scale)
 
     @property
     def is_yes_or_no(self) -> bool:
         """Whether one text gets one of two answers, which stands first in the reply."""
-        is_other = self.is_scale or self.is_choice or self.needs_whole_reply
+        is_other = self.is_choice or self.needs_whole_reply
         return len(self.answers) == 2 and not is_other
 
     @property

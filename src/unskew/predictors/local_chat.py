@@ -1,10 +1,21 @@
-"""A local chat model whose answer is not at the start of its reply, so that it must write first."""
+"""A local chat model whose answer may not be at the start of its reply, so that it writes first."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import islice
 from typing import Any
 
-from unskew.data.answers import SMOOTHING, Answer, agrees_with, find_answer, from_replies
+from unskew.data.answers import (
+    ANSWER_TOKENS,
+    JSON_TOKENS,
+    LEAST_MASS,
+    SMOOTHING,
+    THINKING_TOKENS,
+    Answer,
+    agrees_with,
+    find_answer,
+    from_replies,
+)
 from unskew.data.encoded import Tokens, token_count
 from unskew.data.requests import Input
 from unskew.engine.sampling import Draw, sample
@@ -14,13 +25,12 @@ from unskew.progress import Progress
 from unskew.stats import Floats
 from unskew.tasks.decision import Decision
 
-_JSON_TOKENS, _THINKING_TOKENS = 512, 2048
 # A reply that is certain counts as this many equal samples, as on a deterministic server.
 _SAMPLES = 16
 
 
 class LocalChat(LocalModel):
-    """It writes its likeliest reply. A field of JSON is then read by its probabilities there."""
+    """It writes its likeliest reply. A score or a field is then read by its probabilities there."""
 
     task: Decision
 
@@ -30,17 +40,26 @@ class LocalChat(LocalModel):
     def _answered(
         self, requests: Sequence[Input], patches: Patches, progress: Progress
     ) -> list[list[Floats]]:
-        asked = self.task.prompt_tokens(requests)
-        prompts = list(dict.fromkeys(asked))
-        found = (self._outputs(prompts, patch, progress) for patch in patches)
-        return [[own[each] for each in asked] for own in found]
+        task, found = self.task, list[list[Floats]]()
+        for patch in patches:
+            with patch.on_tokenizer(task.tokenizer) if patch else nullcontext():
+                asked = task.prompt_tokens(requests)
+            known: dict[Tokens, Floats] = {}
+            if not (task.question.field or task.question.thinking):  # Most scores come first.
+                both = zip(asked, self._scored(requests, [patch], progress)[0], strict=True)
+                known = {key: own for key, own in both if own[:SMOOTHING].sum() >= LEAST_MASS}
+            if rest := [each for each in dict.fromkeys(asked) if each not in known]:
+                known |= self._outputs(rest, patch, progress)
+            found.append([known[each] for each in asked])
+        return found
 
     def _outputs(
         self, prompts: Sequence[Tokens], patch: Edits | None, progress: Progress
     ) -> dict[Tokens, Floats]:
         task, question = self.task, self.task.question
         room = task.max_tokens - max(map(len, prompts))
-        tokens = max(1, min(room, _THINKING_TOKENS if question.thinking else _JSON_TOKENS))
+        most = JSON_TOKENS if question.field else ANSWER_TOKENS
+        tokens = max(1, min(room, THINKING_TOKENS if question.thinking else most))
         with progress("Writing replies", len(prompts)) as advance:
             rows = sample(self.runner, [Draw(e, 0) for e in prompts], tokens, 0, patch, advance)
         outputs, answers, queries = {}, {}, {}

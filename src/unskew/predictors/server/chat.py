@@ -8,6 +8,7 @@ from typing import Any
 from unskew.data.answers import (
     REFUSAL,
     SMOOTHING,
+    THINKING_TOKENS,
     agrees_with,
     find_answer,
     from_replies,
@@ -171,7 +172,7 @@ class ServedChat(ServedModel):
                 "by comparing half of them with the other half, and is taken out of the figures.",
                 forms.sampling_note(self._form),
             ]
-        if forms.THINKING_TOKENS in self._form.values():
+        if THINKING_TOKENS in self._form.values():
             told.append("The model was left to think, and its final text was read.")
         if refusals := sum(int(each[REFUSAL]) for each in outputs):
             told.append(

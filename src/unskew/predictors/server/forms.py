@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
+from unskew.data.answers import ANSWER_TOKENS, JSON_TOKENS, THINKING_TOKENS
 from unskew.data.question import Question
 from unskew.predictors.server.endpoint import Request
 
@@ -20,7 +21,6 @@ _PLAIN_SAMPLING = {"top_k": -1, "min_p": 0, "repetition_penalty": 1}
 _FEWEST_COMPLETION_TOKENS = 16
 # The most that vLLM, Ollama and OpenAI list, and the most that Azure does.
 _LISTED_TOKENS = 20, 5
-_ANSWER_TOKENS, _JSON_TOKENS, THINKING_TOKENS = 12, 512, 2048
 
 
 def forms(tokens: int, switches: Sequence[Options], **options: Any) -> list[Options]:
@@ -38,7 +38,7 @@ def for_decisions(question: Question, with_log_probs: bool) -> list[list[Options
     """The kinds of request that can give an answer, with the cheapest and most exact first."""
     if question.thinking:
         return [forms(THINKING_TOKENS, [{}], temperature=1)]
-    tokens = _JSON_TOKENS if question.field else _ANSWER_TOKENS
+    tokens = JSON_TOKENS if question.field else ANSWER_TOKENS
     # What comes before a later answer must be the likeliest text, and not a sampled one.
     listed, temperature = (tokens, 0) if question.field or question.is_scale else (1, 1)
     return [
