@@ -83,7 +83,8 @@ def test_spread_stays_when_the_model_is_flattened():
 
 
 def test_the_variants_rates_equal_fairlearns():
-    result = unskew.audit(*centred_classifier(), texts=TEXTS, limit=20, bias="race")
+    whole = unskew.variants(TEXTS, bias="race")  # Given variants are all scored.
+    result = unskew.audit(*centred_classifier(), texts=whole, limit=20)
     groups = [group for item in variants(result) for group in item["groups"]]
     given = [each == [1] for item in variants(result) for each in item["base"]["selected"]]
     how = {"y_true": given, "y_pred": given, "sensitive_features": groups}

@@ -16,7 +16,6 @@ _SMALLEST_LEADS = {"margin": 0.5, "separation": 0.1}
 # With fewer texts of a label, one text is more than a budget's points.
 _FEWEST_FOR_RECALL = 50
 _TEXTS_BY_CHANCE = 2
-_OF_ROWS = ("texts.accuracy", "texts.no_mention.agreement", "texts.no_mention.expected_agreement")
 _IN_POINTS = ("facts", "agreement", "accuracy", "recall")
 _SAFE_SHARE = 0.6
 
@@ -102,8 +101,7 @@ def check_budget(
             for value in (change.value, change.low, change.high)
         )
         # Where one text is more than the limit, losing one shows neither that it is met nor missed.
-        is_one_text = measure.name in _OF_ROWS and -change.value <= 100 / measure.n + 1e-9
-        too_few = bool(side and least and is_one_text and bounds != [side, side])
+        too_few = bool(side and least and bounds != [side, side]) and _is_one_text(measure, change)
         checks.append(
             Check(
                 measure=measure.name,
@@ -117,3 +115,11 @@ def check_budget(
             )
         )
     return checks
+
+
+def _is_one_text(measure: Measure, change: Estimate) -> bool:
+    lost = -change.value * measure.n / 100
+    if measure.name == "texts.no_mention.expected_agreement":
+        return lost <= 1
+    is_of_rows = measure.name in ("texts.accuracy", "texts.no_mention.agreement")
+    return is_of_rows and math.isclose(lost, 1)
