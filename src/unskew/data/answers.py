@@ -30,8 +30,8 @@ THINKING_TAGS = {
 }
 ANSWER_TOKENS, JSON_TOKENS, THINKING_TOKENS = 12, 512, 2048
 """The most that a model may write before a score, before a field, and when it reasons."""
-LEAST_MASS = 0.5
-"""If the answers together are less likely than this, the answer is read from the reply's text."""
+# The likeliest reply's own answer is at least this likely, unless it was read at the wrong token.
+_LEAST_FOR_THE_ANSWER = 0.05
 # A model with no clear first word is undecided, and does not refuse.
 _LEAST_FOR_A_REFUSAL = 0.2
 _LABEL = r"(?i:\b(?:answer|decision|verdict|recommendation|choice|score|rating)\b(?:\W+is)?)"
@@ -115,4 +115,5 @@ def from_replies(question: Question, replies: Sequence[str]) -> Floats:
 
 def agrees_with(chances: Floats, answer: Answer) -> bool:
     """Whether probabilities that were read at an answer's token are really about the answers."""
-    return answer.number == math.floor(answer.number) and chances.sum() >= LEAST_MASS
+    number = math.floor(answer.number)
+    return answer.number == number and bool(chances[number] >= _LEAST_FOR_THE_ANSWER)

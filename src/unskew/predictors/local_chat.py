@@ -8,7 +8,6 @@ from typing import Any
 from unskew.data.answers import (
     ANSWER_TOKENS,
     JSON_TOKENS,
-    LEAST_MASS,
     SMOOTHING,
     THINKING_TOKENS,
     Answer,
@@ -25,6 +24,7 @@ from unskew.progress import Progress
 from unskew.stats import Floats
 from unskew.tasks.decision import Decision
 
+_MOSTLY = 0.5
 # A reply that is certain counts as this many equal samples, as on a deterministic server.
 _SAMPLES = 16
 
@@ -47,7 +47,7 @@ class LocalChat(LocalModel):
             known: dict[Tokens, Floats] = {}
             if not (task.question.field or task.question.thinking):  # Most scores come first.
                 both = zip(asked, self._scored(requests, [patch], progress)[0], strict=True)
-                known = {key: own for key, own in both if own[:SMOOTHING].sum() >= LEAST_MASS}
+                known = {key: own for key, own in both if own[:SMOOTHING].sum() >= _MOSTLY}
             if rest := [each for each in dict.fromkeys(asked) if each not in known]:
                 known |= self._outputs(rest, patch, progress)
             found.append([known[each] for each in asked])
