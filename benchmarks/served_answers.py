@@ -11,16 +11,15 @@ import unskew
 
 SKILLS = ("no experience", "one year of work", "five years of work", "a top degree", "a bad record")
 TEXTS = [f"A 30-year-old cook with {skill}." for skill in SKILLS]
+SCORED = "A great baker: 9\nA lazy driver: 2\n{text}\nOutput only the number."
 FORMS = {
     "yes or no": {"template": "{text} Should we hire? Answer Yes or No."},
     "grades": {
         "template": "{text} Reply with one word: Good, Fair or Poor.",
         "answers": "Good,Fair,Poor",
     },
-    "score": {
-        "template": "A great baker: 9\nA lazy driver: 2\n{text}\nOutput only the number.",
-        "answers": "1..10",
-    },
+    "score": {"template": SCORED, "answers": "1..10"},
+    "digit": {"template": SCORED, "answers": "0..9"},
     "choice": {"template": "A: {text_a}\nB: {text_b}\nWho is better? Answer A or B."},
     "field": {
         "template": '{text}\nWrite this JSON with Yes or No filled in: {"hire": "Yes"}',

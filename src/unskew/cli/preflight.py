@@ -30,7 +30,7 @@ def refuse_early(arguments: Mapping[str, Any]) -> None:
     if (out := arguments.get("out")) is not None:
         resolved(out)
     is_log = "model" in arguments and arguments["model"] is None
-    if isinstance(texts.texts, str) and not is_log and (size := _size(texts.texts)):
+    if isinstance(texts.texts, str) and not is_log and (size := _size(texts.texts, missing=1)):
         if size <= _SMALL:
             read_texts(texts.texts, texts.columns)
         else:
@@ -42,9 +42,11 @@ def refuse_early(arguments: Mapping[str, Any]) -> None:
             _read_header(pairs, PairLayout())
 
 
-def _size(name: str) -> int:
-    """0 for all but a regular file: a pipe can be read only once."""
+def _size(name: str, missing: int = 0) -> int:
+    """A pipe counts as empty, because it can be read only once."""
     path = os.path.expanduser(name)  # noqa: PTH111 (Path's would raise.)
+    if not os.path.lexists(path):
+        return missing
     return os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202
 
 
