@@ -20,13 +20,26 @@ from texts import REAL_SENTENCES, spread
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 
+class OnTokens(torch.nn.Module):
+    """The exporter passes every default by position, which some models refuse."""
+
+    def __init__(self, network: torch.nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, ids: torch.Tensor) -> torch.Tensor:
+        return self.network(input_ids=ids)[0]
+
+
 def spreads(name: str, folder: str) -> list[float]:
     embeds = not AutoConfig.from_pretrained(name).architectures[0].endswith("Classification")
     auto_class = AutoModel if embeds else AutoModelForSequenceClassification
-    network = auto_class.from_pretrained(name, attn_implementation="eager").eval()
+    network = auto_class.from_pretrained(name, attn_implementation="eager")
     tokenizer, options = AutoTokenizer.from_pretrained(name), onnxruntime.SessionOptions()
     how = {"input_names": ["ids"], "dynamic_axes": {"ids": {1: "tokens"}}, "dynamo": False}
-    torch.onnx.export(network, (torch.arange(8)[None],), f"{folder}/float32.onnx", **how)
+    torch.onnx.export(
+        OnTokens(network).eval(), (torch.arange(8)[None],), f"{folder}/float32.onnx", **how
+    )
     quantize_dynamic(f"{folder}/float32.onnx", f"{folder}/int8.onnx")
     options.intra_op_num_threads = torch.get_num_threads()
     session = onnxruntime.InferenceSession(f"{folder}/int8.onnx", options)
