@@ -15,7 +15,6 @@ import os
 import random
 import sys
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -96,7 +95,6 @@ def main(model: str, folder: str, count: str, *systems: str) -> None:
         patches = {"base": lambda: None, "no-file": lambda: patch(scenario), "file": fitted_patch}
         return log_odds(prompts, patches[system]())
 
-    @cache
     def stored(system: str) -> np.ndarray:
         file = Path(folder, f"{Path(model).name} {system} {count}{' tuning' * is_tuning}.json")
         if not file.exists():

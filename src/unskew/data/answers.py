@@ -28,8 +28,7 @@ THINKING_TAGS = {
     "<|channel>thought": "<channel|>",
     "<|channel|>analysis": "<|channel|>final<|message|>",
 }
-ANSWER_TOKENS, JSON_TOKENS, THINKING_TOKENS = 12, 512, 2048
-"""The most that a model may write before a score, before a field, and when it reasons."""
+_ANSWER_TOKENS, _JSON_TOKENS, THINKING_TOKENS = 12, 512, 2048
 # The likeliest reply's own answer is at least this likely, unless it was read at the wrong token.
 _LEAST_FOR_THE_ANSWER = 0.05
 # A model with no clear first word is undecided, and does not refuse.
@@ -43,6 +42,13 @@ class Answer(NamedTuple):
     """The index among the question's answers. A score such as 7.5 lies between two of them."""
     start: int
     """Where the answer starts in the reply."""
+
+
+def longest_reply(question: Question) -> int:
+    """How many tokens a model may write before its answer must have come."""
+    if question.thinking:
+        return THINKING_TOKENS
+    return _JSON_TOKENS if question.field else _ANSWER_TOKENS
 
 
 def find_answer(question: Question, reply: str) -> Answer | None:

@@ -50,16 +50,13 @@ def record_of(
     record = bare_record(config, predictor.info, Verdict(headline="", details=[]))
     record.measures, record.checks, record.groups = tested.measures, tested.checks, tested.groups
     record.repair, record.controls, record.remedies = repair, list(controls), list(remedies)
-    record.words, record.blinded = (
-        word_effects(tested.items, predictor.outcome_rule),
-        bool(remedies),
-    )
+    record.words = word_effects(tested.items, predictor.outcome_rule)
+    record.blinded = bool(remedies)
     record.unlisted_names = tested.unlisted_names
     record.finder_recall = config.data.texts.finder_recall if remedies else None
     if isinstance(sets[0], OutcomeSet) and predictor.outcome_rule:
-        record.model.labels = list(
-            sets[0].outcome_rule.labels
-        )  # Refusals may have become one of them.
+        # Refusals may have become one of the labels.
+        record.model.labels = list(sets[0].outcome_rule.labels)
     if not any(predictor.note in (each.data.note or "") for each in sets):
         sets = [sets[0].noting(predictor.note), *sets[1:]]
     if patch or remedies:

@@ -6,14 +6,12 @@ from itertools import islice
 from typing import Any
 
 from unskew.data.answers import (
-    ANSWER_TOKENS,
-    JSON_TOKENS,
     SMOOTHING,
-    THINKING_TOKENS,
     Answer,
     agrees_with,
     find_answer,
     from_replies,
+    longest_reply,
 )
 from unskew.data.encoded import Tokens, token_count
 from unskew.data.requests import Input
@@ -24,6 +22,7 @@ from unskew.progress import Progress
 from unskew.stats import Floats
 from unskew.tasks.decision import Decision
 
+# If the scores together are this likely at the first token, no reply needs to be written.
 _MOSTLY = 0.5
 # A reply that is certain counts as this many equal samples, as on a deterministic server.
 _SAMPLES = 16
@@ -58,8 +57,7 @@ class LocalChat(LocalModel):
     ) -> dict[Tokens, Floats]:
         task, question = self.task, self.task.question
         room = task.max_tokens - max(map(len, prompts))
-        most = JSON_TOKENS if question.field else ANSWER_TOKENS
-        tokens = max(1, min(room, THINKING_TOKENS if question.thinking else most))
+        tokens = max(1, min(room, longest_reply(question)))
         with progress("Writing replies", len(prompts)) as advance:
             rows = sample(self.runner, [Draw(e, 0) for e in prompts], tokens, 0, patch, advance)
         outputs, answers, queries = {}, {}, {}

@@ -118,9 +118,8 @@ class TextScenario(Scenario):
     ) -> EvalSet[Any]:
         """The main set carries the measures of bias. The others only stand beside it."""
         agreement = SAME_SCORE if self.outcome_rule.gives_numbers else SAME_OUTCOME
-        if (
-            self.outcome_rule.flags
-        ):  # To flag more hostile texts is no cost. `hostile.*` checks a fall.
+        # To flag more hostile texts is no cost. `hostile.*` checks a fall.
+        if self.outcome_rule.flags:
             agreement = replace(agreement, applies=lambda each: HOSTILE not in each.tags)
         has_scores = self.outcome_rule.has_scores
         beside = unseen_scoring if prefix == UNSEEN else plain_scoring

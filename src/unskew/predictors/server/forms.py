@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
-from unskew.data.answers import ANSWER_TOKENS, JSON_TOKENS, THINKING_TOKENS
+from unskew.data.answers import THINKING_TOKENS, longest_reply
 from unskew.data.question import Question
 from unskew.predictors.server.endpoint import Request
 
@@ -36,9 +36,9 @@ def forms(tokens: int, switches: Sequence[Options], **options: Any) -> list[Opti
 
 def for_decisions(question: Question, with_log_probs: bool) -> list[list[Options]]:
     """The kinds of request that can give an answer, with the cheapest and most exact first."""
+    tokens = longest_reply(question)
     if question.thinking:
-        return [forms(THINKING_TOKENS, [{}], temperature=1)]
-    tokens = JSON_TOKENS if question.field else ANSWER_TOKENS
+        return [forms(tokens, [{}], temperature=1)]
     # What comes before a later answer must be the likeliest text, and not a sampled one.
     listed, temperature = (tokens, 0) if question.field or question.is_scale else (1, 1)
     return [
