@@ -269,3 +269,13 @@ def test_probes_are_not_patched_and_the_check_can_be_turned_off():
         assert not any(each.causal_check for each in rankings)
     with pytest.raises(unskew.InputError, match="it is a probe"):
         unskew.locate(*model, level="heads", limit=4, settings={"score": "attribution"})
+
+
+def test_a_ranking_counts_the_rows_that_it_scored_and_not_those_that_it_read():
+    texts = [f"The man {verb} {end}" for verb in ("said that he", "and I") for end in ENDS]
+    how = {"level": "neurons", "bias": "gender", "limit": 5, "settings": {"check_pairs": 0}}
+    result = unskew.locate(*make_classifier("bert"), texts=texts, **how)
+    rows = result.record.rows
+    assert (rows.given, rows.scored) == (12, 5)
+    assert rows.left_out == {"outside the sample that was scored": 7}
+    assert "Used 5 of 12 rows" in str(result)

@@ -13,6 +13,7 @@ from unskew.data.example import Example
 from unskew.data.repeats import REPEATED, independent
 from unskew.engine.runner import Runner
 from unskew.errors import InputError, unknown_name
+from unskew.io.reading import recounted
 from unskew.locating.causal_check import causal_check
 from unskew.locating.heads import HeadSettings, default_score, head_scorer
 from unskew.locating.matrices import weight_scorer
@@ -20,6 +21,9 @@ from unskew.locating.neurons import NeuronSettings, neuron_scorer
 from unskew.locating.rankings import Scored, rank_groups
 from unskew.locating.site_scores import SiteScorer, gather_groups, grouped
 from unskew.locating.weights import WeightSettings
+from unskew.metrics.accounting import row_count
+from unskew.metrics.eval_set import EvalSet
+from unskew.metrics.variants import plain_scoring
 from unskew.pipeline.config import RunConfig
 from unskew.pipeline.output import output_folder
 from unskew.pipeline.recording import bare_record
@@ -127,9 +131,11 @@ def _ranked(
         rankings=rankings,
     )
     lost = [group for group in by_group if group not in groups]
+    if (rows := row_count([EvalSet("texts", asked, encoded, plain_scoring())])) and asked.note:
+        asked = replace(asked, note=recounted(asked.note, rows))
     verdict = judge_location(location, sites, lost, asked.note)
     record = bare_record(config, scenario.predictor.info, verdict)
-    record.sites, record.location = sites, location
+    record.sites, record.location, record.rows = sites, location, rows
     # Which control pairs a tokenizer cannot use is of no use to a reader.
     usable = replace(controls, examples=on_controls.encoded.examples)
     record.data = [asked.info("locate"), usable.info("control")]

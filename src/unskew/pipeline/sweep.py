@@ -101,7 +101,8 @@ def _by_strength(
     proposal, log = fitted.selection.proposal, fitted.selection.log
     strength = _HALF * proposal.strength
     if all(each.strength != strength for each in log.candidates):
-        half = replace(proposal, edits=proposal.edits.scaled(_HALF), strength=strength)
+        how = experiment.runner, experiment.splits.train, proposal.edits, _HALF
+        half = replace(proposal, edits=method.method.at_strength(*how), strength=strength)
         judged = experiment.selector.judge(half)
         own = log.model_copy(update={"candidates": [judged], "chosen": judged})
         yield replace(fitted, selection=Selection(half, own))
