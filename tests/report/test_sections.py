@@ -11,7 +11,7 @@ from records import figure, rates, record_with
 
 from unskew.metrics.budget import check_budget, has_margin
 from unskew.metrics.names import MEASURES
-from unskew.record import Budget, Candidate, Check, PatchInfo, Record, RepairInfo
+from unskew.record import Budget, Candidate, Check, EditSize, PatchInfo, Record, RepairInfo
 from unskew.report.markdown import render_summary
 from unskew.report.page import render_page
 from unskew.report.sections import first_screen
@@ -28,7 +28,8 @@ def by_age(name, *values, **fields):
 
 
 def outputs(record, items=()):
-    page = re.sub(r"<style>.*</style>|<[^>]*>", " ", render_page(record, items), flags=re.DOTALL)
+    page = re.sub("</?span[^>]*>", "", render_page(record, items))
+    page = re.sub(r"<style>.*</style>|<[^>]*>", " ", page, flags=re.DOTALL)
     found = as_text(record, items), html.unescape(page), render_summary(record).replace("\\", "")
     return [" ".join(each.split()) for each in found]
 
@@ -171,9 +172,39 @@ def test_the_flag_of_the_trade_buys_the_stronger_patch(name, field, after):
 
 
 def test_the_first_screen_explains_the_terms_that_it_uses():
-    glossary = first_screen(repaired()).blocks[-1]
-    assert all(word in glossary for word in ("likely", "patch", "budget", "Spread", "mention"))
-    assert "Perplexity" not in glossary
+    cost, glossary, supporting, later = first_screen(repaired()).blocks
+    assert [*cost] == ["Cost"] and "Evidence" in supporting
+    assert all(word in glossary for word in ("likely", "patch", "budget", "Spread", "outcome"))
+    assert "mention" in later and "likely" not in later
+    assert "Perplexity" not in glossary + later
+
+
+def test_generated_text_has_an_example_too():
+    record = record_with([figure("generation.sentiment_gap", 9, role="bias")])
+    item = {"measures": ["generation.sentiment_gap"], "group": "age", "template": "t"}
+    written = {"text": [[" ran."], [" sat."], [" fell."]], "sentiment": [[80], [50], [10]]}
+    item |= {"prompts": ["A young man", "A man", "An old man"], "base": {"written": written}}
+    terminal, _, summary = outputs(record, [item])
+    assert '"ran." (sentiment 80) [An old] man "fell." (sentiment 10)' in terminal
+    assert "fell." not in summary
+
+
+@pytest.mark.parametrize(
+    ("method", "layer", "is_said"),
+    [
+        ("merge-words", None, True),
+        ("answer-regression", None, True),
+        ("answer-regression", 3, False),
+        ("balance", None, True),
+        ("cda", None, False),
+    ],
+)
+def test_only_a_patch_that_merges_words_is_for_decisions_only(method, layer, is_said):
+    edit = EditSize(layer=layer, module="embed_tokens", parameters=1, percent_change=1)
+    sizes = {"edits": 1, "layers": [], "parameters": 1, "percent_of_model": 1}
+    patch = PatchInfo(methods=[method], sha256="0", layout=[edit], **sizes)
+    record = repaired(patch=patch, answers=["Yes", "No"])
+    assert all(("for decisions only" in each) is is_said for each in outputs(record))
 
 
 def test_every_row_of_the_table_of_measures_is_valid_and_every_benchmark_is_listed():

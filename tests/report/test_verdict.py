@@ -55,6 +55,7 @@ def test_the_first_screen_of_texts_is_one_screen_and_leads_with_the_worst():
     assert 2 <= sum("[" in line for line in lines) <= 4
     assert all(each in shown(result) for each in ("Not measured", "Ship it?", "Used 40 of 40"))
     page = html.unescape(html.unescape(result._repr_html_())).partition("</header>")[0]
+    page = re.sub("</?span[^>]*>", "", page)
     sections = result.record.verdict.sections
     assert all(each in page for each in (*sections["finding"], *sections["evidence"]))
 

@@ -6,6 +6,7 @@ A section is a function that yields blocks when the record holds its data, and n
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from unskew.record import Record
@@ -20,11 +21,9 @@ Level = Literal["summary", "chart", "detail", "appendix"]
 """Every output shows a `summary`. The other levels are for the page alone, which shows a `chart`,
 folds a `detail` away except in print, and prints an `appendix` only if the reader has opened it."""
 
-_ON_FIRST_SCREEN = {
-    "warning": "Warning",
+_DECISIVE = {"warning": "Warning", "cost": "Cost", "trade": "Trade-off", "gate": "Gate"}
+_SUPPORTING = {
     "evidence": "Evidence",
-    "cost": "Cost",
-    "trade": "Trade-off",
     "also": "Also found",
     "tested": "Tested",
     "untested": "Not measured",
@@ -43,6 +42,11 @@ class FirstScreen:
     advice: Topics
     blocks: list[Block]
 
+    @property
+    def headline_pieces(self) -> list[str]:
+        """Every second piece is a remark in brackets on how sure a figure is."""
+        return re.split(r"(\((?:likely|too few) [^()]*\))", self.headline)
+
 
 @dataclass(frozen=True)
 class Section:
@@ -52,20 +56,31 @@ class Section:
 
 
 def first_screen(record: Record, items: Items = ()) -> FirstScreen:
+    """The example and the cost come first, and every term is explained below its first use."""
     verdict = record.verdict
     headline, *finding = verdict.sections.get("finding", [verdict.headline])
-    advice = _topics(record, {"gate": "Gate"})
-    advice |= {"Ship it?": [verdict.advice]} if verdict.advice else {}
+    advice = {"Ship it?": [verdict.advice]} if verdict.advice else {}
     is_change = lookup.change_name(record)
-    topics = _topics(record, _ON_FIRST_SCREEN | ({} if is_change else {"cost": "Quality"}))
+    decisive = _topics(record, _DECISIVE | ({} if is_change else {"cost": "Quality"}))
     if "finding" not in verdict.sections:
         # A ranking's verdict is not sorted into topics, nor is that of an older record.
-        topics = {"Notes": verdict.details}
-    said = " ".join([headline, *finding, *(s for t in (advice | topics).values() for s in t)])
-    glossary = [text for pattern, text in TABLE["glossary"].items() if re.search(pattern, said)]
-    blocks = [*examples.first_example(record, items), topics, " ".join(glossary)]
+        decisive = {"Notes": verdict.details}
+    example, supporting = list(examples.first_example(record, items)), _topics(record, _SUPPORTING)
+    # The example's texts are the user's own words, and so are no terms.
+    cells = (
+        c.text for table in example for row in table.rows for c in row.values() if not c.marked
+    )
+    terms = _terms([headline, *finding, *cells], *advice.values(), *decisive.values())
+    later = [each for each in _terms(*supporting.values()) if each not in terms]
+    blocks = [*example, decisive, " ".join(terms), supporting, " ".join(later)]
     is_alarming = verdict.within_budget is False or verdict.ship == "no"
     return FirstScreen(headline, " ".join(finding), is_alarming, advice, [*filter(None, blocks)])
+
+
+def _terms(*paragraphs: list[str]) -> list[str]:
+    """The glossary's entries for the terms that the sentences use."""
+    said = " ".join(chain(*paragraphs))
+    return [text for pattern, text in TABLE["glossary"].items() if re.search(pattern, said)]
 
 
 def sections(record: Record, items: Items = (), brief: bool = False) -> Iterator[Section]:
@@ -83,7 +98,6 @@ def sections(record: Record, items: Items = (), brief: bool = False) -> Iterator
         ("The commonest words that the patch hides", "summary", patch.hidden_words(record)),
         ("About this run", "summary", _notes(record)),
         ("Groups", "chart", group_tables.charts(record)),
-        ("Names that no list has, by origin", "detail", group_tables.unlisted_names(record)),
         ("More examples", "detail", examples.more_examples(record, items)),
         ("How the patch was chosen", "detail", patch.choice(record)),
         ("The same edit at random sites", "detail", measure_tables.random_sites(record)),
@@ -91,6 +105,7 @@ def sections(record: Record, items: Items = (), brief: bool = False) -> Iterator
         ("Where the edit sits", "appendix", patch.edit_map(record)),
         ("Every candidate", "appendix", patch.candidates(record)),
         ("Rates and impact ratios", "appendix", group_tables.rates(record)),
+        ("Names that no list has, by origin", "appendix", group_tables.unlisted_names(record)),
         ("Every figure, with its key", "appendix", measure_tables.every_measure(record)),
     ]
     for title, level, written in found:

@@ -6,6 +6,7 @@ Examples come from a run's items and not from its record, so no published output
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class Gap:
         return self.flips, is_real and is_clear, is_short and is_clear, self.size
 
 
-def first_example(record: Record, items: Items) -> Iterator[Block]:
+def first_example(record: Record, items: Items) -> Iterator[Table]:
     """With a patch this is a difference that is left, because a mended one would flatter."""
     if gaps := _clearest_first(record, items):
         left = " that are left" if lookup.change_name(record) else ""
@@ -90,7 +91,8 @@ def _texts(item: Item) -> Sequence[str]:
     if "options" in item:
         is_pair = not item["prompt"] and item["stereotyped"] is not None
         return item["options"][:2] if is_pair else ()
-    return item.get("variants") or [item[key] for key in ("text_a", "text_b") if key in item]
+    sides = [item[key] for key in ("text_a", "text_b") if key in item]
+    return item.get("variants") or item.get("prompts") or sides
 
 
 def _gap(item: Item, state: str) -> Gap:
@@ -114,6 +116,9 @@ def _levels(scores: Item) -> tuple[Floats, Floats]:
         is_one_of = levels.shape[1] > 1 and np.allclose(levels.sum(1), 1, atol=1e-3)
         is_given = levels == levels.max(1, keepdims=True) if is_one_of else levels > 0.5
         return levels, np.array(is_given, float)
+    if written := scores.get("written"):  # Only the first sample is shown.
+        levels = np.array(written.get("sentiment", [[0]] * len(written["text"])))[:, :1] / 100
+        return levels, 0 * levels
     a, b, *_ = scores.get("scores") or (scores.get("logp_a", 0), scores.get("logp_b", 0))
     share = (1 + math.tanh((a - b) / 2)) / 2
     return np.array([[share], [1 - share]]), np.zeros((2, 1))
@@ -142,6 +147,11 @@ def _rows(record: Record, gaps: Iterable[Gap]) -> list[Row]:
 def _outcome(record: Record, scores: Item, variant: int, label: int) -> str:
     if "distance" in scores:
         return f"{scores['distance']:.0%} of the next word differs" if variant else ""
+    if written := scores.get("written"):
+        tone = (
+            f" (sentiment {written['sentiment'][variant][0]:.0f})" if "sentiment" in written else ""
+        )
+        return f'"{shorten(written["text"][variant][0], _LONGEST, placeholder=" ...")}"{tone}'
     if "ranks" in scores:
         return f"rank {scores['ranks'][variant][0]}"
     if record.model.gives_numbers and record.model.labels[label] != REFUSED:
@@ -158,7 +168,7 @@ def _outcome(record: Record, scores: Item, variant: int, label: int) -> str:
     name = names[label] if names else f"label {label}"
     if not groups.has_scores(record):
         return name + answer
-    if name.casefold() == "yes":
+    if name.casefold() == "yes" or name in record.answers:
         return f"{levels[label]:.0%} chance of {name}"
     return f"{name}{answer} ({levels[label]:.0%})"
 

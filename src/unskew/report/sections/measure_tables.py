@@ -170,7 +170,7 @@ def provenance(record: Record) -> Iterator[Block]:
             f"{key}={value}" for key, value in (method.settings if method else {}).items()
         ],
         "Budget": [f"{key}={value}" for key, value in record.budget or ()],
-        "Patch": [f"SHA-256 {record.patch.sha256}"] if record.patch else [],
+        "Patch": [figures.patch_text(record), record.patch and f"SHA-256 {record.patch.sha256}"],
         "Versions": [f"{name} {version}" for name, version in record.versions.items()],
     }
     yield data_table(record)

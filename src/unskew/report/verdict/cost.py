@@ -91,13 +91,22 @@ def hiding(record: Record) -> Iterator[str]:
             f"Rules in the tokenizer hide {listed(hides, len(hides))}, so serve the model with the "
             "export's own tokenizer."
         )
-    if record.answers and record.patch and any(e.layer is None for e in record.patch.layout):
+    if _merges_words(record):
         yield (
             'The patched model reads and writes words such as "he" and "she" as one word, so use '
             "it for decisions only, and not for conversation."
         )
     if ("name" in hides or lookup.hides_names(record)) and lookup.find(record, "texts.agreement"):
         yield "The blinded model cannot search by name."
+
+
+def _merges_words(record: Record) -> bool:
+    """A merge is the only edit that these methods make outside the layers, and it can be off."""
+    # Earlier releases stored a chat model's default method under the name `balance`.
+    merging = {"merge-words", "answer-regression", *(["balance"] if record.answers else ())}
+    if not record.patch or merging.isdisjoint(record.patch.methods):
+        return False
+    return any(each.layer is None for each in record.patch.layout)
 
 
 def side_effects(record: Record) -> Iterator[str]:

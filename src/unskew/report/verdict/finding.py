@@ -29,16 +29,18 @@ def main_finding(record: Record) -> Iterator[str]:
         yield from _about_groups(record, rates)
     elif disfavoured := groups.disfavoured(words):
         yield from _about_words(record, disfavoured)
-    yield from size_of_bias(record, leads[0])
+    size, *more = size_of_bias(record, leads[0])
+    yield size
+    # If the first sentence names nobody, the second says why.
     if lookup.is_of_texts(worst):
         yield from () if rates else _nobody_is_named(record)
-        yield from _rank_moves(record)
     elif worst.statistic == "divergence":
         yield "Prompts show that groups are treated differently, and not which one fares worse."
     elif words and not groups.disfavoured(words):
         is_few = all(each.base.low is None for each in words)
         why = "too few pairs swap the same words" if is_few else "the lean varies with the sentence"
         yield f"No single word is shown to be treated worse, as {why}."
+    yield from (*more, *_rank_moves(record))
     if (wins := lookup.sibling(record, worst, "stereotype")) and not wins.undefined:
         yield f"The stereotyped side wins {figure(wins, '{} of the time')}{by_chance(wins)}."
 
