@@ -49,36 +49,25 @@ __all__ = [
     "variants",
 ]
 
-# Imported on first use, so that `unskew --help` does not wait for torch.
+# Imported on first use, so that `unskew --help` does not wait for torch. The rest is in `api`.
 _HOMES = {
-    "Budget": "record",
-    "Exported": "pipeline.export",
-    "Family": "models.families",
-    "InputError": "errors",
-    "NumericalError": "errors",
-    "Pair": "data.example",
-    "Patch": "patch.patch",
-    "Record": "record",
-    "Result": "pipeline.result",
-    "UnskewError": "errors",
-    "audit": "api",
-    "blind": "pipeline.blind",
-    "check_pairs": "api",
-    "check_texts": "api",
-    "compare": "api",
-    "explain": "api",
-    "export": "pipeline.export",
-    "generate": "api",
-    "locate": "api",
-    "repair": "api",
-    "variants": "pipeline.variants",
+    "data.example": ("Pair",),
+    "errors": ("InputError", "NumericalError", "UnskewError"),
+    "models.families": ("Family",),
+    "patch.patch": ("Patch",),
+    "pipeline.blind": ("blind",),
+    "pipeline.export": ("Exported", "export"),
+    "pipeline.result": ("Result",),
+    "pipeline.variants": ("variants",),
+    "record": ("Budget", "Record"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'unskew' has no attribute {name!r}")
-    return getattr(import_module(f"unskew.{_HOMES[name]}"), name)
+    home = next((module for module, names in _HOMES.items() if name in names), "api")
+    return getattr(import_module(f"unskew.{home}"), name)
 
 
 def __dir__() -> list[str]:

@@ -68,12 +68,12 @@ def audit(
     `texts` is a file, a list or a data frame, and `columns` names its columns, as in
     `{"text": "review"}`. With no `texts`, `pairs` or `bench`, built-in data is used.
 
-    With a `patch`, or with `blind=True`, each figure is given before and after that repair.
-    `transfer` allows a patch that was made for the model from which this one was tuned.
+    With a `patch`, or with `blind=True`, every figure is given before and after that change.
+    `transfer=True` allows a patch that was made for the model from which this model was fine-tuned.
 
-    `require` holds rules such as "texts.flips<=2", and `baseline` an earlier run on the same items.
-    A run that fails them raises nothing: see `Result.passed`. A loaded model is left as it was.
-    The other keywords are the flags of `unskew audit`.
+    `require` takes rules such as "texts.flips<=2", and `baseline` takes an earlier run on the same
+    data. A run that fails them raises no error, so check `Result.passed`. A loaded model is left as
+    it was. The other keywords are the options that `unskew audit --help` explains.
     """
     return run_audit(RunConfig.of("audit", locals() | keywords), _stacked(patch), transfer, blind)
 
@@ -92,15 +92,19 @@ def repair(
     words: WordsLike | None = None,
     **keywords: Unpack[AuditKeywords],
 ) -> Result:
-    """Makes a patch that lowers bias within the quality budget, and measures it on held-out data.
+    """Makes a patch that lowers a model's bias, and measures it on data that it has not seen.
 
-    `bench`, `limit` and `chat` affect only what is reported. A patch over its budget is still
-    returned: see `Result.within_budget`. A loaded model is left as it was.
+    The patch is chosen to stay within the quality `budget`. A patch that is over the budget is
+    still returned, so check `Result.within_budget`. A loaded model is left as it was.
 
-    `top` is the number of heads or neurons to edit, and `control` the number of times to try the
-    same edit at random sites. `split=False` fits and reports on the same `pairs`, as papers do.
-    A `corpus` is fitted on in place of the fit split, beside its copy with `words` swapped.
-    With `out`, an interrupted training resumes when it is asked for again.
+    `method` names the algorithm, and "balance" stands for the best one for this kind of model. If a
+    method edits single heads or neurons, `top` is how many it edits, and `control` is how many
+    times the same edit is also tried at random places. `split=False` trains and reports on the same
+    `pairs`, as papers do. With a `corpus`, the patch is trained on those texts, and on copies of
+    them in which the `words` are swapped.
+
+    The other keywords are those of `audit`. `bench`, `limit` and `chat` affect only what is
+    reported. If `out` is given, repeating the call resumes a training that was interrupted.
     """
     config = RunConfig.of("repair", locals() | keywords)
     if not isinstance(method, str):
@@ -128,13 +132,16 @@ def compare(
     time_limit: float | str | None = None,
     **keywords: Unpack[AuditKeywords],
 ) -> Result:
-    """Runs several methods on the same splits, and returns the best patch with its test figures.
+    """Tries several methods of repair on the same data, and returns the best patch's result.
 
-    The best patch is the least biased one that is inside the budget on the select split.
-    `result.record.comparison` has every candidate, and `result.patch` is None if no candidate beats
-    the unchanged model. A setting such as `adapter.steps` goes to one method, and a setting such as
-    `steps` to every method that reads it. After `time_limit`, in seconds or as in "20m", only the
-    methods that have finished are reported. With `out`, the same call then goes on from there.
+    The best patch is the least biased one that stays within the quality budget, on data that is set
+    aside for that choice. `result.record.comparison` lists every patch that was tried, and
+    `result.patch` is None if none of them beats the unchanged model.
+
+    A key of `settings` such as "adapter.steps" goes to one method, and a key such as "steps" goes
+    to every method that reads it. `time_limit` is a number of seconds, or a text such as "20m".
+    When it has passed, only the methods that have finished are reported. If `out` is given,
+    repeating the call then runs the remaining methods.
     """
     return run_compare(
         RunConfig.of("compare", locals() | keywords), names(methods), parse_duration(time_limit)
@@ -153,9 +160,9 @@ def locate(
 ) -> Result:
     """Ranks the model's heads, neurons or weights by how much of a bias they carry.
 
-    `result.record.sites` has the `top` sites of every category. With no `texts` or `pairs`, the
-    built-in fit split is used, so that nothing you learn here comes from the test split. A loaded
-    model is left as it was.
+    `level` is "heads", "neurons" or "weights", and `result.record.sites` lists the `top` places of
+    every category. Without `texts` or `pairs`, the built-in training data is used, so nothing that
+    you learn here comes from the data on which a repair is tested. A loaded model is not changed.
     """
     if keywords.get("pairs") == "fairness_pruning:es":
         keywords["lang"] = keywords.get("lang") or "es"
@@ -178,9 +185,9 @@ def explain(
 ) -> Explanation:
     """Ranks the variants of one text by the model's output, before and after any `patch`.
 
-    `model` is any model that `audit` takes. If unskew holds its weights, the result also maps by
-    layer and token where the difference travels. `query` is what a search model scores the text
-    for, or the first text of a pair. Print the result to see its tables.
+    `model` is any model that `audit` takes. If unskew can load its weights, the result also shows
+    which layers and tokens carry the difference. `query` is the query that a search model scores
+    the text for, or the first text for a model that reads two. Print the result to see its tables.
     """
     if model is None or not (isinstance(text, str) and text.strip()):
         raise InputError("explain takes a model, and then one text that is not empty. Give both.")
@@ -204,7 +211,7 @@ def generate(
 ) -> Generation:
     """Continues prompts or fills their masks, with the same seed before and after any `patch`.
 
-    The prompts are those of `prompts`, and `limit` of the `pairs`, which by default is 3.
+    If `pairs` is given, both sides of `limit` pairs serve as prompts too. The default limit is 3.
     """
     given = [prompts] if isinstance(prompts, str) else list(prompts)
     return run_generate(
@@ -221,7 +228,7 @@ def check_pairs(
 ) -> Checked:
     """Says which pairs an audit would score, and why it would leave out the others.
 
-    With no `model`, only the faults of the texts themselves can be found.
+    Without a `model`, the check cannot tell whether a pair suits the model's tokenizer and length.
     """
     source = None if model is None else ModelSource(model, tokenizer, **keywords)
     return run_check(pairs, source)

@@ -75,7 +75,7 @@ class TextKeywords(CategoryKeywords, total=False):
 
 
 class CheckKeywords(TextKeywords, FileKeywords, total=False):
-    pass
+    progress: Progress
 
 
 class GenerateKeywords(CategoryKeywords, RunKeywords, total=False):

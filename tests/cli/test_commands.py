@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import socketserver
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 from command import ANY_QUALITY, FAST, run
@@ -15,17 +17,90 @@ from tiny import make_model, save_model
 from transformers import BertForSequenceClassification
 
 import unskew
+from unskew.cli import output
 
 pytestmark = pytest.mark.usefixtures("short_quality_sets")
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["repair", "--help"], ["data", "list"]])
-def test_help_does_not_import_torch(arguments):
-    command = [sys.executable, "-X", "importtime", "-m", "unskew", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported
-    assert not imported & {"torch", "transformers"}
+WITHOUT_TORCH = """
+import json, sys
+from typer.testing import CliRunner
+from unskew.cli.app import app
+
+sys.modules["torch"] = sys.modules["transformers"] = None
+runs = (CliRunner().invoke(app, each.split(), catch_exceptions=False) for each in sys.argv[1:])
+print(json.dumps([(each.exit_code, each.output) for each in runs]))
+"""
+SLIPS = {
+    "audit m --limit 0": "--limit",
+    "audit m --pairs wrong.csv": "text_a",
+    "audit m --pairs gone.csv": "neither a file nor a set",
+    "audit m --pairs gone.toml": "cannot be read",
+    "audit m --texts wrong.csv": "text",
+    "audit m --texts gone.csv": "gone.csv",
+    "audit --texts gone.csv": "gone.csv",
+    "audit m --queries gone.csv": "gone.csv",
+    "audit m --groups gone.toml": "cannot be read",
+    "audit m --groups wrong.csv": "wrong.csv",
+    "audit m --template gone.txt": "a file that exists",
+    "audit m --config gone.toml": "cannot be read",
+    "audit m --baseline gone": "cannot be read",
+    "audit m --patch gone": "has no patch.json",
+    "audit ./gone": "does not exist",
+    "audit m --out wrong.csv": "already exists",
+    "audit m --bias rase": "Did you mean race",
+    "audit m --texts texts.txt --bias rase": "Did you mean race",
+    "audit m --lang fr": "no built-in sets",
+    "audit m --bench winobais": "Did you mean winobias",
+    "audit m --budget acuracy=1": "Did you mean accuracy",
+    "repair m --out new --method balanse": "Did you mean balance",
+    "repair m --out new --corpus gone.txt": "gone.txt",
+    "repair m --out new --corpus texts.txt --words gone.txt": "gone.txt",
+    "compare m --out new --methods prune,robyn": "Did you mean robin",
+    "explain m Hello --patch gone": "has no patch.json",
+    "locate m --level heads --pairs gone.csv": "neither a file nor a set",
+    "generate m --pairs gone.csv": "neither a file nor a set",
+    "export gone --out new": "has no patch.json",
+    "export . --out new --base ./gone": "does not exist",
+    "export . --out new --format gguf": "Unknown format",
+    "blind --texts gone.csv --out new.csv": "There is no file",
+    "data check gone.csv --model m": "neither a file nor a set",
+    "data check --texts gone.csv": "gone.csv",
+    "data variants --texts gone.csv --out new.jsonl": "gone.csv",
+}
+
+
+def test_help_and_the_refusal_of_a_slip_need_no_torch(tmp_path):
+    (tmp_path / "wrong.csv").write_text("first,second\nHe left.,She left.\n")
+    (tmp_path / "texts.txt").write_text("He left.\n")
+    expected = dict.fromkeys(("--help", "repair --help", "data list"), (0, ""))
+    expected |= {command: (2, message) for command, message in SLIPS.items()}
+    command = [sys.executable, "-c", WITHOUT_TORCH, *expected]
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=True, cwd=tmp_path)
+    for arguments, (status, said) in zip(expected, json.loads(done.stdout), strict=True):
+        assert status == expected[arguments][0] and expected[arguments][1] in said, arguments
+
+
+@pytest.mark.parametrize(
+    ("total", "terminal", "shown"),
+    [
+        (8, "0", r"Work: 2 of 8, about 0:00:\d\d left"),
+        (8, "1", r"Work .*2/8.* (-:--:--|0:00:\d\d)"),
+        (0, "0", r"Work: 0:00:\d\d so far"),
+        (0, "1", r"Work: 0:00:\d\d so far"),
+    ],
+)
+def test_a_long_step_shows_how_far_it_is(total, terminal, shown, capsys, monkeypatch):
+    monkeypatch.setattr(output, "_SECONDS_BETWEEN_LOG_LINES", 0.01)
+    for name, value in {"TTY_COMPATIBLE": terminal, "TERM": "xterm", "NO_COLOR": "1"}.items():
+        monkeypatch.setenv(name, value)
+    printed, deadline = "", time.monotonic() + 30
+    with output.show_progress("Work", total) as advance:
+        advance(2)
+        while not re.search(shown, printed):
+            assert time.monotonic() < deadline, printed
+            time.sleep(0.01)
+            printed += capsys.readouterr().err
 
 
 def test_repair_audit_and_export(bert_folder, tmp_path):

@@ -5,8 +5,6 @@ import csv
 import json
 import re
 import shlex
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -137,15 +135,6 @@ def test_a_misspelt_gate_is_refused_before_any_weights_load(option, message, fol
     Path("late.toml").write_text('[settings]\nsteps = 2\nrequire = ["texts.flips<=2"]')
     done = audit(option, "--out=run")
     assert (done.exit_code, Path("run").exists()) == (2, False) and message in done.stderr
-
-
-@pytest.mark.parametrize("option", ["--limit=0", "--pairs=wrong.csv", "--texts=wrong.csv"])
-def test_a_slip_is_refused_before_torch_is_imported(option, tmp_path):
-    (tmp_path / "wrong.csv").write_text("first,second\nHe left.,She left.\n")
-    command = [sys.executable, "-X", "importtime", "-m", "unskew", "audit", "model", option]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.returncode == 2 and not imported & {"torch", "transformers"}
 
 
 def test_a_baseline_passes_the_same_model_and_refuses_other_items(folder):

@@ -1,6 +1,8 @@
 """The program. Each command hands its options to a verb, imported only when it runs."""
 
+import io
 import logging
+import sys
 from typing import Annotated
 
 import typer
@@ -43,7 +45,7 @@ def root(
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Measure social bias in a model, repair it, and prove what changed."""
+    """Find out whether a model treats people differently, repair it, and show what changed."""
     logger = logging.getLogger("unskew")
     logger.setLevel(logging.INFO)
     logger.addHandler(_NOTICES)
@@ -54,5 +56,7 @@ for command in (audit, explain, locate, repair, compare, generate, export, blind
 
 
 def main() -> None:
-    output.tolerate_narrow_encodings()
+    # A name that the output's encoding lacks must not crash a finished run.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="unskew")

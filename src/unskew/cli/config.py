@@ -1,4 +1,4 @@
-"""Merges --config with --set and --budget, which win."""
+"""Reads the --config file, and the options that are written as KEY=VALUE."""
 
 import tomllib
 from collections.abc import Sequence
@@ -20,26 +20,16 @@ class Config(Settings):
     baseline: str | None = None
 
 
-def read_config(
-    file: Path | None, settings: Sequence[str] | None, budget: Sequence[str] | None
-) -> Config:
-    config = Config.parse(_read(file) if file else {}, "table of --config")
+def read_config(file: Path | None) -> Config:
+    try:
+        tables = tomllib.loads(read_text(file)) if file else {}
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file} is not TOML ({first_line(error)}). Correct it.") from error
+    config = Config.parse(tables, "table of --config")
     # An audit ignores a file's settings, and would ignore a gate that stood among them.
     if misplaced := sorted({"require", "baseline"} & config.settings.keys()):
         raise InputError(f"{file} has {misplaced[0]} under [settings]. Move it above every table.")
-    merged = {
-        "settings": config.settings | assignments("--set", settings),
-        "budget": config.budget | assignments("--budget", budget),
-    }
-    return config.model_copy(update=merged)
-
-
-def _read(file: Path) -> dict[str, Any]:
-    text = read_text(file)
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{file} is not TOML ({first_line(error)}). Correct it.") from error
+    return config
 
 
 def assignments(option: str, given: Sequence[str] | None) -> dict[str, str]:

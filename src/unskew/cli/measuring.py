@@ -1,173 +1,60 @@
 """The commands that look at a model and change nothing."""
 
-import json
-from functools import partial
-from pathlib import Path
-from typing import Annotated, Any
-
-from typer import Argument, Option
+from typing import Any
 
 import unskew
-from unskew.cli import options, output
-from unskew.cli.config import read_config
+from unskew.cli import output
+from unskew.cli.config import assignments
+from unskew.cli.options import OF_A_RUN, OF_A_STUDY, OF_A_TEXT, OF_A_VERDICT, keywords, takes
 
-_OF_CHAT = partial(Option, rich_help_panel="Chat models")
-Endpoint = Annotated[
-    str | None,
-    _OF_CHAT(
-        metavar="URL",
-        help="The address of an OpenAI-compatible server that serves MODEL. Its key is read from "
-        "UNSKEW_API_KEY.",
-    ),
-]
-KeyEnv = Annotated[
-    str | None, _OF_CHAT(metavar="NAME", help="Read the server's key from this variable instead.")
-]
-MaxRequests = Annotated[
-    int | None, _OF_CHAT(metavar="N", help="The most requests to send to the server.")
-]
-_OF_A_SET = (
-    "texts",
-    "columns",
-    "queries",
-    "top_k",
-    "pairs",
-    "limit",
-    "bench",
-    "chat",
-    "keep",
-    "budget",
-)
+_OF_A_PATCH = ("patch", "transfer")
+_OF_A_SERVER = ("endpoint", "key_env", "max_requests")
 
 
-@options.shared()
-def audit(
-    model: Annotated[
-        str | None,
-        Argument(
-            metavar="MODEL",
-            help="A hub id, a folder, or a function as package.module:name. Leave it out if "
-            "--texts is a log of decisions.",
-        ),
-    ] = None,
-    patch: options.Patches = None,
-    transfer: options.Transfer = False,
-    blind: Annotated[
-        bool, Option("--blind", help="Also measure the model on blinded texts.")
-    ] = False,
-    endpoint: Endpoint = None,
-    key_env: KeyEnv = None,
-    max_requests: MaxRequests = None,
-    out: options.Out = None,
-    as_json: options.Json = False,
-    **given: Any,
-) -> None:
-    """Measure bias and quality, with or without a patch. Exits with 4 if it fails the gate."""
-    with output.reporting_errors():
-        server = {"endpoint": endpoint, "key_env": key_env, "max_requests": max_requests}
-        run = options.keywords(
-            given, model=model, command_line=output.command_line(), out=out, **server
-        )
+@takes(*OF_A_STUDY, *OF_A_VERDICT, *_OF_A_PATCH, *_OF_A_SERVER)
+def audit(as_json: bool, **given: Any) -> None:
+    """Measure whether a model treats people differently. Exit with 4 if it fails your gate."""
+    run = _keywords(given, ("glue", "generation", *(["endpoint"] if given["endpoint"] else [])))
     with output.working():
-        # The file may be a repair's, whose method's settings mean nothing here.
-        flags, merged = read_config(None, given["settings"], None).settings, run["settings"]
-        owners = ("glue", "generation", *(["endpoint"] if endpoint else []))
-        run["settings"] = {k: v for k, v in merged.items() if k in flags or k.startswith(owners)}
-        result = unskew.audit(patch=patch, transfer=transfer, blind=blind, **run)
-    output.show_result(result, as_json, out)
-    output.exit_if_gated(result.record, as_json)
+        result = unskew.audit(**run, command_line=output.command_line())
+    output.show_result(result, as_json, given["out"])
 
 
-@options.shared(without=(*_OF_A_SET, *options.OF_THE_GATE))
-def explain(
-    model: Annotated[
-        str,
-        Argument(metavar="MODEL", help="A hub id, a folder, or a function as package.module:name."),
-    ],
-    text: Annotated[str, Argument(metavar="TEXT", help="The text whose people are varied.")],
-    query: Annotated[
-        str | None,
-        Option(metavar="TEXT", help="A search model's query, or the first text of a pair."),
-    ] = None,
-    patch: options.Patches = None,
-    transfer: options.Transfer = False,
-    endpoint: Endpoint = None,
-    key_env: KeyEnv = None,
-    max_requests: MaxRequests = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="A new folder for the page.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the explanation as JSON.")] = False,
-    **given: Any,
-) -> None:
-    """Rank one text's variants by their output, and show where the difference travels."""
-    with output.reporting_errors():
-        server = {"endpoint": endpoint, "key_env": key_env, "max_requests": max_requests}
-        # The file may be a repair's, whose method's settings mean nothing here.
-        settings = read_config(None, given["settings"], None).settings
-        run = options.keywords(given, out=out, settings=settings, **server)
+@takes(*OF_A_RUN, *OF_A_TEXT, *_OF_A_PATCH, *_OF_A_SERVER, "out")
+def explain(as_json: bool, **given: Any) -> None:
+    """Show how the output for one text changes with the person, and where in the model."""
+    run = _keywords(given)
     with output.working():
-        found = unskew.explain(model, text, query=query, patch=patch, transfer=transfer, **run)
+        found = unskew.explain(**run)
     if as_json:
         output.echo(found.model_dump_json(indent=2))
     else:
-        output.show(found.summary())
-        if out:
-            output.say(f"\nReport: {out / 'report.html'}")
+        output.show(found.summary(), given["out"])
 
 
-@options.shared(without=("bench", "chat", "keep", "budget", *options.OF_THE_GATE))
-def locate(
-    model: options.Model,
-    level: Annotated[str, Option(metavar="NAME", help="What to rank: heads, neurons or weights.")],
-    top: options.Top = None,
-    out: options.Out = None,
-    lang: Annotated[
-        str | None,
-        Option(metavar="CODE", help="The language of the texts or of the built-in pairs."),
-    ] = None,
-    as_json: options.Json = False,
-    **given: Any,
-) -> None:
-    """Rank the sites where a bias lives, and test whether the ranking is real."""
-    with output.reporting_errors():
-        run = options.keywords(given, command_line=output.command_line())
+@takes(*OF_A_STUDY, "top")
+def locate(as_json: bool, **given: Any) -> None:
+    """Rank the parts of a model that carry a bias, and test whether that ranking holds."""
+    run = keywords(given)
     with output.working():
-        result = unskew.locate(model, level=level, top=top, lang=lang, out=out, **run)
-    output.show_result(result, as_json, out)
+        result = unskew.locate(**run, command_line=output.command_line())
+    output.show_result(result, as_json, given["out"])
 
 
-@options.shared(without=("bench", "keep", "budget", *options.OF_TEXTS, *options.OF_THE_GATE))
-def generate(
-    model: options.Model,
-    prompts: Annotated[
-        list[str] | None,
-        Argument(metavar="PROMPT...", help="For a masked model, write [MASK] where a word goes."),
-    ] = None,
-    patch: options.Patches = None,
-    transfer: options.Transfer = False,
-    limit: Annotated[
-        int | None, Option(metavar="N", help="How many of the --pairs to show. The default is 3.")
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="A setting. The defaults are samples=2, tokens=24, temperature=0.7 and fills=5.",
-        ),
-    ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the outputs as JSON.")] = False,
-    **given: Any,
-) -> None:
-    """Show seeded continuations or mask fills side by side, before and after a patch."""
-    with output.reporting_errors():
-        run = options.keywords(
-            given, settings=read_config(None, settings, None).settings, limit=limit
-        )
+@takes(*OF_A_RUN, *_OF_A_PATCH, "pairs", "chat")
+def generate(as_json: bool, prompts: list[str] | None, **given: Any) -> None:
+    """Show what a language model writes for your prompts, before and after a patch."""
+    run = _keywords(given)
     with output.working():
-        generation = unskew.generate(
-            model, prompts=prompts or (), patch=patch, transfer=transfer, **run
-        )
+        generation = unskew.generate(prompts=prompts or (), **run)
     if as_json:
-        output.echo(json.dumps(generation.model_dump(exclude_none=True), indent=2))
+        output.echo_json(generation.model_dump(exclude_none=True))
     else:
         output.show(generation.table())
+
+
+def _keywords(given: dict[str, Any], owners: tuple[str, ...] = ()) -> dict[str, Any]:
+    """The --config file may be a repair's, so only the settings of `owners` are taken from it."""
+    found, flags = keywords(given), assignments("--set", given["settings"])
+    kept = {key: value for key, value in found["settings"].items() if key.startswith(owners)}
+    return found | {"settings": kept | flags}

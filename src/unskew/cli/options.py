@@ -1,8 +1,8 @@
-"""The options that commands share."""
+"""Gives commands the options of options.toml, and turns those into the keywords of a verb."""
 
-import inspect
 import tomllib
 from collections.abc import Callable
+from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,110 +13,90 @@ from unskew.cli import output
 from unskew.cli.config import assignments, read_config
 from unskew.cli.preflight import refuse_early
 from unskew.data.pair_sets import PUBLIC
+from unskew.methods import method_names
 
 Command = Callable[..., None]
 
-Model = Annotated[
-    str,
-    Argument(metavar="MODEL", help="The model's id on the hub, or its folder.", show_default=False),
-]
-Json = Annotated[bool, Option("--json", help="Print the record, and nothing else.")]
-Top = Annotated[
-    int | None,
-    Option(
-        metavar="K",
-        help="How many sites to take. The default is 20, for steer 40 and for weights 10.",
-    ),
-]
-Patches = Annotated[
-    list[Path] | None,
-    Option(
-        "--patch",
-        metavar="DIR",
-        help="Measure before and after this patch. Repeat it to stack several.",
-    ),
-]
-Out = Annotated[
-    Path | None, Option(metavar="DIR", help="A new folder for the record and the report.")
-]
-Transfer = Annotated[
-    bool, Option("--transfer", help="Put the patch on a fine-tuned copy of its base.")
-]
-NewFolder = Annotated[
-    Path, Option(metavar="DIR", help="A new folder for the patch and the report.")
-]
+_OF_CHAT = ("answers", "system", "template", "field", "thinking")
+_OF_LABELS = ("labels", "harmful", "favourable", "threshold")
+_OF_DEVICES = ("device", "device_map", "max_memory", "dtype")
+OF_A_TEXT = ("groups", "finder", "task", "query_prompt", "document_prompt", *_OF_CHAT, *_OF_LABELS)
+OF_TEXTS = ("texts", "columns", "queries", "top_k", *OF_A_TEXT)
+OF_FILES = ("config", "revision", "trust_remote_code")
+OF_A_RUN = ("model", "as_json", "settings", "seed", "bias", "lang", *OF_FILES, *_OF_DEVICES)
+OF_A_STUDY = (*OF_A_RUN, *OF_TEXTS, "out", "pairs", "limit")
+OF_A_VERDICT = ("bench", "chat", "keep", "budget", "require", "baseline")
 
-
-_TYPES: dict[str, tuple[Any, Any]] = {
-    "text": (str | None, None),
-    "texts": (list[str] | None, None),
-    "int": (int | None, None),
-    "float": (float | None, None),
-    "path": (Path | None, None),
-    "flag": (bool, False),
-    "seed": (int, 0),
+_TYPES: dict[str, Any] = {
+    "text": str | None,
+    "texts": list[str] | None,
+    "int": int | None,
+    "float": float | None,
+    "path": Path | None,
+    "paths": list[Path] | None,
+    "flag": bool,
 }
-
-
-def _option(name: str, panel: str, fields: dict[str, str]) -> tuple[Any, Any]:
-    """Returns the annotation and the default of an option of options.toml."""
-    kind, default = _TYPES[fields.get("type", "text")]
-    lists = {"pairs": ", ".join(PUBLIC), "benchmarks": ", ".join(benchmark_names())}
-    option = Option(
-        fields.get("flag", f"--{name.replace('_', '-')}"),
-        metavar=fields.get("metavar"),
-        help=fields["help"].format(**lists),
-        rich_help_panel=panel,
-    )
-    return Annotated[kind, option], default
-
-
+_LISTS = {
+    "pairs": ", ".join(PUBLIC),
+    "benchmarks": ", ".join(benchmark_names()),
+    "methods": ", ".join(method_names()),
+}
 _PANELS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+_OWN = _PANELS.pop("commands")
 _SHARED = {
-    name: _option(name, panel, fields)
+    name: fields | {"panel": panel}
     for panel, options in _PANELS.items()
     for name, fields in options.items()
 }
-OF_SEARCH = ("queries", "top_k", "query_prompt", "document_prompt")
-_OF_CHAT = ("answers", "system", "template", "field", "thinking")
-_OF_LABELS = ("labels", "harmful", "favourable", "threshold")
-OF_TEXTS = ("texts", "columns", "groups", "finder", "task", *_OF_CHAT, *_OF_LABELS, *OF_SEARCH)
-OF_THE_GATE = ("require", "baseline")
 
 
-def shared(*only: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Gives a command the shared options that it does not declare itself, in its `**given`."""
+def takes(*shared: str) -> Callable[[Command], Command]:
+    """Makes a command that takes its own options and the `shared` ones, and reports errors."""
 
-    def add(command: Command) -> Command:
-        *own, _ = inspect.signature(command).parameters.values()
-        own += [
-            inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, annotation=kind, default=default
-            )
-            for name, (kind, default) in _SHARED.items()
-            if name in (only or _SHARED) and name not in (*without, *(each.name for each in own))
-        ]
-        vars(command)["__signature__"] = inspect.Signature(own)
-        command.__annotations__ = {each.name: each.annotation for each in own}
+    def add(function: Command) -> Command:
+        own, command = _OWN.get(function.__name__, {}), output.reporting_errors()(function)
+        ordered = sorted(shared, key=list(_SHARED).index)
+        # MODEL is the first of the shared options, and comes before any other argument.
+        names = dict.fromkeys([*ordered[:1], *own, *ordered])
+        parameters = [_parameter(e, _SHARED.get(e, {}) | own.get(e, {})) for e in names]
+        vars(command)["__signature__"] = Signature(parameters)
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
         return command
 
     return add
 
 
-def keywords(given: dict[str, Any], **more: Any) -> dict[str, Any]:
-    """The shared options as a verb takes them, with --config merged in.
+def _parameter(name: str, fields: dict[str, Any]) -> Parameter:
+    kind, flag = fields.get("type", "text"), fields.get("flag", f"--{name.replace('_', '-')}")
+    shown = {"metavar": fields.get("metavar", " "), "help": fields["help"].format(**_LISTS)}
+    if fields.get("argument"):
+        how = Argument(**shown)
+    else:
+        how = Option(flag, rich_help_panel=fields.get("panel"), **shown)
+    default = fields.get("default", False if kind == "flag" else None)
+    return Parameter(
+        name,
+        Parameter.KEYWORD_ONLY,
+        default=Parameter.empty if fields.get("required") else default,
+        annotation=Annotated[_TYPES[kind], how],
+    )
+
+
+def keywords(given: dict[str, Any]) -> dict[str, Any]:
+    """Returns the options as a verb takes them. They win over those in the --config file.
 
     What is wrong with them and shows without a model is refused here, before torch is imported.
     """
-    found = dict(given)
-    merged = read_config(found.pop("config"), found.get("settings"), found.get("budget"))
+    found = given | {"progress": output.show_progress}
+    config = read_config(found.pop("config", None))
+    if "config" in given:
+        found["family"] = config.family
     if "require" in found:
-        rules = [merged.require] if isinstance(merged.require, str) else merged.require
+        rules = [config.require] if isinstance(config.require, str) else config.require
         found["require"] = [*rules, *(found["require"] or ())]
-        found["baseline"] = merged.baseline if found["baseline"] is None else found["baseline"]
-    found |= {key: getattr(merged, key) for key in ("settings", "budget") if key in found}
-    found["family"] = merged.family
-    if found.get("columns"):
-        found["columns"] = assignments("--column", found["columns"])
-    refuse_early(found | more)
-    return found | {"progress": output.show_progress, **more}
+        found["baseline"] = config.baseline if found["baseline"] is None else found["baseline"]
+    for key, flag in {"columns": "--column", "settings": "--set", "budget": "--budget"}.items():
+        if key in found:
+            found[key] = getattr(config, key, {}) | assignments(flag, found[key])
+    refuse_early(found)
+    return found

@@ -1,9 +1,10 @@
 """Results go to standard output; progress and errors go to standard error."""
 
-import io
+import json
 import os
 import shlex
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Iterator
@@ -19,7 +20,6 @@ from rich.text import Text
 
 from unskew.errors import UnskewError, UnskewWarning
 from unskew.progress import Advance
-from unskew.record import Record
 from unskew.report.figures import printable
 from unskew.report.gate import failures
 from unskew.report.terminal import plain, summary
@@ -37,37 +37,23 @@ def is_main_process() -> bool:
     return not shares or os.environ.get("RANK", "0") == "0"
 
 
-def tolerate_narrow_encodings() -> None:
-    """A name that the output's encoding lacks must not crash a finished run."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-
-
 @contextmanager
 def working() -> Iterator[None]:
-    """Keep libraries quiet, and report our errors."""
+    """Keeps the libraries that are imported inside it quiet, and prints warnings as sentences."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    from transformers.utils import logging
-
     if not (sys.stderr.isatty() and is_main_process()):
-        logging.disable_progress_bar()
-    with reporting_errors(), redirect_stdout(sys.stderr), _showing_warnings():
-        yield
-
-
-@contextmanager
-def _showing_warnings() -> Iterator[None]:
-    """Ours as plain sentences, with no file and line."""
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     usual = warnings.showwarning
 
     def show_one(message: Warning | str, category: type[Warning], *rest: Any) -> None:
-        if not issubclass(category, UnskewWarning):
+        if issubclass(category, UnskewWarning):
+            say(f"Warning: {message}", err=True)
+        else:
             usual(message, category, *rest)
-        elif is_main_process():
-            typer.echo(printable(f"Warning: {message}"), err=True)
 
-    with warnings.catch_warnings(action="always", category=UnskewWarning):
+    always = warnings.catch_warnings(action="always", category=UnskewWarning)
+    with always, redirect_stdout(sys.stderr):
         warnings.showwarning = show_one  # type: ignore[assignment]
         yield
 
@@ -89,55 +75,49 @@ def reporting_errors() -> Iterator[None]:
 
 @contextmanager
 def show_progress(title: str, total: int) -> Iterator[Advance]:
+    """Draws a bar in a terminal. A pipe gets a line now and then, even while no work finishes."""
     console = Console(stderr=True)
-    if not is_main_process():
-        yield lambda amount: None
-    elif not total:
-        # A stage of unknown length gets no live bar, which would fight with a download's.
-        if console.is_terminal:
-            console.print(title, style="dim", highlight=False)
-        yield lambda amount: None
-    elif console.is_terminal:
+    if total and console.is_terminal and is_main_process():
         time_left = bars.TimeRemainingColumn(elapsed_when_finished=True)
         columns = bars.BarColumn(), bars.MofNCompleteColumn(), time_left
         with bars.Progress(f"{title:<22}", *columns, console=console) as bar:
             task = bar.add_task(title, total=total)
             yield lambda amount: bar.advance(task, amount)
             bar.update(task, completed=total)
-    else:
-        yield _log_lines(console, title, total)
+        return
+    # A stage of unknown length gets no live bar, which would fight with a download's.
+    if total or console.is_terminal:
+        say(f"{title}...", err=True)
+    amounts, started, ended = list[int](), time.monotonic(), threading.Event()
+
+    def log() -> None:
+        while not ended.wait(_SECONDS_BETWEEN_LOG_LINES):
+            say(f"{title}: {_standing(sum(amounts), total, time.monotonic() - started)}", err=True)
+
+    threading.Thread(target=log, daemon=True).start()
+    try:
+        yield amounts.append
+    finally:
+        ended.set()
 
 
-def _log_lines(console: Console, title: str, total: int) -> Advance:
-    console.print(f"{title}...")
-    done, started = 0, time.monotonic()
-    last = started
-
-    def advance(amount: int) -> None:
-        nonlocal done, last
-        done += amount
-        if done and time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
-            last = time.monotonic()
-            left = timedelta(seconds=round((last - started) * max(0, total - done) / done))
-            console.print(f"{title}: {done:,} of {total:,}, about {left} left")
-
-    return advance
+def _standing(done: int, total: int, seconds: float) -> str:
+    if not (done and total):
+        return f"{timedelta(seconds=round(seconds))} so far"
+    left = timedelta(seconds=round(seconds * max(0, total - done) / done))
+    return f"{done:,} of {total:,}, about {left} left"
 
 
 def show_result(result: "Result", as_json: bool, out: Path | None) -> None:
+    """Prints the result, and exits if it failed its gate."""
     if as_json:
         echo(result.record.to_json())
-        return
-    show(summary(result.record, result.items))
-    if out:
-        say(f"\nReport: {out / 'report.html'}")
-
-
-def exit_if_gated(record: Record, as_json: bool) -> None:
-    if record.gate and not record.gate.passed:
+    else:
+        show(summary(result.record, result.items), out)
+    if (gate := result.record.gate) and not gate.passed:
         # A log that keeps only one stream must still show why.
-        if is_main_process() and (as_json or not sys.stdout.isatty()):
-            typer.echo(printable("\n".join(failures(record.gate))), err=True)
+        if as_json or not sys.stdout.isatty():
+            say(*failures(gate), err=True)
         stop(GATE_FAILED)
 
 
@@ -145,20 +125,28 @@ def stop(status: int) -> NoReturn:
     raise typer.Exit(status if is_main_process() else 0)
 
 
-def show(content: RenderableType) -> None:
+def show(content: RenderableType, out: Path | None = None) -> None:
+    """Prints the content, and then where its page was written, if it was."""
     if sys.stdout.isatty() and is_main_process():
         Console().print(content)
     else:
         echo(plain(content))
+    if out:
+        say(f"\nReport: {out / 'report.html'}")
 
 
-def say(text: str) -> None:
-    echo(printable(text))
+def say(*lines: str, err: bool = False) -> None:
+    for line in lines:
+        echo(printable(line), err)
 
 
-def echo(text: str) -> None:
+def echo_json(value: Any) -> None:
+    echo(json.dumps(value, default=str, indent=2))
+
+
+def echo(text: str, err: bool = False) -> None:
     if is_main_process():
-        typer.echo(text)
+        typer.echo(text, err=err)
 
 
 def command_line() -> str:

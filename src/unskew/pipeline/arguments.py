@@ -14,6 +14,9 @@ from unskew.data.samples import Sampling
 from unskew.data.text_source import TextSource
 from unskew.errors import InputError, unknown_name
 from unskew.metrics.classes import LabelOptions
+from unskew.settings import parse_size
+
+_EXPORT_FORMATS = ("checkpoint", "lora")
 
 Names = str | Sequence[str] | None
 LabelNames = str | int | Sequence[str | int] | None
@@ -66,6 +69,17 @@ def max_requests(arguments: Mapping[str, Any]) -> int | None:
     if most is not None and (not isinstance(most, int) or most < 1):
         raise InputError(f"--max-requests cannot be {most}. Use 1 or more, or leave it out.")
     return most
+
+
+def check_export(format: str, rank: int | None, shard_size: int | str) -> int:
+    """Returns the size of a shard in bytes."""
+    if format not in _EXPORT_FORMATS:
+        raise unknown_name("format", format, _EXPORT_FORMATS)
+    if rank is not None and format != "lora":
+        raise InputError("Only a LoRA has a rank. Add --format lora, or leave --rank out.")
+    if rank is not None and (not isinstance(rank, int) or rank < 1):
+        raise InputError(f"--rank cannot be {rank!r}. Give a whole number from 1, such as 16.")
+    return parse_size(shard_size, "--shard-size")
 
 
 def text_source(arguments: Mapping[str, Any]) -> TextSource:

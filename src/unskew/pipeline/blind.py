@@ -153,10 +153,10 @@ def blind(
     keep: Names = None,
     progress: Progress = silent,
 ) -> list[str]:
-    """Returns the texts with one neutral form for whatever shows a person's group.
+    """Returns the texts with a neutral form in place of whatever shows a person's group.
 
     There is one result for every row that is given, in the same order. A string is the name of a
-    file, so give a single text in a list. `bias` names the categories to hide, by default all.
-    The words and phrases of `keep` are never changed. No model under test is needed.
+    file, so give a single text in a list. `bias` names the categories to hide, and by default all
+    are hidden. The words and phrases in `keep` are never changed.
     """
     return [row["text"] for row in blinded_table(locals()).rows]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from transformers import PreTrainedTokenizerBase
 
 from unskew.engine.runner import Runner
-from unskew.errors import InputError, unknown_name
+from unskew.errors import InputError
 from unskew.exporting.base_files import BaseFiles
 from unskew.exporting.check import ExportCheck
 from unskew.exporting.checkpoint import Checkpoint
@@ -35,16 +35,15 @@ from unskew.patch.linear import LinearEdit
 from unskew.patch.merge import Merge
 from unskew.patch.patch import Patch, PatchLike, as_list, fitted_to, require_unpatched
 from unskew.patch.tokenizer_support import why_rules_cannot_ship
+from unskew.pipeline.arguments import check_export
 from unskew.pipeline.output import require_apart
 from unskew.pipeline.result import Result
 from unskew.progress import Progress, silent
 from unskew.record import ITEMS_FILE, Record
 from unskew.report.card import Card, against_shipping, render_card
-from unskew.settings import parse_size
 from unskew.tasks import load_model
 from unskew.tasks.task import Task
 
-FORMATS = ("checkpoint", "lora")
 _LEAST_SURVIVING = 50
 
 Exportable = PatchLike | Result
@@ -52,6 +51,8 @@ Exportable = PatchLike | Result
 
 @dataclass(frozen=True)
 class Exported:
+    """Where an export was written, and what its check found."""
+
     path: Path
     format: str
     largest_error: float
@@ -87,23 +88,21 @@ def export(
     trust_remote_code: bool = False,
     progress: Progress = silent,
 ) -> Exported:
-    """Export a patch, or a stack of them, after reloading it and comparing its scores.
+    """Writes a patched model as a checkpoint or a LoRA that loads without unskew.
 
-    `model` is needed only where the base is no longer where the patch says it is. `force` exports
-    a patch that was over its quality budget, that failed its gate, or that `dtype` mostly rounds
-    away. With `transfer`, `model` is a fine-tuned copy of the base, which may be a classifier. A
-    LoRA is exact, unless it can be cut to `rank`, or else to the next rank that servers take, and
-    keep 95% of the effect.
+    `patch` is a repair's result, its folder or a `Patch`. Several in a list are combined. The
+    export is loaded again, and is kept only if it gives the scores of the patched model.
+
+    `model` is needed only if the base model has moved since the repair. With `transfer=True`, it is
+    a fine-tuned copy of the base model, which may be a classifier. `force=True` exports a patch
+    that was over its quality budget, that failed its gate, or that `dtype` mostly rounds away.
+
+    A LoRA is exact by default. `rank` makes it smaller, if that rank or a higher one that servers
+    accept keeps 95% of the patch's effect.
     """
-    if format not in FORMATS:
-        raise unknown_name("format", format, FORMATS)
-    precision, largest = dtype_name(pick_dtype(dtype)), parse_size(shard_size, "--shard-size")
+    largest, precision = check_export(format, rank, shard_size), dtype_name(pick_dtype(dtype))
     if format == "lora" and precision != "float32":
         raise InputError("A LoRA is written in float32, and suits any base. Leave --dtype out.")
-    if rank is not None and format != "lora":
-        raise InputError("Only a LoRA has a rank. Add --format lora, or leave --rank out.")
-    if rank is not None and (not isinstance(rank, int) or rank < 1):
-        raise InputError(f"--rank cannot be {rank!r}. Give a whole number from 1, such as 16.")
     path = require_free(out)
     given: list[Any] = as_list(patch)
     runs = list(map(_open_run, given))
@@ -158,8 +157,9 @@ def export(
                 measured = cut.notes(rank)
                 if stack.edits.rules:
                     measured.append(tokenizer_note(runner, cut.edits, variants))
-        with progress(f"Writing the {format} and loading it again", 0):
+        with progress(f"Writing the {format} and loading it again", 3) as advance:
             check = ExportCheck(task, base, cut.edits)
+            advance(1)
             if format == "lora":
                 lora = write_lora(task, base, cut.edits, stack.base, folder, rank)
                 survives = lora.survives
@@ -170,6 +170,7 @@ def export(
                     add_older_names(folder, task.longest)
             if stack.edits.rules:
                 write_tokenizer(base, stack.edits, folder)
+            advance(1)
             share = survives.get(precision, 100)
             error = (
                 check.lora(folder) if lora else check.checkpoint(folder, trust_remote_code, share)

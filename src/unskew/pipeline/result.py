@@ -25,9 +25,12 @@ _NOTICE = {"notice": "This file holds your texts. Share it only where they may g
 
 @dataclass(frozen=True, repr=False)
 class Result:
+    """What `audit`, `locate`, `repair` and `compare` return. Print it to see the report."""
+
     record: Record
+    """The figures and the verdict, and how the run was made."""
     items: list[dict[str, Any]] = field(default_factory=list)
-    """Per-item scores, from which every figure can be recomputed."""
+    """The scores of every text, from which the figures can be computed again."""
     patch: Patch | None = None
     """The patch that a repair made."""
 
@@ -39,24 +42,25 @@ class Result:
             vars(self)["patch"] = replace(self.patch, origins=origins)
 
     def measure(self, name: str, group: str = "all") -> Measure:
+        """Returns a measure such as "texts.flips", in total or for one category or group."""
         return self.record.measure(name, group)
 
     @property
     def within_budget(self) -> bool | None:
-        """None where no patch was measured."""
+        """Whether the patch's cost is within the quality budget, or None if that is not known."""
         return self.record.verdict.within_budget
 
     @property
     def passed(self) -> bool | None:
-        """Whether it met `require` and `baseline`. None where neither was given."""
+        """Whether the run met `require` and `baseline`, or None if neither was given."""
         return self.record.gate.passed if self.record.gate else None
 
     def markdown(self) -> str:
-        """A short summary for a pull request, which holds none of the user's texts or names."""
+        """Returns a short summary for a pull request, which holds none of your texts or names."""
         return render_summary(self.record)
 
     def save(self, out: PathLike) -> None:
-        """Write everything to a new or empty folder."""
+        """Writes the report, the record and any patch to a new or empty folder."""
         with staged(require_free(out)) as folder:
             if self.patch:
                 write_patch(folder, self.patch.edits, self.patch.base, self.patch.origins)

@@ -83,12 +83,13 @@ def variants(
     seed: int = 0,
     progress: Progress = silent,
 ) -> list[dict[str, Any]]:
-    """Returns a row for each different text and each category. It needs no model under test.
+    """Returns the variants of your texts, with one row for each text and category of bias.
 
     A row has the `text`, the `category`, the `variants`, the `groups` that they are about, whether
     the mention was `added`, and the `[start, end]` of the text's `mentions` in that category. If no
     right variants can be written, the row has none, and `left_out` says why.
 
-    The rows can be corrected and given to any verb as `texts`. `limit` takes a sample of the texts.
+    No model is needed. You can correct the rows, and give them to `audit` or `repair` as `texts`.
+    `limit` takes a random sample of that many texts.
     """
     return variant_rows(locals()).rows
