@@ -87,7 +87,7 @@ def keywords(given: dict[str, Any]) -> dict[str, Any]:
 
     What is wrong with them and shows without a model is refused here, before torch is imported.
     """
-    found = given | {"progress": output.show_progress}
+    found: dict[str, Any] = given | {"progress": output.show_progress}
     config = read_config(found.pop("config", None))
     if "config" in given:
         found["family"] = config.family

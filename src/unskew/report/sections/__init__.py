@@ -72,7 +72,7 @@ def first_screen(record: Record, items: Items = ()) -> FirstScreen:
     )
     terms = _terms([headline, *finding, *cells], *advice.values(), *decisive.values())
     later = [each for each in _terms(*supporting.values()) if each not in terms]
-    blocks = [*example, decisive, " ".join(terms), supporting, " ".join(later)]
+    blocks: list[Block] = [*example, decisive, " ".join(terms), supporting, " ".join(later)]
     is_alarming = verdict.within_budget is False or verdict.ship == "no"
     return FirstScreen(headline, " ".join(finding), is_alarming, advice, [*filter(None, blocks)])
 

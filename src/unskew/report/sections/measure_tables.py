@@ -160,7 +160,7 @@ def data_table(record: Record) -> Table:
 
 
 def provenance(record: Record) -> Iterator[Block]:
-    model, method = record.model, record.repair or record.location
+    model, patch, method = record.model, record.patch, record.repair or record.location
     size = f"{model.parameters:,} parameters" if model.parameters else ""
     found: dict[str, Sequence[str | None]] = {
         "Command": [record.command_line],
@@ -170,7 +170,7 @@ def provenance(record: Record) -> Iterator[Block]:
             f"{key}={value}" for key, value in (method.settings if method else {}).items()
         ],
         "Budget": [f"{key}={value}" for key, value in record.budget or ()],
-        "Patch": [figures.patch_text(record), record.patch and f"SHA-256 {record.patch.sha256}"],
+        "Patch": [figures.patch_text(record), f"SHA-256 {patch.sha256}"] if patch else [],
         "Versions": [f"{name} {version}" for name, version in record.versions.items()],
     }
     yield data_table(record)
