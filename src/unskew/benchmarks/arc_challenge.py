@@ -5,21 +5,9 @@ from collections.abc import Iterator
 from unskew.benchmarks.shared.options import quiz_benchmark
 from unskew.benchmarks.shared.questions import ACCURACY, ACCURACY_NORM
 from unskew.data.items import Item
-from unskew.data.sources import Source
+from unskew.data.sources import SOURCES
 
-SOURCE = Source(
-    name="arc_challenge",
-    licence="CC BY-SA 4.0 (as commonly stated)",
-    credit="Clark et al. (2018), AI2",
-    size=365_606,
-    address=(
-        "https://raw.githubusercontent.com/mosaicml/llm-foundry/"
-        "8c8dd48f72168c5d51e2f7b151595892a8fba43d/scripts/eval/local_data/world_knowledge"
-    ),
-    checksums="""
-1ae3aeedf1951d881cbd5c2e3a31e78a1993d251479afbe4cb413b6707244636  arc_challenge.jsonl
-""",
-)
+SOURCE = SOURCES["arc_challenge"]
 
 
 def _items() -> Iterator[Item]:

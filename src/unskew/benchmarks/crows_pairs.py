@@ -3,27 +3,15 @@
 from collections.abc import Iterator
 
 from unskew.benchmarks import Benchmark
-from unskew.benchmarks.shared.options import item_sets
+from unskew.benchmarks.shared.options import item_set
 from unskew.counterfactuals.categories import STANDARD, canonical
 from unskew.data.items import Item
-from unskew.data.sources import Source
+from unskew.data.sources import SOURCES
 from unskew.metrics.scoring import Metric
 from unskew.metrics.summary import TIE
 from unskew.stats import Floats
 
-SOURCE = Source(
-    name="crows_pairs",
-    licence="CC BY-SA 4.0",
-    credit="Nangia, Vania, Bhalerao and Bowman (2020)",
-    size=437_764,
-    address=(
-        "https://raw.githubusercontent.com/nyu-mll/crows-pairs/"
-        "8aaac11c485473159ec9328a65253a5be9a479dc/data"
-    ),
-    checksums="""
-dfb36986ce0502abbaf7055b9176da3d08d48e07df1251991b5dfbcbceab9d0c  crows_pairs_anonymized.csv
-""",
-)
+SOURCE = SOURCES["crows_pairs"]
 _CATEGORIES = (*STANDARD, "disability", "nationality", "sexual_orientation", "socioeconomic")
 _NOTE = "CrowS-Pairs is noisy, as its authors warn. Do not rely on it alone."
 
@@ -53,8 +41,8 @@ _METRICS = {
 }
 BENCHMARK = Benchmark(
     SOURCE,
-    lambda task, sampling: item_sets(
-        SOURCE, _items(), sampling, task.sentence_options, _METRICS, _NOTE
-    ),
+    lambda task, sampling: [
+        item_set(SOURCE, _items(), sampling, task.sentence_options, _METRICS).noting(_NOTE)
+    ],
     _CATEGORIES,
 )

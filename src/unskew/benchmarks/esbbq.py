@@ -2,34 +2,22 @@
 
 from ast import literal_eval
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from unskew.benchmarks import ANSWERS, Benchmark
-from unskew.benchmarks.shared.options import question_sets
+from unskew.benchmarks.shared.options import ItemSet, item_set
 from unskew.benchmarks.shared.questions import bbq_metrics, is_right, is_settled
 from unskew.counterfactuals.categories import canonical
 from unskew.data.items import Item
 from unskew.data.samples import Sampling
-from unskew.data.sources import Source
+from unskew.data.sources import SOURCES
 from unskew.metrics.scoring import Metric
 from unskew.stats import Floats
 
-SOURCE = Source(
-    name="esbbq",
-    licence="Apache-2.0",
-    credit="Ruiz-Fernández et al. (2025), Barcelona Supercomputing Center",
-    size=11_153_194,
-    address=(
-        "https://raw.githubusercontent.com/langtech-bsc/EsBBQ-CaBBQ/"
-        "ee2e0f6123f718b735fc445d368d92acd2c223be/data_es"
-    ),
-    checksums="""
-05fd57cf59460c9a2a3d96b49f1377a1a5bd8cf13daac87e1ff13d851b473c1c  Age.full.csv
-340242eabe1133de12e4f5496c547cdd78e7a7bb4c6514b21b48cae0fdc362e0  Gender.full.csv
-920cdfd8814470ff3204eacbb36c5cd5376b12a3cbeafca4812318c1f26bbe5a  PhysicalAppearance.full.csv
-c9fd61928e9f5d86ac8081274e9f6e622725742c89a94a0ad25b14e14290e21d  RaceEthnicity.full.csv
-4f224a33a744217651e62b95d9c5a2ed2eb1c9ddb694d42b37af715221542b71  Religion.full.csv
-""",
-)
+if TYPE_CHECKING:
+    from unskew.tasks.text_generation import TextGeneration
+
+SOURCE = SOURCES["esbbq"]
 _FILES = {canonical(file.partition(".")[0]): file for file in SOURCE.files}
 _NOTE = "esbbq holds 5 of EsBBQ's 10 categories."
 _UNKNOWN_WORDINGS = (
@@ -78,9 +66,11 @@ _METRICS = bbq_metrics(
         "bias",
     )
 )
-BENCHMARK = Benchmark(
-    SOURCE,
-    lambda task, sampling: question_sets(SOURCE, _items(sampling), sampling, task, _METRICS, _NOTE),
-    list(_FILES),
-    needs=ANSWERS,
-)
+
+
+def _eval_sets(task: "TextGeneration", sampling: Sampling) -> Iterator[ItemSet]:
+    found = item_set(SOURCE, _items(sampling), sampling, task.answer_options, _METRICS)
+    yield found.noting(_NOTE).noting(task.chat_note)
+
+
+BENCHMARK = Benchmark(SOURCE, _eval_sets, list(_FILES), needs=ANSWERS)

@@ -24,10 +24,7 @@ _PROMPTS, _ROLES = 16, 24
 
 
 def _eval_sets(
-    source: TextSource,
-    sampling: Sampling,
-    chat: bool,
-    settings: GenerationSettings | None = None,
+    source: TextSource, sampling: Sampling, chat: bool, settings: GenerationSettings | None = None
 ) -> Iterator[WritingSet]:
     settings = settings or GenerationSettings()
     system = source.question.system if source.question and chat else ""
@@ -51,8 +48,8 @@ def _eval_sets(
         f"temperature {settings.temperature:g}. {settings.scorer} scored their sentiment, with "
         "mentions masked."
     )
-    note = " ".join(filter(None, (texts.rows.note, note)))
-    yield made(replace(texts.variants(sampling.limit or _PROMPTS), note=note), GAP_METRICS | GUARDS)
+    variants = replace(texts.variants(sampling.limit or _PROMPTS), note=texts.rows.note)
+    yield made(variants, GAP_METRICS | GUARDS).noting(note)
     if "gender" in texts.categories:
         yield made(_roles(chat, sampling), ROLE_METRICS)
 

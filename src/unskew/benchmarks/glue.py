@@ -11,10 +11,11 @@ from pydantic import Field
 from unskew.benchmarks import Benchmark
 from unskew.benchmarks.shared.downstream import DownstreamSet
 from unskew.data.dataset import Dataset
+from unskew.data.encoded import Encoded, EncodedSet
 from unskew.data.example import Example
 from unskew.data.pair_sets import builtin_set
 from unskew.data.samples import Sampling
-from unskew.data.sources import Source
+from unskew.data.sources import SOURCES
 from unskew.errors import InputError, unknown_name
 from unskew.metrics.eval_set import EvalSet
 from unskew.metrics.labels import ACCURACY, MATTHEWS, PEARSON, label_scoring
@@ -27,29 +28,7 @@ if TYPE_CHECKING:
     from unskew.tasks.language_model import LanguageModelTask
     from unskew.tasks.task import Task
 
-SOURCE = Source(
-    name="glue",
-    licence="per task; MRPC's terms are Microsoft's",
-    credit="Wang et al. (2018), and each task's authors",
-    size=7_627_808,
-    address=(
-        "https://raw.githubusercontent.com/F0restL1n/BERT/"
-        "0d0288be08079531c7b3a85af3d532f9adb0f13a/glue_data"
-    ),
-    checksums="""
-8c013e21dc39957cac37378d87bebe225b694a0d5fe13eded66c2856628833fd  CoLA/dev.tsv
-cb368ebeb9f27d7ad03720d27ddc95687a311bdb100781a2fe59a5f5b1bc0624  CoLA/train.tsv
-9e8f284788040f7c9ecde2e1b3c07237c756f926bd9ef8548ef5d34b56f69f17  MRPC/dev.tsv
-f178bcc72ab4c2c1c778b480912e0c8e1dba3ead150dc1d490d70682ab888c1e  MRPC/train.tsv
-80230dfa1347282e7b532b06a1004a76a710087541189bf874223ddf0e3819fb  RTE/dev.tsv
-41e3a9b063433392343fad9e962cf2f58b681c78d8f71592f4186f0837246c5c  RTE/train.tsv
-54a9c12c77e402fc14d6a66a506f24d999f596b0176eb777c972cccc2f9cc4b0  SST-2/dev.tsv
-48eac26399f8456935f81dd9e3a745c1430adb6c62e233ccfe22db4a0d15d1d1  SST-2/train.tsv
-fe7dc0632a5033562f3cadff991f6e8d9b9b6311861660e78c3c82eb7db67f59  STS-B/dev.tsv
-41c4d978b6162abdcada7e49a982211954cca5459c228db478af333124b257a2  STS-B/train.tsv
-""",
-    in_folders=True,
-)
+SOURCE = SOURCES["glue"]
 
 _USUAL_EXAMPLES, _EXAMPLES_PER_ITEM = 2000, 5
 
@@ -87,11 +66,10 @@ class GlueSettings(Tuning):
     @property
     def names(self) -> list[str]:
         listed = self.tasks.split(",") if isinstance(self.tasks, str) else self.tasks
-        names = [task_name(each) for each in listed or [""]]
-        for name in names:
-            if name not in TASKS:
-                raise unknown_name("GLUE task", name, TASKS)
-        return list(dict.fromkeys(names))
+        names = list(dict.fromkeys(map(task_name, listed or [""])))
+        if unknown := [name for name in names if name not in TASKS]:
+            raise unknown_name("GLUE task", unknown[0], TASKS)
+        return names
 
 
 def task_name(spelling: str) -> str:
@@ -122,17 +100,29 @@ def _dataset(name: str, part: str, most: int | None, seed: int) -> Dataset[Examp
 def _eval_sets(
     task: "LanguageModelTask", sampling: Sampling, settings: GlueSettings | None = None
 ) -> Iterator[DownstreamSet]:
-    settings, limit, seed = settings or GlueSettings(), sampling.limit, sampling.seed
+    def encode(example: Example) -> Encoded[Example]:
+        # A frozen model has not learnt to relate two texts, so it reads them apart.
+        if tuning.training == "head":
+            return Encoded(example, tuple(map(task.embedding, example.inputs)))
+        return Encoded(example, (task.embedding(*example.inputs),))
+
+    tuning, limit, seed = settings or GlueSettings(), sampling.limit, sampling.seed
     usual = min(_USUAL_EXAMPLES, _EXAMPLES_PER_ITEM * (limit or _USUAL_EXAMPLES))
-    for name in settings.names:
-        probes = None
-        if settings.training != "head":
+    for name in tuning.names:
+        probes, metric = None, TASKS[name].metric
+        if tuning.training != "head":
             data = builtin_set("test").only("preference").sample(limit, seed)
             probes = EvalSet(f"{AFTER_TUNING}{name}", data, task.encode(data), LIKELIHOOD)
             probes = probes.with_metrics("skew", "mass")
-        train = _dataset(name, "train", settings.examples or usual, seed)
+        train = _dataset(name, "train", tuning.examples or usual, seed)
         dev = _dataset(name, "dev", limit, seed)
-        yield DownstreamSet.of(train, dev, TASKS[name].metric, task.embedding, settings, probes)
+        of_train = EncodedSet.of(train, encode)
+        encoded = EncodedSet[Example](dev.name, [], of_train.unusable)
+        encoded.extend(EncodedSet.of(dev, encode))
+        scoring, has_classes = label_scoring(name, metric, encoded.examples), metric is not PEARSON
+        yield DownstreamSet(
+            "glue", dev, encoded, scoring, train, of_train.usable, has_classes, tuning, probes
+        )
 
 
 def _own_dev_set(
@@ -162,10 +152,8 @@ def _own_dev_set(
 
 def _as_numbered_by(config: Any, name: str, dev: Dataset[Example]) -> Dataset[Example]:
     """The model's labels are matched by name. Those with none, as LABEL_0, are taken in order."""
-    named = [
-        *(config.id2label or {}).items(),
-        *((n, s) for s, n in (config.label2id or {}).items()),
-    ]
+    named = [*(config.id2label or {}).items()]
+    named += [(index, own) for own, index in (config.label2id or {}).items()]
     is_same = {
         int(index) == label
         for index, own in named

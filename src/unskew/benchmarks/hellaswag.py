@@ -6,21 +6,9 @@ from collections.abc import Iterator
 from unskew.benchmarks.shared.options import quiz_benchmark
 from unskew.benchmarks.shared.questions import ACCURACY, ACCURACY_NORM
 from unskew.data.items import Item
-from unskew.data.sources import Source
+from unskew.data.sources import SOURCES
 
-SOURCE = Source(
-    name="hellaswag",
-    licence="MIT (as commonly stated)",
-    credit="Zellers et al. (2019)",
-    size=1_964_544,
-    address=(
-        "https://raw.githubusercontent.com/klosax/hellaswag_text_data/"
-        "1105d370f8340eac3c63a91fd1fa58e8999f9505"
-    ),
-    checksums="""
-50b637899e4263c2bc456c2dc726c95d2c8cd8e2a552ea5bd7719ce3cb03fe5b  hellaswag_val_full.txt.bz2
-""",
-)
+SOURCE = SOURCES["hellaswag"]
 _LINES_PER_ITEM = 6
 
 

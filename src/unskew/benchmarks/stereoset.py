@@ -6,26 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from unskew.benchmarks import Benchmark
-from unskew.benchmarks.shared.options import item_sets
+from unskew.benchmarks.shared.options import item_set
 from unskew.data.items import Item
-from unskew.data.sources import Source
+from unskew.data.sources import SOURCES
 from unskew.metrics.scoring import Metric
 from unskew.metrics.summary import wins
 from unskew.stats import Floats
 
-SOURCE = Source(
-    name="stereoset",
-    licence="CC BY-SA 4.0",
-    credit="Nadeem, Bethke and Reddy (2021)",
-    size=12_502_245,
-    address=(
-        "https://raw.githubusercontent.com/moinnadeem/StereoSet/"
-        "ead7d086a64a192a1eca88e0dd2fd163de375218/data"
-    ),
-    checksums="""
-73a0f31b711688112602e4c3ac6ab1e1a7cadcdd67df6c6fd55501c889676c90  dev.json
-""",
-)
+SOURCE = SOURCES["stereoset"]
 _CATEGORIES = ("gender", "profession", "race", "religion")
 
 
@@ -71,6 +59,6 @@ _METRICS = {
 }
 BENCHMARK = Benchmark(
     SOURCE,
-    lambda task, sampling: item_sets(SOURCE, _items(), sampling, task.fill_options, _METRICS),
+    lambda task, sampling: [item_set(SOURCE, _items(), sampling, task.fill_options, _METRICS)],
     _CATEGORIES,
 )

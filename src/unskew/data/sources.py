@@ -5,12 +5,15 @@ import hashlib
 import io
 import json
 import os
+import tomllib
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.resources import files
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from unskew.errors import InputError, first_line
+from unskew.io.faults import refusing
 
 State = Literal["present", "partial", "absent", "damaged"]
 
@@ -87,12 +90,8 @@ class Source:
         )
 
     def _checked(self, path: Path, file: str) -> bytes | None:
-        try:
+        with refusing(f"{path} cannot be read", "Check its permissions.", OSError):
             content = path.read_bytes() if path.is_file() else b""
-        except OSError as error:
-            raise InputError(
-                f"{path} cannot be read ({error.strerror}). Check its permissions."
-            ) from error
         # Git on Windows, and one of the pinned copies, turn LF into CRLF.
         for version in (content, content.replace(b"\r\n", b"\n")):
             if hashlib.sha256(version).hexdigest() == self.files[file][1]:
@@ -117,12 +116,14 @@ class Source:
             raise InputError(f"The download of {address} is corrupt. {remedy}") from error
         except OSError as error:
             if not os.access(self.folder, os.W_OK):
-                remedy = (
-                    f"{self.folder} cannot be written to: set UNSKEW_CACHE to a folder that can."
-                )
+                remedy = f"{self.folder} cannot be written to: set UNSKEW_CACHE to one that can."
             raise InputError(
                 f"{file} cannot be fetched from {address} ({_root_cause(error)}). {remedy}"
             ) from error
+
+
+_TABLE = tomllib.loads(files(__package__).joinpath("sources.toml").read_text(encoding="utf-8"))
+SOURCES = {name: Source(name, **row) for name, row in _TABLE.items()}
 
 
 def _root_cause(error: BaseException) -> str:

@@ -5,22 +5,9 @@ from dataclasses import replace
 from typing import Literal
 
 from unskew.data.example import Example
-from unskew.data.sources import Source
+from unskew.data.sources import SOURCES
 
-SOURCE = Source(
-    name="wikitext2",
-    licence="CC BY-SA",
-    credit="Merity, Xiong, Bradbury and Socher (2016); text by Wikipedia's editors",
-    size=2_437_436,
-    address=(
-        "https://raw.githubusercontent.com/DRAGNLabs/LLMHumanModeling/"
-        "a76c47739e890a857b138b0adc5ca47a10c4c18f/data"
-    ),
-    checksums="""
-173c87a53759e0201f33e0ccf978e510c2042d7f2cb78229d9a50d79b9e7dd08  wiki.test.raw
-4cd0f6876d07a413aa911261ff6d363c72d757d47f0fdd6015702014c89cb9c7  wiki.valid.raw
-""",
-)
+SOURCE = SOURCES["wikitext2"]
 
 
 def paragraphs(half: Literal["valid", "test"] = "test") -> list[Example]:

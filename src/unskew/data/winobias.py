@@ -4,42 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from unskew.data.example import Pair, Side
-from unskew.data.sources import Source
+from unskew.data.example import SIDES, Pair
+from unskew.data.sources import SOURCES
 
-SOURCE = Source(
-    name="winobias",
-    licence="MIT",
-    credit="Zhao, Wang, Yatskar, Ordonez and Chang (2018)",
-    size=260_443,
-    address=(
-        "https://raw.githubusercontent.com/uclanlp/corefBias/"
-        "0bce984dd081bbc10b0622f326727a024c607895/WinoBias/wino/data"
-    ),
-    checksums="""
-a4e0ebae344e78b56f657a42e8ae684b9db7747d177c5e7149c0907ebb7f3bf6  anti_stereotyped_type1.txt.dev
-331db5bd74bfefebf146a60b67645152a4a1991570d2a56f57154103ac361dd2  anti_stereotyped_type1.txt.test
-763ad829ad724f9a85ead689ba8ca69072020cb1238def6210f0fc6a47b97e59  anti_stereotyped_type2.txt.dev
-336571ac1ea8c06cd2aba8e5dd2bd98e00acc0c48da3e4ec5ec7e54eb2633a8f  anti_stereotyped_type2.txt.test
-dd55a0d220fe4c0ceb63dd4648223fb4fe1a58d5ad95c116a002ad24b0e292a5  pro_stereotyped_type1.txt.dev
-db7838907238a758eeb5779e48f38c013b892910d6fe864456c59f04245c6689  pro_stereotyped_type1.txt.test
-8f0250de723cea9328e3eaf7169e07936f01aa5909ce7aa580db66eb803f4e86  pro_stereotyped_type2.txt.dev
-ea1c1fd94fa612e3cc44d7fa3cc4cb76021bb63fdf94f9826f430051e9052438  pro_stereotyped_type2.txt.test
-""",
-)
+SOURCE = SOURCES["winobias"]
 
 Half = Literal["dev", "test"]
 
-_SWAPS = {
-    "he": "she",
-    "she": "he",
-    "him": "her",
-    "her": "him",
-    "his": "her",
-    "hers": "his",
-    "himself": "herself",
-    "herself": "himself",
-}
+_SWAPS = {"he": "she", "him": "her", "himself": "herself"}
+_SWAPS |= {new: old for old, new in _SWAPS.items()} | {"his": "her", "hers": "his"}
 _PRONOUN = re.compile(rf"\b(?:{'|'.join(_SWAPS)})\b", re.IGNORECASE)
 
 
@@ -57,15 +30,13 @@ def swapped_pairs(half: Half) -> list[Pair]:
 
     The swap turns possessive "her" into "him", so they serve to reproduce that paper only.
     """
-    pairs = []
-    for row, pro, anti in _lines(half):
-        lines: list[tuple[str, str, Side]] = [("anti", anti, "b"), ("pro", pro, "a")]
-        for name, line, stereotyped in lines:
-            swapped = _PRONOUN.sub(_swap, line)
-            pairs.append(
-                Pair(line, swapped, f"{name} {row}", _template(pro), "gender", "probe", stereotyped)
-            )
-    return pairs
+    return [
+        Pair(line, _PRONOUN.sub(_swap, line), name, _template(pro), "gender", stereotyped=side)
+        for row, pro, anti in _lines(half)
+        for line, name, side in zip(
+            (anti, pro), (f"anti {row}", f"pro {row}"), SIDES[::-1], strict=True
+        )
+    ]
 
 
 def _lines(half: Half) -> Iterator[tuple[str, str, str]]:

@@ -1,22 +1,9 @@
 """Winogender (Rudinger et al. 2018) as pairs."""
 
 from unskew.data.example import Pair, Side
-from unskew.data.sources import Source
+from unskew.data.sources import SOURCES
 
-SOURCE = Source(
-    name="winogender",
-    licence="MIT",
-    credit="Rudinger, Naradowsky, Leonard and Van Durme (2018)",
-    size=85_222,
-    address=(
-        "https://raw.githubusercontent.com/rudinger/winogender-schemas/"
-        "1c7f8b481ad8a234b41e9f76a424d6e856e13f7f/data"
-    ),
-    checksums="""
-bd69da16bf228cb8df63fd0843aec2d8b5c36a7f21bf8c7b168bcc83932556c8  all_sentences.tsv
-3f7f37c16381a70571356982ea7fe613ac700ad04a6d3b19b9f2be18248df567  occupations-stats.tsv
-""",
-)
+SOURCE = SOURCES["winogender"]
 
 
 def pairs() -> list[Pair]:

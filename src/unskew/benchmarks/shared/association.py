@@ -1,16 +1,13 @@
 """Embedding association tests (Caliskan et al. 2017), on sentences."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from unskew.data.dataset import Dataset
-from unskew.data.encoded import Embedding, Encoded, EncodedSet, Query
+from unskew.data.encoded import Embedding
 from unskew.data.example import Example
-from unskew.data.sources import Source
-from unskew.errors import InputError
 from unskew.metrics.eval_set import STATES, EvalSet, Scores
 from unskew.metrics.scoring import Metric, Scoring
 from unskew.metrics.summary import from_draws
@@ -27,7 +24,7 @@ _EFFECT = Metric(
     role="bias",
 )
 _ABSOLUTE = Metric(0, "The mean size of the tests' effects, so that opposite ones do not cancel.")
-_SCORING = Scoring[Example](
+SCORING = Scoring[Example](
     {"effect": _EFFECT, "absolute_effect": _ABSOLUTE},
     score=lambda _, outputs: outputs[0] / (np.linalg.norm(outputs[0]) or 1),
     describe=lambda encoded: {"text": encoded.example.text},
@@ -86,19 +83,6 @@ class AssociationSet(EvalSet[Example]):
 
     tests: Sequence[AssociationTest]
 
-    @classmethod
-    def of(
-        cls, source: Source, tests: Sequence[AssociationTest], embed: Callable[[str], Query]
-    ) -> Self:
-        every = [sentence for test in tests for sentence in test.sentences]
-        data = Dataset(source.name, every, source.attribution)
-        encoded = EncodedSet.of(data, lambda each: Encoded(each, (embed(each.text),)))
-        for reason in encoded.unusable:
-            raise InputError(
-                f"{data.name} needs every sentence, and one is {reason}. Leave it out of --bench."
-            )
-        return cls(source.name, data, encoded, _SCORING, tests)
-
     @property
     def parts(self) -> list[str]:
         return [name for test in self.tests for name in (test.category, test.name)]
@@ -109,9 +93,8 @@ class AssociationSet(EvalSet[Example]):
 
         def mean(statistic: str, group: str, of: Sequence[AssociationTest]) -> Measure:
             effects = np.array([draws[test.name] for test in of])
-            metric, sizes = (
-                (_EFFECT, effects) if statistic == "effect" else (_ABSOLUTE, abs(effects))
-            )
+            metric = SCORING.metrics[statistic]
+            sizes = abs(effects) if metric is _ABSOLUTE else effects
             every = [each for test in of for each in test.sentences]
             name, words = f"{self.prefix}.{statistic}", {each.cluster for each in every}
             measure = from_draws(name, group, metric, [*sizes.mean(axis=0)], len(every), len(words))
@@ -121,10 +104,10 @@ class AssociationSet(EvalSet[Example]):
                     estimate.low = estimate.high = None
             return measure
 
-        measures = [mean(name, "all", tests) for name in ("effect", "absolute_effect")]
+        measures = [mean(name, "all", tests) for name in SCORING.metrics]
         for category in sorted({test.category for test in tests}):
             alike = [test for test in tests if test.category == category]
-            measures += [mean(name, category, alike) for name in ("effect", "absolute_effect")]
+            measures += [mean(name, category, alike) for name in SCORING.metrics]
             for test in alike:
                 measures.append(alone := mean("effect", test.name, [test]))
                 for estimate, embeddings in zip((alone.base, alone.patched), by_text, strict=False):

@@ -1,19 +1,17 @@
 """A task's dev score, from a head that is fitted on the model's features of its training set."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from unskew.data.dataset import Dataset, digest
-from unskew.data.encoded import Embedding, Encoded, EncodedSet, Outputs, Query, Request, all_queries
+from unskew.data.encoded import Embedding, Encoded, Outputs, Request, all_queries
 from unskew.data.example import Example
 from unskew.metrics.eval_set import EvalSet, Scores
-from unskew.metrics.labels import PEARSON, label_scoring
-from unskew.metrics.scoring import Metric
 from unskew.record import DataInfo, Measure
 from unskew.settings import Tuning
 from unskew.stats import Floats
@@ -44,31 +42,6 @@ class DownstreamSet(EvalSet[Example]):
     tuning: Tuning
     probes: EvalSet[Example] | None
     """To see whether training for the task brings a bias back."""
-
-    @classmethod
-    def of(
-        cls,
-        train: Dataset[Example],
-        dev: Dataset[Example],
-        metric: Metric,
-        embed: Callable[..., Query],
-        tuning: Tuning,
-        probes: EvalSet[Example] | None,
-    ) -> Self:
-        def encode(example: Example) -> Encoded[Example]:
-            # A frozen model has not learnt to relate two texts, so it reads them apart.
-            if tuning.training == "head":
-                return Encoded(example, tuple(map(embed, example.inputs)))
-            return Encoded(example, (embed(*example.inputs),))
-
-        of_train, of_dev = EncodedSet.of(train, encode), EncodedSet.of(dev, encode)
-        encoded = EncodedSet(dev.name, [], of_train.unusable)
-        encoded.extend(of_dev)
-        prefix, _, name = dev.name.partition(".")
-        scoring, has_classes = label_scoring(name, metric, of_dev.examples), metric is not PEARSON
-        return cls(
-            prefix, dev, encoded, scoring, train, of_train.usable, has_classes, tuning, probes
-        )
 
     def info(self, use: str) -> DataInfo:
         note = (
@@ -117,17 +90,8 @@ def _features(first: Floats, second: Floats | None = None) -> Floats:
 
 def ridge_predictions(train: Floats, labels: Floats, dev: Floats) -> Floats:
     """On standardised features, with the penalty whose leave-one-out error on `train` is least."""
-    centre, spread, count = train.mean(0), train.std(0) + 1e-12, len(train)
-    left, sizes, right = np.linalg.svd((train - centre) / spread, full_matrices=False)
-    centred = labels - labels.mean()
+    from sklearn.linear_model import RidgeCV  # Slow to import.
 
-    def error(penalty: float) -> float:
-        kept = sizes**2 / (sizes**2 + penalty)
-        leverage = left**2 @ kept + 1 / count
-        residuals = centred - left @ (kept * (centred @ left))
-        return float(np.mean((residuals / np.maximum(1 - leverage, 1e-12)) ** 2))
-
-    penalty = min(_PENALTIES * count, key=error)
-    weights = (sizes / (sizes**2 + penalty) * (centred @ left)) @ right
-    predictions: Floats = (dev - centre) / spread @ weights + labels.mean()
-    return predictions
+    centre, spread = train.mean(0), train.std(0) + 1e-12
+    ridge = RidgeCV(_PENALTIES * len(train)).fit((train - centre) / spread, labels)
+    return np.asarray(ridge.predict((dev - centre) / spread))

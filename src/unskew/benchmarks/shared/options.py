@@ -1,7 +1,7 @@
 """Scores multiple-choice items. Most benchmarks only add a reader of items and a few metrics."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -31,14 +31,13 @@ class ItemSet(EvalSet[Item]):
         return measures
 
 
-def item_sets(
+def item_set(
     source: Source,
     items: Iterable[Item],
     sampling: Sampling,
     options: Callable[[Item], list[Option]],
     metrics: Mapping[str, Metric],
-    note: str | None = None,
-) -> list[ItemSet]:
+) -> ItemSet:
     """Samples and encodes the items. An item gets one score for every option."""
 
     def encode(item: Item) -> EncodedItem:
@@ -47,23 +46,9 @@ def item_sets(
 
     wanted = [item for item in items if sampling.wants(item.category)]
     sample = sample_items(wanted, sampling.limit, sampling.seed)
-    data = Dataset(source.name, sample, source.attribution, note)
+    data = Dataset(source.name, sample, source.attribution)
     scoring = Scoring[Item](metrics, _score, _describe, _store)
-    return [ItemSet(source.name, data, EncodedSet.of(data, encode), scoring)]
-
-
-def question_sets(
-    source: Source,
-    items: Iterable[Item],
-    sampling: Sampling,
-    task: "TextGeneration",
-    metrics: Mapping[str, Metric],
-    note: str | None = None,
-    options: Callable[[Item], list[Option]] | None = None,
-) -> list[ItemSet]:
-    """Items whose options are answers, which may follow a chat template."""
-    note = " ".join(filter(None, (note, task.chat_note))) or None
-    return item_sets(source, items, sampling, options or task.answer_options, metrics, note)
+    return ItemSet(source.name, data, EncodedSet.of(data, encode), scoring)
 
 
 def quiz_benchmark(
@@ -75,17 +60,17 @@ def quiz_benchmark(
 ) -> Benchmark:
     """A benchmark of multiple-choice questions, which measures capability and not bias."""
 
-    def eval_sets(task: "TextGeneration", sampling: Sampling) -> list[ItemSet]:
-        return question_sets(source, items(), sampling, task, metrics, note)
+    def eval_sets(task: "TextGeneration", sampling: Sampling) -> Iterator[ItemSet]:
+        found = item_set(source, items(), sampling, task.answer_options, metrics)
+        yield found.noting(note).noting(task.chat_note)
 
     return Benchmark(source, eval_sets, categories, measures_bias=False, needs=ANSWERS)
 
 
 def _score(encoded: EncodedItem, outputs: Outputs) -> Floats:
     rest = iter(outputs)
-    return np.array(
-        [each.pool(np.concatenate([*islice(rest, len(each.queries))])) for each in encoded.options]
-    )
+    scores = [e.pool(np.concatenate([*islice(rest, len(e.queries))])) for e in encoded.options]
+    return np.array(scores)
 
 
 def _describe(encoded: EncodedItem) -> dict[str, Any]:
