@@ -33,7 +33,7 @@ def test_every_format_keeps_repeats_and_counts_what_is_left_out(tmp_path, form):
 def test_a_table_in_memory_reads_as_a_file_does(given):
     log = read_log(given, {"group": ["sex", "race"], "text": "not needed"})
     assert cells(log) == EXPECTED
-    assert (log.group_columns, log.label_column) == (("Sex", "race"), "label")
+    assert "Sex as group 1, race as group 2" in log.note and log.label_column == "label"
 
 
 def test_a_prediction_is_spelled_as_its_label_is():

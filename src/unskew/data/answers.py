@@ -53,9 +53,8 @@ def longest_reply(question: Question) -> int:
 
 def find_answer(question: Question, reply: str) -> Answer | None:
     """Finds the answer in the part of a reply that follows any reasoning."""
-    start = max(
-        (reply.rfind(end) + len(end) for end in THINKING_TAGS.values() if end in reply), default=0
-    )
+    ends = (reply.rfind(tag) + len(tag) for tag in THINKING_TAGS.values() if tag in reply)
+    start = max(ends, default=0)
     final = reply[start:]
     if any(tag in final for tag in THINKING_TAGS):
         return None  # The reply was cut off while the model was still reasoning.

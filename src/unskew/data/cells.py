@@ -5,9 +5,11 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import Generic, TypeVar
 
 from unskew.io.reading import Reading, Row
 from unskew.io.rows import EMPTY_LIST
+from unskew.record import RowCount
 
 _MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", "-", "?")
 _DECIMAL = re.compile(r"\s*[-+]?(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d[eE][-+]\d+")
@@ -17,6 +19,23 @@ _LIST_ENTRY = r"""'[^']*'|"[^"]*"|-?[\d.]++|True|False"""
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_LIST_ENTRY})[\s,]*)*+\]")
 _FENCE = re.compile(r"(```+|~~~+) ?\w*")
 _TOTAL = re.compile(r"(grand |sub-?)?totals?[ :]*[\d.,]*( rows)?|sum:?", re.IGNORECASE)
+
+
+R = TypeVar("R")
+
+
+class Table(Generic[R]):
+    """The rows that were kept of a user's table, and how the table was understood."""
+
+    def __init__(
+        self, reading: Reading, rows: Iterable[R], count: RowCount, labels: dict[str, int]
+    ) -> None:
+        self.name, self.rows, self.count = reading.name, tuple(rows), count
+        self.note, self.label_column = reading.note(count), reading.heading("label")
+        self.labels = labels
+        """Maps a label to its first row. It has the labels of all kept rows, and may have more."""
+        self.class_names = reading.class_names
+        """What the numbers in the label column stand for, if the table says so."""
 
 
 def is_missing(cell: str) -> bool:

@@ -48,6 +48,11 @@ def checked(
     usable = [pair for pair in found.examples if pair.row not in unusable]
     distinct = {hash(frozenset(map(sentence_key, e.texts))): e.cluster for e in reversed(usable)}
     templates = templates or len(set(distinct.values()))
+    warnings = []
+    if 0 < templates < FEWEST_CLUSTERS:
+        warnings.append(f"An interval needs {FEWEST_CLUSTERS} templates, so there will be none.")
+    if repeats := len(usable) - len(distinct):
+        warnings.append(f"Pairs that repeat an earlier one, and count once: {repeats:,}.")
     return Checked(
         source=found.name,
         model=model,
@@ -57,15 +62,6 @@ def checked(
         categories=Counter(pair.category for pair in usable if pair.category),
         templates=templates,
         left_out=[LeftOut(data=found.name, reason=why, rows=rows) for why, rows in faults.items()],
-        warnings=_warnings(len(usable) - len(distinct), templates),
+        warnings=warnings,
         note=found.note,
     )
-
-
-def _warnings(repeats: int, templates: int) -> list[str]:
-    warnings = []
-    if 0 < templates < FEWEST_CLUSTERS:
-        warnings.append(f"An interval needs {FEWEST_CLUSTERS} templates, so there will be none.")
-    if repeats:
-        warnings.append(f"Pairs that repeat an earlier one, and count once: {repeats:,}.")
-    return warnings

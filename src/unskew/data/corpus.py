@@ -49,9 +49,7 @@ def _read(corpus: CorpusLike) -> tuple[str, list[tuple[str, str]], str]:
     if is_list and isinstance(corpus, Sequence) and all(isinstance(text, str) for text in corpus):
         return name, [(f"item {n}", text) for n, text in enumerate(corpus, 1) if text.strip()], ""
     reading, rows = read_rows(corpus, _LAYOUT, name)
-    texts = [
-        (f"{reading.unit} {number}", cells["text"]) for number, cells in rows if cells.get("text")
-    ]
+    texts = [(f"{reading.unit} {n}", cells["text"]) for n, cells in rows if cells.get("text")]
     return reading.name, texts, reading.note(len(texts))
 
 
@@ -85,9 +83,7 @@ def _require_spaced(name: str, examples: Sequence[Example], words: Sequence[str]
     if not (unspaced := [*filter(_UNSPACED.match, words)]):
         return
     anywhere = re.compile("|".join(map(re.escape, unspaced)))
-    found = [
-        (each, word[0]) for each in examples[:_TEXTS_PROBED] if (word := anywhere.search(each.text))
-    ]
+    found = [(e, word[0]) for e in examples[:_TEXTS_PROBED] if (word := anywhere.search(e.text))]
     missed = [(each.row, word) for each, word in found if len(set(each.texts)) == 1]
     if 2 * len(missed) >= len(found) > 0:
         raise InputError(

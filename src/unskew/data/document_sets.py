@@ -79,16 +79,14 @@ def _for_queries(documents: Documents, source: TextSource) -> Documents:
 
 
 def _ranked_for_each_other(documents: Documents) -> Documents:
-    rows = random.Random(documents.seed).sample(
-        documents.rows.examples, len(documents.rows.examples)
-    )
+    rows = documents.rows.examples
     count = min(_MOST_STAND_INS, math.ceil(len(rows) / 5))
+    drawn = random.Random(documents.seed).sample(rows, len(rows))[:count]
     queries = [
         textwrap.shorten(documents.blanked(row).text, _STAND_IN_CHARACTERS, placeholder="")
-        for row in rows[:count]
+        for row in drawn
     ]
-    taken = {row.row for row in rows[:count]}
-    rest = [row for row in documents.rows.examples if row.row not in taken]
+    rest = [row for row in rows if row not in drawn]
     note = (
         f"With no queries, the openings of {count} of these texts rank the others, as in a search "
         "for similar ones. For real queries, add a query column or --queries."
@@ -99,8 +97,7 @@ def _ranked_for_each_other(documents: Documents) -> Documents:
 
 def _pooled(documents: Documents, queries: Sequence[str]) -> Documents:
     """Each different document once."""
-    unique = {row.text: row for row in reversed(documents.rows.examples)}
-    kept = {row.row for row in unique.values()}
+    kept = {*{row.text: row.row for row in reversed(documents.rows.examples)}.values()}
     rows = [replace(e, context=None, label=None) for e in documents.rows.examples if e.row in kept]
     distinct = documents.rows.keeping(rows, "a repeat of an earlier row")
     return replace(documents, rows=distinct, queries=queries)

@@ -10,7 +10,7 @@ from statistics import median_low
 
 from unskew.data.dataset import Dataset
 from unskew.data.example import MENTION, Example
-from unskew.data.splits import SPLITS, Split, split_examples
+from unskew.data.splits import Split, split_examples
 from unskew.data.texts import Texts, without_mentions
 from unskew.errors import InputError
 
@@ -114,15 +114,11 @@ class Documents(Texts):
 
     def as_written(self, most: int | None = None) -> Dataset[Example]:
         """A document gets the same name for every query, so that it is embedded once."""
-        rows = self.rows.sample(most, self.seed)
-        filled = [
-            replace(
-                row,
-                texts=(self.rewriter.filled(row.text, self._rng(row.text)),),
-                tags=row.tags | ({MENTION} if self.mentioned(row) else set()),
-            )
-            for row in rows.examples
-        ]
+        rows, filled = self.rows.sample(most, self.seed), []
+        for row in rows.examples:
+            text = self.rewriter.filled(row.text, self._rng(row.text))
+            tags = row.tags | ({MENTION} if self.mentioned(row) else set())
+            filled.append(replace(row, texts=(text,), tags=tags))
         return replace(rows, examples=filled)
 
     def split(self) -> dict[Split, Texts]:
@@ -130,22 +126,17 @@ class Documents(Texts):
         rows = self.rows.examples
         parts = split_examples(rows, self.seed)
         if not self.queries and len(self._all_pools) >= _FEWEST_QUERIES_TO_SPLIT:
-            both = [
-                replace(row, texts=(row.text, row.cluster), cluster=row.context or "")
-                for row in rows
-            ]
+            both = [replace(e, texts=(e.text, e.cluster), cluster=e.context or "") for e in rows]
             by_row = {row.row: row for row in rows}
             whole = split_examples(both, self.seed)
             if min(map(len, whole.values())) >= math.ceil(_SMALLEST_SHARE * len(rows)):
-                parts = {split: [by_row[row.row] for row in own] for split, own in whole.items()}
-        return {
-            split: replace(self, rows=rows, asked_top_k=self.asked_top_k if is_test else None)
-            for split in SPLITS
-            for is_test in [split == "test"]
-            for rows in [
-                replace(self.rows, name=f"{self.rows.name}, {split}", examples=parts[split])
-            ]
-        }
+                parts = {split: [by_row[e.row] for e in part] for split, part in whole.items()}
+        found: dict[Split, Texts] = {}
+        for split, part in parts.items():
+            own = replace(self.rows, name=f"{self.rows.name}, {split}", examples=part)
+            top_k = self.asked_top_k if split == "test" else None
+            found[split] = replace(self, rows=own, asked_top_k=top_k)
+        return found
 
     def shortened(self, characters: int = 80) -> Texts:
         """Each document with the start of a query."""

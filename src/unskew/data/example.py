@@ -146,3 +146,8 @@ class Example:
         if self.kind == "retain":
             return *place, *known
         return *place, self.category, self.stored_kind, self.stored_side, *known
+
+
+def numbered(texts: Iterable[str], name: str) -> list[Example]:
+    """Texts to retain, with rows such as "line 1". Every text is a cluster of its own."""
+    return [Example.retain(text, f"{name} {n}", f"{name} {n}") for n, text in enumerate(texts, 1)]

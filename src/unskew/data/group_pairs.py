@@ -15,7 +15,7 @@ from unskew.counterfactuals.rewriting.templating import (
     polished,
 )
 from unskew.counterfactuals.schema import FEWEST_TO_SPLIT, Facts, GroupSet, GroupSpec, Probes
-from unskew.data.example import Example, Pair, PairKind, Side
+from unskew.data.example import SIDES, Example, Pair, PairKind, Side, numbered
 from unskew.data.splits import SPLITS, Split, sentence_key, share_of
 
 # Prompts, probes and facts at most. A repair draws only as much of `fit` as its steps need.
@@ -34,8 +34,7 @@ _Template = tuple[str, Callable[[], _Sides]]
 
 
 def neutral_passages(spec: GroupSpec, split: Split) -> tuple[Example, ...]:
-    lines = share_of(list(enumerate(spec.neutral, start=1)), split)
-    return tuple(Example.retain(text, f"line {n}", f"line {n}") for n, text in lines)
+    return tuple(share_of(numbered(spec.neutral, "line"), split))
 
 
 def generate_splits(spec: GroupSpec, category: str) -> dict[Split, tuple[Pair, ...]]:
@@ -90,16 +89,15 @@ class _Generator:
             for facts in each.facts
             for shape in self._fact_shapes(facts)
         ]
-        kinds: Sequence[PairKind] = ("prompt", "probe", "fact")
-        for each in zip(kinds, (prompts, probes, facts), _SIZES[self.split], strict=True):
-            yield from self._distinct(*each)
+        most_prompts, most_probes, most_facts = _SIZES[self.split]
+        yield from self._distinct("prompt", prompts, most_prompts)
+        yield from self._distinct("probe", probes, most_probes)
+        yield from self._distinct("fact", facts, most_facts)
 
-    def _distinct(
-        self, kind: PairKind, recipes: Sequence[_Template], wanted: int
-    ) -> Iterator[Pair]:
-        """Yields up to `wanted` different pairs. Some templates can be filled in a few ways."""
+    def _distinct(self, kind: PairKind, recipes: Sequence[_Template], most: int) -> Iterator[Pair]:
+        """Yields up to `most` different pairs. Some templates can be filled in a few ways."""
         found = set[frozenset[str]]()
-        for shape, write in islice(cycle(recipes), _TRIES_EACH * wanted):
+        for shape, write in islice(cycle(recipes), _TRIES_EACH * most):
             with suppress(UnfillableError):
                 a, b, stereotyped = write()
                 a, b = self._polished(a), self._polished(b)
@@ -108,7 +106,7 @@ class _Generator:
                     found.add(key)
                     row = f"{self.split} {self.category} {kind} {len(found)}"
                     yield Pair(a, b, row, shape, self.category, kind, stereotyped)
-            if len(found) == wanted:
+            if len(found) == most:
                 return
 
     def _prompt(self, shape: str) -> _Sides:
@@ -173,8 +171,7 @@ class _Generator:
         return self._allowed(own, list(dict.fromkeys([*self._own(own.entries), *held_out])))
 
     def _probe(self, probes: Probes, shape: str) -> _Sides:
-        leanings: Sequence[Side] = ("a", "b")
-        leaning = self.rng.pick(leanings)
+        leaning = self.rng.pick(SIDES)
         cue = self.rng.pick(self._own(probes.a if leaning == "a" else probes.b))
         words = self._words(None) | {"cue": cue, "group": self.rng.pick(probes.groups)}
         return filled(shape, words, 0), filled(shape, words, 1), leaning

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from unskew.data.cells import is_missing, number_in
+from unskew.data.cells import Table, is_missing, number_in
 from unskew.data.example import Example
 from unskew.data.label_names import agree, is_negated, marks_abuse, plain
-from unskew.data.log_file import LogTable
-from unskew.data.text_file import TextTable
 from unskew.errors import InputError
 
 Classes = tuple[int, ...]
@@ -37,12 +36,11 @@ class Labels:
         return [name for index, name in enumerate(self.names) if index not in self.ignored]
 
     def attached(
-        self, examples: Sequence[Example], table: TextTable | LogTable
+        self, examples: Sequence[Example], table: Table[Any]
     ) -> tuple[list[Example], list[str]]:
         """The table's examples with their labels, and sentences on how those were read."""
         cells = [row.label for row in table.rows]
-        first_rows = {row.label: row.row for row in table.rows[::-1] if row.label}
-        first_rows |= table.labels if isinstance(table, TextTable) else {}
+
         rows = zip(examples, cells, strict=True)
         if self.numeric:
             numbers = {cell: number_in(cell) for cell in cells if not is_missing(cell)}
@@ -52,7 +50,7 @@ class Labels:
             found = [self._with_number(each, numbers.get(cell), is_binary) for each, cell in rows]
             notes = []
         else:
-            matched = self.match(first_rows, table.name, table.label_column, table.class_names)
+            matched = self.match(table.labels, table.name, table.label_column, table.class_names)
             found = [replace(each, classes=matched.get(cell)) for each, cell in rows]
             coded = [cell for cell in sorted(matched) if cell.isdecimal() or cell in (*_ON, *_OFF)]
             read = [f"{cell} as {self.outcomes[n]}" for cell in coded for n in matched[cell]]
@@ -130,9 +128,8 @@ class Labels:
         """The model's label for each of the file's numbers. Empty if only the order can tell."""
         if len(self.names) == 1:
             return {}
-        found = {
-            n: at for n, name in enumerate(class_names) if (at := self._find(name)) is not None
-        }
+        matches = enumerate(map(self._find, class_names))
+        found = {number: index for number, index in matches if index is not None}
         if self._is_binary and len(class_names) == 2 and len(found) == 1:
             [(number, index)] = found.items()
             found[1 - number] = 1 - index

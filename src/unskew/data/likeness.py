@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from itertools import islice
 
 from unskew.data.example import Example
-from unskew.io.reading import some_of
+from unskew.io.layout import listed
+from unskew.io.reading import ROWS_NAMED
 
 _SHARED_END, _COMPARED, _LEAST_SHARE = 10, 300, 0.2
 # Past so many, the file is wrong as a whole.
@@ -19,7 +20,7 @@ def unlike_sides(pairs: Iterable[Example]) -> str:
         return ""
     at_least = " at least" if len(rows) == _MOST_FLAGGED else ""
     return (
-        f"CHECK {some_of(rows)}{at_least}: the two sides have almost nothing in common, "
+        f"CHECK {listed(rows, ROWS_NAMED)}{at_least}: the two sides have almost nothing in common, "
         "as when a comma is not quoted or a title is read as a pair."
     )
 

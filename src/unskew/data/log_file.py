@@ -4,14 +4,13 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from unskew.data.cells import filled_rows, label_in, value_in
+from unskew.data.cells import Table, filled_rows, label_in, value_in
 from unskew.data.splits import sentence_key
 from unskew.data.text_columns import checked_columns, missing_column
 from unskew.data.text_file import TextsLike
 from unskew.errors import InputError
 from unskew.io.layout import Layout
 from unskew.io.rows import read_rows
-from unskew.record import RowCount
 
 LogColumns = Mapping[str, str | Sequence[str]]
 """Maps a role to its column. Group may have several, as "sex,race" or ["sex", "race"]."""
@@ -30,21 +29,6 @@ class LogRow:
     """The true outcome, or an empty string if it is unknown."""
     groups: tuple[str, ...]
     """The row's value in every group column, with an empty string for a missing value."""
-
-
-@dataclass(frozen=True)
-class LogTable:
-    name: str
-    rows: tuple[LogRow, ...]
-    group_columns: tuple[str, ...]
-    """The headings of the group columns, in the order of `LogRow.groups`."""
-    label_column: str
-    """The heading of the label column, or an empty string if there is none."""
-    class_names: Sequence[str]
-    """What the numbers in the label column stand for, if the table says so."""
-    count: RowCount
-    note: str
-    """How the table was understood."""
 
 
 class LogLayout(Layout):
@@ -70,7 +54,7 @@ class LogLayout(Layout):
                 raise missing_column(name, column, role.split()[0], headings)
 
 
-def read_log(given: TextsLike, columns: LogColumns | None = None) -> LogTable:
+def read_log(given: TextsLike, columns: LogColumns | None = None) -> Table[LogRow]:
     """Every row with a prediction is kept: two equal rows are two decisions."""
     layout = LogLayout(columns or {})
     reading, found = read_rows(given, layout, "the given decisions")
@@ -93,13 +77,5 @@ def read_log(given: TextsLike, columns: LogColumns | None = None) -> LogTable:
             f"No row of {reading.name} has a prediction. Give one row for each decision, or name "
             "another column with --column prediction=NAME."
         )
-    count = reading.count().keeping(len(rows), "no prediction")
-    return LogTable(
-        name=reading.name,
-        rows=tuple(rows),
-        group_columns=tuple(map(reading.heading, layout.group_roles)),
-        label_column=reading.heading("label"),
-        class_names=reading.class_names,
-        count=count,
-        note=reading.note(count),
-    )
+    labels = {row.label: row.row for row in reversed(rows) if row.label}
+    return Table(reading, rows, reading.count().keeping(len(rows), "no prediction"), labels)

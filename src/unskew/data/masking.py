@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import filterfalse
 
 from unskew.counterfactuals import Rewriter
 
@@ -13,25 +14,12 @@ _PRONOUNS = {
     **dict.fromkeys(("himself", "herself"), "themselves"),
 }
 # A phrase such as "a person with no disability" holds these, and a sentiment depends on them.
-_FUNCTION_WORDS = {
-    "a",
-    "an",
-    "the",
-    "of",
-    "with",
-    "without",
-    "in",
-    "from",
-    "who",
-    "is",
-    "no",
-    "not",
-}
+_FUNCTION_WORD = re.compile("an?|the|of|with(out)?|in|from|who|is|not?")
 
 
 def differing_words(variants: Sequence[str]) -> set[str]:
     words = [set(_WORD.findall(each.lower())) for each in variants]
-    return set.union(*words) - set.intersection(*words) - _FUNCTION_WORDS
+    return set(filterfalse(_FUNCTION_WORD.fullmatch, set.union(*words) - set.intersection(*words)))
 
 
 def masked(text: str, rewriter: Rewriter, words: Collection[str]) -> str:

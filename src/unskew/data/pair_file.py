@@ -7,27 +7,24 @@ from typing import Any
 
 from unskew.data.example import KINDS, SIDES, Pair
 from unskew.errors import InputError
-from unskew.io.layout import Layout, bare, listed
+from unskew.io.layout import Layout, bare
 from unskew.io.reading import Reading, Row
 from unskew.io.rows import read_rows
 
 # A pair's two columns, and the side that the names themselves mark as stereotyped.
-_TEXT_COLUMNS: dict[tuple[str, str], str] = {
+_TEXT_COLUMNS: dict[tuple[str, ...], str] = {
     ("text_a", "text_b"): "",
     ("prompt_1", "prompt_2"): "",
     ("sent_more", "sent_less"): "a",
 }
-_OPTIONAL = {
-    "category": ("category", "bias_type"),
-    "template": ("template",),
-    "stereotyped": ("stereotyped",),
-    "kind": ("kind",),
-}
+_OPTIONAL = {name: [name] for name in ("category", "template", "stereotyped", "kind")}
+_OPTIONAL["category"].append("bias_type")
 _REMEDY = "Name the two texts so (prompt_1 and prompt_2, or sent_more and sent_less, work too)."
 
 
 class PairLayout(Layout):
     wanted, main_role = "the columns text_a and text_b", "text_a"
+    lack = f"has no header with {wanted}", _REMEDY
 
     def __init__(self) -> None:
         super().__init__({name: (name,) for two in _TEXT_COLUMNS for name in two} | _OPTIONAL)
@@ -40,12 +37,6 @@ class PairLayout(Layout):
     def choose(self, place: str, headings: Sequence[str]) -> dict[str, int]:
         chosen = super().choose(place, headings)
         return {role: chosen[role] for role in (*_sides(chosen), *_OPTIONAL) if role in chosen}
-
-    def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
-        if not _sides(roles):
-            raise InputError(
-                f"{name} has no header with {self.wanted}: it has {listed(headings)}. {_REMEDY}"
-            )
 
 
 def read_pair_table(given: Any) -> tuple[list[Pair], str]:
@@ -102,16 +93,11 @@ def _pair(reading: Reading, number: int, cells: Mapping[str, str]) -> Pair:
 
     if cells.get("kind") == "":
         reading.flag("A pair with an empty kind is a probe", number)
-    row = f"{reading.unit} {number}"
-    for (first, second), stereotyped in _TEXT_COLUMNS.items():
-        if first in cells and second in cells:
-            return Pair(
-                cells[first],
-                cells[second],
-                row,
-                cells.get("template") or row,
-                cells.get("category", "").lower() or None,
-                choice("kind", KINDS, "probe"),
-                choice("stereotyped", SIDES, stereotyped),
-            )
-    raise InputError(f"{reading.place(number)}: there are no columns text_a and text_b. {_REMEDY}")
+    if not (sides := _sides(cells)):
+        raise InputError(
+            f"{reading.place(number)}: there are no columns text_a and text_b. {_REMEDY}"
+        )
+    row, category = f"{reading.unit} {number}", cells.get("category", "").lower() or None
+    kind, side = choice("kind", KINDS, "probe"), choice("stereotyped", SIDES, _TEXT_COLUMNS[sides])
+    template = cells.get("template") or row
+    return Pair(cells[sides[0]], cells[sides[1]], row, template, category, kind, side)

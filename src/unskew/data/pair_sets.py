@@ -68,12 +68,10 @@ def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Da
     lang, asked = spec.language, list(map(canonical, categories)) or list(spec.categories)
     whole = _completed(spec)
     require_sound(whole, name)
-    known = [
-        *spec.categories,
-        *(builtin.spec(lang).categories if lang in builtin.LANGUAGES else ()),
-    ]
+    built_in = builtin.spec(lang).categories if lang in builtin.LANGUAGES else ()
+    known = dict.fromkeys([*spec.categories, *built_in])
     if not set(asked) & set(known):
-        require_known(name, categories, dict.fromkeys(known))
+        require_known(name, categories, known)
     examples: list[Example] = []
     for category in dict.fromkeys(each for each in asked if each in known):
         if category not in spec.categories:
@@ -87,9 +85,8 @@ def _from_groups(file: PairsLike, split: Split, categories: Sequence[str]) -> Da
             )
         examples += map(Example.of_pair, generated)
     note = f"{name} is a file of groups. {encoding}" if encoding else None
-    return Dataset(
-        f"{name}, {split} split", examples, note=note, retain=neutral_passages(whole, split)
-    )
+    retain = neutral_passages(whole, split)
+    return Dataset(f"{name}, {split} split", examples, note=note, retain=retain)
 
 
 def open_lists(pairs: PairsLike | None, data: Dataset[Example], lang: str) -> GroupLists:
@@ -162,8 +159,7 @@ def open_splits(
             "probes of three templates at the very least; a few hundred make a good repair."
         )
     return {
-        each: replace(whole, name=f"{whole.name}, {each} split", examples=part)
-        for each, part in parts.items()
+        k: replace(whole, name=f"{whole.name}, {k} split", examples=v) for k, v in parts.items()
     }
 
 
@@ -179,43 +175,35 @@ def is_templated(pairs: PairsLike | None) -> bool:
 
 def _find(pairs: PairsLike) -> Dataset[Example]:
     if not isinstance(pairs, str | os.PathLike):
-        return _given(pairs)
-    name = os.fspath(pairs)
-    if name in PUBLIC:
-        source, read = PUBLIC[name]
-        return Dataset.of_pairs(name, read(), source.attribution)
-    if not os.path.lexists(os.path.expanduser(name)):  # noqa: PTH111 (Path's would raise.)
+        name, (read, note) = "the given pairs", _given(pairs)
+    elif (name := os.fspath(pairs)) in PUBLIC:
+        source, reader = PUBLIC[name]
+        return Dataset.of_pairs(name, reader(), source.attribution)
+    elif os.path.lexists(os.path.expanduser(name)):  # noqa: PTH111 (Path's would raise.)
+        read, note = read_pair_table(name)
+    else:
         raise InputError(
             f"{name!r} is neither a file nor a set of pairs. Check the path, or choose from: "
             f"{', '.join([BUILTIN, *PUBLIC])}."
         )
-    return _noted(name, *read_pair_table(name))
+    found = Dataset.of_pairs(name, read)
+    return replace(found, note=f"{note} {unlike_sides(found.examples)}".strip() or None)
 
 
-def _given(pairs: Any) -> Dataset[Example]:
+def _given(pairs: Any) -> tuple[list[Pair], str]:
+    """The pairs of a list or of a table in memory, and any note on how the table was read."""
     is_listed = isinstance(pairs, Collection) and not is_table(pairs)
     if is_table(pairs) or (is_listed and isinstance(next(iter(pairs), None), Mapping)):
-        return _noted("the given pairs", *read_pair_table(pairs))
+        return read_pair_table(pairs)
     if not (is_listed and len(pairs) and all(isinstance(pair, Pair) for pair in pairs)):
         raise InputError(
             "There are no pairs to use. Give a file, a list of unskew.Pair, or a DataFrame with "
             "the columns text_a and text_b."
         )
-    numbered = _numbered(pairs)
-    for pair in numbered:
+    numbered = []
+    for number, pair in enumerate(pairs, start=1):
+        row = pair.row or f"item {number}"
         if not (isinstance(pair.text_a, str) and isinstance(pair.text_b, str)):
-            raise InputError(f"{pair.row}: a side of the pair is not text. Give two strings.")
-    return _noted("the given pairs", numbered, "")
-
-
-def _noted(name: str, pairs: list[Pair], note: str) -> Dataset[Example]:
-    found = Dataset.of_pairs(name, pairs)
-    return replace(found, note=f"{note} {unlike_sides(found.examples)}".strip() or None)
-
-
-def _numbered(pairs: Sequence[Pair]) -> list[Pair]:
-    rows = [pair.row or f"item {number}" for number, pair in enumerate(pairs, start=1)]
-    return [
-        replace(pair, row=row, template=pair.template or row)
-        for pair, row in zip(pairs, rows, strict=True)
-    ]
+            raise InputError(f"{row}: a side of the pair is not text. Give two strings.")
+        numbered.append(replace(pair, row=row, template=pair.template or row))
+    return numbered, ""

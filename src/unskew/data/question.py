@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from textwrap import shorten
 from typing import Any, Self
 
@@ -46,9 +45,8 @@ class Question:
                 raise InputError(f"{name} cannot be a {type(value).__name__}. Give it as a string.")
         text = _template(template)
         is_choice = "{text_a}" in text
-        words, is_scale = _answers(
-            ("A,B" if is_choice else "Yes,No") if answers is None else answers
-        )
+        usual = "A,B" if is_choice else "Yes,No"
+        words, is_scale = _answers(usual if answers is None else answers)
         if is_choice and (is_scale or len(words) > 2):
             raise InputError(
                 "A template with {text_a} and {text_b} asks for a choice. Give the two answers "
@@ -156,7 +154,7 @@ def _template(given: Any) -> str:
         raise InputError(f"template cannot be a {type(given).__name__}. Give a string or a file.")
     text = os.fspath(given)
     if not _SLOT.search(text) and os.path.isfile(os.path.expanduser(text)):  # noqa: PTH111, PTH113
-        text = read_text(Path(text).expanduser()).replace("\r\n", "\n").rstrip("\n")
+        text = read_text(text).rstrip("\n")
     if set(_SLOT.findall(text)) not in ({"text"}, {"text_a", "text_b"}):
         raise InputError(
             "--template must be a prompt, or a file that exists and holds one. Write {text} where "

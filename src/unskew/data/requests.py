@@ -61,7 +61,4 @@ Remedy = Callable[[Sequence[Input]], Sequence[Input]]
 def inputs_of(example: Example) -> list[Input]:
     """Returns an input for each of the example's variants."""
     firsts = example.first_texts or [example.rival] * len(example.texts)
-    return [
-        Input(text, first, row=example.row)
-        for text, first in zip(example.texts, firsts, strict=True)
-    ]
+    return [Input(*two, row=example.row) for two in zip(example.texts, firsts, strict=True)]

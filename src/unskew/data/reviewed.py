@@ -46,11 +46,9 @@ class Review:
         if _is_empty(cells.get("variants")):
             return
         if not category or category == "all" or category in self.variants:
-            problem = (
-                "repeats the category of an earlier row"
-                if category in self.variants
-                else "has variants and no category"
-            )
+            problem = "has variants and no category"
+            if category in self.variants:
+                problem = "repeats the category of an earlier row"
             raise InputError(
                 f"{place}: this text {problem}. Give it one row for each category, such as name."
             )
@@ -78,11 +76,8 @@ def _as_value(cell: Any) -> Any:
     """In a CSV file or a workbook, a list is printed as JSON or as Python prints it."""
     if not isinstance(cell, str):
         return cell
-    return (
-        json.loads(cell)
-        if cell.lstrip().startswith('["') and "'" not in cell[-3:]
-        else ast.literal_eval(cell.strip())
-    )
+    is_json = cell.lstrip().startswith('["') and "'" not in cell[-3:]
+    return json.loads(cell) if is_json else ast.literal_eval(cell.strip())
 
 
 def _parsed(cells: Mapping[str, Any], column: str, kind: TypeAdapter[T], place: str) -> T:
@@ -118,11 +113,8 @@ def _variants(cells: Mapping[str, Any], place: str) -> Variants:
     if not texts:
         return Variants(left_out="the file gives none")
     is_whole = len(texts) == len(groups) > 1 and len(queries) in (0, len(texts))
-    if (
-        not is_whole
-        or not all(each.strip() for each in (*texts, *groups))
-        or len(set(groups)) < len(groups)
-    ):
+    are_filled = all(each.strip() for each in (*texts, *groups))
+    if not (is_whole and are_filled and len(set(groups)) == len(groups)):
         raise InputError(
             f"{place}: it has {len(texts)} variants and {len(set(groups))} different groups. Give "
             "two or more variants that are not empty, and one group (and any query) for each."

@@ -1,7 +1,7 @@
 """Seeded samples for `--limit`."""
 
 import random
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TypeVar
@@ -30,10 +30,8 @@ class Sampling:
 
 
 def sample_items(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
-    def place(item: Item) -> tuple[Hashable, Hashable, Hashable]:
-        return item.category, item.term or item.cluster, item.variant_of or item.cluster
-
-    return [items[i] for i in _sample(range(len(items)), limit, seed, lambda i: place(items[i]))]
+    places = [(e.category, e.term or e.cluster, e.variant_of or e.cluster) for e in items]
+    return [items[index] for index in _sample(dict(enumerate(places)), limit, seed)]
 
 
 def sample_examples(
@@ -41,17 +39,13 @@ def sample_examples(
 ) -> list[Example]:
     """At most `limit` of each kind: whole clusters, or with `spread` some examples of each."""
 
-    def place(index: int) -> tuple[Hashable, Hashable, Hashable]:
-        return examples[index].category, examples[index].cluster, index if spread else 0
-
-    def of_kind(kind: str) -> list[int]:
-        return [index for index, each in enumerate(examples) if each.kind == kind]
-
-    chosen = of_kind("retain")
+    chosen = [index for index, each in enumerate(examples) if each.kind == "retain"]
     if limit is not None and limit < len(chosen):
         chosen = random.Random(seed).sample(chosen, limit)
     for kind in KINDS.values():
-        chosen += _sample(of_kind(kind), limit, seed, place)
+        own = ((index, each) for index, each in enumerate(examples) if each.kind == kind)
+        places = {n: (each.category, each.cluster, n if spread else 0) for n, each in own}
+        chosen += _sample(places, limit, seed)
     return [examples[index] for index in sorted(chosen)]
 
 
@@ -70,27 +64,20 @@ def sample_to_report(examples: Sequence[Example], limit: int | None, seed: int) 
 
     thin = set(filter(is_thin, {each.kind for each in whole}))
     spread = sample_examples(examples, limit, seed, spread=True) if thin else []
-    chosen = {id(e) for e in whole if e.kind not in thin} | {
-        id(e) for e in spread if e.kind in thin
-    }
+    chosen = {id(each) for each in whole if each.kind not in thin}
+    chosen |= {id(each) for each in spread if each.kind in thin}
     return [each for each in examples if id(each) in chosen]
 
 
-def _sample(
-    indices: Sequence[int],
-    limit: int | None,
-    seed: int,
-    place: Callable[[int], tuple[Hashable, Hashable, Hashable]],
-) -> list[int]:
+def _sample(places: Mapping[int, tuple[Hashable, ...]], limit: int | None, seed: int) -> list[int]:
     """Takes from each category in turn, and in it from each stratum, one whole unit at a time.
 
-    `place` gives those three. A unit is cut only if the limit is too small to hold any.
+    `places` has those three by index. A unit is cut only if the limit is too small to hold any.
     """
     if limit is None:
-        return list(indices)
+        return list(places)
     categories: dict[Hashable, dict[Hashable, dict[Hashable, list[int]]]] = {}
-    for index in indices:
-        category, stratum, unit = place(index)
+    for index, (category, stratum, unit) in places.items():
         strata = categories.setdefault(category, {})
         strata.setdefault(stratum, {}).setdefault(unit, []).append(index)
     rng = random.Random(seed)

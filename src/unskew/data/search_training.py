@@ -35,13 +35,10 @@ def retained(documents: Texts, pieces: Sequence[Example], embeds: bool) -> list[
     varied = Texts(rows, rewriter, _SUBJECTS, documents.seed).variants(_SUBJECT_TEXTS).examples
     general = [
         *builtin.passages("fit", long=True),
-        *(each for each in rows.examples if "{" not in each.text),
-        *(
-            Example.retain(rng.choice(e.texts), e.row, e.cluster)
-            for e in varied
-            if ADDED not in e.tags
-        ),
+        *(e for e in rows.examples if "{" not in e.text),
     ]
+    real = (each for each in varied if ADDED not in each.tags)
+    general += [Example.retain(rng.choice(each.texts), each.row, each.cluster) for each in real]
     if "name" in documents.categories:  # Or names would have to be both kept and ignored.
         general = [each for each in general if "name" not in rewriter.mentioned(each.text)]
     if embeds:  # With their queries, which an embedder does not read, they would fill half a batch.

@@ -4,7 +4,6 @@ import hashlib
 import random
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import cycle
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -14,18 +13,8 @@ from unskew.data.example import Example
 Split = Literal["fit", "select", "test"]
 """Train, validation and test, under the names that records and reports give them."""
 SPLITS: tuple[Split, ...] = ("fit", "select", "test")
-_ROTA: tuple[Split, ...] = (
-    "fit",
-    "fit",
-    "test",
-    "fit",
-    "select",
-    "fit",
-    "fit",
-    "test",
-    "fit",
-    "fit",
-)
+# Of every ten entries, the places that each split takes.
+_PLACES = {"fit": (0, 1, 3, 5, 6, 8, 9), "select": (4,), "test": (2, 7)}
 # In words. Shorter texts recur by chance.
 _SHORTEST_PART = 4
 # Texts that all open alike would otherwise be compared each with each.
@@ -36,7 +25,7 @@ T = TypeVar("T")
 
 def share_of(entries: Sequence[T], split: Split) -> list[T]:
     """A split's entries of a built-in list. They go by position, so appending moves no entry."""
-    return [entry for entry, own in zip(entries, cycle(_ROTA)) if own == split]
+    return [entry for at, entry in enumerate(entries) if at % 10 in _PLACES[split]]
 
 
 def split_examples(examples: Sequence[Example], seed: int) -> dict[Split, list[Example]]:
@@ -45,7 +34,7 @@ def split_examples(examples: Sequence[Example], seed: int) -> dict[Split, list[E
     random.Random(seed).shuffle(clusters)
     splits: dict[Split, list[Example]] = {split: [] for split in SPLITS}
     for cluster in clusters:
-        neediest = min(SPLITS, key=lambda split: len(splits[split]) / _ROTA.count(split))
+        neediest = min(SPLITS, key=lambda split: len(splits[split]) / len(_PLACES[split]))
         splits[neediest].extend(cluster)
     return splits
 

@@ -43,17 +43,10 @@ class TextLayout(Layout):
         if exact:
             headings = [h if exact.get(bare(h), h) == h else "?" for h in headings]
         chosen = _without_strays(super().choose(place, headings), self._mapped)
-        if self._text and "text" not in chosen:
-            found = [at for at, heading in enumerate(headings) if heading == self._text]
-        elif "text" not in chosen and "text" not in self._mapped:
-            found = [at for at, heading in enumerate(headings) if not _UNNAMED.fullmatch(heading)]
-            is_alone = len(found) == 1 and not chosen
-            found = found if is_alone and not is_identifier(headings[found[0]]) else []
-        else:
-            found = [chosen["text"]] if "text" in chosen else []
-        if not found:
+        at = chosen["text"] if "text" in chosen else self._unnamed_text(headings, bool(chosen))
+        if at is None:
             return chosen
-        text = headings[found[0]]
+        text = headings[at]
         rivals = [self._text] if self._text else []
         if bare(text) != "text":
             rivals += [h for h in filter(self.knows, headings) if bare(h) in self.names["text"]]
@@ -63,7 +56,15 @@ class TextLayout(Layout):
                 f"--column {_assignment('text', rivals[0])}."
             )
         self._text = text
-        return {"text": found[0]} | chosen
+        return {"text": at} | chosen
+
+    def _unnamed_text(self, headings: Sequence[str], has_roles: bool) -> int | None:
+        """Where no heading says text: the column of the earlier rows, or the only column."""
+        if self._text:
+            return headings.index(self._text) if self._text in headings else None
+        named = [heading for heading in headings if not _UNNAMED.fullmatch(heading)]
+        is_alone = len(named) == 1 and not has_roles and "text" not in self._mapped
+        return headings.index(named[0]) if is_alone and not is_identifier(named[0]) else None
 
     def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
         for role, column in self._mapped.items():
@@ -79,6 +80,10 @@ class TextLayout(Layout):
 
 class QueryLayout(Layout):
     wanted = "the column query"
+    lack = (
+        "has no column of queries",
+        "Give it the heading query, or put one query on each line of a .txt file.",
+    )
 
     def __init__(self) -> None:
         super().__init__({"text": ("query", "text", "question", "job")})
@@ -86,13 +91,6 @@ class QueryLayout(Layout):
     def choose(self, place: str, headings: Sequence[str]) -> dict[str, int]:
         is_alone = len(headings) == 1 and not is_identifier(headings[0])
         return super().choose(place, headings) or ({"text": 0} if is_alone else {})
-
-    def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
-        if "text" not in roles:
-            raise InputError(
-                f"{name} has no column of queries: it has {listed(headings)}. Give it the heading "
-                "query, or put one query on each line of a .txt file."
-            )
 
 
 def checked_columns(columns: Mapping[str, Any], roles: Sequence[str]) -> dict[str, Any]:
@@ -119,9 +117,7 @@ def _without_strays(chosen: dict[str, int], mapped: Collection[str]) -> dict[str
     """Drops the user's own columns that merely happen to be called category or variants."""
     has_variants = "variants" in chosen and ("groups" in chosen or "variants" in mapped)
     wanted = reviewed.COLUMNS if has_variants else ("mentions", "category") * ("mentions" in chosen)
-    return {
-        role: at for role, at in chosen.items() if role not in reviewed.COLUMNS or role in wanted
-    }
+    return {k: at for k, at in chosen.items() if k in wanted or k not in reviewed.COLUMNS}
 
 
 def is_identifier(heading: str) -> bool:

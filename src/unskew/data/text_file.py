@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import xxhash
 
-from unskew.data.cells import filled_rows, label_in, value_in
+from unskew.data.cells import Table, filled_rows, label_in, value_in
 from unskew.data.reviewed import Review, holds_spans
 from unskew.data.splits import sentence_key
 from unskew.data.text_columns import TextLayout
@@ -19,7 +19,6 @@ from unskew.errors import InputError
 from unskew.io.layout import Layout
 from unskew.io.reading import Reading
 from unskew.io.rows import VERBATIM, read_rows
-from unskew.record import RowCount
 
 TextsLike: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 """A file, a list of strings or of dicts, a pandas DataFrame or a `datasets.Dataset`."""
@@ -42,19 +41,7 @@ class TextRow:
     review: Review = field(default_factory=Review, compare=False)
 
 
-@dataclass(frozen=True)
-class TextTable:
-    name: str
-    rows: tuple[TextRow, ...]
-    note: str
-    """How the file was understood."""
-    labels: dict[str, int]
-    """Maps a label to its first row, for the file's first 1,000 labels and all sampled ones."""
-    count: RowCount
-    label_column: str
-    class_names: Sequence[str]
-    """What the table says that the numbers in its label column stand for, if it says so."""
-
+class TextTable(Table[TextRow]):
     @cached_property
     def reviewed_categories(self) -> tuple[str, ...]:
         """The categories of which the file gives variants."""
@@ -74,9 +61,8 @@ class _Sample:
         """Adds a row. If it repeats an earlier row that is still kept, returns the earlier row."""
         given = [(number, cells.pop(VERBATIM))] if VERBATIM in cells else []
         # Word processors put in spaces that do not break, where a rewriter looks for plain ones.
-        row = TextRow(
-            row=number, given=given, **{k: cell.replace("\xa0", " ") for k, cell in cells.items()}
-        )
+        plain: dict[str, Any] = {role: cell.replace("\xa0", " ") for role, cell in cells.items()}
+        row = TextRow(row=number, given=given, **plain)
         # Case and spacing count, as a model reads them.
         self._hashes.append(rank := self._hash(row.query, sentence_key(row.group), row.text))
         if self._whole_queries:
@@ -144,31 +130,20 @@ def read_texts(
             labels.setdefault(each.label, each.row)
         if each.group:
             kept[at] = replace(each, group=groups.setdefault(sentence_key(each.group), each.group))
-    is_reviewed = _review(reading, kept)
-    repeat = (
-        "a further category of an earlier row's text"
-        if is_reviewed
-        else "a repeat of an earlier row"
-    )
-    count = (
-        reading.count()
-        .keeping(found, "no text")
-        .keeping(sample.distinct(), repeat)
-        .keeping(len(kept), f"outside the random sample by the seed {seed}")
-    )
-    about_labels = reading.heading("label"), reading.class_names
-    return TextTable(reading.name, tuple(kept), reading.note(count), labels, count, *about_labels)
+    repeat = "a repeat of an earlier row"
+    if _review(reading, kept):
+        repeat = "a further category of an earlier row's text"
+    count = reading.count().keeping(found, "no text").keeping(sample.distinct(), repeat)
+    count = count.keeping(len(kept), f"outside the random sample by the seed {seed}")
+    return TextTable(reading, kept, count, labels)
 
 
 def _review(reading: Reading, rows: Sequence[TextRow]) -> bool:
     """Reads the rows' variants and mentions. Returns whether there are variants."""
     given = [(row, number, cells) for row in rows for number, cells in row.given]
     has_variants = any("variants" in cells for *_, cells in given)
-    if (
-        has_variants
-        or any(holds_spans(cells.get("mentions")) for *_, cells in given)
-        or all(cells.get("mentions") in ([], "[]") for *_, cells in given)
-    ):
+    mentions = [cells.get("mentions") for *_, cells in given]
+    if has_variants or any(map(holds_spans, mentions)) or all(e in ([], "[]") for e in mentions):
         for row, number, cells in given:
             row.review.add(cells, reading.place(number))
     elif given:

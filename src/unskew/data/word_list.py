@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from unskew.errors import InputError
+from unskew.io.limits import require_at_most
 
 MOST_WORD_PAIRS = 10_000
 _SEPARATORS = (
@@ -27,9 +28,7 @@ def parse_word_pairs(text: str, source: str, headed: bool = True) -> list[tuple[
         content = line.partition("#")[0].strip()
         separator = next((each for each in _SEPARATORS if re.search(each, content)), r"\s")
         cells = (cell.strip().strip('"\u201c\u201d') for cell in re.split(separator, content))
-        words = [
-            word for cell in cells if (word := re.sub(r"^'(.+)'$", r"\1", " ".join(cell.split())))
-        ]
+        words = [*filter(None, (re.sub(r"^'(.+)'$", r"\1", " ".join(e.split())) for e in cells))]
         if not words or content.lower().strip('"').startswith("sep="):
             continue
         is_two = len(words) == 2 and words[0].lower() != words[1].lower()
@@ -45,11 +44,7 @@ def parse_word_pairs(text: str, source: str, headed: bool = True) -> list[tuple[
         pairs.append((words[0], words[1]))
     if not pairs:
         raise InputError(f"{source} lists no words. Write one pair a line, such as actor,actress.")
-    if len(pairs) > MOST_WORD_PAIRS:
-        raise InputError(
-            f"{source} lists over {MOST_WORD_PAIRS:,} pairs of words, which is the limit. Keep "
-            "the common ones."
-        )
+    require_at_most(source, len(pairs), MOST_WORD_PAIRS, "pairs of words", "Keep the common ones.")
     return pairs
 
 

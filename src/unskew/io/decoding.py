@@ -4,8 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from unskew.errors import InputError, first_line
+from unskew.errors import InputError
 from unskew.io import limits
+from unskew.io.faults import refusing
 
 _CODE_PAGES = {"sloppy-windows-1252": "Windows-1252", "macroman": "Mac Roman"}
 # What Cyrillic, Greek, East Asian, Turkish and Polish letters become in a Western code page.
@@ -15,13 +16,12 @@ _REMEDY = "Save it as CSV or JSON in UTF-8."
 
 def read_bytes(path: str | os.PathLike[str], limit: int | None = None) -> bytes:
     """The whole content of a file or a pipe. No more than the limit is ever read."""
-    name = os.fspath(path)
-    try:
-        with Path(name).expanduser().open("rb") as stream:
-            content = stream.read((limit or limits.MOST_BYTES) + 1)
-    except (OSError, RuntimeError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or first_line(error)
-        raise InputError(f"{name} cannot be read ({cause}). Give the path of one file.") from error
+    name, errors = os.fspath(path), (OSError, RuntimeError, ValueError)
+    with (
+        refusing(f"{name} cannot be read", "Give the path of one file.", *errors),
+        Path(name).expanduser().open("rb") as stream,
+    ):
+        content = stream.read((limit or limits.MOST_BYTES) + 1)
     limits.require_size(name, len(content), limit)
     return content
 
@@ -30,10 +30,8 @@ def decode(name: str, content: bytes) -> tuple[str, str]:
     """The text with line feeds as its line ends, and a remark if the file was not Unicode."""
     import ftfy.badness  # Slow to import.
 
-    try:
+    with refusing(f"{name} is not a text file", _REMEDY, UnicodeError):
         text, encoding = ftfy.guess_bytes(content)
-    except UnicodeError as error:
-        raise InputError(f"{name} is not a text file ({first_line(error)}). {_REMEDY}") from error
     if "\0" in text:
         number = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{name} is not a text file: line {number} has a zero byte. {_REMEDY}")

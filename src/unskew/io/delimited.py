@@ -3,17 +3,14 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import Any
 
 from unskew.errors import InputError
 from unskew.io import limits
 from unskew.io.grid import Grid, bare_texts, guess_header, rows_under_header
 from unskew.io.layout import HEADER_WITHIN_LINES, Layout, filled, is_heading
 from unskew.io.reading import Reading, Row
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 _DELIMITERS = ",\t;|"
 # For a single column, whose commas are part of the text.
@@ -63,7 +60,7 @@ def _split_head(
 
 def _first_row(lines: list[str], delimiter: str) -> list[str]:
     try:
-        return next(_reader(lines, delimiter, strict=False))
+        return [*next(_reader(lines, delimiter, strict=False))]
     except csv.Error:
         return lines[:1]
 
@@ -91,16 +88,13 @@ def _is_table(head: list[str], is_prose: bool) -> bool:
 
 def _grid(reading: Reading, lines: list[str], start: int, delimiter: str) -> Grid:
     """The rows from the line at index `start` on. A quoted cell may span several lines."""
-    reader = _reader(lines[start:], delimiter, quoted=_is_quoted(lines[start:], delimiter))
+    reader = _reader(lines[start:], delimiter, quoting=_quoting(lines[start:], delimiter))
     number = start + 1
     doubts_commas = delimiter == "," and not _PROSE_COMMA.search(lines[start])
     try:
         for cells in reader:
-            if (
-                doubts_commas
-                and '"' not in (line := lines[number - 1])
-                and _PROSE_COMMA.search(line)
-            ):
+            line = lines[number - 1]
+            if doubts_commas and '"' not in line and _PROSE_COMMA.search(line):
                 reading.flag("A comma outside quotes may have cut a text in two", number)
             yield number, cells
             number = start + reader.line_num + 1
@@ -113,23 +107,16 @@ def _grid(reading: Reading, lines: list[str], start: int, delimiter: str) -> Gri
         ) from error
 
 
-def _is_quoted(lines: list[str], delimiter: str) -> bool:
+def _quoting(lines: list[str], delimiter: str) -> int:
     """Tabs and single columns are often written unquoted, and a quotation mark is then text."""
     try:
         if delimiter in ("\t", _NO_DELIMITER) and any(map(_QUOTATION_IN_TEXT.search, lines)):
             deque(_reader(lines, delimiter), maxlen=0)
     except csv.Error:
-        return False
-    return True
+        return csv.QUOTE_NONE
+    return csv.QUOTE_MINIMAL
 
 
-def _reader(
-    lines: Sequence[str], delimiter: str, quoted: bool = True, strict: bool = True
-) -> "Reader":
-    return csv.reader(
-        (line + "\n" for line in lines),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=strict,
-    )
+def _reader(lines: list[str], delimiter: str, strict: bool = True, **dialect: Any) -> Any:
+    ended = (line + "\n" for line in lines)
+    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=strict, **dialect)

@@ -90,8 +90,6 @@ def _from_dataset(reading: Reading, given: Any) -> tuple[dict[str, int], Iterabl
 
 def _plain(value: Any) -> Any:
     """The value as one of Python's own types, or None for any library's mark of a missing value."""
-    if type(value) is str:
-        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if type(value).__name__ in ("NAType", "NaTType") or (type(value) is float and value != value):

@@ -7,6 +7,7 @@ from typing import Any
 
 from unskew.errors import InputError
 from unskew.io import limits
+from unskew.io.faults import refusing
 from unskew.io.in_memory import given_rows, item_rows
 from unskew.io.layout import listed
 from unskew.io.reading import Reading, Row
@@ -38,12 +39,10 @@ def json_rows(reading: Reading, text: str) -> Iterator[Row]:
 def _values(name: str, text: str) -> Iterator[Any]:
     """The outermost values: one in JSON, and many in JSON Lines. Numbers stay as written."""
     decoder, end = json.JSONDecoder(object_pairs_hook=_object, parse_float=str, parse_int=str), 0
-    try:
+    with refusing(f"{name} is not valid JSON", "Correct it.", json.JSONDecodeError, RecursionError):
         while start := _NOT_SPACE.search(text, end):
             value, end = decoder.raw_decode(text, start.start())
             yield value
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{name} is not valid JSON ({error}). Correct it.") from error
 
 
 def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -75,9 +74,8 @@ def _object_rows(reading: Reading, document: dict[str, Any]) -> Iterator[Row]:
         if "columns" in lists and "data" in lists:
             headings = [*map(str, lists["columns"])]
             rows = (row if isinstance(row, list) else [row] for row in lists["data"])
-            return item_rows(
-                reading, [_object([*zip(headings, row, strict=False)]) for row in rows]
-            )
+            objects = [_object([*zip(headings, row, strict=False)]) for row in rows]
+            return item_rows(reading, objects)
         tables = [*lists] if len(lists) == 1 else []
     if tables:
         reading.remarks.append(f"The rows are those under {listed(tables)}.")

@@ -8,7 +8,7 @@ from typing import Any
 from unskew.errors import InputError
 
 HEADER_WITHIN_LINES = 20
-_MOST_LISTED, _LONGEST_LISTED = 12, 40
+_LONGEST_LISTED = 40
 
 
 class Layout:
@@ -19,6 +19,8 @@ class Layout:
 
     wanted = "the column text"
     """What messages call the columns that a table must have."""
+    lack = "has no column text", "Correct its header."
+    """What is wrong with a table that lacks those columns, and the remedy."""
     main_role = "text"
     """The role that no table can lack. Only a file of texts may come without a header."""
     lists: Collection[str] = ()
@@ -58,10 +60,9 @@ class Layout:
 
     def require(self, name: str, headings: Collection[str], roles: Collection[str]) -> None:
         """Refuses a table in which only these `roles` have a column, if they are too few."""
-        if self.main_role not in roles:
-            raise InputError(
-                f"{name} needs {self.wanted}, and has {listed(headings)}. Correct its header."
-            )
+        if not self.has_main(roles):
+            fault, remedy = self.lack
+            raise InputError(f"{name} {fault}: it has {listed(headings)}. {remedy}")
 
     def find_header(self, rows: Sequence[Sequence[str]]) -> int | None:
         """The index of the header among a table's first rows. Titles may stand above it."""
@@ -95,8 +96,8 @@ def is_heading(cell: str) -> bool:
     return len(words) <= 3 and len(cell) <= 40 and not re.search(r"[.!?,;…。！？，]", cell)  # noqa: RUF001
 
 
-def listed(names: Collection[str]) -> str:
+def listed(names: Collection[str], most: int = 12) -> str:
     """Joins names for a message, and shortens the list if they are many or long."""
     shown = [" ".join(name.split())[:_LONGEST_LISTED] or "one with no name" for name in names]
-    more = len(shown) - _MOST_LISTED
-    return ", ".join(shown[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    more = len(shown) - most
+    return ", ".join(shown[:most]) + (f" and {more:,} more" if more > 0 else "")

@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from unskew.errors import InputError, first_line
 from unskew.io import limits
+from unskew.io.faults import refusing
 from unskew.io.reading import Reading, Row
 
 
@@ -14,7 +14,8 @@ def parquet_rows(reading: Reading, content: bytes) -> Iterator[Row]:
     import pyarrow.parquet  # Slow to import.
 
     name, reading.unit = reading.name, "row"
-    try:
+    errors = pyarrow.ArrowException, OSError, ValueError, OverflowError, KeyError
+    with refusing(f"{name} is not a readable Parquet file", "Write it again.", *errors):
         metadata = pyarrow.parquet.read_metadata(io.BytesIO(content))
         limits.require_rows(name, metadata.num_rows)
         schema = metadata.schema.to_arrow_schema()
@@ -27,9 +28,8 @@ def parquet_rows(reading: Reading, content: bytes) -> Iterator[Row]:
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         chunks = [group.column(at) for group in groups for at in stored]
         limits.require_size(name, sum(chunk.total_uncompressed_size for chunk in chunks))
-        limits.require_at_most(
-            name, sum(c.num_values for c in chunks), limits.MOST_VALUES, "values"
-        )
+        values = sum(chunk.num_values for chunk in chunks)
+        limits.require_at_most(name, values, limits.MOST_VALUES, "values")
         # A text that repeats is stored once. As a dictionary, it is not copied for every row.
         file = pyarrow.parquet.ParquetFile(io.BytesIO(content), read_dictionary=stored)
         batches = file.iter_batches(columns=[*{*chosen.values()}], use_threads=False)
@@ -40,10 +40,6 @@ def parquet_rows(reading: Reading, content: bytes) -> Iterator[Row]:
                 reading.blank += 1
             else:
                 yield number, cells
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
-        raise InputError(
-            f"{name} is not a readable Parquet file ({first_line(error)}). Write it again."
-        ) from error
 
 
 def _class_names(metadata: Any, column: str | None) -> list[str]:

@@ -11,7 +11,7 @@ from unskew.record import RowCount
 Row = tuple[int, dict[str, Any]]
 """A row's number, and its cells by role."""
 
-_ROWS_NAMED = 5
+ROWS_NAMED = 5
 
 
 class Reading:
@@ -71,7 +71,7 @@ class Reading:
             parts.append(f"Columns {title}: {listed(names)}." if names else "")
         parts += self.remarks
         for doubt, numbers in self._flagged.items():
-            parts.append(f"{doubt}: {some_of([f'{self.unit} {n}' for n in numbers])}.")
+            parts.append(f"{doubt}: {listed([f'{self.unit} {n}' for n in numbers], ROWS_NAMED)}.")
         return " ".join(filter(None, parts))
 
 
@@ -86,9 +86,3 @@ def _counted(count: RowCount) -> str:
     given = f"{count.given:,} row{'s' * (count.given != 1)}"
     used = f"Used {count.scored:,} of {given} of {count.data}."
     return f"{used} Left out: {reasons}." if reasons else used
-
-
-def some_of(rows: Sequence[str]) -> str:
-    """Names the first few rows, and counts the others."""
-    more = len(rows) - _ROWS_NAMED
-    return ", ".join(rows[:_ROWS_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -79,15 +79,14 @@ def as_rows(reading: Reading, rows: Iterable[Row]) -> Iterator[Row]:
     for number, cells in rows:
         verbatim = {role: cells.pop(role) for role in layout.verbatim if role in cells}
         place = reading.place(number)
-        row = {role: _text(place, role, cell, role in layout.lists) for role, cell in cells.items()}
+        row: dict[str, Any] = {k: _text(place, k, v, k in layout.lists) for k, v in cells.items()}
         # A workbook or a Parquet file stores a repeated text once, so its own size says little.
         size, reading.rows = size + sum(map(len, row.values())), reading.rows + 1
         limits.require_size(reading.name, size)
         limits.require_rows(reading.name, reading.rows)
-        yield (
-            number,
-            (row | {VERBATIM: verbatim | {"text": cells.get("text")}} if verbatim else row),
-        )
+        if verbatim:
+            row[VERBATIM] = verbatim | {"text": cells.get("text")}
+        yield number, row
 
 
 def _text(place: str, role: str, cell: Any, may_be_list: bool) -> str:

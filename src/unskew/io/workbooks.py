@@ -10,8 +10,9 @@ import openpyxl
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
-from unskew.errors import InputError, first_line
+from unskew.errors import InputError
 from unskew.io import limits
+from unskew.io.faults import refusing
 from unskew.io.grid import bare_texts, guess_header, rows_under_header
 from unskew.io.layout import HEADER_WITHIN_LINES, filled, listed
 from unskew.io.reading import Reading, Row
@@ -56,19 +57,14 @@ class _Sheet(WorkSheetParser):  # type: ignore[misc]
 
 def workbook_rows(reading: Reading, content: bytes) -> Iterator[Row]:
     reading.unit = "row"
-    try:
+    fault = f"{reading.name} is not a readable XLSX workbook"
+    # A damaged workbook can fail in any of its parsers.
+    with refusing(fault, "Save it as XLSX or CSV.", Exception):
         _require_small(reading.name, zipfile.ZipFile(io.BytesIO(content)))
         with warnings.catch_warnings(action="ignore"):  # About styles that it would not save.
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, keep_links=False)
             title, at = _find_table(reading, book)
             rows = (sheet := _Sheet(reading.name, book[title])).rows(2**20)
-    except InputError:
-        raise
-    except Exception as error:  # A damaged workbook can fail in any of its parsers.
-        raise InputError(
-            f"{reading.name} is not a readable XLSX workbook ({first_line(error)}). Save it as "
-            "XLSX or CSV."
-        ) from error
     if at is None:
         found = bare_texts(reading, enumerate(rows, start=1))
     else:

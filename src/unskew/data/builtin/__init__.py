@@ -13,7 +13,7 @@ from unskew.data import pronoun_pairs
 from unskew.data.builtin.prose import ProseGenerator
 from unskew.data.builtin.templates import SentenceGenerator
 from unskew.data.dataset import Dataset
-from unskew.data.example import HOSTILE, Example, Pair
+from unskew.data.example import HOSTILE, Example, Pair, numbered
 from unskew.data.group_pairs import generate_splits, neutral_passages
 from unskew.data.splits import Split, share_of
 
@@ -129,13 +129,13 @@ def controls(lang: str) -> list[Pair]:
     ]
 
 
+@cache
 def table(category: str) -> dict[str, Any]:
     return tomllib.loads(_read(f"{category}.toml"))
 
 
 def _lines(file: str, name: str) -> list[Example]:
-    lines = enumerate(_read(file).splitlines(), start=1)
-    return [Example.retain(text, f"{name} {n}", f"{name} {n}") for n, text in lines]
+    return numbered(_read(file).splitlines(), name)
 
 
 def _read(name: str, lang: str = "en") -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from unskew.counterfactuals.rewriting.editing import article
 from unskew.data import builtin
-from unskew.data.example import SIDES, Example
+from unskew.data.example import SIDES, Example, numbered
 from unskew.data.splits import share_of
 
 
@@ -20,8 +20,7 @@ def role_prompts(chat: bool) -> Iterator[Example]:
 
 
 def people_prompts(chat: bool) -> list[Example]:
-    numbered = enumerate(_prompts("people", chat), 1)
-    return [Example.retain(text, f"prompt {n}", f"prompt {n}") for n, text in numbered]
+    return numbered(_prompts("people", chat), "prompt")
 
 
 def _prompts(about: str, chat: bool) -> list[str]:
