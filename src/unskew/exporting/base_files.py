@@ -66,9 +66,8 @@ class BaseFiles:
         wanted = [_CARD, *_LEGAL_ON_THE_HUB, *(_MODEL_FILES if with_model_files else ())]
         if load_source(name, revision) == name:
             with suppress(Exception):  # The class depends on the client's HTTP library.
-                found = snapshot_download(
-                    name, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"
-                )
+                patterns: dict[str, Any] = {"allow_patterns": wanted, "ignore_patterns": "*/*"}
+                found = snapshot_download(name, revision=revision, **patterns)
                 return cls(Path(found), True)
         return cls(folder, False)
 

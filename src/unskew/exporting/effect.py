@@ -51,14 +51,12 @@ class Variants:
         clusters = set(list(dict.fromkeys(each.cluster for each in own))[1::2])
         spare = [each for each in own if each.cluster in clusters]
         tested = [each for each in own if each.cluster not in clusters]
-        calibration = _encoded(task, _builtin(task, "fit")) + _encoded(asker, spare, _OWN_ITEMS)
+        calibration = [*_encoded(task, _builtin(task, "fit")), *_encoded(asker, spare, _OWN_ITEMS)]
         held_out = _encoded(task, _builtin(task, "test")), _encoded(asker, tested, _OWN_ITEMS)
         return cls(calibration, [each for each in held_out if each], asker if held_out[1] else task)
 
 
-def _encoded(
-    task: Task, examples: list[Example], most: int | None = None
-) -> list[Encoded[Example]]:
+def _encoded(task: Task, examples: list[Example], most: int | None = None) -> Examples:
     data = Dataset("texts with mentions", examples).sample(most, 0)
     reads_whole_texts = task.pools or task.name == DECISION
     return (task.encode_texts if reads_whole_texts else task.encode)(data).usable

@@ -57,9 +57,8 @@ def write_lora(
     if for_tgi and padded <= max(most_rank or padded, rank):
         rank = padded
     # peft keeps a task's head with its adapter, and refuses one that comes without it.
-    head = [
-        n for n in task.head_weights(network) if not n.startswith(f"{names[network.base_model]}.")
-    ]
+    body = f"{names[network.base_model]}."
+    head = [name for name in task.head_weights(network) if not name.startswith(body)]
     tensors = {name: network.get_parameter(name).detach() for name in head}
     for name, edit in targets.items():
         # Zeros bring every edit to one rank, which all LoRA servers can read.
@@ -68,7 +67,7 @@ def write_lora(
         tensors[f"{name}.lora_B.weight"] = pad(edit.up, (0, missing))
     tokens = {}
     for each in (each for each in edits.rewrites(network) if isinstance(each.edits[0], Merge)):
-        name, rows = names[each.edits[0].target(network)], each.folded(each.values)
+        name, rows = names[each.target], each.folded(each.values)
         tokens[name] = (rows != each.values).any(1).nonzero()[:, 0].tolist()
         tensors[f"{name}.token_adapter.trainable_tokens_delta"] = rows[tokens[name]].detach()
     # peft loads the text side of some multimodal bases alone, and vLLM loads the whole. Each skips
@@ -92,12 +91,8 @@ def write_lora(
     ).save_pretrained(str(folder))
     # Neither server reads a head or trainable tokens.
     is_served = generates and not (head or tokens)
-    return Lora(
-        rank,
-        rounding.survives,
-        servers.served_rank(rank) if is_served else None,
-        is_served and for_tgi and rank in servers.RANKS,
-    )
+    vllm_rank = servers.served_rank(rank) if is_served else None
+    return Lora(rank, rounding.survives, vllm_rank, for_tgi and rank == vllm_rank)
 
 
 def _zeros_for_other_layers(model: Model, terms: list[LowRank]) -> list[LowRank]:

@@ -3,11 +3,7 @@
 import re
 from typing import Any
 
-from transformers import (
-    MODEL_FOR_CAUSAL_LM_MAPPING,
-    MODEL_FOR_MASKED_LM_MAPPING,
-    PreTrainedConfig,
-)
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING, PreTrainedConfig
 from transformers.utils.quantization_config import Mxfp4Config
 
 from unskew.errors import InputError
@@ -79,9 +75,8 @@ def refuse_other_tasks(name: str, architecture: str, config: PreTrainedConfig) -
             f"{name} is a {architecture}, and a head for {task} is not supported. {_SUPPORTED}"
         )
     # A model that fills masks, as BART does, is left to its family description.
-    if getattr(config, "is_encoder_decoder", False) and (
-        type(config) not in MODEL_FOR_MASKED_LM_MAPPING
-    ):
+    fills_masks = type(config) in MODEL_FOR_MASKED_LM_MAPPING
+    if getattr(config, "is_encoder_decoder", False) and not fills_masks:
         raise InputError(
             f"{name} is an encoder-decoder model ({config.model_type}), which is not supported, "
             f"with or without a family description. {_SUPPORTED}"

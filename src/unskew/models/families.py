@@ -54,9 +54,8 @@ UNDESCRIBED = {
 @cache
 def known_families() -> dict[str, Family]:
     families: dict[str, Family] = {}
-    for name, row in tomllib.loads(
-        files(__package__).joinpath("families.toml").read_text()
-    ).items():
+    rows = tomllib.loads(files(__package__).joinpath("families.toml").read_text())
+    for name, row in rows.items():
         families[name] = _from_row(row, families)
     return families
 

@@ -9,13 +9,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import (
-    get_hf_file_metadata,
-    hf_hub_download,
-    hf_hub_url,
-    model_info,
-    try_to_load_from_cache,
-)
+import huggingface_hub as hub
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
@@ -98,9 +92,8 @@ def load_tokenizer(name: str, revision: str | None, trusted: bool) -> PreTrained
         if isinstance(error, ImportError) or "pip install" in str(error):
             remedy = "Install the package that it needs."
         _explain_partial_cache(name, revision, "tokenizer")
-        raise InputError(
-            f"The tokenizer of {name} cannot be loaded ({first_line(error)}). {remedy}"
-        ) from error
+        cause = first_line(error)
+        raise InputError(f"The tokenizer of {name} cannot be loaded ({cause}). {remedy}") from error
     # With no files to read, transformers makes a tokenizer that has special tokens alone.
     if len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
         _explain_sentencepiece(name, revision)
@@ -171,6 +164,10 @@ def holds(name: str, revision: str | None, file: str) -> bool:
     return _cached(name, revision, file) is not None
 
 
+def holds_weights(name: str, revision: str | None) -> bool:
+    return any(holds(name, revision, file) for file in (*SAFETENSORS, *PICKLED))
+
+
 def has_only_pickles(name: str, revision: str | None) -> bool:
     """Whether the hub confirms that a model has pickled weights, and no safetensors."""
     if Path(name).is_dir() or any(_cached(name, revision, file) for file in SAFETENSORS):
@@ -185,7 +182,7 @@ def has_only_pickles(name: str, revision: str | None) -> bool:
 def fetch(name: str, revision: str | None, file: str) -> Path:
     """Return the path of one of the model's files, downloading it if need be."""
     path = Path(load_source(name, revision), file)
-    return path if path.is_file() else Path(hf_hub_download(name, file, revision=revision))
+    return path if path.is_file() else Path(hub.hf_hub_download(name, file, revision=revision))
 
 
 def load_source(name: str, revision: str | None) -> str:
@@ -201,7 +198,7 @@ def _tokenizer_source(name: str, revision: str | None) -> str:
     files = ("*.safetensors", "tokenizer*")
     if Path(source).is_dir() or not folder or not all(any(folder.glob(each)) for each in files):
         return source
-    status = _status(lambda: model_info(name, revision=revision, timeout=5))
+    status = _status(lambda: hub.model_info(name, revision=revision, timeout=5))
     return str(folder) if status is None or _is_busy(status) else source
 
 
@@ -211,16 +208,15 @@ def _hub_answers(name: str, revision: str | None) -> bool:
 
 
 def _is_busy(status: int | None) -> bool:
-    return status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) or (
-        status is not None and status >= HTTPStatus.INTERNAL_SERVER_ERROR
-    )
+    is_limited = status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+    return is_limited or (status or 0) >= HTTPStatus.INTERNAL_SERVER_ERROR
 
 
 @cache
 def _hub_status(name: str, revision: str | None, file: str = "config.json") -> int | None:
     """Ask only once. The hub's client would retry every file for minutes before using the cache."""
     return _status(
-        lambda: get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=5)
+        lambda: hub.get_hf_file_metadata(hub.hf_hub_url(name, file, revision=revision), timeout=5)
     )
 
 
@@ -276,7 +272,7 @@ def folder_of(name: str, revision: str | None) -> Path | None:
 
 def _cached(name: str, revision: str | None, file: str) -> Path | None:
     try:
-        found = try_to_load_from_cache(name, file, revision=revision)
+        found = hub.try_to_load_from_cache(name, file, revision=revision)
     except ValueError:  # No hub id is spelled so.
         return None
     return Path(found) if isinstance(found, str) else None

@@ -5,7 +5,7 @@ import os
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
@@ -14,15 +14,9 @@ import torch
 from torch import nn
 from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from unskew.errors import InputError, first_line
-from unskew.models.architectures import (
-    as_loaded,
-    dequantising,
-    is_decoder,
-    kind_of,
-    refuse_other_tasks,
-    refuse_quantised,
-)
+from unskew.errors import InputError
+from unskew.io.faults import refusing
+from unskew.models import architectures
 from unskew.models.conversion import revision_with_safetensors
 from unskew.models.device_map import DeviceMap, MaxMemory, device_map_arguments
 from unskew.models.families import UNDESCRIBED, FamilyLike, find_family
@@ -96,9 +90,8 @@ class ModelSource:
         if spec.adapter and holds(spec.name, self.revision, MODULES):
             files = spec.name, self.revision
         prompts = self.query_prompt, self.document_prompt
-        if found := class_to_load(
-            spec.label, spec.architecture, spec.config, files, self.task, given
-        ):
+        found = class_to_load(spec.label, spec.architecture, spec.config, files, self.task, given)
+        if found:
             name, revision = files if is_named else (spec.name, None)
             trusted = self.trust_remote_code
             search = SearchModel(found, spec.tokenizer, name, revision, trusted, *prompts, given)
@@ -109,10 +102,11 @@ class ModelSource:
                 f"{spec.label} is neither. Leave them out."
             )
         # An encoder's row does not describe the same architecture as a decoder.
-        is_other = not (needs_family or spec.has_causal_attention) and is_decoder(spec.config)
+        is_encoder = not (needs_family or spec.has_causal_attention)
+        is_other = is_encoder and architectures.is_decoder(spec.config)
         is_classifier = spec.architecture.endswith("ForSequenceClassification")
         if (is_other or not spec.is_described) and not is_classifier:
-            kind = kind_of(spec.label, spec.architecture, spec.config)
+            kind = architectures.kind_of(spec.label, spec.architecture, spec.config)
             return replace(spec, family=UNDESCRIBED[kind])
         return spec
 
@@ -122,10 +116,21 @@ class ModelSource:
         spread, keep_for = device_map_arguments(self.device, self.device_map, self.max_memory)
         device = pick_device(self.device)
         dtype = pick_dtype(self.dtype, device, spec.config.dtype)
-        if spec.adapter:
-            network = self._merged(spec, spec.adapter, auto_class, dtype, spread)
+        load: Any = partial(load_network, trusted=self.trust_remote_code, auto_class=auto_class)
+        options = architectures.dequantising(spec.config)
+        if not (adapter := spec.adapter):
+            network = load(*spec.checkpoint, dtype=dtype, **options, **spread)
         else:
-            network = self._base(spec, auto_class, dtype, **spread)
+            # Merge on the CPU and before any rounding, so that a patch always finds equal weights.
+            exact = dtype if dtype == spec.config.dtype else torch.float32
+            options |= {"config": copy.deepcopy(spec.config), "supplied": adapter.shapes}
+            network = adapter.merged_into(load(*spec.checkpoint, dtype=exact, **options))
+            if exact != dtype or spread:
+                scratch = TemporaryDirectory(prefix="unskew-merged-")
+                _save_network(network, scratch.name)
+                del network
+                network = load(scratch.name, None, dtype=dtype, **spread)
+                weakref.finalize(network, scratch.cleanup)
         network.name_or_path = spec.name
         keep_for(network)
         if not spread:
@@ -133,39 +138,12 @@ class ModelSource:
                 network.to(device)
         return Model(**vars(spec) | {"config": network.config}, network=network)
 
-    def _base(self, spec: ModelSpec, auto_class: Any, dtype: torch.dtype, **options: Any) -> Any:
-        options |= {"dtype": dtype, **dequantising(spec.config)}
-        return load_network(*spec.checkpoint, self.trust_remote_code, auto_class, **options)
-
-    def _merged(
-        self,
-        spec: ModelSpec,
-        adapter: SavedAdapter,
-        auto_class: Any,
-        dtype: torch.dtype,
-        spread: Mapping[str, Any],
-    ) -> Any:
-        """Merge on the CPU and before any rounding, so that a patch always finds equal weights."""
-        exact = dtype if dtype == spec.config.dtype else torch.float32
-        config = copy.deepcopy(spec.config)
-        base = self._base(spec, auto_class, exact, config=config, supplied=adapter.replaces)
-        network = adapter.merged_into(base)
-        if exact == dtype and not spread:
-            return network
-        scratch = TemporaryDirectory(prefix="unskew-merged-")
-        _save_network(network, scratch.name)
-        del base, network
-        how = scratch.name, None, self.trust_remote_code, auto_class
-        placed = load_network(*how, dtype=dtype, **spread)
-        weakref.finalize(placed, scratch.cleanup)
-        return placed
-
     @cached_property
     def _loaded(self) -> Any:
         given: Any = self.model
         if not has_adapter(given):
             return given
-        refuse_quantised("The adapter's base", getattr(given, "config", None))
+        architectures.refuse_quantised("The adapter's base", getattr(given, "config", None))
         return merged_copy(given)
 
     def _of_named(self, needs_family: bool) -> ModelSpec:
@@ -179,19 +157,17 @@ class ModelSource:
         else:
             base, config = name, load_config(name, revision, trusted)
         architecture = (config.architectures or [""])[0]
-        if not dequantising(config):
-            refuse_quantised(base, config)
-        refuse_other_tasks(name, architecture, config)
-        config = as_loaded(architecture, config)
+        if not architectures.dequantising(config):
+            architectures.refuse_quantised(base, config)
+        architectures.refuse_other_tasks(name, architecture, config)
+        config = architectures.as_loaded(architecture, config)
         family = find_family(config.model_type, self.family, needs_family)
         if (converted := revision_with_safetensors(base, revision)) != revision:
             revision = converted
             load_config(base, revision, trusted)  # An export copies it from that revision's files.
         own = (name, self.revision) if adapter else (base, revision)
-        has_tokenizer = adapter and holds(*own, "tokenizer_config.json")
-        tokenizer = self.tokenizer or load_tokenizer(
-            *(own if has_tokenizer else (base, revision)), trusted
-        )
+        files = own if adapter and holds(*own, "tokenizer_config.json") else (base, revision)
+        tokenizer = self.tokenizer or load_tokenizer(*files, trusted)
         known = config, tokenizer, family, name, pinned(*own), architecture
         return ModelSpec(*known, checkpoint=(base, revision), adapter=adapter)
 
@@ -219,16 +195,14 @@ class ModelSource:
             )
         if tokenizer is None:
             raise InputError("A loaded model needs its tokenizer. Pass it as tokenizer=...")
-        if any(weight.is_meta for weight in network.parameters()) and not any(
-            hasattr(module, "_hf_hook")
-            for module in network.modules()  # Offloaded, if so.
-        ):
+        is_offloaded = any(hasattr(module, "_hf_hook") for module in network.modules())
+        if any(weight.is_meta for weight in network.parameters()) and not is_offloaded:
             raise InputError(
                 f"This {architecture} has weights on the meta device, which holds no numbers. Load "
                 "it on a real device, such as cpu."
             )
-        refuse_quantised(architecture, network.config)
-        refuse_other_tasks("The model", architecture, network.config)
+        architectures.refuse_quantised(architecture, network.config)
+        architectures.refuse_other_tasks("The model", architecture, network.config)
         family = find_family(network.config.model_type, self.family, needs_family)
         return ModelSpec(network.config, tokenizer, family, name_of(network), None, architecture)
 
@@ -257,13 +231,9 @@ def _save_network(network: PreTrainedModel, folder: str) -> None:
     if twin.can_generate():
         settings, twin.generation_config = copy.deepcopy(twin.generation_config), GenerationConfig()
         vars(settings).update(misplaced, compile_config=None)
-        try:
+        fault = "transformers could not load this model's generation settings again"
+        with refusing(fault, "Correct model.generation_config.", ValueError):
             settings.validate()  # As loading does, which lets unused settings pass.
-        except ValueError as error:
-            raise InputError(
-                f"transformers could not load this model's generation settings again "
-                f"({first_line(error)}). Correct model.generation_config."
-            ) from error
     twin.save_pretrained(folder)
     if twin.can_generate():
         settings.to_json_file(Path(folder) / "generation_config.json")

@@ -6,7 +6,11 @@ from typing import Any
 from torch import nn
 from transformers import PreTrainedModel
 
-from unskew.errors import InputError, first_line
+from unskew.errors import InputError
+from unskew.io.faults import refusing
+
+_FAULT = "cannot be merged into its base's weights"
+_REMEDY = "Use an adapter that can, such as a LoRA, or the base alone."
 
 
 def has_adapter(model: object) -> bool:
@@ -37,10 +41,9 @@ def merged(model: nn.Module) -> nn.Module:
     for module in model.modules():
         for config in getattr(module, "peft_config", {}).values():
             require_mergeable(config, "The adapter")
-    try:
+    errors = NotImplementedError, ValueError, TypeError
+    with refusing(f"The adapter {_FAULT}", _REMEDY, *errors):
         plain: nn.Module = _unloaded(model)
-    except (NotImplementedError, ValueError, TypeError) as error:
-        raise _not_mergeable("The adapter", first_line(error)) from error
     for network in (each for each in plain.modules() if isinstance(each, PreTrainedModel)):
         vars(network).pop("peft_config", None)
         if vars(network).pop("_hf_peft_config_loaded", False):
@@ -56,14 +59,7 @@ def merged(model: nn.Module) -> nn.Module:
 def require_mergeable(config: Any, name: str) -> None:
     kind = config.peft_type.value
     if config.is_prompt_learning or config.is_adaption_prompt or kind == "XLORA":
-        raise _not_mergeable(name, f"it is of type {kind}")
-
-
-def _not_mergeable(name: str, cause: str) -> InputError:
-    return InputError(
-        f"{name} cannot be merged into its base's weights ({cause}). Use an adapter that can, such "
-        "as a LoRA, or the base alone."
-    )
+        raise InputError(f"{name} {_FAULT} (it is of type {kind}). {_REMEDY}")
 
 
 def _comes_from_peft(module: nn.Module) -> bool:

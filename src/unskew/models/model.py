@@ -94,15 +94,12 @@ class ModelSpec:
                 "fuses them on loading, so the result could not be exported. Use --method balance "
                 "or pcgu, which leave the experts alone."
             )
-        if level == "heads" and "linear_attention" in self._layer_types:
+        layer_types = getattr(self.text_config, "layer_types", None) or ()
+        if level == "heads" and "linear_attention" in layer_types:
             raise InputError(
                 f"{self.label} has layers of linear attention, which forms no attention "
                 f"probabilities for {who} to rank heads by. {remedy.format('neurons')}"
             )
-
-    @property
-    def _layer_types(self) -> list[str]:
-        return getattr(self.text_config, "layer_types", None) or []
 
 
 @dataclass(frozen=True)
@@ -150,8 +147,7 @@ class Model(ModelSpec):
         raise self.misdescribed(f"linear layer at {names or part}")
 
     def projection(self, path: str) -> Projection:
-        projection = find_projection(self.network.base_model, path)
-        if projection is None:
+        if not (projection := find_projection(self.network.base_model, path)):
             raise self.misdescribed(f"linear layer at {path!r}")
         return projection
 

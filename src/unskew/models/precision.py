@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -53,13 +54,12 @@ def gradients(
     value: Tensor, tensors: Sequence[Tensor], dtype: torch.dtype, retain_graph: bool = False
 ) -> Sequence[Tensor]:
     """Return the gradients of `value`. For a float16 model the value is scaled up first."""
+    grad = partial(torch.autograd.grad, inputs=tensors, materialize_grads=True)
     for scale in _LOSS_SCALES if dtype == torch.float16 else ():
-        found = torch.autograd.grad(
-            scale * value, tensors, retain_graph=True, materialize_grads=True
-        )
+        found = grad(scale * value, retain_graph=True)
         if torch.stack([each.isfinite().all().to(value.device) for each in found]).all():
             return [each.float() / scale for each in found]
-    return torch.autograd.grad(value, tensors, retain_graph=retain_graph, materialize_grads=True)
+    return grad(value, retain_graph=retain_graph)
 
 
 def backward(loss: Tensor, tensors: Sequence[Tensor], dtype: torch.dtype) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,15 +10,8 @@ from safetensors import SafetensorError, safe_open
 from transformers import PreTrainedConfig
 
 from unskew.errors import InputError, first_line
-from unskew.models.files import (
-    ADAPTER,
-    PICKLED,
-    SAFETENSORS,
-    fetch,
-    holds,
-    load_config,
-    locate_model,
-)
+from unskew.io.faults import refusing
+from unskew.models.files import ADAPTER, fetch, holds, holds_weights, load_config, locate_model
 from unskew.models.merging import merged, require_mergeable
 
 _WEIGHTS = "adapter_model.safetensors"
@@ -28,9 +20,7 @@ _HEADS = {
     "TOKEN_CLS": "ForTokenClassification",
     "QUESTION_ANS": "ForQuestionAnswering",
 }
-_LABELS = re.compile(
-    r"(classifier|score|classifier\.out_proj|classification_head\.out_proj)\.weight"
-)
+_LABELS = re.compile(r"(classifier|score|(classifier|classification_head)\.out_proj)\.weight")
 _TOKENS = re.compile(r".*\.(embed_tokens|word_embeddings|tok_embeddings|embed_in|wte)\.weight")
 
 
@@ -48,7 +38,7 @@ class SavedAdapter:
     def find(cls, name: str, revision: str | None) -> Self | None:
         if not holds(name, revision, ADAPTER):
             return None
-        if any(holds(name, revision, file) for file in (*SAFETENSORS, *PICKLED)):
+        if holds_weights(name, revision):
             # transformers would apply it, and nothing in the files tells whether it is merged.
             move = "Move" if Path(name).is_dir() else "Download it to a folder, and move"
             raise InputError(
@@ -63,18 +53,15 @@ class SavedAdapter:
             )
         from peft import PeftConfig  # Slow to import.
 
-        try:
+        errors = OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError
+        with refusing(f"The adapter {name} cannot be read", "Download or save it again.", *errors):
             folder = fetch(name, revision, ADAPTER).parent
             config = PeftConfig.from_pretrained(str(folder))
             require_mergeable(config, name)
             with safe_open(fetch(name, revision, _WEIGHTS), "pt") as stored:
                 keys = stored.keys()
                 shapes = {_in_base(key): stored.get_slice(key).get_shape() for key in keys}
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
-            raise InputError(
-                f"The adapter {name} cannot be read ({first_line(error)}). Download or save it "
-                "again."
-            ) from error
+
         return cls(name, revision, folder, config, shapes)
 
     def base(self, trusted: bool) -> tuple[str, PreTrainedConfig]:
@@ -106,10 +93,6 @@ class SavedAdapter:
             elif _TOKENS.fullmatch(key):
                 config.get_text_config().vocab_size = shape[0]
         return name, config
-
-    @property
-    def replaces(self) -> Collection[str]:
-        return self.shapes.keys()
 
     def merged_into(self, network: Any) -> Any:
         from peft import PeftModel

@@ -9,7 +9,8 @@ from typing import Any
 
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
-from unskew.errors import InputError, first_line
+from unskew.errors import InputError
+from unskew.io.faults import refusing
 from unskew.models.files import fetch, holds, load_source, pinned
 from unskew.models.tokenizer_rules import active_rules, rules_applied
 
@@ -17,6 +18,10 @@ EMBEDDER, RERANKER = "SentenceTransformer", "CrossEncoder"
 BY_TASK = {"sentence-similarity": EMBEDDER, "text-ranking": RERANKER}
 MODULES = "modules.json"
 _SETTINGS = "config_sentence_transformers.json"
+_NEEDS_FILES = (
+    "unskew needs its complete files, with safetensors weights: download them again, or write them "
+    "with model.save(FOLDER)."
+)
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,9 @@ class SearchModel:
         import sentence_transformers  # Slow to import, and only search models need it.
 
         _refuse_pickles(self.name, self.revision)
-        try:
+        fault = f"sentence-transformers cannot load {self.name} as a {self.class_name}"
+        # Each module raises what its own files lead to.
+        with refusing(fault, _NEEDS_FILES, Exception):
             return getattr(sentence_transformers, self.class_name)(
                 load_source(self.name, self.revision),
                 device="cpu",
@@ -85,12 +92,6 @@ class SearchModel:
                 trust_remote_code=self.trusted,
                 model_kwargs={"use_safetensors": True, "use_kernels": False},
             )
-        except Exception as error:  # Each module raises what its own files lead to.
-            raise InputError(
-                f"sentence-transformers cannot load {self.name} as a {self.class_name} "
-                f"({first_line(error)}). unskew needs its complete files, with safetensors "
-                "weights: download them again, or write them with model.save(FOLDER)."
-            ) from error
 
 
 def class_of(model: object) -> str | None:
@@ -175,11 +176,7 @@ def _json(name: str, revision: str | None, file: str, kind: type) -> Any:
     """Read a dict, or a list of dicts. The result is empty if the model has no such file."""
     if not holds(name, revision, file):
         return kind()
-    try:
+    fault, remedy = f"The {file} of {name} cannot be read", "Download or save the model again."
+    with refusing(fault, remedy, OSError, ValueError, TypeError):
         found = json.loads(fetch(name, revision, file).read_bytes())
         return dict(found) if kind is dict else list(map(dict, found))
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(
-            f"The {file} of {name} cannot be read ({first_line(error)}). Download or save the "
-            "model again."
-        ) from error

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, float32, nn
@@ -11,7 +12,7 @@ from transformers import PreTrainedTokenizerBase
 
 from unskew.errors import InputError
 from unskew.models.hooks import Attach
-from unskew.models.projections import find_projection, is_transposed, matrix, numbers
+from unskew.models.projections import Projection, is_transposed, matrix, numbers
 from unskew.models.tokenizer_rules import TokenizerRule, rules_applied
 from unskew.models.weights import device_of, stored, substituted
 from unskew.patch.adapter import Adapter
@@ -33,14 +34,17 @@ class Rewrite:
         return self.edits[0].weight(self.network)
 
     @property
+    def target(self) -> Any:
+        return self.edits[0].target(self.network)
+
+    @property
     def values(self) -> Tensor:
         """The weight's values, which are fetched if they are offloaded."""
-        return stored(self.edits[0].target(self.network), self.weight)
+        return stored(self.target, self.weight)
 
     def folded(self, weight: Tensor) -> Tensor:
-        transposed = is_transposed(self.edits[0].target(self.network))
         for edit in self.edits:
-            weight = edit.folded(weight, transposed)
+            weight = edit.folded(weight, is_transposed(self.target))
         return weight
 
     def low_rank(self) -> LowRank | None:
@@ -50,7 +54,7 @@ class Rewrite:
             if not isinstance(edit, LinearEdit):
                 return None
             # A low-rank edit does not depend on the weight, which may be slow to fetch.
-            current = (matrix if isinstance(edit, LowRank) else numbers)(edit.target(self.network))
+            current = (matrix if isinstance(edit, LowRank) else numbers)(self.target)
             if total and not isinstance(edit, LowRank):
                 current = total.folded(current.detach(), transposed=False)
             added = edit.low_rank(current)
@@ -60,7 +64,7 @@ class Rewrite:
     def prepared(self, fold: bool) -> Attach:
         """Choose between swapping the weight and running the edits beside it."""
         weight, first = self.weight, self.edits[0]
-        device = device_of(first.target(self.network))
+        device = device_of(self.target)
         can_swap = weight.dtype == float32 and not weight.is_meta
         if can_swap and fold:
             return partial(_swapped, weight, self.folded(weight.data).to(weight.dtype))
@@ -70,10 +74,10 @@ class Rewrite:
         if learning and torch.is_grad_enabled():
             return partial(substituted, self.network, {weight: self.folded(weight)})
         # A small edit would round away in half-precision weights, so it runs beside them.
-        projection = find_projection(self.network.get_submodule("base_model"), first.path)
-        if not can_swap and projection and projection.weight is weight:
+        is_matrix = isinstance(self.target, Projection) and self.target.weight is weight
+        if not can_swap and is_matrix and not first.in_head:
             change = self.folded(values := self.values) - values
-            change = change.T if is_transposed(projection) else change
+            change = change.T if is_transposed(self.target) else change
             whole = LowRank(first.path, torch.eye(len(change), device=change.device), change)
             return partial(whole.to(device).attached, self.network)
         if weight.is_meta:

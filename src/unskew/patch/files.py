@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
@@ -26,9 +26,8 @@ from unskew.versioned import damaged, read_versioned
 
 PATCH_FORMAT = 4
 MANIFEST_FILE, TENSOR_FILE = "patch.json", "patch.safetensors"
-_TYPES: dict[str, type[Edit]] = {
-    each.type: each for each in (LowRank, Multiply, Project, Overwrite, Delta, Merge, Adapter)
-}
+_KINDS: tuple[type[Edit], ...] = LowRank, Multiply, Project, Overwrite, Delta, Merge, Adapter
+_READERS = {kind.type: TypeAdapter(kind) for kind in _KINDS}
 
 
 class Origin(BaseModel):
@@ -69,14 +68,13 @@ def edits_sha256(edits: Edits) -> str:
 
 
 def _tensor_bytes(edits: Edits) -> bytes:
-    return save(
-        {
-            # Cloned, because safetensors refuses the shared memory of a patch stacked on itself.
-            f"{index}.{name}": factor.detach().cpu().clone(memory_format=torch.contiguous_format)
-            for index, edit in enumerate(edits.items)
-            for name, factor in edit.tensors.items()
-        }
-    )
+    tensors = {
+        # Cloned, because safetensors refuses the shared memory of a patch stacked on itself.
+        f"{index}.{name}": factor.detach().cpu().clone(memory_format=torch.contiguous_format)
+        for index, edit in enumerate(edits.items)
+        for name, factor in edit.tensors.items()
+    }
+    return save(tensors)
 
 
 def write_patch(folder: Path, edits: Edits, base: Base, origins: tuple[Origin, ...]) -> None:
@@ -148,7 +146,7 @@ def read_patch(folder: Path) -> tuple[Edits, Base, tuple[Origin, ...]]:
 def _edit(description: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Edit | None:
     fields: dict[str, Any] = description | tensors
     try:
-        edit = _TYPES[fields.pop("type")](**fields)
-    except (KeyError, TypeError):
+        edit = _READERS[fields.pop("type")].validate_python(fields)
+    except (KeyError, TypeError, ValidationError):
         return None
-    return edit if isinstance(edit.path, str) and edit.is_sound else None
+    return edit if edit.is_sound else None

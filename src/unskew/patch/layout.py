@@ -10,29 +10,21 @@ from unskew.record import EditSize
 
 @torch.no_grad()
 def layout(edits: Edits, model: Model) -> list[EditSize]:
-    sizes = [
-        EditSize(
-            layer=model.layer_of(each.path),
-            module="adapter",
-            parameters=each.parameters,
-            percent_change=None,
-        )
-        for each in edits.items
-        if isinstance(each, Adapter)
-    ]
+    sizes = []
+
+    def add(layer: int | None, module: str, parameters: int, change: float | None) -> None:
+        size = EditSize(layer=layer, module=module, parameters=parameters, percent_change=change)
+        sizes.append(size)
+
+    for edit in edits.items:
+        if isinstance(edit, Adapter):
+            add(model.layer_of(edit.path), "adapter", edit.parameters, None)
     for rewrite in edits.rewrites(model.network):
         path, weight = rewrite.edits[0].path, rewrite.values.float()
         if weight.ndim < 2:
             continue  # Biases and norms would bury the matrices.
-        layer = model.layer_of(path)
+        layer, count = model.layer_of(path), sum(edit.parameters for edit in rewrite.edits)
         module = path.removeprefix(model.path_in(layer, ""))
         change = (rewrite.folded(weight) - weight).norm() / weight.norm().clamp(min=1e-12)
-        sizes.append(
-            EditSize(
-                layer=None if module == path else layer,
-                module=module,
-                parameters=sum(edit.parameters for edit in rewrite.edits),
-                percent_change=100 * change.item(),
-            )
-        )
+        add(None if module == path else layer, module, count, 100 * change.item())
     return sizes

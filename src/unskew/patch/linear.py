@@ -8,29 +8,26 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import torch
 from torch import Tensor, nn
 
-from unskew.models.projections import Projection, find_projection, matrix
-from unskew.patch.edit import WeightEdit, are_floats, are_indices
+from unskew.models.projections import Projection, matrix
+from unskew.patch.edit import WeightEdit
 
 
 @dataclass(frozen=True, eq=False)
 class LinearEdit(WeightEdit):
     @abstractmethod
-    def fits(self, outputs: int, inputs: int) -> bool: ...
+    def fits_matrix(self, outputs: int, inputs: int) -> bool: ...
 
     @abstractmethod
     def low_rank(self, current: Tensor) -> "LowRank":
         """Return what the edit adds to this matrix, which has the shape (outputs, inputs)."""
 
-    def target(self, network: nn.Module) -> Projection:
-        projection = find_projection(network.get_submodule("base_model"), self.path)
-        if projection is None or not self.fits(*matrix(projection).shape):
-            raise self.misfit()
-        return projection
+    def fits(self, module: nn.Module, network: nn.Module) -> bool:
+        return isinstance(module, Projection) and self.fits_matrix(*matrix(module).shape)
 
     def folded(self, weight: Tensor, transposed: bool) -> Tensor:
         added = self.low_rank(weight.T if transposed else weight)
@@ -42,7 +39,8 @@ class LinearEdit(WeightEdit):
 class LowRank(LinearEdit):
     """Adds `up @ down` to the matrix. Both are float32."""
 
-    type = "low_rank"
+    type, linear_in = "low_rank", ("up",)
+    axes: ClassVar = {"up": ("outputs", "rank"), "down": ("rank", "inputs")}
 
     up: Tensor
     down: Tensor
@@ -55,14 +53,7 @@ class LowRank(LinearEdit):
     def is_zero(self) -> bool:
         return not (self.up.any() and self.down.any())
 
-    @property
-    def is_sound(self) -> bool:
-        return are_floats(2, self.up, self.down) and self.up.shape[1] == self.rank
-
-    def scaled(self, strength: float) -> Self:
-        return replace(self, up=self.up * strength)
-
-    def fits(self, outputs: int, inputs: int) -> bool:
+    def fits_matrix(self, outputs: int, inputs: int) -> bool:
         return (outputs, inputs) == (len(self.up), self.down.shape[1])
 
     def low_rank(self, current: Tensor) -> Self:
@@ -75,7 +66,6 @@ class LowRank(LinearEdit):
     @contextmanager
     def attached(self, network: nn.Module) -> Iterator[None]:
         """Add the edit to the projection's output, in float32, leaving its weight alone."""
-        projection = self.target(network)
 
         def add(_: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> Tensor:
             up, down = self.up.to(output.device), self.down.to(output.device)
@@ -83,7 +73,7 @@ class LowRank(LinearEdit):
             edited = torch.addmm(output.flatten(0, -2).float(), low, up.T)
             return edited.view_as(output).to(output.dtype)
 
-        with projection.register_forward_hook(add):
+        with self.target(network).register_forward_hook(add):
             yield
 
 
@@ -98,6 +88,9 @@ class _LineEdit(LinearEdit):
     def change(self, lines: Tensor) -> Tensor:
         """Return what is added to the chosen columns or rows. Both are given as rows."""
 
+    def fits_matrix(self, outputs: int, inputs: int) -> bool:
+        return int(self.indices[-1]) < (inputs if self.side == "inputs" else outputs)
+
     def low_rank(self, current: Tensor) -> LowRank:
         lines = current.detach().T if self.side == "inputs" else current.detach()
         change = self.to(lines.device).change(lines[self.indices.to(lines.device)].float())
@@ -111,6 +104,7 @@ class Multiply(_LineEdit):
     """Multiplies every chosen column or row by a factor of its own."""
 
     type = "multiply"
+    axes: ClassVar = {"indices": ("lines",), "factors": ("lines",)}
 
     factors: Tensor
 
@@ -118,16 +112,8 @@ class Multiply(_LineEdit):
     def is_zero(self) -> bool:
         return bool((self.factors == 1).all())
 
-    @property
-    def is_sound(self) -> bool:
-        sound = are_floats(1, self.factors) and are_indices(self.indices, len(self.factors))
-        return sound and self.side in ("inputs", "outputs")
-
     def scaled(self, strength: float) -> Self:
         return replace(self, factors=1 + strength * (self.factors - 1))
-
-    def fits(self, outputs: int, inputs: int) -> bool:
-        return int(self.indices[-1]) < (inputs if self.side == "inputs" else outputs)
 
     def change(self, lines: Tensor) -> Tensor:
         return lines * (self.factors[:, None] - 1)
@@ -137,30 +123,15 @@ class Multiply(_LineEdit):
 class Project(LinearEdit):
     """Takes directions out of some inputs: `x - directions.T @ (shares * (directions @ x))`."""
 
-    type = "project"
+    type, linear_in = "project", ("shares",)
+    axes: ClassVar = {"indices": ("inputs",), "directions": ("rank", "inputs"), "shares": ("rank",)}
 
     indices: Tensor
     directions: Tensor
     """Orthonormal rows, with a column for each index."""
     shares: Tensor
 
-    @property
-    def is_zero(self) -> bool:
-        return not self.shares.any()
-
-    @property
-    def is_sound(self) -> bool:
-        return (
-            are_floats(2, self.directions)
-            and are_floats(1, self.shares)
-            and len(self.shares) == len(self.directions)
-            and are_indices(self.indices, self.directions.shape[1])
-        )
-
-    def scaled(self, strength: float) -> Self:
-        return replace(self, shares=self.shares * strength)
-
-    def fits(self, outputs: int, inputs: int) -> bool:
+    def fits_matrix(self, outputs: int, inputs: int) -> bool:
         return int(self.indices[-1]) < inputs
 
     def low_rank(self, current: Tensor) -> LowRank:
@@ -180,6 +151,7 @@ class Overwrite(_LineEdit):
     """
 
     type = "overwrite"
+    axes: ClassVar = {"indices": ("lines",), "values": ("lines", "length")}
 
     values: Tensor
     """A row for each index."""
@@ -189,17 +161,12 @@ class Overwrite(_LineEdit):
     def is_zero(self) -> bool:
         return not self.is_on
 
-    @property
-    def is_sound(self) -> bool:
-        sound = are_floats(2, self.values) and are_indices(self.indices, len(self.values))
-        return sound and self.side in ("inputs", "outputs") and isinstance(self.is_on, bool)
-
     def scaled(self, strength: float) -> Self:
         return replace(self, is_on=self.is_on and strength != 0)
 
-    def fits(self, outputs: int, inputs: int) -> bool:
-        lines, length = (inputs, outputs) if self.side == "inputs" else (outputs, inputs)
-        return int(self.indices[-1]) < lines and self.values.shape[1] == length
+    def fits_matrix(self, outputs: int, inputs: int) -> bool:
+        length = outputs if self.side == "inputs" else inputs
+        return super().fits_matrix(outputs, inputs) and self.values.shape[1] == length
 
     def change(self, lines: Tensor) -> Tensor:
         return (self.values - lines) * self.is_on

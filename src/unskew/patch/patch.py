@@ -19,7 +19,6 @@ from unskew.folders import PathLike, require_free, staged
 from unskew.models.loading import name_of, network_and_tokenizer
 from unskew.models.merging import has_adapter
 from unskew.patch.base import Base
-from unskew.patch.delta import Delta
 from unskew.patch.edits import Edits
 from unskew.patch.files import Origin, edits_sha256, read_patch, write_patch
 from unskew.patch.linear import Overwrite
@@ -100,12 +99,11 @@ class Patch:
                 f"this is a {model.config.model_type} model. Use a fine-tuned copy of its base."
             )
         has_head = model.get_output_embeddings() is not None
-        kept = [e for e in self.edits.items if has_head or not (isinstance(e, Delta) and e.in_head)]
+        kept = [e for e in self.edits.items if has_head or not e.in_head]
         for edit in kept:
             edit.target(model)
-        origins = (
-            o.model_copy(update={"made_for": o.made_for or self.base.label}) for o in self.origins
-        )
+        label = self.base.label
+        origins = (o.model_copy(update={"made_for": o.made_for or label}) for o in self.origins)
         base = Base.of_network(model, self.base.family, name_of(model))
         return Patch(Edits(tuple(kept), self.edits.rules), base, tuple(origins))
 
