@@ -1,3 +1,4 @@
+import gc
 import os
 
 import cpu  # noqa: F401 (Before torch.)
@@ -21,6 +22,7 @@ def pytest_collection_modifyitems(items):
     # The slowest first, or one worker ends the run alone.
     slow = ("test_contract.py", "test_docs.py", "test_real_models.py")
     items.sort(key=lambda item: item.path.name not in slow)
+    gc.freeze()  # Or every full collection walks through all that torch and transformers define.
 
 
 @pytest.fixture(scope="session", autouse=True)

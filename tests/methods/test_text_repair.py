@@ -12,6 +12,7 @@ from tiny import make_classifier, open_model, open_runner, save_classifier
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import unskew
+from unskew.data import builtin
 from unskew.data.dataset import Dataset
 from unskew.data.example import HOSTILE, Example
 from unskew.errors import UnskewWarning
@@ -40,6 +41,7 @@ TINY = {"steps": 40, "learning_rate": 0.01, "center_weight": 12}
 @pytest.fixture(autouse=True)
 def few_to_train_on(monkeypatch):
     monkeypatch.setattr("unskew.scenarios.texts.TRAIN_TEXTS", 200)
+    monkeypatch.setattr(builtin, "texts", lambda split, of=builtin.texts: of(split)[::8])
 
 
 def cache_of(runner, tags=frozenset()):

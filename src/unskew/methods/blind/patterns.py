@@ -41,11 +41,13 @@ def listed(lang: str, *keys: str) -> set[str]:
     return {entry.replace("_", " ") for entry in found}
 
 
+@cache
 def escaped(text: str) -> str:
     """Unlike re.escape, this escapes only what JavaScript allows to be escaped."""
     return re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", text).replace("'", "['\u2019]")
 
 
+@cache
 def either_case(letter: str) -> str:
     has_cases = letter != letter.upper() and len(letter.upper()) == 1
     return f"[{letter.upper()}{letter}]" if has_cases else escaped(letter)
