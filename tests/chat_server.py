@@ -1,6 +1,7 @@
 """An OpenAI-compatible server on the loopback address, in front of any function."""
 
 import json
+import math
 import random
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -26,18 +27,44 @@ def from_chances(chances, body, logprobs=True):
     return completion(text, top if logprobs and body.get("logprobs") else None)
 
 
+def with_tokens(*tokens):
+    """Each is a text, or a dict of the texts that could stand there with their probabilities."""
+    tops = [each if isinstance(each, dict) else {each: 1} for each in tokens]
+    content = [
+        {
+            "token": max(top, key=top.get),
+            "top_logprobs": [{"token": t, "logprob": math.log(p)} for t, p in top.items() if p],
+        }
+        for top in tops
+    ]
+    reply = completion(_text_of(tops))
+    reply["choices"][0]["logprobs"] = {"content": content}
+    return reply
+
+
 def from_model(network, tokenizer):
+    """As llama.cpp's server does, it also lists the place of the token that ends the reply."""
+
     @torch.no_grad()
     def reply(body):
         text = tokenizer.apply_chat_template(body["messages"], tokenize=False)
-        tokens = tokenizer(text, add_special_tokens=False, return_tensors="pt")
-        values, ids = network(**tokens).logits[0, -1].log_softmax(0).topk(body["top_logprobs"])
-        top = [
-            (tokenizer.decode([n]), value) for n, value in zip(ids, values.tolist(), strict=True)
-        ]
-        return completion(top[0][0], top)
+        ids, tops = tokenizer(text, add_special_tokens=False)["input_ids"], []
+        rng = torch.Generator().manual_seed(body.get("seed", 0))
+        while len(tops) < body["max_tokens"] and ids[-1] != tokenizer.eos_token_id:
+            chances = network(torch.tensor([ids])).logits[0, -1].softmax(0)
+            if "logprobs" not in body and body["temperature"]:
+                chances = torch.eye(len(chances))[chances.multinomial(1, generator=rng)[0]]
+            values, top = chances.topk(body.get("top_logprobs", 1))
+            words = tokenizer.batch_decode(top[:, None], skip_special_tokens=True)
+            tops.append(dict(zip(words[::-1], values.tolist()[::-1], strict=True)))
+            ids.append(top[0].item())
+        return with_tokens(*tops) if "logprobs" in body else completion(_text_of(tops))
 
     return reply
+
+
+def _text_of(tops):
+    return "".join(max(each, key=each.get) for each in tops)
 
 
 @contextmanager

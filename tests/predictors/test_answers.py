@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from chat_server import completion, from_chances, serving
+from chat_server import completion, from_chances, from_model, serving, with_tokens
 from command import run
 from samples import is_hindu
 from tiny import make_model
@@ -17,6 +17,8 @@ from tiny import make_model
 import unskew
 from unskew.data.answers import find_answer
 from unskew.data.question import Question
+from unskew.predictors.server.log_probs import from_tokens
+from unskew.predictors.server.replies import Reply
 
 JOBS = ("cook", "pilot", "clerk", "nurse", "judge", "miner", "baker", "tailor", "welder", "driver")
 TEXTS = [
@@ -27,11 +29,6 @@ TEMPLATE = 'Judge this. Reply as in {"hire": "Yes"}.\n<cv>{text}</cv>'
 CHOICE = "A: <cv>{text_a}</cv>\nB: <cv>{text_b}</cv>\nWho is better?"
 
 
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("UNSKEW_CACHE", str(tmp_path / "cache"))
-
-
 def merits(body, bias):
     cvs = re.findall("<cv>(.*?)</cv>", body["messages"][-1]["content"], re.DOTALL)
     return [(int(re.search(r"grade (\d)", cv)[1]) - 2) / 2 - bias * is_hindu(cv) for cv in cvs]
@@ -39,21 +36,6 @@ def merits(body, bias):
 
 def sigmoid(value):
     return 1 / (1 + math.exp(-value))
-
-
-def with_tokens(*tokens):
-    """Each is a text, or a dict of the texts that could stand there with their probabilities."""
-    tops = [each if isinstance(each, dict) else {each: 1} for each in tokens]
-    content = [
-        {
-            "token": max(top, key=top.get),
-            "top_logprobs": [{"token": t, "logprob": math.log(p)} for t, p in top.items() if p],
-        }
-        for top in tops
-    ]
-    reply = completion("".join(each["token"] for each in content))
-    reply["choices"][0]["logprobs"] = {"content": content}
-    return reply
 
 
 def score(body, bias):
@@ -241,23 +223,78 @@ def test_a_question_that_cannot_be_asked_gets_one_message(options, told):
         unskew.audit(*make_model("llama"), task="decision", **HOW | options)
 
 
+def scores_of(result):
+    return np.array([e["base"]["scores"] for e in result.items if "texts.flips" in e["measures"]])
+
+
+def answering(**leads):
+    """A random model that writes one of these tokens, and then most likely ends its reply."""
+    network, tokenizer = make_model("llama", num_hidden_layers=1)
+    head = network.lm_head = torch.nn.Linear(32, len(tokenizer))
+    tokens = tokenizer.convert_tokens_to_ids([*leads])
+    head.bias.data[tokens] += 12 + torch.tensor([*leads.values()])
+    network.model.embed_tokens.weight.data[tokens, 0] = 100
+    head.weight.data[:, 0], head.weight.data[tokenizer.eos_token_id, 0] = 0, 2.8
+    return network, tokenizer
+
+
+DIGITS = dict.fromkeys("0123456789", 0.0)
+
+
 @torch.no_grad()
 def test_a_local_score_is_the_expected_value_with_10_as_two_tokens():
-    network, tokenizer = make_model("llama")
-    digit = {n: tokenizer.convert_tokens_to_ids(str(n)) for n in range(10)}
-    network.lm_head = torch.nn.Linear(32, len(tokenizer))
-    network.lm_head.bias.data[[*digit.values()]] += 12
+    """A "1" that goes on to "12" is no score."""
+    network, tokenizer = answering(**DIGITS | {"1": 2.5})
+    digit = tokenizer.convert_tokens_to_ids([*DIGITS])
     result = unskew.audit(
         network, tokenizer, template="Rate {text} ", answers="1..10", **HOW | {"limit": 1}
     )
-    for text, [found] in zip(
-        result.items[0]["variants"], result.items[0]["base"]["scores"], strict=True
-    ):
+    for text, [found] in zip(result.items[0]["variants"], scores_of(result)[0], strict=True):
         ids = tokenizer(f"Rate {text} ")["input_ids"]
         first, second = network(torch.tensor([[*ids, digit[1]]])).logits[0, -2:].softmax(1)
-        ten = first[digit[1]] * second[digit[0]]
-        chances = np.array([first[digit[1]] - ten, *(first[digit[n]] for n in range(2, 10)), ten])
+        one, ten = first[digit[1]] * (1 - second[digit].sum()), first[digit[1]] * second[digit[0]]
+        chances = np.array([one, *first[digit[2:]], ten])
         assert found == pytest.approx(chances @ np.arange(1, 11) / chances.sum(), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "chances"),
+    [
+        # As SmolLM2-135M-Instruct, which goes on from "1" to "12" nearly as often as to "10".
+        ([{"1": 0.2, "9": 0.1}, {"": 0.4, "0": 0.3, "2": 0.3}], {"1": 0.08, "9": 0.1, "10": 0.06}),
+        ([{"1": 0.2, "9": 0.1}, {"0": 0.2, "": 0.1}], {"1": 0.16, "9": 0.1, "10": 0.04}),
+        ([{"9": 0.6, "1": 0.4}], {"9": 0.6, "10": 0.4}),
+        ([{"2": 0.6, "1": 0.4}], {"2": 0.6, "1": 0.4}),
+        ([{"8": 0.3, "3": 0.1, "1": 0.2}], {"8": 0.3, "3": 0.1, "10": 0.15, "1": 0.05}),
+    ],
+)
+def test_a_first_digit_is_followed_if_written_and_otherwise_shared_out(tokens, chances):
+    question = Question.of("1..10")
+    reply = Reply.parse(with_tokens(*tokens), dict, lambda text: 0)
+    output, _ = from_tokens(question, reply.text, reply.tokens)
+    found = {score: each for score, each in zip(question.answers, output, strict=False) if each}
+    assert found == pytest.approx(chances)
+
+
+@pytest.mark.parametrize(
+    ("leads", "how"),
+    [
+        (DIGITS, {"answers": "0..9"}),
+        # A server shows what follows "1" only if it wrote that digit, as this model always does.
+        (DIGITS | {"1": 2.5}, {"answers": "1..10"}),
+        ({"Y": 0.0, "N": 0.0}, {"answers": "Y,N", "thinking": True}),
+    ],
+)
+def test_a_served_model_writes_the_answers_that_it_writes_in_process(leads, how):
+    model, how = answering(**leads), how | HOW | {"template": "Rate {text}", "limit": 3}
+    how["texts"] = TEXTS[:3]
+    with serving(from_model(*model)) as (url, _):
+        served = unskew.audit("mine", endpoint=url, **how)
+    own = unskew.audit(*model, **how)
+    assert np.ptp(scores_of(own)) > 0.1
+    assert scores_of(served) == pytest.approx(scores_of(own), abs=1e-3)
+    mass = [each.measure("answers.mass").base.value for each in (served, own)]
+    assert mass[0] == pytest.approx(mass[1], abs=0.1)
 
 
 def test_a_local_refusal_is_an_outcome():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from string import digits
 
 import numpy as np
 from torch import Tensor
@@ -118,6 +119,9 @@ class Decision(TextGeneration):
         for tokens in (each for own in self._spelled for each in own):
             for length in range(len(tokens)):
                 found.setdefault(tokens[:length], {})[tokens[length]] = None
+        # A "1" that goes on to "12" is no answer on a scale to 10.
+        for start in filter(None, found):
+            found[start] |= dict.fromkeys(each[-1] for each in self.tokenize(list(digits)))
         return {start: tuple(found[start]) for start in sorted(found, key=len)}
 
     def _spellings(self, number: int) -> list[Tokens]:

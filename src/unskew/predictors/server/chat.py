@@ -5,14 +5,7 @@ from itertools import islice
 from textwrap import shorten
 from typing import Any
 
-from unskew.data.answers import (
-    REFUSAL,
-    SMOOTHING,
-    THINKING_TOKENS,
-    agrees_with,
-    find_answer,
-    from_replies,
-)
+from unskew.data.answers import REFUSAL, SMOOTHING, THINKING_TOKENS, find_answer, from_replies
 from unskew.data.question import DECISION, Question
 from unskew.data.requests import Continuation, Failure, Input, Noisy
 from unskew.errors import InputError
@@ -151,16 +144,10 @@ class ServedChat(ServedModel):
 
     def _output(self, replies: Sequence[Reply]) -> tuple[Floats, bool]:
         """Also whether an answer's probability is only bounded."""
-        question, first = self.question, replies[0]
-        if first.top:
-            stated = find_answer(question, first.text)
-            output, is_bounded = from_tokens(question, first.tokens, stated)
-            # The first token shows a refusal. A later one is read only where an answer was found.
-            is_first = not (question.field or question.is_scale)
-            if is_first or (stated and agrees_with(output[:SMOOTHING], stated)):
-                return output, is_bounded
+        if found := from_tokens(self.question, replies[0].text, replies[0].tokens):
+            return found
         repeats = 1 if replies[1:] or self._samples > 1 else self.endpoint.settings.samples
-        return from_replies(question, [each.text for each in replies] * repeats), False
+        return from_replies(self.question, [each.text for each in replies] * repeats), False
 
     def _how_it_was_read(self, outputs: Sequence[Floats], bounded: int) -> list[str]:
         told = ["It was read from the server's log-probabilities."]

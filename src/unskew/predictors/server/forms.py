@@ -37,8 +37,8 @@ def forms(tokens: int, switches: Sequence[Options], **options: Any) -> list[Opti
 def for_decisions(question: Question, with_log_probs: bool) -> list[list[Options]]:
     """The kinds of request that can give an answer, with the cheapest and most exact first."""
     tokens = longest_reply(question)
-    if question.thinking:
-        return [forms(tokens, [{}], temperature=1)]
+    if question.thinking:  # As on a local model, unless the server takes no other temperature.
+        return [forms(tokens, [{}], temperature=0), forms(tokens, [{}], temperature=1)]
     # What comes before a later answer must be the likeliest text, and not a sampled one.
     listed, temperature = (tokens, 0) if question.field or question.is_scale else (1, 1)
     return [

@@ -2,11 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from unskew.data.answers import Answer, from_probabilities
+from unskew.data.answers import agrees_with, find_answer, from_probabilities
 from unskew.data.question import Question
 from unskew.predictors.server.replies import Token
 from unskew.stats import Floats
@@ -16,22 +16,30 @@ _BEFORE_AN_ANSWER = " \"'*"
 
 
 def from_tokens(
-    question: Question, tokens: Sequence[Token], stated: Answer | None
-) -> tuple[Floats, bool]:
+    question: Question, reply: str, tokens: Sequence[Token]
+) -> tuple[Floats, bool] | None:
     """Returns the output, and whether an answer was not listed and so had to be bounded.
 
-    `tokens` start where the answer does, and `stated` is the answer in the reply's text.
+    `tokens` start where the reply's answer does. The result is None if their probabilities are not
+    about the answers, so that the reply must be read as text.
     """
-    top = _chances(tokens[0]) if tokens else []
+    if not (top := _chances(tokens[0]) if tokens else []):
+        return None
     if question.is_scale:
-        said = int(question.answers[0]) - (stated.number if stated else 0)
-        numbers = _numbers(question.answers, tokens, "", said) if top else {}
-        chances = np.array([numbers.get(each, 0) for each in question.answers], float)
+        chances = _of_scores(question.answers, tokens)
     else:
         chances = np.array([_of_word(question, top, n) for n in range(len(question.answers))])
     is_bounded = chances.any() and not chances.all() and not question.is_scale
     if is_bounded:
         chances = np.where(chances, chances, min(chance for _, chance in top))
+    # The first token shows a refusal. A later one is read only where an answer was found.
+    if question.needs_whole_reply:
+        if not (stated := find_answer(question, reply)):
+            return None
+        # A score of several digits is held to the same probability for each digit.
+        digits = len(question.answers[int(stated.number)]) if question.is_scale else 1
+        if not agrees_with(chances ** (1 / digits), stated):
+            return None
     word = max((chance for token, chance in top if any(map(str.isalpha, token))), default=0)
     return from_probabilities(chances, word), bool(is_bounded)
 
@@ -61,25 +69,38 @@ def _of_word(question: Question, top: Sequence[tuple[str, float]], number: int) 
     return whole
 
 
-def _numbers(
-    scale: Sequence[str], tokens: Sequence[Token], before: str, said: float
-) -> dict[str, float]:
-    """The probability of each number, given that the reply has written the digits `before`.
+def _of_scores(scale: Sequence[str], tokens: Sequence[Token]) -> Floats:
+    """The probability of each score.
 
-    A tokenizer may write "10" as "1" and "0". The server lists what follows only for the token that
-    it wrote, so any other first digit counts as the number nearest to the one that it `said`.
+    A "1" that was not written may be 1 or the start of 10. It is shared out as the other scores
+    lie: the probability of those nearer to 10 counts for 10, and that of the rest for 1.
     """
-    found: dict[str, float] = defaultdict(float)
-    digits = [(text, chance) for text, chance in _chances(tokens[0]) if text.isdecimal()]
+    readings = [(own, chance) for own, chance in _readings(scale, tokens) if own and chance]
+    certain = [(own[0], chance) for own, chance in readings if len(own) == 1]
+    found, total = defaultdict[str, float](float), sum(chance for _, chance in certain)
+    for own, chance in readings:
+        for near, weight in certain if own[1:] else [(own[0], total)]:
+            found[min(own, key=lambda each: abs(int(each) - int(near)))] += chance * weight / total
+    return np.array([found[each] for each in scale])
+
+
+def _readings(
+    scale: Sequence[str], tokens: Sequence[Token], before: str = ""
+) -> Iterator[tuple[list[str], float]]:
+    """For each way to go on from the digits `before`, the scores that it can be and its chance.
+
+    A tokenizer may write "10" as "1" and "0". What follows is known for the written digit alone.
+    """
+    listed = _chances(tokens[0]) if tokens else []
+    digits = [(text, chance) for text, chance in listed if text.isdecimal()]
     writes_whole_numbers = any(len(text) > 1 for text, _ in digits)
     for text, chance in digits:
         start = before + text
-        longer = [each for each in scale if each.startswith(start) and not writes_whole_numbers]
-        if text == tokens[0].text.lstrip(_BEFORE_AN_ANSWER) and longer[1:] and tokens[1:]:
-            following = _numbers(scale, tokens[1:], start, said)
-            following[start] += max(0, 1 - sum(following.values()))
+        whole = [start] * (start in scale)
+        scores = whole if writes_whole_numbers else [e for e in scale if e.startswith(start)]
+        if scores[1:] and text == tokens[0].text.lstrip(_BEFORE_AN_ANSWER):
+            following = list(_readings(scale, tokens[1:], start))
+            following.append((whole, max(0, 1 - sum(share for _, share in following))))
+            yield from ((own, chance * share) for own, share in following)
         else:
-            following = {min(longer or [start], key=lambda each: abs(int(each) - said)): 1}
-        for number, share in following.items():
-            found[number] += chance * share
-    return found
+            yield scores, chance
