@@ -19,7 +19,7 @@ class Layout:
 
     wanted = "the column text"
     """What messages call the columns that a table must have."""
-    lack = "has no column text", "Correct its header."
+    lack = "has no column text", "Name the column text in its header."
     """What is wrong with a table that lacks those columns, and the remedy."""
     main_role = "text"
     """The role that no table can lack. Only a file of texts may come without a header."""

@@ -41,9 +41,10 @@ class PcguSettings(WeightSettings, TrainConfig):
     def defaults(self, task: Task, data: TrainData) -> dict[str, Any]:
         if self.form == "cosine":
             return {"learning_rate": 1e-5}
-        return loss_defaults(task, data) | (
-            {"steps": 60, "learning_rate": 3e-4} if task.pools else {}
-        )
+        # A classifier's training on texts is longer, and loses labels at the higher rate.
+        rate = 1e-4 if task.name == "text-classification" and data.has_groups else 3e-4
+        own = {"steps": 60, "learning_rate": rate} if task.pools else {}
+        return own | loss_defaults(task, data)
 
     def find_unread(self, task: Task, data: TrainData) -> Unread:
         yield from super().find_unread(task, data)

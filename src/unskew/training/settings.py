@@ -87,7 +87,8 @@ _ON_TEXTS = {"passes": 1, "center_weight": 0.05, "state_weight": 0.5, "neutral_s
 _SEARCH = {"prompts": 12, "neutral_tokens": 260, "neutral_noise": 0.1, "neutral_weight": 4}
 _BY_TASK: dict[str, dict[str, Any]] = {
     "text-classification": {"prompts": 11, "neutral_tokens": 340, "neutral_noise": 0.2}
-    | {"prompt_weight": 0.5, "neutral_weight": 4, "hostile_weight": 5},
+    | {"prompt_weight": 2.5, "state_weight": 3, "neutral_weight": 6, "hostile_weight": 5}
+    | {"steps": 120},
     "sentence-similarity": _SEARCH,
     # A mention moves a reranker's logit far less than drift does, so the variants weigh more.
     "text-ranking": _SEARCH
