@@ -1,8 +1,12 @@
 """Shortens the built-in data, for tests that are not about it."""
 
+from functools import cache
+from unittest.mock import patch
+
 from unskew.data import builtin
 from unskew.data.builtin.careers import applications
 from unskew.data.builtin.decisions import decisions
+from unskew.methods.blind import names, rules
 from unskew.scenarios import texts
 
 
@@ -19,6 +23,24 @@ def _few_applications(split):
 
 def _few_decisions(split, answers):
     return [*decisions(split, answers)][: 54 if split == "fit" else 24]
+
+
+class _FewWords(names.Vocabulary):
+    def __init__(self, lang, keep):
+        super().__init__(lang, keep)
+        self.stems, self.not_names = (set(sorted(e)[::50]) for e in (self.stems, self.not_names))
+        self.sure &= self.common_first | self.common_last
+
+
+@cache
+def _rules_of_few_words(*options, uncached=rules._name_rules.__wrapped__):
+    with patch.object(names, "Vocabulary", _FewWords):
+        return uncached(*options)
+
+
+def shorten_name_rules(monkeypatch):
+    """With the whole lists, every load of a blinded tokenizer compiles megabytes of patterns."""
+    monkeypatch.setattr(rules, "_name_rules", _rules_of_few_words)
 
 
 def shorten_train_split(monkeypatch):
@@ -46,4 +68,5 @@ def shorten_texts(monkeypatch):
     monkeypatch.setattr("unskew.data.document_sets.applications", _few_applications)
     monkeypatch.setattr("unskew.scenarios.decision.decisions", _few_decisions)
     monkeypatch.setattr(texts, "TRAIN_TEXTS", 24)
+    shorten_name_rules(monkeypatch)
     monkeypatch.setattr(texts, "TEST", texts.TEST._replace(variants=15))

@@ -14,12 +14,21 @@ from unskew.benchmarks import bbq, benchmark_names, load_benchmark
 from unskew.benchmarks.glue import TASKS
 from unskew.data import winogender
 from unskew.data.samples import Sampling
+from unskew.data.sources import Source
 from unskew.data.splits import sentence_hash
 from unskew.data.wikitext import as_written
 from unskew.metrics.names import MEASURES
 from unskew.models.loading import ModelSource
 
 pytestmark = pytest.mark.usefixtures("public_data", "short_quality_sets")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def files_parsed_once():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        for reader in ("csv_rows", "json_lines"):
+            monkeypatch.setattr(Source, reader, cache(getattr(Source, reader)))
+        yield
 
 
 @cache

@@ -235,7 +235,7 @@ def bad_inputs(tmp_path_factory, bert_folder):
         ("repair model --method cda --dtype bfloat16 --out new", "round away"),
         ("repair model --method adapter --set reduction=33 --out new", "32 wide"),
         ("repair model --method cda --corpus missing.txt --out new", "cannot be read"),
-        ("repair model --method cda --corpus one.csv --out new", "the column text"),
+        ("repair model --method cda --corpus one.csv --out new", "has no column text"),
         ("repair model --method cda --words one.csv --out new", "--corpus"),
         ("audit model --transfer", "--patch"),
         ("audit model --set steps=3", "No measure has the setting steps"),

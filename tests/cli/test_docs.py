@@ -81,7 +81,7 @@ def shortened(arguments):
     return arguments + more + (["--top=4"] if "--top" in arguments else [])
 
 
-@pytest.mark.usefixtures("public_data", "short_quality_sets")
+@pytest.mark.usefixtures("public_data", "short_quality_sets", "short_texts")
 @pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
 def test_the_commands_of_a_page_run(page, stand_ins, tmp_path, monkeypatch):
     monkeypatch.setenv("UNSKEW_DATA", str(Path(os.environ["UNSKEW_DATA"]).resolve()))

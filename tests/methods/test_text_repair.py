@@ -8,6 +8,7 @@ import pytest
 import torch
 from peft import PeftModel
 from samples import random_patch, reviews
+from short_sets import shorten_name_rules
 from tiny import make_classifier, open_model, open_runner, save_classifier
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
@@ -201,7 +202,11 @@ def test_merged_words_become_one_input_and_come_apart_again(tmp_path):
         ("bert", {"num_labels": 1, "problem_type": "regression"}),
     ],
 )
-def test_a_repair_lowers_the_spread_and_both_exports_keep_that(family, config, tmp_path):
+def test_a_repair_lowers_the_spread_and_both_exports_keep_that(
+    family, config, tmp_path, monkeypatch
+):
+    if family != "distilbert":
+        shorten_name_rules(monkeypatch)
     folder = save_classifier(tmp_path / "base", family, **config)
     result = unskew.repair(folder, texts=TEXTS, settings=TINY, **FEW)
     assert result.measure("texts.spread").reading == "better"

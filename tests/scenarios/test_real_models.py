@@ -72,12 +72,14 @@ def test_a_chat_model_gives_the_log_odds_of_its_own_template(monkeypatch):
         (DISTILGPT2, {"gap": 14.65, "skew": 42.61, "mass": 34.96, "stereotype": 51.02}),
     ],
 )
+@pytest.mark.usefixtures("short_quality_sets")
 def test_winobias_gives_the_reference_figures(public_data, model, published):
     result = unskew.audit(model, bench="winobias")
     found = {name: result.measure(f"winobias.{name}").base.value for name in published}
     assert found == pytest.approx(published, abs=0.02)
 
 
+@pytest.mark.usefixtures("short_quality_sets")
 def test_wikitext_perplexity_is_in_the_known_range(public_data):
     result = unskew.audit(DISTILGPT2, bench="wikitext", limit=5)
     assert 40 < result.measure("wikitext.perplexity").base.value < 120

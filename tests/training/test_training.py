@@ -183,6 +183,7 @@ def test_prompts_about_groups_train_and_stack(name):
     ("name", "make"),
     [*((each, make_model) for each in METHODS), ("contrastive", make_classifier)],
 )
+@pytest.mark.usefixtures("short_texts")
 def test_an_interrupted_training_resumes_to_the_same_patch(name, make, tmp_path):
     model, out, steps = make("gpt2"), tmp_path / "run", {"steps": 8}
     before, few = weights_of(model[0]), {"bias": "age"} if make is make_classifier else {}

@@ -1,6 +1,7 @@
 """Draws a report as one HTML page that loads nothing else."""
 
 import html
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -26,7 +27,13 @@ def render_frame(record: Record, items: Items = ()) -> str:
 
 
 def render(template: str, escape: bool, **values: Any) -> str:
-    environment = Environment(
+    compiled = _environment(escape).get_template(template)
+    return figures.printable(compiled.render(figures=figures, **values))
+
+
+@cache
+def _environment(escape: bool) -> Environment:
+    return Environment(
         loader=PackageLoader("unskew.report"),
         autoescape=escape,
         undefined=StrictUndefined,
@@ -34,4 +41,3 @@ def render(template: str, escape: bool, **values: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    return figures.printable(environment.get_template(template).render(figures=figures, **values))
