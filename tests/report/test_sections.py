@@ -189,6 +189,15 @@ def test_generated_text_has_an_example_too():
     assert "fell." not in summary
 
 
+def test_an_example_shows_where_its_lines_end():
+    record = record_with([figure("generation.sentiment_gap", 9, role="bias")])
+    item = {"measures": ["generation.sentiment_gap"], "group": "age", "template": "t"}
+    written = {"text": [[" ran."], [" sat."]], "sentiment": [[80], [10]]}
+    prompts = [f"About  {name}\r\n\nShe" for name in ("Ann", "Eve")]
+    terminal, *_ = outputs(record, [item | {"prompts": prompts, "base": {"written": written}}])
+    assert "About [Ann] / She" in terminal
+
+
 @pytest.mark.parametrize(
     ("method", "layer", "is_said"),
     [

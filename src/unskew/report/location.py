@@ -28,10 +28,13 @@ def judge_location(
         headline = details.pop()
     else:
         stable = sum(bool(each.halves and each.halves.value >= _STABLE) for each in rankings)
-        headline = f"The {what} are stable for {stable} of {len(rankings)} categories."
+        headline = (
+            f"Other texts would give mostly the same {what} in {stable} of {len(rankings)} "
+            "categories."
+        )
         if rankings[0].generic is not None:
             generic = sum(bool(site.generic) for site in sites)
-            headline += f" {generic} of all {len(sites)} rank as high on control pairs."
+            headline += f" Of these {len(sites)}, {generic} rank as high on control pairs."
     details += filter(None, (_carried(location, ranking) for ranking in rankings))
     chance = 100 * location.top / (location.layers * location.per_layer)
     shared = float(f"{chance:.2g}")

@@ -4,6 +4,7 @@ Examples come from a run's items and not from its record, so no published output
 """
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from textwrap import shorten
@@ -174,8 +175,8 @@ def _outcome(record: Record, scores: Item, variant: int, label: int) -> str:
 
 
 def _excerpt(text: Marked) -> Cell:
-    """The text on one line, from a little before the first change."""
-    pieces = [(" ".join(f"|{piece}|".split())[1:-1], differs) for piece, differs in text]
+    """The text on one line, from a little before the first change. A slash is a line break."""
+    pieces = [(re.sub(r"\s+", _on_one_line, piece), differs) for piece, differs in text]
     is_long = sum(len(piece) for piece, _ in pieces) > _LONGEST
     if is_long and pieces[1:] and not pieces[0][1] and len(pieces[0][0]) > _LEAD_IN:
         tail = pieces[0][0][-_LEAD_IN:]
@@ -191,3 +192,7 @@ def _excerpt(text: Marked) -> Cell:
         room -= len(piece)
     # Brackets survive in a log file, where colour does not.
     return Cell("".join(f"[{p}]" if differs else p for p, differs in pieces), marked=pieces)
+
+
+def _on_one_line(spaces: re.Match[str]) -> str:
+    return " / " if "\n" in spaces[0] else " "

@@ -57,7 +57,7 @@ def size_of_bias(record: Record, lead: Measure) -> Iterator[str]:
     most = f", the most of {len(ranked)} categories" if ranked[1:] and worst is not lead else ""
     yield capital(f"{_after(record)}{subject} {effect}{most}.")
     if flips and shown is not flips:
-        yield f"It {figure(flips, term(flips.name).effect)}."
+        yield capital(f"{subject} {figure(flips, term(flips.name).effect)}.")
     if lead.patched:
         is_seen = lookup.is_seen(record, lead)
         status = f" that the patch was {'partly' if is_seen else 'not'} trained on"
