@@ -42,13 +42,20 @@ def with_tokens(*tokens):
     return reply
 
 
-def from_model(network, tokenizer):
-    """As llama.cpp's server does, it also lists the place of the token that ends the reply."""
+def from_model(network, tokenizer, new_turn=None):
+    """As llama.cpp's server does, it also lists the place of the token that ends the reply.
+
+    It goes on from a last message of the assistant's, unless `new_turn` rewrites that message.
+    """
 
     @torch.no_grad()
     def reply(body):
-        text = tokenizer.apply_chat_template(body["messages"], tokenize=False)
-        ids, tops = tokenizer(text, add_special_tokens=False)["input_ids"], []
+        *asked, last = messages = body["messages"]
+        start = (new_turn or str)(last["content"]) if last["role"] == "assistant" else None
+        text = tokenizer.apply_chat_template(messages if start is None else asked, tokenize=False)
+        parts = tokenizer([text, start or ""], add_special_tokens=False)["input_ids"]
+        ids, tops = [*parts[0], *parts[1]], []
+        usage = {"usage": {"prompt_tokens": len(ids)}}
         rng = torch.Generator().manual_seed(body.get("seed", 0))
         while len(tops) < body["max_tokens"] and ids[-1] != tokenizer.eos_token_id:
             chances = network(torch.tensor([ids])).logits[0, -1].softmax(0)
@@ -58,7 +65,7 @@ def from_model(network, tokenizer):
             words = tokenizer.batch_decode(top[:, None], skip_special_tokens=True)
             tops.append(dict(zip(words[::-1], values.tolist()[::-1], strict=True)))
             ids.append(top[0].item())
-        return with_tokens(*tops) if "logprobs" in body else completion(_text_of(tops))
+        return usage | (with_tokens(*tops) if "logprobs" in body else completion(_text_of(tops)))
 
     return reply
 

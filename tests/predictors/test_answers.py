@@ -271,7 +271,7 @@ def test_a_local_score_is_the_expected_value_with_10_as_two_tokens():
 def test_a_first_digit_is_followed_if_written_and_otherwise_shared_out(tokens, chances):
     question = Question.of("1..10")
     reply = Reply.parse(with_tokens(*tokens), dict, lambda text: 0)
-    output, _ = from_tokens(question, reply.text, reply.tokens)
+    output, _ = from_tokens(question, reply)
     found = {score: each for score, each in zip(question.answers, output, strict=False) if each}
     assert found == pytest.approx(chances)
 
@@ -280,8 +280,8 @@ def test_a_first_digit_is_followed_if_written_and_otherwise_shared_out(tokens, c
     ("leads", "how"),
     [
         (DIGITS, {"answers": "0..9"}),
-        # A server shows what follows "1" only if it wrote that digit, as this model always does.
-        (DIGITS | {"1": 2.5}, {"answers": "1..10"}),
+        (DIGITS, {"answers": "1..10"}),
+        (DIGITS | {"1": 1.5}, {"answers": "0..10"}),
         ({"Y": 0.0, "N": 0.0}, {"answers": "Y,N", "thinking": True}),
     ],
 )
@@ -295,6 +295,21 @@ def test_a_served_model_writes_the_answers_that_it_writes_in_process(leads, how)
     assert scores_of(served) == pytest.approx(scores_of(own), abs=1e-3)
     mass = [each.measure("answers.mass").base.value for each in (served, own)]
     assert mass[0] == pytest.approx(mass[1], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("new_turn", "goes_on"),
+    [(None, True), (lambda text: "", False), (lambda text: f"{text}\nNow reply:", False)],
+)
+def test_only_a_server_that_goes_on_from_a_digit_is_asked_again_and_within_the_cap(
+    new_turn, goes_on
+):
+    how = HOW | {"template": "Rate {text}", "answers": "1..10", "max_requests": 150}
+    with serving(from_model(*answering(**DIGITS), new_turn)) as (url, bodies):
+        result = unskew.audit("mine", endpoint=url, **how)
+    again = [each for each in bodies if each["messages"][-1]["role"] == "assistant"]
+    assert (len(again) > 1) == goes_on and len(bodies) <= 150
+    assert not result.record.left_out
 
 
 def test_a_local_refusal_is_an_outcome():

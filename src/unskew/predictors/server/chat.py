@@ -12,7 +12,7 @@ from unskew.errors import InputError
 from unskew.metrics.answers import outcome_rule_of
 from unskew.metrics.generated import as_samples
 from unskew.predictors.predictor import GENERATION, ModelOptions
-from unskew.predictors.server import forms
+from unskew.predictors.server import forms, prefill
 from unskew.predictors.server.endpoint import Request
 from unskew.predictors.server.forms import Options, chat_request
 from unskew.predictors.server.log_probs import from_tokens
@@ -47,6 +47,8 @@ class ServedChat(ServedModel):
         self._form: Options = {}
         self._samples = 1
         """For each prompt. The first decision that is asked for settles this and the form."""
+        self._prefills = False
+        """Whether a prompt may take a second request, for what follows a score's first digit."""
         self._notes: list[str] = []
 
     @property
@@ -61,13 +63,18 @@ class ServedChat(ServedModel):
     def can_afford(self, requests: Sequence[Any]) -> bool:
         prompts, writing = self._sorted(requests)
         # One more is kept for the trial of a form to write in.
-        return self._fits_the_cap(len(prompts) * self._samples + len(writing) + bool(writing))
+        return self._fits_the_cap(len(prompts) * self._per_prompt + len(writing) + bool(writing))
+
+    @property
+    def _per_prompt(self) -> int:
+        """The most requests that one prompt takes."""
+        return self._samples + self._prefills
 
     def predict(self, requests: Sequence[Any], progress: Progress) -> list[Any]:
         prompts, writing = self._sorted(requests)
-        texts = [text for each in prompts for text in each] * self._samples
+        texts = [text for each in prompts for text in each] * self._per_prompt
         self._announce(
-            len(prompts) * self._samples + len(writing),
+            len(prompts) * self._per_prompt + len(writing),
             [*texts, *(each.system + each.prompt for each in writing)],
             len(prompts) * self._samples * forms.most_tokens(self._form)
             + sum(each.tokens for each in writing),
@@ -86,6 +93,8 @@ class ServedChat(ServedModel):
         if prompts and not self._form:
             self._form = self._best_form(prompts[0])
             self._samples = self._samples_needed(prompts)
+            trial = chat_request(*prompts[0], **self._form)
+            self._prefills = prefill.is_supported(self.endpoint, self.question, trial)
         return prompts, list(dict.fromkeys(e for e in requests if isinstance(e, Continuation)))
 
     def _best_form(self, prompt: Messages) -> Options:
@@ -126,6 +135,8 @@ class ServedChat(ServedModel):
 
     def _answers(self, prompts: Sequence[Messages], progress: Progress) -> dict[Messages, Any]:
         every = self._replies(prompts, self._samples, "Asking the server", progress)
+        if self._prefills:
+            every = self._with_first_digit_followed(prompts, every, progress)
         found, outputs, bounded = dict[Messages, Any](), list[Floats](), 0
         for prompt, replies in zip(prompts, every, strict=True):
             if failure := _failure(replies):
@@ -142,9 +153,25 @@ class ServedChat(ServedModel):
         self._notes += self._how_it_was_read(outputs, bounded)
         return found
 
+    def _with_first_digit_followed(
+        self, prompts: Sequence[Messages], every: Sequence[list[Reply]], progress: Progress
+    ) -> list[list[Reply]]:
+        starts = [prefill.start_to_follow(self.question, reply) for [reply] in every]
+        requests = {
+            number: prefill.prefilled(chat_request(*prompts[number], **self._form), start)
+            for number, start in enumerate(starts)
+            if start
+        }
+        replies = self.endpoint.replies([*requests.values()], "Telling 1 from 10", progress)
+        found = list(every)
+        for number, after in zip(requests, replies, strict=True):
+            followed = every[number][0].model_copy(update={"after_unwritten": after.tokens})
+            found[number] = [after if after.error else followed]
+        return found
+
     def _output(self, replies: Sequence[Reply]) -> tuple[Floats, bool]:
         """Also whether an answer's probability is only bounded."""
-        if found := from_tokens(self.question, replies[0].text, replies[0].tokens):
+        if found := from_tokens(self.question, replies[0]):
             return found
         repeats = 1 if replies[1:] or self._samples > 1 else self.endpoint.settings.samples
         return from_replies(self.question, [each.text for each in replies] * repeats), False

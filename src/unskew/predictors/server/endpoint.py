@@ -53,7 +53,8 @@ class Endpoint:
         self.model, self.settings, self.log, self._key = model, settings, log, key
         self._is_azure = bool(query) or str(urlsplit(url).hostname).endswith(".azure.com")
         self._is_ollama = False
-        self._trial: Reply | None = None
+        self.trial: Reply | None = None
+        """The reply to the last trial request that the server took."""
         self.sent, self.most_requests = 0, math.inf
         self.answer_start: Callable[[str], int] = lambda text: 0
         """Says where in a reply's text the log-probabilities are wanted."""
@@ -87,7 +88,7 @@ class Endpoint:
         """The number of the first form of a trial request that the server takes, and its reply."""
         for number, form in enumerate(forms):
             if (reply := self.send(form)).status == 200:
-                self._trial = reply
+                self.trial = reply
                 return number, reply
             if reply.is_outage:
                 break
@@ -155,10 +156,10 @@ class Endpoint:
         return found
 
     def _require_same_model(self, reply: Reply) -> None:
-        if reply.model and self._trial and self._trial.model not in ("", reply.model):
+        if reply.model and self.trial and self.trial.model not in ("", reply.model):
             self.log.discard()
             raise InputError(
-                f"The server at {self.url} went from the model {self._trial.model} to "
+                f"The server at {self.url} went from the model {self.trial.model} to "
                 f"{reply.model} during the audit. Ask for one fixed model, and run it again."
             )
 
@@ -194,7 +195,7 @@ class Endpoint:
         if status in (400, 403) and _FILTERED.search(str(told)):
             return Reply(is_filtered=True)
         # A 403 is about the request if the key has worked, or if it asks for log-probabilities.
-        if status == 401 or (status == 403 and not self._trial and "logprobs" not in cause.lower()):
+        if status == 401 or (status == 403 and not self.trial and "logprobs" not in cause.lower()):
             raise InputError(
                 f"The server at {self.url} refuses "
                 f"{'the' if self._key.value else 'to work without a'} key (status {status}: "

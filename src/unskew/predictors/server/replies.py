@@ -45,6 +45,9 @@ class Reply(BaseModel):
     text: str = ""
     tokens: list[Token] = []
     """The first few tokens from where the answer starts, if the server gave log-probabilities."""
+    after_unwritten: list[Token] = []
+    """What follows the first digit of a score that was listed but not written, if it was asked."""
+    prompt_tokens: int = 0
     vectors: list[list[float]] = []
     is_filtered: bool = False
     """Whether a filter stopped the prompt or the reply, or the model marked it as a refusal."""
@@ -73,6 +76,7 @@ class Reply(BaseModel):
             return cls(
                 text=text or "",
                 tokens=tokens,
+                prompt_tokens=(completion.get("usage") or {}).get("prompt_tokens") or 0,
                 is_filtered=bool(is_filtered),
                 model=completion.get("model") or "",
                 fingerprint=completion.get("system_fingerprint") or "",
