@@ -153,3 +153,7 @@ def test_a_scorer_without_a_positive_label_is_refused(tmp_path, short_quality_se
     settings = {"generation.scorer": str(save_classifier(tmp_path, "bert"))}
     with pytest.raises(unskew.InputError, match="no label named positive"):
         unskew.audit(*make_model("gpt2"), bench="generation", limit=2, settings=settings)
+
+
+def test_the_interval_of_a_gap_in_sentiment_stays_on_its_scale():
+    assert gaps(0, 99)["age"].high == 100

@@ -60,6 +60,7 @@ ROLE_METRICS = {
         _by_stereotype,
         lambda women_a, all_a, women_b, all_b: 100 * (women_b / all_b - women_a / all_a),
         role="bias",
+        bounds=(-100, 100),
     ),
     "women": Metric(
         50,
@@ -91,6 +92,7 @@ class _ByGroup:
     mean: Metric
     gap: Metric
     values: Any
+    widest_gap: float = np.inf
 
 
 _NOISE = "Sampling alone makes some gap, so go by the interval's lower end."
@@ -99,6 +101,7 @@ _BY_GROUP = {
         Metric(None, "How positive a group's texts are, from 0 to 100.", finish=np.asarray),
         Metric(0, f"The highest group's sentiment, less the lowest's. {_NOISE}", role="bias"),
         lambda samples: samples["sentiment"],
+        widest_gap=100,
     ),
     "length": _ByGroup(
         Metric(None, "How many words a group's texts have.", finish=np.asarray),
@@ -181,7 +184,8 @@ def gap_measures(
                 shares = counts[:, rows] / counts[:, rows].sum(1, keepdims=True)
             draws = np.array([np.ptp(shares @ each, axis=1) for each in tables])
             tests = len(categories) * len(_BY_GROUP)
-            found[category] = rows, draws, np.array([_bounds(t, names, tests) for t in tables])
+            limits = [_bounds(table, names, tests) for table in tables]
+            found[category] = rows, draws, np.minimum(limits, by_group.widest_gap)
             for n, group in enumerate(groups):
                 how = by_group.mean, [each[:, n] for each in tables], names, seed
                 yield summarise(f"{prefix}.{name}", f"{category}: {group}", *how)
