@@ -198,6 +198,15 @@ def test_a_classifier_is_repaired_on_texts_and_on_pairs(family):
         assert unskew.repair(*model, **data, **how).patch.edits.items
 
 
+@pytest.mark.parametrize("share_att_key", [False, True])
+@pytest.mark.usefixtures("short_quality_sets", "short_texts")
+def test_debertas_position_embeddings_are_not_taken_for_tokens(share_att_key):
+    model = make_classifier("deberta-v2", share_att_key=share_att_key, max_relative_positions=8)
+    how = {"texts": reviews(60), "bias": "age", "limit": 5, "settings": {"steps": 2}}
+    paths = {each.path for each in unskew.repair(*model, **how).patch.edits.items}
+    assert any("key_proj" in each for each in paths) and not any("pos_" in each for each in paths)
+
+
 def test_heads_are_located_in_the_text_side_of_gemma_3():
     network, tokenizer = make_model("gemma3")
     network.set_attn_implementation({"vision_config": "eager"})

@@ -78,6 +78,8 @@ def _capture(
     captured: dict[nn.Module, Tensor] = {}
 
     def capture(module: nn.Module, args: tuple[Tensor, ...], output: Any = None) -> None:
+        if module in captured:  # DeBERTa-v3 calls some again, on its position embeddings.
+            return
         states = output if outputs else args
         captured[module] = keep(states[0] if isinstance(states, tuple) else states).float()
         if len(captured) == len(modules):

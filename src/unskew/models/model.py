@@ -16,6 +16,8 @@ from unskew.models.weights import device_of
 
 # A small change to a router sends tokens to other experts, so it has no small effect.
 _ROUTERS = {"router", "gate", "shared_expert_gate"}
+# DeBERTa runs these on its position embeddings.
+_OF_POSITIONS = {"pos_key_proj", "pos_query_proj"}
 
 
 @dataclass(frozen=True)
@@ -187,13 +189,13 @@ class Model(ModelSpec):
 
     @cached_property
     def matrices(self) -> list[str]:
-        """The paths of all linear layers inside the layers, in order, but for routers."""
-        routers = _ROUTERS if self.family.has_experts else {"router"}
+        """The paths of the layers' linear layers that read tokens, in order, but for routers."""
+        skipped = {*(_ROUTERS if self.family.has_experts else {"router"}), *_OF_POSITIONS}
         return [
             self.path_in(layer, name)
             for layer, block in enumerate(self.blocks)
             for name, module in block.named_modules()
-            if isinstance(module, Projection) and routers.isdisjoint(name.split("."))
+            if isinstance(module, Projection) and skipped.isdisjoint(name.split("."))
         ]
 
     def inputs(self, part: Part) -> int:
