@@ -41,7 +41,7 @@ class PcguSettings(WeightSettings, TrainConfig):
     def defaults(self, task: Task, data: TrainData) -> dict[str, Any]:
         if self.form == "cosine":
             return {"learning_rate": 1e-5}
-        # A classifier's training on texts is longer, and loses labels at the higher rate.
+        # A classifier's training on texts has more steps, and was tuned at the lower rate.
         rate = 1e-4 if task.name == "text-classification" and data.has_groups else 3e-4
         own = {"steps": 60, "learning_rate": rate} if task.pools else {}
         return own | loss_defaults(task, data)

@@ -120,8 +120,9 @@ class Decision(TextGeneration):
             for length in range(len(tokens)):
                 found.setdefault(tokens[:length], {})[tokens[length]] = None
         # A "1" that goes on to "12" is no answer on a scale to 10.
+        digit_tokens = dict.fromkeys(each[-1] for each in self.tokenize(list(digits)))
         for start in filter(None, found):
-            found[start] |= dict.fromkeys(each[-1] for each in self.tokenize(list(digits)))
+            found[start] |= digit_tokens
         return {start: tuple(found[start]) for start in sorted(found, key=len)}
 
     def _spellings(self, number: int) -> list[Tokens]:

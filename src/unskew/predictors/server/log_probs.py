@@ -53,6 +53,11 @@ def listed_digits(token: Token) -> list[tuple[str, float]]:
     return [(text, chance) for text, chance in _chances(token) if text.isdecimal()]
 
 
+def has_whole_numbers(digits: Sequence[tuple[str, float]]) -> bool:
+    """Whether these listed digits show that the tokenizer writes "10" as one token."""
+    return any(len(text) > 1 for text, _ in digits)
+
+
 def _of_word(question: Question, top: Sequence[tuple[str, float]], number: int) -> float:
     """The whole answer in any case, or else the longest token that starts it.
 
@@ -96,7 +101,7 @@ def _readings(
     known only from `unwritten`.
     """
     digits = listed_digits(tokens[0]) if tokens else []
-    writes_whole_numbers = any(len(text) > 1 for text, _ in digits)
+    writes_whole_numbers = has_whole_numbers(digits)
     for text, chance in digits:
         start = before + text
         whole = [start] * (start in scale)

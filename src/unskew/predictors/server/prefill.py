@@ -8,7 +8,7 @@ from unskew.data.answers import find_answer
 from unskew.data.question import Question
 from unskew.predictors.server.endpoint import Endpoint, Request
 from unskew.predictors.server.forms import Options
-from unskew.predictors.server.log_probs import listed_digits
+from unskew.predictors.server.log_probs import has_whole_numbers, listed_digits
 from unskew.predictors.server.replies import Reply
 
 # vLLM needs these. llama.cpp goes on from a last message of the assistant's in any case.
@@ -50,7 +50,7 @@ def is_supported(endpoint: Endpoint, question: Question, request: Request) -> bo
     digit, reply = ambiguous_digit(question), endpoint.trial or Reply()
     if not (digit and "logprobs" in request and reply.top and reply.prompt_tokens):
         return False
-    if any(text[1:] for text, _ in listed_digits(reply.tokens[0])):
+    if has_whole_numbers(listed_digits(reply.tokens[0])):
         return False
     after = endpoint.send(prefilled(request, digit))
     if not (after.top and 0 < after.prompt_tokens - reply.prompt_tokens <= _MOST_ADDED_TOKENS):
